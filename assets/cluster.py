@@ -9,7 +9,7 @@ import dagster as dg
 
 from emodels_pipeline.assets.instance import claim_run, dagster_home
 from emodels_pipeline.assets.queues import Queue
-from emodels_pipeline.config import ClusterSettings
+from emodels_pipeline.config.settings import ClusterSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models.tracking import has_server
 

@@ -9,7 +9,7 @@ from emodels_pipeline.assets.jobs import JOBS
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.schedules import build_schedules
 from emodels_pipeline.assets.sensors import SENSORS
-from emodels_pipeline.config import load_settings
+from emodels_pipeline.config.settings import load_settings
 
 
 def build_definitions(folder: Path) -> dg.Definitions:

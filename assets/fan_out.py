@@ -8,11 +8,11 @@ import dagster as dg
 from pydantic import TypeAdapter
 
 from emodels_pipeline.assets import sources
-from emodels_pipeline.assets.fetching import route_pages
 from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.atomic import write_text
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.crawling.sources import route_pages
 from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.ingest import Ingested, Share, ingest, ingest_share, unread_shares
 

@@ -11,9 +11,9 @@ import dagster as dg
 import psutil
 
 from emodels_pipeline.atomic import write_text
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 
 PROCESS_TAG = "emodels/process"
 UNFINISHED = [
@@ -45,7 +45,7 @@ def open_instance() -> Iterator[dg.DagsterInstance]:
     home = dagster_home()
     home.mkdir(parents=True, exist_ok=True)
     # Processes that race to create the databases crash in their migrations.
-    with owning(repository() / "locks" / "dagster"):
+    with write_lock(repository() / "locks" / "dagster"):
         instance = _connect(home)
         instance.get_runs_count()
         instance.get_dynamic_partitions("")

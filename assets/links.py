@@ -2,13 +2,13 @@
 
 from typing import Self
 
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.models.registry import tracking_uri
 from emodels_pipeline.models.tracking import has_server
-from emodels_pipeline.store.formats import Note
+from emodels_pipeline.store.formats import Manifest
 
 
-class Links(Note):
+class Links(Manifest):
     """The addresses at which `emodels ui` last ran."""
 
     dagster: str = "http://127.0.0.1:3000"

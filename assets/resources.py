@@ -7,7 +7,7 @@ import dagster as dg
 
 from emodels_pipeline.assets.instance import claim_run
 from emodels_pipeline.assets.links import Links
-from emodels_pipeline.config import Settings, load_settings
+from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.models.tracking import Tracker, tracker
 
 

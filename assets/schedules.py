@@ -9,7 +9,10 @@ from emodels_pipeline.assets.jobs import CRAWL, EXTRACT, TRAIN
 from emodels_pipeline.assets.requests import request, split_answers
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.assets.sensors import request_training
-from emodels_pipeline.config import SETTINGS_FILE, DatasetSettings, Settings, SourceSettings, TargetSettings
+from emodels_pipeline.config.datasets import DatasetSettings
+from emodels_pipeline.config.settings import SETTINGS_FILE, Settings
+from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models.challenger import current_recipe
 from emodels_pipeline.store.catalog import all_datasets

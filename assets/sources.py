@@ -5,10 +5,10 @@ from pathlib import Path
 import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
-from emodels_pipeline.assets.fetching import fetch_source, route_pages
 from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.config import SourceSettings
+from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.crawling.sources import fetch_source, route_pages
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.ingest import Ingested, ingest

@@ -11,7 +11,7 @@ from emodels_pipeline.assets.training import champion
 @dg.asset(deps=[champion], partitions_def=DATASETS, kinds={"json"})
 def site_wrappers(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """Rules that the champion has taught, which run at parser speed. One file is one template of a target's site."""
-    from emodels_pipeline.assets.extracting import teach_wrappers
+    from emodels_pipeline.crawling.targets import teach_wrappers
     from emodels_pipeline.extraction import stored_sites
 
     learned = teach_wrappers(context.partition_key, project.settings())
@@ -37,7 +37,7 @@ def extracted_items(
     context: dg.AssetExecutionContext, config: ExtractOptions, project: Project
 ) -> dg.MaterializeResult:
     """The items of a site that has no spider. One row is a page: its item, the evidence, and what read it."""
-    from emodels_pipeline.assets.extracting import read_target
+    from emodels_pipeline.crawling.targets import read_target
 
     extraction = read_target(context.partition_key, project.settings(), repair=config.repair)
     facts = extraction.model_dump(include={"model", "model_version", "pages", "items", "by_wrapper", "failed"})

@@ -17,7 +17,7 @@ from typing import Any
 from warcio import ArchiveIterator, StatusAndHeaders, WARCWriter
 
 from benchmarks.harness import SHARED, Usage, corpus_rows, emodels, measure, peer_python, print_table
-from emodels_pipeline.config import CommonCrawlService, FetchSettings
+from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
 from emodels_pipeline.sources.commoncrawl_client import Client
 from emodels_pipeline.sources.commoncrawl_index import Query, list_crawls, search
 from emodels_pipeline.sources.warc import read_archive

@@ -24,7 +24,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.harness import print_table
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.models import registry
 from emodels_pipeline.spiders.demo import SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops

@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.harness import ROOT, corpus_path, is_test_site
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.extraction.page_types import article, product
-from emodels_pipeline.extraction.page_types.probability import WEIGHTS_FILE, signals
-from emodels_pipeline.extraction.page_types.survey import Survey
+from emodels_pipeline.page_types import article, product
+from emodels_pipeline.page_types.probability import WEIGHTS_FILE, signals
+from emodels_pipeline.page_types.survey import Survey
 
 KINDS = {"article": article.KINDS, "product": product.KINDS}
 
@@ -57,7 +57,7 @@ def main() -> None:
             for name, kinds in KINDS.items():
                 examples[name].append(signals(Survey(document, kinds), name))
     weights = {name: fit(examples[name], [kind == name for kind in types]) for name in KINDS}
-    write_text(ROOT / "emodels_pipeline/extraction/page_types" / WEIGHTS_FILE, json.dumps(weights, indent=2) + "\n")
+    write_text(ROOT / "emodels_pipeline/page_types" / WEIGHTS_FILE, json.dumps(weights, indent=2) + "\n")
 
 
 if __name__ == "__main__":

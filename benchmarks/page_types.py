@@ -25,10 +25,10 @@ from benchmarks.pretrain import weights_without, write_builtin
 from emodels_pipeline import Extractor
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.extraction.page_types import job_posting
-from emodels_pipeline.extraction.page_types.learned import builtin_model
-from emodels_pipeline.extraction.page_types.probability import probability
-from emodels_pipeline.extraction.page_types.survey import Survey
+from emodels_pipeline.page_types import job_posting
+from emodels_pipeline.page_types.learned import builtin_model
+from emodels_pipeline.page_types.probability import probability
+from emodels_pipeline.page_types.survey import Survey
 
 Row = dict[str, Any]
 

@@ -11,8 +11,8 @@ from zlib import crc32
 
 from benchmarks.harness import ROOT, VERTICALS
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
-from emodels_pipeline.config import ModelSettings
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.examples import Example
 from emodels_pipeline.models.features.tokens import load_table
 from emodels_pipeline.models.ranking.matching import spoken
@@ -38,13 +38,13 @@ def write_fields(lessons: Sequence[Lesson], folder: Path, without: str | None = 
     examples, types = defaultdict(list), {}
     for task in {lesson.task.name: lesson.task for lesson in kept}.values():
         for name, field in task.fields.items():
-            types.setdefault(spoken(name), FieldType(is_list=field.is_list))
+            types.setdefault(spoken(name), Field(is_list=field.is_list))
             # A name that several tasks use gets a like number of sites from each.
             shown = [e for e in task.examples if name in e.truths and brand(e.sheet.site) not in barred][:30]
             examples[spoken(name)] += [Example(e.sheet, {spoken(name): e.truths[name]}) for e in shown]
     table = load_table(DEFAULT_ENCODER)
     fields = {name: StoredField(types[name], learn_profile(name, shown, table)) for name, shown in examples.items()}
-    fields["date"] = replace(fields["date"], type=FieldType("date", normalised=True))
+    fields["date"] = replace(fields["date"], type=Field("date", normalised=True))
     StoredModel(pretrain(kept), fields).save(folder / "fields")
 
 

@@ -15,7 +15,7 @@ from benchmarks.harness import VERTICALS, corpus_path, is_test_site
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.schema_org import labels_from_markup
-from emodels_pipeline.document.values import infer_type
+from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.models.examples import make_example
 from emodels_pipeline.models.features.sheet import make_sheet
 from emodels_pipeline.models.features.tokens import TokenTable
@@ -83,7 +83,7 @@ def make_task(
 ) -> Task:
     pages = list(pages)
     names = dict.fromkeys(field for page in pages for field in page.labels)
-    fields = {field: infer_type(page.labels.get(field) for page in pages) for field in names}
+    fields = {field: infer_field(page.labels.get(field) for page in pages) for field in names}
     examples = [
         make_example(page, document, sheet, fields)
         for page in pages

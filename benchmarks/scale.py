@@ -21,7 +21,7 @@ DATASET = "products"
 
 # No command builds a dataset without training on it.
 _BUILD = f"""
-from emodels_pipeline.config import Settings
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import catalog, datasets
 datasets.build_dataset("{DATASET}", catalog.dataset_settings("{DATASET}", Settings())).split_faults()
 """

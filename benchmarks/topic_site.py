@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from emodels_pipeline.config import FetchSettings, TopicSettings
+from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.spiders.topic import TopicSpider, crawl_topic
 from emodels_pipeline.topics.frontier import Lead
 from emodels_pipeline.topics.scoring import ScoredPage

@@ -14,7 +14,8 @@ from scrapy.linkextractors import LinkExtractor
 from scrapy.spidermiddlewares.httperror import HttpError
 from twisted.python.failure import Failure
 
-from emodels_pipeline.config import FetchSettings, TargetSettings
+from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.document.page import Page, site_of
 from emodels_pipeline.spiders.polite import PoliteSpider
 from emodels_pipeline.spiders.runner import Crawl

@@ -14,7 +14,7 @@ from scrapy.exceptions import CloseSpider, DownloadCancelledError, DownloadTimeo
 from scrapy.http import HtmlResponse, Response
 from scrapy.linkextractors import LinkExtractor
 
-from emodels_pipeline.config import FetchSettings, TopicSettings
+from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.document import Page
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.errors import PageError

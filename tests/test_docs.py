@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.autoextract.server.limits import Limits
-from emodels_pipeline.config import SETTINGS_FILE, load_settings
+from emodels_pipeline.config.settings import SETTINGS_FILE, load_settings
 from emodels_pipeline.document.attributes import MAX_ATTRIBUTES
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.tree import MAX_DEPTH
@@ -22,6 +21,7 @@ from emodels_pipeline.models.features.tokens import load_table
 from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES, MIN_PAGES
+from emodels_pipeline.server.limits import Limits
 from emodels_pipeline.sources import fetch, lines
 from emodels_pipeline.topics.text import MAX_TEXT_LENGTH
 from emodels_pipeline.wrappers.learning import MAX_PAGES

@@ -16,7 +16,7 @@ from tests.package import FOLDERS, ROOT, package_files
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # Only the modules that run on several machines may need the extra for that.
-CLUSTER_MODULES = {"emodels_pipeline/assets/cluster.py", "emodels_pipeline/assets/worker.py"}
+CLUSTER_MODULES = {"emodels_pipeline/assets/cluster.py", "emodels_pipeline/operations/worker.py"}
 
 
 def imported_names(path):

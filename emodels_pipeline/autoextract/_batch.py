@@ -40,7 +40,7 @@ def is_row(row: object) -> TypeGuard[Row]:
     return isinstance(row, dict) and isinstance(row.get("query"), dict) and "userQuery" in row["query"]
 
 
-class Batch:
+class PendingQueries:
     """The queries that are still to be sent, and the latest result of each one that was answered."""
 
     def __init__(self, query: Query, api_key: str | None, query_retries: int, stats: AggStats | None = None) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import requests
 from tenacity import Retrying
 
-from emodels_pipeline.autoextract._batch import Batch, Row
+from emodels_pipeline.autoextract._batch import PendingQueries, Row
 from emodels_pipeline.autoextract.aio.retry import RetryFactory
 from emodels_pipeline.autoextract.constants import API_ENDPOINT, API_MAX_BATCH, API_TIMEOUT
 from emodels_pipeline.autoextract.request import Query, Request
@@ -24,7 +24,7 @@ def request_raw(
     retrying: Retrying | None = None,
 ) -> list[Row]:
     """Send up to 100 queries, and return a result for each, in any order. A refusal raises `requests.HTTPError`."""
-    batch = Batch(query, api_key, max_query_error_retries if handle_retries else 0)
+    batch = PendingQueries(query, api_key, max_query_error_retries if handle_retries else 0)
     send = partial(_send, batch, endpoint or API_ENDPOINT)
     with batch.all_attempts():
         if handle_retries:
@@ -34,7 +34,7 @@ def request_raw(
     return batch.rows
 
 
-def _send(batch: Batch, endpoint: str) -> None:
+def _send(batch: PendingQueries, endpoint: str) -> None:
     with batch.attempt() as attempt:
         headers = batch.headers("requests")
         response = requests.post(endpoint, json=batch.pending, headers=headers, timeout=(10, API_TIMEOUT + 60))

@@ -120,7 +120,9 @@ def _encoding(text: str) -> str:
 def _options(given: Namespace) -> "Options":
     from pydantic import ValidationError
 
-    from emodels_pipeline.config import CommonCrawlService, describe_faults, load_settings
+    from emodels_pipeline.config.fetch import CommonCrawlService
+    from emodels_pipeline.config.section import describe_faults
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.plugins.commands import Options
 
     if given.download_method == "s3":

@@ -15,8 +15,9 @@ def command(
     pairs = [text.partition("=") for text in argument or []]
     if not all(name and mark for name, mark, _ in pairs):
         raise UsageError("Write each argument as -a NAME=VALUE.")
-    from emodels_pipeline.assets.commands import crawl, extract_target
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
+    from emodels_pipeline.operations.sources import crawl
+    from emodels_pipeline.operations.targets import extract_target
 
     arguments, settings = {name: value for name, _, value in pairs}, load_settings()
     is_target = spider in settings.targets and spider not in settings.sources

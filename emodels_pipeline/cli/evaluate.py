@@ -18,7 +18,7 @@ def command(
     ] = None,
 ) -> None:
     """Report on the test split, or on other labelled pages."""
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.evaluation.versions import evaluate_champion
 
     evaluation, report = evaluate_champion(dataset, files or [], load_settings().fetch, output)

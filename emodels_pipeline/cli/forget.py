@@ -13,7 +13,7 @@ def command(
     undo: Annotated[bool, typer.Option("--undo", help="Take the records back.")] = False,
 ) -> None:
     """Leave a source's records out of later datasets, reversibly."""
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.store.forget import forget, parse_time
 
     count = forget(source, load_settings(), None if since is None else parse_time(since), undo=undo)

@@ -14,7 +14,7 @@ def command(
     ] = None,
 ) -> None:
     """Ingest labelled pages or e-models files."""
-    from emodels_pipeline.assets.commands import import_files
+    from emodels_pipeline.operations.sources import import_files
 
     ingestion = import_files(files, dataset, schema_org=schema_org, source=source)
     print(ingestion)

@@ -15,7 +15,7 @@ def command(
     tid: Annotated[str | None, typer.Option(metavar="#ID|.CLASS", help="Match in these elements.")] = None,
 ) -> None:
     """Print a page's markdown, or try a selector on it."""
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.document import Document
     from emodels_pipeline.document.selectors import TextSelector
     from emodels_pipeline.sources import Failure, read_pages

@@ -13,7 +13,7 @@ class Format(StrEnum):
 def command(sql: str, output: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE) -> None:
     """Run DuckDB's SQL over the views records, fields, splits and items."""
     from emodels_pipeline.cli._tables import print_csv, print_json_lines, print_table
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.store.query import query
 
     show = {Format.TABLE: print_table, Format.CSV: print_csv, Format.JSONL: print_json_lines}[output]

@@ -18,6 +18,6 @@ def command(
     ] = None,
 ) -> None:
     """Serve articles, products, job postings and your champions in the AutoExtract protocol."""
-    from emodels_pipeline.autoextract.server import serve
+    from emodels_pipeline.server import serve
 
     serve(host, port, api_key or (), allow_private, workers)

@@ -1,8 +1,8 @@
 def command() -> None:
     """Show sources, datasets, champions, wrappers and failing checks."""
-    from emodels_pipeline.assets.status import status
     from emodels_pipeline.cli._tables import print_table
-    from emodels_pipeline.config import repository
+    from emodels_pipeline.config.environment import repository
+    from emodels_pipeline.operations.status import status
 
     print(f"Repository: {repository()}")
     for table in status():

@@ -36,7 +36,7 @@ def score(
     workers: Annotated[int, typer.Option(min=1, metavar="N", help="The number of processes.")] = 1,
 ) -> None:
     """Print each page's URL and its score, from 0 to 1."""
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.sources import read_pages
     from emodels_pipeline.topics import TopicScorer
     from emodels_pipeline.topics.settings import topic_settings
@@ -73,7 +73,7 @@ def collect(
     encoder: Encoder = None,
 ) -> None:
     """Crawl for pages on a topic, save their texts, and print the URL and score of each."""
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.spiders.topic import crawl_topic
     from emodels_pipeline.topics.folder import save_texts
     from emodels_pipeline.topics.settings import topic_settings

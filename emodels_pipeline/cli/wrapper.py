@@ -19,7 +19,7 @@ def learn(
     kind: Annotated[str, typer.Option(help=_KINDS)] = "auto",
 ) -> None:
     """Learn a wrapper from a few labelled pages of one site."""
-    from emodels_pipeline.config import load_settings
+    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.wrappers.files import learn_from_files
 
     wrapper = learn_from_files(files, kind, load_settings().fetch)

@@ -14,7 +14,7 @@ from typing import IO, Any, Self, cast
 from scrapy.http import TextResponse
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config import items_folder, repository
+from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.datasets.merging import merge
 from emodels_pipeline.datasets.stypes import DatasetBucket
 from emodels_pipeline.errors import unknown

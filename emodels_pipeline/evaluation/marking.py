@@ -7,7 +7,8 @@ from itertools import groupby, islice
 
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Result, Value
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.document.values import PLAIN_NUMBER, FieldType
+from emodels_pipeline.document.values import PLAIN_NUMBER
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, elements
 from emodels_pipeline.models.model import Model, ReaderMode
 
@@ -78,7 +79,7 @@ def _cases(batch: Sequence[LabelledPage]) -> list[Case]:
 def mark(
     model: Model,
     cases: Sequence[Case],
-    fields: Mapping[str, FieldType],
+    fields: Mapping[str, Field],
     reader: ReaderMode = "tuned",
 ) -> list[Sheet]:
     """Read the pages once with no threshold, so that the sheets can be scored at any."""
@@ -89,13 +90,13 @@ def mark(
     return [mark_result(case, results[case.document], fields) for case in cases]
 
 
-def mark_result(case: Case, result: Result, fields: Mapping[str, FieldType]) -> Sheet:
+def mark_result(case: Case, result: Result, fields: Mapping[str, Field]) -> Sheet:
     labels = case.labelled.labels
     answers = [_answer(name, field_type, labels[name], result) for name, field_type in fields.items() if name in labels]
     return Sheet(case, answers, result.error)
 
 
-def _answer(field: str, field_type: FieldType, label: Value, result: Result) -> Answer:
+def _answer(field: str, field_type: Field, label: Value, result: Result) -> Answer:
     proof = result.evidence.get(field)
     proofs = [list(evidence_in(part)) for part in (proof if isinstance(proof, list) else [proof])]
     given = [
@@ -115,7 +116,7 @@ def _answer(field: str, field_type: FieldType, label: Value, result: Result) -> 
     return Answer(field, label, guesses, found)
 
 
-def _key(value: object, field_type: FieldType, url: str) -> Hashable:
+def _key(value: object, field_type: Field, url: str) -> Hashable:
     """Return what two spellings of one answer share. In a normalised field, `12,50 €` is `12.5`."""
     if not (field_type.normalised and isinstance(value, str)):
         return answer_key(value)

@@ -6,12 +6,12 @@ from emodels_pipeline.models import registry
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.registry import Assessment, ModelVersion
 from emodels_pipeline.models.tracking import Tracker, discard_copy
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 
 
 def assess(model: ModelVersion, tracker: Tracker) -> Assessment:
     """Write a version's report, and keep its scores and the verdict, here and in MLflow."""
-    with owning(registry.models_folder(model.dataset)), tracker.failing(model.run_id):
+    with write_lock(registry.models_folder(model.dataset)), tracker.failing(model.run_id):
         data, champion = data_of(model), registry.find_champion(model.dataset)
         challenger = Model.load(tracker.fetch(model))
         facts = {"Pages": "test split"}
@@ -38,7 +38,7 @@ def assess(model: ModelVersion, tracker: Tracker) -> Assessment:
 
 def settle(model: ModelVersion, tracker: Tracker) -> Assessment:
     """Promote a version if it is no worse than the champion, and close its MLflow run."""
-    with owning(registry.models_folder(model.dataset)), tracker.failing(model.run_id):
+    with write_lock(registry.models_folder(model.dataset)), tracker.failing(model.run_id):
         assessment = model.assessment()
         # Another run may have changed the champion since the report.
         if not assessment or registry.champions().get(model.dataset) not in (assessment.rival, model.version):

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.evaluation.evaluation import Evaluation, evaluate

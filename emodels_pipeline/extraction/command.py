@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from emodels_pipeline.config import load_settings
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.extractor import Extractor

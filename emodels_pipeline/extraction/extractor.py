@@ -49,8 +49,8 @@ class Extractor:
     @classmethod
     def for_page_type(cls, name: str) -> Self:
         """Use a built-in page type, or else the champion of the dataset with that name."""
-        from emodels_pipeline.extraction.page_types import PAGE_TYPES
         from emodels_pipeline.models.registry import champions
+        from emodels_pipeline.page_types import PAGE_TYPES
 
         if built_in := next((known for known in PAGE_TYPES if known.lower() == name.lower()), None):
             return cls(PageTypeReader(built_in))

@@ -15,7 +15,7 @@ from emodels_pipeline.sources.inputs import status_fault
 from emodels_pipeline.wrappers import Wrapper
 
 if TYPE_CHECKING:
-    from emodels_pipeline.document.values import FieldType
+    from emodels_pipeline.fields.field import Field
     from emodels_pipeline.models.model import Model
 
 
@@ -83,7 +83,7 @@ class PageTypeReader:
     votes = learns = False
 
     def __init__(self, page_type: str) -> None:
-        from emodels_pipeline.extraction.page_types import PAGE_TYPES, load_page_type
+        from emodels_pipeline.page_types import PAGE_TYPES, load_page_type
 
         load_page_type(page_type)
         self._page_type = page_type
@@ -93,7 +93,7 @@ class PageTypeReader:
         return Outcome([self._reading(document) for document in batch.documents])
 
     def _reading(self, document: Document) -> Reading:
-        from emodels_pipeline.extraction.page_types import extract_page
+        from emodels_pipeline.page_types import extract_page
 
         try:
             if fault := status_fault(document.page):
@@ -114,7 +114,7 @@ class ModelReader:
     def __init__(self, model: "Model", precision: float | None) -> None:
         model.warm()
         self._model = model
-        self.types: Mapping[str, FieldType] = model.fields
+        self.types: Mapping[str, Field] = model.fields
         self.thresholds = model.thresholds(precision)
         self.fields = tuple(model.fields)
 

@@ -12,14 +12,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from emodels_pipeline.config import as_name, repository
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.extraction.drift import Drift
 from emodels_pipeline.extraction.habits import Habit
 from emodels_pipeline.extraction.template import Template
-from emodels_pipeline.store.formats import Note
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.wrappers import load
 
 
@@ -31,7 +32,7 @@ class _Entry(BaseModel):
     habits: dict[str, Habit]
 
 
-class _State(Note):
+class _State(Manifest):
     site: str
     saved_at: datetime
     fields: str
@@ -71,7 +72,7 @@ def _describe(note: Path) -> StoredSite:
 class Shelf:
     """The stored wrappers of one dataset. Those taught for other fields than its champion has now are not used."""
 
-    def __init__(self, dataset: str, types: Mapping[str, FieldType]) -> None:
+    def __init__(self, dataset: str, types: Mapping[str, Field]) -> None:
         self._folder = _root() / as_name(dataset)
         self._fields = _digest({name: [kind.kind, kind.is_list, kind.normalised] for name, kind in types.items()})
 
@@ -83,7 +84,7 @@ class Shelf:
         """Write a note if anything has changed, and return the wrapper files that are new."""
         folder = self._site_folder(site)
         entries = [_entry(template) for template in templates]
-        with owning(folder):
+        with write_lock(folder):
             last = _last_note(folder)
             old = _State.read(last) if last else None
             if old and (old.fields, old.templates, old.drifts) == (self._fields, entries, list(drifts)):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from emodels_pipeline.document import Document, LabelledPage, Result, Span
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.extraction.habits import Habit, witnesses
 from emodels_pipeline.extraction.sheet import agree, confidence_of
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers import Wrapper, learn
 
 FEWEST_LESSONS = 6
@@ -24,7 +24,7 @@ class Lesson(NamedTuple):
     result: Result
 
 
-def teach(lessons: Sequence[Lesson], types: Mapping[str, FieldType]) -> tuple[Wrapper, dict[str, Habit]] | None:
+def teach(lessons: Sequence[Lesson], types: Mapping[str, Field]) -> tuple[Wrapper, dict[str, Habit]] | None:
     """Return a wrapper and its fields' habits, or None if no wrapper reads these pages as the model does."""
     if len(lessons) < FEWEST_LESSONS:
         return None
@@ -51,7 +51,7 @@ def teach(lessons: Sequence[Lesson], types: Mapping[str, FieldType]) -> tuple[Wr
     return wrapper, habits
 
 
-def _learn(lessons: Sequence[Lesson], types: Mapping[str, FieldType]) -> Wrapper:
+def _learn(lessons: Sequence[Lesson], types: Mapping[str, Field]) -> Wrapper:
     return learn([_example(*lesson) for lesson in lessons], "dom", types=types, strict=False)
 
 

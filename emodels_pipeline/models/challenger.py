@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Mapping
 
 from emodels_pipeline.atomic import scratch_folder
-from emodels_pipeline.config import DatasetSettings, ModelSettings
+from emodels_pipeline.config.datasets import DatasetSettings, ModelSettings
 from emodels_pipeline.models.registry import ModelVersion, last_settled, model_version, model_versions, models_folder
 from emodels_pipeline.models.tracking import Tracker, discard_copy
 from emodels_pipeline.store.datasets import DatasetVersion, describe_dataset
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import digest_of
 
 
@@ -42,7 +42,7 @@ def train_challenger(
     from emodels_pipeline.models.training import train_model
 
     home, settings = models_folder(data.name), model_settings(data, dataset)
-    with owning(home), scratch_folder(home) as temporary:
+    with write_lock(home), scratch_folder(home) as temporary:
         tracker.follow_alias(data.name)
         # If the last command was killed after its training, only the evaluation is left to do.
         newest = model_version(data.name, versions[-1]) if (versions := model_versions(data.name)) else None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.document.align import Slice, leaves
 from emodels_pipeline.document.dates import date_readings
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.features.sheet import Sheet
 from emodels_pipeline.models.features.text import number_key, value_key
 from emodels_pipeline.models.features.tokens import Ints
@@ -41,7 +41,7 @@ class Example:
     truths: dict[str, Truth]
 
 
-def _key_of(text: str, field: FieldType, on_page: Ints) -> int:
+def _key_of(text: str, field: Field, on_page: Ints) -> int:
     """Return the key that a label shares with the candidates that spell it. The page settles `03/04/2025`."""
     if field.normalised and field.kind == "number":
         return number_key(text)
@@ -50,7 +50,7 @@ def _key_of(text: str, field: FieldType, on_page: Ints) -> int:
     return value_key(unescape(text))
 
 
-def make_example(labelled: LabelledPage, document: Document, sheet: Sheet, fields: Mapping[str, FieldType]) -> Example:
+def make_example(labelled: LabelledPage, document: Document, sheet: Sheet, fields: Mapping[str, Field]) -> Example:
     truths = {}
     for name in (name for name in fields if name in labelled.labels):
         texts = [text.strip() for text in leaves(labelled.labels[name]) if text.strip()]
@@ -59,7 +59,7 @@ def make_example(labelled: LabelledPage, document: Document, sheet: Sheet, field
     return Example(sheet, truths)
 
 
-def truth_of(texts: list[str], places: list[Slice], sheet: Sheet, field: FieldType) -> Truth:
+def truth_of(texts: list[str], places: list[Slice], sheet: Sheet, field: Field) -> Truth:
     candidate_keys = sheet.keys_as(field)
     keys = Counter(_key_of(text, field, candidate_keys) for text in texts)
     right = np.isin(candidate_keys, list(keys)) & (candidate_keys != 0)

@@ -9,8 +9,8 @@ from typing import Literal, Self
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.error_page import is_error_page
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.errors import PageError, UsageError
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.answers import answer
 from emodels_pipeline.models.cross_checks import doubting_kind, yielding
 from emodels_pipeline.models.features.sheet import Sheet, make_sheet
@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, stored: StoredModel, reader: Reader | Path | None = None) -> None:
         self.stored = stored
-        self.fields: dict[str, FieldType] = {name: field.type for name, field in stored.fields.items()}
+        self.fields: dict[str, Field] = {name: field.type for name, field in stored.fields.items()}
         self._table = load_table(stored.encoder)
         self._reader_source = reader
         matchers = {name: Matcher(name, f.type, f.profile, self._table) for name, f in stored.fields.items()}
@@ -151,4 +151,4 @@ class Model:
 
 def _by_name(name: str) -> StoredField:
     is_link = not _LINK_WORDS.isdisjoint(spoken(name).split()[-1:])
-    return StoredField(FieldType("url", normalised=True) if is_link else FieldType())
+    return StoredField(Field("url", normalised=True) if is_link else Field())

@@ -9,9 +9,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import cast
 
-from emodels_pipeline.config import ModelSettings, as_name, repository
+from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.names import as_name
 from emodels_pipeline.errors import unknown
-from emodels_pipeline.store.formats import Note
+from emodels_pipeline.store.formats import Manifest
 
 ALIAS = "champion"
 
@@ -31,7 +33,7 @@ def models_folder(dataset: str) -> Path:
     return repository() / "models" / as_name(dataset)
 
 
-class Assessment(Note):
+class Assessment(Manifest):
     """How a version did on the test pages, and on the validation pages against `rival`, the champion of the time."""
 
     rival: int | None
@@ -41,7 +43,7 @@ class Assessment(Note):
     metrics: dict[str, float]
 
 
-class ModelVersion(Note):
+class ModelVersion(Manifest):
     """One registered model. `recipe` is a digest of all that went into it: the data and the settings."""
 
     dataset: str
@@ -71,7 +73,7 @@ class ModelVersion(Note):
         assessment.write(self.report.with_suffix(".json"))
 
 
-class _Pointer(Note):
+class _Pointer(Manifest):
     version: int
 
 

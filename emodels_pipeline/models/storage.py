@@ -12,8 +12,8 @@ from typing import Any, Self
 import lightgbm
 import numpy as np
 
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.ranking.profile import Profile
 from emodels_pipeline.models.ranking.ranker import SharedTrees
@@ -32,7 +32,7 @@ def pretrained_folder() -> Path:
 
 @dataclass(frozen=True)
 class StoredField:
-    type: FieldType
+    type: Field
     profile: Profile | None = None
     trees: list[lightgbm.Booster] = field(default_factory=list)
     calibration: Calibration = field(default_factory=Calibration)
@@ -99,7 +99,7 @@ class StoredModel:
                 parts = {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{index}.")}
                 profile = Profile.from_arrays(parts) if parts else None
                 calibration = Calibration(**entry["calibration"])
-                fields[name] = StoredField(FieldType.from_json(entry["type"]), profile, own[index], calibration)
+                fields[name] = StoredField(Field.from_json(entry["type"]), profile, own[index], calibration)
         settings = manifest["encoder"], manifest["visible_only"], manifest["base_model"], Blend(**manifest["blend"])
         return cls(SharedTrees(*shared), fields, *settings)
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emodels_pipeline.atomic import atomic_path, scratch_folder
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.registry import ALIAS, Assessment, ModelVersion, own_database, tracking_uri
-from emodels_pipeline.store.locks import is_owned, owning
+from emodels_pipeline.store.locks import is_locked, write_lock
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -52,7 +52,7 @@ def tracker() -> Iterator["Tracker"]:
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     try:
         # Creating the database is many migrations, which survive neither a race nor a kill.
-        with owning(repository() / "mlflow"):
+        with write_lock(repository() / "mlflow"):
             if tracking_uri() == f"sqlite:///{own_database()}" and not own_database().exists():
                 with atomic_path(own_database()) as draft:
                     MlflowClient(f"sqlite:///{draft}").search_experiments()
@@ -174,7 +174,7 @@ class Tracker:
 
     def promote(self, model: ModelVersion) -> None:
         """Make a version the champion. Until the last step the old one is in use, and after it the new one loads."""
-        with owning(registry.models_folder(model.dataset)):
+        with write_lock(registry.models_folder(model.dataset)):
             former = registry.champions().get(model.dataset)
             self.fetch(model)
             self.client.set_registered_model_alias(model.dataset, ALIAS, str(model.version))
@@ -186,7 +186,7 @@ class Tracker:
 
     def follow_alias(self, dataset: str) -> None:
         """Adopt the champion that someone chose in MLflow itself, unless another process is busy with this model."""
-        if is_owned(registry.models_folder(dataset)):
+        if is_locked(registry.models_folder(dataset)):
             return
         for registered in self.client.search_registered_models(f"name = '{dataset}'"):
             version = int(registered.aliases.get(ALIAS, 0))

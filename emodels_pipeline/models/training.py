@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emodels_pipeline.config import MULTILINGUAL_ENCODER, ModelSettings
+from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
 from emodels_pipeline.document import Document, LabelledPage
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.errors import EmodelsError, PageError
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.answers import offered
 from emodels_pipeline.models.calibration import Calibration, Outcome
 from emodels_pipeline.models.examples import Example, by_site, make_example
@@ -98,7 +98,7 @@ def _require_pages(count: int, what: str) -> None:
         )
 
 
-def _examples(sample: Sample, types: Mapping[str, FieldType], encoder: str, visible_only: bool) -> list[Example]:
+def _examples(sample: Sample, types: Mapping[str, Field], encoder: str, visible_only: bool) -> list[Example]:
     examples = []
     for labelled in track(sample, "Reading the pages", len(sample)):
         document = Document(labelled.page)
@@ -110,7 +110,7 @@ def _examples(sample: Sample, types: Mapping[str, FieldType], encoder: str, visi
     return examples
 
 
-def _asked(ranked: Ranked, types: Mapping[str, FieldType], sure: float) -> Iterator[tuple[Example, str, Passage]]:
+def _asked(ranked: Ranked, types: Mapping[str, Field], sure: float) -> Iterator[tuple[Example, str, Passage]]:
     for example, options in ranked:
         for name in (name for name in options if name in example.truths):
             for passage in passages(example.sheet, name, options[name], types[name].is_list, sure):
@@ -120,7 +120,7 @@ def _asked(ranked: Ranked, types: Mapping[str, FieldType], sure: float) -> Itera
 def _tune(
     reader: Reader,
     ranked: Ranked,
-    types: Mapping[str, FieldType],
+    types: Mapping[str, Field],
     steps: int | None,
     log: Log,
     checkpoints: Path | None,
@@ -144,7 +144,7 @@ def _tune(
     )
 
 
-def _blend(reader: Reader, ranked: Ranked, types: Mapping[str, FieldType]) -> tuple[Blend, Ranked]:
+def _blend(reader: Reader, ranked: Ranked, types: Mapping[str, Field]) -> tuple[Blend, Ranked]:
     """Fit the reader's weight on validation pages, and return it with their options as it changes them."""
     readings = [
         {

@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
-from emodels_pipeline.config import CommonCrawlService, FetchSettings
+from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.plugins import responses
 from emodels_pipeline.plugins.dispatch import dispatch

@@ -11,10 +11,10 @@ from types import TracebackType
 from typing import Any, BinaryIO, Self
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 
 # File systems allow 255 bytes, and the number and the ending need some.
 _NAME_BYTES = 220
@@ -48,7 +48,7 @@ class Output:
     def __enter__(self) -> Self:
         self._root.mkdir(parents=True, exist_ok=True)
         # The lock is kept out of the folder, whose entries a user's scripts may count.
-        self._lock.enter_context(owning(repository() / "outputs" / f"{stable_hash(str(self._root.resolve())):x}"))
+        self._lock.enter_context(write_lock(repository() / "outputs" / f"{stable_hash(str(self._root.resolve())):x}"))
         for folder in (self._root, *self._root.glob("directory_*")):
             for path in folder.glob(f"[0-9]*_*{self._ending}"):
                 self._remember(path)

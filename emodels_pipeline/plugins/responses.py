@@ -9,7 +9,7 @@ from typing import Any
 from bs4 import ParserRejectedMarkup
 from pydantic import BaseModel, ValidationError
 
-from emodels_pipeline.config import describe_faults
+from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError

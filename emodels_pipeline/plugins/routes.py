@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError, field_validator, model_validator
 
-from emodels_pipeline.config import describe_faults
+from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.plugins.metadata import IsoTime
 from emodels_pipeline.sources.warc_record import as_utc

@@ -15,7 +15,7 @@ from parsel import css2xpath
 from scrapy.http import TextResponse
 from scrapy.loader import ItemLoader
 
-from emodels_pipeline.config import items_stem, saves_items
+from emodels_pipeline.config.environment import items_stem, saves_items
 from emodels_pipeline.document import Document, LabelledPage, Span, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.markdown import RENDERER_VERSION

@@ -10,7 +10,7 @@ from pydispatch import dispatcher
 from scrapy import Request, Spider, signals
 from scrapy.http import Response
 
-from emodels_pipeline.config import items_folder
+from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.store.item_files import Item, ItemFileWriter
 
 

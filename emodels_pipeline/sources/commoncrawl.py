@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Protocol, TypeVar
 from urllib.parse import quote
 
-from emodels_pipeline.config import CommonCrawlSettings, FetchSettings
+from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, stable_hash
 from emodels_pipeline.errors import EmodelsError, PageError

@@ -13,7 +13,8 @@ import requests
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config import CommonCrawlService, FetchSettings, repository
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.terminal import say
 

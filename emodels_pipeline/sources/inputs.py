@@ -13,7 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
-from emodels_pipeline.config import FetchSettings, load_settings
+from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import PageError, UsageError

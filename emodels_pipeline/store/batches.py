@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.atomic import scratch_folder
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.store.bodies import Bodies, body_writer
 from emodels_pipeline.store.coverage import ByField, Collapse, Coverage, find_collapses
-from emodels_pipeline.store.formats import Note, RowWriter, open_parquet
+from emodels_pipeline.store.formats import Manifest, RowWriter, open_parquet
 from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of, misplaced_fields
 
 RECORDS_FILE = "records.parquet"
@@ -26,7 +26,7 @@ def source_folder(source: str) -> Path:
     return repository() / "records" / source
 
 
-class Batch(Note):
+class StoredBatch(Manifest):
     """`name` is the input's fingerprint, a dash, and a digest of what was read."""
 
     source: str
@@ -65,7 +65,7 @@ class Batch(Note):
                     yield f"{row['url'] or self.input}: {field}"
 
 
-class _Forgotten(Note):
+class _Forgotten(Manifest):
     batches: list[str]
 
 
@@ -73,9 +73,11 @@ def batch_folders(source: str = "*") -> list[Path]:
     return sorted(path.parent for path in source_folder("").glob(f"{source}/[!.]*/{_NOTE_FILE}"))
 
 
-def stored_batches(source: str = "*") -> list[Batch]:
+def stored_batches(source: str = "*") -> list[StoredBatch]:
     """Return the batches of one source or of all, oldest first, forgotten or not."""
-    return sorted((Batch.read(folder / _NOTE_FILE) for folder in batch_folders(source)), key=lambda batch: batch.time)
+    return sorted(
+        (StoredBatch.read(folder / _NOTE_FILE) for folder in batch_folders(source)), key=lambda batch: batch.time
+    )
 
 
 def forgotten(source: str) -> set[str]:
@@ -87,7 +89,7 @@ def set_forgotten(source: str, names: Iterable[str]) -> None:
     _Forgotten(batches=sorted(names)).write(source_folder(source) / _FORGOTTEN_FILE)
 
 
-def live_batches(source: str = "*") -> list[Batch]:
+def live_batches(source: str = "*") -> list[StoredBatch]:
     batches = stored_batches(source)
     left_out = {name: forgotten(name) for name in {batch.source for batch in batches}}
     return [batch for batch in batches if batch.name not in left_out[batch.source]]
@@ -106,7 +108,7 @@ class BatchWriter:
 
     def write(
         self, origin: str, fingerprint: str, entries: Iterable[Record | Failure], crawled_at: datetime | None = None
-    ) -> Batch:
+    ) -> StoredBatch:
         """Store what was read from `origin`, unless an equal batch is there."""
         draft = _Draft(self._source, origin, crawled_at, self._bodies)
         # As `atomic_path` does, but the name is known only at the end.
@@ -126,7 +128,7 @@ class BatchWriter:
         # Crawls follow one another, whereas the files of one import are no standard for each other.
         if crawled_at:
             self._history.append(batch.sound_coverage())
-        return Batch.read(batch.folder / _NOTE_FILE)
+        return StoredBatch.read(batch.folder / _NOTE_FILE)
 
 
 class _Draft:
@@ -176,8 +178,8 @@ class _Draft:
             filled, labelled = fields.get(name, Coverage())
             fields[name] = Coverage(filled + has_value, labelled + 1)
 
-    def finish(self, fingerprint: str, history: Sequence[ByField]) -> Batch:
-        return Batch(
+    def finish(self, fingerprint: str, history: Sequence[ByField]) -> StoredBatch:
+        return StoredBatch(
             source=self.source,
             name=f"{fingerprint}-{digest_of(self.content.hexdigest(), self.failed)[:16]}",
             input=self.origin,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.formats import RowWriter, open_parquet, schema_of
 

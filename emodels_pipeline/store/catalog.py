@@ -5,27 +5,25 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from emodels_pipeline.config import (
-    DatasetSettings,
-    Settings,
-    SourceSettings,
-    as_name,
-    describe_faults,
-    repository,
-)
+from emodels_pipeline.config.datasets import DatasetSettings
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import describe_faults
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.store.batches import batch_folders, source_folder, stored_batches
-from emodels_pipeline.store.formats import Note
+from emodels_pipeline.store.formats import Manifest
 
 _SOURCE_FILE = "source.json"
 _DATASET_FILE = "dataset.json"
 
 
-class _Source(Note):
+class _Source(Manifest):
     settings: dict[str, Any]
 
 
-class _Dataset(Note):
+class _Dataset(Manifest):
     settings: dict[str, Any]
     options: dict[str, Any]
 

@@ -11,14 +11,15 @@ import duckdb
 import pyarrow as pa
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config import DatasetSettings, repository
+from emodels_pipeline.config.datasets import DatasetSettings
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.bodies import Bodies, content_hash
 from emodels_pipeline.store.catalog import dataset_folder
-from emodels_pipeline.store.formats import Note, RowWriter, open_parquet
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.formats import Manifest, RowWriter, open_parquet
+from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import SCHEMA, SCHEMA_ORG, digest_of, labelled_page
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.views import latest_records, select_members
@@ -35,7 +36,7 @@ _MEMORIES = ("128MB", "512MB", "2GB", "8GB")
 _ROWS_AT_ONCE = 512
 
 
-class DatasetVersion(Note):
+class DatasetVersion(Manifest):
     """`counts` and `sites` say how many records and sites each split has. `from_markup`: schema.org gave labels."""
 
     name: str
@@ -156,7 +157,7 @@ def describe_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
 
 def build_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
     """Write the dataset's current version, unless it is there."""
-    with owning(dataset_folder(name)):
+    with write_lock(dataset_folder(name)):
         return _in_least_memory(name, dataset, _write)
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config import repository
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document.result import Result
-from emodels_pipeline.store.formats import Note, RowWriter, schema_of
+from emodels_pipeline.store.formats import Manifest, RowWriter, schema_of
 
 SCHEMA = schema_of(
     {
@@ -31,7 +31,7 @@ _ITEMS_FILE = "items.parquet"
 _NOTE_FILE = "extraction.json"
 
 
-class Extraction(Note):
+class Extraction(Manifest):
     """One reading of a target's pages. A `repair` reads again the pages in which the one before it found drift."""
 
     target: str

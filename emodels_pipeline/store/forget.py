@@ -3,11 +3,11 @@
 import re
 from datetime import datetime
 
-from emodels_pipeline.config import Settings
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.store.batches import forgotten, set_forgotten, source_folder, stored_batches
 from emodels_pipeline.store.catalog import source_names
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 
 
 def parse_time(text: str) -> datetime:
@@ -28,7 +28,7 @@ def forget(source: str, settings: Settings, since: datetime | None = None, *, un
     """
     if source not in (known := source_names(settings)):
         raise unknown("source", source, known)
-    with owning(source_folder(source)):
+    with write_lock(source_folder(source)):
         before = forgotten(source)
         batches = stored_batches(source)
         chosen = {batch.name for batch in batches if since is None or batch.time >= since}

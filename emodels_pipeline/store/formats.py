@@ -26,7 +26,7 @@ def _check_version(path: Path, version: int) -> None:
         )
 
 
-class Note(BaseModel):
+class Manifest(BaseModel):
     """A small JSON file that describes something in the store."""
 
     model_config = ConfigDict(frozen=True)

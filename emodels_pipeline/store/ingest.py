@@ -9,16 +9,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
-from emodels_pipeline.config import Settings, SourceSettings
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
-from emodels_pipeline.store.batches import Batch, BatchWriter, source_folder, stored_batches
+from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder, stored_batches
 from emodels_pipeline.store.item_files import NewerFormat, is_item_file, read_item_file
 from emodels_pipeline.store.landing import landed_fingerprint, waiting_files
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import page_files, read_page_file
 from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, Record, digest_of
 from emodels_pipeline.terminal import say, track
@@ -35,8 +36,8 @@ _PAGE_ENDING = re.compile(r"\.[sx]?html?(\.gz)?$", re.IGNORECASE)
 class Ingested:
     """The batches that hold what was read, those of them that were not there before, and the pages without labels."""
 
-    batches: list[Batch] = field(default_factory=list)
-    added: list[Batch] = field(default_factory=list)
+    batches: list[StoredBatch] = field(default_factory=list)
+    added: list[StoredBatch] = field(default_factory=list)
     unlabelled: int = 0
 
     @property
@@ -86,7 +87,7 @@ def ingest(
     `shares` has what other processes have just read, by its first input.
     """
     source = source or SourceSettings(spider=name)
-    with owning(source_folder(name)):
+    with write_lock(source_folder(name)):
         reader = _Reader(name, source, settings, router)
         for path in waiting_files(settings).get(name, []):
             landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)

@@ -20,7 +20,7 @@ from typing import Any
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from emodels_pipeline.atomic import abandoned, claim
-from emodels_pipeline.config import items_folder
+from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.document.page import LabelledPage, Page, Span, stable_hash
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.lines import read_json_lines

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config import Settings, as_name, items_folder
+from emodels_pipeline.config.environment import items_folder
+from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store.batches import batch_folders
 from emodels_pipeline.store.item_files import ENDING, Item, landed_files, read_item_file
 from emodels_pipeline.store.records import digest_of

@@ -17,7 +17,7 @@ def _lock(folder: Path) -> FileLock:
 
 
 @contextmanager
-def owning(folder: Path) -> Iterator[None]:
+def write_lock(folder: Path) -> Iterator[None]:
     """Be the only writer in a folder, and clear away what a killed one left half-written there."""
     lock = _lock(folder)
     try:
@@ -32,8 +32,8 @@ def owning(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def is_owned(folder: Path) -> bool:
-    """Say whether `owning` would have to wait."""
+def is_locked(folder: Path) -> bool:
+    """Say whether `write_lock` would have to wait."""
     try:
         with _lock(folder).acquire(blocking=False):
             return False

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pyarrow as pa
 
-from emodels_pipeline.config import DatasetSettings
-from emodels_pipeline.store.batches import RECORDS_FILE, Batch
+from emodels_pipeline.config.datasets import DatasetSettings
+from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch
 from emodels_pipeline.store.records import MODEL, SCHEMA, SELECTOR
 from emodels_pipeline.store.splits import bucket_splits, needs_page_split
 
@@ -58,7 +58,7 @@ def create_view(connection: duckdb.DuckDBPyConnection, name: str, paths: Sequenc
 
 
 @contextmanager
-def latest_records(batches: Sequence[Batch], memory: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def latest_records(batches: Sequence[StoredBatch], memory: str) -> Iterator[duckdb.DuckDBPyConnection]:
     """Open a connection whose view `latest` has the batches' current records. Past `memory`, it spills to disk."""
     with TemporaryDirectory(prefix="emodels-") as spill:
         options = {"autoinstall_known_extensions": "false", "temp_directory": spill, "memory_limit": memory}

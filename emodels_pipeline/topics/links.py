@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from emodels_pipeline.config import FetchSettings, TopicSettings
+from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.fetch import background_downloads

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from emodels_pipeline.config import TopicSettings
+from emodels_pipeline.config.fetch import TopicSettings
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.processes import in_processes

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from emodels_pipeline.config import TOPIC_ENCODER, FetchSettings, TopicSettings, load_settings
+from emodels_pipeline.config.fetch import TOPIC_ENCODER, FetchSettings, TopicSettings
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure, read_pages
 from emodels_pipeline.terminal import say, track

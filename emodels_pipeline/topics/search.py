@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 from w3lib.url import canonicalize_url
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document import Page
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.sources.fetch import background_downloads

@@ -2,7 +2,8 @@
 
 from pydantic import ValidationError
 
-from emodels_pipeline.config import TopicSettings, describe_faults
+from emodels_pipeline.config.fetch import TopicSettings
+from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.topics.language import language_code
 from emodels_pipeline.topics.text import words

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from emodels_pipeline.document import Document, LabelledPage, Span, Value
 from emodels_pipeline.document.align import find, leaves
 from emodels_pipeline.document.dates import date_readings
-from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER, FieldType
+from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
 from emodels_pipeline.wrappers.contract import Example, View
@@ -37,7 +38,7 @@ def lessons_of(pages: Sequence[LabelledPage]) -> list[Lesson]:
 
 
 def examples_of(
-    field: str, lessons: Sequence[Lesson], known: FieldType | None, *, strict: bool
+    field: str, lessons: Sequence[Lesson], known: Field | None, *, strict: bool
 ) -> tuple[Shape, list[Example]]:
     """Return a field's shape and examples. Unless `strict`, a page that lacks its label's values is left out."""
     lessons = [lesson for lesson in lessons if field in lesson.labelled.labels]

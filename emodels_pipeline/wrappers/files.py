@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources import Failure, read_labelled

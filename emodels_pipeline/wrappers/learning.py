@@ -5,8 +5,8 @@ from functools import partial
 from typing import get_args
 
 from emodels_pipeline.document import LabelledPage, Value
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, compare, elements
 from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_single_pass
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
@@ -40,7 +40,7 @@ def learn(
     examples: Sequence[LabelledPage],
     kind: str = "auto",
     *,
-    types: Mapping[str, FieldType] | None = None,
+    types: Mapping[str, Field] | None = None,
     strict: bool = True,
 ) -> Wrapper:
     """Learn a wrapper from labelled pages of one template.

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from emodels_pipeline.document import Document, Value
 from emodels_pipeline.document.align import language_of
-from emodels_pipeline.document.values import FieldType, infer_type
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.inference import infer_field
 
 EACH = "*"
 TAG = r"<[/!]?[A-Za-z-][^<>]*>"
@@ -66,7 +67,7 @@ class Shape(Stored):
         """Return a page's text as the labels spell it, or None if it is blank or of another type."""
         match self.type:
             case "number" | "date" | "url" | "category":
-                spelling = FieldType(self.type, normalised=True, categories=self.categories)
+                spelling = Field(self.type, normalised=True, categories=self.categories)
                 return spelling.spell(text, document.url, language_of(document))
         return squeeze(text) or None
 
@@ -93,7 +94,7 @@ def column_name(field: str, column: Column) -> str:
     return field + "".join("[]" if key == EACH else f".{key}" for key in column)
 
 
-def infer_shape(labels: Sequence[tuple[Value, Document]], known: FieldType | None = None) -> Shape:
+def infer_shape(labels: Sequence[tuple[Value, Document]], known: Field | None = None) -> Shape:
     """Return the shape that labels share. Each comes with its page, which shows whether it was respelled."""
     labels = [(label, page) for label, page in labels if label is not None]
     if any(isinstance(label, list) for label, _ in labels) or (known and known.is_list):
@@ -113,7 +114,7 @@ def infer_shape(labels: Sequence[tuple[Value, Document]], known: FieldType | Non
 def _infer_spelling(labels: list[tuple[str, Document]]) -> Shape:
     if any(_TAG.search(label) and label not in page.text and label in page.page.decode() for label, page in labels):
         return Shape(type="markup")
-    spelling = infer_type(label for label, _ in labels)
+    spelling = infer_field(label for label, _ in labels)
     # Digits that the page shows as they are may be a code or a year, whose next spelling is not ours to change.
     copied = all(label.isdigit() and re.search(rf"(?<![\d.,]){label}(?![.,]?\d)", page.text) for label, page in labels)
     if spelling.normalised and not copied and all(spelling.spell(label) == label for label, _ in labels):

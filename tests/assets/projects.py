@@ -7,7 +7,7 @@ import dagster as dg
 
 from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.assets.status import status
+from emodels_pipeline.operations.status import status
 from tests.store.stores import write_rows
 
 SPIDER = """

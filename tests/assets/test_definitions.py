@@ -10,8 +10,8 @@ import yaml
 
 from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import PROCESS_TAG, open_instance, process_tag
-from emodels_pipeline.assets.ui import run_ui
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.operations.ui import run_ui
 from tests.assets.projects import tick, write_settings
 
 WORKSPACE = Path(__file__).parents[2] / "workspace.yaml"

@@ -1,7 +1,7 @@
 import re
 
-from emodels_pipeline.assets import demo
-from emodels_pipeline.config import Settings
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.operations import demo
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
 from emodels_pipeline.store.query import query
 

@@ -11,7 +11,7 @@ import pytest
 
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.config import Settings
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.store.batches import RECORDS_FILE, stored_batches
 from emodels_pipeline.store.query import connect

@@ -11,7 +11,7 @@ import pytest
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.assets.requests import ATTEMPT_TAG
-from emodels_pipeline.config import Settings
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.model import Model

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import requests
 import uvicorn
 
-from emodels_pipeline.autoextract.server.app import create_app
-from emodels_pipeline.autoextract.server.limits import Limits
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.server.app import create_app
+from emodels_pipeline.server.limits import Limits
 from tests.mockserver import Reply
 
 KEY = "test-key"

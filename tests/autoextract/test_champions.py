@@ -2,7 +2,7 @@ import shutil
 
 import requests
 
-from emodels_pipeline.config import ModelSettings
+from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.storage import pretrained_folder
 from tests.autoextract.serving import KEY, serving

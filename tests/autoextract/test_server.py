@@ -13,8 +13,8 @@ import psutil
 import pytest
 import requests
 
-from emodels_pipeline.autoextract.server import serve
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.server import serve
 from tests.autoextract.serving import KEY, MUG, Api, closed_port, serving
 from tests.mockserver import Reply
 

@@ -4,7 +4,9 @@ from decimal import Decimal
 import pytest
 
 from emodels_pipeline.document.dates import parse_date
-from emodels_pipeline.document.values import FieldType, infer_type, parse_price
+from emodels_pipeline.document.values import parse_price
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.inference import infer_field
 
 
 @pytest.mark.parametrize(
@@ -59,10 +61,10 @@ def test_a_price_is_read_with_any_marks(text, amount):
     ],
 )
 def test_values_are_spelled_as_the_labels_were(labels, shown, spelled):
-    field = infer_type(labels)
+    field = infer_field(labels)
     assert field.spell(shown, "https://b.example/shop/item") == spelled
-    assert FieldType.from_json(field.as_json()) == field
+    assert Field.from_json(field.as_json()) == field
 
 
 def test_one_list_among_the_labels_makes_a_list_field():
-    assert infer_type(["1.50", ["2", "3"], None]) == FieldType("number", is_list=True, normalised=True)
+    assert infer_field(["1.50", ["2", "3"], None]) == Field("number", is_list=True, normalised=True)

@@ -1,6 +1,6 @@
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Page, Result
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.evaluation.marking import Case, mark_result
+from emodels_pipeline.fields.field import Field
 
 
 def sheet(html, labels, guesses, *, url="https://shop.test/1", types=None):
@@ -19,5 +19,5 @@ def sheet(html, labels, guesses, *, url="https://shop.test/1", types=None):
         is_list = isinstance(guess, list)
         item[name] = [text for text, _ in guess] if is_list else guess[0]
         proofs[name] = [evidence(*part) for part in guess] if is_list else evidence(*guess)
-    fields = dict.fromkeys([*labels, *guesses], FieldType()) | (types or {})
+    fields = dict.fromkeys([*labels, *guesses], Field()) | (types or {})
     return mark_result(Case(LabelledPage(page, labels), document), Result(url, item, proofs), fields)

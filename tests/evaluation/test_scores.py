@@ -1,16 +1,16 @@
 import pytest
 
 from emodels_pipeline.document import LabelledPage, Page
-from emodels_pipeline.document.values import FieldType
 from emodels_pipeline.evaluation.marking import BATCH_PAGES, batches
 from emodels_pipeline.evaluation.scores import Band, Calibration, Hindsight, Scores
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts
 from tests.evaluation.sheets import sheet
 
 
 def counts(label, guess, threshold=0.5, field_type=None):
     scores = Scores({"x": threshold})
-    scores.add(sheet("", {"x": label}, {"x": guess} if guess else {}, types={"x": field_type or FieldType()}))
+    scores.add(sheet("", {"x": label}, {"x": guess} if guess else {}, types={"x": field_type or Field()}))
     return scores.fields["x"]
 
 
@@ -47,7 +47,7 @@ def test_a_field_is_scored_at_its_threshold(label, guess, expected):
     ],
 )
 def test_a_normalised_fields_label_may_be_spelled_as_people_type_it(kind, label, given, right):
-    assert counts(label, (given, 1), field_type=FieldType(kind, normalised=True)) == Counts(right, 1, 1)
+    assert counts(label, (given, 1), field_type=Field(kind, normalised=True)) == Counts(right, 1, 1)
 
 
 def test_a_field_with_no_label_is_not_scored_and_the_mean_is_over_fields():

@@ -7,7 +7,7 @@ import threading
 import pyarrow.parquet as pq
 import pytest
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document import Evidence, Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import write_results

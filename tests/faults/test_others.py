@@ -6,7 +6,7 @@ import pytest
 
 from emodels_pipeline.models.tracking import tracker
 from emodels_pipeline.store.batches import source_folder
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 from tests.faults.trials import COMMANDS, assert_at_rest, assert_clear, champion_version, inside, state
 from tests.faults.victims import Command, run, wait_until
 
@@ -24,7 +24,7 @@ def test_two_first_commands_at_once_store_everything_once(story):
 
 def test_a_command_says_that_it_waits_and_holds_up_no_reader(story):
     home = story.rewind("crawl")
-    with inside(home), owning(source_folder("spider")):
+    with inside(home), write_lock(source_folder("spider")):
         crawl = Command(home, *COMMANDS["crawl"])
         wait_until(lambda: "Waiting for another command" in crawl.output)
         assert run(home, "query", "SELECT 1 FROM records").status == 0

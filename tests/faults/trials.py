@@ -12,7 +12,7 @@ import dagster as dg
 import pytest
 
 from emodels_pipeline.assets.instance import UNFINISHED, open_instance
-from emodels_pipeline.config import load_settings
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.model import Model

@@ -27,7 +27,7 @@ _FORKS.set_forkserver_preload(
     [
         "emodels_pipeline.cli",
         "emodels_pipeline.assets.commands",
-        "emodels_pipeline.assets.extracting",
+        "emodels_pipeline.crawling.targets",
         "emodels_pipeline.evaluation.promotion",
         "emodels_pipeline.models.training",
         "datasets",

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from emodels_pipeline import Extractor
 from emodels_pipeline.assets.links import Links
-from emodels_pipeline.config import Settings, repository
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.store import catalog

@@ -5,7 +5,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from emodels_pipeline.config import Settings
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.ingest import ingest

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration, Outcome
 from emodels_pipeline.models.features.sheet import make_sheet
 from emodels_pipeline.models.features.tokens import load_table
@@ -36,7 +36,7 @@ def test_the_reader_settles_what_the_ranker_cannot(reader):
     sheet = sheet_of("<p>It stars <a>Ada Byron</a>.</p><p>It was directed by <a>Alan Church</a>.</p>")
     options = [option(sheet, "Ada Byron", 0.5), option(sheet, "Alan Church", 0.45)]
     (passage,) = passages(sheet, "director", options, is_list=False)
-    assert Blend().apply(options, [reader.read(passage)], FieldType())[0].text(sheet) == "Alan Church"
+    assert Blend().apply(options, [reader.read(passage)], Field())[0].text(sheet) == "Alan Church"
 
 
 def test_the_reader_trims_a_value_out_of_a_sentence(reader):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from safetensors.numpy import load_file
 
-from emodels_pipeline.config import ModelSettings
+from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.model import Model

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from emodels_pipeline.config import CommonCrawlSettings, FetchSettings
+from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.commoncrawl import read_commoncrawl

@@ -3,7 +3,7 @@ from itertools import pairwise, repeat
 
 import pytest
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.sources import fetch, read_labelled, read_pages
 from tests.mockserver import MockServer, Reply
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources import Failure, inputs, lines, read_labelled, read_pages
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.sources import Failure, read_pages
 from emodels_pipeline.sources.warc import read_archive, read_records

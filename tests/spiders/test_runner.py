@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.spiders.runner import Crawl
 from tests.mockserver import MockServer, Reply
@@ -76,7 +76,7 @@ def test_a_killed_crawl_is_an_error(project, server):
 def test_the_crawl_dies_with_its_parent(project, server):
     parent = f"""
 import os, pathlib
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.spiders.runner import Crawl
 arguments = {{"url": {server.url()!r}, "then": "/slow"}}
 with Crawl("titles", arguments, FetchSettings(timeout=300), project=pathlib.Path(), items=True) as crawl:

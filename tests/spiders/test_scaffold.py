@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.assets.commands import crawl, train
-from emodels_pipeline.config import load_settings
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.spiders.demo import NEW_SHOP

@@ -2,7 +2,8 @@ from itertools import pairwise
 
 import pytest
 
-from emodels_pipeline.config import FetchSettings, TargetSettings
+from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.spiders.demo.server import serve_shops

@@ -7,14 +7,15 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from emodels_pipeline.config import Settings, SourceSettings
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.store import landing
 from emodels_pipeline.store.batches import BatchWriter, source_folder
 from emodels_pipeline.store.forget import forget, parse_time
 from emodels_pipeline.store.ingest import ingest
 from emodels_pipeline.store.landing import waiting_files
-from emodels_pipeline.store.locks import owning
+from emodels_pipeline.store.locks import write_lock
 from tests.mockserver import MockServer
 from tests.store.stores import add, crawl, files_in, land, row, sql, write_rows
 
@@ -194,7 +195,7 @@ def test_a_write_that_fails_shows_nothing_and_a_killed_ones_leftovers_are_cleare
         raise OSError("No space left on device")
         yield
 
-    with owning(source_folder("one")), pytest.raises(OSError, match="No space"):
+    with write_lock(source_folder("one")), pytest.raises(OSError, match="No space"):
         BatchWriter("one").write("a.jsonl", "0", entries())
     (leftover := source_folder("one") / ".killed.tmp" / "batch").mkdir(parents=True)
     (leftover / "records.parquet").write_text("half")

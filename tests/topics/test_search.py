@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from emodels_pipeline.config import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.topics import search
 from emodels_pipeline.topics.search import search_links

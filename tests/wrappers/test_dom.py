@@ -4,7 +4,7 @@ import re
 import pytest
 
 from emodels_pipeline.document import LabelledPage, Page
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers import learn
 from tests.wrappers.pages import document, product, read, taught
 
@@ -112,7 +112,7 @@ def test_values_from_meta_tags_and_json_ld_in_the_given_types():
         html = f'<meta property="published" content="{day}T10:00:00Z">{script}<h1>Mug</h1>'
         return html, {"sku": sku, "stock": stock, "day": day}
 
-    types = {"stock": FieldType("category", categories=("InStock", "SoldOut")), "day": FieldType("date", False, True)}
+    types = {"stock": Field("category", categories=("InStock", "SoldOut")), "day": Field("date", False, True)}
     wrapper = taught("dom", page("K1", "InStock", "2025-09-04"), page("B22", "InStock", "2024-01-02"), types=types)
     html, labels = page("Z-9", "SoldOut", "2020-12-31")
     result = wrapper.apply(document(html))

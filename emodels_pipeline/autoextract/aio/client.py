@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 from tenacity import AsyncRetrying
 
-from emodels_pipeline.autoextract._batch import Batch, Row
+from emodels_pipeline.autoextract._batch import PendingQueries, Row
 from emodels_pipeline.autoextract.aio.errors import RequestError
 from emodels_pipeline.autoextract.aio.retry import RetryFactory
 from emodels_pipeline.autoextract.constants import API_ENDPOINT, API_MAX_BATCH, API_TIMEOUT
@@ -52,7 +52,7 @@ async def request_raw(
     retrying: AsyncRetrying | None = None,
 ) -> Result:
     """Send up to 100 queries, and return a result for each, in any order. A query that failed has an `error`."""
-    batch = Batch(query, api_key, max_query_error_retries if handle_retries else 0, agg_stats)
+    batch = PendingQueries(query, api_key, max_query_error_retries if handle_retries else 0, agg_stats)
     # A tenacity object holds the state of one call, and the caller's may be in use by others.
     policy = retrying.copy() if retrying else RetryFactory().build()
     async with AsyncExitStack() as stack:
@@ -63,7 +63,7 @@ async def request_raw(
     return Result(batch.rows, policy.statistics, batch.attempts)
 
 
-async def _send(batch: Batch, session: aiohttp.ClientSession, endpoint: str, headers: dict[str, str]) -> None:
+async def _send(batch: PendingQueries, session: aiohttp.ClientSession, endpoint: str, headers: dict[str, str]) -> None:
     with batch.attempt() as attempt:
         async with session.post(endpoint, json=batch.pending, headers=headers) as response:
             attempt.record_headers(response.status)

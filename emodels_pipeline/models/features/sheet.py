@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import language_of
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.features.candidates import Candidate, candidates
 from emodels_pipeline.models.features.surroundings import REGIONS, Surroundings, name_words
 from emodels_pipeline.models.features.text import KEYED, TEXT_FEATURES, TextFeatures, shape_symbols, value_key
@@ -71,7 +71,7 @@ class Sheet:
     def column(self, name: str) -> Floats:
         return self.features[:, COLUMN[name]].astype(np.float32)
 
-    def keys_as(self, field: FieldType) -> Ints:
+    def keys_as(self, field: Field) -> Ints:
         """Return each candidate's key as a value of a field, or 0 if it cannot be one."""
         if field.normalised:
             return self.keys[field.kind]
@@ -89,7 +89,7 @@ class _Row(NamedTuple):
     node: int
 
 
-def make_sheet(document: Document, table: TokenTable, visible_only: bool, fields: Iterable[FieldType]) -> Sheet | None:
+def make_sheet(document: Document, table: TokenTable, visible_only: bool, fields: Iterable[Field]) -> Sheet | None:
     """Return a page's sheet, or None if it has no candidates."""
     links = any(field.kind == "url" for field in fields)
     if not (found := candidates(document, visible_only, links)):
@@ -136,7 +136,7 @@ def make_sheet(document: Document, table: TokenTable, visible_only: bool, fields
 
 def _url_key(candidate: Candidate, url: str) -> int:
     is_url = candidate.source == "link" or candidate.text.startswith(("http://", "https://"))
-    absolute = is_url and FieldType("url", normalised=True).spell(candidate.text, url)
+    absolute = is_url and Field("url", normalised=True).spell(candidate.text, url)
     return value_key(absolute) if absolute else 0
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.features.sheet import CHANNELS, COLUMN, WORD_CHANNELS, Sheet
 from emodels_pipeline.models.features.surroundings import REGIONS
 from emodels_pipeline.models.features.text import FORM_FEATURES, TITLE_FEATURES, TYPES
@@ -48,7 +48,7 @@ def spoken(field: str) -> str:
 class Matcher:
     """One field. Without a profile it is known by its name alone."""
 
-    def __init__(self, name: str, field: FieldType, profile: Profile | None, table: TokenTable) -> None:
+    def __init__(self, name: str, field: Field, profile: Profile | None, table: TokenTable) -> None:
         self.field = field
         self.profile = profile
         phrase = spoken(name)

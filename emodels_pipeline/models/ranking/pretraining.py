@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.examples import Example, by_site
 from emodels_pipeline.models.features.sheet import FEATURES
 from emodels_pipeline.models.features.tokens import TokenTable
@@ -49,7 +49,7 @@ class Task:
     """Labelled pages with the same fields. `lessons` is how many pages to draw for each number of example sites."""
 
     name: str
-    fields: Mapping[str, FieldType]
+    fields: Mapping[str, Field]
     examples: Sequence[Example]
     lessons: Mapping[int, int]
 
@@ -80,7 +80,7 @@ def lessons_of(task: Task, table: TokenTable) -> Iterator[Lesson]:
             shown = [page for site in teachers for page in sites[site] if all(page is not other for other in drawn)]
             matchers = {
                 name: Matcher(
-                    name, field if count else FieldType(is_list=field.is_list), learn_profile(name, shown, table), table
+                    name, field if count else Field(is_list=field.is_list), learn_profile(name, shown, table), table
                 )
                 for name, field in task.fields.items()
             }

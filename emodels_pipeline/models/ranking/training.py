@@ -6,7 +6,7 @@ from functools import partial
 import lightgbm
 
 from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.examples import Example, by_site
 from emodels_pipeline.models.features.tokens import TokenTable
 from emodels_pipeline.models.ranking.boosting import Question, fit
@@ -27,7 +27,7 @@ _OWN = {"learning_rate": 0.07, "num_leaves": 16, "lambda_l2": 10, "feature_fract
 
 
 def train_ranker(
-    examples: Sequence[Example], fields: Mapping[str, FieldType], shared: SharedTrees, table: TokenTable, log: Log
+    examples: Sequence[Example], fields: Mapping[str, Field], shared: SharedTrees, table: TokenTable, log: Log
 ) -> tuple[Ranker, list[Ranked]]:
     """Return the ranker, and the shortlists that cross-validation gave the pages."""
 
@@ -65,7 +65,7 @@ def _folds(sites: Mapping[str, list[Example]]) -> list[list[Example]]:
 
 
 def _fit_folds(
-    name: str, field: FieldType, ranked: list[list[Ranked]], sites: Mapping[str, list[Example]], log: Log
+    name: str, field: Field, ranked: list[list[Ranked]], sites: Mapping[str, list[Example]], log: Log
 ) -> list[lightgbm.Booster]:
     def question(example: Example, found: Shortlist) -> Question:
         truth, weight = example.truths[name], len(sites[example.sheet.site]) ** -0.5

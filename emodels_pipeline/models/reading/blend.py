@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
-from emodels_pipeline.document.values import FieldType
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.options import Option, likeliest_first, with_chances
 from emodels_pipeline.models.reading.reader import MAX_SCORE, Opinion
 
@@ -28,7 +28,7 @@ class Blend(NamedTuple):
     trimmed: float = -3.0
     none: float = 0.0
 
-    def apply(self, options: list[Option], readings: Sequence[Sequence[Opinion]], field: FieldType) -> list[Option]:
+    def apply(self, options: list[Option], readings: Sequence[Sequence[Opinion]], field: Field) -> list[Option]:
         """Return the options with the chances that they have once the reader is heard."""
         for opinions in (usable(reading, field) for reading in readings):
             *chances, rest = softmax(_evidence(opinions) @ self)
@@ -39,7 +39,7 @@ class Blend(NamedTuple):
         return likeliest_first(options)
 
 
-def reader_alone(readings: Sequence[Sequence[Opinion]], field: FieldType) -> list[Option]:
+def reader_alone(readings: Sequence[Sequence[Opinion]], field: Field) -> list[Option]:
     """Return the options that the reader saw, with the chances that it gives them by itself."""
     options = []
     for opinions in (usable(reading, field) for reading in readings):
@@ -48,7 +48,7 @@ def reader_alone(readings: Sequence[Sequence[Opinion]], field: FieldType) -> lis
     return likeliest_first(options)
 
 
-def usable(opinions: Sequence[Opinion], field: FieldType) -> list[Opinion]:
+def usable(opinions: Sequence[Opinion], field: Field) -> list[Opinion]:
     """Leave out a trimmed value where the type has already trimmed it, or the value is a list's."""
     return [o for o in opinions if o.option.span is None or not (field.is_list or field.normalised)]
 

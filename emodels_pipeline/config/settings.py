@@ -1,0 +1,65 @@
+"""The whole of `emodels.toml`."""
+
+import codecs
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+)
+
+from emodels_pipeline.config.datasets import DatasetSettings
+from emodels_pipeline.config.fetch import (
+    FetchSettings,
+)
+from emodels_pipeline.config.names import Name
+from emodels_pipeline.config.section import Section, SettingsPath, describe_faults
+from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.errors import UsageError
+
+SETTINGS_FILE = "emodels.toml"
+
+
+def _redis_address(url: str) -> str:
+    scheme, _, address = url.strip().partition("://")
+    if scheme.lower() not in ("redis", "rediss") or not address:
+        raise ValueError("give the address of a Redis server, as in redis://host:6379/0")
+    return f"{scheme.lower()}://{address}"
+
+
+class ClusterSettings(Section):
+    """Runs steps on workers, which may be on several machines."""
+
+    broker: Annotated[str, AfterValidator(_redis_address)]
+    worker_timeout: int = Field(default=60, ge=4)
+
+
+class Settings(Section):
+    """The whole of `emodels.toml`."""
+
+    scrapy_project: SettingsPath | None = None
+    sources: dict[Name, SourceSettings] = {}
+    datasets: dict[Name, DatasetSettings] = {}
+    targets: dict[Name, TargetSettings] = {}
+    fetch: FetchSettings = FetchSettings()
+    cluster: ClusterSettings | None = None
+
+
+def load_settings(folder: Path | None = None) -> Settings:
+    """Read the settings in `folder`, by default the working one. With no file, every setting has its default."""
+    path = (folder or Path()).absolute() / SETTINGS_FILE
+    if not path.exists():
+        return Settings()
+    try:
+        content = path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        text = content.decode("utf-16" if content.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
+        return Settings.model_validate(tomllib.loads(text), context=path.parent)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
+    except ValidationError as error:
+        raise UsageError(f"{path}: {describe_faults(error)}") from error

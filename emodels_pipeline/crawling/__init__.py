@@ -1,0 +1,1 @@
+"""Fetching a source or a target from end to end. The assets call these, which know nothing of Dagster."""

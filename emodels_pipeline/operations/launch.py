@@ -1,0 +1,71 @@
+"""Running a job from a command, in the same Dagster storage that the UI shows."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from emodels_pipeline.assets.definitions import build_job
+from emodels_pipeline.assets.instance import PROCESS_TAG, failure_of, open_instance, process_tag
+from emodels_pipeline.assets.partitions import JOB_PARTITIONS
+from emodels_pipeline.assets.requests import PARTITION_TAG
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.terminal import say
+
+HERE = Path()
+
+
+def command_lock(command: str, name: str) -> AbstractContextManager[None]:
+    """Keep a command's options until its run has used them. Its steps, which may run elsewhere, take other locks."""
+    return write_lock(repository() / "locks" / command / name)
+
+
+def run_job(
+    name: str, partition: str, project: Path, config: Mapping[str, Mapping[str, Any]] = {}
+) -> dict[str, dict[str, Any]]:
+    """Materialize one partition, and return each asset's metadata. An asset's error is raised as it is."""
+    execute = _on_workers if load_settings(project).cluster else _in_process
+    partitions = str(JOB_PARTITIONS[name].name)
+    run_config = {
+        "ops": {asset: {"config": values} for asset, values in config.items()},
+        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+    }
+    with open_instance() as instance:
+        is_new = not instance.has_dynamic_partition(partitions, partition)
+        instance.add_dynamic_partitions(partitions, [partition])
+        try:
+            result = execute(str(project.absolute()), name, partition, run_config, instance)
+        except UsageError:
+            # A mistyped name is no partition.
+            if is_new:
+                instance.delete_dynamic_partition(partitions, partition)
+            raise
+    for check in result.get_asset_check_evaluations():
+        if not check.passed:
+            say(f"Warning: the check {check.check_name} failed for {partition}: {check.description}")
+    made = (event.step_materialization_data.materialization for event in result.get_asset_materialization_events())
+    return {asset.asset_key.path[-1]: {key: entry.value for key, entry in asset.metadata.items()} for asset in made}
+
+
+def _in_process(
+    folder: str, name: str, partition: str, config: Mapping[str, Any], instance: dg.DagsterInstance
+) -> dg.ExecuteInProcessResult:
+    return build_job(folder, name).execute_in_process(config, instance, partition, tags={PROCESS_TAG: process_tag()})
+
+
+def _on_workers(
+    folder: str, name: str, partition: str, config: Mapping[str, Any], instance: dg.DagsterInstance
+) -> dg.JobExecutionResult:
+    arguments: Any = (folder, name)  # Dagster's annotation allows only one.
+    job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments, None, folder)
+    say("Waiting for the cluster's workers, whose logs have the details. `emodels worker` starts one.")
+    result = dg.execute_job(job, instance, config, {PARTITION_TAG: partition, PROCESS_TAG: process_tag()})
+    if not result.success:
+        kind, message = failure_of(instance, result.run_id)
+        raise (UsageError if kind == UsageError.__name__ else EmodelsError)(message)
+    return result

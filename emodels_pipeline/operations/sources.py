@@ -1,0 +1,92 @@
+"""Crawling and importing sources. `project` is the folder that holds `emodels.toml`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from emodels_pipeline.config.names import as_name, checked_name
+from emodels_pipeline.config.settings import Settings, load_settings
+from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.operations.launch import HERE, command_lock, run_job
+from emodels_pipeline.store import catalog
+from emodels_pipeline.store.ingest import expand_inputs
+from emodels_pipeline.store.landing import source_for_spider
+from emodels_pipeline.terminal import counted
+
+
+@dataclass(frozen=True)
+class Ingestion:
+    """What a crawl or an import read. Of its `records`, only the `new` ones were not stored before."""
+
+    source: str
+    records: int
+    new: int
+    forgotten: int
+    unaligned: int
+    unlabelled: int
+    failed: int
+
+    @classmethod
+    def of(cls, source: str, made: Mapping[str, Mapping[str, Any]]) -> Self:
+        facts = made["extraction_records"]
+        counts = ("records", "new_records", "forgotten_records", "unaligned_values", "unlabelled_pages")
+        failed = facts["failed"] + made["crawled_items"].get("failed", 0)
+        return cls(source, *(facts[count] for count in counts), failed=failed)  # type: ignore[misc]
+
+    def __str__(self) -> str:
+        remarks = {
+            f"Not in the visible text: {counted(self.unaligned, 'value')}.": self.unaligned,
+            f"Without labels: {counted(self.unlabelled, 'page')}.": self.unlabelled,
+            f"Failed: {counted(self.failed, 'page')}.": self.failed,
+            f"Left out until `emodels forget {self.source} --undo`: {self.forgotten:,}.": self.forgotten,
+        }
+        summary = f"Source {self.source}: {counted(self.records, 'record')}, {self.new:,} new."
+        return " ".join([summary, *(remark for remark, count in remarks.items() if count)])
+
+
+def crawl(spider: str, arguments: Mapping[str, str] = {}, *, project: Path = HERE) -> Ingestion:
+    """Fetch and ingest a source of any kind, or a spider of the Scrapy project that is not among the sources."""
+    settings = load_settings(project)
+    name = spider if spider in settings.sources else source_for_spider(spider, settings)
+    config = {"crawled_items": {"spider": spider, "arguments": dict(arguments)}}
+    return Ingestion.of(name, run_job("crawl", name, project, config))
+
+
+def import_files(
+    inputs: Sequence[str | Path],
+    dataset: str,
+    *,
+    schema_org: str | None = None,
+    source: str | None = None,
+    project: Path = HERE,
+) -> Ingestion:
+    """Ingest labelled pages or e-models' files as one source, named after its file unless `source` is given."""
+    settings = load_settings(project)
+    files = expand_inputs(
+        [name if "://" in name else str(Path(name).expanduser().absolute()) for name in map(str, inputs)]
+    )
+    try:
+        name = checked_name(source) if source else _import_name(files, checked_name(dataset), settings)
+        given = SourceSettings(files=files, item_class=checked_name(dataset), schema_org=schema_org)
+    except ValueError as error:
+        raise UsageError(f"{error}.") from error
+    if name in settings.sources:
+        raise UsageError(f"emodels.toml has a source {name} already. Give this one another name with --source.")
+    with command_lock("import", name):
+        catalog.remember_source(name, given)
+        ingestion = Ingestion.of(name, run_job("crawl", name, project))
+    if not ingestion.records:
+        advice = f"No page has {schema_org} markup." if schema_org else "Give the pages `labels`, or use --schema-org."
+        raise EmodelsError(f"Nothing was imported. {advice if ingestion.unlabelled else 'No page could be read.'}")
+    return ingestion
+
+
+def _import_name(files: Sequence[str], dataset: str, settings: Settings) -> str:
+    """Return a single file's stem, or else the dataset's name, unless another kind of source has that name."""
+    stem = as_name(Path(files[0]).name.partition(".")[0]) if len(files) == 1 and "://" not in files[0] else dataset
+    other = catalog.find_source(stem, settings)
+    is_free = other is None and stem not in catalog.source_names(settings)
+    is_ours = other is not None and other.item_class == dataset and stem not in settings.sources
+    return stem if is_free or is_ours else as_name(f"{dataset}-{stem}")

@@ -1,0 +1,3 @@
+"""The AutoExtract protocol over HTTP."""
+
+from emodels_pipeline.server.listen import serve as serve
