@@ -1,0 +1,1 @@
+"""The web page of `emodels review`, on which people look at their data and correct it."""

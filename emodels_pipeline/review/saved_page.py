@@ -1,0 +1,122 @@
+"""A saved page for a browser to show: its tree as data, and the routes that `static/saved-page.js` needs.
+
+Saved pages are untrusted. The browser never parses their HTML: it builds the nodes listed here, in a frame whose
+policy allows no script and, unless the user asks for styles and images, no request.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urljoin
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+from lxml import etree
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document import Document, Evidence
+
+# These run code, load other documents, or make requests that no policy covers.
+_LEFT_OUT = frozenset(
+    {
+        *("animate", "applet", "audio", "base", "embed", "fencedframe", "frame", "iframe", "meta"),
+        *("noembed", "noframes", "script", "set", "template", "title", "track", "video"),
+    }
+)
+_SHOWN_AS = {"html": "div", "body": "div", "head": "div", "form": "div", "object": "div", "noscript": "span"}
+_ACTIVE_ATTRIBUTES = frozenset({"autofocus", "contenteditable", "download", "formaction", "ping", "target"})
+_POLICY = "sandbox allow-same-origin; default-src 'none'; form-action 'none'; frame-ancestors 'self'"
+
+routes = APIRouter(include_in_schema=False)
+
+
+class SavedPage:
+    """A page as `saved-page.js` takes it."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._indexes: dict[HtmlElement, int] = {}
+        self._nodes: list[dict[str, Any]] = []
+        for root in (document.tree, *document.tree.itersiblings("html")):
+            self._add_tree(root)
+
+    def as_json(self) -> dict[str, Any]:
+        """List the nodes in order, each with its parent's index. A visible text has its `offset` in `Document.text`."""
+        return {"base": self._base(), "nodes": self._nodes}
+
+    def place(self, evidence: Evidence) -> dict[str, int] | None:
+        """Return where a value shows: a slice of `Document.text`, or a node. None if it is not visible."""
+        if evidence.start is not None and evidence.end is not None:
+            start, end = self._document.text_range((evidence.start, evidence.end))
+            return {"start": start, "end": end} if start < end else None
+        if evidence.path and evidence.path.startswith("/"):
+            with suppress(etree.XPathError):
+                for element in self._document.tree.xpath(evidence.path.partition("/@")[0]):
+                    if element in self._indexes:
+                        return {"node": self._indexes[element]}
+        return None
+
+    def _base(self) -> str:
+        declared = self._document.tree.find(".//base[@href]")
+        with suppress(ValueError):
+            return urljoin(self._document.url, "" if declared is None else declared.get("href", ""))
+        return self._document.url
+
+    def _add_tree(self, root: HtmlElement) -> None:
+        walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
+        for event, element in walk:
+            if event != "start":
+                if (parent := element.getparent()) is not None:
+                    self._add_text(element.tail, parent, self._document.nodes_in(element).stop)
+            elif _is_left_out(element):
+                walk.skip_subtree()
+            else:
+                self._add_element(element)
+                self._add_text(element.text, element, self._document.nodes_in(element).start)
+
+    def _add_element(self, element: HtmlElement) -> None:
+        parent, tag = element.getparent(), str(element.tag)
+        is_frame = element is self._document.tree or (tag == "body" and parent is self._document.tree)
+        self._indexes[element] = len(self._nodes)
+        self._nodes.append(
+            {
+                "parent": None if parent is None else self._indexes[parent],
+                "tag": tag if is_frame else _SHOWN_AS.get(tag, tag),
+                "attributes": dict(_passive_attributes(element)),
+            }
+        )
+
+    def _add_text(self, text: str | None, parent: HtmlElement, index: int) -> None:
+        """Add a text which, if it is visible, is the document's node at `index`."""
+        if text:
+            nodes = self._document.nodes
+            is_visible = not text.isspace() and index < len(nodes) and nodes[index].element is parent
+            place = {"offset": nodes[index].offset} if is_visible else {}
+            self._nodes.append({"parent": self._indexes[parent], "text": text, **place})
+
+
+def _is_left_out(element: HtmlElement) -> bool:
+    return element.tag in _LEFT_OUT or (element.tag == "link" and "stylesheet" not in element.get("rel", "").lower())
+
+
+def _passive_attributes(element: HtmlElement) -> Iterator[tuple[str, str]]:
+    for name, value in element.items():
+        if element.tag == "link" and name == "rel":
+            yield name, "stylesheet"
+        elif not name.startswith("on") and name not in _ACTIVE_ATTRIBUTES:
+            yield name, value
+
+
+@routes.get("/saved-page/frame")
+def frame(remote: bool = False) -> Response:
+    """The empty document in which a saved page is built. If `remote`, it may load styles, images and fonts."""
+    sources = "data: http: https:" if remote else "data:"
+    policy = f"{_POLICY}; style-src 'unsafe-inline' {sources}; img-src {sources}; font-src {sources}"
+    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer", "X-DNS-Prefetch-Control": "off"}
+    return HTMLResponse("<!doctype html><title>Saved page</title>", headers=headers)
+
+
+@routes.get("/saved-page/saved-page.js")
+def script() -> Response:
+    return Response(files(__package__).joinpath("static/saved-page.js").read_bytes(), media_type="text/javascript")

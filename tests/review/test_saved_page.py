@@ -1,0 +1,88 @@
+import pytest
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
+
+from emodels_pipeline.document import Document, Evidence, Page
+from emodels_pipeline.review.saved_page import SavedPage, routes
+from tests.mockserver import MockServer, Reply
+from tests.review.browsing import chromium, eventually, expect_highlights, served
+
+SHOW = """async ([saved, values, remote]) => {
+    const {SavedPage} = await import("/saved-page/saved-page.js");
+    window.picks = [];
+    const view = new SavedPage(document.body, {onPick: (pick) => picks.push(pick)});
+    await view.show(saved, {remote});
+    view.highlight(values);
+}"""
+MUG = """<h1>😀 Blue
+   <b>mug</b></h1><!-- note --><p>Now&nbsp; only <i id=price>$12.50</i> each</p>
+<a href="/next">More</a><img src="mug.png" alt="">"""
+ACTIVE = """<head><meta http-equiv=refresh content="0;url=/moved"><link rel=preload as=image href=/early.png>
+<link rel="stylesheet" href=/style.css><script src=/code.js></script><style>p { background: url(/back.png) }</style>
+</head><body onload="document.body.id='ran'"><script>document.body.id='ran'</script><iframe src=/inner></iframe>
+<img src=/mug.png onerror="document.body.id='ran'"><video poster=/poster.png></video><object data=/thing></object>
+<form action=/send><button>Send</button></form><p><a href="/away">Away</a></p>"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    app = FastAPI()
+    app.include_router(routes)
+    app.get("/")(lambda: HTMLResponse("<!doctype html><style>iframe { width: 600px; height: 400px }</style><body>"))
+    with served(app) as url, browser.new_page() as page:
+        page.goto(url)
+        yield page
+
+
+def show(page, document, texts=(), remote=False):
+    saved = SavedPage(document)
+    spans = [document.span(start := document.text.index(text), start + len(text)) for text in texts]
+    values = [{"name": str(span), "places": [saved.place(Evidence("", 1, "wrapper", *span))]} for span in spans]
+    page.evaluate(SHOW, [saved.as_json(), values, remote])
+    return page.frame_locator("iframe")
+
+
+def test_values_are_highlighted_where_they_stand(page):
+    show(page, Document(Page.from_html(MUG)), ["Blue mug", "only", "12.50 each"])
+    expect_highlights(page, ["Blue\n   mug", "only", "12.50 each"])
+
+
+def test_a_click_or_a_selection_gives_its_place_in_the_text(page):
+    document = Document(Page.from_html(MUG, "http://shop.example/mugs/1"))
+    frame = show(page, document)
+    frame.locator("#price").click()
+    frame.locator("h1").click(position={"x": 5, "y": 5})
+    frame.locator("a").click()
+    frame.locator("img").click()
+    page.evaluate("""() => {
+        const price = frames[0].document.getElementById("price");
+        frames[0].getSelection().setBaseAndExtent(price.firstChild, 1, price.nextSibling, 3);
+        price.click();
+    }""")
+    price, name, link, image, selected = page.evaluate("picks")
+    texts = [document.text[pick["start"] : pick["end"]] for pick in (price, name, link, selected)]
+    assert texts == ["$12.50", "😀 Blue mug", "More", "12.50 ea"]
+    assert (link["link"], image["image"]) == ("http://shop.example/next", "http://shop.example/mugs/mug.png")
+
+
+@pytest.mark.parametrize(("remote", "requested"), [(False, set()), (True, {"/style.css", "/back.png", "/mug.png"})])
+def test_no_script_runs_and_the_site_is_asked_only_for_what_the_user_wants(page, remote, requested):
+    with MockServer({"*": Reply(status=404)}) as site:
+        frame = show(page, Document(Page.from_html(ACTIVE, site.url("/mug"))), remote=remote)
+        frame.get_by_text("Send").click()
+        frame.get_by_text("Away").click()
+        eventually(page, lambda: {request.path for request in site.requests}, requested)
+    assert frame.locator("body").get_attribute("id") is None
+
+
+def test_a_value_from_an_attribute_is_placed_at_its_element():
+    saved = SavedPage(Document(Page.from_html(MUG)))
+    place = saved.place(Evidence("mug.png", 1, "wrapper", path="/html/body/img/@src"))
+    assert saved.as_json()["nodes"][place["node"]]["tag"] == "img"
+    assert saved.place(Evidence("12.50", 1, "wrapper", path="json-ld[0].price")) is None
