@@ -8,18 +8,24 @@ from emodels_pipeline.assets.checks import check_result, check_spec
 from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.config.sources import SourceSettings
-from emodels_pipeline.crawling.sources import fetch_source, route_pages
+from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source, route_pages
+from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.ingest import Ingested, ingest
 from emodels_pipeline.store.records import digest_of
 
+# The end of a log has the stats, and the last errors.
+_LOG_BYTES = 2**16
+
 
 class CrawlOptions(dg.Config):
-    """For one run: the spider of a source that the settings do not name, and arguments for it."""
+    """For one run: the spider of a source that the settings do not name, arguments and settings for it."""
 
     spider: str | None = None
     arguments: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    settings: dict[str, str] = {}  # noqa: RUF012
+    max_pages: int | None = None
 
 
 @dg.asset(partitions_def=SOURCES, kinds={"scrapy"})
@@ -30,7 +36,26 @@ def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, proje
     source = settings.sources.get(name) if config.spider else find_source(name, settings)
     source = source or SourceSettings(spider=config.spider or name)
     source = source.model_copy(update={"arguments": source.arguments | config.arguments})
-    return dg.MaterializeResult(metadata=fetch_source(name, source, settings, Path(project.folder)))
+    run = SpiderRun(crawl_log(name, context.run.run_id), config.settings, config.max_pages)
+    try:
+        facts = fetch_source(name, source, settings, Path(project.folder), run)
+    except EmodelsError as error:
+        _show_log(context, run.log)
+        # The step's own failure names the cause only beneath Dagster's traceback.
+        context.log.error(str(error))
+        raise
+    _show_log(context, run.log)
+    if facts.get("failed") and "lost_pages" in facts:
+        context.log.warning(f"The crawl lost pages: {facts['lost_pages']}.")
+    return dg.MaterializeResult(metadata=facts)
+
+
+def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
+    if log.exists():
+        with log.open("rb") as file:
+            start = file.seek(max(log.stat().st_size - _LOG_BYTES, 0))
+            text = file.read().decode(errors="replace")
+        context.log.info(f"{'The end of the' if start else 'The'} spider's log, {log}:\n{text}")
 
 
 @dg.asset(

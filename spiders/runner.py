@@ -4,13 +4,14 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.spiders.losses import Losses
 
 
 class Crawl:
@@ -18,6 +19,7 @@ class Crawl:
 
     `spider` is a name in the Scrapy project in the folder `project`, or a class's dotted path. `fetch` gives defaults,
     which the project overrides, and `settings` overrides both. The log goes to the file `log`, else to stderr.
+    `max_pages` lowers the spider's own limit of responses.
     """
 
     def __init__(
@@ -31,15 +33,18 @@ class Crawl:
         environment: Mapping[str, str] | None = None,
         log: Path | None = None,
         items: bool = False,
+        max_pages: int | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
-        self._spider, self._project, self._log = spider, project, log
+        self._spider, self._project, self._log, self._pass_fds = spider, project, log, pass_fds
         self._job = {
             "spider": spider,
             "arguments": dict(arguments),
-            "defaults": _scrapy_settings(fetch),
+            "defaults": _scrapy_settings(fetch, only_given=project is not None),
             "settings": dict(settings or {}),
             "in_project": project is not None,
             "items": items,
+            "max_pages": max_pages,
         }
         proxies = {"http_proxy": fetch.proxy, "https_proxy": fetch.proxy, "no_proxy": ""} if fetch.proxy else {}
         self._environment = {**os.environ, **proxies, **(environment or {})}
@@ -54,6 +59,7 @@ class Crawl:
                 stderr=stack.enter_context(self._log.open("ab")) if self._log else None,
                 cwd=self._project,
                 env=self._environment,
+                pass_fds=self._pass_fds,
             )
             stack.enter_context(self._process)
             stack.callback(self._process.kill)
@@ -70,7 +76,7 @@ class Crawl:
             self._stack.close()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        """Yield the items as they are scraped, if `items` was set. Raises `EmodelsError` if the crawl fails."""
+        """Yield each scraped item, empty unless `items` was set. Raises `EmodelsError` if the crawl fails."""
         assert self._process.stdout
         for line in self._process.stdout:
             # A process that is killed may leave half a line.
@@ -94,14 +100,28 @@ class Crawl:
         reason = self._outcome.get("stats", {}).get("finish_reason") or f"its process ended with status {status}"
         if reason != "finished" and not reason.startswith("closespider_"):
             where = f" Its log is {self._log}." if self._log else ""
-            raise EmodelsError(f"The spider {self._spider} did not finish: {reason.rstrip('.')}.{where}")
+            losses = Losses.of(self._outcome.get("stats", {}))
+            lost = f" It lost pages: {losses}." if self._project and losses.causes else ""
+            raise EmodelsError(f"The spider {self._spider} did not finish: {reason.rstrip('.')}.{lost}{where}")
 
 
-def _scrapy_settings(fetch: FetchSettings) -> dict[str, object]:
-    return {
-        "USER_AGENT": fetch.user_agent,
-        "DEFAULT_REQUEST_HEADERS": {name.title(): value for name, value in fetch.headers.items()},
-        "DOWNLOAD_DELAY": fetch.delay,
-        "DOWNLOAD_TIMEOUT": fetch.timeout,
-        "LOG_LEVEL": "INFO",
+def project_spiders(project: Path) -> list[str]:
+    """Return the names of a Scrapy project's spiders. Listing them imports them, so another process does it."""
+    script = "from emodels_pipeline.spiders.runner_process import list_spiders; list_spiders()"
+    listing = subprocess.run([sys.executable, "-c", script], cwd=project, capture_output=True, text=True, check=False)
+    if listing.returncode:
+        cause = listing.stderr.strip().rpartition("\n")[2]
+        raise EmodelsError(f"The spiders in {project} cannot be listed: {cause}")
+    return list(json.loads(listing.stdout.splitlines()[-1]))
+
+
+def _scrapy_settings(fetch: FetchSettings, *, only_given: bool) -> dict[str, object]:
+    """A user's spider gets only what `[fetch]` spells out, so that it otherwise sends what `scrapy crawl` would."""
+    settings = {
+        "user_agent": ("USER_AGENT", fetch.user_agent),
+        "headers": ("DEFAULT_REQUEST_HEADERS", {name.title(): value for name, value in fetch.headers.items()}),
+        "delay": ("DOWNLOAD_DELAY", fetch.delay),
+        "timeout": ("DOWNLOAD_TIMEOUT", fetch.timeout),
     }
+    chosen = (setting for key, setting in settings.items() if key in fetch.model_fields_set or not only_given)
+    return {"LOG_LEVEL": "INFO", **dict(chosen)}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -10,17 +11,20 @@ from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy import Spider, signals
-from scrapy.crawler import CrawlerProcess
+from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
 from scrapy.settings import Settings
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.misc import load_object
 from scrapy.utils.project import get_project_settings
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown
+from emodels_pipeline.spiders.losses import LossCounter, describe_error
 
 # Both open a port that runs code.
 _NO_CONSOLES = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
+_ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 
 
 def main() -> None:
@@ -38,8 +42,13 @@ def main() -> None:
         except EmodelsError as error:
             send(error=str(error), usage=isinstance(error, UsageError))
         except Exception as error:
-            send(error=f"The spider {job['spider']} cannot run: {type(error).__name__}: {error}", usage=False)
+            send(error=f"The spider {job['spider']} cannot run: {describe_error(error)}", usage=False)
             traceback.print_exc()
+
+
+def list_spiders() -> None:
+    """Print the names on a last line of their own, since a spider's module may print too."""
+    print(f"\n{json.dumps(sorted(get_spider_loader(get_project_settings()).list()))}")
 
 
 def _exit_with_parent() -> None:
@@ -56,25 +65,44 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
             settings.set(name, {**settings[name], **value} if isinstance(value, dict) else value, "command")
     settings.setdict(_NO_CONSOLES | job["settings"], "cmdline")
     spider = _find_spider(job["spider"], settings)
-    process = CrawlerProcess(settings)
+    process = _process_for(settings)
     crawler = process.create_crawler(spider)
-    if job["items"]:
-        crawler.signals.connect(lambda item: send(item=ItemAdapter(item).asdict()), signals.item_scraped, weak=False)
+    crawler.settings.set_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", LossCounter, 0)
+    if job["max_pages"]:
+        own_limit = crawler.settings.getint("CLOSESPIDER_PAGECOUNT") or job["max_pages"]
+        crawler.settings.set("CLOSESPIDER_PAGECOUNT", min(own_limit, job["max_pages"]), "cmdline")
+    crawler.signals.connect(
+        lambda item: send(item=ItemAdapter(item).asdict() if job["items"] else {}), signals.item_scraped, weak=False
+    )
+    _run(process, crawler, job["arguments"])
+    return crawler.stats.get_stats()
+
+
+def _process_for(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:
+    """Choose as `scrapy crawl` does."""
+    uses_asyncio = settings["TWISTED_REACTOR"] == _ASYNCIO_REACTOR and not settings.getbool("FORCE_CRAWLER_PROCESS")
+    if uses_asyncio or not settings.getbool("TWISTED_REACTOR_ENABLED"):
+        return AsyncCrawlerProcess(settings)
+    return CrawlerProcess(settings)
+
+
+def _run(process: AsyncCrawlerProcess | CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> None:
+    """Crawl, and raise the error that kept the spider from starting or from saving, if there was one."""
     failures: list[Failure] = []
 
     def stop_if_disk_fails(failure: Failure) -> None:
         """Scrapy would log the error and go on, to lose every later item in the same way."""
         if not failures and isinstance(failure.value, OSError) and disk_fault(failure.value):
             failures.append(failure)
-            process.stop()
+            signal.raise_signal(signal.SIGTERM)
 
     crawler.signals.connect(stop_if_disk_fails, signals.spider_error)
-    process.crawl(crawler, **job["arguments"]).addErrback(failures.append)
+    crawl = process.crawl(crawler, **arguments)
+    (crawl if isinstance(crawl, Deferred) else Deferred.fromFuture(crawl)).addErrback(failures.append)
     if not failures:
         process.start()
     if failures:
         failures[0].raiseException()
-    return crawler.stats.get_stats()
 
 
 def _find_spider(name: str, settings: Settings) -> type[Spider]:

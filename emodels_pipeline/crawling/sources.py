@@ -1,67 +1,119 @@
 """Getting a source's pages, by whichever means it names."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from emodels_pipeline.atomic import scratch_folder
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.document import LabelledPage, Page
-from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.sources import Failure
+from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.store.batches import source_folder
 from emodels_pipeline.store.ingest import expand_inputs, pages_folder
 from emodels_pipeline.store.landing import land
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import write_pages
-from emodels_pipeline.terminal import say, track
+from emodels_pipeline.terminal import counted, say, track
 
-_DOWNLOAD_ERRORS = "downloader/exception_type_count/"
+_STATUS_COUNT = "downloader/response_status_count/"
+# Stats that may explain why a crawl has no items.
+_SIGNS = {
+    "robotstxt/forbidden": "robots.txt forbade {:,} requests",
+    "offsite/filtered": "{:,} requests were outside allowed_domains",
+    "item_dropped_count": "its pipelines dropped {:,} items",
+}
 
 
-def fetch_source(name: str, source: SourceSettings, settings: Settings, project: Path) -> Mapping[str, int | str]:
+@dataclass(frozen=True)
+class SpiderRun:
+    """For one crawl: where its log goes, the Scrapy settings that it overrides, and a limit of responses."""
+
+    log: Path
+    settings: Mapping[str, str]
+    max_pages: int | None
+
+
+def fetch_source(
+    name: str, source: SourceSettings, settings: Settings, project: Path, run: SpiderRun
+) -> Mapping[str, int | str]:
     """Leave a source's pages where ingestion finds them, and return facts about that."""
+    if run.settings and not source.spider:
+        raise UsageError(f"The source {name} has no spider, so it takes no -s.")
     if source.files is not None:
         inputs = expand_inputs(source.files)
         return {"inputs": len(inputs), "first_inputs": ", ".join(inputs[:5])}
     with write_lock(source_folder(name)):
         if source.spider:
-            return _crawl(name, source, settings, settings.scrapy_project or project)
+            return _crawl(name, source, settings, scrapy_folder(settings, project), run)
         return _download(name, _remote_pages(source, settings))
 
 
-def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path) -> dict[str, int | str]:
+def scrapy_folder(settings: Settings, project: Path) -> Path:
+    folder = settings.scrapy_project or project
+    if not folder.is_dir():
+        raise EmodelsError(f"There is no folder {folder}. Set scrapy_project to the one that holds scrapy.cfg.")
+    return folder
+
+
+def crawl_log(source: str, run_id: str) -> Path:
+    return source_folder(source) / "logs" / f"{run_id}.log"
+
+
+def _crawl(
+    name: str, source: SourceSettings, settings: Settings, project: Path, run: SpiderRun
+) -> dict[str, int | str]:
     """Run a spider. Its items land only if it finishes, since half a crawl would pass for a whole one."""
     assert source.spider
-    if not project.is_dir():
-        raise EmodelsError(f"There is no folder {project}. Set scrapy_project to the one that holds scrapy.cfg.")
-    log = source_folder(name) / "crawl.log"
-    log.unlink(missing_ok=True)
-    say(f"Crawling with {source.spider}. The log is {log}")
+    run.log.parent.mkdir(parents=True, exist_ok=True)
+    latest = source_folder(name) / "crawl.log"
+    latest.unlink(missing_ok=True)
+    latest.symlink_to(run.log.relative_to(latest.parent))
+    say(f"Crawling with {source.spider}. The log is {latest}")
     with scratch_folder(source_folder(name)) as staging:
-        environment = {"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)}
         with Crawl(
-            source.spider, source.arguments, settings.fetch, project=project, environment=environment, log=log
+            source.spider,
+            source.arguments,
+            settings.fetch,
+            project=project,
+            settings=run.settings,
+            environment={"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)},
+            log=run.log,
+            max_pages=run.max_pages,
         ) as crawl:
+            items = sum(1 for _ in track(crawl, f"Crawling with {source.spider}"))
             stats = crawl.wait()
         files = land(staging, name)
-    responses = stats.get("response_received_count", 0)
-    failed = stats.get("spider_exceptions/count", 0) + stats.get("retry/max_reached", 0)
-    if not responses and (errors := [key.rpartition(".")[2] for key in stats if key.startswith(_DOWNLOAD_ERRORS)]):
-        raise EmodelsError(
-            f"The spider {source.spider} got no answer from its site ({', '.join(errors)}). "
-            f"Check the site, and `timeout` and `proxy` in [fetch]. Its log is {log}."
-        )
+    losses = Losses.of(stats)
     if not files:
-        raise EmodelsError(
-            f"The spider {source.spider} saved no items from {responses:,} responses, with {failed:,} errors. "
-            f"It must build them with ExtractItemLoader, and a selector must match. Its log is {log}."
-        )
-    if failed:
-        say(f"{failed:,} pages could not be fetched or parsed. See {log}")
-    items = stats.get("item_scraped_count", 0)
-    return {"responses": responses, "items": items, "failed": failed, "files": ", ".join(map(str, files))}
+        raise EmodelsError(f"The spider {source.spider} {_why_empty(stats, losses)}. Its log is {run.log}.")
+    if losses.causes:
+        say(f"The spider {source.spider} lost {counted(losses.causes.total(), 'page')}: {losses}. See {run.log}")
+    if stats["finish_reason"] != "finished":
+        say(f"The spider {source.spider} stopped at a limit ({stats['finish_reason']}), so its site may have more.")
+    return {
+        "responses": losses.responses,
+        "items": items,
+        "failed": losses.failed,
+        "lost_pages": str(losses) or "none",
+        "finish_reason": stats["finish_reason"],
+        "log": str(run.log),
+    }
+
+
+def _why_empty(stats: Mapping[str, Any], losses: Losses) -> str:
+    if losses.causes and not stats.get("downloader/response_count") and stats.get("downloader/exception_count"):
+        return f"got no answer from its site: {losses}. Check the site, and `timeout` and `proxy` in [fetch]"
+    causes = [f"it lost pages: {losses}"] if losses.causes else []
+    causes += [sign.format(stats[key]) for key, sign in _SIGNS.items() if stats.get(key)]
+    if not causes:
+        statuses = ", ".join(sorted(key.removeprefix(_STATUS_COUNT) for key in stats if key.startswith(_STATUS_COUNT)))
+        causes = [f"it yielded none for the statuses {statuses}" if statuses else "it sent no request"]
+    return f"saved no items from {losses.responses:,} responses, as {', and '.join(causes)}"
 
 
 def _remote_pages(source: SourceSettings, settings: Settings) -> Iterator[Page | Failure]:

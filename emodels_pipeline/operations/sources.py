@@ -8,12 +8,17 @@ from typing import Any, Self
 from emodels_pipeline.config.names import as_name, checked_name
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.crawling.sources import scrapy_folder
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.operations.launch import HERE, command_lock, run_job
+from emodels_pipeline.spiders.runner import project_spiders
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.ingest import expand_inputs
 from emodels_pipeline.store.landing import source_for_spider
-from emodels_pipeline.terminal import counted
+from emodels_pipeline.terminal import counted, printable
+
+# Training takes a few dozen pages of a site, so a first look at all spiders need not wait for whole crawls.
+PAGES_PER_SPIDER = 200
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,69 @@ class Ingestion:
         return " ".join([summary, *(remark for remark, count in remarks.items() if count)])
 
 
-def crawl(spider: str, arguments: Mapping[str, str] = {}, *, project: Path = HERE) -> Ingestion:
-    """Fetch and ingest a source of any kind, or a spider of the Scrapy project that is not among the sources."""
-    settings = load_settings(project)
-    name = spider if spider in settings.sources else source_for_spider(spider, settings)
-    config = {"crawled_items": {"spider": spider, "arguments": dict(arguments)}}
-    return Ingestion.of(name, run_job("crawl", name, project, config))
+@dataclass(frozen=True)
+class Crawls:
+    """What each spider of a project gave, or the error that it ended with."""
+
+    outcomes: Mapping[str, Ingestion | EmodelsError]
+
+    @property
+    def failed(self) -> int:
+        """How many spiders failed, or lost pages."""
+        return sum(isinstance(outcome, EmodelsError) or bool(outcome.failed) for outcome in self.outcomes.values())
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"Source {name}: failed. {printable(str(outcome))}" if isinstance(outcome, EmodelsError) else str(outcome)
+            for name, outcome in self.outcomes.items()
+        )
+
+
+def crawl(
+    spider: str,
+    arguments: Mapping[str, str] = {},
+    *,
+    settings: Mapping[str, str] = {},
+    max_pages: int | None = None,
+    project: Path = HERE,
+) -> Ingestion:
+    """Fetch and ingest a source of any kind, or a spider of the Scrapy project that is not among the sources.
+
+    `settings` override the Scrapy project's, and `max_pages` ends a spider's crawl after that many responses.
+    """
+    known = load_settings(project)
+    name = spider if spider in known.sources else source_for_spider(spider, known)
+    options = {"spider": spider, "arguments": dict(arguments), "settings": dict(settings), "max_pages": max_pages}
+    return Ingestion.of(name, run_job("crawl", name, project, {"crawled_items": options}))
+
+
+def crawl_all(
+    arguments: Mapping[str, str] = {},
+    *,
+    settings: Mapping[str, str] = {},
+    max_pages: int | None = None,
+    project: Path = HERE,
+) -> Crawls:
+    """Crawl the sources that have a spider, and the project's other spiders. Only if all fail is it an error."""
+    known = load_settings(project)
+    sources = {name: source.spider for name, source in known.sources.items() if source.spider}
+    folder = scrapy_folder(known, project)
+    names = [*sources, *(name for name in project_spiders(folder) if name not in {*sources, *sources.values()})]
+    if not names:
+        raise UsageError(
+            f"There are no spiders in {folder.absolute()}. Set scrapy_project to scrapy.cfg's folder."
+        )
+    if max_pages is None and "CLOSESPIDER_PAGECOUNT" not in settings:
+        max_pages = PAGES_PER_SPIDER
+    outcomes: dict[str, Ingestion | EmodelsError] = {}
+    for name in names:
+        try:
+            outcomes[name] = crawl(name, arguments, settings=settings, max_pages=max_pages, project=project)
+        except EmodelsError as error:
+            outcomes[name] = error
+    if all(isinstance(outcome, EmodelsError) for outcome in outcomes.values()):
+        raise EmodelsError(f"Every spider failed.\n{Crawls(outcomes)}")
+    return Crawls(outcomes)
 
 
 def import_files(

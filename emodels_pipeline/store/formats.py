@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,11 +18,10 @@ _VERSION_KEY = b"emodels_format"
 _GROUP_ROWS = 4096
 
 
-def _check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
+def _check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
         raise EmodelsError(
-            f"{path} is in store format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade emodels-pipeline."
+            f"{path} is in store format {version}, and this release reads up to {newest}. Upgrade emodels-pipeline."
         )
 
 
@@ -30,18 +29,19 @@ class Manifest(BaseModel):
     """A small JSON file that describes something in the store."""
 
     model_config = ConfigDict(frozen=True)
+    FORMAT: ClassVar[int] = FORMAT_VERSION
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
             data = json.loads(path.read_bytes())
-            _check_version(path, data["format"])
+            _check_version(path, data["format"], cls.FORMAT)
             return cls.model_validate(data)
         except (ValueError, LookupError, TypeError) as error:
             raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
 
     def write(self, path: Path) -> None:
-        write_text(path, json.dumps({"format": FORMAT_VERSION, **self.model_dump(mode="json")}, indent=2) + "\n")
+        write_text(path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")
 
 
 def schema_of(columns: Mapping[str, pa.DataType]) -> pa.Schema:

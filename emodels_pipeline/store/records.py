@@ -16,7 +16,7 @@ from emodels_pipeline.store.formats import schema_of
 from emodels_pipeline.store.item_files import Item
 from emodels_pipeline.store.splits import bucket_of
 
-SELECTOR, IMPORT, SCHEMA_ORG, MODEL = "selector", "import", "schema.org", "model"
+SELECTOR, IMPORT, SCHEMA_ORG, MODEL, PERSON = "selector", "import", "schema.org", "model", "person"
 
 _TIME = pa.timestamp("us", "UTC")
 _PART = schema_of(
