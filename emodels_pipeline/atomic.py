@@ -3,6 +3,8 @@
 Work in progress has a hidden name, with a lock beside it. If that lock is free, the writer is dead.
 """
 
+import errno
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -49,7 +51,7 @@ def clear_scratch(folder: Path) -> None:
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """Yield an empty hidden folder. It has the first free one of a few names, so it replaces a killed writer's."""
-    parent.mkdir(parents=True, exist_ok=True)
+    make_folder(parent)
     names = (parent / f".emodels-{number}.tmp" for number in count())
     folder, held = next((name, held) for name in names if (held := claim(name)))
     with held:
@@ -67,7 +69,36 @@ def atomic_path(path: Path) -> Iterator[Path]:
     with scratch_folder(path.parent) as folder:
         draft = folder / uuid.uuid4().hex
         yield draft
-        draft.replace(path)
+        rename(draft, path)
+
+
+def rename(draft: Path, path: Path) -> Path:
+    """Give a file or a folder its final name, so that even after a power cut that name stands for all of it."""
+    for part in (*draft.rglob("*"), draft):
+        _sync(part)
+    draft.replace(path)
+    _sync(path.parent)
+    return path
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, so that a power cut cannot take them from under what is renamed into them."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some network file systems cannot sync a folder.
+        if error.errno != errno.EINVAL:
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """Errors whose message is written for the user: what is at fault, why, and what to do next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 __all__ = ["EmodelsError", "PageError", "UsageError"]
 
@@ -17,6 +18,11 @@ _DISK_FAULTS = {
         "unable to open database file",
     ),
 }
+
+# What the light install leaves out, by the name under which each is imported.
+FULL_INSTALL_ONLY = frozenset(
+    {"accelerate", "dagster", "dagster_graphql", "dagster_webserver", "datasets", "mlflow", "torch", "transformers"}
+)
 
 
 class EmodelsError(Exception):
@@ -35,6 +41,20 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """Return the error for a name that is not among the known ones, which it lists."""
     names = ", ".join(sorted(known))
     return UsageError(f"Unknown {kind} {name!r}. " + (f"Known: {names}." if names else "There are none yet."))
+
+
+@contextmanager
+def needing_full_install() -> Iterator[None]:
+    """Say what to install if the block imports a package that the light install leaves out."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (package := str(error.name).partition(".")[0]) not in FULL_INSTALL_ONLY:
+            raise
+        raise EmodelsError(
+            f"This needs {package}, which the light install leaves out. Install the whole product, emodels-pipeline: "
+            "`pip uninstall emodels-pipeline-skinny`, then `pip install .` in a clone."
+        ) from error
 
 
 def disk_fault(error: BaseException | None) -> str | None:

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from operator import length_hint
+from time import monotonic
 from typing import TypeVar
 
 from rich.console import Console
@@ -10,6 +13,8 @@ from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 T = TypeVar("T")
+
+PROGRESS_SECONDS = 10
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # JSON leaves these as they are, but a terminal obeys some and `splitlines` breaks at others.
@@ -40,16 +45,21 @@ def say(message: str) -> None:
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items, with a progress bar if stderr is a terminal."""
+    """Yield the items, with a progress bar if stderr is a terminal, and else with a line now and then."""
     console = Console(stderr=True)
-    with Progress(
-        "{task.description}",
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as progress:
+    if not console.is_terminal:
+        yield from _with_lines(items, description, total or length_hint(items))
+        return
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
         yield from progress.track(items, total=total, description=escape(printable(description)))
+
+
+def _with_lines(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    started = said = monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if (now := monotonic()) - said >= PROGRESS_SECONDS:
+            share = f"{done:,} of {total:,}" if total else f"{done:,}"
+            say(f"{description}: {share} after {timedelta(seconds=round(now - started))}")
+            said = now

@@ -6,16 +6,32 @@ A module's `command` is a function or a Typer group. It imports the library insi
 import importlib
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
-from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
+from emodels_pipeline.config.environment import installed_version
+from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, needing_full_install
 from emodels_pipeline.terminal import say
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"emodels {installed_version()}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Turn spiders' labels into extraction models, and models into wrappers."""
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="Turn spiders' labels into extraction models, and models into wrappers.")(lambda: None)
+    app.callback()(_options)
     for module in pkgutil.iter_modules(__path__):
         if module.name.startswith("_"):
             continue
@@ -30,7 +46,8 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     try:
-        build_app()(prog_name="emodels")
+        with needing_full_install():
+            build_app()(prog_name="emodels")
     except Exception as error:
         fault = disk_fault(error)
         if not (fault or isinstance(error, EmodelsError | OSError)):

@@ -6,6 +6,16 @@ from pathlib import Path
 from emodels_pipeline.errors import UsageError
 
 
+def installed_version() -> str:
+    """Return the version of the whole product, or else of the light install."""
+    from importlib import metadata
+
+    try:
+        return metadata.version("emodels-pipeline")
+    except metadata.PackageNotFoundError:
+        return metadata.version("emodels-pipeline-skinny")
+
+
 def repository() -> Path:
     """Return the folder that holds all state."""
     return Path(os.environ.get("EMODELS_REPOSITORY") or "~/.datasets").expanduser().absolute()

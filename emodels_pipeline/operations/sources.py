@@ -100,9 +100,7 @@ def crawl_all(
     folder = scrapy_folder(known, project)
     names = [*sources, *(name for name in project_spiders(folder) if name not in {*sources, *sources.values()})]
     if not names:
-        raise UsageError(
-            f"There are no spiders in {folder.absolute()}. Set scrapy_project to scrapy.cfg's folder."
-        )
+        raise UsageError(f"There are no spiders in {folder.absolute()}. Set scrapy_project to scrapy.cfg's folder.")
     if max_pages is None and "CLOSESPIDER_PAGECOUNT" not in settings:
         max_pages = PAGES_PER_SPIDER
     outcomes: dict[str, Ingestion | EmodelsError] = {}
