@@ -1,0 +1,176 @@
+"""The log of corrections: a folder for each target or dataset, and in it a numbered file for each entry.
+
+An entry holds the pages that it is about, so it outlives any crawl. To undo one is to add another.
+"""
+
+import base64
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, Field
+
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.document.page import Page
+from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.locks import write_lock
+
+_ENTRIES = "[0-9]" * 6 + ".json"
+
+
+class SavedCopy(BaseModel, frozen=True):
+    """A page as it was when a person looked at it. Its body is compressed, in Base64."""
+
+    url: str
+    site: str
+    content_type: str
+    body: str = Field(repr=False)
+
+    @classmethod
+    def of(cls, page: Page) -> Self:
+        body = base64.b64encode(zlib.compress(page.body)).decode()
+        return cls(url=page.url, site=page.site, content_type=page.content_type, body=body)
+
+    def page(self) -> Page:
+        return Page(self.url, zlib.decompress(base64.b64decode(self.body)), self.content_type, site=self.site)
+
+
+class Correction(BaseModel, frozen=True):
+    """A value that a person set or accepted. None means "not on this page".
+
+    `was` is what had been read, and `was_at` names the kind of place that it came from. `picked` is the slice of the
+    visible text that the person pointed at, if they did.
+    """
+
+    field: str
+    value: Any
+    was: Any = None
+    was_at: str = ""
+    picked: tuple[int, int] | None = None
+
+    @property
+    def is_change(self) -> bool:
+        return bool(self.value != self.was)
+
+
+class CorrectedItem(BaseModel, frozen=True):
+    """The corrections of one item. If it is a row of a list, `row` has its index and `part` its own HTML."""
+
+    key: str
+    row: int | None = None
+    part: SavedCopy | None = None
+    corrections: list[Correction]
+
+
+class CorrectedPage(BaseModel, frozen=True):
+    """The page's record is of `item_class`, and has `labels` with the corrections laid over them."""
+
+    saved: SavedCopy
+    item_class: str
+    labels: dict[str, Any] = {}
+    items: list[CorrectedItem]
+
+
+class Entry(Manifest):
+    """Some corrections, or the number of the entry that this one `undoes`. `taught` has what its sites then learned."""
+
+    number: int
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    pages: list[CorrectedPage] = Field(default=[])
+    undoes: int | None = None
+    taught: dict[str, dict[str, Any]] = Field(default={})
+
+
+class Standing(NamedTuple):
+    """A correction that has been neither undone nor replaced, with what it belongs to."""
+
+    entry: Entry
+    page: CorrectedPage
+    item: CorrectedItem
+    correction: Correction
+
+    @property
+    def shown_on(self) -> SavedCopy:
+        return self.item.part or self.page.saved
+
+
+@dataclass(frozen=True)
+class Log:
+    """The entries of one target or dataset, oldest first."""
+
+    kind: Literal["targets", "datasets"]
+    name: str
+    entries: tuple[Entry, ...] = ()
+
+    @classmethod
+    def read(cls, kind: Literal["targets", "datasets"], name: str) -> Self:
+        return cls(kind, name, tuple(map(_entry, sorted((_root() / kind / name).glob(_ENTRIES)))))
+
+    @classmethod
+    @contextmanager
+    def locked(cls, kind: Literal["targets", "datasets"], name: str) -> Iterator[Self]:
+        """Read the log, and let nobody else add to it until the block ends."""
+        with write_lock(_root() / kind / name):
+            yield cls.read(kind, name)
+
+    @property
+    def next_number(self) -> int:
+        return self.entries[-1].number + 1 if self.entries else 1
+
+    def with_entry(self, entry: Entry) -> "Log":
+        """Return the log as it would be with one more entry, and store nothing."""
+        return Log(self.kind, self.name, (*self.entries, entry))
+
+    def append(self, entry: Entry) -> "Log":
+        entry.write(_root() / self.kind / self.name / f"{entry.number:06}.json")
+        return self.with_entry(entry)
+
+    def in_force(self) -> list[Entry]:
+        undone = {entry.undoes for entry in self.entries}
+        return [entry for entry in self.entries if entry.pages and entry.number not in undone]
+
+    def standing(self) -> list[Standing]:
+        """Return the last correction of each field of each item, oldest first."""
+        latest: dict[tuple[str, str], Standing] = {}
+        for entry in self.in_force():
+            for page in entry.pages:
+                for item in page.items:
+                    for correction in item.corrections:
+                        latest.pop((item.key, correction.field), None)
+                        latest[item.key, correction.field] = Standing(entry, page, item, correction)
+        return list(latest.values())
+
+    def taught(self) -> dict[str, dict[str, Any]]:
+        return {site: taught for entry in self.entries for site, taught in entry.taught.items()}
+
+
+def erase_site(site: str) -> int:
+    """Remove a site's pages from every log, which nothing else ever does. Return the number of pages."""
+    erased = 0
+    for path in sorted(_root().glob(f"*/*/{_ENTRIES}")):
+        with write_lock(path.parent):
+            entry = Entry.read(path)
+            pages = [page for page in entry.pages if page.saved.site != site]
+            taught = {name: lesson for name, lesson in entry.taught.items() if name != site}
+            if (pages, taught) != (entry.pages, entry.taught):
+                entry.model_copy(update={"pages": pages, "taught": taught}).write(path)
+            erased += len(entry.pages) - len(pages)
+    return erased
+
+
+def _root() -> Path:
+    return repository() / "corrections"
+
+
+def _entry(path: Path) -> Entry:
+    return _read_entry(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _read_entry(path: Path, _modified: int) -> Entry:
+    return Entry.read(path)
