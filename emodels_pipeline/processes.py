@@ -1,4 +1,4 @@
-"""Calling one function in several processes, which share this one's models and end when it does."""
+"""Calling one function in several processes, which end when this one does."""
 
 import multiprocessing
 import os
@@ -9,49 +9,59 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from emodels_pipeline.errors import EmodelsError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# A forked worker shares the model's weights with its parent. Elsewhere, forking is not safe.
-_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
-
 _function: Callable[..., Any]
+
+
+class Pool(Generic[P, T]):
+    """Workers that are each handed the function once. If one dies, every call raises `BrokenProcessPool`.
+
+    A forked worker shares the model's weights with its parent. That is safe only on Linux, and with no other thread.
+    """
+
+    def __init__(self, function: Callable[P, T], workers: int, fork: bool = sys.platform == "linux") -> None:
+        others = set(multiprocessing.active_children())
+        context = multiprocessing.get_context("fork" if fork else "spawn")
+        self._executor = ProcessPoolExecutor(workers, context, _start, (function,))
+        # It is the tasks that start the workers.
+        for _ in range(workers):
+            self._executor.submit(int)
+        self._processes = set(multiprocessing.active_children()) - others
+
+    def submit(self, *arguments: P.args, **options: P.kwargs) -> Future[T]:
+        return self._executor.submit(_call, *arguments, **options)
+
+    def kill(self) -> None:
+        for process in self._processes:
+            process.kill()
+        self.close()
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
 
 
 @contextmanager
 def in_processes(function: Callable[P, T], workers: int) -> Iterator[Callable[P, Future[T]]]:
-    """Yield a function that starts a call of `function`, which is handed to each worker only once."""
-    others = set(multiprocessing.active_children())
-    executor = ProcessPoolExecutor(workers, multiprocessing.get_context(_START_METHOD), _start, (function,))
+    """Yield a function that starts a call of `function`. Enter this before the input starts any thread."""
+    pool = Pool(function, workers)
     try:
-        # The first task forks the workers, which must happen before the input starts any thread.
-        executor.submit(int).result()
-        ours = set(multiprocessing.active_children()) - others
-        try:
-            yield partial(executor.submit, _call)
-        except BaseException:
-            for process in ours:
-                process.terminate()
-            raise
-    except BrokenProcessPool as error:
-        raise EmodelsError("A worker was killed, perhaps for lack of memory. Try with fewer workers.") from error
-    finally:
-        executor.shutdown(cancel_futures=True)
+        yield pool.submit
+    except BaseException as error:
+        pool.kill()
+        if isinstance(error, BrokenProcessPool):
+            raise EmodelsError("A worker was killed, perhaps for lack of memory. Try with fewer workers.") from error
+        raise
+    pool.close()
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def follow_parent() -> None:
-    """Have a worker leave Ctrl-C to its parent, and end when that does, even in the middle of a task."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
 def _call(*arguments: object, **options: object) -> Any:
@@ -61,8 +71,12 @@ def _call(*arguments: object, **options: object) -> Any:
 def _start(function: Callable[..., Any]) -> None:
     global _function
     _function = function
+    # Ctrl-C is for the parent to deal with.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    follow_parent()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # The workers already fill the cores. A library that is loaded later reads the variable.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
 

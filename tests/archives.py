@@ -30,6 +30,11 @@ def record(url, body="<h1>A</h1>", status=200, headers="Content-Type: text/html"
     return head.encode() + block + b"\r\n\r\n"
 
 
+def url_key(url):
+    host, _, path = re.sub(r"^https?://(www\.)?", "", url).partition("/")
+    return f"{','.join(reversed(host.split('.')))})/{path}"
+
+
 def packed(records):
     return b"".join(gzip.compress(data, mtime=0) for data in records)
 
@@ -54,7 +59,12 @@ class CommonCrawl(MockServer):
             data = packed([record(capture.url, capture.body, capture.status, f"Content-Type: {capture.mime}")])
             name = f"crawl-data/{crawl}/{number}.warc.gz"
             self.files[f"/{name}"] = b"before" + data + b"after"
-            line = {"urlkey": "test,shop)/", "timestamp": capture.timestamp, "url": capture.url, "mime": capture.mime}
+            line = {
+                "urlkey": url_key(capture.url),
+                "timestamp": capture.timestamp,
+                "url": capture.url,
+                "mime": capture.mime,
+            }
             line |= {"status": str(capture.status), "digest": sha1(capture.body.encode())}
             self.lines[crawl].append(line | {"length": str(len(data)), "offset": "6", "filename": name})
 

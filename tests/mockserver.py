@@ -5,6 +5,7 @@ with MockServer({"/a": "<h1>A</h1>", "/gone": Reply(status=404), "/slow": Reply(
     assert server.requests[0].headers["User-Agent"] == "emodels-pipeline"
 """
 
+import ssl
 import threading
 import time
 from contextlib import suppress
@@ -12,6 +13,11 @@ from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+import trustme
+
+# It is too long for a DNS query, so looking it up fails without one.
+UNKNOWN_HOST = ".".join(["a" * 60] * 5) + ".invalid"
 
 
 @dataclass(frozen=True)
@@ -47,16 +53,20 @@ class MockServer:
     """Serves `routes`, which may be changed while it runs.
 
     A key is a path, with or without its query, or "*" for all others. A value is text, bytes, a `Reply`, or a
-    function from the `Request` to one of these.
+    function from the `Request` to one of these. `tls` is an `ssl.SSLContext`.
     """
 
-    def __init__(self, routes=None):
+    def __init__(self, routes=None, host="127.0.0.1", tls=None):
+        self.host = host
+        self.tls = tls
         self.routes = dict(routes or {})
         self.requests = []
         self.closing = threading.Event()
 
     def __enter__(self):
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server((self.host, 0), _Handler)
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         self._server.mock = self
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -68,7 +78,7 @@ class MockServer:
         self._server.server_close()
 
     def url(self, path="/"):
-        return f"http://127.0.0.1:{self.port}{path}"
+        return f"{'https' if self.tls else 'http'}://{self.host}:{self.port}{path}"
 
     def answer(self, request):
         self.requests.append(request)
@@ -76,6 +86,24 @@ class MockServer:
         route = self.routes.get(next(keys, None), Reply("<h1>Not found</h1>", 404))
         reply = route(request) if callable(route) else route
         return reply if isinstance(reply, Reply) else Reply(reply)
+
+
+def in_turn(*replies):
+    """Return a route that gives these replies one after another, and the last one from then on."""
+    waiting = list(replies)
+
+    def route(request):
+        reply = waiting.pop(0) if len(waiting) > 1 else waiting[0]
+        return reply(request) if callable(reply) else reply
+
+    return route
+
+
+def untrusted_tls():
+    """Return a context whose certificate no client trusts."""
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+    return context
 
 
 class _Server(ThreadingHTTPServer):
@@ -104,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
                     return
                 self.wfile.write(piece)
 
-    do_HEAD = do_POST = do_GET
+    do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass

@@ -15,6 +15,7 @@ from emodels_pipeline.autoextract.apikey import NoApiKey, find_key
 from emodels_pipeline.autoextract.request import Query, Request
 from emodels_pipeline.autoextract.stats import AggStats, ResponseStats
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.sources.retry import Unavailable
 
 Row: TypeAlias = dict[str, Any]
 
@@ -23,12 +24,11 @@ class ReplyError(EmodelsError):
     """Something answered, but not in the AutoExtract protocol."""
 
 
-class QueriesFailed(Exception):
+class QueriesFailed(Unavailable):
     """Some queries are worth another attempt, after at least `delay` seconds."""
 
     def __init__(self, errors: list[str]) -> None:
-        super().__init__("; ".join(sorted(set(errors))))
-        self.delay = max(map(requested_delay, errors))
+        super().__init__("; ".join(sorted(set(errors))), "query", max(map(requested_delay, errors)))
 
 
 @cache

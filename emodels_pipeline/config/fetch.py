@@ -1,17 +1,16 @@
 """The settings of downloads, and of the services that pages come from."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-)
+from pydantic import AfterValidator, Field
 
 from emodels_pipeline.config.section import Section, Texts, inputs_beside_settings
 
 # Three times slower, but the smaller one hardly reads Kannada or Tamil.
 TOPIC_ENCODER = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+
+RenderMode = Literal["never", "auto", "always"]
 
 
 class FetchSettings(Section):
@@ -22,6 +21,13 @@ class FetchSettings(Section):
     proxy: str | None = None
     delay: float = Field(default=0.0, ge=0)
     timeout: float = Field(default=30.0, gt=0)
+
+    def for_services(self, **changes: float) -> Self:
+        """Return the settings for a search or an archive, less the headers: they may hold a site's credentials."""
+        named = {name.lower(): value for name, value in self.headers.items()}
+        return self.model_copy(
+            update={"headers": {}, "user_agent": named.get("user-agent", self.user_agent), **changes}
+        )
 
 
 class CommonCrawlService(Section):

@@ -75,7 +75,9 @@ def download(query: Query, folder: Path, options: Options) -> Tally:
         Output(folder, ending, per_file, options.max_directory_size) as output,
     ):
         # A page that changed between crawls is kept in each of its versions, for the routes that go by date.
-        captures = distinct(search(client, query), lambda at: f"{at.url} {at.digest or at.timestamp}", tally.skipped)
+        captures = distinct(
+            search(client, query), lambda at: f"{at.page_key} {at.digest or at.timestamp}", tally.skipped
+        )
         records = (DomainRecord(**capture.model_dump()) for capture in islice(captures, options.limit))
         if as_html:
             pages = responses.from_commoncrawl(client, (RecordLine(domain_record=record) for record in records))
@@ -111,15 +113,15 @@ def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: O
         Output(folder, ".jsonl", options.max_crawls_per_file, options.max_directory_size) as output,
     ):
         for path in files:
-            pages = _read(path, client, options)
+            pages = _read(path, client, options, tally)
             _write(track(pages, path.name) if options.n_proc == 1 else pages, router, as_json_line, output, tally)
             output.end_file()
     return tally
 
 
-def _read(path: Path, client: Client, options: Options) -> Iterator[Response | Failure]:
+def _read(path: Path, client: Client, options: Options, tally: Tally) -> Iterator[Response | Failure]:
     if options.mode == "warc":
-        return responses.from_archive(path)
+        return responses.from_archive(path, tally.skipped)
     if options.mode == "record":
         return responses.from_record_file(path, client)
     return iter([responses.from_html_file(path, options.url, options.date)])

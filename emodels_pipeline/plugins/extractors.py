@@ -19,7 +19,7 @@ from emodels_pipeline.plugins.transforms import (
     must_exist_filter,
     must_not_exist_filter,
 )
-from emodels_pipeline.sources.warc_record import header
+from emodels_pipeline.sources.messages import header
 
 _NONE: Mapping[str, Any] = {}
 

@@ -7,7 +7,8 @@ from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.plugins.extractors import IExtractor, with_origin
 from emodels_pipeline.plugins.metadata import PipeMetadata
-from emodels_pipeline.sources.warc_record import header, is_html
+from emodels_pipeline.sources.messages import header
+from emodels_pipeline.sources.warc_record import is_html
 
 
 class LearnedExtractor(IExtractor):

@@ -1,5 +1,6 @@
 """Pages as plug-ins take them, from archives, Common Crawl, HTML files and other sources."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,8 +21,9 @@ from emodels_pipeline.sources.commoncrawl import fetch_records
 from emodels_pipeline.sources.commoncrawl_client import Client
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.lines import read_json_lines
-from emodels_pipeline.sources.warc import read_records
-from emodels_pipeline.sources.warc_record import ArchiveRecord, header
+from emodels_pipeline.sources.messages import header
+from emodels_pipeline.sources.warc import captures_in, read_records
+from emodels_pipeline.sources.warc_record import ArchiveRecord
 
 _URL_CLUES = {
     "meta[property='og:url'][content]": "content",
@@ -61,11 +63,11 @@ def from_page(page: Page) -> Response | Failure:
     return respond(page.body.decode("latin-1"), record, http_header=headers)
 
 
-def from_archive(path: Path) -> Iterator[Response | Failure]:
-    for capture in read_records(path):
+def from_archive(path: Path, skipped: Counter[str]) -> Iterator[Response | Failure]:
+    for capture in captures_in(read_records(path), str(path), skipped):
         if isinstance(capture, Failure):
             yield capture
-        elif capture.is_capture:
+        else:
             length = header(capture.headers, "Content-Length")
             record = DomainRecord(
                 filename=path.name,

@@ -21,12 +21,12 @@ from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.server import openapi
 from emodels_pipeline.server.access import check_access
 from emodels_pipeline.server.answers import page_types
-from emodels_pipeline.server.guard import public_connector
 from emodels_pipeline.server.limits import Limits
 from emodels_pipeline.server.protocol import Problem, read_request
 from emodels_pipeline.server.service import Service
 from emodels_pipeline.server.workers import Workers
 from emodels_pipeline.sources.fetch import Downloader
+from emodels_pipeline.sources.retry import RetryPolicy
 
 _routes = APIRouter()
 
@@ -34,7 +34,7 @@ _routes = APIRouter()
 def create_app(fetch: FetchSettings, keys: Sequence[str], allow_private: bool, workers: int, limits: Limits) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with Downloader(fetch, None if allow_private else public_connector()) as downloader:
+        async with Downloader(fetch, RetryPolicy({}), guarded=not allow_private) as downloader:
             with closing(Workers(workers, limits.extraction_seconds)) as pool:
                 app.state.service = Service(downloader, pool, limits)
                 yield

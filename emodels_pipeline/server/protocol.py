@@ -4,13 +4,11 @@ import json
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
-import aiohttp
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from emodels_pipeline.autoextract._batch import Row
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
-from emodels_pipeline.errors import PageError
-from emodels_pipeline.server.guard import was_refused
+from emodels_pipeline.sources.messages import Cause, DownloadError
 
 MAX_URL_LENGTH = 4096
 
@@ -28,16 +26,16 @@ _STATUSES = {
     "rate-limit-exceeded": 429,
 }
 
-# The first class that fits gives the error.
-_DOWNLOAD_ERRORS: dict[type[BaseException], str] = {
-    TimeoutError: "Downloader error: GlobalTimeoutError",
-    aiohttp.TooManyRedirects: "Downloader error: TooManyRedirects",
-    aiohttp.NonHttpUrlClientError: "non-HTTP schemas are not allowed",
-    aiohttp.ClientProxyConnectionError: "Proxy error: econnrefused",
-    aiohttp.ClientHttpProxyError: "Proxy error: ssl_tunnel_error",
-    aiohttp.ClientSSLError: "Downloader error: SSLError",
-    ValueError: "malformed url",
-    Exception: "Downloader error: No response (network5)",
+_DOWNLOAD_ERRORS: dict[Cause, str] = {
+    "timeout": "Downloader error: GlobalTimeoutError",
+    "redirects": "Downloader error: TooManyRedirects",
+    "scheme": "non-HTTP schemas are not allowed",
+    "proxy": "Proxy error: econnrefused",
+    "tunnel": "Proxy error: ssl_tunnel_error",
+    "tls": "Downloader error: SSLError",
+    "url": "malformed url",
+    "size": "Downloader error: PageTooLarge",
+    "private": "Extraction not permitted for this URL",
 }
 
 
@@ -120,12 +118,6 @@ def _check_url(url: Any) -> None:
         raise QueryError("malformed url", str(error)) from error
 
 
-def download_error(error: PageError) -> QueryError:
-    cause = error.__cause__
-    if was_refused(cause):
-        detail = (
-            "It leads to a loopback, private or link-local address. Start the server with --allow-private for those."
-        )
-        return QueryError("Extraction not permitted for this URL", detail)
-    known = (text for kind, text in _DOWNLOAD_ERRORS.items() if isinstance(cause, kind))
-    return QueryError(next(known, "Downloader error: PageTooLarge"), str(error))
+def download_error(error: DownloadError) -> QueryError:
+    advice = " Start the server with --allow-private for those." * (error.cause == "private")
+    return QueryError(_DOWNLOAD_ERRORS.get(error.cause, "Downloader error: No response (network5)"), f"{error}{advice}")

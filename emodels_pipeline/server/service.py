@@ -8,13 +8,14 @@ from weakref import WeakValueDictionary
 
 from emodels_pipeline.autoextract._batch import Row
 from emodels_pipeline.document.page import Page, site_of
-from emodels_pipeline.errors import EmodelsError, PageError, unknown
+from emodels_pipeline.errors import EmodelsError, unknown
 from emodels_pipeline.page_types import PAGE_TYPES
 from emodels_pipeline.server.answers import Job, page_types
 from emodels_pipeline.server.limits import Limits
 from emodels_pipeline.server.protocol import Query, QueryError, download_error, read_query
 from emodels_pipeline.server.workers import Workers
 from emodels_pipeline.sources.fetch import Downloader
+from emodels_pipeline.sources.messages import DownloadError, Request
 
 _RETRY_SECONDS = 5.0
 
@@ -65,8 +66,8 @@ class Service:
 
     async def _download(self, url: str) -> Page:
         try:
-            page = await self._downloader.download(url)
-        except PageError as error:
+            page = (await self._downloader.send(Request(url, follow_refresh=True))).page
+        except DownloadError as error:
             raise download_error(error) from error
         if page.status >= 300:
             raise QueryError(f"Downloader error: http{page.status}")

@@ -1,109 +1,79 @@
 """Extraction in processes of its own, so that a page which hangs or crashes one fails only its query."""
 
 import asyncio
-import multiprocessing
-import os
-from concurrent.futures import ThreadPoolExecutor
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
-from queue import LifoQueue
+from concurrent.futures.process import BrokenProcessPool
 
 from emodels_pipeline.autoextract._batch import Row
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.processes import follow_parent
+from emodels_pipeline.processes import Pool
 from emodels_pipeline.server.answers import Job, answer, load_extractor
 from emodels_pipeline.server.protocol import QueryError
 
-_LOADED = "loaded"
 
-
-def _work(server: Connection) -> None:
-    """Answer jobs until the server ends."""
-    follow_parent()
-    # The workers already fill the cores. The models' libraries read this when they are loaded.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
-    try:
-        while True:
-            server.send(_outcome(server.recv(), server))
-    except (EOFError, ConnectionError):
-        return
-
-
-def _outcome(job: Job, server: Connection) -> Row | QueryError:
+def _outcome(job: Job, load_only: bool) -> Row:
     try:
         extractor = load_extractor(job.query.pageType, job.version)
-        server.send(_LOADED)
-        return answer(extractor, job)
-    except QueryError as error:
-        return error
-    except EmodelsError as error:
-        return QueryError("Extraction failed", str(error))
+        return {} if load_only else answer(extractor, job)
+    except QueryError:
+        raise
     except Exception as error:
-        return QueryError("Extraction failed", f"{type(error).__name__}: {error}")
+        raise QueryError("Extraction failed", str(error) if isinstance(error, EmodelsError) else repr(error)) from None
 
 
 class _Worker:
-    """One process, started on first use and again after it was lost."""
+    """A pool of one process, so that killing it costs no other query. It starts on first use."""
 
     def __init__(self) -> None:
-        self._process: BaseProcess | None = None
+        self._pool: Pool[[Job, bool], Row] | None = None
+        self._loaded: set[object] = set()
 
-    def run(self, job: Job, seconds: float) -> Row | QueryError:
-        if not (self._process and self._process.is_alive()):
-            self._start()
+    async def run(self, job: Job, seconds: float) -> Row:
+        self._pool = self._pool or Pool(_outcome, 1, fork=False)
         try:
-            self._pipe.send(job)
             # Loading a model may mean downloading it, so a page's time starts after that.
-            outcome: Row | QueryError | str = self._pipe.recv()
-            if isinstance(outcome, str) and self._pipe.poll(seconds):
-                outcome = self._pipe.recv()
-        except (EOFError, OSError):
+            if (key := (job.query.pageType, job.version)) not in self._loaded:
+                await asyncio.wrap_future(self._pool.submit(job, True))
+                self._loaded.add(key)
+            return await asyncio.wait_for(asyncio.wrap_future(self._pool.submit(job, False)), seconds)
+        except (TimeoutError, BrokenProcessPool):
             self.stop()
-            return QueryError("Extraction failed", "The worker died on this page, perhaps for lack of memory.")
-        if isinstance(outcome, str):
-            self.stop()
-            return QueryError("query timed out", f"Reading the page took more than {seconds:g} seconds.")
-        return outcome
-
-    def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        process = context.Process(target=_work, args=(theirs,), daemon=True)
-        with theirs:
-            process.start()
-        self._process = process
+            raise
 
     def stop(self) -> None:
-        if process := self._process:
-            process.kill()
-            process.join()
+        if self._pool:
+            self._pool.kill()
+        self._pool = None
+        self._loaded.clear()
 
 
 class Workers:
-    """A pool that grows only under load, since each worker holds its own copy of the models."""
+    """They start only under load, since each holds its own copy of the models."""
 
     def __init__(self, count: int, seconds: float) -> None:
         self._seconds = seconds
         self._all = [_Worker() for _ in range(count)]
-        self._idle: LifoQueue[_Worker] = LifoQueue()
+        self._idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()
         for worker in self._all:
-            self._idle.put(worker)
-        self._threads = ThreadPoolExecutor(count, "extraction")
+            self._idle.put_nowait(worker)
 
     async def extract(self, job: Job) -> Row:
-        outcome = await asyncio.get_running_loop().run_in_executor(self._threads, self._run, job)
-        if isinstance(outcome, QueryError):
-            raise outcome
-        return outcome
+        worker = await self._idle.get()
+        # A worker stays busy with its page even if the client has left.
+        return await asyncio.shield(self._run(worker, job))
 
-    def _run(self, job: Job) -> Row | QueryError:
-        worker = self._idle.get()
+    async def _run(self, worker: _Worker, job: Job) -> Row:
         try:
-            return worker.run(job, self._seconds)
+            for _ in range(2):
+                try:
+                    return await worker.run(job, self._seconds)
+                except BrokenProcessPool:
+                    continue
+            raise QueryError("Extraction failed", "Two workers died on this page, perhaps for lack of memory.")
+        except TimeoutError:
+            raise QueryError("query timed out", f"Reading the page took more than {self._seconds:g} seconds.") from None
         finally:
-            self._idle.put(worker)
+            self._idle.put_nowait(worker)
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._all:
             worker.stop()

@@ -1,8 +1,8 @@
 """Pages from Common Crawl. Every reply is cached, so a run that is repeated goes on from where it stopped."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from datetime import datetime, time
 from itertools import islice
 from typing import Protocol, TypeVar
@@ -12,16 +12,18 @@ from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, stable_hash
 from emodels_pipeline.errors import EmodelsError, PageError
-from emodels_pipeline.sources.commoncrawl_client import Client, Unavailable
+from emodels_pipeline.sources.ahead import ahead
+from emodels_pipeline.sources.commoncrawl_client import Client, describe
 from emodels_pipeline.sources.commoncrawl_index import Capture, Query, search
 from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.retry import fault_of
 from emodels_pipeline.sources.warc import describe_skipped, pages_of, parse_record
 from emodels_pipeline.sources.warc_record import ArchiveRecord, is_html
 from emodels_pipeline.terminal import say
 
 T = TypeVar("T")
 
-DOWNLOADS_AT_ONCE = 8
+_AHEAD = 8
 # So many captures in a row that use up their retries mean that the server is down, not that they are bad.
 MAX_FAILURES_IN_A_ROW = 20
 
@@ -44,7 +46,7 @@ def read_commoncrawl(settings: CommonCrawlSettings, fetch: FetchSettings) -> Ite
     query = Query(settings.urls, settings.match_type, since, to, settings.crawls)
     skipped: Counter[str] = Counter()
     with Client(settings, fetch) as client:
-        captures = distinct(_web_pages(search(client, query), skipped), lambda capture: capture.url, skipped)
+        captures = distinct(_web_pages(search(client, query), skipped), lambda capture: capture.page_key, skipped)
         downloads = fetch_records(client, islice(captures, settings.limit), lambda capture: capture)
         yield from pages_of((record for _, record in downloads), "Common Crawl")
     if skipped:
@@ -77,13 +79,14 @@ def fetch_records(
 ) -> Iterator[tuple[T, ArchiveRecord | Failure]]:
     """Yield each entry with the record at its place, in order, downloading some way ahead."""
     failures_in_a_row = 0
-    for entry, download in _ahead(lambda entry: _fetch_record(client, place(entry)), entries):
+    for entry, download in ahead(((entry, _start_download(client, place(entry))) for entry in entries), _AHEAD):
         try:
-            record = download.result()
+            if not (record := download.result()).is_capture:
+                raise PageError(f"this is a {record.kind} record, which holds no page")
         except PageError as error:
             at = place(entry)
-            yield entry, Failure(at.url or "", f"{at.url} at byte {at.offset} of {at.filename}: {error}.")
-            failures_in_a_row = failures_in_a_row + 1 if isinstance(error, Unavailable) else 0
+            yield entry, Failure(at.url or "", f"{at.url} at byte {at.offset} of {at.filename}: {describe(error)}.")
+            failures_in_a_row = failures_in_a_row + 1 if fault_of(error) else 0
             if failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                 raise EmodelsError(
                     f"{client.service.data_url} failed for {failures_in_a_row} captures in a row. "
@@ -94,28 +97,12 @@ def fetch_records(
             yield entry, record
 
 
-def _ahead(fetch: Callable[[T], ArchiveRecord], entries: Iterable[T]) -> Iterator[tuple[T, Future[ArchiveRecord]]]:
-    waiting: deque[tuple[T, Future[ArchiveRecord]]] = deque()
-    pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE, "commoncrawl")
-    try:
-        for entry in entries:
-            waiting.append((entry, pool.submit(fetch, entry)))
-            if len(waiting) >= DOWNLOADS_AT_ONCE:
-                yield waiting.popleft()
-        yield from waiting
-    except EmodelsError:
-        # The index failed, but what it had listed is still good.
-        yield from waiting
-        raise
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _fetch_record(client: Client, place: Place) -> ArchiveRecord:
+def _start_download(client: Client, place: Place) -> Future[ArchiveRecord]:
     if place.offset < 0 or not 0 < place.length <= MAX_PAGE_BYTES:
-        raise PageError(f"the offset must not be negative, and the length must be from 1 to {MAX_PAGE_BYTES:,}")
+        refusal: Future[ArchiveRecord] = Future()
+        refusal.set_exception(
+            PageError(f"the offset must not be negative, and the length must be from 1 to {MAX_PAGE_BYTES:,}")
+        )
+        return refusal
     url = f"{client.service.data_url.rstrip('/')}/{quote(place.filename.lstrip('/'), errors='replace')}"
-    record = client.get(url, parse_record, range(place.offset, place.offset + place.length))
-    if not record.is_capture:
-        raise PageError(f"this is a {record.kind} record, which holds no page")
-    return record
+    return client.get(url, parse_record, range(place.offset, place.offset + place.length))

@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError, unknown
-from emodels_pipeline.sources.commoncrawl_client import Client, Unavailable
+from emodels_pipeline.sources.commoncrawl_client import Client, describe
+from emodels_pipeline.sources.retry import fault_of
 from emodels_pipeline.sources.warc_record import as_utc
 
 T = TypeVar("T")
@@ -61,6 +62,12 @@ class Capture(BaseModel):
     mime_detected: str = Field("", alias="mime-detected")
     digest: str | None = None
     encoding: str | None = None
+    urlkey: str = ""
+
+    @property
+    def page_key(self) -> str:
+        """What the `http`, `https` and `www` copies of a page share."""
+        return self.urlkey or self.url
 
 
 def list_crawls(client: Client) -> list[Crawl]:
@@ -111,10 +118,10 @@ def _ask(client: Client, url: str, parse: Callable[[bytes], T], **options: Any) 
             raise ValueError(" ".join((*map(str, fault["loc"]), fault["msg"]))) from error
 
     try:
-        return client.get(url, parse_briefly, **options)
+        return client.get(url, parse_briefly, **options).result()
     except PageError as error:
-        advice = "Run the command again later to go on" if isinstance(error, Unavailable) else "Check the address"
-        raise EmodelsError(f"Common Crawl's index failed at {url}: {error}. {advice}.") from error
+        advice = "Run the command again later to go on" if fault_of(error) else "Check the address"
+        raise EmodelsError(f"Common Crawl's index failed at {url}: {describe(error)}. {advice}.") from error
 
 
 class _PageCount(BaseModel):

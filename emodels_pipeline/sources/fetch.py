@@ -1,128 +1,194 @@
-"""Downloading pages with the `[fetch]` settings, within limits on time and size."""
+"""The one downloader: the `[fetch]` settings, each host's turn and retries, over plain HTTP or through a browser."""
 
 import asyncio
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from datetime import UTC, datetime
-from typing import Self
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
-import aiohttp
+from tenacity import AsyncRetrying, RetryCallState, stop_after_attempt
 
 from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.errors import PageError
+from emodels_pipeline.sources.messages import MAX_REDIRECTS as MAX_REDIRECTS
+from emodels_pipeline.sources.messages import DownloadError, Reply, Request, header
+from emodels_pipeline.sources.retry import PAGE_RETRIES, RetryPolicy, Unavailable, fault_of, last_error, unless_busy
+from emodels_pipeline.terminal import say
+
+if TYPE_CHECKING:
+    from emodels_pipeline.sources.browser import Browser
+    from emodels_pipeline.sources.http_client import HttpClient
+
+T = TypeVar("T")
 
 REQUESTS_PER_HOST = 4
-MAX_REDIRECTS = 10
-# Real sites send security policies and cookies longer than aiohttp's default of 8 kB.
-_MAX_HEADER_BYTES = 2**16
+# A shorter wait is not worth a message.
+_NOTABLE_SECONDS = 2
+
+
+class _Host:
+    """When one host may be asked. It is forgotten once nobody waits for it."""
+
+    def __init__(self, name: str, slots: int) -> None:
+        self.name = name
+        self.slots = asyncio.Semaphore(slots)
+        self._not_before = 0.0
+
+    @property
+    def pause(self) -> float:
+        return self._not_before - asyncio.get_running_loop().time()
+
+    def put_off(self, seconds: float) -> None:
+        if seconds > max(self.pause, 0):
+            loop = asyncio.get_running_loop()
+            self._not_before = loop.time() + seconds
+            loop.call_later(seconds, lambda: self)  # This keeps the host known until then.
+
+    async def wait_turn(self) -> None:
+        while self.pause > 0:
+            await asyncio.sleep(self.pause)
 
 
 class Downloader:
-    """An HTTP client to use with `async with`. A `connector` decides which addresses it may reach."""
+    """Use it with `async with`. If it is `guarded`, it reaches only public addresses."""
 
-    def __init__(self, settings: FetchSettings, connector: aiohttp.BaseConnector | None = None) -> None:
+    def __init__(self, settings: FetchSettings, retries: RetryPolicy = PAGE_RETRIES, guarded: bool = False) -> None:
         self._settings = settings
-        self._connector = connector
-        self._hosts: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._retries = retries
+        self._guarded = guarded
+        self._hosts: WeakValueDictionary[str, _Host] = WeakValueDictionary()
+        # These have throttled a request to its last attempt. Until they serve one, the others are not retried.
+        self._blocking: set[str] = set()
 
     async def __aenter__(self) -> Self:
-        headers = {name.title(): value for name, value in self._settings.headers.items()}
-        self._session = aiohttp.ClientSession(
-            connector=self._connector or aiohttp.TCPConnector(limit=0),
-            headers={"User-Agent": self._settings.user_agent} | headers,
-            timeout=aiohttp.ClientTimeout(total=self._settings.timeout),
-            # With cookies, what a page shows would depend on the order of the downloads.
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # A proxy from the environment would hide the real address from the caller's connector.
-            trust_env=self._connector is None,
-            max_line_size=_MAX_HEADER_BYTES,
-            max_field_size=_MAX_HEADER_BYTES,
-        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        for name in vars(self).keys() & {"_http", "browser"}:
+            await getattr(self, name).close()
 
-    async def download(self, url: str) -> Page:
-        """Return the page, whatever its status, under its URL after redirects.
+    @cached_property
+    def _http(self) -> "HttpClient":
+        from emodels_pipeline.sources.http_client import HttpClient
 
-        Raises `PageError`, whose `__cause__` is the client's own error if there was one.
-        """
+        return HttpClient(self._settings, self._guarded)
+
+    @cached_property
+    def browser(self) -> "Browser":
+        from emodels_pipeline.sources.browser import Browser
+
+        return Browser(self._settings, self._guarded)
+
+    async def download(self, url: str, render: bool = False) -> Page:
+        """Return the page under its last URL. Raises `PageError` if there is none, or if the site stays busy."""
+        reply = await self.fetch(Request(url, follow_refresh=True, render=render), unless_busy)
+        if reply.has_more:
+            say(f"{url} was still growing when the browser stopped scrolling it, so it is not whole.")
+        return reply.page
+
+    async def send(self, request: Request) -> Reply:
+        """Make one attempt, and return its reply whatever the status. Raises `DownloadError`."""
+        host = self._host(request.url)
+        async with host.slots:
+            return await self._attempt(request, host)
+
+    async def fetch(self, request: Request, read: Callable[[Reply], T]) -> T:
+        """Return what `read` makes of the reply. It may raise `Unavailable` to ask for another."""
+        host, policy = self._host(request.url), self._retries
+
+        async def attempt() -> T:
+            return read(await self._attempt(request, host))
+
+        async with host.slots:
+            stop = stop_after_attempt(1) if host.name in self._blocking else policy.stop
+            back_off = partial(_back_off, host)
+            try:
+                result: T = await AsyncRetrying(
+                    retry=policy.retry, wait=policy.wait, stop=stop, before_sleep=back_off, reraise=True
+                )(attempt)
+            except Unavailable as error:
+                if error.fault == "throttling":
+                    self._blocking.add(host.name)
+                raise
+        self._blocking.discard(host.name)
+        return result
+
+    def _host(self, url: str) -> _Host:
         try:
-            async with (
-                self._turn(urlsplit(url).netloc.lower()),
-                self._session.get(url, proxy=self._settings.proxy, max_redirects=MAX_REDIRECTS) as response,
-            ):
-                body = await _read_body(url, response)
-        except (TimeoutError, aiohttp.ClientError, OSError, ValueError) as error:
-            raise PageError(f"{url} cannot be downloaded: {self._explain(error)}.") from error
-        final_url = str(response.url) if response.history else url
-        return Page(final_url, body, response.headers.get("Content-Type", ""), response.status, datetime.now(UTC))
+            name = urlsplit(url).netloc.lower()
+        except ValueError as error:
+            raise DownloadError(url, "url") from error
+        return self._hosts.setdefault(name, _Host(name, 1 if self._settings.delay else REQUESTS_PER_HOST))
 
-    @asynccontextmanager
-    async def _turn(self, host: str) -> AsyncIterator[None]:
-        """Wait until the host may be asked again. The time limit starts only then."""
-        delay = self._settings.delay
-        slots = self._hosts.setdefault(host, asyncio.Semaphore(1 if delay else REQUESTS_PER_HOST))
-        await slots.acquire()
+    async def _attempt(self, request: Request, host: _Host) -> Reply:
+        """The time limit starts only when the host's turn has come."""
+        await host.wait_turn()
+        host.put_off(request.interval)
+        defaults = [pair for pair in self._settings.headers.items() if not header(request.headers, pair[0])]
+        request = replace(request, headers=[*defaults, *request.headers])
         try:
-            yield
+            return await (self.browser if request.render else self._http).send(request)
         finally:
-            asyncio.get_running_loop().call_later(delay, slots.release)
-
-    def _explain(self, error: Exception) -> str:
-        if isinstance(error, TimeoutError):
-            return f"it timed out after {self._settings.timeout:g} seconds (`timeout` under [fetch] sets the limit)"
-        if isinstance(error, aiohttp.TooManyRedirects):
-            return f"it redirects more than {MAX_REDIRECTS} times"
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return f"the proxy answered with status {error.status}"
-        if isinstance(error, aiohttp.InvalidURL | aiohttp.NonHttpUrlClientError):
-            return "it is not a valid http or https URL, or it redirects to one that is not"
-        if isinstance(error, aiohttp.ClientPayloadError):
-            return "the answer is cut short or damaged"
-        return str(error).rstrip(".") or type(error).__name__
+            host.put_off(self._settings.delay)
 
 
-async def _read_body(url: str, response: aiohttp.ClientResponse) -> bytes:
-    """Read the body, counting it as it unpacks, since neither its header nor its packed size can be trusted."""
-    body = bytearray()
-    async for chunk in response.content.iter_chunked(2**16):
-        body += chunk
-        if len(body) > MAX_PAGE_BYTES:
-            raise PageError(f"{url} is larger than the limit of {MAX_PAGE_BYTES:,} bytes for a page.")
-    return bytes(body)
+def _back_off(host: _Host, state: RetryCallState) -> None:
+    """A host that throttles one request is left alone by the others too."""
+    error, seconds = last_error(state), state.upcoming_sleep
+    if seconds >= _NOTABLE_SECONDS and host.pause <= 0:
+        say(f"{host.name}: {str(error).rstrip('.')}. Trying again in {seconds:.0f} s.")
+    if fault_of(error) == "throttling":
+        host.put_off(seconds)
 
 
-@contextmanager
-def background_downloads(settings: FetchSettings) -> Iterator[Callable[[str], Future[Page]]]:
-    """Yield a function that starts a download, for code that is not async. Leaving cancels those still running."""
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="downloads", daemon=True)
-    stack = AsyncExitStack()
+class BackgroundDownloader:
+    """A `Downloader` for code that is not async, to use with `with`. Leaving cancels the downloads that still run."""
 
-    async def finish() -> None:
-        running = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
-        await stack.aclose()
+    def __init__(self, settings: FetchSettings, retries: RetryPolicy = PAGE_RETRIES) -> None:
+        self._downloader = Downloader(settings, retries)
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._tasks: set[Future[Any]] = set()
 
-    thread.start()
-    try:
-        downloader = asyncio.run_coroutine_threadsafe(stack.enter_async_context(Downloader(settings)), loop).result()
-        yield lambda url: asyncio.run_coroutine_threadsafe(downloader.download(url), loop)
-    finally:
+    def download(self, url: str, render: bool = False) -> Future[Page]:
+        return self._start(self._downloader.download(url, render))
+
+    def fetch(self, request: Request, read: Callable[[Reply], T]) -> Future[T]:
+        return self._start(self._downloader.fetch(request, read))
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        # The thread starts only on first use, so that workers can be forked before it.
+        if not self._running:
+            loop = asyncio.new_event_loop()
+            self._running = loop, threading.Thread(target=loop.run_forever, name="downloads", daemon=True)
+            self._running[1].start()
+        task = asyncio.run_coroutine_threadsafe(work, self._running[0])
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         # An abandoned generator gets here as the interpreter exits, when the thread no longer runs.
-        if not sys.is_finalizing():
-            asyncio.run_coroutine_threadsafe(finish(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
-            loop.close()
+        if not self._running or sys.is_finalizing():
+            return
+        loop, thread = self._running
+        for task in self._tasks.copy():
+            task.cancel()
+        self._start(self._finish()).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+    async def _finish(self) -> None:
+        await self._downloader.__aexit__()
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)

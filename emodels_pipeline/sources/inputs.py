@@ -1,52 +1,58 @@
 """Telling what each input is, and reading them all as one stream of pages."""
 
-import gzip
-import os
 import re
 import zlib
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
-from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.document.document import MAX_PAGE_BYTES
+from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import PageError, UsageError
+from emodels_pipeline.sources.downloads import Downloads, Outcome
+from emodels_pipeline.sources.downloads import status_fault as status_fault
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.lines import is_gzip
-from emodels_pipeline.sources.rows import Row, csv_rows, json_rows, listed_urls, parquet_rows
+from emodels_pipeline.sources.fetch import BackgroundDownloader
+from emodels_pipeline.sources.files import as_os_error, as_path, is_gzip, is_remote, open_unpacked
+from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell
+from emodels_pipeline.sources.rows import Row, is_url, json_rows, listed_urls, parquet_rows, sitemap_rows
+from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES
+from emodels_pipeline.sources.tables import csv_rows
 
 Reader: TypeAlias = Callable[[Path], Iterator[Row | Failure]]
 
-DOWNLOADS_AHEAD = 32
+
+def _is_filled(page: Page) -> bool:
+    return not is_empty_shell(Document(page))
 
 
-def read_pages(inputs: Iterable[str], fetch: FetchSettings | None = None) -> Iterator[Page | Failure]:
-    """Yield the pages of files, folders and URLs, in order. An input that does not exist is an error at once."""
-    entries = _read(inputs, fetch or load_settings().fetch)
-    return (entry if isinstance(entry, Failure) else entry[1] for entry in entries)
+def read_pages(
+    inputs: Iterable[str],
+    fetch: FetchSettings | None = None,
+    *,
+    render: RenderMode = "never",
+    shows_item: Callable[[Page], bool] = _is_filled,
+) -> Iterator[Page | Failure]:
+    """Yield the pages of files, folders and URLs, in order. An input that does not exist is an error at once.
+
+    With `render="auto"`, a downloaded page goes through the browser if `shows_item` refuses it.
+    """
+    entries = _with_pages(_rows(inputs), fetch or load_settings().fetch, RenderChoice(render), shows_item)
+    return (entry if isinstance(entry, Failure) else entry.page for entry in entries)
 
 
 def read_labelled(inputs: Iterable[str], fetch: FetchSettings | None = None) -> Iterator[LabelledPage | Failure]:
     """Like `read_pages`, with each page's labels, which are empty where the input has none."""
-    entries = _read(inputs, fetch or load_settings().fetch)
-    return (entry if isinstance(entry, Failure) else _labelled(*entry) for entry in entries)
+    entries = _with_pages(_rows(inputs), fetch or load_settings().fetch, RenderChoice("never"), _is_filled)
+    return (entry if isinstance(entry, Failure) else _labelled(entry.row, entry.page) for entry in entries)
 
 
 def read_urls(inputs: Iterable[str]) -> Iterator[str | Failure]:
     """Yield the URLs that the inputs list, and download nothing."""
     return (row if isinstance(row, Failure) else row.url for row in _rows(inputs))
-
-
-def status_fault(page: Page) -> str | None:
-    """Say what is wrong with a page that came with an error status."""
-    return None if page.status < 300 else f"{page.url or 'The page'} answered with HTTP status {page.status}."
 
 
 def _labelled(row: Row, page: Page) -> LabelledPage | Failure:
@@ -56,28 +62,35 @@ def _labelled(row: Row, page: Page) -> LabelledPage | Failure:
         return row.fail(error)
 
 
-def _read(inputs: Iterable[str], fetch: FetchSettings) -> Iterator[tuple[Row, Page] | Failure]:
-    return _with_pages(_rows(inputs), fetch)
+def _with_pages(
+    rows: Iterator[Row | Failure], fetch: FetchSettings, choice: RenderChoice, shows_item: Callable[[Page], bool]
+) -> Iterator[Outcome]:
+    with BackgroundDownloader(fetch) as downloader:
+        yield from Downloads(downloader, choice, shows_item).complete(rows)
 
 
 def _rows(inputs: Iterable[str]) -> Iterator[Row | Failure]:
     return chain.from_iterable([_open(str(name)) for name in inputs])
 
 
-def _is_url(text: str) -> bool:
-    return text.lower().startswith(("http://", "https://"))
-
-
 def _open(name: str) -> Iterator[Row | Failure]:
-    if _is_url(name.strip()):
+    if is_url(name.strip()):
         return iter([Row(name.strip())])
-    path = Path(name).expanduser()
-    if not name or not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        raise UsageError(f"There is no file or folder {name[:300]!r}. A URL must start with http:// or https://.")
+    path = as_path(name)
+    try:
+        with as_os_error():
+            exists = bool(name) and path.exists()
+    except OSError as error:
+        raise UsageError(f"There is no file or folder {name[:300]!r} to read: {error.strerror or error}.") from error
+    if not exists:
+        advice = "" if is_remote(path) else " A URL must start with http:// or https://."
+        raise UsageError(f"There is no file or folder {name[:300]!r}.{advice}")
     if path.is_dir():
         return _folder_rows(path)
     if _ending(path) in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UsageError(f'{path} is a workbook. Save the sheet as "CSV UTF-8" and give that file.')
+    if _ending(path) in (".bz2", ".xz", ".7z", ".rar", ".tar", ".tgz"):
+        raise UsageError(f"{path} is packed as {_ending(path)}, which is not supported. Unpack it first.")
     return (_READERS.get(_ending(path)) or _reader_by_content(path))(path)
 
 
@@ -86,7 +99,7 @@ def _ending(path: Path) -> str:
 
 
 def _head(path: Path, size: int) -> bytes:
-    with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
+    with open_unpacked(path) as file:
         return file.read(size)
 
 
@@ -97,18 +110,19 @@ def _reader_by_content(path: Path) -> Reader:
         start = _head(path, 1024)
     except (OSError, EOFError, zlib.error):
         return _html_rows
-    signs = {rb"\{|\[\s*\{": json_rows, rb"https?://|#": listed_urls, rb"WARC/": _archive_rows, rb"PAR1": parquet_rows}
-    return next(
-        (read for sign, read in signs.items() if re.match(rb"(?i)[\s\xef\xbb\xbf]*(%b)" % sign, start)), _html_rows
-    )
+    readers = (read for sign, read in _SIGNS.items() if re.match(rb"(?i)[\s\xef\xbb\xbf]*(%b)" % sign, start))
+    return next(readers, _html_rows)
 
 
 def _html_rows(path: Path) -> Iterator[Row | Failure]:
     url = path.resolve().as_uri()
     try:
-        yield Row(url, str(path), Page(url, _head(path, MAX_PAGE_BYTES + 1)))
+        body = _head(path, MAX_SITEMAP_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         yield Failure(url, f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
+    else:
+        listed = None if _ending(path) in _PAGE_ENDINGS else sitemap_rows(body, str(path))
+        yield from listed or [Row(url, str(path), Page(url, body))]
 
 
 def _archive_rows(path: Path) -> Iterator[Row | Failure]:
@@ -118,11 +132,17 @@ def _archive_rows(path: Path) -> Iterator[Row | Failure]:
         yield entry if isinstance(entry, Failure) else Row(entry.url, str(path), entry)
 
 
+_SIGNS: dict[bytes, Reader] = {
+    rb"\{|\[\s*\{": json_rows,
+    rb"https?://|#": listed_urls,
+    rb"WARC/|PK\x03\x04|\x28\xb5\x2f\xfd": _archive_rows,
+    rb"PAR1": parquet_rows,
+}
 _PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".shtml")
 _COLLECTIONS: dict[str, Reader] = {
     ".parquet": parquet_rows,
     **dict.fromkeys((".jsonl", ".jl", ".ndjson"), json_rows),
-    **dict.fromkeys((".warc", ".arc"), _archive_rows),
+    **dict.fromkeys((".warc", ".arc", ".wacz", ".zst"), _archive_rows),
 }
 _READERS: dict[str, Reader] = {
     **dict.fromkeys(_PAGE_ENDINGS, _html_rows),
@@ -151,38 +171,3 @@ def _folder_rows(folder: Path) -> Iterator[Row | Failure]:
             paths = (path for path in _files(folder) if _ending(path) in endings)
             return chain.from_iterable(_READERS[_ending(path)](path) for path in paths)
     raise UsageError(f"{folder} has no HTML, Parquet, JSON Lines or WARC files.")
-
-
-def _with_pages(rows: Iterator[Row | Failure], fetch: FetchSettings) -> Iterator[tuple[Row, Page] | Failure]:
-    """Give each row its page, downloading some way ahead of the row whose turn it is."""
-    waiting: deque[tuple[Row | Failure, Future[Page] | None]] = deque()
-    with ExitStack() as stack:
-        start = None
-        for row in rows:
-            download = None
-            if isinstance(row, Row) and row.page is None and _is_url(row.url):
-                from emodels_pipeline.sources.fetch import background_downloads
-
-                start = start or stack.enter_context(background_downloads(fetch))
-                download = start(row.url)
-            waiting.append((row, download))
-            while waiting and (len(waiting) >= DOWNLOADS_AHEAD or not waiting[0][1] or waiting[0][1].done()):
-                yield _settle(*waiting.popleft())
-        while waiting:
-            yield _settle(*waiting.popleft())
-
-
-def _settle(row: Row | Failure, download: Future[Page] | None) -> tuple[Row, Page] | Failure:
-    if isinstance(row, Failure):
-        return row
-    try:
-        page = download.result() if download else row.page
-    except PageError as error:
-        return row.fail(error)
-    if page is None:
-        return row.fail(f"{row.url[:200]!r} is not a URL. It must start with http:// or https://.")
-    if len(page.body) > MAX_PAGE_BYTES:
-        return row.fail(f"the page is larger than the limit of {MAX_PAGE_BYTES:,} bytes.")
-    if fault := status_fault(page):
-        return row.fail(fault)
-    return row, replace(page, site=row.site) if download and row.site else page

@@ -1,6 +1,6 @@
 """Text files a line at a time, plain or gzipped, in bounded memory. A bad line costs only itself."""
 
-import gzip
+import io
 import json
 import math
 import re
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.files import is_gzip as is_gzip
+from emodels_pipeline.sources.files import open_unpacked
 
 MAX_LINE_LENGTH = 64 * 2**20
 # A gzip file may unpack to this many times its size, and always to FREE_EXPANSION characters.
@@ -21,17 +23,12 @@ _LINE_COST = 64
 _SAVE_AS_UTF8 = 'Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 
 
-def is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def read_lines(path: Path) -> Iterator[tuple[int, str] | Failure]:
     """Yield each line with its number and its line end. A damaged file ends in a failure, after its whole lines."""
     number = 0
     try:
         allowance = max(FREE_EXPANSION, MAX_EXPANSION * path.stat().st_size) if is_gzip(path) else math.inf
-        opener = gzip.open if is_gzip(path) else open
-        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+        with open_unpacked(path) as data, io.TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
             for number, (line, length) in enumerate(_bounded_lines(file, allowance), 1):
                 allowance -= max(length, _LINE_COST)
                 if allowance < 0:

@@ -1,12 +1,11 @@
-"""Files that list pages: Parquet, JSON Lines, CSV and lists of URLs."""
+"""Files that list pages: Parquet, JSON Lines, sitemaps and lists of URLs."""
 
-import csv
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +13,16 @@ from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, Value
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.files import open_raw
 from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_json_lines, read_lines
+from emodels_pipeline.sources.sitemaps import read_sitemap
 
 # A table spells a field with one of these names as `item.url`, for instance.
 RESERVED_COLUMNS = frozenset({"url", "site", "html", "labels", "error", "evidence"})
 FIELD_PREFIX = "item."
 
-_COLUMNS = ("url", "site", "body", "html", "labels")
-_SEPARATORS = ",;\t|"
-_TITLE_LINES = 20
+_COLUMNS = ("url", "site", "body", "html", "labels", "content_type", "status")
 _PARQUET_BATCH = 16
-_URL_OR_BLANK = re.compile(r'(?i)"?(https?://\S+)?\s*')
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,10 @@ class Row:
         return value or {}
 
 
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
 def _as_value(label: object) -> Value:
     if isinstance(label, dict):
         return {_text(name): _as_value(part) for name, part in label.items()}
@@ -78,7 +80,13 @@ def _row_with_page(place: str, data: Mapping[str, Any]) -> Row | Failure:
     content = data.get("body") or data.get("html", data.get("body"))
     if not isinstance(content, str | bytes):
         return Failure(url, f"{place}: there is no `html` or `body`. To download pages, list them in a .txt or .csv.")
-    page = Page.from_html(content, url, site) if isinstance(content, str) else Page(url, content, site=site)
+    if isinstance(content, str):
+        page = Page.from_html(content, url, site)
+    else:
+        page = Page(url, content, _text(data.get("content_type") or ""), site=site)
+    # A `status` that is no HTTP status, such as "sold", is the user's own column.
+    if status := re.fullmatch(r"([1-5]\d\d)(\.0)?", str(data.get("status")).strip()):
+        page = replace(page, status=int(status[1]))
     return Row(url, place, page, site, data.get("labels"))
 
 
@@ -91,12 +99,14 @@ def parquet_rows(path: Path) -> Iterator[Row | Failure]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    stack = ExitStack()
     try:
-        file = pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
+        file = pq.ParquetFile(stack.enter_context(open_raw(path)), buffer_size=2**20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
+        stack.close()
         yield Failure("", f"{path} cannot be read as Parquet: {error}")
         return
-    with file:
+    with stack:
         names = file.schema_arrow.names
         columns = {name.strip().lower(): name for name in names if name.strip().lower() in _COLUMNS}
         if "url" not in columns or not columns.keys() & {"body", "html"}:
@@ -126,85 +136,13 @@ def listed_urls(path: Path) -> Iterator[Row | Failure]:
             yield Row(url, f"{path}, line {entry[0]}")
 
 
-def csv_rows(path: Path) -> Iterator[Row | Failure]:
-    """Read a table as a spreadsheet saves it: any common separator, perhaps a title above, perhaps empty rows."""
-    lines = read_lines(path)
-    top = list(islice(lines, _TITLE_LINES))
-    for index, entry in enumerate(top):
-        if not isinstance(entry, Failure) and (header := _header(entry[1])):
-            yield from _table_rows(path, chain(top[index + 1 :], lines), *header)
-            return
-    failure = next((entry for entry in top if isinstance(entry, Failure)), None)
-    if top and all(not isinstance(entry, Failure) and _URL_OR_BLANK.fullmatch(entry[1]) for entry in top):
-        yield from listed_urls(path)
-    else:
-        yield failure or Failure("", f"{path} has no column `url`. Name the columns in the first row.")
-
-
-def _header(line: str) -> tuple[str, list[str]] | None:
-    """Return the separator and the columns' names, if this is the line that names them."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    for separator in _SEPARATORS:
-        names = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-        # `Price` and `PRICE` are `price`, but `datePublished` is spelled so on purpose.
-        names = [name if re.search("[a-z][A-Z]", name) else name.lower() for name in names]
-        if "url" in names:
-            return separator, names
-    return None
-
-
-def _table_rows(
-    path: Path, lines: Iterator[tuple[int, str] | Failure], separator: str, names: list[str]
-) -> Iterator[Row | Failure]:
-    if repeated := sorted({name for name in names if name and names.count(name) > 1}):
-        yield Failure("", f"{path} has more than one column `{repeated[0]}`. Rename or remove the others.")
-        return
-    failures: list[Failure] = []
-    numbers: list[int] = []
-
-    def good_lines() -> Iterator[str]:
-        for entry in lines:
-            if isinstance(entry, Failure):
-                failures.append(entry)
-            else:
-                numbers.append(entry[0])
-                yield entry[1]
-
-    reader = csv.reader(good_lines(), delimiter=separator, skipinitialspace=True, strict=True)
-    while True:
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-            if any(cells) and [cell.lower() for cell in cells] != [name.lower() for name in names]:
-                yield from failures
-                failures.clear()
-                yield _table_row(f"{path}, line {numbers[0]}", names, cells)
-        except csv.Error as error:
-            failures.append(Failure("", f"{path}, line {numbers[0]}: a cell's quotes do not match ({error})."))
-        except StopIteration:
-            yield from failures
-            return
-        numbers.clear()
-
-
-def _table_row(place: str, names: list[str], cells: list[str]) -> Row | Failure:
-    data = {name: cell for name, cell in zip(names, chain(cells, [""] * len(names)), strict=False) if name}
-    url, site, html = data.pop("url"), data.pop("site", ""), data.pop("html", "")
-    if not url:
-        return Failure("", f"{place}: there is no `url`.")
-    if any(cells[len(names) :]):
-        return Failure(url, f"{place}: there are more cells than columns. Put a value with a separator in quotes.")
-    # `emodels extract` writes this column, and its output can be corrected and imported.
-    if data.pop("error", "") and not any(data.values()):
-        return Row(url, place, site=site)
-    labels = data.pop("labels", "") or {
-        name.removeprefix(FIELD_PREFIX): _cell_value(cell) for name, cell in data.items()
-    }
-    return Row(url, place, Page.from_html(html, url, site) if html else None, site, labels)
-
-
-def _cell_value(cell: str) -> object:
-    """An empty cell is null, and a JSON array is a list. An apostrophe that disarms a formula is not part of it."""
-    if re.match(r'\[\s*["{\]]', cell):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell, parse_float=str)
-    return re.sub(r"^'(?=[-=+@])", "", cell) or None
+def sitemap_rows(body: bytes, name: str, site: str = "") -> Iterator[Row | Failure] | None:
+    """Return a row for each URL, or None if the body is not a sitemap."""
+    try:
+        sitemap = read_sitemap(body)
+    except PageError as error:
+        return iter([Failure("", f"{name}: {error}")])
+    if sitemap is None:
+        return None
+    cut = [] if sitemap.is_whole else [Failure("", f"{name} is cut short. The URLs before the cut were read.")]
+    return chain((Row(entry.url, name, site=site) for entry in sitemap.entries), cut)

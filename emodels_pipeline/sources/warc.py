@@ -1,15 +1,18 @@
-"""Pages from WARC and ARC files, compressed or not, one record in memory at a time.
+"""Pages from WARC, WACZ and ARC files, compressed or not, one record in memory at a time.
 
 warcio parses the records. Its own iterator stops at the first damaged one and misses a cut, so the loop is here.
 """
 
 import io
 import re
+import shutil
+import tempfile
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecordLoader
@@ -18,11 +21,17 @@ from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.files import open_raw
+from emodels_pipeline.sources.lines import FREE_EXPANSION, MAX_EXPANSION
 from emodels_pipeline.sources.warc_members import members, skip_padding
 from emodels_pipeline.sources.warc_record import ArchiveRecord, is_html
 from emodels_pipeline.terminal import say
 
 MAX_HEADER_BYTES = 1 << 20
+
+_ZIP_START = b"PK\x03\x04"
+# A frame, or the dictionary that a .warc.zst may have before its frames.
+_ZSTD_STARTS = (b"\x28\xb5\x2f\xfd", b"\x5d\x2a\x4d\x18")
 
 _MAX_FIRST_LINE = 8192
 _RECORD_START = re.compile(rb"WARC/\d\.\d+[ \t\r]*$|^[a-z]+:[^\n]* \d{14} [^ \n]+ \d+\r?$", re.MULTILINE)
@@ -37,11 +46,9 @@ def read_archive(path: Path) -> Iterator[Page | Failure]:
 def pages_of(records: Iterable[ArchiveRecord | Failure], name: str) -> Iterator[Page | Failure]:
     """Yield the captures that are HTML with status 200, and say at the end how many others there were."""
     skipped: Counter[str] = Counter()
-    for record in records:
+    for record in captures_in(records, name, skipped):
         if isinstance(record, Failure):
             yield record
-        elif not record.is_capture:
-            continue
         elif record.status != 200:
             skipped[f"status {record.status}"] += 1
         elif not is_html(record.content_type):
@@ -55,6 +62,21 @@ def pages_of(records: Iterable[ArchiveRecord | Failure], name: str) -> Iterator[
         say(f"{name}: {describe_skipped(skipped)}")
 
 
+def captures_in(
+    records: Iterable[ArchiveRecord | Failure], name: str, skipped: Counter[str]
+) -> Iterator[ArchiveRecord | Failure]:
+    """Yield the failures and the captures, and name each page that is truncated. Revisits hold no page: count them."""
+    for record in records:
+        if isinstance(record, Failure):
+            yield record
+        elif record.kind == "revisit":
+            skipped["revisit"] += 1
+        elif record.is_capture:
+            if record.is_truncated and record.status == 200 and is_html(record.content_type):
+                say(f"{name}, {record.url}: the crawler truncated this page, so only its start is read.")
+            yield record
+
+
 def describe_skipped(skipped: Mapping[str, int]) -> str:
     return f"{sum(skipped.values())} skipped ({', '.join(f'{why}: {count}' for why, count in sorted(skipped.items()))})"
 
@@ -62,14 +84,32 @@ def describe_skipped(skipped: Mapping[str, int]) -> str:
 def read_records(path: Path) -> Iterator[ArchiveRecord | Failure]:
     """Yield every record of an archive, and a failure for each damaged one."""
     try:
-        with path.open("rb") as file:
-            for number, record in enumerate(_records(file), 1):
-                if isinstance(record, _Fault):
-                    yield Failure(record.url, f"{path}, record {number}: {record}.")
-                else:
-                    yield record
-    except OSError as error:
-        yield Failure("", f"{path} cannot be read: {error.strerror or error}.")
+        with open_raw(path) as file:
+            if file.peek().startswith(_ZSTD_STARTS):
+                raise OSError("it is packed with Zstandard (.zst), which is not supported. Unpack it first")
+            is_wacz = file.peek().startswith(_ZIP_START)
+            yield from _packaged_records(file, path) if is_wacz else _named_records(file, str(path))
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+        yield Failure("", f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
+
+
+def _named_records(file: io.BufferedReader, name: str) -> Iterator[ArchiveRecord | Failure]:
+    for number, record in enumerate(_records(file), 1):
+        yield Failure(record.url, f"{name}, record {number}: {record}.") if isinstance(record, _Fault) else record
+
+
+def _packaged_records(file: io.BufferedReader, path: Path) -> Iterator[ArchiveRecord | Failure]:
+    """Read the WARC files in a WACZ. Each is copied out first, as going back in a zip's member rereads it."""
+    with zipfile.ZipFile(file) as package:
+        archives = [member for member in package.infolist() if member.filename.lower().endswith((".warc", ".warc.gz"))]
+        if not archives:
+            raise OSError("it is a zip file with no WARC file in it. Unpack it, and give the folder")
+        for member in archives:
+            if member.file_size > max(FREE_EXPANSION, MAX_EXPANSION * member.compress_size):
+                raise OSError(f"{member.filename} unpacks to over {MAX_EXPANSION} times its size")
+            with package.open(member) as packed, tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(packed, copy)
+                yield from _named_records(cast(io.BufferedReader, copy), f"{path}, {member.filename}")
 
 
 def parse_record(data: bytes) -> ArchiveRecord:

@@ -46,6 +46,7 @@ class _Inflater(io.RawIOBase):
 
 def members(file: io.BufferedReader) -> Iterator[tuple[int, io.BufferedReader]]:
     """Yield each stretch's offset and stream. After a member that has no sound end, search for the next one."""
+    file.seek(0)
     is_compressed = file.read(len(_GZIP)) == _GZIP or str(getattr(file, "name", "")).lower().endswith(".gz")
     file.seek(0)
     # A browser may unpack a download and keep its name.

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
 
 from warcio.bufferedreaders import ChunkedDataReader
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
+from emodels_pipeline.sources.messages import header, unpack
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class ArchiveRecord:
         return header(self.headers if self.kind == "resource" else self.http_headers, "Content-Type")
 
     @property
+    def is_truncated(self) -> bool:
+        """Whether the crawler kept only the start of the body."""
+        return bool(header(self.headers, "WARC-Truncated"))
+
+    @property
     def is_capture(self) -> bool:
         """Whether the record holds what a URL answered, rather than a request or a note about the crawl."""
         return self.kind in ("response", "resource") and self.url.lower().startswith(("http:", "https:", "file:"))
@@ -58,18 +63,16 @@ class ArchiveRecord:
             body = ChunkedDataReader(io.BytesIO(body)).read()
         # Some crawlers store the body unpacked and keep the header.
         if body and (coding := header(self.http_headers, "Content-Encoding")) and not _is_markup(body):
-            body = _unpack(body, coding)
+            try:
+                body = unpack(body, coding, MAX_PAGE_BYTES)
+            except ValueError as error:
+                raise PageError(str(error)) from error
         if body is None or len(body) > MAX_PAGE_BYTES:
             raise PageError(f"the page is larger than the limit of {MAX_PAGE_BYTES:,} bytes")
         return body
 
     def page(self) -> Page:
         return Page(self.url, self.body(), self.content_type, self.status, self.date)
-
-
-def header(headers: Mapping[str, Any], name: str) -> str:
-    """Return a header's value whatever the case of its name, or an empty string."""
-    return next((str(value) for key, value in headers.items() if key.lower() == name.lower()), "")
 
 
 def as_utc(time: datetime) -> datetime:
@@ -84,14 +87,3 @@ def is_html(content_type: str) -> bool:
 
 def _is_markup(body: bytes) -> bool:
     return re.match(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", body) is not None
-
-
-def _unpack(body: bytes, coding: str) -> bytes:
-    # warcio would unpack it all at once, however large it turned out to be.
-    import urllib3
-
-    try:
-        reply = urllib3.HTTPResponse(io.BytesIO(body), {"Content-Encoding": coding}, preload_content=False)
-        return reply.read(MAX_PAGE_BYTES + 1)
-    except urllib3.exceptions.HTTPError as error:
-        raise PageError(f"the body is not valid {coding}, which its header says it is") from error

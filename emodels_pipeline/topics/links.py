@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.fetch import background_downloads
+from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.inputs import read_urls
 from emodels_pipeline.terminal import say
 from emodels_pipeline.topics.search import WIKIPEDIA, is_web_address, search_links
@@ -40,8 +40,8 @@ def forbidden_links(urls: Sequence[str], fetch: FetchSettings) -> set[str]:
 
     files = {url: urlsplit(url)._replace(path="/robots.txt", query="", fragment="").geturl() for url in urls}
     rules = {}
-    with background_downloads(fetch) as download:
-        for file, reply in {file: download(file) for file in set(files.values())}.items():
+    with BackgroundDownloader(fetch) as downloader:
+        for file, reply in {file: downloader.download(file) for file in set(files.values())}.items():
             with suppress(PageError):
                 rules[file] = Protego.parse(reply.result().body.decode("utf-8-sig", "ignore"))
     return {url for url, file in files.items() if file in rules and not rules[file].can_fetch(url, fetch.user_agent)}

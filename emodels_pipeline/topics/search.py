@@ -2,26 +2,25 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 from w3lib.url import canonicalize_url
 
 from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.document import Page
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
-from emodels_pipeline.sources.fetch import background_downloads
+from emodels_pipeline.sources.fetch import BackgroundDownloader
+from emodels_pipeline.sources.messages import Reply, Request, header
+from emodels_pipeline.sources.retry import Unavailable, retry_after, unless_busy
+from emodels_pipeline.terminal import say
 
 WIKIPEDIA = "https://{language}.wikipedia.org/w/api.php"
 
 _WIKI_PAGE_SIZE = 50
-_BUSY = (429, 500, 502, 503, 504)
-
-_Download = Callable[[str], Future[Page]]
+_WIKI_IS_BUSY = re.compile(r"(?i)busy|maxlag|ratelimited|readonly|backend-error|internal_api_error")
 
 
 def is_web_address(text: str) -> bool:
@@ -37,16 +36,18 @@ def search_links(topic: str, language: str | None, url: str, limit: int, fetch: 
         raise UsageError(f"{url!r} is not the address of a search API. It must start with http:// or https://.")
     search = _search_wiki if urlsplit(url).path.endswith("api.php") else _search_searxng
     links: dict[str, None] = {}
-    with background_downloads(fetch) as download:
+    with BackgroundDownloader(fetch.for_services()) as downloader:
         try:
-            for found in search(download, url, topic, language):
+            for found in search(downloader, url, topic, language):
                 new = dict.fromkeys(link for link in found if is_web_address(link) and link not in links)
                 links |= new
                 # Past their last page, some engines repeat it.
                 if not new or len(links) >= limit:
                     break
         except PageError as error:
-            raise EmodelsError(f"The search failed: {error} Try again later, or give start URLs.") from error
+            if not links:
+                raise EmodelsError(f"The search failed: {error} Try again later, or give start URLs.") from error
+            say(f"The search stopped early: {error} Going on with the {len(links)} links that it had found.")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise EmodelsError(
                 f"{url} does not answer as a search API does. Give a SearXNG's address, or a MediaWiki's api.php."
@@ -54,22 +55,22 @@ def search_links(topic: str, language: str | None, url: str, limit: int, fetch: 
     return list(links)[:limit]
 
 
-def _search_wiki(download: _Download, url: str, topic: str, language: str | None) -> Iterator[list[str]]:
+def _search_wiki(downloader: BackgroundDownloader, url: str, topic: str, language: str | None) -> Iterator[list[str]]:
     if language not in (None, "en") and "{language}" in url:
-        topic = _title_in(language, download, url.replace("{language}", "en"), topic) or topic
+        topic = _title_in(language, downloader, url.replace("{language}", "en"), topic) or topic
     query = {"generator": "search", "gsrsearch": topic, "gsrlimit": _WIKI_PAGE_SIZE, "prop": "info", "inprop": "url"}
     position: dict[str, Any] = {}
     while True:
-        reply = _ask_wiki(download, url.replace("{language}", language or "en"), query | position)
+        reply = _ask_wiki(downloader, url.replace("{language}", language or "en"), query | position)
         yield [page["fullurl"] for page in sorted(_wiki_pages(reply), key=lambda page: page["index"])]
         if not (position := reply.get("continue", {})):
             return
 
 
-def _title_in(language: str | None, download: _Download, english_wiki: str, title: str) -> str | None:
+def _title_in(language: str | None, downloader: BackgroundDownloader, english_wiki: str, title: str) -> str | None:
     """Translate a topic by way of the English article of that title, if there is one."""
     reply = _ask_wiki(
-        download, english_wiki, {"titles": title, "redirects": 1, "prop": "langlinks", "lllang": language}
+        downloader, english_wiki, {"titles": title, "redirects": 1, "prop": "langlinks", "lllang": language}
     )
     return next((link["title"] for page in _wiki_pages(reply) for link in page.get("langlinks", [])), None)
 
@@ -79,19 +80,19 @@ def _wiki_pages(reply: Any) -> list[Any]:
     return list(reply.get("query", {}).get("pages", []))
 
 
-def _ask_wiki(download: _Download, url: str, query: Mapping[str, object]) -> Any:
-    reply = _ask(download, url, {"action": "query", "format": "json", "formatversion": 2, **query})
-    if "error" in reply:
-        raise PageError(f"{url} answered: {reply['error']['info'].rstrip('.')}.")
+def _ask_wiki(downloader: BackgroundDownloader, url: str, query: Mapping[str, object]) -> Any:
+    reply = _ask(downloader, url, {"action": "query", "format": "json", "formatversion": 2, **query})
     if not reply.keys() & {"batchcomplete", "query"}:
         raise LookupError("query")
     return reply
 
 
-def _search_searxng(download: _Download, url: str, topic: str, language: str | None) -> Iterator[list[str]]:
+def _search_searxng(
+    downloader: BackgroundDownloader, url: str, topic: str, language: str | None
+) -> Iterator[list[str]]:
     query = {"q": topic, "format": "json"} | ({"language": language} if language else {})
     for number in count(1):
-        reply = _ask(download, url, {**query, "pageno": number})
+        reply = _ask(downloader, url, {**query, "pageno": number})
         # When its engines fail, SearXNG still answers with status 200. Some always do, so later pages may be empty.
         if number == 1 and not reply["results"] and reply.get("unresponsive_engines"):
             causes = ", ".join(f"{engine}: {cause}" for engine, cause in reply["unresponsive_engines"])
@@ -99,22 +100,25 @@ def _search_searxng(download: _Download, url: str, topic: str, language: str | N
         yield [result.get("url") or "" for result in reply["results"]]
 
 
-class _Busy(PageError):
-    """A fault that may pass."""
-
-
-@retry(retry=retry_if_exception_type(_Busy), stop=stop_after_attempt(3), wait=wait_exponential(), reraise=True)
-def _ask(download: _Download, url: str, query: Mapping[str, object]) -> Any:
+def _ask(downloader: BackgroundDownloader, url: str, query: Mapping[str, object]) -> Any:
     parts = urlsplit(url)
-    try:
-        page = download(parts._replace(query=urlencode({**dict(parse_qsl(parts.query)), **query})).geturl()).result()
-    except PageError as error:
-        raise _Busy(str(error)) from error
-    if page.status == 403:
+    address = parts._replace(query=urlencode({**dict(parse_qsl(parts.query)), **query})).geturl()
+    return downloader.fetch(Request(address), partial(_read_answer, url)).result()
+
+
+def _read_answer(url: str, reply: Reply) -> Any:
+    if unless_busy(reply).status == 403:
         raise EmodelsError(
             f"{url} refused the search (HTTP status 403). A SearXNG needs `json` under `search.formats` in its "
             "settings.yml. Wikipedia asks for a `user_agent` with a contact address, under [fetch] in emodels.toml."
         )
-    if page.status != 200:
-        raise (_Busy if page.status in _BUSY else PageError)(f"{url} answered with HTTP status {page.status}.")
-    return json.loads(page.body)
+    if reply.status != 200:
+        raise PageError(f"{url} answered with HTTP status {reply.status}.")
+    answer = json.loads(reply.body)
+    # MediaWiki reports its errors with status 200.
+    if error := answer.get("error"):
+        message = f"{url} answered: {error['info'].rstrip('.')}."
+        if _WIKI_IS_BUSY.search(f"{error.get('code')} {error['info']}"):
+            raise Unavailable(message, "throttling", retry_after(header(reply.headers, "Retry-After")))
+        raise PageError(message)
+    return answer

@@ -58,17 +58,6 @@ def closed_port():
         yield f"http://127.0.0.1:{reserved.getsockname()[1]}/"
 
 
-def in_turn(*replies):
-    """Return a route that gives these replies one after another, and the last one from then on."""
-    waiting = list(replies)
-
-    def route(request):
-        reply = waiting.pop(0) if len(waiting) > 1 else waiting[0]
-        return reply(request) if callable(reply) else reply
-
-    return route
-
-
 def answering(errors=None):
     """Return a route that answers in the protocol, last query first. `errors` maps a URL to its error."""
 

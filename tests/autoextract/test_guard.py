@@ -2,8 +2,8 @@
 
 import pytest
 
-from emodels_pipeline.server import guard
-from emodels_pipeline.server.guard import is_public
+from emodels_pipeline.sources import guard
+from emodels_pipeline.sources.guard import is_public
 from tests.autoextract.serving import MUG, serving
 from tests.mockserver import MockServer, Reply
 

@@ -13,8 +13,8 @@ from autoextract.aio.retry import RetryFactory
 from autoextract.stats import AggStats
 from tenacity import wait_none
 
-from tests.autoextract.serving import KEY, MUG, in_turn, serving
-from tests.mockserver import Reply
+from tests.autoextract.serving import KEY, MUG, serving
+from tests.mockserver import Reply, in_turn
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:autoextract")
 

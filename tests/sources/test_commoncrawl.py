@@ -50,6 +50,20 @@ def test_duplicates_errors_and_other_types_are_counted_and_never_fetched(capsys)
     assert "3 skipped (duplicate: 1, not HTML: 1, status 404: 1)" in capsys.readouterr().err
 
 
+def test_copies_of_a_page_under_other_schemes_and_www_are_one_page():
+    with CommonCrawl([Capture(f"{start}shop.test/a") for start in ("https://", "http://", "https://www.")]) as server:
+        assert outline(pages(server)) == ["https://shop.test/a"]
+
+
+def test_the_index_is_asked_once_a_second_by_default(server):
+    list(
+        read_commoncrawl(
+            CommonCrawlSettings(urls=URLS[:1], limit=1, index_url=server.url(), data_url=server.url()), FetchSettings()
+        )
+    )
+    assert server.asked("page=0")[0].time - server.asked("collinfo")[0].time > 1.5
+
+
 def test_crawls_are_chosen_by_their_dates_and_the_last_day_counts(server):
     assert outline(pages(server, since=date(2021, 1, 1), to=date(2021, 1, 5))) == URLS[4:]
     assert not server.asked("2024-10")

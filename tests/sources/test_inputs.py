@@ -8,7 +8,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.sources import Failure, inputs, lines, read_labelled, read_pages
+from emodels_pipeline.sources import Failure, downloads, lines, read_labelled, read_pages
 
 MUG = {"url": "https://shop.example/mug", "html": "<h1>Café mug</h1>", "labels": {"name": "Café mug"}}
 PAN = {"url": "https://shop.example/pan", "html": "<h1>Pan</h1>", "labels": {"name": None}}
@@ -175,7 +175,23 @@ def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
 
 
 def test_an_oversized_page_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "MAX_PAGE_BYTES", 100)
+    monkeypatch.setattr(downloads, "MAX_PAGE_BYTES", 100)
     (failure,) = pages(saved(tmp_path / "a.html.gz", "x" * 10**6))
     assert isinstance(failure, Failure)
     assert "larger than the limit of 100 bytes" in failure.message
+
+
+def test_a_tables_content_type_and_status_are_used(tmp_path):
+    rows = [("Café".encode(), "text/html; charset=utf-8", "200"), (b"Gone", None, "404"), (b"Mug", None, "sold")]
+    columns = dict(zip(("body", "Content_Type", "status"), map(list, zip(*rows, strict=True)), strict=True))
+    pq.write_table(pa.table({"url": [MUG["url"]] * 3} | columns), tmp_path / "a.parquet")
+    cafe, gone, mug = pages("a.parquet")
+    assert (cafe.decode(), mug.status) == ("Café", 200)
+    assert "HTTP status 404" in gone.message
+
+
+@pytest.mark.parametrize("cell", ['"Best" TV', '"""Best"" TV"'])
+def test_a_tsv_may_quote_its_cells_or_not(tmp_path, cell):
+    names = ['"Unclosed', "Plain", cell, '32" TV']
+    saved(tmp_path / "a.tsv", "url\thtml\tname\r\n" + "".join(f"{MUG['url']}\t<p>A\t{name}\r\n" for name in names))
+    assert [page.labels["name"] for page in labelled("a.tsv")] == ['"Unclosed', "Plain", '"Best" TV', '32" TV']

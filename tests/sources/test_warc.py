@@ -1,5 +1,6 @@
 import gzip
 import random
+import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -147,3 +148,25 @@ def test_a_file_that_is_no_archive_is_named(read):
 def test_offsets_are_where_the_records_start(tmp_path, form):
     (tmp_path / "a.warc").write_bytes(form(THREE))
     assert [entry.offset for entry in read_records(tmp_path / "a.warc")] == [len(form(THREE[:n])) for n in range(3)]
+
+
+def test_a_wacz_is_read_and_other_packages_are_refused_by_name(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.wacz", "w") as package:
+        package.writestr("pages/pages.jsonl", "{}")
+        package.writestr("archive/1.warc.gz", packed(THREE[:2]))
+        package.writestr("archive/2.warc", THREE[2], zipfile.ZIP_DEFLATED)
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as package:
+        package.writestr("a.html", "<h1>A</h1>")
+    (tmp_path / "c.warc.zst").write_bytes(bytes.fromhex("28b52ffd0058290000") + b"WARC/")
+    *found, other, zstandard = read_pages(["a.wacz", "b.zip", "c.warc.zst"], FetchSettings())
+    assert outline(found) == URLS
+    assert "zip file with no WARC" in other.message
+    assert "Zstandard" in zstandard.message
+
+
+def test_truncated_pages_are_named_and_revisits_are_counted(read, capsys):
+    truncated = THREE[0].replace(b"WARC-Date", b"WARC-Truncated: length\r\nWARC-Date")
+    assert outline(read(truncated + THREE[1].replace(b"response", b"revisit") + THREE[2])) == [URLS[0], URLS[2]]
+    first, second = capsys.readouterr().err.splitlines()
+    assert f"{URLS[0]}: the crawler truncated this page" in first
+    assert second.endswith("1 skipped (revisit: 1)")

@@ -4,16 +4,16 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.topics import search
+from emodels_pipeline.sources.retry import RetryPolicy
 from emodels_pipeline.topics.search import search_links
-from tests.mockserver import MockServer, Reply
+from tests.mockserver import MockServer, Reply, in_turn
 
 FETCH = FetchSettings()
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(search._ask.retry, "sleep", lambda seconds: None)
+    monkeypatch.setattr(RetryPolicy, "wait", lambda policy, state: 0)
 
 
 def searxng(*urls, failed=()):
@@ -64,15 +64,24 @@ def test_a_busy_service_is_asked_again():
         assert search_links("cricket", None, server.url(), 1, FETCH) == ["http://a.example/"]
 
 
+def test_a_wiki_that_is_too_busy_on_a_later_page_is_asked_again_and_never_gets_the_sites_headers():
+    busy = '{"error": {"code": "cirrussearch-too-busy-error", "info": "Search is currently too busy."}}'
+    fetch = FetchSettings(headers={"Authorization": "for our site", "User-Agent": "us"})
+    with MockServer({"/api.php": in_turn(wiki_search, busy, wiki_search)}) as server:
+        assert len(search_links("cricket", None, server.url("/api.php"), 10, fetch)) == 4
+    assert {(sent.headers["Authorization"], sent.headers["User-Agent"]) for sent in server.requests} == {(None, "us")}
+
+
+def test_a_search_that_fails_later_keeps_its_links_and_says_so(capsys):
+    with MockServer({"/": in_turn(searxng("http://a.example/"), Reply(status=500))}) as server:
+        assert search_links("cricket", None, server.url(), 10, FETCH) == ["http://a.example/"]
+    assert "The search stopped early" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("path", "reply", "message"),
     [
         ("/", Reply(status=503), "The search failed: .* status 503"),
-        (
-            "/",
-            lambda r: searxng("http://a.example/") if r.query["pageno"] == ["1"] else Reply(status=500),
-            "status 500",
-        ),
         ("/", Reply(status=403), "needs `json` under `search.formats`"),
         ("/", searxng(failed=[["brave", "CAPTCHA"]]), r"engines failed \(brave: CAPTCHA\)"),
         ("/", "<h1>Search</h1>", "does not answer as a search API"),

@@ -1,7 +1,7 @@
 """When to try again, for both clients. Subclass `RetryFactory` and pass what it builds as `retrying`."""
 
 import logging
-from typing import Any, Literal
+from typing import Any
 
 import aiohttp
 import requests
@@ -25,12 +25,11 @@ from tenacity.wait import wait_base
 from urllib3.exceptions import MaxRetryError
 
 from emodels_pipeline.autoextract._batch import QueriesFailed
+from emodels_pipeline.sources.retry import Fault, RetryPolicy, Rule
 
 __all__ = ["RetryFactory"]
 
 logger = logging.getLogger(__name__)
-
-Fault = Literal["throttling", "server", "unreachable", "network", "query"]
 
 _NETWORK_ERRORS = (
     TimeoutError,
@@ -45,7 +44,7 @@ _QUARTER_HOUR = stop_after_delay(15 * 60)
 
 
 def fault_of(error: BaseException | None) -> Fault | None:
-    """Return the kind of a failure that another attempt may mend, and None for any other."""
+    """Classify the errors that the original client raises, which are those of its HTTP libraries."""
     if isinstance(error, QueriesFailed):
         return "query"
     if isinstance(error, aiohttp.ClientResponseError):
@@ -66,10 +65,6 @@ def _status_fault(status: int) -> Fault | None:
     return "server" if status >= 500 else None
 
 
-def _last_error(state: RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
-
-
 class RetryFactory:
     """The retry policy: a wait and a stop for each kind of fault."""
 
@@ -88,27 +83,22 @@ class RetryFactory:
     retriable_query_error_wait: wait_base = _BACK_OFF
     retryable_query_error_stop: stop_base = _QUARTER_HOUR
 
-    def _rules(self, state: RetryCallState) -> tuple[wait_base, stop_base]:
-        match fault_of(_last_error(state)):
-            case "throttling":
-                return self.throttling_wait, self.throttling_stop
-            case "server":
-                return self.server_error_wait, self.server_error_stop
-            case "query":
-                return self.retriable_query_error_wait, self.retryable_query_error_stop
-            case "unreachable":
-                return self.unreachable_wait, self.unreachable_stop | self.network_error_stop
-            case _:
-                return self.network_error_wait, self.network_error_stop
+    @property
+    def _policy(self) -> RetryPolicy:
+        rules: dict[Fault, Rule] = {
+            "throttling": Rule(self.throttling_wait, self.throttling_stop),
+            "server": Rule(self.server_error_wait, self.server_error_stop),
+            "query": Rule(self.retriable_query_error_wait, self.retryable_query_error_stop),
+            "unreachable": Rule(self.unreachable_wait, self.unreachable_stop | self.network_error_stop),
+            "network": Rule(self.network_error_wait, self.network_error_stop),
+        }
+        return RetryPolicy(rules, fault_of)
 
     def wait(self, retry_state: RetryCallState) -> float:
-        error = _last_error(retry_state)
-        wait, _ = self._rules(retry_state)
-        return max(wait(retry_state), error.delay if isinstance(error, QueriesFailed) else 0.0)
+        return self._policy.wait(retry_state)
 
     def stop(self, retry_state: RetryCallState) -> bool:
-        _, stop = self._rules(retry_state)
-        return stop(retry_state)
+        return self._policy.stop(retry_state)
 
     def _options(self) -> dict[str, Any]:
         return {

@@ -1,11 +1,11 @@
 """Keeping downloads to the public internet, so that a client cannot read the server's own network through it."""
 
-import errno
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 
-import aiohttp
+# A number that neither the system nor OpenSSL uses. It survives where the errors of a name's addresses are merged.
+REFUSED = 4510
 
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -27,18 +27,9 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
 
 
-def _public_socket(address_info: tuple[Any, Any, int, str, tuple[Any, ...]]) -> socket.socket:
+def public_socket(address_info: tuple[Any, Any, int, str, tuple[Any, ...]]) -> socket.socket:
+    """Make the socket for one address. Each is judged on its own, so neither a redirect nor DNS gets past this."""
     family, kind, protocol, _, (address, *_) = address_info
     if not is_public(address):
-        # The number survives where aiohttp merges the errors of a name's several addresses.
-        raise OSError(errno.EPERM, "the address is not public")
+        raise OSError(REFUSED, "the address is not public")
     return socket.socket(family, kind, protocol)
-
-
-def public_connector() -> aiohttp.TCPConnector:
-    """Return a connector that judges each socket's own address, so neither a redirect nor DNS gets past it."""
-    return aiohttp.TCPConnector(limit=0, socket_factory=_public_socket)
-
-
-def was_refused(error: BaseException | None) -> bool:
-    return isinstance(error, aiohttp.ClientConnectorError) and error.errno == errno.EPERM

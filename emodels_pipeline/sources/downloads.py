@@ -1,0 +1,99 @@
+"""Giving each row of the inputs its page: downloaded or rendered. A sitemap gives a row for each of its URLs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+from emodels_pipeline.document.document import MAX_PAGE_BYTES
+from emodels_pipeline.document.page import Page
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.sources.ahead import ahead
+from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.fetch import BackgroundDownloader
+from emodels_pipeline.sources.rendering import RenderChoice, url_template
+from emodels_pipeline.sources.rows import Row, is_url, sitemap_rows
+from emodels_pipeline.sources.sitemaps import may_be_sitemap
+
+DOWNLOADS_AHEAD = 32
+RENDERS_AHEAD = 4
+MAX_SITEMAP_DEPTH = 4
+
+
+class RowWithPage(NamedTuple):
+    row: Row
+    page: Page
+    is_plain_download: bool = False
+
+
+Outcome: TypeAlias = RowWithPage | Failure
+
+
+def status_fault(page: Page) -> str | None:
+    """Say what is wrong with a page that came with an error status."""
+    return None if page.status < 300 else f"{page.url or 'The page'} answered with HTTP status {page.status}."
+
+
+class Downloads:
+    """`shows_item` judges pages for the mode `auto`. It is called in the caller's own thread."""
+
+    def __init__(
+        self, downloader: BackgroundDownloader, choice: RenderChoice, shows_item: Callable[[Page], bool]
+    ) -> None:
+        self._downloader = downloader
+        self._choice = choice
+        self._shows_item = shows_item
+        self._sitemaps: set[str] = set()
+
+    def complete(self, rows: Iterable[Row | Failure]) -> Iterator[Outcome]:
+        """Yield the rows in order, working some way ahead of the one whose turn it is."""
+        for outcome, rendering in ahead(map(self._look_again, self._download_all(rows, 0)), RENDERS_AHEAD):
+            if isinstance(outcome, Failure) or rendering is None:
+                yield outcome
+            elif isinstance(rendered := _settle(outcome.row, rendering), Failure):
+                yield rendered
+            else:
+                shows_item = self._shows_item(rendered.page)
+                self._choice.record(url_template(outcome.row.url), shows_item)
+                yield rendered if shows_item else outcome
+
+    def _download_all(self, rows: Iterable[Row | Failure], depth: int) -> Iterator[Outcome]:
+        for (row, render), download in ahead(map(self._start, rows), DOWNLOADS_AHEAD):
+            outcome = row if isinstance(row, Failure) else _settle(row, download)
+            if isinstance(outcome, Failure) or download is None:
+                yield outcome
+            elif (listed := sitemap_rows(outcome.page.body, outcome.row.url, outcome.row.site)) is None:
+                yield outcome._replace(is_plain_download=not render)
+            elif depth >= MAX_SITEMAP_DEPTH:
+                yield outcome.row.fail(f"{outcome.row.url} is a sitemap under more than {depth - 1} others.")
+            elif outcome.page.url not in self._sitemaps:
+                self._sitemaps.add(outcome.page.url)
+                yield from self._download_all(listed, depth + 1)
+
+    def _start(self, row: Row | Failure) -> tuple[tuple[Row | Failure, bool], Future[Page] | None]:
+        if isinstance(row, Failure) or row.page is not None or not is_url(row.url):
+            return (row, False), None
+        render = self._choice.renders_first(url_template(row.url)) and not may_be_sitemap(row.url)
+        return (row, render), self._downloader.download(row.url, render)
+
+    def _look_again(self, outcome: Outcome) -> tuple[Outcome, Future[Page] | None]:
+        if self._choice.mode != "auto" or isinstance(outcome, Failure) or not outcome.is_plain_download:
+            return outcome, None
+        url, page = outcome.row.url, outcome.page
+        if self._choice.worth_rendering(url_template(url), page, self._shows_item(page)):
+            return outcome, self._downloader.download(url, render=True)
+        return outcome, None
+
+
+def _settle(row: Row, download: Future[Page] | None) -> Outcome:
+    try:
+        page = download.result() if download else row.page
+    except PageError as error:
+        return row.fail(error)
+    if page is None:
+        return row.fail(f"{row.url[:200]!r} is not a URL. It must start with http:// or https://.")
+    if len(page.body) > MAX_PAGE_BYTES:
+        return row.fail(f"the page is larger than the limit of {MAX_PAGE_BYTES:,} bytes.")
+    if fault := status_fault(page):
+        return row.fail(fault)
+    return RowWithPage(row, replace(page, site=row.site) if download and row.site else page)
