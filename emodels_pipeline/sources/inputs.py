@@ -128,7 +128,11 @@ def _html_rows(path: Path) -> Iterator[Row | Failure]:
 def _archive_rows(path: Path) -> Iterator[Row | Failure]:
     from emodels_pipeline.sources.warc import read_archive
 
-    for entry in read_archive(path):
+    return _captured_rows(path, read_archive(path))
+
+
+def _captured_rows(path: Path, pages: Iterator[Page | Failure]) -> Iterator[Row | Failure]:
+    for entry in pages:
         yield entry if isinstance(entry, Failure) else Row(entry.url, str(path), entry)
 
 
@@ -166,8 +170,13 @@ def _files(folder: Path) -> Iterator[Path]:
 
 def _folder_rows(folder: Path) -> Iterator[Row | Failure]:
     """Read a folder's HTML files or, if it has none, its collections of pages."""
+    from emodels_pipeline.sources.http_cache import is_http_cache, read_http_cache
+
+    if not is_remote(folder) and is_http_cache(folder):
+        return _captured_rows(folder, read_http_cache(folder))
     for endings in (_PAGE_ENDINGS, tuple(_COLLECTIONS)):
         if any(_ending(path) in endings for path in _files(folder)):
             paths = (path for path in _files(folder) if _ending(path) in endings)
             return chain.from_iterable(_READERS[_ending(path)](path) for path in paths)
-    raise UsageError(f"{folder} has no HTML, Parquet, JSON Lines or WARC files.")
+    advice = " Of Scrapy's HTTP caches, only the filesystem one is read." * any(folder.glob("*.db"))
+    raise UsageError(f"{folder} has no HTML, Parquet, JSON Lines or WARC files.{advice}")
