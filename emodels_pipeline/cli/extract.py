@@ -3,6 +3,17 @@ from typing import Annotated
 
 import typer
 
+# Every command that reads pages spells these options in the same way.
+Model = Annotated[
+    str | None, typer.Option(metavar="DATASET", help="Use this dataset's champion, or an exported ./folder.")
+]
+WrapperFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Use this wrapper, and no model.")]
+PageType = Annotated[str | None, typer.Option(metavar="TYPE", help="article, product, jobPosting, productList, ...")]
+Fields = Annotated[str | None, typer.Option(metavar="A,B:TYPE", help="Find these fields, with no training.")]
+SchemaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Find this schema's fields, with no training.")]
+Records = Annotated[bool, typer.Option("--records", help="Find every row of a page's list, and the next page.")]
+Columns = Annotated[str | None, typer.Option(metavar="A,B", help="Pick and order a flat table's columns.")]
+
 
 def command(
     inputs: Annotated[
@@ -11,10 +22,16 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file. By default, stdout.")
     ] = None,
-    model: Annotated[str | None, typer.Option(metavar="DATASET", help="Use this dataset's champion.")] = None,
-    wrapper: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this wrapper, and no model.")] = None,
-    page_type: Annotated[str | None, typer.Option(metavar="TYPE", help="article, product or jobPosting.")] = None,
-    fields: Annotated[str | None, typer.Option(metavar="A,B", help="Find these fields, with no training.")] = None,
+    model: Model = None,
+    wrapper: WrapperFile = None,
+    page_type: PageType = None,
+    fields: Fields = None,
+    schema: SchemaFile = None,
+    records: Records = False,
+    flat: Annotated[
+        bool, typer.Option("--flat", help="Give a table plain columns, and a row for each record.")
+    ] = False,
+    columns: Columns = None,
     no_wrappers: Annotated[bool, typer.Option("--no-wrappers", help="Have the model read every page.")] = False,
     save_wrappers: Annotated[bool, typer.Option("--save-wrappers", help="Keep the wrappers that are learned.")] = False,
     precision: Annotated[
@@ -22,16 +39,16 @@ def command(
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes to use. By default, one for each core.")] = None,
 ) -> None:
-    """Extract an item from each page, with one of --model, --wrapper, --page-type and --fields."""
+    """Extract an item or a list from each page, with one of --model, --wrapper, --page-type, --fields and --schema."""
     from emodels_pipeline.extraction.command import extract
+    from emodels_pipeline.extraction.options import ExtractorOptions
 
     failed = extract(
         inputs,
         output,
-        model=model,
-        wrapper=wrapper,
-        page_type=page_type,
-        fields=fields,
+        ExtractorOptions(model, page_type, wrapper, fields, schema, records),
+        flat=flat,
+        columns=columns,
         wrappers=not no_wrappers,
         save_wrappers=save_wrappers,
         precision=precision,

@@ -22,7 +22,7 @@ _MAX_KEY = 200
 
 _IS_CODE = re.compile(r"\s*(module|\w+/(x-)?(java|ecma)script)?\s*(;|$)")
 _OPENING = re.compile(
-    r"""[=(,:]\s*+(?:(?P<json>\[?\s*+\{\s*+")|\{\s*+[\w$']|\[\s*+[{\[1]|JSON\.parse\(|\(function\()"""
+    r"""[=(,:]\s*+(?:(?P<json>\[?\s*+\{\s*+")|\{\s*+[\w$'/]|\[\s*+[{\[1]|JSON\.parse\(|\(function\()"""
 )
 _NAME_BEFORE = re.compile(r"""([\w$][\w$.]*+)(?:\[["']([\w$-]++)["']\]|\(\s*+["'][^"']*+["']|["'])?\s*+$""")
 _GLOBAL = re.compile(r"^(?:window|self|globalThis|this)\.")

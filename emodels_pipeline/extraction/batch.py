@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from emodels_pipeline.document import Document, Result
-from emodels_pipeline.extraction.habits import Doubt
+from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.template import Template
 
 
@@ -16,18 +16,28 @@ class Check(NamedTuple):
     """How a wrapper did on one page: for each of its fields, what was wrong, or None."""
 
     wrapper: str
-    faults: Mapping[str, Doubt | None]
+    faults: Mapping[str, Anomaly | None]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A page's result, what produced it, and whether the page shows an item of the kind that was asked for."""
+    """A page's result, what produced it, and whether the page shows an item of the kind that was asked for.
+
+    `by` says for people what `wrapper` and `overruled` say for programs: the name of the wrapper that read the page,
+    if one did, and the fields in which the model's answer replaced that wrapper's.
+    """
 
     result: Result
     site: str = ""
     by: str = ""
     is_item: bool = False
     check: Check | None = field(default=None, repr=False)
+    wrapper: str | None = None
+    overruled: tuple[str, ...] = ()
+
+    @property
+    def by_wrapper_alone(self) -> bool:
+        return self.wrapper is not None and not self.overruled
 
 
 @dataclass(frozen=True)
@@ -44,10 +54,14 @@ class Batch:
 
 
 class Outcome(NamedTuple):
-    """A reading for each page of a batch, and the site's templates after it."""
+    """A reading for each page of a batch, and the site's templates after it.
+
+    While `held` lives, the readings' evidence needs no second parse.
+    """
 
     readings: list[Reading]
     templates: tuple[Template, ...] = ()
+    held: Sequence[Result] = ()
 
 
 class Reader(Protocol):

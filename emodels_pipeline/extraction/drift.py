@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.batch import Reading
-from emodels_pipeline.extraction.habits import Doubt
 from emodels_pipeline.extraction.template import Template
 
 # How many pages in a row a field must fail on. The more pages it has served, the more it takes, up to the second.
@@ -13,14 +13,15 @@ FEWEST_PAGES = 3
 MOST_PAGES = 12
 
 _CAUSES = {
-    Doubt.MISSING: "the value is missing",
-    Doubt.DISSENT: "the rules disagree",
-    Doubt.KIND: "the value is of another kind",
-    Doubt.STUCK: "the value no longer varies",
-    Doubt.SHAPE: "the value has another shape",
-    Doubt.SILENCE: "some rules no longer match",
-    Doubt.SURROUNDINGS: "the value's surroundings have changed",
-    Doubt.CONTESTED: "the model reads another value",
+    Anomaly.MISSING: "the value is missing",
+    Anomaly.COLUMNS: "half of the columns are missing",
+    Anomaly.DISSENT: "the rules disagree",
+    Anomaly.KIND: "the value is of another kind",
+    Anomaly.STUCK: "the value no longer varies",
+    Anomaly.SHAPE: "the value has another shape",
+    Anomaly.SILENCE: "some rules no longer match",
+    Anomaly.SURROUNDINGS: "the value's surroundings have changed",
+    Anomaly.CONTESTED: "the model reads another value",
 }
 
 
@@ -51,7 +52,7 @@ class _Streak:
     cause: str = ""
     urls: list[str] = field(default_factory=list)
 
-    def see(self, url: str, fault: Doubt | None) -> None:
+    def see(self, url: str, fault: Anomaly | None) -> None:
         if fault is None:
             self.right += 1
             self.longest_recovered = max(self.longest_recovered, self.length)
@@ -66,7 +67,7 @@ class _Streak:
         return self.length >= max(FEWEST_PAGES * (1 + self.longest_recovered), min(self.right // 4, MOST_PAGES))
 
 
-class Watch:
+class DriftMonitor:
     """Follows each field of each wrapper through a run. Drift is a streak of faults that does not end."""
 
     def __init__(self) -> None:

@@ -1,17 +1,21 @@
 """The way to extract from Python."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
+from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.batch import Batch, Reader
 from emodels_pipeline.extraction.loop import LoopReader
 from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader, WrapperReader
 from emodels_pipeline.extraction.run import Run
-from emodels_pipeline.extraction.stored import Shelf
+from emodels_pipeline.extraction.stored import WrapperStore, digest
+from emodels_pipeline.extraction.tables import Table, flat_rows, list_field
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.wrappers import load
 
@@ -24,42 +28,60 @@ PageLike: TypeAlias = "str | bytes | Page | Document | Response"
 
 
 class Extractor:
-    """Reads items from pages. Make one with `load`, `from_wrapper`, `for_page_type` or `for_fields`."""
+    """Reads items from pages. Make one with `load`, `from_wrapper`, or one of the methods that start with `for_`.
 
-    def __init__(self, reader: Reader, shelf: Shelf | None = None) -> None:
+    `types` has the type of each field that a wrapper could read. `model` is None for a wrapper on its own.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        shelf: WrapperStore | None = None,
+        *,
+        types: Mapping[str, Field] | None = None,
+        model: "Model | None" = None,
+    ) -> None:
         self._reader = reader
-        self._shelf = shelf
+        self._store = shelf
+        self.types = types or {}
+        self.model = model
 
     @classmethod
-    def load(cls, dataset: str, *, wrappers: bool = True, precision: float | None = None) -> Self:
-        """Use a dataset's champion and, unless `wrappers` is false, the wrappers that it teaches."""
-        from emodels_pipeline.models.registry import champion_folder
-
+    def load(cls, dataset: str | PathLike[str], *, wrappers: bool = True, precision: float | None = None) -> Self:
+        """Use a dataset's champion or an exported folder and, unless `wrappers` is false, the wrappers it teaches."""
         _check_precision(precision)
-        folder = champion_folder(dataset)
+        folder = model_folder(dataset)
         from emodels_pipeline.models.model import Model
 
-        return cls._for_model(Model.load(folder), wrappers, precision, dataset)
+        model = Model.load(folder)
+        if folder != Path(dataset):
+            return cls._for_model(model, wrappers, precision, WrapperStore(str(dataset), model.fields))
+        name = f"@{as_name(folder.resolve().name)}-{digest((folder / 'model.json').read_bytes().hex())}"
+        return cls._for_model(model, wrappers, precision, WrapperStore(name, model.fields, folder / "wrappers"))
 
     @classmethod
     def from_wrapper(cls, path: str | PathLike[str]) -> Self:
         """Use one wrapper file, and no model."""
-        return cls(WrapperReader(load(Path(path)), str(path)))
+        wrapper = load(Path(path))
+        return cls(WrapperReader(wrapper, str(path)), types=wrapper.types)
 
     @classmethod
-    def for_page_type(cls, name: str) -> Self:
+    def for_page_type(cls, name: str, *, wrappers: bool = True) -> Self:
         """Use a built-in page type, or else the champion of the dataset with that name."""
-        from emodels_pipeline.models.registry import champions
         from emodels_pipeline.page_types import PAGE_TYPES
 
         if built_in := next((known for known in PAGE_TYPES if known.lower() == name.lower()), None):
             return cls(PageTypeReader(built_in))
+        from emodels_pipeline.models.registry import champions
+
         if name not in champions():
             raise unknown("page type", name, [*PAGE_TYPES, *champions()])
-        return cls.load(name)
+        return cls.load(name, wrappers=wrappers)
 
     @classmethod
-    def for_fields(cls, names: str | Iterable[str], *, wrappers: bool = True, precision: float | None = None) -> Self:
+    def for_fields(
+        cls, names: str | Iterable[str], *, records: bool = False, wrappers: bool = True, precision: float | None = None
+    ) -> Self:
         """Find fields by their names alone, with no training. A string is split at its commas."""
         _check_precision(precision)
         given = names.split(",") if isinstance(names, str) else names
@@ -68,14 +90,56 @@ class Extractor:
             raise UsageError("Name at least one field, as in `phone,address`.")
         from emodels_pipeline.models.model import Model
 
-        return cls._for_model(Model.for_fields(fields), wrappers, precision)
+        return cls._untrained(Model.for_fields(fields), wrappers, precision)
 
     @classmethod
-    def _for_model(cls, model: "Model", wrappers: bool, precision: float | None, dataset: str | None = None) -> Self:
+    def for_schema(
+        cls, schema: object, *, records: bool = False, wrappers: bool = True, precision: float | None = None
+    ) -> Self:
+        """Find the fields of a pydantic model, a dataclass or a schema file; with `records`, in each row of a list."""
+        _check_precision(precision)
+        from emodels_pipeline.fields.schema import Schema
+        from emodels_pipeline.models.model import Model
+
+        return cls._untrained(Model.for_schema(Schema.of(schema)), wrappers, precision)
+
+    @classmethod
+    def for_records(cls, *, wrappers: bool = True, precision: float | None = None) -> Self:
+        """Find a page's main list, with every column that its rows show, and the next page."""
+        _check_precision(precision)
+        from emodels_pipeline.models.lists import ListModel
+
+        return cls._untrained(ListModel.pretrained(), wrappers, precision)
+
+    @classmethod
+    def _untrained(cls, model: "Model", wrappers: bool, precision: float | None) -> Self:
+        described = digest({name: field.as_json() for name, field in model.fields.items()})
+        return cls._for_model(model, wrappers, precision, WrapperStore(f"@fields-{described}", model.fields))
+
+    @classmethod
+    def _for_model(cls, model: "Model", wrappers: bool, precision: float | None, store: WrapperStore) -> Self:
         reader = ModelReader(model, precision)
         if not wrappers:
-            return cls(reader)
-        return cls(LoopReader(reader), Shelf(dataset, model.fields) if dataset else None)
+            return cls(reader, types=model.fields, model=model)
+        return cls(LoopReader(reader), store, types=model.fields, model=model)
+
+    @property
+    def is_list(self) -> bool:
+        """Whether a page's item is a list of rows."""
+        return list_field(self.types) is not None
+
+    @property
+    def store_name(self) -> str | None:
+        """The name that `stored_sites` knows this extractor's wrappers by, if it stores any."""
+        return self._store and self._store.name
+
+    def table(self, *, flat: bool = False, columns: Sequence[str] = ()) -> Table:
+        """Return the layout of results in a table. To pick `columns` makes it flat."""
+        if not (flat or columns):
+            return Table(self.fields)
+        rows_field = list_field(self.types)
+        flatten = partial(flat_rows, rows_field=rows_field)
+        return Table(() if rows_field else self.fields, flatten, self.is_list, True, tuple(columns))
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -84,7 +148,7 @@ class Extractor:
     def extract(self, page: PageLike, url: str = "") -> Result:
         """Read one page, given as HTML with its `url`, or as a `Page` or a Scrapy response. It teaches nothing."""
         document = page if isinstance(page, Document) else Document(_as_page(page, url))
-        templates = self._shelf.load(document.page.site) if self._shelf else ()
+        templates = self._store.load(document.page.site) if self._store else ()
         return self._reader.read(Batch([document], templates)).readings[0].result
 
     def extract_many(self, pages: "Iterable[PageLike | Failure]", *, workers: int = 1) -> Iterator[Result]:
@@ -96,7 +160,20 @@ class Extractor:
         if isinstance(pages, str | bytes):
             raise TypeError("Give several pages here, or one page to `extract`.")
         entries = (page if isinstance(page, Failure) else _as_page(page) for page in pages)
-        return Run(self._reader, self._shelf, entries, workers)
+        return Run(self._reader, self._store, entries, workers)
+
+
+def model_folder(model: str | PathLike[str]) -> Path:
+    """Return an exported folder, or the folder of a dataset's champion. A bare name is first of all a dataset's."""
+    path = Path(model)
+    is_exported = (path / "model.json").is_file()
+    if isinstance(model, str) and model == as_name(model):
+        from emodels_pipeline.models.registry import champion_folder, champions
+
+        return path if is_exported and model not in champions() else champion_folder(model)
+    if not is_exported:
+        raise UsageError(f"{model} is neither a dataset's name nor a folder that `emodels export` wrote.")
+    return path
 
 
 def _check_precision(precision: float | None) -> None:

@@ -1,32 +1,32 @@
 """The loop: wrappers read what they can, the model reads the rest, and its answers teach or repair wrappers."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import takewhile
 
 from emodels_pipeline.document import Document, Result
+from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
+from emodels_pipeline.extraction.confirming import confirm
+from emodels_pipeline.extraction.gaps import flag_gaps, has_unchecked_null, missed_pages
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
-from emodels_pipeline.extraction.habits import Doubt, Habit
-from emodels_pipeline.extraction.kinds import likeness
-from emodels_pipeline.extraction.readers import ModelReader, detached, screen
-from emodels_pipeline.extraction.sheet import MARGIN, Sheet
-from emodels_pipeline.extraction.teaching import FEWEST_LESSONS, Lesson, teach
+from emodels_pipeline.extraction.page_kinds import by_design, larger_part
+from emodels_pipeline.extraction.page_state import MARGIN, PageState
+from emodels_pipeline.extraction.readers import ModelReader, Releaser, unreadable_result
+from emodels_pipeline.extraction.teaching import FEWEST_MISSES, FEWEST_PAGES, ReadPage, extend, teach
 from emodels_pipeline.extraction.template import Template, url_pattern
 
 SPOT_CHECK_PAGES = 200
 MOST_TEMPLATES = 8
-_SAME_DESIGN = 0.5
-_MOST_FAILED_LESSONS = 3
-_UPHELD = 0.75
+_MOST_FAILURES = 3
 # A lone suspect page is read with trusted ones, up to this many pages, so that there is a vote.
 _FEWEST_VOTERS = 4
 
 
 class LoopReader:
-    """Reads a site's pages with its templates, and with the model wherever those are in doubt."""
+    """Reads a site's pages with its templates, and with the model wherever those find an anomaly."""
 
     batch_pages = 64
     votes = learns = True
@@ -36,190 +36,189 @@ class LoopReader:
         self.fields = model.fields
 
     def read(self, batch: Batch) -> Outcome:
-        pages = [screen(document, self._model.nulls) or Sheet(document) for document in batch.documents]
-        site = _Site(self._model, [page for page in pages if isinstance(page, Sheet)], batch.templates)
-        if batch.position is not None:
-            site.doubt_streaks()
+        pages = [unreadable_result(page, self._model.nulls) or PageState(page) for page in batch.documents]
+        loop = _Loop(self._model, [page for page in pages if isinstance(page, PageState)], batch.templates)
+        if batch.position is None:
+            loop.settle()
+        else:
+            loop.flag_streaks()
             # A check falls on the first page of a run, and again at a fixed interval.
             if -batch.position % SPOT_CHECK_PAGES < len(pages):
-                site.spot_check()
-            site.learn()
-        site.settle()
-        name = batch.documents[0].page.site
-        return Outcome([site.reading(page, name, batch.kept) for page in pages], tuple(site.templates))
+                loop.spot_check()
+            loop.learn()
+            loop.settle()
+            loop.fill_gaps()
+        releaser, site = Releaser(batch.kept), batch.documents[0].page.site
+        return Outcome([loop.reading(page, site, releaser) for page in pages], tuple(loop.templates), releaser.held)
 
 
-class _Site:
-    """The state of the loop within one batch. The newest template comes first."""
+class _Loop:
+    """The state of the loop within one batch of one site. The newest template comes first."""
 
-    def __init__(self, model: ModelReader, sheets: Sequence[Sheet], templates: Sequence[Template]) -> None:
+    def __init__(self, model: ModelReader, pages: Sequence[PageState], templates: Sequence[Template]) -> None:
         self._model = model
-        self._sheets = sheets
+        self._pages = pages
         self.templates = list(templates)
         # What the pages that led to a repair showed of the old wrapper, before the new one took them over.
-        self._checks: dict[Sheet, Check | None] = {}
-        for sheet in sheets:
-            sheet.try_templates(templates)
+        self._checks: dict[PageState, Check | None] = {}
+        for page in pages:
+            page.try_templates(templates)
 
-    def doubt_streaks(self) -> None:
-        """Doubt a field that ends the batch with more nulls, or more of one value, than chance explains."""
+    def flag_streaks(self) -> None:
+        """Flag a field that ends the batch with more nulls, or more of one value, than chance explains."""
         for template in self.templates:
-            own = [sheet for sheet in self._sheets if sheet.template is template]
-            for name, habit in template.habits.items() if own else ():
-                value, last = next(groupby(reversed(own), lambda sheet: sheet.answers[name].value))  # noqa: B023
-                streak = list(last)
+            pages = self._read_by(template)
+            for name, baseline in template.baselines.items() if pages else ():
+                streak = _final_streak(pages, name)
+                is_null = not streak[0].readings[name].value
                 # The same page under several URLs has the same value in every field.
-                varied = any(_values(sheet) != _values(streak[0]) for sheet in streak)
-                if varied and habit.is_unlikely(len(streak), absent=not value):
-                    for sheet in streak:
-                        sheet.doubts.setdefault(name, Doubt.STUCK if value else Doubt.MISSING)
+                is_varied = any(page.item != streak[0].item for page in streak)
+                if is_varied and baseline.is_unlikely(len(streak), absent=is_null):
+                    for page in streak:
+                        page.anomalies.setdefault(name, Anomaly.MISSING if is_null else Anomaly.STUCK)
 
     def spot_check(self) -> None:
-        """Have the model read a page that raises no doubt. If it is sure of another value, doubt all like it."""
-        sheet = next((sheet for sheet in reversed(self._sheets) if sheet.is_settled), None)
-        if sheet is None:
+        """Have the model read a page with no anomaly. If it is sure of another value, flag all like it."""
+        settled = [page for page in reversed(self._pages) if page.is_settled]
+        if not settled:
             return
-        (guess,) = self._model.ask([sheet.document])
-        for name in guess.item:
-            if sheet.is_contested(name, guess, MARGIN):
-                for other in self._sheets:
-                    if other.template is sheet.template:
-                        other.doubts.setdefault(name, Doubt.CONTESTED)
+        page = settled[0]
+        (prediction,) = self._model.ask([page.document])
+        for name in page.readings:
+            if page.is_contested(name, prediction, MARGIN):
+                for other in self._read_by(page.template):
+                    other.anomalies.setdefault(name, Anomaly.CONTESTED)
 
     def learn(self) -> None:
         """Have the model read unsettled pages of one design, a few at a time, until a wrapper can take over."""
         failures = 0
-        for alike in _designs([sheet for sheet in self._sheets if not sheet.is_settled]):
-            lessons: list[Sheet] = []
-            while len(waiting := [sheet for sheet in alike if not (sheet.is_settled or sheet.guess)]) >= FEWEST_LESSONS:
-                sample = waiting if len(waiting) < VOTE_PAGES + FEWEST_LESSONS else waiting[:VOTE_PAGES]
+        for alike in by_design([page for page in self._pages if not page.is_settled], FEWEST_PAGES):
+            examples: list[PageState] = []
+            while len(waiting := [page for page in alike if page.awaits_model]) >= FEWEST_PAGES:
+                sample = waiting if len(waiting) < VOTE_PAGES + FEWEST_PAGES else waiting[:VOTE_PAGES]
                 self._ask(sample)
-                self._confirm(sample)
-                lessons += [sheet for sheet in sample if not sheet.is_settled and sheet.shows_item(self._result(sheet))]
-                if len(lessons) >= FEWEST_LESSONS and failures < _MOST_FAILED_LESSONS:
-                    failures += not (self._teach(lessons) or self._teach(_closest_half(lessons)))
-                    lessons = []
+                examples += [page for page in sample if not page.is_settled and self._shows_item(page)]
+                if len(examples) >= FEWEST_PAGES and failures < _MOST_FAILURES:
+                    if not (self._teach(examples) or self._teach(larger_part(examples))):
+                        failures += 1
+                    examples = []
 
     def settle(self) -> None:
         """Have the model read the pages that are still unsettled."""
-        waiting = [sheet for sheet in self._sheets if not (sheet.is_settled or sheet.guess)]
-        suspects = [sheet.template for sheet in waiting]
-        trusted = [sheet for sheet in self._sheets if sheet.is_settled and sheet.template in suspects]
-        self._ask(waiting, trusted[: max(_FEWEST_VOTERS - len(waiting), 0)])
-        self._confirm(waiting)
+        self._ask_with_voters([page for page in self._pages if page.awaits_model])
 
-    def reading(self, page: Sheet | Result, site: str, kept: bool) -> Reading:
+    def fill_gaps(self) -> None:
+        """Have the model check a wrapper's nulls. If it finds values on a few pages, give the field more rules."""
+        self._ask_with_voters([page for page in self._pages if not page.prediction and has_unchecked_null(page)])
+        for template in list(self.templates):
+            pages = self._read_by(template)
+            template = self._update(template, flag_gaps(template, pages))
+            for name, field in self._model.types.items():
+                missed = missed_pages(pages, name)
+                if len(missed) < FEWEST_MISSES:
+                    continue
+                others = [page for page in pages if page not in missed]
+                if extended := extend(template, name, field, self._as_read(missed), self._as_read(others)):
+                    self._checks = {page: self._check(page) for page in pages} | self._checks
+                    template = self._update(template, replace(extended, version=self._next_version(template.number)))
+
+    def reading(self, page: PageState | Result, site: str, releaser: Releaser) -> Reading:
         if isinstance(page, Result):
             return Reading(page, site, "model", check=None if page.error else self._vanished(page.url))
-        result = self._result(page)
-        if kept and page.template and page.is_settled:
-            result = detached(result, page.document.page, partial(_reread, page.template, self._model.thresholds))
-        elif kept:
-            result = Result(result.url, result.item, result.evidence, result.error)
-        by = f"wrapper {page.template.name}" + " and model" * bool(page.overruled()) if page.template else "model"
-        return Reading(result, site, by, page.shows_item(result), self._checks.get(page) or self._check(page))
+        result, template = self._result(page), page.template
+        reread = partial(_reread, template, self._model.thresholds) if template and page.is_settled else None
+        is_item = page.is_settled or self._model.shows_item(page.document, result)
+        result = releaser.release(result, page.document.page, reread)
+        check = self._checks.get(page) or self._check(page)
+        if template is None:
+            return Reading(result, site, "model", is_item, check)
+        overruled = tuple(page.overruled())
+        by = f"wrapper {template.name} and model" if overruled else f"wrapper {template.name}"
+        return Reading(result, site, by, is_item, check, template.name, overruled)
 
-    def _result(self, sheet: Sheet) -> Result:
-        return sheet.result(self._model.thresholds)
+    def _read_by(self, template: Template | None) -> list[PageState]:
+        return [page for page in self._pages if page.template is template]
 
-    def _ask(self, sheets: Sequence[Sheet], voters: Sequence[Sheet] = ()) -> None:
-        guesses = self._model.ask([sheet.document for sheet in (*sheets, *voters)])
-        for sheet, guess in zip(sheets, guesses, strict=False):
-            sheet.guess = guess
+    def _result(self, page: PageState) -> Result:
+        return page.result(self._model.thresholds)
 
-    def _confirm(self, sample: Sequence[Sheet]) -> None:
-        """Withdraw the doubts that the model does not share, and widen the habits so that they do not come back."""
-        for index, template in enumerate(self.templates):
-            own = [sheet for sheet in self._sheets if sheet.template is template]
-            read = [sheet for sheet in sample if sheet in own and sheet.guess and not sheet.guess.error]
-            habits = {name: _excuse(name, habit, read, own) for name, habit in template.habits.items()}
-            self.templates[index] = replace(template, habits=habits)
-            for sheet in own:
-                sheet.template = self.templates[index]
+    def _as_read(self, pages: Sequence[PageState]) -> list[ReadPage]:
+        return [ReadPage(page.document, self._result(page)) for page in pages]
 
-    def _teach(self, sheets: Sequence[Sheet]) -> bool:
-        taught = teach([Lesson(sheet.document, self._result(sheet)) for sheet in sheets], self._model.types)
+    def _shows_item(self, page: PageState) -> bool:
+        return self._model.shows_item(page.document, self._result(page))
+
+    def _ask(self, pages: Sequence[PageState], voters: Sequence[PageState] = ()) -> None:
+        """Have the model read some pages, and withdraw the anomalies that it does not see."""
+        predictions = self._model.ask([page.document for page in (*pages, *voters)])
+        for page, prediction in zip(pages, predictions, strict=False):
+            page.prediction = prediction
+        for template in list(self.templates):
+            self._update(template, confirm(template, self._read_by(template), pages))
+
+    def _ask_with_voters(self, pages: Sequence[PageState]) -> None:
+        templates = [page.template for page in pages]
+        trusted = [page for page in self._pages if page.is_settled and page.template in templates and page not in pages]
+        self._ask(pages, trusted[: max(_FEWEST_VOTERS - len(pages), 0)])
+
+    def _update(self, old: Template, new: Template) -> Template:
+        for page in self._read_by(old):
+            page.template = new
+        self.templates = [new if template is old else template for template in self.templates]
+        return new
+
+    def _teach(self, pages: Sequence[PageState]) -> bool:
+        taught = teach(self._as_read(pages), self._model.types)
         if taught is None:
             return False
-        checks = {sheet: self._check(sheet) for sheet in sheets}
-        broken = self._broken(checks)
-        number = broken.number if broken else 1 + max((other.number for other in self.templates), default=0)
-        version = 1 + max((other.version for other in self.templates if other.number == number), default=0)
-        template = Template(number, version, *taught, url_pattern(sheet.document.url for sheet in sheets))
-        if broken:
+        checks = {page: self._check(page) for page in pages}
+        if broken := self._broken(checks):
             self._checks |= checks
+        number = broken.number if broken else 1 + max((other.number for other in self.templates), default=0)
+        pattern = url_pattern(page.document.url for page in pages)
+        template = Template(number, self._next_version(number), *taught, pattern)
         # An old version serves on, for a site that goes back, unless nothing but the model can tell that it is wrong.
-        silent = [sheet.template for sheet in sheets if set(sheet.doubts.values()) == {Doubt.CONTESTED}]
+        silent = [page.template for page in pages if set(page.anomalies.values()) == {Anomaly.CONTESTED}]
         self.templates = [template, *(other for other in self.templates if other not in silent)][:MOST_TEMPLATES]
-        for sheet in self._sheets:
-            if not sheet.is_settled:
-                sheet.try_templates([template])
+        for page in self._pages:
+            page.try_templates([template])
         return True
 
-    def _broken(self, checks: dict[Sheet, Check | None]) -> Template | None:
+    def _next_version(self, number: int) -> int:
+        return 1 + max((other.version for other in self.templates if other.number == number), default=0)
+
+    def _broken(self, checks: dict[PageState, Check | None]) -> Template | None:
         """Return the template that these pages were meant for, unless it still serves pages among their later half."""
-        name, _ = Counter(check and check.wrapper for check in checks.values()).most_common(1)[0]
-        later = self._sheets[self._sheets.index(list(checks)[len(checks) // 2 - 1]) :]
-        if any(sheet.is_settled and sheet.template and sheet.template.name == name for sheet in later):
+        ((name, _),) = Counter(check and check.wrapper for check in checks.values()).most_common(1)
+        middle = list(checks)[len(checks) // 2 - 1]
+        later = self._pages[self._pages.index(middle) :]
+        if any(page.is_settled and page.template and page.template.name == name for page in later):
             return None
         return next((template for template in self.templates if template.name == name), None)
 
-    def _check(self, sheet: Sheet) -> Check | None:
-        if sheet.template is None:
-            return self._vanished(sheet.document.url)
+    def _check(self, page: PageState) -> Check | None:
+        if page.template is None:
+            return self._vanished(page.document.url)
         # A null that stands says nothing of whether the rules still work.
-        found = dict.fromkeys(name for name, answer in sheet.answers.items() if answer.value)
-        return Check(sheet.template.name, found | sheet.overruled())
+        found = dict.fromkeys(name for name, value in page.item.items() if value)
+        return Check(page.template.name, found | page.overruled())
 
     def _vanished(self, url: str) -> Check | None:
         """Hold a page that no template fits against the one that its URL suggests."""
         template = next((template for template in self.templates if template.expects(url)), None)
         if template is None:
             return None
-        return Check(
-            template.name, {name: Doubt.MISSING for name, habit in template.habits.items() if habit.confidence}
-        )
+        taught = [name for name, baseline in template.baselines.items() if baseline.confidence]
+        return Check(template.name, dict.fromkeys(taught, Anomaly.MISSING))
 
 
-def _excuse(name: str, habit: Habit, read: Sequence[Sheet], own: Sequence[Sheet]) -> Habit:
-    """If the model upheld a doubted field on the pages that it `read`, widen its habit and clear all like them."""
-    doubted = [sheet for sheet in read if name in sheet.doubts]
-    upheld = [sheet for sheet in doubted if name not in sheet.overruled()]
-    if not upheld or len(upheld) < _UPHELD * len(doubted):
-        return habit
-    streaks = {sheet.doubts[name] for sheet in upheld if not habit.doubt(sheet.answers[name])} - {Doubt.CONTESTED}
-    for doubt in sorted(streaks):
-        habit = habit.allowing_streaks(absent=doubt is Doubt.MISSING)
-    for sheet in upheld:
-        habit = habit.allowing(sheet.answers[name])
-    for sheet in own:
-        if name in sheet.doubts and name not in sheet.overruled() and not habit.doubt(sheet.answers[name]):
-            del sheet.doubts[name]
-    return habit
+def _final_streak(pages: Sequence[PageState], name: str) -> list[PageState]:
+    """Return the pages at the end that have the last one's value in a field."""
+    last = pages[-1].readings[name].value
+    return list(takewhile(lambda page: page.readings[name].value == last, reversed(pages)))
 
 
 def _reread(template: Template, thresholds: Mapping[str, float], document: Document) -> Result:
-    sheet = Sheet(document)
-    sheet.template, sheet.answers = template, template.wrapper.inspect(document)
-    return sheet.result(thresholds)
-
-
-def _values(sheet: Sheet) -> list[object]:
-    return [answer.value for answer in sheet.answers.values()]
-
-
-def _designs(sheets: Sequence[Sheet]) -> Iterator[list[Sheet]]:
-    """Yield the groups of pages that are laid out alike, in order of their first page."""
-    while len(sheets) >= FEWEST_LESSONS:
-        alike = [sheet for sheet in sheets if likeness(sheet.layout, sheets[0].layout) >= _SAME_DESIGN] or [sheets[0]]
-        sheets = [sheet for sheet in sheets if sheet not in alike]
-        yield alike
-
-
-def _closest_half(sheets: Sequence[Sheet]) -> list[Sheet]:
-    """Split pages that may be of two designs with one frame, and return the larger part, or nothing if all stay."""
-    first = sheets[0].layout
-    farthest = min((sheet.layout for sheet in sheets), key=lambda other: likeness(first, other))
-    near = [sheet for sheet in sheets if likeness(sheet.layout, first) >= likeness(sheet.layout, farthest)]
-    far = [sheet for sheet in sheets if sheet not in near]
-    return max(near, far, key=len) if far else []
+    page = PageState(document)
+    page.template, page.readings = template, template.wrapper.inspect(document)
+    return page.result(thresholds)

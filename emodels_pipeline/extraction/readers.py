@@ -1,25 +1,29 @@
 """The readers that learn nothing: one wrapper, a built-in page type, or a model on every page."""
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.errors import PageError
+from emodels_pipeline.extraction.baselines import Anomaly, dissenting_rules, lacks_columns, watched_rules
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
-from emodels_pipeline.extraction.habits import Doubt, dissenters, witnesses
-from emodels_pipeline.extraction.kinds import shows_item
+from emodels_pipeline.extraction.page_kinds import are_an_item, shows_item
+from emodels_pipeline.extraction.tables import list_field
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources.inputs import status_fault
-from emodels_pipeline.wrappers import Wrapper
+from emodels_pipeline.wrappers.contract import first_element
+from emodels_pipeline.wrappers.wrapper import PageReading, Wrapper
 
 if TYPE_CHECKING:
-    from emodels_pipeline.fields.field import Field
     from emodels_pipeline.models.model import Model
 
 
-def screen(document: Document, nulls: Callable[[], dict[str, object]]) -> Result | None:
+def unreadable_result(document: Document, nulls: Callable[[], dict[str, object]]) -> Result | None:
     """Return the result of a page that is not worth reading: an error if it cannot be, nulls if it reports one."""
     try:
         if fault := status_fault(document.page):
@@ -29,9 +33,22 @@ def screen(document: Document, nulls: Callable[[], dict[str, object]]) -> Result
         return Result(document.url, error=str(error))
 
 
-def detached(result: Result, page: Page, read: Callable[[Document], Result]) -> Result:
-    """Return a result that holds only its page's bytes, and reads them again if its evidence is asked for."""
-    return Result(result.url, result.item, lambda: read(Document(page)).evidence)
+class Releaser:
+    """Keeps results that may be `kept` long from holding on to their parsed pages."""
+
+    def __init__(self, kept: bool) -> None:
+        self._kept = kept
+        self.held: list[Result] = []
+
+    def release(self, result: Result, page: Page, reread: Callable[[Document], Result] | None) -> Result:
+        """Return a result whose evidence comes from this parse while `held` lives, and later from `reread`."""
+        if not self._kept or result.error:
+            return result
+        if reread is None:
+            return Result(result.url, result.item, result.evidence)
+        self.held.append(result)
+        parsed = weakref.ref(result)
+        return Result(result.url, result.item, lambda: (parsed() or reread(Document(page))).evidence)
 
 
 class WrapperReader:
@@ -43,37 +60,59 @@ class WrapperReader:
     def __init__(self, wrapper: Wrapper, name: str) -> None:
         self._wrapper = wrapper
         self._name = name
+        self._ruled = [name for name, own in wrapper.fields.items() if own.rules]
+        self._list = list_field(wrapper.types)
         self.fields = tuple(wrapper.fields)
 
     def read(self, batch: Batch) -> Outcome:
-        results = [screen(document, self._nulls) or self._apply(document, batch.kept) for document in batch.documents]
-        # Running every rule costs more than applying, and only a streak that lasts to the end is drift.
-        disputed: list[set[str]] = [set() for _ in results]
-        for index in reversed(range(len(results) if batch.position is not None else 0)):
-            if results[index].error is None:
-                disputed[index] = self._disputed(batch.documents[index])
-                if not disputed[index]:
-                    break
-        return Outcome([self._reading(*page) for page in zip(batch.documents, results, disputed, strict=True)])
+        pages = [unreadable_result(page, self._nulls.copy) or self._wrapper.read(page) for page in batch.documents]
+        disputes = self._final_disputes(pages) if batch.position is not None else {}
+        releaser, readings = Releaser(batch.kept), []
+        for document, page in zip(batch.documents, pages, strict=True):
+            result, is_item = page, False
+            if isinstance(page, PageReading):
+                result = releaser.release(page.result(), document.page, self._wrapper.apply)
+                is_item = self._shows_item(page)
+            assert isinstance(result, Result)
+            check = Check(self._name, self._faults(result, disputes.get(page, set())))
+            readings.append(Reading(result, document.page.site, "wrapper", is_item, check, self._name))
+        return Outcome(readings, held=releaser.held)
 
-    def _apply(self, document: Document, kept: bool) -> Result:
-        result = self._wrapper.apply(document)
-        return detached(result, document.page, self._wrapper.apply) if kept and not result.error else result
-
+    @cached_property
     def _nulls(self) -> dict[str, object]:
         return dict(self._wrapper.apply(Document(Page("", b""))).item)
 
-    def _disputed(self, document: Document) -> set[str]:
-        answers = self._wrapper.inspect(document)
-        return {name for name, answer in answers.items() if dissenters(answer, witnesses(self._wrapper, name))}
+    def _shows_item(self, page: PageReading) -> bool:
+        if self._list:
+            return bool(page.item[self._list])
+        elements = {name: first_element(found) for name, found in page.found.items() if found}
+        # The first of a list's values may well be in a card, as one of several pictures is.
+        elements |= {name: None for name in elements if self._wrapper.fields[name].shape.parts}
+        return are_an_item(elements, len(self._ruled))
 
-    def _reading(self, document: Document, result: Result, disputed: set[str]) -> Reading:
-        faults = {
-            name: Doubt.MISSING if not value else Doubt.DISSENT if name in disputed else None
-            for name, value in result.item.items()
-            if self._wrapper.fields[name].rules
-        }
-        return Reading(result, document.page.site, "wrapper", any(result.item.values()), Check(self._name, faults))
+    def _final_disputes(self, pages: Sequence[PageReading | Result]) -> dict[object, set[str]]:
+        """Return the fields on which the rules disagree, for the pages that end the batch with any.
+
+        Running every rule costs more than reading, and only a streak that lasts to the end is drift.
+        """
+        disputes: dict[object, set[str]] = {}
+        for page in reversed([page for page in pages if isinstance(page, PageReading)]):
+            readings = page.fields.items()
+            disputes[page] = {name for name, own in readings if dissenting_rules(own, watched_rules(self._wrapper, name))}
+            if not disputes[page]:
+                break
+        return disputes
+
+    def _faults(self, result: Result, disputed: set[str]) -> dict[str, Anomaly | None]:
+        faults: dict[str, Anomaly | None] = {}
+        for name in self._ruled if result.error is None else ():
+            if not result.item[name]:
+                faults[name] = Anomaly.MISSING
+            elif lacks_columns(result.item[name], len(self._wrapper.fields[name].shape.each.parts)):
+                faults[name] = Anomaly.COLUMNS
+            else:
+                faults[name] = Anomaly.DISSENT if name in disputed else None
+        return faults
 
 
 class PageTypeReader:
@@ -117,28 +156,29 @@ class ModelReader:
         self.types: Mapping[str, Field] = model.fields
         self.thresholds = model.thresholds(precision)
         self.fields = tuple(model.fields)
+        self._list = list_field(model.fields)
 
     def read(self, batch: Batch) -> Outcome:
-        screened = [screen(document, self.nulls) for document in batch.documents]
-        read = iter(self.ask([page for page, result in zip(batch.documents, screened, strict=True) if not result]))
-        results = [result or next(read) for result in screened]
-        return Outcome(
-            [
-                Reading(result, document.page.site, "model", shows_item(document, result))
-                for document, result in zip(batch.documents, results, strict=True)
-            ]
-        )
+        unreadable = {document: unreadable_result(document, self.nulls) for document in batch.documents}
+        predictions = iter(self.ask([document for document in batch.documents if not unreadable[document]]))
+        readings = []
+        for document in batch.documents:
+            result = unreadable[document] or next(predictions)
+            is_item = not unreadable[document] and self.shows_item(document, result)
+            readings.append(Reading(result, document.page.site, "model", is_item))
+        return Outcome(readings)
 
     def ask(self, documents: Sequence[Document]) -> list[Result]:
         """Read pages of one site, in calls of even size that are each large enough to vote."""
-        calls = max(len(documents) // VOTE_PAGES, 1)
-        bounds = pairwise(len(documents) * call // calls for call in range(calls + 1))
-        return [
-            result
-            for start, stop in bounds
-            if stop > start
-            for result in self._model.read(documents[start:stop], thresholds=self.thresholds)
-        ]
+        calls = max(len(documents) // VOTE_PAGES, 1) if documents else 0
+        bounds = [len(documents) * call // (calls or 1) for call in range(calls + 1)]
+        results = []
+        for start, stop in pairwise(bounds):
+            results += self._model.read(documents[start:stop], thresholds=self.thresholds)
+        return results
+
+    def shows_item(self, document: Document, result: Result) -> bool:
+        return bool(result.item.get(self._list)) if self._list else shows_item(document, result)
 
     def nulls(self) -> dict[str, object]:
         return dict.fromkeys(self.fields)

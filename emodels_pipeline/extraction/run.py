@@ -1,16 +1,16 @@
 """One pass over a stream of pages: in order, in flat memory, and the same on any number of workers."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from emodels_pipeline.document import Page, Result
+from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.extraction.batch import Reader, Reading
-from emodels_pipeline.extraction.drift import Drift, Watch
+from emodels_pipeline.extraction.batch import Batch, Outcome, Reader, Reading
+from emodels_pipeline.extraction.drift import Drift, DriftMonitor
 from emodels_pipeline.extraction.grouping import WINDOW_PAGES, Group, groups
-from emodels_pipeline.extraction.stored import Shelf
+from emodels_pipeline.extraction.stored import WrapperStore
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.extraction.workers import Submit, Task, pool
 from emodels_pipeline.sources import Failure
@@ -32,17 +32,18 @@ class Run:
     started on the present ones, and started again if they do.
     """
 
-    def __init__(self, reader: Reader, shelf: Shelf | None, pages: Iterable[Page | Failure], workers: int) -> None:
+    def __init__(self, reader: Reader, store: WrapperStore | None, pages: Iterable[Page | Failure], workers: int) -> None:
         if workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         self._reader = reader
-        self._shelf = shelf
+        self._store = store
         self._templates: dict[str, tuple[Template, ...]] = {}
         self._positions: Counter[str] = Counter()
-        self._watch = Watch()
+        self._monitor = DriftMonitor()
         self._jobs: deque[_Job] = deque()
         self._ready: dict[int, Reading] = {}
         self._next = 0
+        self._held: Sequence[Result] = ()
         self._readings = self._read(pages, workers)
 
     def __iter__(self) -> Iterator[Reading]:
@@ -51,18 +52,32 @@ class Run:
     @property
     def drifts(self) -> list[Drift]:
         """The wrappers that have broken on the pages read so far."""
-        return self._watch.drifts(self._templates)
+        return self._monitor.drifts(self._templates)
+
+    @property
+    def can_save(self) -> bool:
+        return self._store is not None
+
+    def read_batch(self, documents: Sequence[Document]) -> list[Reading]:
+        """Read some parsed pages of one site now, in this process, going on from what earlier ones have taught."""
+        if not documents:
+            return []
+        site = documents[0].page.site if self._reader.votes else ""
+        position = self._advance(site, len(documents))
+        outcome = self._reader.read(Batch(documents, self._templates.get(site, ()), position))
+        self._note(site, outcome)
+        return outcome.readings
 
     def save_wrappers(self) -> list[Path]:
         """Store what was learned and noticed for each named site, and return the wrapper files that are new."""
-        if self._shelf is None:
-            raise UsageError("Only a dataset's model stores wrappers, and only while wrappers are in use.")
+        if self._store is None:
+            raise UsageError("Only a model stores wrappers, and only while wrappers are in use.")
         drifts = self.drifts
         return [
             path
             for site, templates in self._templates.items()
             if site
-            for path in self._shelf.save(site, templates, [drift for drift in drifts if drift.site == site])
+            for path in self._store.save(site, templates, [drift for drift in drifts if drift.site == site])
         ]
 
     def _read(self, pages: Iterable[Page | Failure], workers: int) -> Iterator[Reading]:
@@ -87,13 +102,27 @@ class Run:
             self._next += 1
             yield self._ready.pop(self._next - 1)
 
+    def _advance(self, site: str, count: int) -> int:
+        """Return how many of a site's pages came before these. Its first ones load its stored templates."""
+        position = self._positions[site]
+        if self._reader.learns:
+            self._positions[site] += count
+            if position == 0 and self._store and (stored := self._store.load(site)):
+                self._templates[site] = stored
+        return position
+
+    def _note(self, site: str, outcome: Outcome) -> bool:
+        """Take in what a batch has shown, and tell whether the site's templates have changed."""
+        for reading in outcome.readings:
+            self._monitor.see(site, reading)
+        self._held = outcome.held
+        if changed := outcome.templates != self._templates.get(site, ()):
+            self._templates[site] = outcome.templates
+        return changed
+
     def _add(self, group: Group, submit: Submit) -> None:
         site, learns = group.site, self._reader.learns
-        job = _Job(group, self._positions[site])
-        if learns:
-            self._positions[site] += len(group.pages)
-            if job.position == 0 and self._shelf and (stored := self._shelf.load(site)):
-                self._templates[site] = stored
+        job = _Job(group, self._advance(site, len(group.pages)))
         # A site's first batch nearly always changes its templates, so it is waited for.
         if not (learns and any(other.group.site == site and other.position == 0 for other in self._jobs)):
             self._start(job, submit)
@@ -107,12 +136,10 @@ class Run:
     def _finish_first(self, submit: Submit) -> None:
         job = self._jobs.popleft()
         assert job.task, "only a job that is behind another waits"
-        site, (readings, templates) = job.group.site, job.task.result()
-        if changed := templates != self._templates.get(site, ()):
-            self._templates[site] = templates
+        self._held = ()
+        site, outcome = job.group.site, job.task.result()
+        changed = self._note(site, outcome)
         for later in self._jobs:
             if later.group.site == site and (changed or not later.task):
                 self._start(later, submit)
-        for index, reading in zip(job.group.indexes, readings, strict=True):
-            self._watch.see(site, reading)
-            self._ready[index] = reading
+        self._ready.update(zip(job.group.indexes, outcome.readings, strict=True))

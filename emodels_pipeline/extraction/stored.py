@@ -1,6 +1,7 @@
-"""Stored wrappers: `wrappers/DATASET/SITE/` holds each version as a plain wrapper file, and numbered notes.
+"""Stored wrappers: `wrappers/NAME/SITE/` holds each version as a plain wrapper file, and numbered states.
 
-The last note says which wrappers are in use. It is written after them, and no file is changed or removed.
+The last state says which wrappers are in use. It is written after them, and no file is changed or removed.
+NAME is a dataset's. Any other extractor's starts with `@`, as no dataset's can.
 """
 
 import json
@@ -15,8 +16,8 @@ from pydantic import BaseModel
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document.page import stable_hash
+from emodels_pipeline.extraction.baselines import FieldBaseline
 from emodels_pipeline.extraction.drift import Drift
-from emodels_pipeline.extraction.habits import Habit
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.store.formats import Manifest
@@ -25,11 +26,13 @@ from emodels_pipeline.wrappers import load
 
 
 class _Entry(BaseModel):
+    """A template. Its baselines are stored under the key `habits`."""
+
     number: int
     version: int
     file: str
     url_pattern: str
-    habits: dict[str, Habit]
+    habits: dict[str, FieldBaseline]
 
 
 class _State(Manifest):
@@ -60,32 +63,40 @@ class StoredSite:
 def stored_sites(dataset: str | None = None) -> list[StoredSite]:
     """List the sites that have wrappers, for one dataset or for all."""
     folders = (folder for folder in sorted(_root().glob("*/*/")) if dataset in (None, folder.parent.name))
-    return [_describe(note) for folder in folders if (note := _last_note(folder))]
+    return [_describe(path) for folder in folders if (path := _last_state(folder))]
 
 
-def _describe(note: Path) -> StoredSite:
-    state = _State.read(note)
-    wrappers = [StoredWrapper(f"t{e.number}-v{e.version}", note.with_name(e.file)) for e in state.templates]
-    return StoredSite(note.parent.parent.name, state.site, wrappers, state.drifts, state.saved_at)
+def _describe(path: Path) -> StoredSite:
+    state = _State.read(path)
+    wrappers = [StoredWrapper(f"t{e.number}-v{e.version}", path.with_name(e.file)) for e in state.templates]
+    return StoredSite(path.parent.parent.name, state.site, wrappers, state.drifts, state.saved_at)
 
 
-class Shelf:
-    """The stored wrappers of one dataset. Those taught for other fields than its champion has now are not used."""
+class WrapperStore:
+    """The stored wrappers of one extractor. Those taught for other fields than it has now are not used.
 
-    def __init__(self, dataset: str, types: Mapping[str, Field]) -> None:
-        self._folder = _root() / as_name(dataset)
-        self._fields = _digest({name: [kind.kind, kind.is_list, kind.normalised] for name, kind in types.items()})
+    A site that has none here takes those that were `shipped` in an exported model's folder.
+    """
+
+    def __init__(self, name: str, types: Mapping[str, Field], shipped: Path | None = None) -> None:
+        self.name = name
+        self._folder = _root() / name
+        self._shipped = shipped
+        self._fields = digest({name: [kind.kind, kind.is_list, kind.normalised] for name, kind in types.items()})
 
     def load(self, site: str) -> tuple[Template, ...]:
-        note = _last_note(self._site_folder(site)) if site else None
-        return _templates(note, note.stat().st_mtime_ns, self._fields) if note else ()
+        for folder in (self._folder, self._shipped) if site else ():
+            path = folder and _last_state(folder / _folder_name(site))
+            if path and (templates := _templates(path, path.stat().st_mtime_ns, self._fields)):
+                return templates
+        return ()
 
     def save(self, site: str, templates: Sequence[Template], drifts: Sequence[Drift]) -> list[Path]:
-        """Write a note if anything has changed, and return the wrapper files that are new."""
-        folder = self._site_folder(site)
+        """Write a state if anything has changed, and return the wrapper files that are new."""
+        folder = self._folder / _folder_name(site)
         entries = [_entry(template) for template in templates]
         with write_lock(folder):
-            last = _last_note(folder)
+            last = _last_state(folder)
             old = _State.read(last) if last else None
             if old and (old.fields, old.templates, old.drifts) == (self._fields, entries, list(drifts)):
                 return []
@@ -96,42 +107,44 @@ class Shelf:
             state = _State(
                 site=site, saved_at=datetime.now(UTC), fields=self._fields, templates=entries, drifts=[*drifts]
             )
-            state.write(folder / f"state-{int(last.stem.removeprefix('state-')) + 1 if last else 1:06}.json")
+            number = int(last.stem.removeprefix("state-")) + 1 if last else 1
+            state.write(folder / f"state-{number:06}.json")
         return new
 
-    def _site_folder(self, site: str) -> Path:
-        name = as_name(site)
-        return self._folder / (site if name == site.lower() == site else f"{name}-{_digest(site)}")
+
+def _folder_name(site: str) -> str:
+    name = as_name(site)
+    return site if name == site.lower() == site else f"{name}-{digest(site)}"
 
 
 def _root() -> Path:
     return repository() / "wrappers"
 
 
-def _digest(data: object) -> str:
+def digest(data: object) -> str:
     return f"{stable_hash(json.dumps(data, sort_keys=True)):064x}"[:8]
 
 
-def _last_note(folder: Path) -> Path | None:
+def _last_state(folder: Path) -> Path | None:
     return max(folder.glob("state-" + "[0-9]" * 6 + ".json"), default=None)
 
 
 def _entry(template: Template) -> _Entry:
     # Two runs at once may each learn a version of the same name.
-    file = f"{template.name}-{_digest(template.wrapper.as_json())}.json"
+    file = f"{template.name}-{digest(template.wrapper.as_json())}.json"
     return _Entry(
         number=template.number,
         version=template.version,
         file=file,
         url_pattern=template.url_pattern,
-        habits=dict(template.habits),
+        habits=dict(template.baselines),
     )
 
 
 @lru_cache(maxsize=256)
-def _templates(note: Path, _modified: int, fields: str) -> tuple[Template, ...]:
-    state = _State.read(note)
+def _templates(path: Path, _modified: int, fields: str) -> tuple[Template, ...]:
+    state = _State.read(path)
     return tuple(
-        Template(entry.number, entry.version, load(note.with_name(entry.file)), entry.habits, entry.url_pattern)
+        Template(entry.number, entry.version, load(path.with_name(entry.file)), entry.habits, entry.url_pattern)
         for entry in (state.templates if state.fields == fields else ())
     )

@@ -1,63 +1,114 @@
 """Learning a wrapper from the model's answers, and checking it on pages that it did not learn from."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
 from emodels_pipeline.document import Document, LabelledPage, Result, Span
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.extraction.habits import Habit, witnesses
-from emodels_pipeline.extraction.sheet import agree, confidence_of
+from emodels_pipeline.extraction.baselines import FieldBaseline, watched_rules
+from emodels_pipeline.extraction.page_state import agree, confidence_of
+from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.wrappers import Wrapper, learn
+from emodels_pipeline.wrappers.contract import View, spread
+from emodels_pipeline.wrappers.dom.rules import DomRules
+from emodels_pipeline.wrappers.examples import TrainingPage, in_fixed_order
+from emodels_pipeline.wrappers.learning import learn_from
+from emodels_pipeline.wrappers.wrapper import Wrapper
 
-FEWEST_LESSONS = 6
+FEWEST_PAGES = 6
+FEWEST_MISSES = 2
 # The share of the model's values that a wrapper must give: on pages held out, and in each field.
 _HELD_OUT_AGREEMENT = 0.75
 _FIELD_AGREEMENT = 0.6
 # A field that the model fills on fewer pages than this may be its noise.
 _FEWEST_VALUES = 3
+_MOST_RULES = 12
 
 
-class Lesson(NamedTuple):
+class ReadPage(NamedTuple):
+    """A page, and the result that is taken for right."""
+
     document: Document
     result: Result
 
 
-def teach(lessons: Sequence[Lesson], types: Mapping[str, Field]) -> tuple[Wrapper, dict[str, Habit]] | None:
-    """Return a wrapper and its fields' habits, or None if no wrapper reads these pages as the model does."""
-    if len(lessons) < FEWEST_LESSONS:
+def teach(pages: Sequence[ReadPage], types: Mapping[str, Field]) -> tuple[Wrapper, dict[str, FieldBaseline]] | None:
+    """Return a wrapper and its fields' baselines, or None if no wrapper reads these pages as the model does."""
+    if len(pages) < FEWEST_PAGES:
         return None
-    trial = _learn([lesson for index, lesson in enumerate(lessons) if index % 3 != 2], types)
-    checks = [
-        agree(value, answers[name].value)
-        for document, result in lessons[2::3]
-        for answers in [trial.inspect(document)]
-        for name, value in result.item.items()
-        if value
-    ]
+    examples = [_example(page, types) for page in pages]
+    wrapper = _learn([example for index, example in enumerate(examples) if index % 3 != 2], types)
+    checks = [check for page in pages[2::3] for check in _checks(wrapper, page)]
     if sum(checks) < _HELD_OUT_AGREEMENT * len(checks):
         return None
-    wrapper = trial if all(checks) else _learn(lessons, types)
-    inspected = [(wrapper.inspect(document), result) for document, result in lessons]
-    habits = {}
-    for name in types:
-        right = [(page[name], result) for page, result in inspected if agree(result.item[name], page[name].value)]
-        confidences = [confidence_of(result, name) for answer, result in right if answer.value]
-        given = sum(bool(result.item[name]) for _, result in lessons)
+    if not all(checks):
+        wrapper = _learn(examples, types)
+    baselines = _baselines(wrapper, pages)
+    return None if baselines is None else (wrapper, baselines)
+
+
+def extend(template: Template, name: str, field: Field, missed: Sequence[ReadPage], others: Sequence[ReadPage]) -> Template | None:
+    """Give a field more rules, for the pages on which it `missed` a value. They must not harm the `others`."""
+    old = template.wrapper.fields[name]
+    nulls = [page for page in others if not page.result.item.get(name)]
+    learned = _learn([_example(page, {name: field}) for page in spread(missed, FEWEST_PAGES)], {name: field})
+    new = learned.fields[name]
+    if not (isinstance(old.rules, DomRules) and isinstance(new.rules, DomRules)) or old.shape.each.parts:
+        return None
+    rules = old.rules.followed_by(new.rules)
+    if new.shape != old.shape or len(rules.rules) > _MOST_RULES:
+        return None
+    extended = old.model_copy(update={"rules": rules})
+    alone = Wrapper(fields={name: extended})
+    changed = [page for page in others if not _reads(alone, name, page)]
+    recovered = [page for page in missed if _reads(alone, name, page)]
+    # The model may have been too unsure of the same value on pages that stayed null, but not on most.
+    is_harmless = all(page in nulls for page in changed) and len(changed) <= len(recovered)
+    if not is_harmless or len(recovered) < max(FEWEST_MISSES, _HELD_OUT_AGREEMENT * len(missed)):
+        return None
+    baseline = replace(template.baselines[name], checked_nulls=0)
+    for page in recovered:
+        baseline = baseline.allowing(alone.inspect(page.document)[name])
+    wrapper = Wrapper(fields=template.wrapper.fields | {name: extended})
+    return replace(template, wrapper=wrapper, baselines={**template.baselines, name: baseline})
+
+
+def _reads(wrapper: Wrapper, name: str, page: ReadPage) -> bool:
+    return agree(page.result.item.get(name), wrapper.read(page.document).item[name])
+
+
+def _checks(wrapper: Wrapper, page: ReadPage) -> list[bool]:
+    """Tell, for each value of a page, whether a wrapper gives it."""
+    item = wrapper.read(page.document).item
+    return [agree(value, item[name]) for name, value in page.result.item.items() if value]
+
+
+def _baselines(wrapper: Wrapper, pages: Sequence[ReadPage]) -> dict[str, FieldBaseline] | None:
+    inspected = [(wrapper.inspect(document), result) for document, result in pages]
+    baselines = {}
+    for name in wrapper.fields:
+        readings = [(page[name], result) for page, result in inspected]
+        right = [(reading, result) for reading, result in readings if agree(result.item.get(name), reading.value)]
+        confidences = [confidence_of(result, name) for reading, result in right if reading.value]
+        given = sum(bool(result.item.get(name)) for _, result in pages)
         if given >= _FEWEST_VALUES and len(confidences) < _FIELD_AGREEMENT * given:
             return None
-        habits[name] = Habit.of([answer for answer, _ in right], witnesses(wrapper, name), fmean(confidences or [0]))
-    return wrapper, habits
+        rules = watched_rules(wrapper, name)
+        baselines[name] = FieldBaseline.of([reading for reading, _ in right], rules, fmean(confidences or [0]))
+    return baselines
 
 
-def _learn(lessons: Sequence[Lesson], types: Mapping[str, Field]) -> Wrapper:
-    return learn([_example(*lesson) for lesson in lessons], "dom", types=types, strict=False)
+def _learn(examples: Sequence[TrainingPage], types: Mapping[str, Field]) -> Wrapper:
+    return learn_from(in_fixed_order(examples), "dom", types=types, strict=False)
 
 
-def _example(document: Document, result: Result) -> LabelledPage:
+def _example(page: ReadPage, types: Mapping[str, Field]) -> TrainingPage:
+    document, result = page
+    labels = {name: result.item.get(name) for name in types}
     spans = {
         name: [None if at.start is None or at.end is None else Span(at.start, at.end) for at in evidence_in(proof)]
         for name, proof in result.evidence.items()
     }
-    return LabelledPage(document.page, result.item, spans)
+    return TrainingPage(LabelledPage(document.page, labels, spans), View(document), document.url)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from emodels_pipeline.extraction.habits import Habit
-from emodels_pipeline.wrappers import Wrapper
+from emodels_pipeline.extraction.baselines import Anomaly, FieldBaseline
+from emodels_pipeline.wrappers.wrapper import FieldReading, Wrapper
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Template:
     number: int
     version: int
     wrapper: Wrapper
-    habits: Mapping[str, Habit]
+    baselines: Mapping[str, FieldBaseline]
     url_pattern: str
 
     @property
@@ -26,6 +26,9 @@ class Template:
     def succeeds(self, name: str) -> bool:
         """Tell whether this is a later version of the template with that name."""
         return name in (f"t{self.number}-v{version}" for version in range(1, self.version))
+
+    def anomalies(self, readings: Mapping[str, FieldReading]) -> dict[str, Anomaly]:
+        return {name: found for name, usual in self.baselines.items() if (found := usual.anomaly(readings[name]))}
 
     def expects(self, url: str) -> bool:
         pattern, steps = self.url_pattern.split("/"), _steps(url)

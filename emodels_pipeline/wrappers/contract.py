@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
+from lxml.html import HtmlElement
+
 from emodels_pipeline.document import Document, Span, Value
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.nodes import Node
+from emodels_pipeline.wrappers.nodes import Node, element_of
 from emodels_pipeline.wrappers.shapes import Address, Shape, Stored
 
 T = TypeVar("T")
@@ -56,6 +58,11 @@ def hits_in(found: Found) -> Iterator[Hit]:
             yield from hits_in(part)
 
 
+def first_element(found: Found) -> HtmlElement | None:
+    """Return the element that the first value is in, if it was read from the tree."""
+    return next((element_of(hit.node) for hit in hits_in(found) if hit.node is not None), None)
+
+
 def value_of(found: Found, shape: Shape) -> Value:
     """Return the plain value, in which a record has all its keys."""
     if isinstance(found, Hit):
@@ -80,10 +87,9 @@ class Rules(Stored):
     @abstractmethod
     def read(self, view: View, shape: Shape) -> Found: ...
 
-    def answers(self, view: View, shape: Shape) -> tuple[Found, list[Found]]:
-        """Return what `read` does, and what each independent rule says."""
-        found = self.read(view, shape)
-        return found, [found]
+    def answers(self, view: View, shape: Shape, found: Found) -> list[Found]:
+        """Return what each independent rule says, given what `read` has `found`."""
+        return [found]
 
     @abstractmethod
     def describe(self, name: str) -> Iterator[str]:
@@ -105,10 +111,10 @@ class Example:
 
 
 Learner: TypeAlias = Callable[[str, Shape, Sequence[Example]], Rules]
-"""Given a field's name, its shape and examples of which at least one has a value, return rules or raise `Misfit`."""
+"""Given a field's name, its shape and examples of which at least one has a value, return rules or raise `FitError`."""
 
 
-class Misfit(EmodelsError):
+class FitError(EmodelsError):
     """No rules of one kind reproduce a field's labels, for a reason that shows on this example."""
 
     def __init__(self, example: Example, reason: str) -> None:

@@ -13,11 +13,11 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
 from emodels_pipeline.wrappers.contract import Example, View
-from emodels_pipeline.wrappers.dom.places import Survey
+from emodels_pipeline.wrappers.dom.places import PageIndex
 from emodels_pipeline.wrappers.shapes import Address, Shape, addressed, column_name, column_of, infer_shape, squeeze
 
 
-class Lesson(NamedTuple):
+class TrainingPage(NamedTuple):
     """A labelled page, parsed, and its name in messages."""
 
     labelled: LabelledPage
@@ -25,45 +25,50 @@ class Lesson(NamedTuple):
     name: str
 
 
-def lessons_of(pages: Sequence[LabelledPage]) -> list[Lesson]:
-    """Return the pages that have labels, in an order that does not depend on the one they came in."""
-    lessons = [
-        Lesson(labelled, View(Document(labelled.page)), labelled.page.url or f"number {number}")
+def training_pages(pages: Sequence[LabelledPage]) -> list[TrainingPage]:
+    """Return the pages that have labels."""
+    parsed = [
+        TrainingPage(labelled, View(Document(labelled.page)), labelled.page.url or f"number {number}")
         for number, labelled in enumerate(pages, 1)
         if labelled.labels
     ]
+    return in_fixed_order(parsed)
+
+
+def in_fixed_order(pages: Sequence[TrainingPage]) -> list[TrainingPage]:
+    """Return pages in an order that does not depend on the one they came in."""
     return sorted(
-        lessons, key=lambda one: (one.labelled.page.url, one.labelled.page.body, json.dumps(dict(one.labelled.labels)))
+        pages, key=lambda one: (one.labelled.page.url, one.labelled.page.body, json.dumps(dict(one.labelled.labels)))
     )
 
 
 def examples_of(
-    field: str, lessons: Sequence[Lesson], known: Field | None, *, strict: bool
+    field: str, pages: Sequence[TrainingPage], known: Field | None, *, strict: bool
 ) -> tuple[Shape, list[Example]]:
     """Return a field's shape and examples. Unless `strict`, a page that lacks its label's values is left out."""
-    lessons = [lesson for lesson in lessons if field in lesson.labelled.labels]
-    labels = [lesson.labelled.labels[field] for lesson in lessons]
+    pages = [page for page in pages if field in page.labelled.labels]
+    labels = [page.labelled.labels[field] for page in pages]
     if known is None:
-        labels = _as_meant(labels, [lesson.view.document for lesson in lessons])
-    shape = infer_shape([(label, one.view.document) for label, one in zip(labels, lessons, strict=True)], known)
+        labels = _as_meant(labels, [page.view.document for page in pages])
+    shape = infer_shape([(label, one.view.document) for label, one in zip(labels, pages, strict=True)], known)
     examples = []
-    for lesson, label in zip(lessons, labels, strict=True):
+    for page, label in zip(pages, labels, strict=True):
         try:
-            tidy = _tidy(label, shape, lesson.view.document)
+            tidy = _tidy(label, shape, page.view.document)
         except TypeError:
             raise EmodelsError(
-                f"The labels of {field!r} mix records with plain values, as on the page {lesson.name}. "
+                f"The labels of {field!r} mix records with plain values, as on the page {page.name}. "
                 "Give the field one shape."
             ) from None
-        example = Example(lesson.view, lesson.name, tidy, _spans(label, tidy, lesson.labelled.spans.get(field, ())))
+        example = Example(page.view, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
         absent = [
-            entry for entry in addressed(tidy) if not _is_on_page(lesson.view, entry[1], shape.at(column_of(entry[0])))
+            entry for entry in addressed(tidy) if not _is_on_page(page.view, entry[1], shape.at(column_of(entry[0])))
         ]
         if absent and strict:
             address, text = absent[0]
             raise EmodelsError(
                 f"The example {quote(text)} of the field {column_name(field, column_of(address))!r} is not on the page "
-                f"{lesson.name}. Copy the value as the page shows it, or label it null."
+                f"{page.name}. Copy the value as the page shows it, or label it null."
             )
         if not absent or 2 * len(absent) < len(leaves(tidy)):
             examples.append(example)
@@ -115,4 +120,4 @@ def _spans(label: Value, tidy: Value, spans: Sequence[Span | None]) -> dict[Addr
 
 
 def _is_on_page(view: View, label: str, shape: Shape) -> bool:
-    return bool(view.derive(Survey).places(label, shape) or view.derive(SourceText).find(label, shape))
+    return bool(view.derive(PageIndex).places(label, shape) or view.derive(SourceText).find(label, shape))

@@ -12,9 +12,9 @@ from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass
 from emodels_pipeline.wrappers.classic.wien_learner import learn_class, learn_simplest
-from emodels_pipeline.wrappers.contract import Example, Learner, Misfit, Rules, value_of
+from emodels_pipeline.wrappers.contract import Example, Learner, FitError, Rules, value_of
 from emodels_pipeline.wrappers.dom.records import learn_dom
-from emodels_pipeline.wrappers.examples import examples_of, lessons_of, quote
+from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, training_pages, quote
 from emodels_pipeline.wrappers.shapes import Shape
 from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper
 
@@ -48,28 +48,33 @@ def learn(
     `types` says how fields are spelled, which is otherwise inferred. Unless `strict`, a label that is not on its
     page is ignored and a field that nothing fits is always null, where either would be an `EmodelsError`.
     """
+    return learn_from(training_pages(examples), kind, types=types, strict=strict)
+
+
+def learn_from(pages: Sequence[TrainingPage], kind: str, *, types: Mapping[str, Field] | None, strict: bool) -> Wrapper:
+    """Do as `learn`, given pages that are already parsed."""
     kind = kind.strip().lower()
     if kind not in KINDS:
         raise unknown("wrapper kind", kind, KINDS)
-    lessons = lessons_of(examples)[:MAX_PAGES]
-    if not lessons:
+    pages = pages[:MAX_PAGES]
+    if not pages:
         raise UsageError('No page has labels. Give pages with `labels`, such as {"price": "4.20"}.')
     fields = {}
-    for name in dict.fromkeys(name for lesson in lessons for name in lesson.labelled.labels):
-        shape, own = examples_of(name, lessons, (types or {}).get(name), strict=strict)
+    for name in dict.fromkeys(name for page in pages for name in page.labelled.labels):
+        shape, own = examples_of(name, pages, (types or {}).get(name), strict=strict)
         try:
             fields[name] = _learn_field(name, shape, own, kind)
-        except Misfit as misfit:
+        except FitError as error:
             if strict:
-                raise _explain(misfit, name, kind) from misfit
+                raise _explain(error, name, kind) from error
             fields[name] = FieldRules(shape=shape, pages=len(own), note="Nothing fits its labels.")
     return Wrapper(fields=fields)
 
 
-def _explain(misfit: Misfit, name: str, kind: str) -> EmodelsError:
+def _explain(error: FitError, name: str, kind: str) -> EmodelsError:
     which, advice = ("", "") if kind == "auto" else (f"{kind} ", ", or try the kind auto")
     return EmodelsError(
-        f"No {which}wrapper fits the field {name!r} on the page {misfit.example.name}: {misfit}. "
+        f"No {which}wrapper fits the field {name!r} on the page {error.example.name}: {error}. "
         f"Check that the labels are right and the pages have one template{advice}."
     )
 
@@ -95,7 +100,7 @@ def _fit(kind: str, name: str, shape: Shape, examples: Sequence[Example]) -> Rul
     if wrong and (kind != "dom" or sum(counts, Counts()).recall < 0.5):
         example = max(wrong, key=lambda example: bool(example.label))
         label, answer = _first_difference(example.label, _answer(rules, shape, example))
-        raise Misfit(example, f"the best rules give {quote(answer)} where the label is {quote(label)}")
+        raise FitError(example, f"the best rules give {quote(answer)} where the label is {quote(label)}")
     return rules
 
 
@@ -127,18 +132,18 @@ def _choose(name: str, shape: Shape, examples: Sequence[Example]) -> tuple[Rules
     """Return the rules of the kind that best reads pages that it did not learn from, and a note of the contest."""
     fitted: dict[str, Rules] = {}
     scores: dict[str, float] = {}
-    misfits = []
+    errors = []
     for kind in _CONTENDERS:
         try:
             fitted[kind] = _fit(kind, name, shape, examples)
-        except Misfit as misfit:
-            misfits.append(misfit)
+        except FitError as error:
+            errors.append(error)
             continue
         scores[kind] = _cross_validate(kind, fitted[kind], name, shape, examples)
         if scores[kind] > 1 - _DOM_MARGIN:
             break
     if not scores:
-        raise misfits[0]
+        raise errors[0]
     # One value more is luck, unless it makes the score perfect.
     luck = 0 if max(scores.values()) == 1 else 1 / sum(len(elements(example.label)) for example in examples)
     winner = max(scores, key=lambda kind: scores[kind] + (_DOM_MARGIN + luck) * (kind == "dom"))
@@ -161,7 +166,7 @@ def _cross_validate(kind: str, fitted: Rules, name: str, shape: Shape, examples:
     for fold in folds:
         try:
             rules = _LEARNERS[kind](name, shape, [example for example in examples if example not in fold])
-        except Misfit:
+        except FitError:
             total = sum((compare(example.label, None) for example in fold), total)
         else:
             total = sum((_counts(rules, shape, example) for example in fold), total)

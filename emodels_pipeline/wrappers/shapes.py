@@ -63,6 +63,13 @@ class Shape(Stored):
     def columns(self) -> list[Column]:
         return [(name, *rest) for name, part in self.parts.items() for rest in part.columns()] or [()]
 
+    def as_field(self) -> Field:
+        if self.parts:
+            return replace(self.each.as_field(), is_list=True) if self.is_list else Field("records")
+        if self.type in ("text", "markup"):
+            return Field()
+        return Field(self.type, normalised=True, categories=self.categories)
+
     def spell(self, text: str, document: Document) -> str | None:
         """Return a page's text as the labels spell it, or None if it is blank or of another type."""
         match self.type:

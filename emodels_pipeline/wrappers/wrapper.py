@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
@@ -13,13 +14,13 @@ from pydantic import Field, ValidationError, model_validator
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.errors import EmodelsError, PageError
+from emodels_pipeline.fields import field as fields
 from emodels_pipeline.wrappers.classic.softmealy import MultiPassRules, SinglePassRules
 from emodels_pipeline.wrappers.classic.stalker import StalkerRules
 from emodels_pipeline.wrappers.classic.wien import WienRules
-from emodels_pipeline.wrappers.contract import Found, View, hits_in, value_of
+from emodels_pipeline.wrappers.contract import Found, View, first_element, value_of
 from emodels_pipeline.wrappers.dom.rules import DomRules
 from emodels_pipeline.wrappers.evidence import prove
-from emodels_pipeline.wrappers.nodes import element_of
 from emodels_pipeline.wrappers.shapes import Shape, Stored
 
 FORMAT = "emodels-wrapper"
@@ -44,9 +45,22 @@ class FieldRules(Stored):
             self.rules.check(self.shape)
         return self
 
+    def read(self, view: View) -> Found:
+        return self.rules.read(view, self.shape) if self.rules else None
+
+    def answers(self, view: View, found: Found) -> tuple[Value, ...]:
+        """Return what each independent rule says, given what they `found` together."""
+        answers = self.rules.answers(view, self.shape, found) if self.rules else []
+        return tuple(value_of(answer, self.shape) or None for answer in answers)
+
+    def confidence(self, reading: "FieldReading") -> float:
+        """Apply Laplace's rule of succession to the examples, each rule that agrees counting as one more."""
+        right = min(self.right, self.pages) + reading.answers.count(reading.value)
+        return round((right + 1) / (self.pages + len(reading.answers) + 2), 3)
+
 
 @dataclass(frozen=True)
-class Reading:
+class FieldReading:
     """One field on one page: its value, and what each of its independent rules said (None for nothing)."""
 
     value: Value
@@ -61,7 +75,7 @@ class Reading:
     @property
     def element(self) -> HtmlElement | None:
         """The element that the first value is in, if it was read from the tree."""
-        return next((element_of(hit.node) for hit in hits_in(self.found) if hit.node is not None), None)
+        return first_element(self.found)
 
 
 class Wrapper(Stored):
@@ -69,44 +83,29 @@ class Wrapper(Stored):
 
     fields: Annotated[dict[str, FieldRules], Field(min_length=1)]
 
+    @property
+    def types(self) -> dict[str, fields.Field]:
+        return {name: own.shape.as_field() for name, own in self.fields.items()}
+
     def apply(self, document: Document) -> Result:
         """Extract the item. The evidence, which needs the page's markdown, is computed on first use."""
-        view = View(document)
         try:
-            item = {
-                name: value_of(own.rules.read(view, own.shape) if own.rules else None, own.shape)
-                for name, own in self.fields.items()
-            }
+            return self.read(document).result()
         except PageError as error:
             return Result(document.url, error=str(error))
-        return Result(document.url, item, lambda: self._evidence(view, self._inspect(view)))
 
-    def inspect(self, document: Document) -> dict[str, Reading]:
-        """Run every rule, where `apply` stops once two agree. Raises `PageError` if the page cannot be read."""
-        return self._inspect(View(document))
+    def read(self, document: Document) -> "PageReading":
+        """Run the rules until two agree on each field. Raises `PageError` if the page cannot be read."""
+        return PageReading(self, View(document))
 
-    def result(self, document: Document, readings: Mapping[str, Reading]) -> Result:
+    def inspect(self, document: Document) -> dict[str, FieldReading]:
+        """Run every rule. Raises `PageError` if the page cannot be read."""
+        return self.read(document).fields
+
+    def result(self, document: Document, readings: Mapping[str, FieldReading]) -> Result:
         """Return what `apply` would, given what `inspect` did."""
         item = {name: reading.value for name, reading in readings.items()}
-        return Result(document.url, item, lambda: self._evidence(View(document), readings))
-
-    def _inspect(self, view: View) -> dict[str, Reading]:
-        readings = {}
-        for name, own in self.fields.items():
-            found, answers = own.rules.answers(view, own.shape) if own.rules else (None, [])
-            values = tuple(value_of(answer, own.shape) or None for answer in answers)
-            readings[name] = Reading(value_of(found, own.shape), values, found)
-        return readings
-
-    def _evidence(self, view: View, readings: Mapping[str, Reading]) -> dict[str, Proof]:
-        confidences = {}
-        for name, reading in readings.items():
-            own = self.fields[name]
-            # Laplace's rule of succession over the examples, each rule that agrees counting as one more.
-            agreeing = reading.answers.count(reading.value)
-            right = min(own.right, own.pages) + agreeing + 1
-            confidences[name] = round(right / (own.pages + len(reading.answers) + 2), 3)
-        return prove(view, {name: reading.found for name, reading in readings.items()}, confidences)
+        return Result(document.url, item, lambda: _evidence(self, View(document), readings))
 
     def summary(self) -> list[str]:
         """Return a line for each field: the kind of its rules, how well they fit, and why they were chosen."""
@@ -149,6 +148,31 @@ class Wrapper(Stored):
 
     def save(self, path: str | PathLike[str]) -> None:
         write_text(Path(path), json.dumps(self.as_json(), ensure_ascii=False, indent=2) + "\n")
+
+
+class PageReading:
+    """A wrapper's values on one page. The rules that they did not need are run only if `fields` is asked for."""
+
+    def __init__(self, wrapper: Wrapper, view: View) -> None:
+        self._wrapper = wrapper
+        self._view = view
+        self.found = {name: own.read(view) for name, own in wrapper.fields.items()}
+        self.item = {name: value_of(self.found[name], own.shape) for name, own in wrapper.fields.items()}
+
+    @cached_property
+    def fields(self) -> dict[str, FieldReading]:
+        return {
+            name: FieldReading(self.item[name], own.answers(self._view, self.found[name]), self.found[name])
+            for name, own in self._wrapper.fields.items()
+        }
+
+    def result(self) -> Result:
+        return Result(self._view.document.url, self.item, lambda: _evidence(self._wrapper, self._view, self.fields))
+
+
+def _evidence(wrapper: Wrapper, view: View, readings: Mapping[str, FieldReading]) -> dict[str, Proof]:
+    confidences = {name: wrapper.fields[name].confidence(reading) for name, reading in readings.items()}
+    return prove(view, {name: reading.found for name, reading in readings.items()}, confidences)
 
 
 def load(path: str | PathLike[str]) -> Wrapper:

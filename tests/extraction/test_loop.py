@@ -162,6 +162,16 @@ def test_an_optional_field_that_vanishes_is_noticed(taught):
     assert [(drift.fields, drift.repaired) for drift in run.drifts] == [(("brand",), True)]
 
 
+def test_a_value_that_the_wrapper_misses_on_a_few_pages_is_read_and_gets_a_second_rule(taught):
+    odd = edited(BEFORE, r'<p>Price: <span class="figure">(.*?)</span></p>', r'<div class="price"><b>\1</b></div>')
+    pages = [odd[number] if number % 12 == 0 else BEFORE[number] for number in range(20, 90)]
+    run, readings = read(taught, pages[:35])
+    assert items(readings) == labels(pages[:35])
+    assert run.drifts == []
+    (path,) = run.save_wrappers()
+    assert [Extractor.from_wrapper(path).extract(page.page).item for page in pages[35:]] == labels(pages[35:])
+
+
 def test_a_site_that_is_gone_gives_nulls_and_drift_and_keeps_its_wrapper(taught):
     gone = edited(BEFORE[:5], r"(?s).+", "<p>Gone</p>")
     run, readings = read(taught, gone)

@@ -14,6 +14,7 @@ from emodels_pipeline import Extractor
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.command import extract
+from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.wrappers import learn
 from tests.commands import emodels
 
@@ -107,7 +108,7 @@ def test_the_command_keeps_the_order_reports_failures_and_never_loads_torch(wrap
     assert "301 pages: 300 by a wrapper, 1 failed." in done.stderr
     assert "lxml" in done.stderr
     assert "torch" not in done.stderr
-    assert extract(inputs, Path("alone.jsonl"), wrapper=wrapper, workers=1) == 1
+    assert extract(inputs, Path("alone.jsonl"), ExtractorOptions(wrapper=wrapper), workers=1) == 1
     assert done.stdout == Path("alone.jsonl").read_text()
     lines = [json.loads(line) for line in done.stdout.splitlines()]
     assert [line["item"]["name"] for line in lines[:150]] == [f"Café {n}" for n in range(150)]
@@ -126,20 +127,23 @@ def test_exit_statuses(wrapper, options, status):
     ("options", "cause"),
     [
         ({"model": "a", "fields": "b"}, "exactly one of"),
-        ({"fields": "a", "save_wrappers": True}, "--save-wrappers needs --model"),
+        ({"wrapper": Path("a"), "save_wrappers": True}, "cannot go with --no-wrappers or --wrapper"),
+        ({"model": "./a"}, "nor a folder that `emodels export` wrote"),
+        ({"fields": "a", "columns": "a"}, "--columns needs a table"),
         ({"model": "a", "save_wrappers": True, "wrappers": False}, "cannot go with --no-wrappers"),
         ({"wrapper": Path("a"), "wrappers": False}, "cannot go with --wrapper"),
         ({"page_type": "article", "precision": 0.9}, "--precision needs"),
         ({"model": "a", "precision": 95}, "from 0 to 1"),
         ({"model": "a"}, "Unknown model 'a'"),
-        ({"page_type": "a"}, "Known: article, jobPosting, product"),
+        ({"page_type": "a"}, "Known: article, .*product"),
         ({"fields": " , "}, "at least one field"),
         ({"model": "a", "output": Path("pages.jsonl")}, "is also an input"),
     ],
 )
 def test_wrong_usage_is_named(options, cause):
+    choice = {name: options.pop(name) for name in ("model", "fields", "wrapper", "page_type") if name in options}
     with pytest.raises(UsageError, match=cause):
-        extract([saved([page(7)])], **options)
+        extract([saved([page(7)])], options.pop("output", None), ExtractorOptions(**choice), **options)
 
 
 def is_running(pid):

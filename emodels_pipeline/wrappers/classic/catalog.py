@@ -11,7 +11,7 @@ from emodels_pipeline.wrappers.classic.locate import Mark
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import Case, S, Splitter, Stretch, learn_splitter
 from emodels_pipeline.wrappers.classic.tokens import Tokens
-from emodels_pipeline.wrappers.contract import Example, Found, Misfit, pruned
+from emodels_pipeline.wrappers.contract import Example, Found, FitError, pruned
 from emodels_pipeline.wrappers.shapes import EACH, Address, Column, Shape, column_name
 
 _EDGE_REACH = 60
@@ -96,8 +96,8 @@ def learn_catalog(
         cases = _widened(cases) if shape.each.parts else cases
         try:
             yield learn_splitter(learn, cases, many=shape.is_list).model_copy(update={"column": column})
-        except Misfit as misfit:
-            raise Misfit(misfit.example, f"{misfit} of every {column_name(name, column)}") from misfit
+        except FitError as error:
+            raise FitError(error.example, f"{error} of every {column_name(name, column)}") from error
         if shape.each.parts:
             elements = [
                 _Parent(parent.page, (*parent.address, index), *stretch[:2])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from emodels_pipeline.document import Span, Value
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.classic.source import SourceText
-from emodels_pipeline.wrappers.contract import Example, Misfit, View
+from emodels_pipeline.wrappers.contract import Example, FitError, View
 from emodels_pipeline.wrappers.evidence import trace
 from emodels_pipeline.wrappers.shapes import Address, Column, Shape, addressed, column_of
 
@@ -122,7 +122,7 @@ class _Placer:
         else:
             options = self._string(label or "", shape, address)
         if not options:
-            raise Misfit(self.example, "its values are not in the page's source one after the other, as labelled")
+            raise FitError(self.example, "its values are not in the page's source one after the other, as labelled")
         return sorted(options, key=_START)
 
     def _together(self, fields: list[list[_Option]], columns: list[Column]) -> list[_Option]:

@@ -20,7 +20,7 @@ from emodels_pipeline.wrappers.classic.locate import locate
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch, learn_splitter
 from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, lineage, show, tags_with_values
-from emodels_pipeline.wrappers.contract import Example, Found, Misfit, Rules, View
+from emodels_pipeline.wrappers.contract import Example, Found, FitError, Rules, View
 from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name, column_of
 
 BEGIN = -1
@@ -156,8 +156,8 @@ def learn_single_pass(name: str, shape: Shape, examples: Sequence[Example]) -> S
         cases.append(Case(page.example, page.tokens, *page.tokens.page, wanted))
     try:
         transducer = learn_splitter(_learn_transducer, cases, many=shape.has_list)
-    except Misfit as misfit:
-        raise Misfit(misfit.example, f"{misfit} of every value of {name}") from misfit
+    except FitError as error:
+        raise FitError(error.example, f"{error} of every value of {name}") from error
     return SinglePassRules(kind="softmealy", opened=opened, columns=tuple(columns), transducer=transducer)
 
 
@@ -226,7 +226,7 @@ def _learn_rule(wanted: list[_Separators], unwanted: list[_Separators], *, openi
         elif len(contexts) < MAX_DISJUNCTS and is_safe(own):
             contexts.append(own)
         else:
-            raise Misfit(case.example, f"no tokens mark the {'start' if opening else 'end'}")
+            raise FitError(case.example, f"no tokens mark the {'start' if opening else 'end'}")
     shortened = (next(filter(is_safe, _shortenings(context, opening)), context) for context in contexts)
     return tuple(dict.fromkeys(shortened))
 

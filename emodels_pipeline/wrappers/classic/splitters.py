@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST
 from emodels_pipeline.wrappers.classic.phrases import phrases
 from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, show
-from emodels_pipeline.wrappers.contract import Example, Misfit
+from emodels_pipeline.wrappers.contract import Example, FitError
 from emodels_pipeline.wrappers.shapes import Column, Stored
 
 MAX_DISJUNCTS = 8
@@ -70,18 +70,18 @@ S = TypeVar("S", bound=Splitter)
 
 def learn_splitter(learn: Callable[[Sequence[Case], bool], S], cases: Sequence[Case], *, many: bool) -> S:
     """Learn rules for the whole of each stretch, or if that is simpler for its body, with a head and a tail."""
-    whole = misfit = None
+    whole = failure = None
     try:
         whole = learn(cases, many)
-    except Misfit as error:
-        misfit = error
+    except FitError as error:
+        failure = error
     if whole is None or whole.disjuncts > 1:
-        with suppress(Misfit):
+        with suppress(FitError):
             inner = learn([_body(case) for case in cases if case.wanted], many)
             if (whole is None or inner.disjuncts < whole.disjuncts) and (bounded := _bounded(inner, cases, many)):
                 return bounded
     if whole is None:
-        raise misfit or AssertionError
+        raise failure or AssertionError
     return whole
 
 

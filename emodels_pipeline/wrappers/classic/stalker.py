@@ -16,7 +16,7 @@ from emodels_pipeline.wrappers.classic.catalog import (
 from emodels_pipeline.wrappers.classic.locate import locate
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, is_class, show, tags_with_values
-from emodels_pipeline.wrappers.contract import Example, Found, Misfit, Rules, View, spread
+from emodels_pipeline.wrappers.contract import Example, Found, FitError, Rules, View, spread
 from emodels_pipeline.wrappers.shapes import Shape, Stored
 
 _MAX_REFINEMENTS = 14
@@ -133,7 +133,7 @@ def _cover(tasks: list[_Task], *, opening: bool) -> tuple[Skip, ...]:
         seed = min(open_tasks, key=lambda task: (task.goal or 0) - task.start)
         skip = _Search(seed, tasks, opening).run() if len(rule) < MAX_DISJUNCTS else None
         if skip is None:
-            raise Misfit(seed.case.example, f"no landmarks lead to the {'start' if opening else 'end'}")
+            raise FitError(seed.case.example, f"no landmarks lead to the {'start' if opening else 'end'}")
         rule.append(skip)
         tasks = [task for task in tasks if task.goal is None or task.outcome(skip) is None]
     return tuple(rule)

@@ -9,7 +9,7 @@ from emodels_pipeline.wrappers.classic.locate import Mark, locate
 from emodels_pipeline.wrappers.classic.phrases import phrases
 from emodels_pipeline.wrappers.classic.source import with_blanks
 from emodels_pipeline.wrappers.classic.wien import Attribute, WienClass, WienRules
-from emodels_pipeline.wrappers.contract import Example, Misfit, spread
+from emodels_pipeline.wrappers.contract import Example, FitError, spread
 from emodels_pipeline.wrappers.shapes import TAG, Column, Shape, column_name, column_of
 
 _MAX_DELIMITER = 100
@@ -52,13 +52,13 @@ class _Value(NamedTuple):
 def learn_simplest(name: str, shape: Shape, examples: Sequence[Example]) -> WienRules:
     """Learn the first of the six classes that fits."""
     marks = locate(shape, examples)
-    misfits = []
+    errors = []
     for kind in get_args(WienClass):
         try:
             return _Search(kind, name, shape, examples, marks).run()
-        except Misfit as misfit:
-            misfits.append(misfit)
-    raise misfits[0]
+        except FitError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def learn_class(kind: WienClass, name: str, shape: Shape, examples: Sequence[Example]) -> WienRules:
@@ -93,12 +93,12 @@ class _Search:
     def run(self) -> WienRules:
         try:
             return self._search()
-        except Misfit as misfit:
+        except FitError as error:
             uneven = [value for value in self.values if not value.in_turn]
             uneven += (last for last in self.lasts if last.attribute < len(self.columns) - 1 and not self.nested)
             if not uneven:
                 raise
-            raise Misfit(uneven[0].example, "WIEN needs the same fields in every record, in one order") from misfit
+            raise FitError(uneven[0].example, "WIEN needs the same fields in every record, in one order") from error
 
     def _search(self) -> WienRules:
         rights = [self._right(index) for index in range(len(self.columns))]
@@ -115,7 +115,7 @@ class _Search:
             if misread is None:
                 return rules
             culprit = misread
-        raise Misfit(culprit, "what stands before its first value also stands elsewhere on the page")
+        raise FitError(culprit, "what stands before its first value also stands elsewhere on the page")
 
     def _reproduces(self, rules: WienRules, example: Example) -> bool:
         values = self.pages[example]
@@ -130,16 +130,16 @@ class _Search:
     def _of(self, index: int) -> list[_Value]:
         return [value for value in self.values if value.attribute == index]
 
-    def _misfit(self, value: _Value, side: str) -> Misfit:
+    def _fit_error(self, value: _Value, side: str) -> FitError:
         column = column_name(self.name, self.columns[value.attribute])
-        return Misfit(value.example, f"no one string marks the {side} of every {column}")
+        return FitError(value.example, f"no one string marks the {side} of every {column}")
 
     def _right(self, index: int) -> str:
         values = self._of(index)
         for right in _delimiters(values, leftwards=False):
             if all(value.ends_at(value.source.find(right, value.start)) for value in values):
                 return right
-        raise self._misfit(_odd_one(values, leftwards=False), "end")
+        raise self._fit_error(_odd_one(values, leftwards=False), "end")
 
     def _lefts(self, index: int) -> list[str]:
         """Return the valid left delimiters. The first attribute's are judged later, with the bounds of the tuples."""
@@ -154,7 +154,7 @@ class _Search:
             gaps = {value.source[value.resumes : value.start].rstrip() for value in others}
             lefts.sort(key=lambda left: any(left.rstrip() in gap for gap in gaps))
         if not lefts:
-            raise self._misfit(_odd_one(values, leftwards=True), "start")
+            raise self._fit_error(_odd_one(values, leftwards=True), "start")
         return lefts[: 3 if self.nested and index else _MAX_CANDIDATES]
 
     def _with_bounds(self, choices: Iterator[tuple[str, ...]]) -> Iterator[tuple[tuple[str, ...], dict[str, str]]]:

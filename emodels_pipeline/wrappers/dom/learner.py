@@ -11,7 +11,7 @@ from emodels_pipeline.document import Span, Value
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.contract import Hit, spread
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
-from emodels_pipeline.wrappers.dom.places import Place, Survey
+from emodels_pipeline.wrappers.dom.places import Place, PageIndex
 from emodels_pipeline.wrappers.dom.routes import Route, Router
 from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, Rule, Scope, is_numeric
 from emodels_pipeline.wrappers.haystack import Haystack, closeness
@@ -48,7 +48,7 @@ class Sample(NamedTuple):
         return Sample(scope or self.scope, label, spans)
 
     def places(self, address: Address, label: str, shape: Shape) -> list[Place]:
-        places = self.scope.view.derive(Survey).places(label, shape, self.spans.get(address))
+        places = self.scope.view.derive(PageIndex).places(label, shape, self.spans.get(address))
         if self.scope.row is None:
             return places
         return [place for place in places if place.node is not None and self.scope.reaches(place.node)]
@@ -265,7 +265,7 @@ def _rivals(chosen: list[Trial], samples: Sequence[Sample]) -> tuple[str, ...]:
     rivals: Counter[str] = Counter()
     for sample, hits in zip(samples, captioned.answers, strict=True):
         if hits and hits[0].node is not None:
-            rivals.update(sample.scope.view.derive(Survey).set_like_caption_of(hits[0].node))
+            rivals.update(sample.scope.view.derive(PageIndex).set_like_caption_of(hits[0].node))
     own = [hits[0] for trial in chosen for hits in trial.right_answers]
     allowed = {hit.text for hit in own} | {text_before(hit.node) for hit in own if hit.node is not None}
     return tuple(sorted([text for text, _ in rivals.most_common() if text not in allowed][:_MAX_RIVALS]))

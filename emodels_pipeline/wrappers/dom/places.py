@@ -35,7 +35,7 @@ class Place(NamedTuple):
     key: str = ""
 
 
-class Survey:
+class PageIndex:
     """All the texts of a page, seen and unseen, ready to be searched."""
 
     def __init__(self, view: View) -> None:

@@ -7,7 +7,7 @@ from typing import cast
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Value
-from emodels_pipeline.wrappers.contract import Example, Misfit, hits_in, spread
+from emodels_pipeline.wrappers.contract import Example, FitError, hits_in, spread
 from emodels_pipeline.wrappers.dom.learner import MAX_RULES, Sample, learn_values, propose
 from emodels_pipeline.wrappers.dom.places import Place
 from emodels_pipeline.wrappers.dom.routes import Route, Router
@@ -25,7 +25,7 @@ Rows = dict[int, HtmlElement]
 def learn_dom(name: str, shape: Shape, examples: Sequence[Example]) -> DomRules:
     rules = _learn(name, shape, [Sample(Scope(example.view), example.label, example.spans) for example in examples])
     if rules is None:
-        raise Misfit(next(example for example in examples if example.label), "no rule leads to the labelled values")
+        raise FitError(next(example for example in examples if example.label), "no rule leads to the labelled values")
     return rules
 
 
@@ -100,8 +100,8 @@ def _learn_rows_by(key: Column, name: str, shape: Shape, samples: Sequence[Sampl
         return None
     trials.sort()
     chosen: dict[str, Rule] = {}
-    for misfit, _, route in trials:
-        if misfit == trials[0][0]:
+    for negated_fit, _, route in trials:
+        if negated_fit == trials[0][0]:
             chosen.setdefault(route.basis, Rule(basis=route.basis, select=route.select))
     row_rules = DomRules(kind="dom", rules=tuple(chosen.values())[:MAX_RULES])
     parts: list[Sample] = []

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from lxml.html import HtmlElement
 
 from emodels_pipeline.metrics import words
-from emodels_pipeline.wrappers.dom.places import Place, Survey
+from emodels_pipeline.wrappers.dom.places import Place, PageIndex
 from emodels_pipeline.wrappers.dom.rules import Basis, Scope, is_numeric
 from emodels_pipeline.wrappers.dom.xpaths import literal, name_test, normalize_space
 from emodels_pipeline.wrappers.nodes import Node, String, element_of, holder_of, is_tail, visible_nodes
@@ -67,7 +67,7 @@ class Router:
 
     def __init__(self, scope: Scope, field: str, labels: Sequence[str], *, many: bool, repeated: bool) -> None:
         self.scope = scope
-        self.survey = scope.view.derive(Survey)
+        self.index = scope.view.derive(PageIndex)
         self.document = scope.view.document
         self.hints = [word for word in words(field) if len(word) > 2]
         self.labels = labels
@@ -160,9 +160,9 @@ class Router:
             return
         for distance in (*range(1, _CAPTION_REACH + 1), -1):
             index = own.start - distance if distance > 0 else own.stop
-            if index not in within or index not in self.survey.strings:
+            if index not in within or index not in self.index.strings:
                 continue
-            string = self.survey.strings[index]
+            string = self.index.strings[index]
             if (price := self._caption_cost(nodes[index].text, element_of(string))) is not None:
                 cost = place.cost + price + (0.35 * (distance - 1) if distance > 0 else 0.9)
                 yield from self._from_caption(string, line, distance, cost)
@@ -194,7 +194,7 @@ class Router:
 
     def _from_inline_caption(self, node: Node, start: int, cost: float) -> Iterator[Route]:
         """Yield the routes to a node whose own text has a caption, as in `Price: 4`."""
-        first = self.survey.node_at(start)
+        first = self.index.node_at(start)
         own = visible_nodes(self.document, node)
         if first > own.start and start == self.document.nodes[first].offset:
             first -= 1
@@ -230,7 +230,7 @@ class Router:
         """Return the tests that may single out an element, cheapest first."""
         tag = name_test(str(element.tag))
         tests = []
-        if self.scope.row is not None or self.many or self.survey.tags[element.tag] == 1 or tag == "h1":
+        if self.scope.row is not None or self.many or self.index.tags[element.tag] == 1 or tag == "h1":
             tests += [] if tag in ("html", "body", "head") else [(tag, 0.3 if tag in ("h1", "title") else 1.2)]
         for name, value in element.items():
             if name in _DATA_ATTRIBUTES or name.startswith("on") or len(value) > 80 or name_test(name) != name:
@@ -250,11 +250,11 @@ class Router:
                 return Step("/text()")  # At any depth, so that a new tag around a number does not hide it.
             texts = [text for text in _children(element_of(node)) if isinstance(text, str)]
             return Step(_TEXT, _index(texts, node) + 1, len(texts))
-        if node not in self.survey.positions:
+        if node not in self.index.positions:
             parent = node.getparent()
             alike = [node] if parent is None else [child for child in parent if child.tag == node.tag]
-            self.survey.positions.update((child, (index, len(alike))) for index, child in enumerate(alike, 1))
-        return Step(name_test(str(node.tag)), *self.survey.positions[node], self._named(node))
+            self.index.positions.update((child, (index, len(alike))) for index, child in enumerate(alike, 1))
+        return Step(name_test(str(node.tag)), *self.index.positions[node], self._named(node))
 
     def _sibling_step(self, start: Node, goal: Node) -> Step:
         siblings = _children(cast(HtmlElement, element_of(start) if isinstance(start, str) else start.getparent()))

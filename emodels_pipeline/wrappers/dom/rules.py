@@ -27,12 +27,10 @@ class Scope(NamedTuple):
     next: HtmlElement | None = None
 
     def select(self, xpath: str) -> list[Node]:
-        try:
-            selected = compile_xpath(xpath)(self.view.document.tree if self.row is None else self.row)
-        except etree.XPathError as error:
-            raise EmodelsError(f"The wrapper's XPath {xpath} fails: {error}. Correct it, or learn again.") from error
-        nodes = cast("list[Node]", selected)
-        return nodes if self.row is None or xpath[0] == "." else [node for node in nodes if self.reaches(node)]
+        if self.row is None:
+            return self.view.derive(_select_in_page, xpath)
+        nodes = _select(self.row, xpath)
+        return nodes if xpath[0] == "." else [node for node in nodes if self.reaches(node)]
 
     def reaches(self, node: Node) -> bool:
         """Tell whether a node is in this row, or beside it and no further off than the next row."""
@@ -53,6 +51,17 @@ class Scope(NamedTuple):
     def rows(self, nodes: Sequence[Node]) -> list["Scope"]:
         rows = [None, *(node for node in nodes if not isinstance(node, str)), None]
         return [Scope(self.view, row, *beside) for row, *beside in zip(rows[1:-1], rows, rows[2:], strict=False)]
+
+
+def _select_in_page(view: View, xpath: str) -> list[Node]:
+    return _select(view.document.tree, xpath)
+
+
+def _select(start: HtmlElement, xpath: str) -> list[Node]:
+    try:
+        return cast("list[Node]", compile_xpath(xpath)(start))
+    except etree.XPathError as error:
+        raise EmodelsError(f"The wrapper's XPath {xpath} fails: {error}. Correct it, or learn again.") from error
 
 
 class Text(NamedTuple):
@@ -122,6 +131,14 @@ class Expectation(Stored):
         fits = self.shortest < 4 * size and (self.longest is None or size <= 4 * self.longest + 20)
         return not spare or (fits and not (self.numeric is False and is_numeric(hit.value)))
 
+    def joined(self, other: "Expectation") -> "Expectation":
+        return Expectation(
+            numeric=self.numeric if self.numeric == other.numeric else None,
+            shortest=min(self.shortest, other.shortest),
+            longest=self.longest and other.longest and max(self.longest, other.longest),
+            rivals=self.rivals,
+        )
+
     def is_rivals(self, hit: Hit) -> bool:
         """Tell whether a value is another caption or follows one, as when its own row is missing."""
         return bool(self.rivals) and (
@@ -147,15 +164,15 @@ class DomRules(Rules):
             return self._read_rows(scope, self.vote_on_rows(scope), shape)
         return _shaped(self.vote(rule.hits(scope, shape) for rule in self.rules), shape)
 
-    def answers(self, view: View, shape: Shape) -> tuple[Found, list[Found]]:
+    def answers(self, view: View, shape: Shape, found: Found) -> list[Found]:
         scope = Scope(view)
         if shape.type == "record":
-            return super().answers(view, shape)
+            return [found]
         if shape.each.parts:
-            rows = [self._read_rows(scope, scope.select(rule.select), shape) for rule in self.rules]
-            return self.read(view, shape), list(map(pruned, rows))
-        answers = [rule.hits(scope, shape) for rule in self.rules]
-        return _shaped(self.vote(answers), shape), [_shaped(hits, shape) for hits in answers]
+            chosen = self.vote_on_rows(scope)
+            selections = (scope.select(rule.select) for rule in self.rules)
+            return [found if rows == chosen else pruned(self._read_rows(scope, rows, shape)) for rows in selections]
+        return [_shaped(rule.hits(scope, shape), shape) for rule in self.rules]
 
     def vote(self, answers: Iterable[list[Hit]]) -> list[Hit]:
         """Return the first answer that two independent rules give, or else the first that looks right."""
@@ -175,6 +192,11 @@ class DomRules(Rules):
         # Two cuts in similar texts, such as a link and its copy, go wrong together.
         trusted = confirmed and (by_best or any(rule.cut == WHOLE for rule in backers))
         return (trusted or self.expect.allows(hit, spare=not by_best)) and not self.expect.is_rivals(hit)
+
+    def followed_by(self, other: "DomRules") -> "DomRules":
+        """Return these rules and then the best two of some that were learned on pages where these find nothing."""
+        added = [rule for rule in other.rules if rule not in self.rules][:2]
+        return self.model_copy(update={"rules": (*self.rules, *added), "expect": self.expect.joined(other.expect)})
 
     def vote_on_rows(self, scope: Scope) -> list[Node]:
         given: list[list[Node]] = []

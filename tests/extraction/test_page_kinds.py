@@ -1,7 +1,7 @@
 import pytest
 
 from emodels_pipeline.document import Document, Evidence, Page, Result
-from emodels_pipeline.extraction.kinds import shows_item
+from emodels_pipeline.extraction.page_kinds import shows_item
 
 CARDS = "".join(f'<li><a href="/{n}">Pan {n}</a> <b class="price">${n}.99</b></li>' for n in range(4))
 FACTS = "".join(f'<tr><th>{key}</th><td><a href="/{key}">The {key}</a></td></tr>' for key in ("actor", "genre", "film"))

@@ -1,0 +1,77 @@
+"""The choice of an extractor, as every command and setting that reads pages spells it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.extractor import Extractor, model_folder
+from emodels_pipeline.extraction.stored import digest
+
+_CHOICES = ("model", "wrapper", "page_type", "fields", "schema")
+
+
+@dataclass(frozen=True)
+class ExtractorOptions:
+    """One of `model` (a dataset or an exported folder), `page_type`, `wrapper`, `fields` and `schema`.
+
+    `records` asks for a page's list. It may also stand alone, for every column that the rows show.
+    """
+
+    model: str | Path | None = None
+    page_type: str | None = None
+    wrapper: Path | None = None
+    fields: str | Sequence[str] | None = None
+    schema: Path | None = None
+    records: bool = False
+
+    def __post_init__(self) -> None:
+        given = sum(getattr(self, choice) is not None for choice in _CHOICES)
+        if given > 1 or not (given or self.records):
+            raise UsageError(
+                "Give exactly one of --model, --wrapper, --page-type, --fields and --schema, or --records."
+            )
+
+    @property
+    def name(self) -> str:
+        """A short name for people: the dataset's, the page type's, a file's, or the fields'."""
+        if path := self.model or self.wrapper or self.schema:
+            return Path(path).resolve().name if self.model else Path(path).stem
+        return self.page_type or ",".join(self._field_names) or "records"
+
+    @property
+    def version(self) -> str:
+        """A text that changes whenever these options would come to read a page differently."""
+        if self.model is not None:
+            folder = model_folder(self.model)
+            return digest([folder.name, (folder / "model.json").read_bytes().hex()])
+        file = self.wrapper or self.schema
+        return digest([self.page_type, self._field_names, self.records, file and Path(file).read_bytes().hex()])
+
+    def build(self, *, wrappers: bool = True, precision: float | None = None) -> Extractor:
+        if self.wrapper is not None and not wrappers:
+            raise UsageError("--no-wrappers cannot go with --wrapper.")
+        if precision is not None and (self.wrapper is not None or self.page_type is not None):
+            raise UsageError("--precision needs --model, --fields or --schema.")
+        extractor = self._build(wrappers, precision)
+        if self.records and not extractor.is_list:
+            raise UsageError(f"{self.name} reads one item a page, and --records needs a list. Leave one of them out.")
+        return extractor
+
+    def _build(self, wrappers: bool, precision: float | None) -> Extractor:
+        if self.model is not None:
+            return Extractor.load(self.model, wrappers=wrappers, precision=precision)
+        if self.wrapper is not None:
+            return Extractor.from_wrapper(self.wrapper)
+        if self.page_type is not None:
+            return Extractor.for_page_type(self.page_type, wrappers=wrappers)
+        if self.schema is not None:
+            return Extractor.for_schema(self.schema, records=self.records, wrappers=wrappers, precision=precision)
+        if self.fields is not None:
+            return Extractor.for_fields(self.fields, records=self.records, wrappers=wrappers, precision=precision)
+        return Extractor.for_records(wrappers=wrappers, precision=precision)
+
+    @property
+    def _field_names(self) -> list[str]:
+        names = self.fields.split(",") if isinstance(self.fields, str) else self.fields or ()
+        return [name.strip() for name in names if name.strip()]

@@ -1,0 +1,129 @@
+"""One page on its way through the loop: what a wrapper says of it, what the model says, and who is believed."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from emodels_pipeline.document import Document, Evidence, Proof, Result, Value
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.extraction.baselines import Anomaly, filled_columns
+from emodels_pipeline.extraction.page_kinds import Design, design_of
+from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.metrics import Counts, answer_key, compare
+from emodels_pipeline.wrappers.shapes import addressed, column_of
+from emodels_pipeline.wrappers.wrapper import FieldReading
+
+# The model is sure if it is as confident as when it taught the field, or this confident.
+_SURE = 0.9
+# How much less will do where something else also casts doubt, or the model had no vote to help it.
+MARGIN = 0.15
+# Two lists are the same answer if this much of them is: of their values, or of their records' cells.
+_SAME_LIST = 0.8
+_SAME_TABLE = 0.95
+
+
+def agree(first: Value, second: Value) -> bool:
+    if first == second:
+        return True
+    if not filled_columns(first):
+        return compare(first, second).f1 >= _SAME_LIST
+    ours, theirs = _cells(first), _cells(second)
+    return Counts((ours & theirs).total(), ours.total(), theirs.total()).f1 >= _SAME_TABLE
+
+
+def _cells(table: Value) -> Counter[object]:
+    return Counter((column_of(address), answer_key(text)) for address, text in addressed(table))
+
+
+def confidence_of(result: Result, name: str) -> float:
+    confidences = [evidence.confidence for evidence in evidence_in(result.evidence.get(name))]
+    return sum(confidences) / (len(confidences) or 1)
+
+
+def _capped(proof: Proof, ceiling: float) -> Proof:
+    if isinstance(proof, Evidence):
+        return replace(proof, confidence=min(proof.confidence, ceiling))
+    if isinstance(proof, dict):
+        return {name: _capped(part, ceiling) for name, part in proof.items()}
+    return proof and [_capped(part, ceiling) for part in proof]
+
+
+class PageState:
+    """A readable page. `template` is the one that fits it best, if any does, and `prediction` is the model's result."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.template: Template | None = None
+        self.readings: Mapping[str, FieldReading] = {}
+        self.anomalies: dict[str, Anomaly] = {}
+        self.prediction: Result | None = None
+
+    def try_templates(self, templates: Sequence[Template]) -> None:
+        """Take the first template that finds no anomaly or else, of those that find most values, the fewest."""
+        for template in templates:
+            if self.is_settled:
+                return
+            readings = template.wrapper.inspect(self.document)
+            anomalies = template.anomalies(readings)
+            found = sum(bool(reading.value) for reading in readings.values())
+            missing = sum(anomaly is Anomaly.MISSING for anomaly in anomalies.values())
+            if found > missing and (not self.template or len(anomalies) < len(self.anomalies)):
+                self.template, self.readings, self.anomalies = template, readings, anomalies
+
+    @property
+    def is_settled(self) -> bool:
+        return self.template is not None and not self.anomalies
+
+    @property
+    def awaits_model(self) -> bool:
+        return not self.is_settled and self.prediction is None
+
+    @property
+    def item(self) -> dict[str, Value]:
+        """The wrapper's values."""
+        return {name: reading.value for name, reading in self.readings.items()}
+
+    @cached_property
+    def design(self) -> Design:
+        return design_of(self.document)
+
+    def is_contested(self, name: str, prediction: Result, margin: float) -> bool:
+        """Tell whether the model is sure, within a margin, of another value than the wrapper's."""
+        taught = self.template.baselines[name].confidence if self.template else 0
+        is_sure = confidence_of(prediction, name) >= min(taught or _SURE, _SURE) - margin
+        value = prediction.item.get(name)
+        return bool(value) and is_sure and not agree(value, self.readings[name].value)
+
+    def overruled(self) -> dict[str, Anomaly]:
+        """Return the fields in which the model's answer replaces the wrapper's, and why."""
+        if (prediction := self.prediction) is None or prediction.error:
+            return {}
+        return {name: anomaly for name, anomaly in self.anomalies.items() if self._loses(name, anomaly, prediction)}
+
+    def _loses(self, name: str, anomaly: Anomaly, prediction: Result) -> bool:
+        if anomaly.is_grave:
+            return not agree(prediction.item.get(name), self.readings[name].value)
+        return self.is_contested(name, prediction, 0 if anomaly is Anomaly.CONTESTED else MARGIN)
+
+    def result(self, thresholds: Mapping[str, float]) -> Result:
+        """Return the wrapper's result with the model's corrections, or the model's where no wrapper fits."""
+        if not self.template:
+            assert self.prediction, "a page that fits no template is read by the model"
+            return self.prediction
+        baselines, overruled = self.template.baselines, self.overruled()
+        wrapped, predicted = self.template.wrapper.result(self.document, self.readings), self.prediction or Result("")
+        kept = {name for name, usual in baselines.items() if usual.confidence >= thresholds.get(name, 0)}
+
+        def value(name: str) -> Value:
+            if name in overruled:
+                return predicted.item.get(name)
+            return (wrapped.item[name] or None) if name in kept else None
+
+        def proof(name: str) -> Proof:
+            if name in overruled:
+                return predicted.evidence.get(name)
+            return _capped(wrapped.evidence.get(name), baselines[name].confidence) if name in kept else None
+
+        item = {name: value(name) for name in baselines}
+        return Result(self.document.url, item, lambda: {name: own for name in baselines if (own := proof(name))})

@@ -1,0 +1,82 @@
+"""A result as rows of a table: one as it is, or flat, with plain columns and a row for each record."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from emodels_pipeline.document import Result
+from emodels_pipeline.errors import UsageError, unknown
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.sources.rows import FIELD_PREFIX, RESERVED_COLUMNS
+
+Row: TypeAlias = dict[str, Any]
+Flatten: TypeAlias = Callable[[dict[str, Any]], list[Row]]
+
+PAGE_URL = "page_url"
+
+
+def list_field(types: Mapping[str, Field]) -> str | None:
+    """Return the field whose records are a page's rows, if there is one."""
+    return next((name for name, field in types.items() if field.kind == "records" and field.is_list), None)
+
+
+def flat_rows(item: Mapping[str, Any], rows_field: str | None) -> list[Row]:
+    """Return a row for each record of the `rows_field`, beside the page's other values, or else the one row."""
+    if rows_field is None:
+        return [_plain(item)]
+    # The way to the next page is not part of any record.
+    shared = _plain({name: value for name, value in item.items() if name not in (rows_field, "next")})
+    rows = [_plain(record) for record in item.get(rows_field) or ()]
+    return [row | {f"page.{name}" if name in row else name: cell for name, cell in shared.items()} for row in rows]
+
+
+def _plain(record: Mapping[str, Any], prefix: str = "") -> Row:
+    row = {}
+    for name, value in record.items():
+        row |= _plain(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return row
+
+
+@dataclass(frozen=True)
+class Table:
+    """`fields` are the cells that are known in advance; an `is_open` table may turn out to have more.
+
+    A row's `url` is its page's, unless it `is_list`: then it is the record's own link, and `page_url` is the page's.
+    `picked` columns replace all the others.
+    """
+
+    fields: tuple[str, ...] = ()
+    flatten: Flatten | None = None
+    is_list: bool = False
+    is_open: bool = False
+    picked: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(set(self.picked)) < len(self.picked):
+            raise UsageError("--columns names a column twice.")
+        for name in () if self.is_open else self.picked:
+            if name not in self.all_columns():
+                raise unknown("column", name, self.all_columns())
+
+    def rows(self, result: Result) -> list[Row]:
+        """Return a page's rows, by column. A page that failed has one, with its `error`."""
+        page = {PAGE_URL if self.is_list else "url": result.url}
+        if result.error is not None:
+            return [page | {"error": result.error}] if "error" in self.columns() else []
+        rows = self.flatten(result.item) if self.flatten else [{name: result.item.get(name) for name in self.fields}]
+        return [page | {self._column(name): cell for name, cell in row.items()} for row in rows]
+
+    def columns(self, seen: Sequence[str] = ()) -> list[str]:
+        """Return the header, given the columns that were `seen` in the rows."""
+        return list(self.picked) or self.all_columns(seen)
+
+    def all_columns(self, seen: Sequence[str] = ()) -> list[str]:
+        first, last = ([], [PAGE_URL, "error"]) if self.is_list else (["url"], ["error"])
+        cells = [name for name in (*map(self._column, self.fields), *seen) if name not in last]
+        return list(dict.fromkeys([*first, *cells, *last]))
+
+    def _column(self, field: str) -> str:
+        if self.is_list and field == "url":
+            return field
+        is_reserved = field.lower() in RESERVED_COLUMNS or (self.is_list and field == PAGE_URL)
+        return FIELD_PREFIX + field if is_reserved else field
