@@ -11,14 +11,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, Field
 
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+
+Kind: TypeAlias = Literal["targets", "datasets"]
 
 _ENTRIES = "[0-9]" * 6 + ".json"
 
@@ -68,11 +71,15 @@ class CorrectedItem(BaseModel, frozen=True):
 
 
 class CorrectedPage(BaseModel, frozen=True):
-    """The page's record is of `item_class`, and has `labels` with the corrections laid over them."""
+    """The page's records are of `item_class`. `labels` has what else is known of each of its items.
+
+    If they are the rows of a list, they make one record, under the key `rows`.
+    """
 
     saved: SavedCopy
     item_class: str
-    labels: dict[str, Any] = {}
+    labels: list[dict[str, Any]]
+    rows: str | None = None
     items: list[CorrectedItem]
 
 
@@ -103,20 +110,25 @@ class Standing(NamedTuple):
 class Log:
     """The entries of one target or dataset, oldest first."""
 
-    kind: Literal["targets", "datasets"]
+    kind: Kind
     name: str
     entries: tuple[Entry, ...] = ()
 
     @classmethod
-    def read(cls, kind: Literal["targets", "datasets"], name: str) -> Self:
+    def read(cls, kind: Kind, name: str) -> Self:
         return cls(kind, name, tuple(map(_entry, sorted((_root() / kind / name).glob(_ENTRIES)))))
 
     @classmethod
     @contextmanager
-    def locked(cls, kind: Literal["targets", "datasets"], name: str) -> Iterator[Self]:
+    def locked(cls, kind: Kind, name: str) -> Iterator[Self]:
         """Read the log, and let nobody else add to it until the block ends."""
         with write_lock(_root() / kind / name):
             yield cls.read(kind, name)
+
+    @property
+    def source(self) -> str:
+        """The source that holds the records which these corrections make."""
+        return as_name(f"corrections-{self.name}" if self.kind == "targets" else f"corrections-dataset-{self.name}")
 
     @property
     def next_number(self) -> int:
@@ -147,6 +159,10 @@ class Log:
 
     def taught(self) -> dict[str, dict[str, Any]]:
         return {site: taught for entry in self.entries for site, taught in entry.taught.items()}
+
+
+def all_logs() -> list[Log]:
+    return [Log.read(kind, path.name) for kind in get_args(Kind) for path in sorted((_root() / kind).glob("*/"))]
 
 
 def erase_site(site: str) -> int:

@@ -1,0 +1,207 @@
+"""A page's result as items with flat columns, which is how people see and correct it.
+
+A row of a list is treated as a small page of its own, so that everything else here need not know about lists.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from lxml.html import HtmlElement, tostring
+
+from emodels_pipeline.corrections.places import map_evidence, nodes_of, text_slice
+from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
+from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.tables import list_field
+from emodels_pipeline.fields.field import Field
+
+ItemPath: TypeAlias = tuple[str | int, ...]
+
+
+def _page_key(result: Result) -> list[str]:
+    return [result.url]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How results make a table.
+
+    `paths` has the place of each column that is not simply a key of the item. For lists, `rows` is the key that
+    holds the items. `keys` returns what identifies each item of a result.
+    """
+
+    types: Mapping[str, Field] = field(default_factory=dict)
+    paths: Mapping[str, ItemPath] = field(default_factory=dict)
+    rows: str | None = None
+    keys: Callable[[Result], Sequence[str]] = _page_key
+
+    @classmethod
+    def of(cls, extractor: Extractor, keys: Callable[[Result], Sequence[str]] = _page_key) -> Self:
+        rows = list_field(extractor.types)
+        return cls(dict(extractor.types[rows].fields) if rows else extractor.types, {}, rows, keys)
+
+    def type_of(self, name: str) -> Field:
+        return self.types.get(name) or Field()
+
+    def part_of(self, item: object, name: str) -> Any:
+        """Return a column's value in one item, or its proof in the item's evidence."""
+        return _part_at(item, self.paths.get(name, (name,)))
+
+
+class Row(NamedTuple):
+    """An item as its table shows it. `disputes` says who disagrees about a field, or about "" if it may be any."""
+
+    key: str
+    url: str
+    page_url: str
+    values: Mapping[str, Any]
+    confidences: Mapping[str, float] = {}
+    read_by: Mapping[str, str] = {}
+    disputes: Mapping[str, str] = {}
+
+
+class Cell(NamedTuple):
+    """A value, and how to get its proof in the item's own document. That costs the page's markdown, so it waits."""
+
+    value: Any
+    prove: Callable[[], Proof] = lambda: None
+
+
+class PageItems:
+    """The items that an extractor read on one page."""
+
+    def __init__(self, document: Document, result: Result, columns: Columns) -> None:
+        self.document, self.result, self.columns = document, result, columns
+        keys = columns.keys(result)
+        self.items = [Item(self, key, index if columns.rows else None) for index, key in enumerate(keys)]
+
+    def with_cells(self, cells: Mapping[tuple["Item", str], Cell]) -> Result:
+        """Return the result with some of its items' columns replaced."""
+        if not cells:
+            return self.result
+        values = deepcopy(self.result.item)
+        for (item, name), cell in cells.items():
+            _put(values, item.path(name), cell.value)
+
+        def evidence() -> dict[str, Proof]:
+            proofs = deepcopy(self.result.evidence)
+            for (item, name), cell in cells.items():
+                _put(proofs, item.path(name), map_evidence(cell.prove(), item.on_page))
+            return {name: proof for name, proof in proofs.items() if proof}
+
+        return Result(self.result.url, values, evidence)
+
+    @cached_property
+    def row_elements(self) -> list[list[HtmlElement]]:
+        """For each row, the siblings that make it up. A row with no visible value has none."""
+        document = self.document
+        shown = [nodes_of(document, _part_at(self.result.evidence, item.prefix)) for item in self.items]
+        firsts = [nodes[0] for nodes in shown if nodes]
+        tops = [_row_top(document, nodes[0], firsts) if nodes else None for nodes in shown]
+        starts = {top for top in tops if top is not None}
+        rows = [[] if top is None else _up_to_next(top, starts) for top in tops]
+        # The last row of a list has no next one to end it, and a heading or an advert may follow any other.
+        length = min(map(len, filter(None, rows)), default=0)
+        return [row[:length] for row in rows]
+
+
+class Item:
+    """One item of a page. `row` is its index if the page is a list."""
+
+    def __init__(self, page: PageItems, key: str, row: int | None) -> None:
+        self.page, self.key, self.row = page, key, row
+        self.prefix: ItemPath = () if row is None else (str(page.columns.rows), row)
+
+    def path(self, name: str) -> ItemPath:
+        return (*self.prefix, *self.page.columns.paths.get(name, (name,)))
+
+    def value(self, name: str) -> Any:
+        return _part_at(self.page.result.item, self.path(name))
+
+    def proof(self, name: str) -> Proof:
+        """Return the extractor's evidence, which points into the whole page."""
+        proof: Proof = _part_at(self.page.result.evidence, self.path(name))
+        return proof
+
+    @cached_property
+    def document(self) -> Document:
+        """The page or, for a row, a page that has nothing else."""
+        whole = self.page.document
+        if self.row is None:
+            return whole
+        html = "".join(tostring(element, encoding="unicode") for element in self._elements)
+        language = escape(whole.tree.get("lang", ""))
+        return Document(Page.from_html(f'<html lang="{language}"><body>{html}', whole.url, whole.page.site))
+
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        """The slice of the page's visible text that is this item's own."""
+        whole = self.page.document
+        if self.row is None:
+            return 0, len(whole.text)
+        start = whole.nodes[whole.nodes_in(self._elements[0]).start].offset if self._elements else 0
+        return start, start + len(self.document.text)
+
+    def on_page(self, evidence: Evidence) -> Evidence:
+        """Turn evidence in the item's own document into evidence in the whole page."""
+        whole = self.page.document
+        if self.row is None:
+            return evidence
+        if shown := text_slice(self.document, evidence):
+            span = whole.span(self.extent[0] + shown[0], self.extent[0] + shown[1])
+            return replace(evidence, text=whole.markdown[slice(*span)], start=span.start, end=span.end)
+        within = re.sub(r"^/html/body/[^/]+", "", evidence.path or "")
+        return replace(
+            evidence, start=None, end=None, path=whole.tree.getroottree().getpath(self._elements[0]) + within
+        )
+
+    @property
+    def _elements(self) -> list[HtmlElement]:
+        return self.page.row_elements[self.row or 0]
+
+
+def _row_top(document: Document, node: int, firsts: Sequence[int]) -> HtmlElement:
+    """Return the largest element around a row's first node that holds no other row's."""
+    top = document.nodes[node].element
+    for parent in top.iterancestors():
+        under = document.nodes_in(parent)
+        if parent.tag in ("body", "html") or any(other != node and other in under for other in firsts):
+            break
+        top = parent
+    return top
+
+
+def _up_to_next(top: HtmlElement, starts: set[HtmlElement]) -> list[HtmlElement]:
+    row = [top]
+    for sibling in top.itersiblings("*"):
+        if sibling in starts:
+            break
+        row.append(sibling)
+    return row
+
+
+def _part_at(data: Any, path: ItemPath) -> Any:
+    for step in path:
+        if isinstance(step, int):
+            data = data[step] if isinstance(data, list) and step < len(data) else None
+        else:
+            data = data.get(step) if isinstance(data, dict) else None
+    return data
+
+
+def _put(data: Any, path: ItemPath, value: object) -> None:
+    """Set a place in nested lists and dicts, making those that are missing on the way."""
+    step, *rest = path
+    if isinstance(step, int):
+        data.extend([None] * (step + 1 - len(data)))
+    if not rest:
+        data[step] = value
+        return
+    container = list if isinstance(rest[0], int) else dict
+    if not isinstance(_part_at(data, (step,)), container):
+        data[step] = container()
+    _put(data[step], tuple(rest), value)

@@ -1,0 +1,119 @@
+"""Where a value stands on a page: finding it there, and naming the kind of place."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from operator import attrgetter
+from typing import Any
+
+from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
+from emodels_pipeline.document.align import Slice, align, find, leaves
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.extraction.baselines import style_of
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.metrics import answer_key
+from emodels_pipeline.wrappers import learn
+
+BY_PERSON = "person"
+
+_ANCESTORS = 3
+# These types have spellings that no search of the text finds, as `OutOfStock` for "Sold out".
+_WORDED_KINDS = ("availability", "boolean", "phone")
+_LONGEST_WORDING = 80
+
+
+def map_evidence(proof: Proof, change: Callable[[Evidence], Evidence]) -> Proof:
+    if isinstance(proof, Evidence):
+        return change(proof)
+    if isinstance(proof, dict):
+        return {name: map_evidence(part, change) for name, part in proof.items()}
+    return proof and [map_evidence(part, change) for part in proof]
+
+
+def text_slice(document: Document, proof: Proof) -> Slice | None:
+    """Return where one value is in the visible text, if it is there."""
+    if not isinstance(proof, Evidence) or proof.start is None or proof.end is None:
+        return None
+    start, end = document.text_range((proof.start, proof.end))
+    return (start, end) if start < end else None
+
+
+def nodes_of(document: Document, proof: Proof) -> list[int]:
+    """Return the index of the text node in which each visible value starts, in the page's order."""
+    slices = filter(None, (text_slice(document, evidence) for evidence in evidence_in(proof)))
+    return sorted(bisect_right(document.nodes, start, key=attrgetter("offset")) - 1 for start, _ in slices)
+
+
+def place_of(document: Document, proof: Proof) -> str:
+    """Name the kind of place that a value stands in, in a way that a site's pages share."""
+    if not (nodes := nodes_of(document, proof)):
+        return re.sub(r"\[\d+]", "", next((at.path for at in evidence_in(proof) if at.path), ""))
+    element = document.nodes[nodes[0]].element
+    styles = " < ".join(map(style_of, islice((element, *element.iterancestors()), _ANCESTORS)))
+    before = document.nodes[max(nodes[0] - 1, 0)]
+    is_caption = before.text.endswith((":", "：")) or before.element.tag in ("th", "dt", "label")
+    return f"{styles} after {before.text}" if is_caption else styles
+
+
+def spell(field: Field, text: str, document: Document) -> str | None:
+    return field.spell(text, document.url, document.tree.get("lang", ""))
+
+
+def locate(document: Document, field: Field, value: Any, picked: Slice | None = None) -> tuple[Any, Proof] | None:
+    """Return a value as its field spells what the page shows, and its proof. None if the page does not have it.
+
+    Of several places, the one nearest to `picked` is taken.
+    """
+    if isinstance(value, str):
+        return _visible(document, field, value, picked) or _unseen(document, field, value)
+    spans = align(document, value)
+    if not spans or not all(spans):
+        return _unseen(document, field, value)
+    found = (Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span) for span in spans if span)
+    return value, _shaped_like(value, found)
+
+
+def _visible(document: Document, field: Field, value: str, picked: Slice | None) -> tuple[str, Evidence] | None:
+    if not field.normalised and not field.categories and (typed := infer_field([value])).normalised:
+        # Whoever types 1299.00 for the page's "1.299,00" wants plain numbers, and likewise for dates.
+        field = typed
+    if picked and spell(field, document.text[slice(*picked)], document) == value:
+        places = [picked]
+    else:
+        places = find(document, value) or find(document, spell(field, value, document) or value)
+        places = places or list(_worded(document, field, value))
+    if picked:
+        places.sort(key=lambda place: abs(place[0] - picked[0]))
+    for place in places:
+        if spelled := spell(field, document.text[slice(*place)], document):
+            span = document.span(*place)
+            return spelled, Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span)
+    return None
+
+
+def _worded(document: Document, field: Field, value: str) -> Iterator[Slice]:
+    wanted = spell(field, value, document) if field.kind in _WORDED_KINDS else None
+    for node in document.nodes if wanted else ():
+        if len(node.text) <= _LONGEST_WORDING and spell(field, node.text, document) == wanted:
+            yield node.offset, node.offset + len(node.text)
+
+
+def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] | None:
+    """Look in attributes and scripts, as the wrapper learner does."""
+    types = {"value": field} if field.normalised else None
+    result = learn([LabelledPage(document.page, {"value": value})], "dom", types=types, strict=False).apply(document)
+    found = result.item.get("value")
+    if not leaves(found) or answer_key(found) != answer_key(value):
+        return None
+    return found, map_evidence(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=BY_PERSON))
+
+
+def _shaped_like(value: Any, evidence: Iterator[Evidence]) -> Proof:
+    if isinstance(value, dict):
+        return {name: _shaped_like(part, evidence) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_shaped_like(part, evidence) for part in value]
+    return None if value is None else next(evidence)
