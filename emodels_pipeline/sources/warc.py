@@ -211,8 +211,8 @@ def _parse(stream: io.BufferedReader, first_line: bytes, offset: int) -> Archive
         if record.length is None:
             raise _Fault("its header gives no length" if stream.peek() else _CUT)
         payload = _read_payload(record)
-    except (ArchiveLoadFailed, AttributeError, ValueError, EOFError) as error:
-        # warcio raises AttributeError on a response with no URL.
+    except (ArchiveLoadFailed, AttributeError, TypeError, ValueError, EOFError) as error:
+        # warcio raises AttributeError on a response with no URL, and TypeError on a digest with a NUL in its name.
         raise _Fault(f"its headers cannot be read ({error})" if stream.peek() else _CUT) from error
     http = record.http_headers
     code = http.get_statuscode() if http else "200"

@@ -1,6 +1,7 @@
 """The stretches of an archive that can be read on their own: each gzip member, or the whole of a plain file."""
 
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -8,6 +9,7 @@ from typing import Any, BinaryIO
 from emodels_pipeline.sources.lines import FREE_EXPANSION, MAX_EXPANSION
 
 _GZIP = b"\x1f\x8b\x08"
+_PLAIN_START = re.compile(rb"WARC/\d\.\d+\s+[\w-]+:|filedesc:")
 _CHUNK = 1 << 16
 
 
@@ -50,7 +52,7 @@ def members(file: io.BufferedReader) -> Iterator[tuple[int, io.BufferedReader]]:
     is_compressed = file.read(len(_GZIP)) == _GZIP or str(getattr(file, "name", "")).lower().endswith(".gz")
     file.seek(0)
     # A browser may unpack a download and keep its name.
-    if not is_compressed or file.peek().startswith((b"WARC/", b"filedesc:")):
+    if not is_compressed or _PLAIN_START.match(file.peek()):
         yield 0, file
         return
     while skip_padding(file):
