@@ -11,6 +11,9 @@ from emodels_pipeline.evaluation.evaluation import Evaluation
 from emodels_pipeline.evaluation.verdict import Verdict
 from emodels_pipeline.terminal import counted
 
+# What `facts` has under "Pages", unless the pages were given in files.
+TEST_SPLIT = "test split"
+
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
@@ -27,6 +30,7 @@ def write_report(
         title=title,
         facts={**facts, "Written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"},
         verdict=verdict,
+        test_split=TEST_SPLIT,
     )
     with atomic_path(path) as temporary:
         # A label read from JSON can hold half of a surrogate pair.

@@ -28,15 +28,19 @@ def rows(tree, name):
 
 
 def test_the_report_shows_the_figures(evaluation, tmp_path):
-    write_report(evaluation, tmp_path / "r.html", "products", {"Run": "abc"}, Verdict(False, True, "Not promoted."))
+    write_report(
+        evaluation, tmp_path / "r.html", "products", {"Pages": "test split"}, Verdict(False, True, "Not promoted.")
+    )
     tree = lxml.html.parse(tmp_path / "r.html").getroot()
 
     for row, (name, counts) in zip(rows(tree, "fields"), evaluation.scores.fields.items(), strict=True):
-        assert [row[0], *row[5:8]] == [name, f"{counts.precision:.3f}", f"{counts.recall:.3f}", f"{counts.f1:.3f}"]
-    assert [row[:2] for row in rows(tree, "sites")] == [["(no site)", "1"], [SHOPS[-1].site, "4"]]
+        assert row[:4] == [name, f"{counts.f1:.3f}", f"{counts.precision:.3f}", f"{counts.recall:.3f}"]
+    assert [row[0:5:4] for row in rows(tree, "sites")] == [["(no site)", "1"], [SHOPS[-1].site, "4"]]
     assert [len(rows(tree, name)) for name in ("untuned", "champion", "thresholds")] == [5, 5, 5]
     assert len(tree.cssselect("#reliability circle")) == len(evaluation.calibration.bands())
-    assert tree.cssselect("#coverage polyline")
+    assert [len(plot.cssselect("polyline")) for plot in tree.cssselect("#coverage svg")] == [1] * 5
+    notes = [heading.getnext() for heading in tree.cssselect("h2")[1:-1]]
+    assert all("test page" in note.text_content() for note in notes)
     assert "Not promoted." in tree.text_content()
 
 
@@ -66,3 +70,4 @@ def test_in_a_browser_it_loads_nothing_fits_a_phone_and_shows_page_text_as_text(
         assert page.locator("img, script, a[href^=javascript]").count() == 0
         assert page.title() == page.locator("blockquote mark.given").first.inner_text() == MARKUP
         assert page.evaluate("document.documentElement.scrollWidth") == 400
+        assert all(cell.bounding_box()["x"] + cell.bounding_box()["width"] < 400 for cell in page.locator(".f1").all())
