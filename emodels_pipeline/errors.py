@@ -23,6 +23,10 @@ _DISK_FAULTS = {
 FULL_INSTALL_ONLY = frozenset(
     {"accelerate", "dagster", "dagster_graphql", "dagster_webserver", "datasets", "mlflow", "torch", "transformers"}
 )
+FULL_INSTALL = (
+    "Install the whole product, emodels-pipeline: `pip uninstall emodels-pipeline-skinny`, "
+    "then `pip install .` in a clone."
+)
 
 
 class EmodelsError(Exception):
@@ -51,10 +55,7 @@ def needing_full_install() -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (package := str(error.name).partition(".")[0]) not in FULL_INSTALL_ONLY:
             raise
-        raise EmodelsError(
-            f"This needs {package}, which the light install leaves out. Install the whole product, emodels-pipeline: "
-            "`pip uninstall emodels-pipeline-skinny`, then `pip install .` in a clone."
-        ) from error
+        raise EmodelsError(f"This needs {package}, which the light install leaves out. {FULL_INSTALL}") from error
 
 
 def disk_fault(error: BaseException | None) -> str | None:
