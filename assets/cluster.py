@@ -11,7 +11,7 @@ from emodels_pipeline.assets.instance import claim_run, dagster_home
 from emodels_pipeline.assets.queues import Queue
 from emodels_pipeline.config.settings import ClusterSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.models.tracking import has_server
+from emodels_pipeline.models.mlflow_files import has_server
 
 try:
     from dagster_celery.executor import CeleryExecutor
@@ -67,7 +67,7 @@ class Workers(CeleryExecutor):
         super().__init__(retries, cluster.broker, cluster.broker, config_source=options)  # type: ignore[no-untyped-call]
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        claim_run(plan_context.instance, plan_context.run_id)
+        claim_run(plan_context.instance, plan_context.dagster_run)
         check_services(self._cluster, plan_context.instance)
         # dagster-celery declares its one task anew for each step.
         warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")

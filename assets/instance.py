@@ -2,20 +2,21 @@
 
 import os
 import re
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
-import psutil
 
+from emodels_pipeline.assets.partitions import ASSET_PARTITIONS, JOB_PARTITIONS
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.monitoring.health import KILLED, Subject, is_dead, note_start, process_tag
 from emodels_pipeline.store.locks import write_lock
 
 PROCESS_TAG = "emodels/process"
+PARTITION_TAG = "dagster/partition"
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -70,36 +71,34 @@ def _connect(home: Path) -> dg.DagsterInstance:
         raise EmodelsError(f"PostgreSQL failed: {cause}. Check it, and {home / 'dagster.yaml'}.") from error
 
 
-def process_tag(pid: int | None = None) -> str:
-    """Name a process on its machine. The start time tells it from a later one with the same id."""
-    process = psutil.Process(pid)
-    return f"{socket.gethostname()} {process.pid} {process.create_time() - psutil.boot_time():.0f}"
-
-
-def claim_run(instance: dg.DagsterInstance, run_id: str) -> None:
+def claim_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     """Note that a run cannot end without this process."""
-    instance.add_run_tags(run_id, {PROCESS_TAG: process_tag()})
+    instance.add_run_tags(run.run_id, {PROCESS_TAG: process_tag()})
+    if subject := subject_of(run):
+        note_start(subject, run_name(run))
 
 
-def _is_dead(tag: str) -> bool:
-    host, pid, _ = tag.split()
-    try:
-        return host == socket.gethostname() and (
-            process_tag(int(pid)) != tag or psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-        )
-    except psutil.NoSuchProcess:
-        return True
+def run_name(run: dg.DagsterRun) -> str:
+    return f"{run.job_name} run" if run.job_name in JOB_PARTITIONS else "run from the asset graph"
+
+
+def subject_of(run: dg.DagsterRun) -> Subject | None:
+    """Return the source, dataset or target that a run is about."""
+    # A run that was launched from the asset graph belongs to none of our jobs.
+    assets = sorted(key.path[0] for key in run.asset_selection or ())
+    partitions = JOB_PARTITIONS.get(run.job_name) or next(map(ASSET_PARTITIONS.get, assets), None)
+    return Subject(str(partitions.name), run.tags[PARTITION_TAG]) if partitions and PARTITION_TAG in run.tags else None
 
 
 def fail_dead_runs(instance: dg.DagsterInstance) -> None:
     """Mark killed runs as failed. Dagster would show them as running, and count them against its limits."""
     for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
         is_launched = run.status not in (dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING)
-        if not (is_launched and PROCESS_TAG in run.tags and _is_dead(run.tags[PROCESS_TAG])):
+        if not (is_launched and PROCESS_TAG in run.tags and is_dead(run.tags[PROCESS_TAG])):
             continue
         # It may have finished in the meantime.
         if (latest := instance.get_run_by_id(run.run_id)) and not latest.is_finished:
-            instance.report_run_failed(latest, "The process that ran it was killed.")
+            instance.report_run_failed(latest, KILLED)
 
 
 def failure_of(instance: dg.DagsterInstance, run_id: str) -> tuple[str, str]:

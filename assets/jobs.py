@@ -4,7 +4,7 @@ import dagster as dg
 
 from emodels_pipeline.assets.sources import crawled_items, extraction_records
 from emodels_pipeline.assets.targets import extracted_items, site_wrappers
-from emodels_pipeline.assets.training import champion, dataset, evaluation_report, model
+from emodels_pipeline.assets.training import PROMOTE_JOB, champion, dataset, evaluation_report, model
 
 CRAWL = dg.define_asset_job("crawl", [crawled_items, extraction_records], description="Fetch a source and ingest it.")
 INGEST = dg.define_asset_job("ingest", [extraction_records], description="Ingest item files that have landed.")
@@ -14,7 +14,7 @@ TRAIN = dg.define_asset_job(
     description="Build a dataset, train on it, report, and promote the model if it is no worse.",
     tags={"emodels/work": "training"},
 )
-PROMOTE = dg.define_asset_job("promote", [champion], description="Make the version in the run's config champion.")
+PROMOTE = dg.define_asset_job(PROMOTE_JOB, [champion], description="Make the version in the run's config champion.")
 LEARN_WRAPPERS = dg.define_asset_job("learn_wrappers", [site_wrappers], description="Teach the targets' wrappers.")
 EXTRACT = dg.define_asset_job("extract", [extracted_items], description="Crawl a target and read its items.")
 

@@ -1,11 +1,27 @@
-"""Where the two UIs are, so that a run in one can link to its twin in the other."""
+"""Links between the UIs.
+
+Dagster never changes what a run has logged, and the ports may differ next time. So a run's links are paths on Dagster's
+own address, which `operations/webserver.py` answers.
+"""
 
 from typing import Self
+from urllib.parse import quote
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.models.registry import tracking_uri
-from emodels_pipeline.models.tracking import has_server
+from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
 from emodels_pipeline.store.formats import Manifest
+
+REPORT_PATH = "/emodels/reports/{dataset}/{version}"
+MLFLOW_PATH = "/emodels/mlflow"
+
+
+def report_link(dataset: str, version: int) -> str:
+    return REPORT_PATH.format(dataset=quote(dataset), version=version)
+
+
+def mlflow_link(fragment: str) -> str:
+    """A browser keeps the fragment, which names the page within MLflow's UI, when it is redirected."""
+    return f"{Links.current().mlflow}/{fragment}" if has_server() else f"{MLFLOW_PATH}{fragment}"
 
 
 class Links(Manifest):

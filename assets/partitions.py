@@ -11,3 +11,8 @@ JOB_PARTITIONS = {
     **dict.fromkeys(("train", "promote", "learn_wrappers"), DATASETS),
     "extract": TARGETS,
 }
+ASSET_PARTITIONS = {
+    **dict.fromkeys(("crawled_items", "extraction_records"), SOURCES),
+    **dict.fromkeys(("dataset", "model", "evaluation_report", "champion", "site_wrappers"), DATASETS),
+    "extracted_items": TARGETS,
+}

@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Mapping
+from logging import Logger
 from typing import Any
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import UNFINISHED
+from emodels_pipeline.assets.instance import PARTITION_TAG, UNFINISHED
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
 from emodels_pipeline.store.records import digest_of
 
 # On the runs that sensors and schedules launch: the change that they are for.
 CHANGE_TAG = "emodels/change"
 ATTEMPT_TAG = "emodels/attempt"
-PARTITION_TAG = "dagster/partition"
+REASON_TAG = "emodels/reason"
 
 ATTEMPTS = 3
 RETRY_SECONDS = 60
@@ -29,7 +30,7 @@ def busy_partitions(instance: dg.DagsterInstance, job: str) -> set[str]:
 
 
 def request(
-    instance: dg.DagsterInstance, job: str, partition: str, change: object, config: Mapping[str, Any] = {}
+    instance: dg.DagsterInstance, job: str, partition: str, change: object, reason: str, config: Mapping[str, Any] = {}
 ) -> dg.RunRequest | str:
     """Return the request for the run that deals with a change, or the reason why there is none now."""
     if partition in busy_partitions(instance, job):
@@ -44,17 +45,19 @@ def request(
         return f"{partition} failed, and will be tried again shortly."
     instance.add_dynamic_partitions(str(JOB_PARTITIONS[job].name), [partition])
     attempt = len(earlier) + 1
-    # A run key fires only once, so each attempt has its own.
+    # A run key fires only once. One made from the last failed run is new even if other runs were deleted.
     return dg.RunRequest(
-        run_key=f"{key}:{attempt}",
+        run_key=f"{key}:{earlier[0].dagster_run.run_id if earlier else 1}",
         partition_key=partition,
-        tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}"},
+        tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}", REASON_TAG: reason},
         run_config={"ops": {asset: {"config": values} for asset, values in config.items()}},
     )
 
 
-def split_answers(answers: list[dg.RunRequest | str]) -> tuple[list[dg.RunRequest], str | None]:
-    """Return the requests and, if there are none, the reasons."""
+def split_answers(answers: list[dg.RunRequest | str], log: Logger) -> tuple[list[dg.RunRequest], str | None]:
+    """Return the requests, whose reasons go to the tick's log, and if there are none, why not."""
     requests = [answer for answer in answers if isinstance(answer, dg.RunRequest)]
+    for asked in requests:
+        log.info(asked.tags[REASON_TAG])
     reasons = " ".join(answer for answer in answers if isinstance(answer, str))
     return requests, None if requests else reasons or "Nothing has changed."

@@ -1,14 +1,19 @@
 """What assets are given: the user's project, and MLflow."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Self
 
 import dagster as dg
+from pydantic import PrivateAttr
 
-from emodels_pipeline.assets.instance import claim_run
+from emodels_pipeline.assets.instance import claim_run, subject_of
 from emodels_pipeline.assets.links import Links
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.models.tracking import Tracker, tracker
+from emodels_pipeline.monitoring.health import Subject
+from emodels_pipeline.spiders.demo.project import demo_folder, running_demo
 
 
 class Project(dg.ConfigurableResource):
@@ -16,14 +21,27 @@ class Project(dg.ConfigurableResource):
 
     folder: str
     on_workers: bool = False
+    _demo: Settings | None = PrivateAttr(None)
 
     def settings(self) -> Settings:
-        return load_settings(Path(self.folder))
+        return self._demo or load_settings(Path(self.folder))
 
-    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
         # A run outlives the workers that run its steps.
         if context.run and context.instance and not self.on_workers:
-            claim_run(context.instance, context.run.run_id)
+            claim_run(context.instance, context.run)
+        subject = context.run and subject_of(context.run)
+        with running_demo() if subject and self._is_demos(subject) else nullcontext() as self._demo:
+            yield self
+
+    def _is_demos(self, subject: Subject) -> bool:
+        """The demo's sources, dataset and target can be run from any project that has none of the same name."""
+
+        def names_it(folder: Path) -> bool:
+            return subject.name in getattr(load_settings(folder), subject.kind)
+
+        return names_it(demo_folder()) and (demo_folder().samefile(self.folder) or not names_it(Path(self.folder)))
 
 
 class MLflow(dg.ConfigurableResource):

@@ -14,11 +14,16 @@ from emodels_pipeline.config.settings import SETTINGS_FILE, Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.models.challenger import current_recipe
+from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.records import digest_of
 
 _NIGHTLY = "0 5 * * *"
+_DESCRIPTIONS = {
+    CRAWL.name: "Fetches the source {} and ingests its items.",
+    TRAIN.name: "Retrains {}, unless its records and settings are unchanged.",
+    EXTRACT.name: "Crawls the target {} and reads its items.",
+}
 
 
 def build_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
@@ -42,14 +47,14 @@ def _schedule(job: str, partition: str | None, cron: str) -> dg.ScheduleDefiniti
     def tick(context: dg.ScheduleEvaluationContext, project: Project) -> list[dg.RunRequest] | dg.SkipReason:
         instance, now = context.instance, context.scheduled_execution_time
         if partition and job != TRAIN.name:
-            answers = [request(instance, job, partition, now)]
+            answers = [request(instance, job, partition, now, f"The schedule of {partition}, {cron.strip()}, is due.")]
         else:
             answers = [
-                request_training(instance, name, current_recipe(name, dataset), now)
+                request_training(instance, name, summarize(name, dataset).recipe, now)
                 for name, dataset in all_datasets(project.settings()).items()
                 if name == partition or not (partition or dataset.schedule)
             ]
-        requests, reasons = split_answers(answers)
+        requests, reasons = split_answers(answers, context.log)
         return requests or dg.SkipReason(reasons)
 
     # Dagster's names are ASCII words, so two of ours may come to the same.
@@ -61,7 +66,7 @@ def _schedule(job: str, partition: str | None, cron: str) -> dg.ScheduleDefiniti
             name=name if partition else "nightly_training",
             job_name=job,
             default_status=dg.DefaultScheduleStatus.RUNNING,
-            description="Retrains a changed dataset, and skips an unchanged one." if job == TRAIN.name else None,
+            description=_DESCRIPTIONS[job].format(partition or "each dataset that has no schedule of its own"),
         )(tick)
     except dg.DagsterInvalidDefinitionError as error:
         raise UsageError(

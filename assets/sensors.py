@@ -1,23 +1,25 @@
 """What happens by itself while the daemon runs. A tick on which nothing has changed opens no records."""
 
-import json
 import time
+from collections.abc import Iterator
 
 import dagster as dg
 
 from emodels_pipeline.assets.instance import fail_dead_runs
 from emodels_pipeline.assets.jobs import EXTRACT, INGEST, LEARN_WRAPPERS, TRAIN
+from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
 from emodels_pipeline.assets.partitions import DATASETS, SOURCES, TARGETS
 from emodels_pipeline.assets.requests import busy_partitions, request, split_answers
 from emodels_pipeline.assets.resources import MLflow, Project
+from emodels_pipeline.assets.training import champion, describe_champion
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.challenger import current_recipe
-from emodels_pipeline.models.tracking import has_server
+from emodels_pipeline.models.mlflow_files import has_server
+from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.landing import landed_fingerprint, waiting_files
-from emodels_pipeline.store.records import digest_of
+from emodels_pipeline.terminal import counted
 
 # e-models itself appends to its files in place, so a file must lie still for this long.
 QUIET_SECONDS = 5
@@ -26,62 +28,80 @@ _ON = dg.DefaultSensorStatus.RUNNING
 _TICK_SECONDS = 15
 
 
-def _result(answers: list[dg.RunRequest | str], cursor: str | None = None) -> dg.SensorResult:
-    requests, reasons = split_answers(answers)
-    return dg.SensorResult(requests, reasons, cursor)
+def _result(context: dg.SensorEvaluationContext, answers: list[dg.RunRequest | str]) -> dg.SensorResult:
+    return dg.SensorResult(*split_answers(answers, context.log))
 
 
 @dg.sensor(default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
 def keep_in_step(context: dg.SensorEvaluationContext, project: Project, mlflow: MLflow) -> dg.SensorResult:
-    """Adds a partition for each source, dataset and target, fails killed runs, and follows MLflow's alias."""
+    """Adds new partitions, notes how runs have ended, tells the webhook, and follows MLflow's alias."""
     settings = project.settings()
     names = {SOURCES: source_names(settings), DATASETS: all_datasets(settings), TARGETS: settings.targets}
     for partitions, keys in names.items():
         context.instance.add_dynamic_partitions(str(partitions.name), list(keys))
     fail_dead_runs(context.instance)
+    note_outcomes(context.instance, settings.alerts)
+    send_alerts(settings.alerts)
     if has_server():
         with mlflow.connect() as tracker:
             for dataset in registry.champions():
-                tracker.follow_alias(dataset)
+                registry.follow_alias(dataset, tracker)
     else:
         for dataset in registry.champions():
             registry.follow_local_alias(dataset)
-    return dg.SensorResult(skip_reason="All is in step.")
+    events = list(_unrecorded_champions(context.instance, mlflow))
+    moved = " ".join(f"The champion of {event.partition} was changed in MLflow." for event in events)
+    return dg.SensorResult(skip_reason=moved or "All is in step.", asset_events=[*events])
+
+
+def _unrecorded_champions(instance: dg.DagsterInstance, mlflow: MLflow) -> Iterator[dg.AssetMaterialization]:
+    """Yield an event for each dataset whose `champion` asset shows another version than the one in use."""
+    busy = busy_partitions(instance, TRAIN.name)
+    for dataset, version in registry.champions().items():
+        wanted = dg.AssetRecordsFilter(champion.key, asset_partitions=[dataset])
+        shown = [record.asset_materialization for record in instance.fetch_materializations(wanted, 1).records]
+        if dataset in busy or any(made and made.metadata["version"].value == version for made in shown):
+            continue
+        model = registry.model_version(dataset, version)
+        with mlflow.connect() as tracker:
+            metadata = describe_champion(model, "Chosen by moving the alias in MLflow.", tracker)
+        tags = {"dagster/data_version": model.run_id}
+        yield dg.AssetMaterialization(champion.key, metadata=metadata, partition=dataset, tags=tags)
 
 
 @dg.sensor(job=INGEST, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
 def ingest_landed_items(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Ingests the item files that land under items/, such as those of a plain `scrapy crawl`."""
     return _result(
+        context,
         [
-            request(context.instance, INGEST.name, source, [landed_fingerprint(path) for path in paths])
+            request(
+                context.instance,
+                INGEST.name,
+                source,
+                [landed_fingerprint(path) for path in paths],
+                f"{counted(len(paths), 'item file')} of {source} landed.",
+            )
             for source, paths in waiting_files(project.settings()).items()
             if not any(0 <= time.time() - path.stat().st_mtime < QUIET_SECONDS for path in paths)
-        ]
+        ],
     )
 
 
 @dg.sensor(job=TRAIN, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
 def retrain_on_change(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Retrains a dataset once for each real change of its records or its settings."""
-    datasets = {
-        name: dataset for name, dataset in all_datasets(project.settings()).items() if dataset.retrain_on_change
-    }
-    # The cursor keeps each dataset's recipe with the state of the store that it was computed from.
-    known: dict[str, list[str]] = json.loads(context.cursor or "{}")
     crawling = busy_partitions(context.instance, INGEST.name)
-    live = live_batches()
+    unfinished = [batch for batch in live_batches() if batch.source in crawling]
     answers: list[dg.RunRequest | str] = []
-    for name, dataset in datasets.items():
-        batches = [batch for batch in live if batch.holds(dataset.item_classes)]
-        if any(batch.source in crawling for batch in batches):
-            answers.append(f"{name} waits for its sources.")
+    for name, dataset in all_datasets(project.settings()).items():
+        if not dataset.retrain_on_change:
             continue
-        state = digest_of([batch.folder for batch in batches], dataset.model_dump())
-        if known.get(name, [""])[0] != state:
-            known[name] = [state, current_recipe(name, dataset)]
-        answers.append(request_training(context.instance, name, known[name][1]))
-    return _result(answers, json.dumps({name: known[name] for name in datasets if name in known}))
+        if any(batch.holds(dataset.item_classes) for batch in unfinished):
+            answers.append(f"{name} waits for its sources.")
+        else:
+            answers.append(request_training(context.instance, name, summarize(name, dataset).recipe))
+    return _result(context, answers)
 
 
 def request_training(
@@ -93,7 +113,8 @@ def request_training(
         return f"{dataset} has no records."
     if last and last.recipe == recipe:
         return f"{dataset} is unchanged."
-    return request(instance, TRAIN.name, dataset, [recipe, last and last.version, occasion])
+    change = f"has changed since version {last.version} was trained" if last else "has records, and no model yet"
+    return request(instance, TRAIN.name, dataset, [recipe, last and last.version, occasion], f"{dataset} {change}.")
 
 
 @dg.sensor(job=LEARN_WRAPPERS, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
@@ -101,11 +122,18 @@ def teach_on_promotion(context: dg.SensorEvaluationContext, project: Project) ->
     """Has each new champion check its targets' wrappers, and learn those that are missing."""
     targets = project.settings().targets
     return _result(
+        context,
         [
-            request(context.instance, LEARN_WRAPPERS.name, dataset, [version, names])
+            request(
+                context.instance,
+                LEARN_WRAPPERS.name,
+                dataset,
+                [version, names],
+                f"Version {version} of {dataset} has yet to check the wrappers of {', '.join(names)}.",
+            )
             for dataset, version in registry.champions().items()
             if (names := sorted(name for name, target in targets.items() if target.model == dataset))
-        ]
+        ],
     )
 
 
@@ -119,12 +147,13 @@ def extract_and_repair(context: dg.SensorEvaluationContext, project: Project) ->
         if target.model not in champions:
             answers.append(f"{name} waits for a champion of {target.model}.")
         elif not last:
-            answers.append(request(context.instance, EXTRACT.name, name, target.model_dump()))
-        elif last.needs_repair:
             answers.append(
-                request(context.instance, EXTRACT.name, name, last.time, {"extracted_items": {"repair": True}})
+                request(context.instance, EXTRACT.name, name, target.model_dump(), f"{name} was never read.")
             )
-    return _result(answers)
+        elif last.needs_repair:
+            reason, config = f"The wrappers of {name} have drifted.", {"extracted_items": {"repair": True}}
+            answers.append(request(context.instance, EXTRACT.name, name, last.time, reason, config))
+    return _result(context, answers)
 
 
 SENSORS = [keep_in_step, ingest_landed_items, retrain_on_change, teach_on_promotion, extract_and_repair]

@@ -1,21 +1,26 @@
 """For each dataset: its version, the model trained on that, the report, and the champion."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
-from emodels_pipeline.assets.links import Links
+from emodels_pipeline.assets.links import mlflow_link, report_link
 from emodels_pipeline.assets.partitions import DATASETS
 from emodels_pipeline.assets.queues import ON_TRAINING_QUEUE
 from emodels_pipeline.assets.requests import CHANGE_TAG
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.sources import extraction_records
-from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.challenger import is_trained, train_challenger
+from emodels_pipeline.models.registry import ModelVersion
+from emodels_pipeline.models.tracking import Tracker
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.datasets import DatasetVersion, build_dataset
+
+PROMOTE_JOB = "promote"
 
 _RECENT = 20
 
@@ -28,6 +33,12 @@ def upstream_version(context: dg.AssetExecutionContext, asset: str) -> str:
         if record.asset_materialization and "version" in record.asset_materialization.metadata:
             return str(record.asset_materialization.metadata["version"].value)
     raise EmodelsError(f"{context.partition_key} has no {asset} yet. Materialize that first, or run `emodels train`.")
+
+
+def _links(model: ModelVersion, tracker: Tracker) -> dict[str, dg.MetadataValue]:
+    run = tracker.run_path(registry.publish(model, tracker).run_id)
+    links = {"report": report_link(model.dataset, model.version), "mlflow_run": mlflow_link(run)}
+    return {name: dg.MetadataValue.url(link) for name, link in links.items()}
 
 
 @dg.asset(
@@ -70,16 +81,16 @@ def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -
         return
     with mlflow.connect() as tracker:
         trained = train_challenger(data, settings, tracker, mlflow.tags(context))
-        url = f"{Links.current().mlflow}/{tracker.run_path(trained.run_id)}"
+        links = _links(trained, tracker)
     context.instance.add_run_tags(context.run.run_id, {"mlflow/run_id": trained.run_id})
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(trained.run_id),
         metadata={
             "version": trained.version,
+            "mlflow_run": links["mlflow_run"],
             "dataset_version": data.version,
             "visible_only": trained.settings.visible_only,
             "mlflow_run_id": trained.run_id,
-            "mlflow_run": dg.MetadataValue.url(url),
         },
     )
 
@@ -91,11 +102,9 @@ def evaluation_report(context: dg.AssetExecutionContext, mlflow: MLflow) -> dg.M
 
     trained = registry.model_version(context.partition_key, int(upstream_version(context, "model")))
     with mlflow.connect() as tracker:
-        assessment = assess(trained, tracker)
-    report = dg.MetadataValue.path(trained.report)
-    return dg.MaterializeResult(
-        metadata={**assessment.metrics, "version": trained.version, "verdict": assessment.reason, "path": report}
-    )
+        assessment, links = assess(trained, tracker), _links(trained, tracker)
+    facts = {"verdict": assessment.reason, **links, "version": trained.version}
+    return dg.MaterializeResult(metadata=facts | assessment.metrics | {"path": dg.MetadataValue.path(trained.report)})
 
 
 class Choice(dg.Config):
@@ -108,17 +117,33 @@ class Choice(dg.Config):
 def champion(context: dg.AssetExecutionContext, config: Choice, mlflow: MLflow) -> dg.MaterializeResult:
     """The model in use, which has the alias `champion` in MLflow. A challenger replaces it only if it is no worse."""
     name = context.partition_key
+    if config.version is None and context.run.job_name == PROMOTE_JOB:
+        known = ", ".join(map(str, registry.model_versions(name))) or "none"
+        raise UsageError(f"Give the version in the run's config, as ops.champion.config.version. Known: {known}.")
     with mlflow.connect() as tracker:
         if config.version is None:
-            from emodels_pipeline.evaluation.promotion import settle
-
-            challenger = registry.model_version(name, int(upstream_version(context, "evaluation_report")))
-            reason = settle(challenger, tracker).reason
+            verdict = _settle(
+                registry.model_version(name, int(upstream_version(context, "evaluation_report"))), tracker
+            )
         else:
-            tracker.promote(registry.model_version(name, config.version))
-            reason = "Promoted by hand."
-    current = registry.champion(name)
-    return dg.MaterializeResult(
-        data_version=dg.DataVersion(current.run_id),
-        metadata={"version": current.version, "verdict": reason, "dataset_version": current.dataset_version},
-    )
+            registry.promote(registry.model_version(name, config.version), tracker)
+            verdict = "Promoted by hand."
+        current = registry.champion(name)
+        metadata = describe_champion(current, verdict, tracker)
+    return dg.MaterializeResult(data_version=dg.DataVersion(current.run_id), metadata=metadata)
+
+
+def _settle(challenger: ModelVersion, tracker: Tracker) -> str:
+    """Act on the challenger's verdict, and return the sentence that explains the champion."""
+    from emodels_pipeline.evaluation.promotion import settle
+
+    settle(challenger, tracker)
+    assessment, in_use = challenger.assessment(), registry.champion(challenger.dataset).version
+    if assessment and in_use == (challenger.version if assessment.promote else assessment.rival):
+        return assessment.reason
+    return f"Version {in_use} stays in use: it was chosen after version {challenger.version} was judged."
+
+
+def describe_champion(model: ModelVersion, verdict: str, tracker: Tracker) -> dict[str, Any]:
+    links = _links(model, tracker)
+    return {"verdict": verdict, **links, "version": model.version, "dataset_version": model.dataset_version}

@@ -4,6 +4,7 @@ import codecs
 import tomllib
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -38,6 +39,19 @@ class ClusterSettings(Section):
     worker_timeout: int = Field(default=60, ge=4)
 
 
+def _webhook_address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("give an address that starts with http:// or https://")
+    return url.strip()
+
+
+class AlertSettings(Section):
+    """Who is told of changes, drift and failed runs."""
+
+    webhook: Annotated[str, AfterValidator(_webhook_address)] | None = None
+
+
 class Settings(Section):
     """The whole of `emodels.toml`."""
 
@@ -46,6 +60,7 @@ class Settings(Section):
     datasets: dict[Name, DatasetSettings] = {}
     targets: dict[Name, TargetSettings] = {}
     fetch: FetchSettings = FetchSettings()
+    alerts: AlertSettings = AlertSettings()
     cluster: ClusterSettings | None = None
 
 

@@ -1,15 +1,26 @@
 """Training a dataset version into a registered model, which then has to prove itself against the champion."""
 
 import shutil
+import uuid
 from collections.abc import Mapping
 
-from emodels_pipeline.atomic import scratch_folder
+from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.config.datasets import DatasetSettings, ModelSettings
-from emodels_pipeline.models.registry import ModelVersion, last_settled, model_version, model_versions, models_folder
-from emodels_pipeline.models.tracking import Tracker, discard_copy
-from emodels_pipeline.store.datasets import DatasetVersion, describe_dataset
+from emodels_pipeline.models import registry
+from emodels_pipeline.models.registry import ModelVersion
+from emodels_pipeline.models.tracking import Tracker
+from emodels_pipeline.store.datasets import DatasetVersion
+from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import digest_of
+
+_ATTEMPT_TAG = "emodels.attempt"
+
+
+class _Attempt(Manifest):
+    """The mark on the last training's run, which tells it from other repositories' runs on the same server."""
+
+    mark: str
 
 
 def model_settings(data: DatasetVersion, dataset: DatasetSettings) -> ModelSettings:
@@ -23,15 +34,9 @@ def recipe(data: DatasetVersion, dataset: DatasetSettings) -> str:
     return digest_of(data.version, model_settings(data, dataset).model_dump(exclude_defaults=True))[:12]
 
 
-def current_recipe(name: str, dataset: DatasetSettings) -> str:
-    """Return the recipe that a training would have now, which is empty if there are no records."""
-    data = describe_dataset(name, dataset)
-    return recipe(data, dataset) if any(data.counts.values()) else ""
-
-
 def is_trained(data: DatasetVersion, dataset: DatasetSettings) -> bool:
     """Say whether the dataset's last finished training had this data and these settings."""
-    last = last_settled(data.name)
+    last = registry.last_settled(data.name)
     return last is not None and last.recipe == recipe(data, dataset)
 
 
@@ -41,16 +46,17 @@ def train_challenger(
     """Train and register a version. Its MLflow run stays open for the evaluation. A killed training resumes."""
     from emodels_pipeline.models.training import train_model
 
-    home, settings = models_folder(data.name), model_settings(data, dataset)
+    home, settings = registry.models_folder(data.name), model_settings(data, dataset)
     with write_lock(home), scratch_folder(home) as temporary:
-        tracker.follow_alias(data.name)
+        registry.follow_alias(data.name, tracker)
+        last = max(registry.model_versions(data.name), default=0)
+        newest = registry.model_version(data.name, last) if last else None
         # If the last command was killed after its training, only the evaluation is left to do.
-        newest = model_version(data.name, versions[-1]) if (versions := model_versions(data.name)) else None
-        if newest and newest.recipe == recipe(data, dataset) and tracker.resume_run(newest, tags):
+        if newest and newest.recipe == recipe(data, dataset) and newest.run_id in tracker.open_runs(data.name, {}):
+            tracker.tag_run(newest.run_id, tags)
             shutil.rmtree(home / "checkpoints", ignore_errors=True)
             return newest
-        tracker.end_abandoned_runs(data.name)
-        run_id = tracker.start_run(data.name, tags)
+        run_id = _start_run(data.name, tracker, tags)
         with tracker.failing(run_id):
             facts = {"dataset": data.name, "dataset_version": data.version, "split": ",".join(map(str, data.split))}
             tracker.log(run_id, parameters=facts | {f"{split}_records": count for split, count in data.counts.items()})
@@ -66,14 +72,26 @@ def train_challenger(
             tracker.log(run_id, parameters=settings.model_dump(exclude_none=True) | parameters)
             model = ModelVersion(
                 dataset=data.name,
-                version=tracker.register(data.name, run_id, folder, facts),
+                version=tracker.register(data.name, run_id, folder, facts, lowest=last + 1),
                 dataset_version=data.version,
                 recipe=recipe(data, dataset),
                 settings=settings,
                 run_id=run_id,
             )
-            discard_copy(model)
-            folder.replace(model.folder)
+            tracker.tag_run(run_id, {"mlflow.runName": model.title})
+            registry.discard_copy(model)
+            rename(folder, model.folder)
             model.save()
         shutil.rmtree(home / "checkpoints", ignore_errors=True)
     return model
+
+
+def _start_run(dataset: str, tracker: Tracker, tags: Mapping[str, str]) -> str:
+    """Mark the last training's run as killed if it was left open, and start the next. The caller holds the lock."""
+    path = registry.models_folder(dataset) / "attempt.json"
+    if path.exists():
+        for run_id in tracker.open_runs(dataset, {_ATTEMPT_TAG: _Attempt.read(path).mark}):
+            tracker.finish(run_id, "KILLED")
+    attempt = _Attempt(mark=uuid.uuid4().hex)
+    attempt.write(path)
+    return tracker.start_run(dataset, {**tags, _ATTEMPT_TAG: attempt.mark, "mlflow.runName": f"{dataset}, no version"})

@@ -1,32 +1,24 @@
 """The trained versions of each dataset's model, and which is its champion, readable without MLflow.
 
-MLflow's registry is the authority. `tracking.py` keeps these files equal to it.
+MLflow's alias is the authority on the champion. A version is matched to MLflow's by the id of its run, never by its
+number: a server may be shared with other repositories, or be newer than this one.
 """
 
-import os
-import sqlite3
-from contextlib import closing
+import shutil
 from pathlib import Path
-from typing import cast
 
+from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.errors import unknown
+from emodels_pipeline.models import mlflow_files
+from emodels_pipeline.models.tracking import Registered, Tracker, tracker
 from emodels_pipeline.store.formats import Manifest
-
-ALIAS = "champion"
+from emodels_pipeline.store.locks import is_locked, write_lock
 
 _CHAMPION_FILE = "champion.json"
 _SETTLED_FILE = "settled.json"
-
-
-def own_database() -> Path:
-    return repository() / "mlflow" / "mlflow.db"
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{own_database()}"
 
 
 def models_folder(dataset: str) -> Path:
@@ -57,6 +49,10 @@ class ModelVersion(Manifest):
     def folder(self) -> Path:
         """Where `Model.load` finds it. A version that is out of use is only in MLflow until it is fetched again."""
         return models_folder(self.dataset) / str(self.version)
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset}, version {self.version}"
 
     @property
     def report(self) -> Path:
@@ -98,28 +94,6 @@ def find_champion(dataset: str) -> ModelVersion | None:
     return None if version is None else model_version(dataset, version)
 
 
-def _local_alias(dataset: str) -> int | None:
-    """Read the alias straight from MLflow's database if that is a file: importing MLflow takes seconds."""
-    if not tracking_uri().startswith("sqlite:///"):
-        return None
-    address = f"{Path(tracking_uri().removeprefix('sqlite:///')).absolute().as_uri()}?mode=ro"
-    sql = "SELECT max(version) FROM registered_model_aliases WHERE name = ? AND alias = ?"
-    try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            return cast(int | None, database.execute(sql, (dataset, ALIAS)).fetchone()[0])
-    except sqlite3.OperationalError:
-        return None
-
-
-def follow_local_alias(dataset: str) -> None:
-    alias = _local_alias(dataset)
-    if alias != champions().get(dataset) and alias in model_versions(dataset):
-        from emodels_pipeline.models.tracking import tracker
-
-        with tracker() as mlflow:
-            mlflow.follow_alias(dataset)
-
-
 def champion(dataset: str) -> ModelVersion:
     """Return the version in use. An alias that was moved on an MLflow server is followed by the daemon instead."""
     follow_local_alias(dataset)
@@ -145,3 +119,87 @@ def last_settled(dataset: str) -> ModelVersion | None:
 
 def set_settled(model: ModelVersion) -> None:
     _Pointer(version=model.version).write(models_folder(model.dataset) / _SETTLED_FILE)
+
+
+def is_settled(model: ModelVersion) -> bool:
+    """Say whether a version's verdict has been acted on, or a later version's has."""
+    last = last_settled(model.dataset)
+    return last is not None and last.version >= model.version
+
+
+def fetch(model: ModelVersion, mlflow: Tracker) -> Path:
+    """Return the model's folder, copying it from MLflow if it is not there."""
+    if not model.folder.exists():
+        with scratch_folder(model.folder.parent) as temporary:
+            # The repository's own artifacts are still there after a move to a server.
+            if own := next(mlflow_files.own_artifacts().glob(f"*/{model.run_id}/artifacts/model/artifacts/*"), None):
+                copy = shutil.copytree(own, temporary / "model")
+            else:
+                registered = mlflow.registered(model.dataset).get(model.run_id, model)
+                copy = mlflow.download(registered.run_id, temporary)
+            rename(copy, model.folder)
+    return model.folder
+
+
+def discard_copy(model: ModelVersion) -> None:
+    """Remove a version's local folder in one step, so that half of one is never taken for the whole."""
+    if model.folder.exists():
+        with scratch_folder(model.folder.parent) as temporary:
+            model.folder.replace(temporary / "model")
+
+
+def publish(model: ModelVersion, mlflow: Tracker) -> Registered:
+    """Return a version's place in MLflow, copying it there if it was trained under another MLflow."""
+    if found := mlflow.registered(model.dataset).get(model.run_id):
+        return found
+    folder, tags = fetch(model, mlflow), {mlflow_files.ORIGIN_TAG: model.run_id}
+    run_id = mlflow.start_run(model.dataset, tags | {"mlflow.runName": model.title})
+    with mlflow.failing(run_id):
+        version = mlflow.register(model.dataset, run_id, folder, tags, lowest=model.version)
+    mlflow.finish(run_id)
+    return Registered(version, run_id)
+
+
+def promote(model: ModelVersion, mlflow: Tracker) -> None:
+    """Make a version the champion. Until the last step the old one is in use, and after it the new one loads."""
+    with write_lock(models_folder(model.dataset)):
+        former = champions().get(model.dataset)
+        fetch(model, mlflow)
+        mlflow.set_alias(model.dataset, publish(model, mlflow).version)
+        set_champion(model)
+        # A process may still be loading the former champion. Older ones stay in MLflow.
+        registered = mlflow.registered(model.dataset)
+        for other in all_versions(model.dataset):
+            if other.version < model.version and other.version != former and other.run_id in registered:
+                discard_copy(other)
+
+
+def follow_alias(dataset: str, mlflow: Tracker) -> None:
+    """Adopt the champion that someone chose in MLflow itself, unless another process is busy with this model."""
+    if is_locked(models_folder(dataset)):
+        return
+    with write_lock(models_folder(dataset)):
+        current, registered = find_champion(dataset), mlflow.registered(dataset)
+        if current and current.run_id not in registered:
+            # This MLflow has never seen the champion, so its alias is no choice against it.
+            promote(current, mlflow)
+            return
+        ours = {registered[m.run_id].version: m for m in all_versions(dataset) if m.run_id in registered}
+        chosen = ours.get(mlflow.aliased_version(dataset) or 0)
+        if chosen and chosen != current:
+            promote(chosen, mlflow)
+
+
+def follow_local_alias(dataset: str) -> None:
+    """Do the same if MLflow's database is a file, and import MLflow only if the alias has moved."""
+    mlflow_files.relocate()
+    run_id, current = mlflow_files.aliased_run(dataset), find_champion(dataset)
+    if run_id is None or (current and current.run_id == run_id):
+        return
+    if any(model.run_id == run_id for model in all_versions(dataset)):
+        with tracker() as mlflow:
+            follow_alias(dataset, mlflow)
+
+
+def all_versions(dataset: str) -> list[ModelVersion]:
+    return [ModelVersion.read(models_folder(dataset) / f"{version}.json") for version in model_versions(dataset)]

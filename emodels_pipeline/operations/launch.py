@@ -8,12 +8,15 @@ from typing import Any
 import dagster as dg
 
 from emodels_pipeline.assets.definitions import build_job
-from emodels_pipeline.assets.instance import PROCESS_TAG, failure_of, open_instance, process_tag
+from emodels_pipeline.assets.instance import PARTITION_TAG, PROCESS_TAG, failure_of, open_instance
+from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
-from emodels_pipeline.assets.requests import PARTITION_TAG
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.monitoring.datasets import summarize
+from emodels_pipeline.monitoring.health import process_tag
+from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say
 
@@ -29,13 +32,15 @@ def run_job(
     name: str, partition: str, project: Path, config: Mapping[str, Mapping[str, Any]] = {}
 ) -> dict[str, dict[str, Any]]:
     """Materialize one partition, and return each asset's metadata. An asset's error is raised as it is."""
-    execute = _on_workers if load_settings(project).cluster else _in_process
+    settings = load_settings(project)
+    execute = _on_workers if settings.cluster else _in_process
     partitions = str(JOB_PARTITIONS[name].name)
     run_config = {
         "ops": {asset: {"config": values} for asset, values in config.items()},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
     with open_instance() as instance:
+        note_outcomes(instance, settings.alerts)
         is_new = not instance.has_dynamic_partition(partitions, partition)
         instance.add_dynamic_partitions(partitions, [partition])
         try:
@@ -45,6 +50,12 @@ def run_job(
             if is_new:
                 instance.delete_dynamic_partition(partitions, partition)
             raise
+        finally:
+            note_outcomes(instance, settings.alerts)
+            send_alerts(settings.alerts)
+    # So that `emodels status` need not.
+    for dataset in all_datasets(settings).items():
+        summarize(*dataset)
     for check in result.get_asset_check_evaluations():
         if not check.passed:
             say(f"Warning: the check {check.check_name} failed for {partition}: {check.description}")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
@@ -43,11 +44,12 @@ class Services:
         for process in self._processes.values():
             process.wait()
 
-    def start(self, name: str, *arguments: object) -> None:
-        program = Path(sysconfig.get_path("scripts"), name)
+    def start(self, name: str, *arguments: object, module: str | None = None) -> None:
+        """Start the script of this name, or else a module."""
+        program = [sys.executable, "-P", "-m", module] if module else [Path(sysconfig.get_path("scripts"), name)]
         with (self._logs / f"{name}.log").open("wb") as log:
             self._processes[name] = subprocess.Popen(
-                ["sh", "-c", _TIED_TO_STDIN, "sh", program, *map(str, arguments)],
+                ["sh", "-c", _TIED_TO_STDIN, "sh", *program, *map(str, arguments)],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

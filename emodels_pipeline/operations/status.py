@@ -1,28 +1,32 @@
-"""The state of everything at a glance, as a few tables."""
+"""The state of everything at a glance. It reads small notes only, and so needs neither Dagster nor MLflow."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-import dagster as dg
-
-from emodels_pipeline.assets.instance import failure_of, open_instance
-from emodels_pipeline.assets.partitions import DATASETS, JOB_PARTITIONS, SOURCES, TARGETS
-from emodels_pipeline.assets.requests import ATTEMPT_TAG, PARTITION_TAG
-from emodels_pipeline.config.settings import Settings, load_settings
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.settings import AlertSettings, Settings, load_settings
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.challenger import is_trained
+from emodels_pipeline.monitoring import health
+from emodels_pipeline.monitoring.alerts import delivery_problems
+from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.batches import live_batches, stored_batches
-from emodels_pipeline.store.datasets import describe_dataset
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.landing import waiting_files
 
+Row: TypeAlias = dict[str, Any]
+
 _KINDS = ("spider", "files", "commoncrawl", "topic")
-_CHECKED = {"extraction_records": SOURCES, "dataset": DATASETS, "extracted_items": TARGETS}
-_RECENT_RUNS = 10
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "champion": "version {}".format,
+    "test_f1": "{:.3f}".format,
+    "in_use": ", ".join,
+}
 
 
 class Table(NamedTuple):
@@ -31,88 +35,98 @@ class Table(NamedTuple):
     rows: list[Sequence[object]]
 
 
-def status(*, project: Path = Path()) -> list[Table]:
+class Status(NamedTuple):
+    sources: list[Row]
+    datasets: list[Row]
+    wrappers: list[Row]
+    targets: list[Row]
+    problems: list[Row]
+
+    @property
+    def is_failing(self) -> bool:
+        return any(problem["severity"] == "error" for problem in self.problems)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"repository": str(repository()), "failing": self.is_failing, **self._asdict()}
+
+    def tables(self) -> Iterator[Table]:
+        for name, rows in self._asdict().items():
+            title = "Failing checks and runs" if name == "problems" else name.title()
+            columns = [key.replace("_", " ").replace("f1", "F1") for row in rows[:1] for key in row]
+            yield Table(title, columns, [[_shown(key, value) for key, value in row.items()] for row in rows])
+
+
+def status(*, project: Path = Path()) -> Status:
     settings = load_settings(project)
-    with open_instance() as instance:
-        problems = list(_problems(instance))
-    return [
-        Table(
-            "Sources",
-            ("name", "kind", "crawls", "forgotten", "last", "its records", "waiting files"),
-            list(_sources(settings)),
-        ),
-        Table(
-            "Datasets",
-            ("name", "train", "validation", "test", "sites", "champion", "test F1", "trained"),
-            list(_datasets(settings)),
-        ),
-        Table("Wrappers", ("dataset", "site", "in use", "saved", "drift"), list(_wrappers())),
-        Table("Targets", ("name", "model", "last", "pages", "items", "by wrapper", "drift"), list(_targets(settings))),
-        Table("Failing checks and runs", ("of", "what", "why"), problems),
-    ]
+    _note_earlier_runs()
+    problems = [problem.model_dump() for problem in (*health.problems(), *delivery_problems())]
+    return Status([*_sources(settings)], [*_datasets(settings)], [*_wrappers()], [*_targets(settings)], problems)
 
 
-def _when(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M}"
+def _shown(key: str, value: object) -> object:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    return _SPELLINGS[key](value) if key in _SPELLINGS and value is not None else value
 
 
-def _sources(settings: Settings) -> Iterator[Sequence[object]]:
+def _note_earlier_runs() -> None:
+    """Release 0.1.0 kept its failures in Dagster alone, so they are fetched from there once."""
+    has_runs = os.environ.get("DAGSTER_HOME") or (repository() / "dagster").exists()
+    if has_runs and not health.health_folder().exists() and find_spec("dagster"):
+        from emodels_pipeline.assets.instance import open_instance
+        from emodels_pipeline.assets.outcomes import note_outcomes
+
+        with open_instance() as instance:
+            note_outcomes(instance, AlertSettings())
+
+
+def _sources(settings: Settings) -> Iterator[Row]:
     waiting = waiting_files(settings)
     for name in sorted({*catalog.source_names(settings), *waiting}):
         source, stored, live = catalog.find_source(name, settings), stored_batches(name), live_batches(name)
-        kind = next((kind for kind in _KINDS if getattr(source, kind, None) is not None), "spider")
-        last = (_when(live[-1].time), live[-1].records) if live else (None, None)
-        yield name, kind, len(stored), len(stored) - len(live), *last, len(waiting.get(name, ()))
+        yield {
+            "name": name,
+            "kind": next((kind for kind in _KINDS if getattr(source, kind, None) is not None), "spider"),
+            "crawls": len(stored),
+            "forgotten": len(stored) - len(live),
+            "last": live[-1].time if live else None,
+            "its_records": live[-1].records if live else None,
+            "waiting_files": len(waiting.get(name, ())),
+        }
 
 
-def _datasets(settings: Settings) -> Iterator[Sequence[object]]:
+def _datasets(settings: Settings) -> Iterator[Row]:
     for name, dataset in catalog.all_datasets(settings).items():
-        data, champion = describe_dataset(name, dataset), registry.find_champion(name)
+        registry.follow_local_alias(name)
+        data, champion, last = summarize(name, dataset), registry.find_champion(name), registry.last_settled(name)
         assessment = champion.assessment() if champion else None
-        f1 = f"{assessment.metrics['f1']:.3f}" if assessment and "f1" in assessment.metrics else None
-        state = "up to date" if is_trained(data, dataset) else "on older data" if champion else "not yet"
-        sites = (
-            "too few: split by page"
-            if data.known_sites_only and any(data.counts.values())
-            else sum(data.sites.values())
-        )
-        yield name, *data.counts.values(), sites, champion and f"version {champion.version}", f1, state
+        is_trained = last is not None and last.recipe == data.recipe
+        yield {
+            "name": name,
+            **data.counts,
+            "sites": None if data.known_sites_only else data.sites,
+            "split_by": "page" if data.known_sites_only and data.recipe else "site",
+            "champion": champion and champion.version,
+            "test_f1": assessment and assessment.metrics.get("f1"),
+            "trained": "up to date" if is_trained else "on older data" if champion else "not yet",
+        }
 
 
-def _wrappers() -> Iterator[Sequence[object]]:
+def _wrappers() -> Iterator[Row]:
     for site in stored_sites():
         drifts = ("repaired" if drift.repaired else "not repaired" for drift in site.drifts)
-        names = ", ".join(wrapper.name for wrapper in site.templates)
-        yield site.dataset, site.site, names, _when(site.saved_at), ", ".join(drifts) or "none"
+        yield {
+            "dataset": site.dataset,
+            "site": site.site,
+            "in_use": [wrapper.name for wrapper in site.templates],
+            "saved": site.saved_at,
+            "drift": ", ".join(drifts) or "none",
+        }
 
 
-def _targets(settings: Settings) -> Iterator[Sequence[object]]:
+def _targets(settings: Settings) -> Iterator[Row]:
     for name, target in settings.targets.items():
-        if last := last_extraction(name):
-            drift = "not repaired" if last.unrepaired else "repaired" if last.drifts or last.repair else "none"
-            yield name, target.model, _when(last.time), last.pages, last.items, last.by_wrapper, drift
-        else:
-            yield name, target.model, "never", None, None, None, None
-
-
-def _problems(instance: dg.DagsterInstance) -> Iterator[Sequence[object]]:
-    """Yield each partition's failed checks and, if its last run failed, the reason."""
-    finished = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
-    for asset, partitions in _CHECKED.items():
-        jobs = {job for job, own in JOB_PARTITIONS.items() if own == partitions}
-        for key in instance.get_dynamic_partitions(str(partitions.name)):
-            made = instance.fetch_materializations(dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[key]), 1)
-            for record in made.records:
-                yield from ((key, *check) for check in _failed_checks(instance, record.run_id))
-            runs = instance.get_runs(dg.RunsFilter(tags={PARTITION_TAG: key}, statuses=finished), limit=_RECENT_RUNS)
-            run = next((run for run in runs if run.job_name in jobs), None)
-            if run and run.is_failure:
-                attempt = f", attempt {run.tags[ATTEMPT_TAG]}" if ATTEMPT_TAG in run.tags else ""
-                yield key, f"{run.job_name} run{attempt}", failure_of(instance, run.run_id)[1]
-
-
-def _failed_checks(instance: dg.DagsterInstance, run_id: str) -> Iterator[tuple[str, str]]:
-    for entry in instance.all_logs(run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION):
-        check = entry.get_dagster_event().asset_check_evaluation_data
-        if not check.passed:
-            yield check.check_name, check.description or ""
+        last = last_extraction(name)
+        drift = last and ("not repaired" if last.unrepaired else "repaired" if last.drifts or last.repair else "none")
+        counts = {count: last and getattr(last, count) for count in ("pages", "items", "by_wrapper")}
+        yield {"name": name, "model": target.model, "last": last and last.time, **counts, "drift": drift}

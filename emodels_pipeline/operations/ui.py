@@ -14,8 +14,9 @@ from emodels_pipeline.assets.links import Links
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import SETTINGS_FILE
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.models.registry import tracking_uri
-from emodels_pipeline.models.tracking import has_server, tracker
+from emodels_pipeline.models import registry
+from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
+from emodels_pipeline.models.tracking import Tracker, tracker
 from emodels_pipeline.operations.services import Services
 from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.terminal import say
@@ -41,13 +42,14 @@ def run_ui(port: int = 3000, mlflow_port: int = 5000, *, project: Path = Path())
     logs = repository() / "logs"
     with write_lock(lock), TemporaryDirectory() as scratch, Services(project, environment, logs) as services:
         say(f"Starting. The logs are in {logs}")
-        _create_stores()
-        Links(dagster=f"http://{_HOST}:{port}", mlflow=f"http://{_HOST}:{mlflow_port}").save()
+        # The databases are created before the services can race to.
+        with open_instance():
+            runs = _link_mlflow(Links(dagster=f"http://{_HOST}:{port}", mlflow=f"http://{_HOST}:{mlflow_port}"))
         if not has_server():
             services.start("mlflow", "server", "--host", _HOST, "--port", mlflow_port, "--workers", 1)
         _start_dagster(services, port, Path(scratch))
         _wait(services, lambda: all(map(_is_listening, ports.values())))
-        print(f"Dagster: {Links.current().dagster}\nMLflow:  {Links.current().mlflow}", flush=True)
+        print(f"Dagster: {Links.current().dagster}\nMLflow:  {Links.current().mlflow}/{runs}", flush=True)
         say("Sensors and schedules run until you press Ctrl-C.")
         while True:
             _wait(services, lambda: _settings_text(project) != settings)  # noqa: B023 (it is called at once)
@@ -63,7 +65,8 @@ def _start_dagster(services: Services, port: int, scratch: Path) -> None:
     _wait(services, address.exists)
     location = {"grpc_server": {"socket": str(address), "location_name": _LOCATION}}
     workspace.write_text(json.dumps({"load_from": [location]}), encoding="utf-8")
-    services.start("dagster-webserver", "--host", _HOST, "--port", port, "--workspace", workspace)
+    options = ("--host", _HOST, "--port", port, "--workspace", workspace)
+    services.start("dagster-webserver", *options, module="emodels_pipeline.operations.webserver")
     services.start("dagster-daemon", "run", "--workspace", workspace)
 
 
@@ -92,13 +95,30 @@ def _wait(services: Services, is_over: Callable[[], bool]) -> None:
         time.sleep(1)
 
 
-def _create_stores() -> None:
-    """Create the databases before the services can race to."""
-    with open_instance():
-        pass
-    if not has_server():
-        with tracker():
-            pass
+def _link_mlflow(links: Links) -> str:
+    """Keep the new addresses, point MLflow's runs at Dagster's, and return the page in MLflow's UI that lists them."""
+    former = Links.current().dagster
+    try:
+        with tracker() as mlflow:
+            if former != links.dagster:
+                for dataset in registry.champions():
+                    _repoint_runs(dataset, mlflow, former, links.dagster)
+            return mlflow.runs_path()
+    except EmodelsError as error:
+        # The UI and the sensors are of use while a server is down.
+        if not has_server():
+            raise
+        say(f"Warning: {error}")
+        return ""
+    finally:
+        links.save()
+
+
+def _repoint_runs(dataset: str, mlflow: Tracker, former: str, address: str) -> None:
+    registered = mlflow.registered(dataset)
+    for model in registry.all_versions(dataset):
+        if model.run_id in registered:
+            mlflow.replace_in_tags(registered[model.run_id].run_id, f"{former}/runs/", f"{address}/runs/")
 
 
 def _check_free(ports: Mapping[str, int]) -> None:

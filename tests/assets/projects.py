@@ -7,6 +7,8 @@ import dagster as dg
 
 from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.assets.outcomes import note_outcomes
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.operations.status import status
 from tests.store.stores import write_rows
 
@@ -78,4 +80,7 @@ def launch(job, request):
 
 
 def status_rows(title):
-    return next([tuple(line) for line in table.rows] for table in status() if table.title.startswith(title))
+    """Return a table of `emodels status`, once the runs that were launched by hand are noted."""
+    with open_instance() as instance:
+        note_outcomes(instance, load_settings().alerts)
+    return next([tuple(line) for line in table.rows] for table in status().tables() if table.title.startswith(title))

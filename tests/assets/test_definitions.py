@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 from emodels_pipeline.assets.definitions import build_definitions
-from emodels_pipeline.assets.instance import PROCESS_TAG, open_instance, process_tag
+from emodels_pipeline.assets.instance import PROCESS_TAG, open_instance
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.monitoring.health import process_tag
 from emodels_pipeline.operations.ui import run_ui
 from tests.assets.projects import tick, write_settings
 

@@ -2,15 +2,15 @@ import re
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.operations import demo
-from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
+from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS, project
 from emodels_pipeline.store.query import query
 
 
 def test_the_demo_tells_its_whole_story_twice(monkeypatch, capsys):
     """With fewer shops, and a ranker that has no reader, so that it is quick."""
-    monkeypatch.setattr(demo, "SHOPS", [*SHOPS[:3], SHOPS[-1]])
-    monkeypatch.setattr(demo, "_PRODUCTS_OF_NEW_SHOP", 24)
-    monkeypatch.setattr(demo, "_READER_STEPS", 0)
+    monkeypatch.setattr(project, "SHOPS", [*SHOPS[:3], SHOPS[-1]])
+    monkeypatch.setattr(project, "PRODUCTS_OF_NEW_SHOP", 24)
+    monkeypatch.setattr(project, "READER_STEPS", 0)
 
     for version in (1, 2):
         report = demo.run_demo()

@@ -14,6 +14,7 @@ from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
+from emodels_pipeline.models.mlflow_files import tracking_uri
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.tracking import Tracker
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
@@ -67,7 +68,7 @@ def test_training_leaves_a_champion_that_mlflow_describes_and_another_process_lo
         "model = mlflow.pyfunc.load_model('models:/shop@champion');"
         "print(model.predict([{'html': sys.stdin.read()}])[0]['item']['name'])"
     )
-    command = [sys.executable, "-c", script, registry.tracking_uri()]
+    command = [sys.executable, "-c", script, tracking_uri()]
     assert subprocess.check_output(command, input=page.page.decode(), text=True).strip() == page.labels["name"]
     assert not [*repository.rglob("*.pkl"), *filter(Path.is_file, repository.glob("dagster/storage/**/*"))]
 
@@ -121,23 +122,23 @@ def test_when_evaluation_raises_the_mlflow_run_fails_and_the_champion_stays(shop
 def test_each_real_change_retrains_once(shop, mlflow, repository):
     first = tick("retrain_on_change")
     (request,) = first.run_requests
-    assert [again.run_key for again in tick("retrain_on_change", first.cursor).run_requests] == [request.run_key]
+    assert [again.run_key for again in tick("retrain_on_change").run_requests] == [request.run_key]
     (rival,) = tick("train_shop").run_requests
     assert launch("train", request).success
     assert launch("train", rival).success
     assert statuses(mlflow) == ["FINISHED"]
 
     commands.import_files([write_shops("same.jsonl", TRAIN[:1])], "shop")
-    idle = tick("retrain_on_change", first.cursor)
+    idle = tick("retrain_on_change")
     assert idle.skip_message == tick("train_shop").skip_message == "shop is unchanged."
     assert status_rows("Datasets")[0][-3::2] == ("version 1", "up to date")
 
     commands.import_files([write_shops("more.jsonl", [NEW_SHOP])], "shop")
-    changed = tick("retrain_on_change", idle.cursor)
+    changed = tick("retrain_on_change")
     assert [second.run_key != request.run_key for second in changed.run_requests] == [True]
     for path in repository.glob("records/*/*/records.parquet"):
         path.write_text("An idle tick must not read this.")
-    assert tick("retrain_on_change", changed.cursor).run_requests[0].run_key == changed.run_requests[0].run_key
+    assert tick("retrain_on_change").run_requests[0].run_key == changed.run_requests[0].run_key
 
 
 def test_a_failed_retrain_is_tried_again_visibly_and_not_for_ever(mlflow, monkeypatch):

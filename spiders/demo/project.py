@@ -1,0 +1,65 @@
+"""The demo's project, in `demo/` in the repository. Its shops are served for as long as one of its runs lasts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from emodels_pipeline.atomic import write_text
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.settings import SETTINGS_FILE, Settings, load_settings
+from emodels_pipeline.spiders.demo.server import serve_shops
+from emodels_pipeline.spiders.demo.shops import NEW_SHOP, REDESIGNED_SHOP, SHOPS, Shop
+
+DATASET = "demo_products"
+TARGET = "demo_new_shop"
+PRODUCTS_A_SHOP = 12
+PRODUCTS_OF_NEW_SHOP = 60
+READER_STEPS = 20
+
+_ITEM_CLASS = "DemoProduct"
+
+
+def demo_folder() -> Path:
+    return repository() / "demo"
+
+
+def write_project() -> None:
+    """Start from the new shop's first design."""
+    from emodels_pipeline.spiders.demo.spiders import spider_for
+
+    tables = [
+        *(
+            f'[sources.{spider.name}]\nspider = "{spider.__module__}.{spider.__name__}"\nitem_class = "{_ITEM_CLASS}"'
+            for spider in map(spider_for, SHOPS)
+        ),
+        f'[datasets.{DATASET}]\nitem_classes = ["{_ITEM_CLASS}"]\nreader_steps = {READER_STEPS}',
+        f'[targets.{TARGET}]\nurl = "{NEW_SHOP.url}"\nmodel = "{DATASET}"',
+    ]
+    write_text(demo_folder() / SETTINGS_FILE, "\n\n".join(tables) + "\n")
+    # Without one, Scrapy would take up the settings of any project in a folder above.
+    write_text(demo_folder() / "scrapy.cfg", "[settings]\n")
+    _redesign_mark().unlink(missing_ok=True)
+
+
+def redesign_new_shop() -> None:
+    _redesign_mark().touch()
+
+
+def new_shop() -> Shop:
+    return REDESIGNED_SHOP if _redesign_mark().exists() else NEW_SHOP
+
+
+def _redesign_mark() -> Path:
+    return demo_folder() / "redesigned"
+
+
+@contextmanager
+def running_demo() -> Iterator[Settings]:
+    """Serve the shops, and yield the settings with which they are reached."""
+    with serve_shops() as server:
+        for shop in SHOPS:
+            server.publish(shop, PRODUCTS_A_SHOP)
+        server.publish(new_shop(), PRODUCTS_OF_NEW_SHOP)
+        reaching = {"fetch": FetchSettings(proxy=server.proxy), "scrapy_project": demo_folder()}
+        yield load_settings(demo_folder()).model_copy(update=reaching)
