@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,6 +12,12 @@ PageType = Annotated[str | None, typer.Option(metavar="TYPE", help="article, pro
 Fields = Annotated[str | None, typer.Option(metavar="A,B:TYPE", help="Find these fields, with no training.")]
 SchemaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Find this schema's fields, with no training.")]
 Records = Annotated[bool, typer.Option("--records", help="Find every row of a page's list, and the next page.")]
+Render = Annotated[
+    Literal["never", "auto", "always"],
+    typer.Option(
+        help="Run the scripts of downloaded pages in Chromium: never, only where that shows an item, or always."
+    ),
+]
 Columns = Annotated[str | None, typer.Option(metavar="A,B", help="Pick and order a flat table's columns.")]
 
 
@@ -20,7 +26,8 @@ def command(
         list[str], typer.Argument(help="HTML, Parquet, JSON Lines, CSV or WARC files, folders, URLs, or lists of URLs.")
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file. By default, stdout.")
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .parquet file. By default, stdout."),
     ] = None,
     model: Model = None,
     wrapper: WrapperFile = None,
@@ -32,6 +39,7 @@ def command(
         bool, typer.Option("--flat", help="Give a table plain columns, and a row for each record.")
     ] = False,
     columns: Columns = None,
+    render: Render = "never",
     no_wrappers: Annotated[bool, typer.Option("--no-wrappers", help="Have the model read every page.")] = False,
     save_wrappers: Annotated[bool, typer.Option("--save-wrappers", help="Keep the wrappers that are learned.")] = False,
     precision: Annotated[
@@ -42,11 +50,13 @@ def command(
     """Extract an item or a list from each page, with one of --model, --wrapper, --page-type, --fields and --schema."""
     from emodels_pipeline.extraction.command import extract
     from emodels_pipeline.extraction.options import ExtractorOptions
+    from emodels_pipeline.sources.files import as_path
 
     failed = extract(
         inputs,
-        output,
+        as_path(output) if output else None,
         ExtractorOptions(model, page_type, wrapper, fields, schema, records),
+        render=render,
         flat=flat,
         columns=columns,
         wrappers=not no_wrappers,

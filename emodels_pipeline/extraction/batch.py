@@ -34,6 +34,7 @@ class Reading:
     check: Check | None = field(default=None, repr=False)
     wrapper: str | None = None
     overruled: tuple[str, ...] = ()
+    is_empty_shell: bool = field(default=False, repr=False)
 
     @property
     def by_wrapper_alone(self) -> bool:

@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from emodels_pipeline.config.fetch import RenderMode
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.run import Run
 from emodels_pipeline.extraction.writers import check_output, is_table, write_results
 from emodels_pipeline.processes import core_count
 from emodels_pipeline.sources import read_pages
+from emodels_pipeline.sources.files import is_remote
+from emodels_pipeline.sources.rendering import EMPTY_SHELL
 from emodels_pipeline.terminal import counted, say, track
 
-_FAILURES_SHOWN = 5
+_PAGES_SHOWN = 5
 
 
 def extract(
@@ -22,6 +27,7 @@ def extract(
     output: Path | None,
     options: ExtractorOptions,
     *,
+    render: RenderMode = "never",
     flat: bool = False,
     columns: str | None = None,
     wrappers: bool = True,
@@ -33,7 +39,9 @@ def extract(
     if save_wrappers and (options.wrapper is not None or not wrappers):
         raise UsageError("--save-wrappers cannot go with --no-wrappers or --wrapper.")
     picked = picked_columns(columns, output)
-    pages = read_pages(inputs, load_settings().fetch)
+    pages = read_pages(
+        inputs, load_settings().fetch, render=render, shows_item=lambda page: extractor.read(page).is_item
+    )
     if output:
         _check_apart(output, inputs)
     # The workers are the only parallelism: sums come out the same in one thread, and threads do not survive a fork.
@@ -41,7 +49,7 @@ def extract(
     extractor = options.build(wrappers=wrappers, precision=precision)
     table = extractor.table(flat=flat or options.records, columns=picked)
     run = extractor.run(pages, workers=workers or core_count())
-    tally = _Tally(extractor.is_list)
+    tally = _Tally(extractor.is_list, notes_shells=render == "never")
     write_results(tally.counting(run), output, table)
     for line in [tally.summary(), *map(str, run.drifts)]:
         say(line)
@@ -64,32 +72,51 @@ def picked_columns(columns: str | None, output: Path | None) -> list[str]:
 
 def _check_apart(output: Path, inputs: Sequence[str]) -> None:
     check_output(output)
+    if is_remote(output):
+        return
     if output.is_file() and any(Path(name).is_file() and output.samefile(name) for name in inputs if "://" not in name):
         raise UsageError(f"{output} is also an input, and would be lost. Choose another name for the output.")
 
 
+@dataclass
 class _Tally:
-    """Counts pages by what read them, and reports the first failures as they pass."""
+    """Counts pages by what read them, and reports the first failures and empty shells as they pass."""
 
-    def __init__(self, is_list: bool) -> None:
-        self._is_list = is_list
-        self.by_wrapper = self.by_model = self.failed = self.without_list = 0
+    is_list: bool
+    notes_shells: bool
+    by_wrapper: int = 0
+    by_model: int = 0
+    failed: int = 0
+    shells: int = 0
+    without_list: int = 0
 
     def counting(self, run: Run) -> Iterator[Result]:
         for reading in track(run, "Extracting"):
-            if reading.result.error is not None:
-                self.failed += 1
-                if self.failed <= _FAILURES_SHOWN:
-                    say(reading.result.error)
-            else:
-                self.by_wrapper += reading.wrapper is not None
-                self.by_model += reading.wrapper is None
-                self.without_list += self._is_list and not reading.is_item
+            self._count(reading)
             yield reading.result
+
+    def _count(self, reading: Reading) -> None:
+        if reading.result.error is not None:
+            self.failed += 1
+            if self.failed <= _PAGES_SHOWN:
+                say(reading.result.error)
+            return
+        self.by_wrapper += reading.wrapper is not None
+        self.by_model += reading.wrapper is None
+        self.without_list += self.is_list and not reading.is_item
+        if reading.is_empty_shell and self.notes_shells:
+            self.shells += 1
+            if self.shells <= _PAGES_SHOWN:
+                say(f"{reading.result.url} {EMPTY_SHELL}")
 
     def summary(self) -> str:
         counts = {"by a wrapper": self.by_wrapper, "by the model": self.by_model, "failed": self.failed}
         if not (pages := sum(counts.values())):
             return "The input has no pages."
-        summary = f"{counted(pages, 'page')}: {', '.join(f'{n:,} {how}' for how, n in counts.items() if n)}."
-        return f"{summary} No list was found on {self.without_list:,}." if self.without_list else summary
+        parts = [f"{count:,} {how}" for how, count in counts.items() if count]
+        sentences = [f"{counted(pages, 'page')}: {', '.join(parts)}."]
+        if self.without_list:
+            sentences.append(f"No list was found on {self.without_list:,}.")
+        if self.shells:
+            sentences.append(f"{counted(self.shells, 'empty shell')} gave no item.")
+        return " ".join(sentences)

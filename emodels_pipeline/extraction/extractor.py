@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError, unknown
-from emodels_pipeline.extraction.batch import Batch, Reader
+from emodels_pipeline.extraction.batch import Batch, Reader, Reading
 from emodels_pipeline.extraction.loop import LoopReader
 from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader, WrapperReader
 from emodels_pipeline.extraction.run import Run
@@ -147,9 +147,13 @@ class Extractor:
 
     def extract(self, page: PageLike, url: str = "") -> Result:
         """Read one page, given as HTML with its `url`, or as a `Page` or a Scrapy response. It teaches nothing."""
+        return self.read(page, url).result
+
+    def read(self, page: PageLike, url: str = "") -> Reading:
+        """Like `extract`, but also tell what read the page, and whether it shows an item."""
         document = page if isinstance(page, Document) else Document(_as_page(page, url))
         templates = self._store.load(document.page.site) if self._store else ()
-        return self._reader.read(Batch([document], templates)).readings[0].result
+        return self._reader.read(Batch([document], templates)).readings[0]
 
     def extract_many(self, pages: "Iterable[PageLike | Failure]", *, workers: int = 1) -> Iterator[Result]:
         """Yield a result for each page, lazily and in order. The pages of a site vote, and teach it wrappers."""

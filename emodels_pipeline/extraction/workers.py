@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeAlias
 
@@ -9,6 +10,7 @@ from emodels_pipeline.document import Document, Page
 from emodels_pipeline.extraction.batch import Batch, Outcome, Reader
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.processes import in_processes
+from emodels_pipeline.sources.rendering import is_empty_shell
 
 
 class Task(Protocol):
@@ -33,7 +35,15 @@ def pool(reader: Reader, workers: int) -> Iterator[Submit]:
 def _read(
     reader: Reader, pages: Sequence[Page], templates: tuple[Template, ...], position: int, kept: bool = False
 ) -> Outcome:
-    return reader.read(Batch([Document(page) for page in pages], templates, position, kept))
+    documents = [Document(page) for page in pages]
+    outcome = reader.read(Batch(documents, templates, position, kept))
+    readings = [
+        reading
+        if reading.is_item or reading.result.error
+        else replace(reading, is_empty_shell=is_empty_shell(document))
+        for reading, document in zip(outcome.readings, documents, strict=True)
+    ]
+    return outcome._replace(readings=readings)
 
 
 class _Deferred:

@@ -6,19 +6,17 @@ import io
 import json
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.sources.lines import is_gzip
 from emodels_pipeline.extraction.tables import Row, Table
+from emodels_pipeline.sources.files import is_gzip, is_remote, open_output
 from emodels_pipeline.terminal import csv_cell, json_line, say
 
 _Writer: TypeAlias = Callable[[Iterable[Result], Table, IO[bytes]], None]
@@ -28,7 +26,7 @@ _ROW_GROUP_BYTES = 2**22
 
 def check_output(path: Path) -> None:
     """Refuse an output that cannot be written as its name promises."""
-    if path.is_dir():
+    if not is_remote(path) and path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file in it, such as {path / 'items.jsonl'}.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise UsageError(f"{path}: workbooks are not written. Use the ending .csv, which spreadsheets open.")
@@ -53,12 +51,17 @@ def write_results(results: Iterable[Result], path: Path | None = None, fields: S
     check_output(path)
     write = _WRITERS.get(_ending(path), _write_json_lines)
     with ExitStack() as stack:
-        # A device or a pipe must not be replaced by a file.
-        target = path if path.exists() and not path.is_file() else stack.enter_context(atomic_path(path.resolve()))
-        file: Any = stack.enter_context(target.open("wb"))
+        file: Any = stack.enter_context(_open(path))
         if is_gzip(path):
             file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
         write(results, table, file)
+
+
+def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
+    if is_remote(path):
+        return open_output(path)
+    # A device or a pipe must not be replaced by a file.
+    return path.open("wb") if path.exists() and not path.is_file() else open_output(path.resolve())
 
 
 def _write_json_lines(results: Iterable[Result], _: Table, file: IO[bytes]) -> None:
