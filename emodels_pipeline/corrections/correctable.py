@@ -12,6 +12,7 @@ from emodels_pipeline.corrections.places import locate, place_of, text_slice
 from emodels_pipeline.corrections.records import describe_use, store_records
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
+from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Entry, Kind, Log, SavedCopy
 from emodels_pipeline.wrappers.examples import quote
 
@@ -52,7 +53,7 @@ class Labels(NamedTuple):
 
 
 class Correctable(ABC):
-    """A table of items with their pages. `fields` are the columns that can be corrected."""
+    """A table of items with their pages."""
 
     kind: ClassVar[Kind]
 
@@ -63,6 +64,11 @@ class Correctable(ABC):
     @abstractmethod
     def dataset(self) -> str:
         """The dataset that its corrections join."""
+
+    @property
+    @abstractmethod
+    def extractor(self) -> Extractor | None:
+        """What reads its pages, or could."""
 
     @abstractmethod
     def rows(self) -> list[Row]: ...
@@ -75,15 +81,14 @@ class Correctable(ABC):
     def _labels(self, page: OpenPage) -> Labels: ...
 
     @abstractmethod
-    def _rows_after(self, log: Log) -> Iterable[Row]:
-        """Return the rows as a log that is not stored yet would make them."""
+    def _rows_after(self, log: Log, rows: Sequence[Row], edited: set[str]) -> Iterable[Row]:
+        """Return the rows as they would be if the log's last entry, which edits some keys, were stored."""
 
     def _with_lessons(self, log: Log, entry: Entry) -> Entry:
         return entry
 
-    def _apply(self, log: Log) -> None:
-        """Bring the table in step with a log that has just grown."""
-        store_records(log)
+    def _revise(self, entry: Entry, rows: Sequence[Row], edited: set[str]) -> None:  # noqa: B027
+        """Bring a table that is not made of records in step with the entry that has just been stored."""
 
     def log(self) -> Log:
         return Log.read(self.kind, self.name)
@@ -95,11 +100,12 @@ class Correctable(ABC):
             pages, made, refused = self._draft(edits, {row.key: row for row in before})
             if not pages:
                 return Outcome(refused=refused)
-            entry = self._with_lessons(log, Entry(number=log.next_number, pages=pages))
-            edited = {edit.key for edit in made}
-            corrected = sum(edit.value != (edit.seen or None) for edit in made)
+            entry, edited = Entry(number=log.next_number, pages=pages), {edit.key for edit in made}
+            # To accept changes nothing now. What was accepted is an example at the next correction.
+            if corrected := sum(edit.value != (edit.seen or None) for edit in made):
+                entry = self._with_lessons(log, entry)
             if dry_run:
-                changes = differences(before, self._rows_after(log.with_entry(entry)), edited)
+                changes = differences(before, self._rows_after(log.with_entry(entry), before, edited), edited)
                 return Outcome(corrected, changes, refused, is_applied=False)
             changes = self._append(log, entry, before, edited)
             use = describe_use(self.dataset, self.settings, {page.saved.site for page in pages})
@@ -112,14 +118,18 @@ class Correctable(ABC):
             if not entries:
                 raise UsageError(f"{self.name} has no correction to undo.")
             undone = entries[-1]
-            entry = self._with_lessons(log, Entry(number=log.next_number, undoes=undone.number))
+            entry = Entry(number=log.next_number, undoes=undone.number)
+            if undone.taught:
+                entry = self._with_lessons(log, entry)
             items = [item for page in undone.pages for item in page.items]
             changes = self._append(log, entry, self.rows(), {item.key for item in items})
             corrected = sum(correction.is_change for item in items for correction in item.corrections)
             return Outcome(corrected, changes, undoes=undone.time)
 
     def _append(self, log: Log, entry: Entry, before: Sequence[Row], edited: set[str]) -> list[Difference]:
-        self._apply(log.append(entry))
+        log = log.append(entry)
+        self._revise(entry, before, edited)
+        store_records(log)
         return differences(before, self.rows(), edited)
 
     def _draft(

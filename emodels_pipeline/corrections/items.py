@@ -4,7 +4,8 @@ A row of a list is treated as a small page of its own, so that everything else h
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.wrappers.nodes import path_of
 
 ItemPath: TypeAlias = tuple[str | int, ...]
 
@@ -58,10 +60,15 @@ class Row(NamedTuple):
     key: str
     url: str
     page_url: str
+    site: str
     values: Mapping[str, Any]
     confidences: Mapping[str, float] = {}
     read_by: Mapping[str, str] = {}
     disputes: Mapping[str, str] = {}
+
+
+def field_names(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.values))
 
 
 class Cell(NamedTuple):
@@ -76,8 +83,12 @@ class PageItems:
 
     def __init__(self, document: Document, result: Result, columns: Columns) -> None:
         self.document, self.result, self.columns = document, result, columns
-        keys = columns.keys(result)
-        self.items = [Item(self, key, index if columns.rows else None) for index, key in enumerate(keys)]
+        self.items: list[Item] = []
+        seen: Counter[str] = Counter()
+        for index, key in enumerate(columns.keys(result)):
+            # Two rows may link to one page.
+            self.items.append(Item(self, f"{key} {seen[key]}" if seen[key] else key, index if columns.rows else None))
+            seen[key] += 1
 
     def with_cells(self, cells: Mapping[tuple["Item", str], Cell]) -> Result:
         """Return the result with some of its items' columns replaced."""
@@ -155,9 +166,7 @@ class Item:
             span = whole.span(self.extent[0] + shown[0], self.extent[0] + shown[1])
             return replace(evidence, text=whole.markdown[slice(*span)], start=span.start, end=span.end)
         within = re.sub(r"^/html/body/[^/]+", "", evidence.path or "")
-        return replace(
-            evidence, start=None, end=None, path=whole.tree.getroottree().getpath(self._elements[0]) + within
-        )
+        return replace(evidence, start=None, end=None, path=path_of(self._elements[0]) + within)
 
     @property
     def _elements(self) -> list[HtmlElement]:

@@ -93,7 +93,7 @@ def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], col
     """
     field, corrections = columns.type_of(name), [one.correction for one in own]
     types = {name: field} if field.normalised or field.categories or field.is_list else None
-    newest = sorted(reversed(own), key=lambda one: not one.correction.is_change)[:_MOST_EXAMPLES]
+    newest = sorted(own, key=lambda one: one.correction.is_change)[-_MOST_EXAMPLES:]
     examples = [_example(one) for one in newest]
     condemned = _condemned_places(corrections)
     read = [

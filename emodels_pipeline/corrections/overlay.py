@@ -45,7 +45,8 @@ class Overlay:
         for standing in self._standing.get(item.key, ()):
             name = standing.correction.field
             read = cells[name].value if name in cells else item.value(name)
-            if cell := self._held_cell(item, standing, lesson, read, taught):
+            is_as_accepted = name not in cells and (read or None) == standing.correction.value
+            if not is_as_accepted and (cell := self._held_cell(item, standing, lesson, read, taught)):
                 cells[name] = cell
         return cells
 

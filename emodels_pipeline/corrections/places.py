@@ -73,7 +73,7 @@ def locate(document: Document, field: Field, value: Any, picked: Slice | None = 
     if not spans or not all(spans):
         return _unseen(document, field, value)
     found = (Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span) for span in spans if span)
-    return value, _shaped_like(value, found)
+    return value, shaped_like(value, found)
 
 
 def _visible(document: Document, field: Field, value: str, picked: Slice | None) -> tuple[str, Evidence] | None:
@@ -111,9 +111,10 @@ def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] |
     return found, map_evidence(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=BY_PERSON))
 
 
-def _shaped_like(value: Any, evidence: Iterator[Evidence]) -> Proof:
+def shaped_like(value: Any, evidence: Iterator[Evidence | None]) -> Proof:
+    """Arrange the evidence of each string in a value, depth first, in the shape of the value."""
     if isinstance(value, dict):
-        return {name: _shaped_like(part, evidence) for name, part in value.items()}
+        return {name: shaped_like(part, evidence) for name, part in value.items()}
     if isinstance(value, list):
-        return [_shaped_like(part, evidence) for part in value]
+        return [shaped_like(part, evidence) for part in value]
     return None if value is None else next(evidence)

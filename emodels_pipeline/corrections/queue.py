@@ -6,7 +6,7 @@ from math import log
 from statistics import median
 from typing import Any, NamedTuple
 
-from emodels_pipeline.corrections.items import Row
+from emodels_pipeline.corrections.items import Row, field_names
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.store.corrections import Standing
 
@@ -27,7 +27,7 @@ class Queued(NamedTuple):
 
 def queue(rows: Sequence[Row], standing: Iterable[Standing]) -> list[Queued]:
     """Return the items that nobody has been through in full, most useful first."""
-    names = list(dict.fromkeys(name for row in rows for name in row.values))
+    names = field_names(rows)
     columns = [_Column(name, rows) for name in names]
     seen: dict[str, set[str]] = {}
     accepted: Counter[tuple[str, str]] = Counter()
