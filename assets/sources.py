@@ -1,5 +1,6 @@
 """For each source: its pages, and the records made of them."""
 
+import textwrap
 from pathlib import Path
 
 import dagster as dg
@@ -77,6 +78,11 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
     live = live_batches(name)
     counted = {batch.name for batch in live}
     batches = ingested.added or (ingested.batches or live)[-1:]
+    reports = [batch.report for batch in ingested.batches if batch.report]
+    learned = "\n".join(line for report in reports for line in report.lines())
+    if any(reports) and not any(batch.records for batch in ingested.batches):
+        failures = [message for batch in batches for message in batch.failures[:3]]
+        raise EmodelsError("\n".join([f"The items of {name} label no page.", *failures, learned]))
     return dg.MaterializeResult(
         data_version=dg.DataVersion(digest_of([batch.name for batch in live])),
         metadata={
@@ -86,6 +92,7 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
             "unaligned_values": sum(batch.unaligned for batch in ingested.batches),
             "unlabelled_pages": ingested.unlabelled,
             "failed": sum(batch.failed for batch in ingested.batches),
+            "learned": dg.MetadataValue.md(textwrap.indent(learned, "    ")),
             "failures": dg.MetadataValue.json([message for batch in batches[-5:] for message in batch.failures]),
             "item_classes": ", ".join(sorted({item_class for batch in batches for item_class in batch.coverage})),
         },

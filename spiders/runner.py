@@ -19,7 +19,7 @@ class Crawl:
 
     `spider` is a name in the Scrapy project in the folder `project`, or a class's dotted path. `fetch` gives defaults,
     which the project overrides, and `settings` overrides both. The log goes to the file `log`, else to stderr.
-    `max_pages` lowers the spider's own limit of responses.
+    `labels` switches the add-on on, and `max_pages` lowers the spider's own limit of responses.
     """
 
     def __init__(
@@ -33,6 +33,7 @@ class Crawl:
         environment: Mapping[str, str] | None = None,
         log: Path | None = None,
         items: bool = False,
+        labels: bool = False,
         max_pages: int | None = None,
         pass_fds: Sequence[int] = (),
     ) -> None:
@@ -44,6 +45,7 @@ class Crawl:
             "settings": dict(settings or {}),
             "in_project": project is not None,
             "items": items,
+            "labels": labels,
             "max_pages": max_pages,
         }
         proxies = {"http_proxy": fetch.proxy, "https_proxy": fetch.proxy, "no_proxy": ""} if fetch.proxy else {}

@@ -20,6 +20,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown
+from emodels_pipeline.scrapyutils.addon import ItemSaver
 from emodels_pipeline.spiders.losses import LossCounter, describe_error
 
 # Both open a port that runs code.
@@ -65,9 +66,11 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
             settings.set(name, {**settings[name], **value} if isinstance(value, dict) else value, "command")
     settings.setdict(_NO_CONSOLES | job["settings"], "cmdline")
     spider = _find_spider(job["spider"], settings)
+    _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", LossCounter, 0)
+    if job["labels"]:
+        _add_component(settings, "SPIDER_MIDDLEWARES_BASE", ItemSaver, ItemSaver.PRIORITY)
     process = _process_for(settings)
     crawler = process.create_crawler(spider)
-    crawler.settings.set_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", LossCounter, 0)
     if job["max_pages"]:
         own_limit = crawler.settings.getint("CLOSESPIDER_PAGECOUNT") or job["max_pages"]
         crawler.settings.set("CLOSESPIDER_PAGECOUNT", min(own_limit, job["max_pages"]), "cmdline")
@@ -76,6 +79,11 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
     )
     _run(process, crawler, job["arguments"])
     return crawler.stats.get_stats()
+
+
+def _add_component(settings: Settings, name: str, component: type, priority: int) -> None:
+    """Among Scrapy's own, it stays whatever a spider's `custom_settings` replace."""
+    settings[name][f"{component.__module__}.{component.__name__}"] = priority
 
 
 def _process_for(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:

@@ -4,11 +4,16 @@ from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
+    ValidationInfo,
     model_validator,
 )
 
 from emodels_pipeline.config.fetch import CommonCrawlSettings, TopicSettings
 from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
+
+
+def _input_beside_settings(name: str, info: ValidationInfo) -> str:
+    return inputs_beside_settings([name], info)[0]
 
 
 class SourceSettings(Section):
@@ -22,6 +27,9 @@ class SourceSettings(Section):
     item_class: str | None = None
     schema_org: str | None = None
     routes: SettingsPath | None = None
+    items: Annotated[str, AfterValidator(_input_beside_settings)] | None = None
+    url_field: str = "url"
+    exclude_fields: Texts = []
     schedule: str | None = None
 
     @model_validator(mode="after")
@@ -32,4 +40,6 @@ class SourceSettings(Section):
             raise ValueError("give schema_org or routes, not both")
         if self.spider and (self.schema_org or self.routes):
             raise ValueError("a spider labels its own pages, so leave out schema_org and routes")
+        if self.items and (self.files is None or self.schema_org or self.routes):
+            raise ValueError("items labels the pages in files, so give files, and neither schema_org nor routes")
         return self

@@ -23,9 +23,9 @@ from emodels_pipeline.terminal import counted, say, track
 _STATUS_COUNT = "downloader/response_status_count/"
 # Stats that may explain why a crawl has no items.
 _SIGNS = {
-    "robotstxt/forbidden": "robots.txt forbade {:,} requests",
-    "offsite/filtered": "{:,} requests were outside allowed_domains",
-    "item_dropped_count": "its pipelines dropped {:,} items",
+    "robotstxt/forbidden": "Requests that robots.txt forbids",
+    "offsite/filtered": "Requests outside allowed_domains",
+    "item_dropped_count": "Items that its pipelines dropped",
 }
 
 
@@ -74,20 +74,22 @@ def _crawl(
     latest.unlink(missing_ok=True)
     latest.symlink_to(run.log.relative_to(latest.parent))
     say(f"Crawling with {source.spider}. The log is {latest}")
+    excluded: dict[str, object] = {"EMODELS_EXCLUDE_FIELDS": source.exclude_fields} if source.exclude_fields else {}
     with scratch_folder(source_folder(name)) as staging:
         with Crawl(
             source.spider,
             source.arguments,
             settings.fetch,
             project=project,
-            settings=run.settings,
+            settings=excluded | dict(run.settings),
             environment={"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)},
             log=run.log,
+            labels=True,
             max_pages=run.max_pages,
         ) as crawl:
             items = sum(1 for _ in track(crawl, f"Crawling with {source.spider}"))
             stats = crawl.wait()
-        files = land(staging, name)
+        files = land(staging, name) if items else []
     losses = Losses.of(stats)
     if not files:
         raise EmodelsError(f"The spider {source.spider} {_why_empty(stats, losses)}. Its log is {run.log}.")
@@ -108,12 +110,12 @@ def _crawl(
 def _why_empty(stats: Mapping[str, Any], losses: Losses) -> str:
     if losses.causes and not stats.get("downloader/response_count") and stats.get("downloader/exception_count"):
         return f"got no answer from its site: {losses}. Check the site, and `timeout` and `proxy` in [fetch]"
-    causes = [f"it lost pages: {losses}"] if losses.causes else []
-    causes += [sign.format(stats[key]) for key, sign in _SIGNS.items() if stats.get(key)]
+    causes = [f"Lost pages: {losses}"] if losses.causes else []
+    causes += [f"{sign}: {stats[key]:,}" for key, sign in _SIGNS.items() if stats.get(key)]
     if not causes:
         statuses = ", ".join(sorted(key.removeprefix(_STATUS_COUNT) for key in stats if key.startswith(_STATUS_COUNT)))
-        causes = [f"it yielded none for the statuses {statuses}" if statuses else "it sent no request"]
-    return f"saved no items from {losses.responses:,} responses, as {', and '.join(causes)}"
+        causes = [f"Their statuses were {statuses}, so check its selectors" if statuses else "It sent no request"]
+    return ". ".join([f"saved no items from {losses.responses:,} responses", *causes])
 
 
 def _remote_pages(source: SourceSettings, settings: Settings) -> Iterator[Page | Failure]:

@@ -10,15 +10,17 @@ from html import unescape
 from itertools import accumulate, islice
 from operator import attrgetter
 
-from emodels_pipeline.document.dates import date_readings, find_dates
+from emodels_pipeline.document.dates import FoundDate, date_readings, find_dates
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import Span, Value
 from emodels_pipeline.document.values import NUMBER, PLAIN_NUMBER, parse_price
 from emodels_pipeline.metrics import answer_key
 
 Slice = tuple[int, int]
+# Minus how many of a slice's ends are ends of a text node, and whether it is spelled otherwise than the value.
+Rank = tuple[int, bool]
 
-_MAX_PLACES = 200
+MAX_PLACES = 200
 # Scripts from Thai onwards in Unicode include those that put no spaces between words.
 _FIRST_UNSPACED = "\u0e00"
 
@@ -63,13 +65,13 @@ def language_of(document: Document) -> str:
 
 def find(document: Document, text: str) -> list[Slice]:
     """Return the slices of `document.text` that spell a value: whole nodes first, then exact spellings."""
-    return [place for _, place in _ranked(document, text)]
+    return [place for _, place in ranked(document, text)]
 
 
 def align(document: Document, value: Value) -> list[Span | None]:
     """Return a span for each string in a value, or None if the page lacks it. A list's spans keep together."""
     texts = leaves(value)
-    options = [_ranked(document, text) for text in texts]
+    options = [ranked(document, text) for text in texts]
     position = next((places[0][1][0] for places in options if len(places) == 1), None)
     taken: set[Slice] = set()
     spans: list[Span | None] = []
@@ -80,7 +82,7 @@ def align(document: Document, value: Value) -> list[Span | None]:
             taken.add(place)
             spans.append(document.span(*place))
         else:
-            spans.append(_link_target(document, text.strip()))
+            spans.append(link_target(document, text.strip()))
     return spans
 
 
@@ -89,29 +91,47 @@ def _detour(position: int | None, start: int) -> int:
     return start if position is None else max(start - position, 4 * (position - start))
 
 
-def _link_target(document: Document, url: str) -> Span | None:
+def link_target(document: Document, url: str) -> Span | None:
+    """Return where the markdown first links to a URL, or shows it as an image."""
     match = re.search(rf"(?<=\]\(){re.escape(url)}(?=[ )])", document.markdown) if "/" in url else None
     return match and Span(*match.span())
 
 
-def _ranked(document: Document, text: str) -> list[tuple[tuple[int, bool], Slice]]:
+def ranked(document: Document, text: str, limit: int = MAX_PLACES) -> list[tuple[Rank, Slice]]:
+    """Return the slices of `document.text` that spell a value, each after its rank, best first."""
     text = " ".join(unescape(text).split())
     ways = (_typed_places, _written_places) if PLAIN_NUMBER.fullmatch(text) else (_written_places, _typed_places)
-    places = next(filter(None, (set(islice(way(document, text), _MAX_PLACES)) for way in ways)), set())
+    places = next(filter(None, (set(islice(way(document, text), limit)) for way in ways)), set())
     return sorted(((-_node_edges(document, *place), document.text[slice(*place)] != text), place) for place in places)
 
 
 def _typed_places(document: Document, text: str) -> Iterator[Slice]:
     if days := date_readings(text):
-        yield from (found[:2] for found in find_dates(document.text, language_of(document)) if found.value in days)
+        yield from (found[:2] for found in _dates(document.text, language_of(document)) if found.value in days)
     elif NUMBER.fullmatch(digits := text.removeprefix("-")):
         amount = Decimal(digits) if PLAIN_NUMBER.fullmatch(digits) else parse_price(digits)
         signs = ("-", "−") if digits != text else ("",)
-        for match in NUMBER.finditer(document.text):
-            if (match[0] == digits or parse_price(match[0]) == amount) and document.text.endswith(
-                signs, 0, match.start()
-            ):
-                yield match.start() - len(signs[0]), match.end()
+        numbers = _numbers(document.text)
+        for start, end in sorted({*numbers.get(digits, ()), *(numbers.get(amount, ()) if amount is not None else ())}):
+            if document.text.endswith(signs, 0, start):
+                yield start - len(signs[0]), end
+
+
+@lru_cache(maxsize=1)
+def _dates(text: str, language: str) -> list[FoundDate]:
+    return list(find_dates(text, language))
+
+
+@lru_cache(maxsize=1)
+def _numbers(text: str) -> dict[str | Decimal, list[Slice]]:
+    """Return the places of a text's numbers, by spelling and by amount. A list page asks for hundreds of them."""
+    places: dict[str | Decimal, list[Slice]] = {}
+    for match in NUMBER.finditer(text):
+        places.setdefault(match[0], []).append(match.span())
+    for digits, slices in list(places.items()):
+        if (amount := parse_price(str(digits))) is not None:
+            places.setdefault(amount, []).extend(slices)
+    return places
 
 
 def _written_places(document: Document, text: str) -> Iterator[Slice]:

@@ -1,5 +1,6 @@
 """Crawling and importing sources. `project` is the folder that holds `emodels.toml`."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,13 @@ from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.crawling.sources import scrapy_folder
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.operations.launch import HERE, command_lock, run_job
+from emodels_pipeline.sources.files import as_path
+from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.spiders.runner import project_spiders
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.ingest import expand_inputs
 from emodels_pipeline.store.landing import source_for_spider
-from emodels_pipeline.terminal import counted, printable
+from emodels_pipeline.terminal import counted, printable, say
 
 # Training takes a few dozen pages of a site, so a first look at all spiders need not wait for whole crawls.
 PAGES_PER_SPIDER = 200
@@ -84,7 +87,14 @@ def crawl(
     known = load_settings(project)
     name = spider if spider in known.sources else source_for_spider(spider, known)
     options = {"spider": spider, "arguments": dict(arguments), "settings": dict(settings), "max_pages": max_pages}
-    return Ingestion.of(name, run_job("crawl", name, project, {"crawled_items": options}))
+    return _ingestion(name, project, {"crawled_items": options})
+
+
+def _ingestion(name: str, project: Path, config: Mapping[str, Mapping[str, Any]] = {}) -> Ingestion:
+    made = run_job("crawl", name, project, config)
+    if learned := textwrap.dedent(made["extraction_records"]["learned"]):
+        say(learned)
+    return Ingestion.of(name, made)
 
 
 def crawl_all(
@@ -120,32 +130,50 @@ def import_files(
     *,
     schema_org: str | None = None,
     source: str | None = None,
+    items: str | Path | None = None,
+    url_field: str = "url",
     project: Path = HERE,
 ) -> Ingestion:
-    """Ingest labelled pages or e-models' files as one source, named after its file unless `source` is given."""
+    """Ingest labelled pages or e-models' files as one source, named after its file unless `source` is given.
+
+    With `items`, a spider's feed labels the pages: each item the one whose URL is in its field `url_field`.
+    """
     settings = load_settings(project)
-    files = expand_inputs(
-        [name if "://" in name else str(Path(name).expanduser().absolute()) for name in map(str, inputs)]
-    )
+    feed = _absolute(items) if items else None
+    if feed and not as_path(feed).is_file():
+        raise UsageError(f"There is no file {items}. Give --items a feed in JSON Lines, JSON or CSV.")
+    if feed and schema_org:
+        raise UsageError("Give --items or --schema-org, not both.")
+    if url_field != "url" and not feed:
+        raise UsageError("--url-field names a field of a feed, so give that with --items.")
+    files = expand_inputs(map(_absolute, inputs))
     try:
-        name = checked_name(source) if source else _import_name(files, checked_name(dataset), settings)
-        given = SourceSettings(files=files, item_class=checked_name(dataset), schema_org=schema_org)
+        name = (
+            checked_name(source) if source else _import_name([feed] if feed else files, checked_name(dataset), settings)
+        )
+        given = SourceSettings(
+            files=files, item_class=checked_name(dataset), schema_org=schema_org, items=feed, url_field=url_field
+        )
     except ValueError as error:
         raise UsageError(f"{error}.") from error
     if name in settings.sources:
         raise UsageError(f"emodels.toml has a source {name} already. Give this one another name with --source.")
     with command_lock("import", name):
         catalog.remember_source(name, given)
-        ingestion = Ingestion.of(name, run_job("crawl", name, project))
+        ingestion = _ingestion(name, project)
     if not ingestion.records:
         advice = f"No page has {schema_org} markup." if schema_org else "Give the pages `labels`, or use --schema-org."
         raise EmodelsError(f"Nothing was imported. {advice if ingestion.unlabelled else 'No page could be read.'}")
     return ingestion
 
 
+def _absolute(name: str | Path) -> str:
+    return str(name) if "://" in str(name) else str(Path(name).expanduser().absolute())
+
+
 def _import_name(files: Sequence[str], dataset: str, settings: Settings) -> str:
     """Return a single file's stem, or else the dataset's name, unless another kind of source has that name."""
-    stem = as_name(Path(files[0]).name.partition(".")[0]) if len(files) == 1 and "://" not in files[0] else dataset
+    stem = as_name(Path(files[0]).name.partition(".")[0]) if len(files) == 1 and not is_url(files[0]) else dataset
     other = catalog.find_source(stem, settings)
     is_free = other is None and stem not in catalog.source_names(settings)
     is_ours = other is not None and other.item_class == dataset and stem not in settings.sources

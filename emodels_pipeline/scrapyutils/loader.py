@@ -1,11 +1,10 @@
 """An item loader that notes where on the page each value was selected, and can save that as a label."""
 
 import inspect
-import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -20,9 +19,11 @@ from emodels_pipeline.document import Document, LabelledPage, Span, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.errors import PageError
+from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.nodes import Selected, select
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files
+from emodels_pipeline.scrapyutils.spelling import as_label
 from emodels_pipeline.scrapyutils.tracing import Traced, trace, trace_selected
 from emodels_pipeline.store.item_files import Item, first_spans
 
@@ -49,7 +50,7 @@ class _Selection:
 
 
 class ExtractItemLoader(ItemLoader):
-    """Use it in place of `ItemLoader`. With `EMODELS_SAVE_EXTRACT_ITEMS=1`, `load_item` also saves the labels."""
+    """Use it in place of `ItemLoader`. With the add-on or `EMODELS_SAVE_EXTRACT_ITEMS=1`, its labels are saved."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -118,7 +119,7 @@ class ExtractItemLoader(ItemLoader):
 
     def load_item(self) -> Any:
         item = super().load_item()
-        if saves_items():
+        if saves_items() or loaded_items.watchers:
             try:
                 (self._outermost or self)._save(ItemAdapter(item))
             except PageError as error:
@@ -189,7 +190,7 @@ class ExtractItemLoader(ItemLoader):
         for name, selections in self._selections.items():
             # Where the selectors missed and the spider filled the field itself, the label is unknown.
             if selections or not self.get_collected_values(name):
-                labels[name] = _as_label(item.get(name)) if selections else None
+                labels[name] = as_label(item.get(name)) if selections else None
         spans = {name: self._spans(name, label) for name, label in labels.items() if label}
         if not spans:
             return
@@ -198,7 +199,10 @@ class ExtractItemLoader(ItemLoader):
             self._position = open_files.next_position(download, self._item_class)
         page = LabelledPage(response.document.page, labels, spans)
         record = Item(page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION)
-        open_files.append(record, self._stem)
+        if loaded_items.watchers and response.request:
+            loaded_items.hold(item.item, response.request, Loaded(record, self._stem))
+        else:
+            open_files.append(replace(record, others={}) if loaded_items.watchers else record, self._stem)
 
 
 def _convert(response: TextResponse) -> ExtractTextResponse:
@@ -223,17 +227,4 @@ def _listed(queries: str | Iterable[str]) -> list[str]:
 
 
 def _strings(value: object) -> list[str]:
-    return leaves(_as_label(value))
-
-
-def _as_label(value: object) -> Value:
-    """Spell a value as strings, lists and objects. What is blank is null, and is left out of a list."""
-    if ItemAdapter.is_item(value):
-        parts = {str(name): _as_label(part) for name, part in ItemAdapter(value).items()}
-        return parts if any(parts.values()) else None
-    if isinstance(value, list | tuple | set | frozenset):
-        ordered = value if isinstance(value, list | tuple) else sorted(value, key=str)
-        return [label for part in ordered if (label := _as_label(part))] or None
-    if isinstance(value, bool):
-        return json.dumps(value)
-    return None if value is None else str(value).strip() or None
+    return leaves(as_label(value))

@@ -2,6 +2,8 @@
 
 import atexit
 from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import RLock
 from weakref import WeakKeyDictionary
@@ -11,6 +13,10 @@ from scrapy import Request, Spider, signals
 from scrapy.http import Response
 
 from emodels_pipeline.config.environment import items_folder
+from emodels_pipeline.document import LabelledPage, Page, Span, Value
+from emodels_pipeline.document.align import leaves
+from emodels_pipeline.scrapyutils.loaded import Loaded
+from emodels_pipeline.scrapyutils.spelling import as_label, item_values
 from emodels_pipeline.store.item_files import Item, ItemFileWriter
 
 
@@ -65,3 +71,41 @@ class OpenFiles:
 
 
 open_files = OpenFiles()
+
+
+def save_loaded(item: Mapping[str, object], loaded: Sequence[Loaded], url: str, excluded: Collection[str]) -> None:
+    """Save a line for each page that loaders filled an item from, with the values that it left the pipelines with.
+
+    The fields that no selector gave go with the page at `url`, which yielded the item.
+    """
+    by_page: dict[Page, list[Loaded]] = {}
+    for entry in loaded:
+        by_page.setdefault(entry.line.labelled.page, []).append(entry)
+    selected = {name for entry in loaded for name, label in entry.line.labelled.labels.items() if label}
+    for page, entries in by_page.items():
+        labels: dict[str, Value] = {}
+        spans: dict[str, Sequence[Span | None]] = {}
+        for labelled in (entry.line.labelled for entry in entries):
+            for name, before in labelled.labels.items():
+                now = as_label(item.get(name))
+                # What a pipeline removed, or filled in after a selector's miss, is not the selector's label.
+                if name not in excluded and bool(now) == bool(before):
+                    labels[name] = now
+                if name in labels and before:
+                    spans[name] = _kept_spans(leaves(before), labelled.spans[name], leaves(now))
+        rest = {name: value for name, value in item.items() if name not in selected and name not in labels}
+        others = item_values(rest) if page.url == url else {}
+        line = replace(entries[-1].line, labelled=LabelledPage(page, labels, spans), others=others)
+        open_files.append(line, entries[-1].stem)
+
+
+def _kept_spans(before: list[str], spans: Sequence[Span | None], now: list[str]) -> Sequence[Span | None]:
+    """A value that a pipeline cleaned keeps its span, as it does through a loader's processors."""
+    if len(now) == len(before) == len(spans) and sorted(now) != sorted(before):
+        return spans
+    waiting = list(zip(before, spans, strict=False))
+    kept = []
+    for text in now:
+        index = next((index for index, (old, _) in enumerate(waiting) if old == text), None)
+        kept.append(None if index is None else waiting.pop(index)[1])
+    return kept

@@ -1,18 +1,21 @@
-"""Batches: what one reading of one input added to a source. A batch appears whole, and never changes."""
+"""Batches: what one reading of one input added to a source. It appears whole, and only removal changes it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from emodels_pipeline.atomic import scratch_folder
+from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.labelling.report import Report
+from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.store.bodies import Bodies, body_writer
+from emodels_pipeline.store.bodies import Bodies, add_body_file, body_writer
 from emodels_pipeline.store.coverage import ByField, Collapse, Coverage, find_collapses
 from emodels_pipeline.store.formats import Manifest, RowWriter, open_parquet
+from emodels_pipeline.store.locks import removal_lock
 from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of, misplaced_fields
 
 RECORDS_FILE = "records.parquet"
@@ -27,7 +30,10 @@ def source_folder(source: str) -> Path:
 
 
 class StoredBatch(Manifest):
-    """`name` is the input's fingerprint, a dash, and a digest of what was read."""
+    """`name` is the input's fingerprint, a dash, and a digest of what was read.
+
+    `report` says what a spider's items taught. `rewritten_inputs` are the input's fingerprints since erasures.
+    """
 
     source: str
     name: str
@@ -40,10 +46,23 @@ class StoredBatch(Manifest):
     failures: list[str]
     coverage: dict[str, dict[str, Coverage]]
     collapses: list[Collapse]
+    report: Report | None = None
+    rewritten_inputs: tuple[str, ...] = ()
+
+    @property
+    def fingerprint(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def content(self) -> str:
+        return self.name.split("-")[1]
 
     @property
     def folder(self) -> Path:
         return source_folder(self.source) / self.name
+
+    def save(self) -> None:
+        self.write(self.folder / _NOTE_FILE)
 
     def holds(self, item_classes: Iterable[str]) -> bool:
         return not self.coverage.keys().isdisjoint(item_classes)
@@ -100,55 +119,83 @@ class BatchWriter:
 
     def __init__(self, source: str, before: datetime | None = None) -> None:
         self._source = source
-        self._history = [batch.sound_coverage() for batch in live_batches(source) if not before or batch.time < before]
+        self.earlier = [batch for batch in stored_batches(source) if not before or batch.time < before]
+        self._forgotten = forgotten(source)
+        self._history = [batch.sound_coverage() for batch in self.earlier if batch.name not in self._forgotten]
 
     @cached_property
     def _bodies(self) -> Bodies:
         return Bodies()
 
+    def filled_fields(self) -> set[str]:
+        """Name the fields to which earlier batches gave values."""
+        classes = (fields for coverage in self._history for fields in coverage.values())
+        return {name for fields in classes for name, coverage in fields.items() if coverage.filled}
+
+    def standing(self, origin: str, matches: Callable[[StoredBatch], bool]) -> StoredBatch | None:
+        """Return the last batch that matches, unless the input has held something else since then."""
+        found = next(filter(matches, reversed(self.earlier)), None)
+        if found is None or found.name in self._forgotten:
+            return found
+        later = (batch for batch in self.earlier if batch.time > found.time and batch.name not in self._forgotten)
+        return None if any(batch.input == origin for batch in later) else found
+
     def write(
-        self, origin: str, fingerprint: str, entries: Iterable[Record | Failure], crawled_at: datetime | None = None
+        self,
+        origin: str,
+        fingerprint: str,
+        entries: Iterable[Record | Failure | Report],
+        crawled_at: datetime | None = None,
+        *,
+        by_content: bool = False,
     ) -> StoredBatch:
-        """Store what was read from `origin`, unless an equal batch is there."""
-        draft = _Draft(self._source, origin, crawled_at, self._bodies)
+        """Store what was read from `origin`, unless an equal batch is there: `by_content`, of any fingerprint."""
         # As `atomic_path` does, but the name is known only at the end.
-        with scratch_folder(source_folder(self._source)) as temporary:
+        with removal_lock(), scratch_folder(source_folder(self._source)) as temporary:
+            self._bodies.refresh()
+            draft = _Draft(self._source, origin, crawled_at, self._bodies)
             (staged := temporary / "batch").mkdir()
             new_bodies = temporary / "bodies.parquet"
             with RowWriter(staged / RECORDS_FILE, SCHEMA) as rows, body_writer(new_bodies) as bodies:
                 for entry in entries:
                     draft.add(entry, rows, bodies)
             batch = draft.finish(fingerprint, self._history)
-            # Bodies first: no record is ever visible without its body.
-            if bodies.count:
-                self._bodies.adopt(new_bodies)
+            if by_content and (equal := self.standing(origin, lambda other: other.content == batch.content)):
+                return equal
+            if by_content and any(other.name == batch.name for other in self.earlier):
+                batch = batch.model_copy(update={"name": f"{batch.name}-{len(self.earlier)}"})
             if not batch.folder.exists():
+                # Bodies first: no record is ever visible without its body.
+                if bodies.count:
+                    add_body_file(new_bodies)
                 batch.write(staged / _NOTE_FILE)
-                staged.replace(batch.folder)
-        # Crawls follow one another, whereas the files of one import are no standard for each other.
-        if crawled_at:
-            self._history.append(batch.sound_coverage())
-        return StoredBatch.read(batch.folder / _NOTE_FILE)
+                rename(staged, batch.folder)
+            # Crawls follow one another, whereas the files of one import are no standard for each other.
+            if crawled_at:
+                self._history.append(batch.sound_coverage())
+            return StoredBatch.read(batch.folder / _NOTE_FILE)
 
 
 class _Draft:
-    """A batch while it is being read. It keeps a few hashes for each record, and nothing else."""
+    """A batch while it is being read. What it notes of each record is on disk."""
 
     def __init__(self, source: str, origin: str, time: datetime | None, stored_bodies: Bodies) -> None:
         self.source, self.origin = source, origin
         self.started = datetime.now(UTC)
         self.time = time or self.started
         self.stored_bodies = stored_bodies
-        self.new_bodies: set[str] = set()
-        self.seen: set[int] = set()
-        self.positions: dict[int, int] = {}
+        self.new_bodies, self.seen, self.visits = ScratchTable[None](), ScratchTable[None](), ScratchTable[None]()
         self.content = hashlib.sha256()
         self.coverage: dict[str, dict[str, Coverage]] = {}
         self.failures: list[str] = []
-        self.failed = self.unaligned = 0
+        self.report: Report | None = None
+        self.records = self.failed = self.unaligned = 0
         self.downloaded = False
 
-    def add(self, entry: Record | Failure, rows: RowWriter, bodies: RowWriter) -> None:
+    def add(self, entry: Record | Failure | Report, rows: RowWriter, bodies: RowWriter) -> None:
+        if isinstance(entry, Report):
+            self.report = entry
+            return
         if isinstance(entry, Failure):
             self.failed += 1
             self.failures += [entry.message][: _FAILURES_KEPT - len(self.failures)]
@@ -157,15 +204,16 @@ class _Draft:
         # A spider may cut one page into several responses. Anywhere else, another body is another fetch.
         fetch = None if entry.labelled_by == SELECTOR else row["body_hash"]
         visit = digest_of(self.source, self.origin, self.started, row["page_id"], fetch)
-        if (identity := hash((visit, row["digest"]))) in self.seen:
+        if (identity := f"{visit}{row['digest']}") in self.seen:
             return
-        self.seen.add(identity)
-        position = self.positions[hash(visit)] = self.positions.get(hash(visit), -1) + 1
+        self.seen.add(identity, None)
         fetched_at = page.fetched_at and page.fetched_at.replace(tzinfo=page.fetched_at.tzinfo or UTC)
-        place = {"source": self.source, "visit_id": visit, "position": position, "row": rows.count}
+        place = {"source": self.source, "visit_id": visit, "position": self.visits.count(visit), "row": rows.count}
+        self.visits.add(visit, None)
         rows.append(row | place | {"fetched_at": fetched_at or self.time, "stored_at": self.time})
+        self.records += 1
         if row["body_hash"] not in self.stored_bodies and row["body_hash"] not in self.new_bodies:
-            self.new_bodies.add(row["body_hash"])
+            self.new_bodies.add(row["body_hash"], None)
             bodies.append({"hash": row["body_hash"], "body": page.body})
         self.content.update(f"{row['digest']}{fetched_at}".encode())
         self.downloaded |= bool(fetched_at and fetched_at >= self.started)
@@ -184,11 +232,12 @@ class _Draft:
             name=f"{fingerprint}-{digest_of(self.content.hexdigest(), self.failed)[:16]}",
             input=self.origin,
             time=self.time,
-            records=len(self.seen),
+            records=self.records,
             downloaded=self.downloaded,
             unaligned=self.unaligned,
             failed=self.failed,
             failures=self.failures,
             coverage=self.coverage,
             collapses=find_collapses(self.coverage, history),
+            report=self.report,
         )

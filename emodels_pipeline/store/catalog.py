@@ -73,6 +73,11 @@ def dataset_settings(name: str, settings: Settings) -> DatasetSettings:
     return datasets[name]
 
 
+def remembered_options(name: str) -> dict[str, Any]:
+    path = dataset_folder(name) / _DATASET_FILE
+    return _Dataset.read(path).options if path.exists() else {}
+
+
 def remember_dataset(name: str, settings: Settings, options: dict[str, Any]) -> None:
     """Keep a command's options, and the dataset's settings for commands that are run from another folder."""
     try:

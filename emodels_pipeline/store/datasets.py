@@ -19,7 +19,7 @@ from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.bodies import Bodies, content_hash
 from emodels_pipeline.store.catalog import dataset_folder
 from emodels_pipeline.store.formats import Manifest, RowWriter, open_parquet
-from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.locks import removal_lock, write_lock
 from emodels_pipeline.store.records import SCHEMA, SCHEMA_ORG, digest_of, labelled_page
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.views import latest_records, select_members
@@ -157,7 +157,7 @@ def describe_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
 
 def build_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
     """Write the dataset's current version, unless it is there."""
-    with write_lock(dataset_folder(name)):
+    with write_lock(dataset_folder(name)), removal_lock():
         return _in_least_memory(name, dataset, _write)
 
 

@@ -18,7 +18,7 @@ _VERSION_KEY = b"emodels_format"
 _GROUP_ROWS = 4096
 
 
-def _check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
+def check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
     if version > newest:
         raise EmodelsError(
             f"{path} is in store format {version}, and this release reads up to {newest}. Upgrade emodels-pipeline."
@@ -35,7 +35,7 @@ class Manifest(BaseModel):
     def read(cls, path: Path) -> Self:
         try:
             data = json.loads(path.read_bytes())
-            _check_version(path, data["format"], cls.FORMAT)
+            check_version(path, data["format"], cls.FORMAT)
             return cls.model_validate(data)
         except (ValueError, LookupError, TypeError) as error:
             raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
@@ -54,7 +54,7 @@ def open_parquet(path: Path) -> pq.ParquetFile:
         file = pq.ParquetFile(path, pre_buffer=False)
     except pa.ArrowInvalid as error:
         raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
-    _check_version(path, int((file.metadata.metadata or {}).get(_VERSION_KEY, 0)))
+    check_version(path, int((file.metadata.metadata or {}).get(_VERSION_KEY, 0)))
     return file
 
 

@@ -15,18 +15,24 @@ from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
+from emodels_pipeline.labelling.report import Report
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
-from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder, stored_batches
-from emodels_pipeline.store.item_files import NewerFormat, is_item_file, read_item_file
-from emodels_pipeline.store.landing import landed_fingerprint, waiting_files
+from emodels_pipeline.sources.files import as_path, is_remote
+from emodels_pipeline.sources.rows import is_url
+from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder
+from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint, timed_input_fingerprint
+from emodels_pipeline.store.item_files import Item, NewerFormat, is_item_file, read_item_file
+from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import page_files, read_page_file
-from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, Record, digest_of
+from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, SELECTOR, Record
+from emodels_pipeline.store.scrape_files import is_scrape_file
+from emodels_pipeline.store.scrapes import Scraped, crawled_pages, joined_pages, loaded_pages, scraped_records
 from emodels_pipeline.terminal import say, track
 
 # Labels pages by a routes file, and says who labelled each.
 Router: TypeAlias = Callable[[Iterable[Page | Failure], Path], Iterator[tuple[LabelledPage, str] | Failure]]
-
+Entries: TypeAlias = Iterator[Record | Failure | Report]
 
 _JSON_ENDING = re.compile(r"\.(jl|jsonl?|ndjson)(\.gz)?$", re.IGNORECASE)
 _PAGE_ENDING = re.compile(r"\.[sx]?html?(\.gz)?$", re.IGNORECASE)
@@ -64,8 +70,11 @@ def pages_folder(source: str) -> Path:
 
 
 def _matches(pattern: str) -> list[str]:
-    if "://" in pattern or Path(pattern).exists():
+    if is_url(pattern) or ("://" in pattern and "*" not in pattern) or as_path(pattern).exists():
         return [pattern]
+    if "://" in pattern:
+        folder = pattern[: pattern.index("*")].rpartition("/")[0]
+        return sorted(map(str, as_path(folder).glob(pattern.removeprefix(f"{folder}/"))))
     return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern is absolute)
 
 
@@ -90,9 +99,8 @@ def ingest(
     with write_lock(source_folder(name)):
         reader = _Reader(name, source, settings, router)
         for path in waiting_files(settings).get(name, []):
-            landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-            items = _items(path, source.item_class if source.spider else None)
-            reader.store(str(path), landed_fingerprint(path), items, landed_at)
+            reader.store_landed(path)
+        remove_ingested_scrapes()
         for inputs in _inputs(name, source):
             if inputs[0] in shares:
                 reader.ingested.include(shares[inputs[0]])
@@ -105,7 +113,7 @@ def unread_shares(name: str, source: SourceSettings | None, settings: Settings, 
     """Divide the inputs that `ingest` would read."""
     source, started = source or SourceSettings(spider=name), datetime.now(UTC)
     reader = _Reader(name, source, settings, router)
-    unread = (inputs for inputs in _inputs(name, source) if reader.fingerprint(inputs) not in reader.settled)
+    unread = (inputs for inputs in _inputs(name, source) if not reader.settled(inputs, reader.fingerprint(inputs)))
     return [Share(inputs, started, number) for number, inputs in enumerate(unread)]
 
 
@@ -119,29 +127,25 @@ def ingest_share(
 
 
 def _inputs(name: str, source: SourceSettings) -> Iterator[list[str]]:
-    yield from _groups([match for pattern in source.files or () for match in _matches(pattern)])
+    files = [match for pattern in source.files or () for match in _matches(pattern)]
+    # A feed's items may be of any of the pages.
+    yield from [files] if files and source.items else _groups(files)
     yield from ([str(path)] for path in page_files(pages_folder(name)))
 
 
 def _groups(inputs: Sequence[str]) -> Iterator[list[str]]:
     """Yield each input alone, but single pages all together."""
-    for are_pages, run in groupby(inputs, lambda name: "://" in name or bool(_PAGE_ENDING.search(name))):
+    for are_pages, run in groupby(inputs, lambda name: is_url(name) or bool(_PAGE_ENDING.search(name))):
         names = list(run)
         yield from [names] if are_pages else ([name] for name in names)
 
 
-def _state(name: str) -> object:
-    """Return what changes when an input on the disk does."""
-    paths = [] if "://" in name else sorted(Path(name).rglob("*")) if Path(name).is_dir() else [Path(name)]
-    return name, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.exists()]
-
-
-def _items(path: Path, item_class: str | None) -> Iterator[Record | Failure]:
+def _lines(path: Path) -> Iterator[Item | Failure]:
     for entry in read_item_file(path):
         # A batch would mark the file as ingested, also for the release that can read it.
         if isinstance(entry, NewerFormat):
             raise EmodelsError(entry.message)
-        yield entry if isinstance(entry, Failure) else Record.from_item(entry, item_class)
+        yield entry
 
 
 class _Reader:
@@ -150,40 +154,78 @@ class _Reader:
     ) -> None:
         self.name, self.source, self.fetch, self.router = name, source, settings.fetch, router
         self.writer = BatchWriter(name, before)
-        earlier = [batch for batch in stored_batches(name) if not before or batch.time < before]
-        self.known = {batch.name for batch in earlier}
-        # What was downloaded or failed may read differently today, and so may whatever plug-ins label.
-        settled = (b for b in earlier if b.records and not (b.downloaded or b.failed or source.routes))
-        self.settled = {batch.name.partition("-")[0]: batch for batch in settled}
+        self.known = {batch.name for batch in self.writer.earlier}
         self.ingested = Ingested()
 
-    def store(
-        self, origin: str, fingerprint: str, entries: Iterable[Record | Failure], crawled_at: datetime | None = None
-    ) -> None:
-        shown = track(map(_reported, entries), f"Reading {Path(origin).name}")
-        batch = self.writer.write(origin, fingerprint, shown, crawled_at)
+    def store_landed(self, path: Path) -> None:
+        source = self.source if self.source.spider else SourceSettings(spider=self.name)
+        entries = self._scraped(crawled_pages(path), source) if is_scrape_file(path) else self._items(path, source)
+        landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        self._add(self.writer.write(str(path), landed_fingerprint(path), self._shown(path.name, entries), landed_at))
+
+    def store_unless_known(self, inputs: list[str], time: datetime | None = None) -> None:
+        fingerprint = self.fingerprint(inputs)
+        if not (batch := self.settled(inputs, fingerprint)):
+            read = self.fetched_pages if Path(inputs[0]).parent == pages_folder(self.name) else self.labelled_inputs
+            entries = self._shown(Path(inputs[0]).name, read(inputs))
+            batch = self.writer.write(inputs[0], fingerprint, entries, time, by_content=True)
+        self._add(batch)
+
+    def fingerprint(self, inputs: list[str]) -> str:
+        feed = [self.source.items] if self.source.items else []
+        labelling = self.source.item_class, self.source.schema_org, self.source.url_field, self.source.exclude_fields
+        return input_fingerprint([*inputs, *feed], labelling)
+
+    def settled(self, inputs: list[str], fingerprint: str) -> StoredBatch | None:
+        """Return the batch that reading the inputs again would give, if that is sure."""
+        # What is elsewhere, or failed, may read differently today, and so may whatever plug-ins label.
+        if self.source.routes or any("://" in name for name in [*inputs, self.source.items or ""]):
+            return None
+        fingerprints = {fingerprint}
+        if not (self.source.items or self.source.exclude_fields):
+            fingerprints.add(timed_input_fingerprint(inputs, (self.source.item_class, self.source.schema_org, None)))
+        batch = self.writer.standing(inputs[0], lambda batch: batch.fingerprint in fingerprints)
+        return batch if batch and batch.records and not (batch.downloaded or batch.failed) else None
+
+    def _add(self, batch: StoredBatch) -> None:
         self.ingested.batches.append(batch)
         if batch.name not in self.known:
             self.ingested.added.append(batch)
 
-    def fingerprint(self, inputs: list[str]) -> str:
-        labelling = self.source.item_class, self.source.schema_org, self.source.routes
-        return digest_of(list(map(_state, inputs)), labelling)[:16]
+    def _shown(self, name: str, entries: Entries) -> Entries:
+        for entry in track(entries, f"Reading {name}"):
+            if isinstance(entry, Failure):
+                say(entry.message)
+            yield entry.without(self.source.exclude_fields) if isinstance(entry, Record) else entry
 
-    def store_unless_known(self, inputs: list[str], time: datetime | None = None) -> None:
-        if (fingerprint := self.fingerprint(inputs)) in self.settled:
-            self.ingested.batches.append(self.settled[fingerprint])
-        else:
-            read = self.fetched_pages if Path(inputs[0]).parent == pages_folder(self.name) else self.labelled_inputs
-            self.store(inputs[0], fingerprint, read(inputs), time)
-
-    def labelled_inputs(self, inputs: list[str]) -> Iterator[Record | Failure]:
-        if self.source.schema_org or self.source.routes:
+    def labelled_inputs(self, inputs: list[str]) -> Entries:
+        source = self.source
+        if source.items:
+            return self._scraped(
+                joined_pages(read_pages(inputs, self.fetch), as_path(source.items), source.url_field), source
+            )
+        if source.schema_org or source.routes:
             return self._label(read_pages(inputs, self.fetch))
-        if (path := Path(inputs[0])).is_file() and _JSON_ENDING.search(path.name) and is_item_file(path):
-            return _items(path, self.source.item_class)
+        path = Path() if is_url(inputs[0]) else as_path(inputs[0])
+        if is_scrape_file(path) and not is_remote(path):
+            return self._scraped(crawled_pages(path), source)
+        if _JSON_ENDING.search(path.name) and path.is_file() and is_item_file(path):
+            return self._items(path, source)
         entries = read_labelled(inputs, self.fetch)
         return self._records(entry if isinstance(entry, Failure) else (entry, IMPORT) for entry in entries)
+
+    def _items(self, path: Path, source: SourceSettings) -> Entries:
+        """A loader's lines are records as they stand, unless the add-on saw their items leave the pipelines."""
+        first = next((entry for entry in _lines(path) if isinstance(entry, Item)), None)
+        if first and first.others is not None:
+            return self._scraped(loaded_pages(lambda: _lines(path)), source)
+        return (
+            line if isinstance(line, Failure) else Record.from_item(line, source.item_class) for line in _lines(path)
+        )
+
+    def _scraped(self, pages: Iterable[Scraped], source: SourceSettings) -> Entries:
+        labelled_by = IMPORT if source.items else SELECTOR
+        return scraped_records(pages, self.name, source, labelled_by, self.writer.filled_fields())
 
     def fetched_pages(self, inputs: list[str]) -> Iterator[Record | Failure]:
         return self._label(read_page_file(Path(inputs[0])))
@@ -210,9 +252,3 @@ class _Reader:
                     self.ingested.unlabelled += 1
             except PageError as error:
                 yield Failure(document.url, str(error))
-
-
-def _reported(entry: Record | Failure) -> Record | Failure:
-    if isinstance(entry, Failure):
-        say(entry.message)
-    return entry

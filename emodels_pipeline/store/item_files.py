@@ -5,30 +5,26 @@ A line of e-models' has `markdown` and `indexes`. Ours add the page, the values,
 
 import gzip
 import json
-import os
 import re
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from emodels_pipeline.atomic import abandoned, claim
 from emodels_pipeline.config.environment import items_folder
-from emodels_pipeline.document.page import LabelledPage, Page, Span, stable_hash
+from emodels_pipeline.document.page import LabelledPage, Page, Span, Value, stable_hash
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.lines import read_json_lines
+from emodels_pipeline.store.growing import GrowingFile
 
 FORMAT_VERSION = 1
 ENDING = ".jl.gz"
 
-_GROWING = ".part"
 # The items of a list page share its HTML, which is left out of a line if it is among the last few written.
 _RECENT_PAGES = 8
 
@@ -38,7 +34,8 @@ class Item:
     """One line of an item file. The spans point into `markdown`, which version `renderer` made (0 is e-models).
 
     `source` is the spider's name if it is known, else the file's. `position` counts the items of one page or, where
-    there are no URLs, the lines of the file.
+    there are no URLs, the lines of the file. Where the add-on saw the item leave the pipelines, `others` has the
+    values that no selector gave.
     """
 
     labelled: LabelledPage
@@ -47,6 +44,7 @@ class Item:
     position: int
     markdown: str
     renderer: int
+    others: Mapping[str, Value] | None = None
 
 
 class NewerFormat(Failure):
@@ -69,6 +67,7 @@ class _Line(BaseModel):
     html: str | None = None
     labels: dict[str, JsonValue] | None = None
     spans: dict[str, list[Span | None]] = {}
+    others: dict[str, JsonValue] | None = None
 
 
 def landed_files(folder: Path | None = None) -> list[Path]:
@@ -139,39 +138,21 @@ def _item(line: _Line, html: str | None, path: Path, number: int) -> tuple[Item,
         position=number - 1 if line.position is None else line.position,
         markdown=markdown,
         renderer=line.renderer,
+        others=cast(dict[str, Value] | None, line.others),
     )
     return item, faults
 
 
-class ItemFileWriter:
-    """An item file that grows under a hidden name, and takes its own, `path`, only when it lands.
-
-    It first lands the whole items that killed crawls left in its folder, which a resumed crawl would not fetch again.
-    """
-
+class ItemFileWriter(GrowingFile):
     def __init__(self, folder: Path, stem: str) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        for hidden in abandoned(folder, _GROWING):
-            os.truncate(hidden, _whole_length(hidden))
-            _land(hidden)
+        super().__init__(folder, stem, ENDING, lambda: zlib.decompressobj(wbits=31))
         self._recent: deque[str] = deque(maxlen=_RECENT_PAGES)
-        for number in count():
-            self.path = folder / f"{stem}{f'-{number}' if number else ''}{ENDING}"
-            self._hidden = self.path.with_name(f".{self.path.name}{_GROWING}")
-            # Holding the hidden name first keeps another crawl from landing on ours after the check.
-            if not (held := claim(self._hidden)):
-                continue
-            if not (self.path.exists() or self._hidden.exists()):
-                self._hidden.touch()
-                self._held = held
-                return
-            held.close()
 
     def append(self, item: Item) -> None:
         page, spans = item.labelled.page, item.labelled.spans
         html = page.decode()
         digest = f"{stable_hash(html):064x}"
-        line = {
+        line: dict[str, object] = {
             "indexes": first_spans(spans),
             "markdown": item.markdown,
             "version": FORMAT_VERSION,
@@ -188,36 +169,8 @@ class ItemFileWriter:
             "digest": digest,
             "html": None if digest in self._recent else html,
         }
-        whole = self._hidden.stat().st_size
-        try:
-            with self._hidden.open("ab") as file:
-                file.write(gzip.compress(f"{json.dumps(line)}\n".encode(), compresslevel=3, mtime=0))
-        except OSError:
-            # Half a gzip member, as a full disk leaves it, would hide every later one.
-            os.truncate(self._hidden, whole)
-            raise
+        if item.others is not None:
+            line["others"] = item.others
+        self.append_member(gzip.compress(f"{json.dumps(line)}\n".encode(), compresslevel=3, mtime=0))
         if digest not in self._recent:
             self._recent.append(digest)
-
-    def land(self) -> None:
-        """Give the file its name, or remove it if nothing was written."""
-        with self._held:
-            _land(self._hidden)
-
-
-def _land(hidden: Path) -> None:
-    if hidden.stat().st_size:
-        hidden.replace(hidden.with_name(hidden.stem.removeprefix(".")))
-    else:
-        hidden.unlink()
-
-
-def _whole_length(path: Path) -> int:
-    """Return where a file's last whole gzip member ends."""
-    whole, member = 0, zlib.decompressobj(wbits=31)
-    with path.open("rb") as file, suppress(zlib.error):
-        while block := file.read(2**14):
-            member.decompress(block)
-            if member.eof:
-                whole, member = file.seek(-len(member.unused_data), os.SEEK_CUR), zlib.decompressobj(wbits=31)
-    return whole

@@ -1,30 +1,34 @@
 """Item files under `items/`: whose they are, and which of them have yet to be ingested."""
 
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config.environment import items_folder
+from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.store.batches import batch_folders
-from emodels_pipeline.store.item_files import ENDING, Item, landed_files, read_item_file
-from emodels_pipeline.store.records import digest_of
+from emodels_pipeline.store import item_files, scrape_files
+from emodels_pipeline.store.batches import StoredBatch, batch_folders, stored_batches
+from emodels_pipeline.store.fingerprints import landed_fingerprint as landed_fingerprint
+from emodels_pipeline.store.fingerprints import timed_landed_fingerprint
+from emodels_pipeline.store.item_files import Item, landed_files, read_item_file
+from emodels_pipeline.store.scrape_files import DamagedFile, is_scrape_file, landed_scrape_files, read_scrape_file
 
 
-def landed_fingerprint(path: Path) -> str:
-    """Identify a file's content without opening it. Only e-models' own files ever change, and they grow."""
-    status = path.stat()
-    return digest_of(path.parent.name, path.name, status.st_size, int(status.st_mtime))[:16]
+def all_landed(folder: Path | None = None) -> list[Path]:
+    """List the complete files of loaders and of the add-on."""
+    return [*landed_files(folder), *landed_scrape_files(folder)]
 
 
 def land(staging: Path, source: str) -> list[Path]:
     """Move a finished crawl's item files among the others, under names that say which source they are of."""
     stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
     landed = []
-    for number, path in enumerate(landed_files(staging)):
-        target = items_folder() / path.parent.name / f"{source}@{stamp}-{number}{ENDING}"
+    for number, path in enumerate(all_landed(staging)):
+        target = items_folder() / path.parent.name / f"{source}@{stamp}-{number}{_ending(path)}"
         # The items may be kept on another disk, where moving is copying.
         with atomic_path(target) as draft:
             shutil.move(path, draft)
@@ -33,13 +37,51 @@ def land(staging: Path, source: str) -> list[Path]:
 
 
 def waiting_files(settings: Settings) -> dict[str, list[Path]]:
-    """Return, for each source, the files that are not yet ingested, oldest first. It opens only those."""
-    ingested = {folder.name.partition("-")[0] for folder in batch_folders()}
+    """Return, for each source, the files that are not yet ingested, oldest first."""
+    index, found = LandedIndex(), []
+    for path in all_landed():
+        # The add-on's files are removed as soon as they are ingested, perhaps just now.
+        with suppress(FileNotFoundError):
+            if not index.batch_of(path):
+                found.append((path.stat().st_mtime_ns, path, source_of(path, settings)))
     waiting: dict[str, list[Path]] = {}
-    paths = (path for path in landed_files() if landed_fingerprint(path) not in ingested)
-    for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
-        waiting.setdefault(_source_of(path, settings), []).append(path)
+    for _, path, source in sorted(found):
+        waiting.setdefault(source, []).append(path)
     return waiting
+
+
+class LandedIndex:
+    """Which batch each landed file became. The batches' names mostly tell, and their notes are read only if not."""
+
+    def __init__(self) -> None:
+        self._folders = {folder.name.partition("-")[0]: folder for folder in batch_folders()}
+
+    def batch_of(self, path: Path) -> Path | None:
+        """Return the batch's folder, or None if the file is waiting."""
+        fingerprint = landed_fingerprint(path)
+        if fingerprint in self._folders:
+            return self._folders[fingerprint]
+        for batch in self._by_file_name.get(path.name, ()):
+            timed = timed_landed_fingerprint(path, batch.time.timestamp())
+            if batch.fingerprint == timed or fingerprint in batch.rewritten_inputs:
+                return batch.folder
+        return None
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[StoredBatch]]:
+        batches: dict[str, list[StoredBatch]] = {}
+        for batch in stored_batches():
+            batches.setdefault(Path(batch.input).name, []).append(batch)
+        return batches
+
+
+def remove_ingested_scrapes() -> None:
+    """The add-on's files hold whole items, excluded fields and all. Outside the repository, others may need them."""
+    index = LandedIndex()
+    for path in landed_scrape_files() if items_folder().is_relative_to(repository()) else ():
+        with suppress(FileNotFoundError):
+            if index.batch_of(path):
+                path.unlink()
 
 
 def source_for_spider(spider: str, settings: Settings) -> str:
@@ -48,9 +90,20 @@ def source_for_spider(spider: str, settings: Settings) -> str:
     return sources[0] if len(sources) == 1 else as_name(spider)
 
 
-def _source_of(path: Path, settings: Settings) -> str:
+def source_of(path: Path, settings: Settings) -> str:
     source, mark, _ = path.name.partition("@")
     if mark:
         return as_name(source)
-    first = next((entry for entry in read_item_file(path) if isinstance(entry, Item)), None)
-    return source_for_spider(first.source if first else path.name.removesuffix(ENDING), settings)
+    return source_for_spider(_spider_of(path) or path.name.removesuffix(_ending(path)), settings)
+
+
+def _spider_of(path: Path) -> str:
+    if is_scrape_file(path):
+        with suppress(DamagedFile):
+            return next((str(line["spider"]) for line, _ in read_scrape_file(path)), "")
+        return ""
+    return next((entry.source for entry in read_item_file(path) if isinstance(entry, Item)), "")
+
+
+def _ending(path: Path) -> str:
+    return scrape_files.ENDING if is_scrape_file(path) else item_files.ENDING

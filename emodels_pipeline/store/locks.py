@@ -1,17 +1,19 @@
 """Locks between processes. The system frees one when its holder dies, so none is ever stale."""
 
+import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from emodels_pipeline.atomic import clear_scratch
+from emodels_pipeline.atomic import clear_scratch, make_folder
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.terminal import say
 
 
 def _lock(folder: Path) -> FileLock:
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     # One object for each path, so that its holder may take it again.
     return FileLock(folder / ".lock", is_singleton=True)
 
@@ -39,3 +41,17 @@ def is_locked(folder: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+@contextmanager
+def removal_lock(*, exclusive: bool = False) -> Iterator[None]:
+    """Whatever is about to refer to stored records or bodies shares this lock. Whatever removes any holds it alone."""
+    make_folder(folder := repository() / "locks")
+    mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+    with (folder / "removal.lock").open("a+") as file:
+        try:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"Waiting for another command that is {'adding to' if exclusive else 'removing from'} the store.")
+            fcntl.flock(file, mode)
+        yield

@@ -1,8 +1,8 @@
 """A record, which is one labelled item of a page, and the row that stores it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pyarrow as pa
@@ -74,6 +74,10 @@ class Record:
         spans = {name: align(document, value) for name, value in labels.items()}
         labelled = LabelledPage(document.page, labels, spans)
         return cls(labelled, item_class, labelled_by, document.markdown, RENDERER_VERSION)
+
+    def without(self, fields: Collection[str]) -> Self:
+        labels = {name: label for name, label in self.labelled.labels.items() if name not in fields}
+        return replace(self, labelled=replace(self.labelled, labels=labels))
 
     def as_row(self, file_name: str) -> dict[str, Any]:
         """Return the columns that depend on the record alone. Its file stands in for a site that is not known."""

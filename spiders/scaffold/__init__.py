@@ -20,11 +20,12 @@ _NEW_PROJECT = """Made a project in {folder}. To see it work:
 
 Then put your own spiders in crawlers/spiders, and name them in emodels.toml."""
 
-_EXISTING_PROJECT = """Added emodels.toml to the Scrapy project in {folder}. Next:
+_EXISTING_PROJECT = """Added emodels.toml to the Scrapy project in {folder}. Your spiders need no change. Next:
 
-  1. Derive your item loaders from emodels_pipeline.scrapyutils.loader.ExtractItemLoader.
-  2. emodels crawl SPIDER
-  3. emodels train ITEM_CLASS"""
+    emodels crawl --all      # or one: emodels crawl SPIDER
+    emodels train Item       # or another item class that the crawl names
+
+The crawls run your pipelines, as `scrapy crawl` does. To switch them off, add: -s ITEM_PIPELINES={{}}"""
 
 
 def scaffold(folder: Path) -> str:

@@ -32,14 +32,14 @@ def test_a_new_project_crawls_and_trains_as_it_stands(tmp_path):
 def test_a_run_that_was_cut_short_can_be_repeated(tmp_path):
     scaffold(tmp_path)
     whole = contents(tmp_path)
-    Path("crawlers/items.py").unlink()
+    Path("crawlers/settings.py").unlink()
     scaffold(tmp_path)
     assert contents(tmp_path) == whole
 
 
 def test_a_scrapy_project_gets_only_the_settings(tmp_path):
     Path("scrapy.cfg").write_text("[settings]\ndefault = acme.settings\n")
-    assert "ExtractItemLoader" in scaffold(tmp_path)
+    assert "emodels crawl --all" in scaffold(tmp_path)
     assert {path.name for path in contents(tmp_path)} == {"scrapy.cfg", "emodels.toml"}
     assert load_settings().scrapy_project == tmp_path
 

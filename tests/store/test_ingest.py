@@ -1,8 +1,10 @@
 import gzip
 import json
 import os
+import shutil
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pyarrow.parquet as pq
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.sources import read_labelled
 from emodels_pipeline.store import landing
 from emodels_pipeline.store.batches import BatchWriter, source_folder
 from emodels_pipeline.store.forget import forget, parse_time
@@ -178,16 +181,48 @@ def test_a_sheet_of_urls_is_downloaded_again_each_time(tmp_path):
     assert sql("SELECT markdown FROM records") == [("# New\n\nMug\n",)]
 
 
-def test_of_many_files_only_the_new_one_is_read(tmp_path):
+def test_of_many_files_only_the_new_one_is_read(tmp_path, monkeypatch):
     source = SourceSettings(files=[str(tmp_path / "*.jsonl")])
-    old = write_rows("a.jsonl", [row(A)])
+    os.utime(write_rows("a.jsonl", [row(A)]), (0, 0))
     ingest("one", source, Settings(), None)
-    status = os.stat(old)  # noqa: PTH116
-    (tmp_path / "a.jsonl").write_text("?" * status.st_size)
-    os.utime(old, ns=(status.st_atime_ns, status.st_mtime_ns))
-    write_rows("b.jsonl", [row(B)])
-    ingested = ingest("one", source, Settings(), None)
-    assert (ingested.new, sum(batch.failed for batch in ingested.batches)) == (1, 0)
+    write_rows("a.jsonl", [row(A)])
+    new = write_rows("b.jsonl", [row(B)])
+    reading = Mock(wraps=read_labelled)
+    monkeypatch.setattr("emodels_pipeline.store.ingest.read_labelled", reading)
+    assert ingest("one", source, Settings(), None).new == 1
+    assert [call.args[0] for call in reading.call_args_list] == [[new]]
+
+
+def test_a_change_that_keeps_a_files_size_and_time_is_noticed():
+    for price in ("1.00", "2.00"):
+        os.utime(path := write_rows("a.jsonl", [row(A, price=price)]), (0, 0))
+        assert ingest("one", SourceSettings(files=[path]), Settings(), None).new == 1
+
+
+@pytest.mark.parametrize("ending", [[], [""], ["{oops"]])
+def test_forgotten_records_do_not_return_when_their_file_is_saved_again(ending):
+    bad_lines = [line for line in ending if line]
+    add("one", [row(A), *bad_lines])
+    forget("one", Settings())
+    assert add("one", [row(A), *ending]).new == 0
+    assert sql("SELECT count(*) FROM records") == [(0,)]
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_copy_without_file_times_has_nothing_to_ingest(repository, tmp_path, monkeypatch, is_released):
+    if is_released:
+        shutil.copytree(Path(__file__).parents[1] / "formats/released/0.1.0/repository", repository)
+    else:
+        crawl(repository, "acme", [row(A)])
+    for path in shutil.copytree(repository, tmp_path / "copy").rglob("*"):
+        os.utime(path, (0, 0))
+    monkeypatch.setenv("EMODELS_REPOSITORY", str(tmp_path / "copy"))
+    assert (len(landing.all_landed()), waiting_files(Settings())) == (1, {})
+
+
+def test_excluded_fields_stay_out_of_the_records():
+    add("one", [row(A)], exclude_fields=["price"])
+    assert sql("SELECT labels FROM records") == [({"name": "Mug"},)]
 
 
 def test_a_write_that_fails_shows_nothing_and_a_killed_ones_leftovers_are_cleared():

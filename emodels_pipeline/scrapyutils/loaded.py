@@ -1,0 +1,73 @@
+"""A loader's labels while its item is on its way through the pipelines, which may change, copy or drop it."""
+
+import weakref
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from itemadapter import ItemAdapter
+from scrapy import Request
+
+from emodels_pipeline.scrapyutils.spelling import as_label
+
+if TYPE_CHECKING:
+    from emodels_pipeline.store.item_files import Item
+
+
+@dataclass(eq=False)
+class Loaded:
+    """What one loader would save, and the name of its file."""
+
+    line: "Item"
+    stem: str
+    is_settled: bool = False
+
+    def likeness(self, item: Mapping[str, object]) -> int:
+        """Count the labels that an item still has. One that lacks most of the fields is another item."""
+        labels = {name: label for name, label in self.line.labelled.labels.items() if label}
+        if 2 * len(labels.keys() & item.keys()) <= len(labels):
+            return 0
+        return sum(as_label(item.get(name)) == label for name, label in labels.items())
+
+
+class LoadedItems:
+    """Labels are held for as long as their item or their request lives, so those of an item never yielded just go."""
+
+    def __init__(self) -> None:
+        self.watchers = 0
+        self._by_item: dict[int, list[Loaded]] = {}
+        # Nothing can refer weakly to a dict, so it is kept alive with its request.
+        self._by_request: weakref.WeakKeyDictionary[Request, list[tuple[Any, Loaded]]] = weakref.WeakKeyDictionary()
+
+    def hold(self, item: Any, request: Request, loaded: Loaded) -> None:
+        self._by_request.setdefault(request, []).append((item, loaded))
+        if hasattr(item, "__weakref__"):
+            if id(item) not in self._by_item:
+                weakref.finalize(item, self._by_item.pop, id(item), None)
+            self._by_item.setdefault(id(item), []).append(loaded)
+
+    def take(self, item: Any, request: Request | None) -> list[Loaded]:
+        """Return the labels of an item, or else of the item that it is a copy of, in the order they were loaded."""
+        held = self._by_request.get(request, []) if request else []
+        own = self._own(item, held)
+        if not own and (waiting := [(original, loaded) for original, loaded in held if not loaded.is_settled]):
+            values = ItemAdapter(item)
+            original, likest = max(waiting, key=lambda entry: entry[1].likeness(values))
+            own = self._own(original, held) if likest.likeness(values) else []
+        for loaded in own:
+            loaded.is_settled = True
+        return own
+
+    def take_nested(self, item: Any, request: Request | None) -> Iterator[tuple[Any, list[Loaded]]]:
+        """Yield the items inside an item that loaders of their own made, with their labels."""
+        held = self._by_request.get(request, []) if request else []
+        for value in ItemAdapter(item).values() if held else ():
+            for part in value if isinstance(value, list) else [value]:
+                if ItemAdapter.is_item(part) and self._own(part, held):
+                    yield part, self.take(part, request)
+
+    def _own(self, item: Any, held: list[tuple[Any, Loaded]]) -> list[Loaded]:
+        return self._by_item.get(id(item)) or [loaded for original, loaded in held if original is item]
+
+
+loaded_items = LoadedItems()

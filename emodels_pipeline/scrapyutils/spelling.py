@@ -1,0 +1,40 @@
+"""Spelling any item's values as labels: strings, lists and objects."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from itemadapter import ItemAdapter
+
+if TYPE_CHECKING:
+    from emodels_pipeline.document import Value
+
+
+def as_label(value: object, spell: Callable[[object], str] = str) -> "Value":
+    """What is blank is null, and is left out of a list."""
+    if isinstance(value, str):
+        return spell(value).strip() or None
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        ordered = value if isinstance(value, list | tuple) else sorted(value, key=str)
+        return [label for part in ordered if (label := as_label(part, spell))] or None
+    if ItemAdapter.is_item(value):
+        parts = {str(name): as_label(part, spell) for name, part in ItemAdapter(value).items()}
+        return parts if any(parts.values()) else None
+    return None if value is None else spell(value).strip() or None
+
+
+def item_values(item: Mapping[str, object]) -> dict[str, "Value"]:
+    return {str(name): as_label(value, _plain) for name, value in item.items()}
+
+
+def _plain(value: object) -> str:
+    """Spell a value as a feed would, rather than as Python shows it."""
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if isinstance(value, float) and math.isnan(value) else str(value)

@@ -1,0 +1,112 @@
+"""A spider's feed of items, as Scrapy exports one: JSON Lines, a JSON array, or CSV."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from emodels_pipeline.document.page import Value
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_json_lines, read_lines
+from emodels_pipeline.sources.rows import Row
+from emodels_pipeline.sources.tables import cell_value, table_cells
+
+Entries = Iterator[tuple[str, Mapping[str, object]] | Failure]
+
+# `scrapy crawl -o` appends an array to the one that is there.
+_BETWEEN_ITEMS = re.compile(r"[\s\ufeff,\[\]]*")
+_DECODER = json.JSONDecoder()
+
+
+class FeedItem(NamedTuple):
+    url: str
+    values: dict[str, Value]
+
+
+def read_feed(path: Path, url_field: str) -> Iterator[FeedItem | Failure]:
+    """Yield each item with the URL of its page, which its field `url_field` holds, as in `url` or `meta.url`."""
+    for entry in _entries(path, url_field):
+        if isinstance(entry, Failure):
+            yield entry
+            continue
+        place, data = entry
+        try:
+            values = Row("", raw_labels=data).labels()
+        except PageError:
+            yield Failure("", f"{place}: the item is nested too deeply.")
+            continue
+        if url := _url_in(values, url_field):
+            yield FeedItem(url, values)
+        else:
+            fields = ", ".join(values)[:200]
+            yield Failure("", f"{place}: there is no `{url_field}`. Name the URL's field with --url-field: {fields}.")
+
+
+def _url_in(value: Value, name: str) -> str | None:
+    if isinstance(value, list):
+        return _url_in(value[0], name) if value else None
+    if not isinstance(value, dict):
+        return None if name else value
+    fields = {key.strip().lower(): part for key, part in value.items()}
+    if name.lower() in fields:
+        return _url_in(fields[name.lower()], "")
+    outer, _, inner = name.partition(".")
+    return _url_in(fields.get(outer.lower()), inner) if inner else None
+
+
+def _entries(path: Path, url_field: str) -> Entries:
+    lines = (entry[1].strip("\ufeff \t\r\n") for entry in read_lines(path) if not isinstance(entry, Failure))
+    first = next(filter(None, lines), "")
+    if first.startswith("[") or first == "{":
+        return _array_entries(path)
+    if first.startswith("{"):
+        return (e if isinstance(e, Failure) else (f"{path}, line {e[0]}", e[1]) for e in read_json_lines(path))
+    return _table_entries(path, url_field)
+
+
+def _array_entries(path: Path) -> Entries:
+    """Read an object at a time, so that a feed may be larger than memory, or cut short by a killed crawl."""
+    pending, start = "", 1
+    for entry in read_lines(path):
+        if isinstance(entry, Failure):
+            yield entry
+            continue
+        number, line = entry
+        start = start if pending else number
+        pending, position = pending + line, 0
+        while "}" in line and (position := _skip_between(pending, position)) < len(pending):
+            try:
+                data, position = _DECODER.raw_decode(pending, position)
+            except (ValueError, RecursionError) as error:
+                if getattr(error, "pos", 0) >= len(pending.rstrip()) and len(pending) < MAX_LINE_LENGTH:
+                    break
+                yield Failure("", f"{path}, line {number}: not JSON ({getattr(error, 'msg', 'nested too deeply')}).")
+                position = len(pending)
+            else:
+                place = f"{path}, line {start}"
+                yield (place, data) if isinstance(data, dict) else Failure("", f"{place}: not a JSON object.")
+        pending = pending[_skip_between(pending, position) :]
+    if pending:
+        yield Failure("", f"{path} is cut short in the item of line {start}. The items before it were read.")
+
+
+def _skip_between(text: str, position: int) -> int:
+    match = _BETWEEN_ITEMS.match(text, position)
+    return match.end() if match else position
+
+
+def _table_entries(path: Path, url_field: str) -> Entries:
+    for entry in table_cells(path, url_field):
+        yield entry if isinstance(entry, Failure) else (entry[0], {k: _cell(cell) for k, cell in entry[1].items()})
+
+
+def _cell(text: str) -> object:
+    """Scrapy writes a nested value as Python shows it."""
+    if re.match(r"\[?\{'|\['", text):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(text)
+    return cell_value(text)

@@ -1,0 +1,66 @@
+"""The files in which the add-on leaves a crawl's pages and items, until they are ingested.
+
+A file is a run of zstd frames. Each is a line of JSON, and after a page's line come `length` bytes of body. The lines
+of one response share its number. Writing must cost a crawl next to nothing, so this module parses no page.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from emodels_pipeline.config.environment import items_folder
+from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.store.growing import GrowingFile
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+FORMAT_VERSION = 1
+ENDING = ".scraped.zst"
+
+_FOLDER = "scraped"
+
+
+class DamagedFile(Exception):
+    """The rest of a file cannot be read."""
+
+
+def landed_scrape_files(folder: Path | None = None) -> list[Path]:
+    return sorted((folder or items_folder()).glob(f"{_FOLDER}/[!.]*{ENDING}"))
+
+
+def is_scrape_file(path: Path) -> bool:
+    return path.name.endswith(ENDING)
+
+
+class ScrapeFileWriter(GrowingFile):
+    def __init__(self, spider: str) -> None:
+        stem = re.sub(r"\W", "_", spider)[:60] or "_"
+        super().__init__(items_folder() / _FOLDER, stem, ENDING, zstd.ZstdDecompressor, zstd.ZstdError)
+        self._shared = {"version": FORMAT_VERSION, "spider": spider}
+        self._compressor = zstd.ZstdCompressor(level=1)
+
+    def append(self, line: dict[str, object], body: bytes = b"") -> None:
+        text = json.dumps(self._shared | line | {"length": len(body)})
+        self.append_member(self._compressor.compress(f"{text}\n".encode() + body, zstd.ZstdCompressor.FLUSH_FRAME))
+
+
+def read_scrape_file(path: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
+    """Yield each line with its body. Raises `DamagedFile` after the last whole one of a file that is cut or corrupt."""
+    try:
+        with zstd.ZstdFile(path) as file:
+            while text := file.readline():
+                line = json.loads(text)
+                if line["version"] != FORMAT_VERSION:
+                    raise EmodelsError(
+                        f"{path} is in format {line['version']}, and this release reads {FORMAT_VERSION}. "
+                        "Upgrade emodels-pipeline."
+                    )
+                yield line, file.read(line["length"])
+    except (EOFError, zstd.ZstdError, ValueError, LookupError, TypeError) as error:
+        raise DamagedFile(f"{path} is damaged ({error}). The items before that place were read.") from error
