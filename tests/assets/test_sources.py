@@ -50,7 +50,7 @@ def test_a_cut_crawl_is_a_failed_run_and_leaves_no_records(site, repository):
     with pytest.raises(EmodelsError, match="acme did not finish"):
         commands.crawl("shop", {"url": site.url(), "cut": "yes"})
     assert (run_statuses(), sql(NAMES), list(repository.rglob("*.jl.gz*"))) == (["FAILURE"], [], [])
-    ((source, what, why),) = status_rows("Failing")
+    ((source, what, why, _),) = status_rows("Failing")
     assert (source, what) == ("shop", "crawl run")
     assert "did not finish" in why
 
@@ -90,7 +90,7 @@ def test_landed_items_are_ingested_once_and_a_collapse_is_named(repository, monk
     assert land_and_ingest("4.50") == {"spans_match_text": [], "coverage_holds": []}
     collapse = "shop.price is filled in 0% of the records, down from 100%"
     assert land_and_ingest(None)["coverage_holds"] == [collapse]
-    assert status_rows("Failing") == [("acme", "coverage_holds", collapse)]
+    assert status_rows("Failing") == [("acme", "coverage_holds", collapse, "error")]
 
 
 def test_a_span_that_differs_from_its_text_is_named(capsys):
