@@ -17,12 +17,13 @@ def learn(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Labelled pages of one site.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="WRAPPER.json", help="The file to write.")],
     kind: Annotated[str, typer.Option(help=_KINDS)] = "auto",
+    partial: Annotated[bool, typer.Option("--partial", help="The labels are only some of a list's rows.")] = False,
 ) -> None:
     """Learn a wrapper from a few labelled pages of one site."""
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.wrappers.files import learn_from_files
 
-    wrapper = learn_from_files(files, kind, load_settings().fetch)
+    wrapper = learn_from_files(files, kind, load_settings().fetch, partial=partial)
     wrapper.save(output)
     say("\n".join([*wrapper.summary(), f"Wrote {output}."]))
 

@@ -91,7 +91,7 @@ def design_of(document: Document) -> Design:
     return frozenset((style, styles[child]) for parent, style in styles.items() for child in parent.iterchildren("*"))
 
 
-def _similarity(first: Design, second: Design) -> float:
+def similarity(first: Design, second: Design) -> float:
     return len(first & second) / (len(first | second) or 1)
 
 
@@ -99,7 +99,7 @@ def by_design(pages: Sequence[P], fewest: int) -> Iterator[list[P]]:
     """Yield the groups of pages that are laid out alike, in order of their first page, until too few are left."""
     while len(pages) >= fewest:
         first, *others = pages
-        alike = [first, *(page for page in others if _similarity(page.design, first.design) >= _SAME_DESIGN)]
+        alike = [first, *(page for page in others if similarity(page.design, first.design) >= _SAME_DESIGN)]
         pages = [page for page in others if page not in alike]
         yield alike
 
@@ -107,7 +107,7 @@ def by_design(pages: Sequence[P], fewest: int) -> Iterator[list[P]]:
 def larger_part(pages: Sequence[P]) -> list[P]:
     """Split pages that may be of two designs with one frame, and return the larger part, or nothing if all stay."""
     first = pages[0].design
-    farthest = min((page.design for page in pages), key=lambda other: _similarity(first, other))
-    near = [page for page in pages if _similarity(page.design, first) >= _similarity(page.design, farthest)]
+    farthest = min((page.design for page in pages), key=lambda other: similarity(first, other))
+    near = [page for page in pages if similarity(page.design, first) >= similarity(page.design, farthest)]
     far = [page for page in pages if page not in near]
     return max(near, far, key=len) if far else []

@@ -102,12 +102,16 @@ class Rules(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One field's label on one page, which messages call `name`. The label has the field's shape and no blanks."""
+    """One field's label on one page, which messages call `name`. The label has the field's shape and no blanks.
+
+    If it is `partial`, a list has only some of the page's rows.
+    """
 
     view: View
     name: str
     label: Value
     spans: Mapping[Address, Span] = field(default_factory=dict)
+    partial: bool = False
 
 
 Learner: TypeAlias = Callable[[str, Shape, Sequence[Example]], Rules]

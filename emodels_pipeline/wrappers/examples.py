@@ -10,7 +10,6 @@ from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
 from emodels_pipeline.wrappers.contract import Example, View
 from emodels_pipeline.wrappers.dom.places import PageIndex
@@ -87,7 +86,7 @@ def _as_meant(labels: list[Value], documents: list[Document]) -> list[Value]:
     shown = {
         at: documents[at].text[slice(*places[0])] for at, text in texts.items() if (places := find(documents[at], text))
     }
-    if all(answer_key(text) == answer_key(texts[at]) for at, text in shown.items()):
+    if all(squeeze(text).casefold() == texts[at].casefold() for at, text in shown.items()):
         return labels
     return [spelling.spell(shown[at], documents[at]) if at in shown else label for at, label in enumerate(labels)]
 

@@ -11,7 +11,7 @@ from emodels_pipeline.wrappers.learning import MAX_PAGES, learn
 from emodels_pipeline.wrappers.wrapper import Wrapper
 
 
-def learn_from_files(inputs: Iterable[str], kind: str, fetch: FetchSettings) -> Wrapper:
+def learn_from_files(inputs: Iterable[str], kind: str, fetch: FetchSettings, *, partial: bool = False) -> Wrapper:
     """Learn from the pages that have labels. One that cannot be read is an error, since examples are few."""
     pages: list[LabelledPage] = []
     for entry in read_labelled(inputs, fetch):
@@ -23,4 +23,4 @@ def learn_from_files(inputs: Iterable[str], kind: str, fetch: FetchSettings) -> 
         pages += [entry] if entry.labels else []
     if len(sites := sorted({labelled.page.site for labelled in pages} - {""})) > 1:
         say(f"These pages are of {len(sites)} sites, such as {sites[0]} and {sites[1]}. A wrapper fits one template.")
-    return learn(pages, kind)
+    return learn(pages, kind, partial=partial)

@@ -1,7 +1,8 @@
 """Learning a wrapper of a named kind, or of the kind that cross-validation picks for each field."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import get_args
 
 from emodels_pipeline.document import LabelledPage, Value
@@ -12,16 +13,17 @@ from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass
 from emodels_pipeline.wrappers.classic.wien_learner import learn_class, learn_simplest
-from emodels_pipeline.wrappers.contract import Example, Learner, FitError, Rules, value_of
+from emodels_pipeline.wrappers.contract import Example, FitError, Learner, Rules, spread, value_of
+from emodels_pipeline.wrappers.dom.partial import unlabelled_rows
 from emodels_pipeline.wrappers.dom.records import learn_dom
-from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, training_pages, quote
+from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote, training_pages
 from emodels_pipeline.wrappers.shapes import Shape
 from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper
 
 _LEARNERS: dict[str, Learner] = {
     "dom": learn_dom,
     "wien": learn_simplest,
-    **{kind: partial(learn_class, kind) for kind in get_args(WienClass)},
+    **{kind: functools.partial(learn_class, kind) for kind in get_args(WienClass)},
     "softmealy": learn_single_pass,
     "softmealy-multi": learn_multi_pass,
     "stalker": learn_stalker,
@@ -42,53 +44,70 @@ def learn(
     *,
     types: Mapping[str, Field] | None = None,
     strict: bool = True,
+    partial: bool = False,
 ) -> Wrapper:
     """Learn a wrapper from labelled pages of one template.
 
     `types` says how fields are spelled, which is otherwise inferred. Unless `strict`, a label that is not on its
-    page is ignored and a field that nothing fits is always null, where either would be an `EmodelsError`.
+    page is ignored and a field that nothing fits is always null, where either would be an `EmodelsError`. With
+    `partial`, a list's labels are only some of its rows, and those that look like them are read too.
     """
-    return learn_from(training_pages(examples), kind, types=types, strict=strict)
+    return learn_from(training_pages(examples), kind, types=types, strict=strict, partial=partial)
 
 
-def learn_from(pages: Sequence[TrainingPage], kind: str, *, types: Mapping[str, Field] | None, strict: bool) -> Wrapper:
+def learn_from(
+    pages: Sequence[TrainingPage], kind: str, *, types: Mapping[str, Field] | None, strict: bool, partial: bool = False
+) -> Wrapper:
     """Do as `learn`, given pages that are already parsed."""
     kind = kind.strip().lower()
     if kind not in KINDS:
         raise unknown("wrapper kind", kind, KINDS)
+    if partial and kind not in ("auto", "dom"):
+        raise UsageError(f"A {kind} wrapper needs every row of a list. With --partial, use the kind dom or auto.")
     pages = pages[:MAX_PAGES]
     if not pages:
         raise UsageError('No page has labels. Give pages with `labels`, such as {"price": "4.20"}.')
     fields = {}
     for name in dict.fromkeys(name for page in pages for name in page.labelled.labels):
         shape, own = examples_of(name, pages, (types or {}).get(name), strict=strict)
+        own = [replace(example, partial=partial and shape.is_list) for example in own]
+        hint = _unlabelled_rows_hint(shape, own) if strict and not partial else ""
         try:
-            fields[name] = _learn_field(name, shape, own, kind)
+            fields[name] = _learn_field(name, shape, own, "dom" if own and own[0].partial else kind, hint)
         except FitError as error:
             if strict:
-                raise _explain(error, name, kind) from error
+                raise _explain(error, name, kind, hint) from error
             fields[name] = FieldRules(shape=shape, pages=len(own), note="Nothing fits its labels.")
     return Wrapper(fields=fields)
 
 
-def _explain(error: FitError, name: str, kind: str) -> EmodelsError:
+def _unlabelled_rows_hint(shape: Shape, examples: Sequence[Example]) -> str:
+    for example in spread(examples, 3):
+        if isinstance(example.label, list) and 2 * (more := unlabelled_rows(example, shape)) >= max(
+            len(example.label), 3
+        ):
+            return f" {more} more rows of the page {example.name} look alike: to read them all, use --partial."
+    return ""
+
+
+def _explain(error: FitError, name: str, kind: str, hint: str) -> EmodelsError:
     which, advice = ("", "") if kind == "auto" else (f"{kind} ", ", or try the kind auto")
     return EmodelsError(
         f"No {which}wrapper fits the field {name!r} on the page {error.example.name}: {error}. "
-        f"Check that the labels are right and the pages have one template{advice}."
+        f"Check that the labels are right and the pages have one template{advice}.{hint}"
     )
 
 
-def _learn_field(name: str, shape: Shape, examples: Sequence[Example], kind: str) -> FieldRules:
+def _learn_field(name: str, shape: Shape, examples: Sequence[Example], kind: str, hint: str) -> FieldRules:
     if not any(example.label for example in examples):
         return FieldRules(shape=shape, pages=len(examples), note="No example has a value.")
     rules, note = _choose(name, shape, examples) if kind == "auto" else (_fit(kind, name, shape, examples), "")
     misread = [example.name for example in examples if _counts(rules, shape, example).f1 < 1]
     if misread:
-        note = f"{note} It differs from the labels of {', '.join(misread[:3])}{', ...' * (len(misread) > 3)}.".lstrip()
+        note += f" It differs from the labels of {', '.join(misread[:3])}{', ...' * (len(misread) > 3)}."
     pages = len(examples)
     return FieldRules.model_validate(
-        {"shape": shape, "rules": rules, "pages": pages, "right": pages - len(misread), "note": note}
+        {"shape": shape, "rules": rules, "pages": pages, "right": pages - len(misread), "note": (note + hint).lstrip()}
     )
 
 
@@ -116,7 +135,8 @@ def _answer(rules: Rules, shape: Shape, example: Example) -> Value:
 
 
 def _counts(rules: Rules, shape: Shape, example: Example) -> Counts:
-    return compare(_comparable(example.label, shape), _comparable(_answer(rules, shape, example), shape))
+    counts = compare(_comparable(example.label, shape), _comparable(_answer(rules, shape, example), shape))
+    return replace(counts, given=counts.right) if example.partial else counts
 
 
 def _comparable(value: Value, shape: Shape) -> Value:

@@ -32,6 +32,11 @@ def element_of(node: Node) -> HtmlElement:
     return cast(HtmlElement, holder_of(node).getparent()) if is_tail(node) else holder_of(node)
 
 
+def lineage(element: HtmlElement) -> list[HtmlElement]:
+    """Return an element and its ancestors, from it upwards."""
+    return [element, *element.iterancestors()]
+
+
 def text_of(node: Node) -> str:
     """Return a node's text as `Document.text` has it: a line for each block, and single spaces."""
     if isinstance(node, str):

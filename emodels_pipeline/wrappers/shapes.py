@@ -70,7 +70,7 @@ class Shape(Stored):
             return Field()
         return Field(self.type, normalised=True, categories=self.categories)
 
-    def spell(self, text: str, document: Document) -> str | None:
+    def spell(self, text: str, document: Document, *, stated: bool = False) -> str | None:
         """Return a page's text as the labels spell it, or None if it is blank or of another type."""
         match self.type:
             case "number" | "date" | "url" | "category":

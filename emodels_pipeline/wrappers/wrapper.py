@@ -24,7 +24,7 @@ from emodels_pipeline.wrappers.evidence import prove
 from emodels_pipeline.wrappers.shapes import Shape, Stored
 
 FORMAT = "emodels-wrapper"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 5_000_000
 
 AnyRules: TypeAlias = DomRules | WienRules | SinglePassRules | MultiPassRules | StalkerRules
@@ -82,6 +82,8 @@ class Wrapper(Stored):
     """Rules that extract an item from the pages of one template. Make one with `learn` or `load`."""
 
     fields: Annotated[dict[str, FieldRules], Field(min_length=1)]
+    # A file of an older format keeps its number, so that it is written back as it was.
+    version: int = Field(default=VERSION, exclude=True)
 
     @property
     def types(self) -> dict[str, fields.Field]:
@@ -125,7 +127,7 @@ class Wrapper(Stored):
         return f"{name}: {fit}. {own.note}".rstrip()
 
     def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
+        return {"format": FORMAT, "version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
 
     @classmethod
     def from_json(cls, data: object, name: str = "The wrapper") -> Self:
@@ -137,10 +139,10 @@ class Wrapper(Stored):
             raise EmodelsError(
                 f"{name} has wrapper format {version}, but this release reads {VERSION}. Upgrade emodels-pipeline."
             )
-        if version != VERSION:
+        if type(version) is not int or version < 1:
             raise _damaged(name, "it has no valid version")
         try:
-            return cls.model_validate({key: part for key, part in data.items() if key not in ("format", "version")})
+            return cls.model_validate({key: part for key, part in data.items() if key != "format"})
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"][:12]))

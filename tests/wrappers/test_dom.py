@@ -154,3 +154,40 @@ def test_pages_of_markdown_teach_too():
         "name": "Pan",
         "price": "9",
     }
+
+
+@pytest.mark.parametrize(
+    "sale",
+    [
+        "<del><span class=amount>$14.00</span></del> <ins><span class=amount>$9.50</span></ins>",
+        "<span class=amount><del>$14.00</del> <ins>$9.50</ins></span>",
+        "<span class=amount><s>$14.00</s> $9.50</span>",
+        '<span class=amount style="text-decoration: line-through">$14.00</span> <span class=amount>$9.50</span>',
+        "<span class=old-price><span class=amount>$14.00</span></span> <b><span class=amount>$9.50</span></b>",
+        "<del>$14.00</del><span>Original price was: $14.00.</span><ins><span class=amount>$9.50</span></ins>",
+    ],
+)
+@pytest.mark.parametrize("spelling", [r"$\1", r"<bdi><i>$</i>\1</bdi>"])
+def test_a_struck_price_is_passed_over(spelling, sale):
+    def page(prices):
+        return re.sub(r"\$(\d+\.\d+)", spelling, f"<h1>Mug</h1><p class=price>Price: {prices}</p>")
+
+    plain = "<span class=amount>${}</span>".format
+    wrapper = taught("dom", *((page(plain(price)), {"price": price}) for price in ("4.20", "19.00")))
+    result = wrapper.apply(document(page(sale)))
+    assert result.item == {"price": "9.50"}
+    assert result.evidence["price"].text.endswith("9.50")
+
+
+def test_a_former_price_is_null_where_nothing_is_struck():
+    page = "<p><del><span class=amount>{}</span></del> <span class=amount>{}</span></p>".format
+    wrapper = taught("dom", (page("14.00", "9.50"), {"was": "14.00"}), (page("8.00", "7.10"), {"was": "8.00"}))
+    assert read(wrapper, "<p><span class=amount>3.00</span></p>") == {"was": None}
+
+
+@pytest.mark.parametrize("labels", [("4,20", "13,99", "19,00"), ("4,2", "13,99", "19")])
+def test_labels_with_a_decimal_comma_for_a_page_with_a_point(labels):
+    page = "<h1>Mug</h1><p>Price: <b>${}</b></p>".format
+    examples = zip(("4.20", "13.99", "19.00"), labels, strict=True)
+    wrapper = taught("auto", *((page(shown), {"price": label}) for shown, label in examples))
+    assert read(wrapper, page("9.50")) == {"price": "9.50"}

@@ -43,7 +43,7 @@ def test_a_file_written_by_hand_loads(tmp_path, encoding):
         ("[" * 100_000, "is damaged: it is not JSON"),
         ('{"url": "a"}', "is not a wrapper"),
         (" " * 5_000_001, "more than 5,000,000 bytes"),
-        (json.dumps(VERSION_1 | {"version": 2}), "has wrapper format 2, but this release reads 1. Upgrade"),
+        (json.dumps(VERSION_1 | {"version": 3}), "has wrapper format 3, but this release reads 2. Upgrade"),
         (json.dumps(VERSION_1 | {"version": "1"}), "no valid version"),
         (json.dumps(VERSION_1).replace('"dom"', '"os.system"'), "is damaged: at fields.price.rules"),
         (json.dumps(VERSION_1).replace("//b", "//b["), "not valid XPath"),
@@ -51,17 +51,31 @@ def test_a_file_written_by_hand_loads(tmp_path, encoding):
         (json.dumps(VERSION_1).replace("//b", "//b[$a]"), "no variables"),
         (json.dumps(VERSION_1).replace("//b", "//*[//*[//*]]"), "predicates may look only"),
         (json.dumps(VERSION_1).replace("//b", "1 + 1"), "selects no nodes"),
+        (json.dumps(VERSION_1).replace('"tag"', '"script"'), "a JSON path starts with"),
+        (json.dumps(VERSION_1).replace('"tag"', '"script"').replace("//b", "@.a..b"), "only the first step"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_bad_file_is_refused_by_name(tmp_path, text, message):
     with pytest.raises(EmodelsError, match=f"shop.json .*{message}"):
         load(written(tmp_path, text))
 
 
-@pytest.mark.parametrize("kind", ["dom", "hoclrt", "n-lr", "softmealy", "softmealy-multi", "stalker"])
-def test_a_changed_file_is_refused_or_runs_to_its_end(kind):
-    text, page = json.dumps(taught(kind, product(1), product(2)).as_json()), document(product(3)[0])
+def in_a_script(seed):
+    _, labels = product(seed)
+    return f"<script>window.state = {json.dumps({'product': labels})}</script>", labels
+
+
+@pytest.mark.parametrize(
+    ("kind", "example"),
+    [
+        *((kind, product) for kind in ("dom", "hoclrt", "n-lr", "softmealy", "softmealy-multi", "stalker")),
+        ("dom", in_a_script),
+    ],
+)
+def test_a_changed_file_is_refused_or_runs_to_its_end(kind, example):
+    text, page = json.dumps(taught(kind, example(1), example(2)).as_json()), document(example(3)[0])
+    odd_paths = ["@", "@[*][*]", "script[state]..link", 'script[state][*][?"name"="Mug"][9]', 'script[state]["\\x"]']
     refused = 0
     for seed in range(80):
         rng = random.Random(seed)
@@ -71,7 +85,9 @@ def test_a_changed_file_is_refused_or_runs_to_its_end(kind):
             if not (holder[key] and isinstance(holder[key], dict | list) and rng.random() < 0.93):
                 break
             holder = holder[key]
-        holder[key] = rng.choice([None, "", "*", "list", "//node()", -1, 0, 10**30, -(10**30), [], [[]], {}])
+        holder[key] = rng.choice(
+            [None, "", "*", "list", "//node()", -1, 0, 10**30, -(10**30), [], [[]], {}, True, *odd_paths]
+        )
         try:
             wrapper = Wrapper.from_json(data)
         except EmodelsError:

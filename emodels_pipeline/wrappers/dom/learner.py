@@ -1,22 +1,23 @@
 """Learning `dom` rules: propose routes to wherever the examples stand, try them on all, and keep the best few."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Span, Value
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.contract import Hit, spread
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
-from emodels_pipeline.wrappers.dom.places import Place, PageIndex
+from emodels_pipeline.wrappers.dom.places import PageIndex
 from emodels_pipeline.wrappers.dom.routes import Route, Router
-from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, Rule, Scope, is_numeric
+from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, Rule, is_numeric
+from emodels_pipeline.wrappers.dom.samples import Sample
+from emodels_pipeline.wrappers.dom.struck import is_struck
 from emodels_pipeline.wrappers.haystack import Haystack, closeness
 from emodels_pipeline.wrappers.nodes import element_of, text_before
-from emodels_pipeline.wrappers.shapes import Address, Shape, addressed
+from emodels_pipeline.wrappers.shapes import Shape, addressed
 
 MAX_RULES = 5
 _MAX_SAMPLES = 120
@@ -30,28 +31,6 @@ _MAX_SPARE_COST = 5
 # A right value scores 1. Labels are sometimes wrong, and nulls most often, so to differ from one costs less.
 _WRONG, _UNWANTED = -0.15, -0.4
 _RISK = 0.04
-
-
-class Sample(NamedTuple):
-    """A part of an example's label, and where to look for it."""
-
-    scope: Scope
-    label: Value
-    spans: Mapping[Address, Span]
-
-    @property
-    def labels(self) -> list[str]:
-        return [label for _, label in addressed(self.label)]
-
-    def part(self, key: str | int, label: Value, scope: Scope | None = None) -> "Sample":
-        spans = {address[1:]: span for address, span in self.spans.items() if address[0] == key}
-        return Sample(scope or self.scope, label, spans)
-
-    def places(self, address: Address, label: str, shape: Shape) -> list[Place]:
-        places = self.scope.view.derive(PageIndex).places(label, shape, self.spans.get(address))
-        if self.scope.row is None:
-            return places
-        return [place for place in places if place.node is not None and self.scope.reaches(place.node)]
 
 
 class Trial(NamedTuple):
@@ -86,7 +65,7 @@ def learn_values(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules
     # Each round after the first is for pages of another layout, on which the rules so far find nothing.
     for _ in range(_MAX_LAYOUTS):
         routes = propose(_routes(name, shape, samples[at], len(samples) > 1) for at in spread(unread, _MAX_PROPOSERS))
-        judge = _Judge(shape, samples, unread)
+        judge = _Judge(shape, samples, unread, _struck(shape, [samples[at] for at in spread(unread, _MAX_PROPOSERS)]))
         trials = [trial for route in routes if (trial := judge.try_route(route)) and sum(trial.scores) > 0]
         if chosen:
             trials = [trial for trial in trials if min(trial.scores) >= 0]
@@ -97,6 +76,17 @@ def learn_values(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules
         if not (unread := [at for at in unread if not rules.vote(trial.answers[at] for trial in chosen)]):
             break
     return rules
+
+
+def _struck(shape: Shape, samples: Sequence[Sample]) -> bool | None:
+    """Tell whether a number is struck out where the pages show it, if that is the same on all of them."""
+    states = set()
+    for sample in samples:
+        if not isinstance(sample.label, str) or not is_numeric(sample.label):
+            return None
+        shown = (place.node for place in sample.places((), sample.label, shape) if place.shown)
+        states |= {is_struck(element_of(node)) for node in islice(shown, 1) if node is not None}
+    return states.pop() if len(states) == 1 else None
 
 
 def propose(proposals: Iterable[Iterable[Route]]) -> list[Route]:
@@ -129,14 +119,15 @@ def _routes(name: str, shape: Shape, sample: Sample, repeated: bool) -> Iterator
 class _Judge:
     """Tries routes on the samples. Cuts are proposed by those at the indexes `teachers`."""
 
-    def __init__(self, shape: Shape, samples: Sequence[Sample], teachers: Sequence[int]) -> None:
+    def __init__(self, shape: Shape, samples: Sequence[Sample], teachers: Sequence[int], struck: bool | None) -> None:
+        self.struck = struck
         self.shape, self.samples, self.teachers = shape, samples, spread(teachers, 3)
         self.labels = [sample.labels for sample in samples]
-        self.cuts: dict[tuple[tuple[str, ...], ...], Cut] = {}
+        self.cuts: dict[object, Cut] = {}
 
     def try_route(self, route: Route) -> Trial | None:
         try:
-            rule = Rule(basis=route.basis, select=route.select)
+            rule = Rule(basis=route.basis, select=route.select, struck=self.struck if route.is_visible else None)
         except ValueError:  # It is past the limits on a stored XPath.
             return None
         selected = [
@@ -148,11 +139,15 @@ class _Judge:
             # A rule that selects several different texts, and takes the first, is in truth counting.
             if (several := max(len(set(texts)) for texts in selected)) > 1:
                 cost += 0.3 + 0.15 * several
-                rule = rule if rule.basis in ("caption", "json-ld") else rule.model_copy(update={"basis": "position"})
+                rule = (
+                    rule
+                    if rule.basis in ("caption", "json-ld", "script")
+                    else rule.model_copy(update={"basis": "position"})
+                )
             selected = [texts[:1] for texts in selected]
-        key = tuple(selected)
+        key = (rule.is_stated, *selected)
         if key not in self.cuts:
-            self.cuts[key] = self._best_cut(selected)
+            self.cuts[key] = self._best_cut(selected, rule.is_stated)
         rule = rule.model_copy(update={"cut": self.cuts[key]})
         answers = [rule.hits(sample.scope, self.shape) for sample in self.samples]
         scores = [
@@ -160,8 +155,8 @@ class _Judge:
         ]
         return Trial(rule, cost + rule.cut.cost, answers, scores)
 
-    def _best_cut(self, selected: list[tuple[str, ...]]) -> Cut:
-        best, best_merit = WHOLE, self._fit(WHOLE, selected)
+    def _best_cut(self, selected: list[tuple[str, ...]], stated: bool) -> Cut:
+        best, best_merit = WHOLE, self._fit(WHOLE, selected, stated)
         most = sum(bool(texts and labels) for texts, labels in zip(selected, self.labels, strict=True)) / len(selected)
         if best_merit >= most:
             return WHOLE
@@ -169,15 +164,15 @@ class _Judge:
         for cut in sorted(cuts, key=lambda cut: cut.cost)[:_MAX_CUTS]:
             if most - _RISK * cut.cost <= best_merit:
                 break
-            if (merit := self._fit(cut, selected, best_merit) - _RISK * cut.cost) > best_merit:
+            if (merit := self._fit(cut, selected, stated, best_merit) - _RISK * cut.cost) > best_merit:
                 best, best_merit = cut, merit
         return Cut.model_validate(best.model_dump())
 
-    def _fit(self, cut: Cut, selected: list[tuple[str, ...]], to_beat: float = -1) -> float:
+    def _fit(self, cut: Cut, selected: list[tuple[str, ...]], stated: bool, to_beat: float = -1) -> float:
         total = 0.0
         for done, (sample, labels, texts) in enumerate(zip(self.samples, self.labels, selected, strict=True), 1):
             pieces = (text[start:end] for text in texts for start, end in cut.slices(text))
-            values = (self.shape.each.spell(piece, sample.scope.view.document) for piece in pieces)
+            values = (self.shape.each.spell(piece, sample.scope.view.document, stated=stated) for piece in pieces)
             total += _score(labels, [value for value in values if value])
             if total + len(selected) - done <= to_beat * len(selected):
                 break
@@ -224,6 +219,8 @@ def _choose(trials: list[Trial], limit: int) -> list[Trial]:
         trial
         for trial in others
         if trial.cost + 3 * trial.rule.cut.cost <= best.cost + 3 * best.rule.cut.cost + _MAX_SPARE_COST
+        # Scripts take longer to read than the rest of a page.
+        and (trial.rule.basis != "script" or best.rule.basis == "script")
         and all(own >= other - 0.02 for own, other in zip(trial.scores, best.scores, strict=True))
     ]
     # Classes are renamed all at once, so a rule by position is independent only if it needs none.

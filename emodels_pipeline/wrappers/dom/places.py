@@ -11,8 +11,11 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Span, align
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.scripts import leaf_text, scripts, walk
+from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.wrappers.contract import View
-from emodels_pipeline.wrappers.dom.rules import Text, is_numeric, json_ld
+from emodels_pipeline.wrappers.dom.json_paths import Part
+from emodels_pipeline.wrappers.dom.rules import is_numeric, json_ld
 from emodels_pipeline.wrappers.haystack import Haystack
 from emodels_pipeline.wrappers.nodes import Node, String, element_of, text_of, visible_nodes
 from emodels_pipeline.wrappers.shapes import Shape
@@ -24,15 +27,17 @@ _VALUE_ATTRIBUTES = frozenset({"content", "datetime", "href", "src"})
 
 
 class Place(NamedTuple):
-    """A node that holds a value, or the `key` of a JSON-LD value. `shown` is where the value is in the visible text.
+    """A node that holds a value, the `key` of a JSON-LD value, or a `part` of a script.
 
-    Costs, here and for routes, guess how likely a rule is to go wrong on other pages; 1 is a noticeable risk.
+    `shown` is where the value is in the visible text. Costs, here and for routes, guess how likely a rule is to go
+    wrong on other pages; 1 is a noticeable risk.
     """
 
     node: Node | None
     cost: float
     shown: Slice | None = None
     key: str = ""
+    part: Part | None = None
 
 
 class PageIndex:
@@ -41,16 +46,18 @@ class PageIndex:
     def __init__(self, view: View) -> None:
         self.document = document = view.document
         self.strings: dict[int, String] = {}
-        self._unseen: list[Text] = []
+        self._unseen: list[tuple[str, String | Datum | Part]] = []
         for string in cast("list[String]", document.tree.xpath("//text() | //@*")):
             if shown := visible_nodes(document, string):
                 self.strings[shown[0]] = string
             elif (text := text_of(string)) and element_of(string).tag != "style":
-                self._unseen.append(Text(text, string))
-        self._unseen += (Text(datum.text, None, datum.key) for datum in view.derive(json_ld))
-        self._starts = [0, *accumulate(len(text.text) + 1 for text in self._unseen)]
+                self._unseen.append((text, string))
+        self._unseen += ((datum.text, datum) for datum in view.derive(json_ld))
+        leaves = (Part(*entry) for entry in walk(scripts(document)))
+        self._unseen += ((text, part) for part in leaves if (text := leaf_text(part.tree)))
+        self._starts = [0, *accumulate(len(text) + 1 for text, _ in self._unseen)]
         self._visible = Haystack(document.text, document)
-        self._hidden = Haystack("\0".join(text.text for text in self._unseen), document)
+        self._hidden = Haystack("\0".join(text for text, _ in self._unseen), document)
         self._places: dict[tuple[str, str], list[Place]] = {}
         self.tags = Counter(element.tag for element in document.tree.iter())
         self.positions: dict[HtmlElement, tuple[int, int]] = {}
@@ -99,6 +106,9 @@ class PageIndex:
             shown = align.find(self.document, label)
         places = [place for where in shown for place in self._visible_places(where)]
         places += (self._unseen_place(where) for where in unseen)
+        # To cut a value out of a script's source is the last resort: it counts on what comes before.
+        if any(place.node is None for place in places):
+            places = [place for place in places if place.node is None or element_of(place.node).tag != "script"]
         return sorted(places, key=attrgetter("cost"))
 
     def _visible_places(self, where: Slice) -> list[Place]:
@@ -128,14 +138,15 @@ class PageIndex:
         return [_dearer(place, -0.6 * (in_heading and not extra)) for place in places]
 
     def _unseen_place(self, where: Slice) -> Place:
-        text = self._unseen[bisect_right(self._starts, where[0]) - 1]
-        cost = _cut_cost(len(text.text) - (where[1] - where[0]))
-        if text.node is None:
-            return Place(None, cost + 0.8, key=text.path or "")
-        string, element = cast(String, text.node), element_of(text.node)
-        if string.is_attribute:
-            return Place(string, cost + (0.8 if string.attrname in _VALUE_ATTRIBUTES else 1.6))
-        return Place(string, cost + (3 if element.tag == "script" else 1))
+        text, holder = self._unseen[bisect_right(self._starts, where[0]) - 1]
+        cost = _cut_cost(len(text) - (where[1] - where[0]))
+        if isinstance(holder, Datum):
+            return Place(None, cost + 0.8, key=holder.key)
+        if isinstance(holder, Part):
+            return Place(None, cost + 1.6, part=holder)
+        if holder.is_attribute:
+            return Place(holder, cost + (0.8 if holder.attrname in _VALUE_ATTRIBUTES else 1.6))
+        return Place(holder, cost + (3 if element_of(holder).tag == "script" else 1))
 
 
 def _cut_cost(extra: int) -> float:

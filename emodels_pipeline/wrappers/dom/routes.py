@@ -8,8 +8,10 @@ from typing import NamedTuple, cast
 from lxml.html import HtmlElement
 
 from emodels_pipeline.metrics import words
-from emodels_pipeline.wrappers.dom.places import Place, PageIndex
-from emodels_pipeline.wrappers.dom.rules import Basis, Scope, is_numeric
+from emodels_pipeline.wrappers.dom.json_routes import json_routes
+from emodels_pipeline.wrappers.dom.places import PageIndex, Place
+from emodels_pipeline.wrappers.dom.rules import Basis, is_numeric
+from emodels_pipeline.wrappers.dom.scope import Scope
 from emodels_pipeline.wrappers.dom.xpaths import literal, name_test, normalize_space
 from emodels_pipeline.wrappers.nodes import Node, String, element_of, holder_of, is_tail, visible_nodes
 
@@ -29,6 +31,11 @@ class Route(NamedTuple):
     select: str
     basis: Basis
     cost: float
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether it leads to text that a page may show, and not to an attribute or to data."""
+        return self.basis not in ("json-ld", "script") and not self.select.rpartition("/")[2].startswith("@")
 
 
 class Step(NamedTuple):
@@ -76,6 +83,10 @@ class Router:
         self.search = "//" if scope.row is None else ".//"
 
     def routes(self, place: Place) -> Iterator[Route]:
+        if place.part:
+            paths = json_routes(place.part, self.scope.data, self.hints, many=self.many)
+            yield from (Route(path, "script", place.cost + cost) for path, cost in paths)
+            return
         if place.node is None:
             yield Route(place.key, "json-ld", place.cost + 0.3)
             return
@@ -236,10 +247,12 @@ class Router:
             if name in _DATA_ATTRIBUTES or name.startswith("on") or len(value) > 80 or name_test(name) != name:
                 continue
             cost = _NAMING_COSTS.get(name, 0.6 if name.startswith("data-") else 1.1)
-            for part in value.split()[:4] if name == "class" else [value]:
+            for index, part in enumerate(value.split()[:4] if name == "class" else [value]):
                 if part and not any(label in part for label in self.labels if len(label) > 3):
                     price = cost + 0.5 * bool(re.search(r"\d\d", part)) - 0.4 * self._is_hinted(part)
-                    tests += [(f"{tag}[{test}]", price) for test in _attribute_tests(name, part, value)]
+                    # One of many may come to have a class more, such as `job--featured`. Its first says what it is.
+                    test = _attribute_test(name, part, is_whole=part == value and not self.many)
+                    tests += [(f"{tag}[{test}]", price + 0.01 * index * self.many)] if test else []
         return sorted(tests, key=lambda test: test[1])[:4]
 
     def _step(self, node: Node) -> Step:
@@ -274,15 +287,12 @@ class Router:
         return next((test for test, _ in self._tests(element) if "[" in test), holding)
 
 
-def _attribute_tests(name: str, part: str, value: str) -> Iterator[str]:
-    if name == "class" and (token := literal(f" {part} ")):
-        yield (
-            f"contains(concat(' ', normalize-space(@class), ' '), {token})"
-            if part != value
-            else f"@class={literal(part)}"
-        )
-    elif quoted := literal(part):
-        yield f"@{name}={quoted}"
+def _attribute_test(name: str, part: str, *, is_whole: bool) -> str | None:
+    if name == "class" and not is_whole:
+        token = literal(f" {part} ")
+        return token and f"contains(concat(' ', normalize-space(@class), ' '), {token})"
+    quoted = literal(part)
+    return quoted and f"@{name}={quoted}"
 
 
 def _test_of(node: Node) -> str:

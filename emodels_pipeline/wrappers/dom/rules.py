@@ -1,71 +1,26 @@
 """The stored rules of a `dom` wrapper, and their vote."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, Self, TypeAlias, cast
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple, Self, TypeAlias
 
-from lxml import etree
-from lxml.html import HtmlElement
 from pydantic import Field, model_validator
 
+from emodels_pipeline.document.scripts import leaf_text
 from emodels_pipeline.document.structured import Datum, json_ld_values
-from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.wrappers.contract import Found, Hit, Rules, View, pruned
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut
+from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
+from emodels_pipeline.wrappers.dom.scope import Scope, Selection
+from emodels_pipeline.wrappers.dom.struck import text_if
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
-from emodels_pipeline.wrappers.nodes import Node, element_of, holder_of, is_tail, text_before, text_of
+from emodels_pipeline.wrappers.nodes import Node, element_of, text_before, text_of
 from emodels_pipeline.wrappers.shapes import EACH, Shape, Stored, column_name
 
-Basis: TypeAlias = Literal["caption", "attribute", "tag", "position", "json-ld"]
-
-
-class Scope(NamedTuple):
-    """Where rules look: a whole page, or one row of a list, which ends where the rows beside it begin."""
-
-    view: View
-    row: HtmlElement | None = None
-    previous: HtmlElement | None = None
-    next: HtmlElement | None = None
-
-    def select(self, xpath: str) -> list[Node]:
-        if self.row is None:
-            return self.view.derive(_select_in_page, xpath)
-        nodes = _select(self.row, xpath)
-        return nodes if xpath[0] == "." else [node for node in nodes if self.reaches(node)]
-
-    def reaches(self, node: Node) -> bool:
-        """Tell whether a node is in this row, or beside it and no further off than the next row."""
-        if self.row is None or (parent := self.row.getparent()) is None:
-            return True
-        holder = holder_of(node)
-        if holder is parent:
-            return isinstance(node, str) and node.is_text and self.previous is None
-        top = next((top for top in (holder, *holder.iterancestors()) if top.getparent() is parent), None)
-        if top is None or top is self.row:
-            return top is not None
-        if top is self.previous or top is self.next:
-            return top is self.previous is holder and is_tail(node)
-        before, after = (row if row is not None and row.getparent() is parent else None for row in self[2:])
-        index = parent.index(top)
-        return (before is None or parent.index(before) < index) and (after is None or index < parent.index(after))
-
-    def rows(self, nodes: Sequence[Node]) -> list["Scope"]:
-        rows = [None, *(node for node in nodes if not isinstance(node, str)), None]
-        return [Scope(self.view, row, *beside) for row, *beside in zip(rows[1:-1], rows, rows[2:], strict=False)]
-
-
-def _select_in_page(view: View, xpath: str) -> list[Node]:
-    return _select(view.document.tree, xpath)
-
-
-def _select(start: HtmlElement, xpath: str) -> list[Node]:
-    try:
-        return cast("list[Node]", compile_xpath(xpath)(start))
-    except etree.XPathError as error:
-        raise EmodelsError(f"The wrapper's XPath {xpath} fails: {error}. Correct it, or learn again.") from error
+Basis: TypeAlias = Literal["caption", "attribute", "tag", "position", "json-ld", "script"]
 
 
 class Text(NamedTuple):
-    """The text of a node, or of a JSON-LD value at a path."""
+    """The text of a node, or of a value at a path in JSON-LD or a script."""
 
     text: str
     node: Node | None
@@ -77,38 +32,61 @@ def json_ld(view: View) -> list[Datum]:
 
 
 class Rule(Stored):
-    """One way to a value: an XPath, or the key of a JSON-LD value, as `Product.offers.price`."""
+    """One way to a value: an XPath, a JSON path into a script, or the key of a JSON-LD value.
+
+    `struck` says whether the value is struck out, as a former price is. Text that differs in this is passed over.
+    """
 
     basis: Basis
     select: str
     cut: Cut = WHOLE
+    struck: bool | None = None
 
     @model_validator(mode="after")
-    def _check_xpath(self) -> Self:
-        if self.basis != "json-ld":
+    def _check_select(self) -> Self:
+        if self.basis == "script":
+            compile_path(self.select)
+        elif self.basis != "json-ld":
             compile_xpath(self.select)
         return self
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether its values are written for machines."""
+        return self.basis in ("json-ld", "script") or self.select.endswith("@content")
+
+    def selection(self, scope: Scope) -> Selection:
+        return follow(scope.view, self.select, scope.data) if self.basis == "script" else scope.select(self.select)
 
     def texts(self, scope: Scope) -> Iterator[Text]:
         """Yield what is selected and not blank."""
         if self.basis == "json-ld":
             data = scope.view.derive(json_ld)
             return (Text(datum.text, None, datum.path) for datum in data if datum.key == self.select)
-        return (Text(text, node) for node in scope.select(self.select) if (text := text_of(node)))
+        if self.basis == "script":
+            parts = follow(scope.view, self.select, scope.data)
+            return (Text(text, None, part.path) for part in parts if (text := leaf_text(part.tree)))
+        return (Text(text, node) for node in scope.select(self.select) if (text := self._text_of(node)))
+
+    def _text_of(self, node: Node) -> str:
+        return text_of(node) if self.struck is None else text_if(node, struck=self.struck)
 
     def hits(self, scope: Scope, shape: Shape) -> list[Hit]:
         """Return a list's values, or the one value in the first text."""
         hits = []
         for text in self.texts(scope):
             for start, end in self.cut.slices(text.text):
-                if value := shape.each.spell(text.text[start:end], scope.view.document):
-                    hits.append(Hit(value, text.text[start:end], start, text.node, text.path))
+                piece = text.text[start:end]
+                if value := shape.each.spell(piece, scope.view.document, stated=self.is_stated):
+                    hits.append(Hit(value, piece, start, text.node, text.path))
             if not shape.is_list:
                 return hits[:1]
         return hits
 
     def describe(self) -> str:
-        return f"{self.basis:9}  {self.select}" + (f"  ({cut})" if (cut := self.cut.describe()) else "")
+        struck = {None: "", True: "struck out", False: "not struck out"}[self.struck]
+        remarks = ", ".join(filter(None, [struck, self.cut.describe()]))
+        return f"{self.basis:9}  {self.select}" + (f"  ({remarks})" if remarks else "")
 
 
 def is_numeric(text: str) -> bool:
@@ -147,7 +125,7 @@ class Expectation(Stored):
 
 
 class DomRules(Rules):
-    """A value or a list of values has `rules`, a record `parts`, and any other list both: rows, and their part `*`."""
+    """A value or a list of values has `rules`, a record `parts`, and a list that is read by rows both."""
 
     kind: Literal["dom"]
     rules: tuple[Rule, ...] = ()
@@ -160,7 +138,7 @@ class DomRules(Rules):
     def read_in(self, scope: Scope, shape: Shape) -> Found:
         if shape.type == "record":
             return {name: part.read_in(scope, shape.parts[name]) for name, part in self.parts.items()}
-        if shape.each.parts:
+        if self.parts:
             return self._read_rows(scope, self.vote_on_rows(scope), shape)
         return _shaped(self.vote(rule.hits(scope, shape) for rule in self.rules), shape)
 
@@ -168,9 +146,9 @@ class DomRules(Rules):
         scope = Scope(view)
         if shape.type == "record":
             return [found]
-        if shape.each.parts:
+        if self.parts:
             chosen = self.vote_on_rows(scope)
-            selections = (scope.select(rule.select) for rule in self.rules)
+            selections = (rule.selection(scope) for rule in self.rules)
             return [found if rows == chosen else pruned(self._read_rows(scope, rows, shape)) for rows in selections]
         return [_shaped(rule.hits(scope, shape), shape) for rule in self.rules]
 
@@ -198,15 +176,15 @@ class DomRules(Rules):
         added = [rule for rule in other.rules if rule not in self.rules][:2]
         return self.model_copy(update={"rules": (*self.rules, *added), "expect": self.expect.joined(other.expect)})
 
-    def vote_on_rows(self, scope: Scope) -> list[Node]:
-        given: list[list[Node]] = []
+    def vote_on_rows(self, scope: Scope) -> Selection:
+        given: list[Selection] = []
         for rule in self.rules:
-            if (rows := scope.select(rule.select)) in given:
+            if (rows := rule.selection(scope)) in given:
                 return rows
             given += [rows] if rows else []
         return given[0] if given else []
 
-    def _read_rows(self, scope: Scope, rows: Sequence[Node], shape: Shape) -> Found:
+    def _read_rows(self, scope: Scope, rows: Selection, shape: Shape) -> Found:
         return [self.parts[EACH].read_in(row, shape.each) for row in scope.rows(rows)]
 
     def describe(self, name: str) -> Iterator[str]:
@@ -217,11 +195,11 @@ class DomRules(Rules):
             yield from part.describe(column_name(name, (key,)))
 
     def check(self, shape: Shape) -> None:
-        has_rows = shape.is_list and bool(shape.each.parts)
+        has_rows = shape.is_list and bool(shape.each.parts or self.parts)
         if not set(self.parts) <= set(shape.parts) or (has_rows and not self.parts):
             raise ValueError("the rules' parts are not those of the shape")
         if has_rows and any(rule.basis == "json-ld" for rule in self.rules):
-            raise ValueError("rows are selected by XPath")
+            raise ValueError("rows are selected by XPath or by a JSON path")
         for key, part in self.parts.items():
             part.check(shape.parts[key])
 

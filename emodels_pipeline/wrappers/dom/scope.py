@@ -1,0 +1,70 @@
+"""Where `dom` rules look: a whole page, or one row of a list."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias, cast
+
+from lxml import etree
+from lxml.html import HtmlElement
+
+from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.wrappers.contract import View
+from emodels_pipeline.wrappers.dom.json_paths import Part
+from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
+from emodels_pipeline.wrappers.nodes import Node, holder_of, is_tail
+
+Selection: TypeAlias = Sequence[Node | Part]
+
+
+class Scope(NamedTuple):
+    """A `row` of the tree ends where the rows beside it begin. A row of a list in a script is `data` instead."""
+
+    view: View
+    row: HtmlElement | None = None
+    previous: HtmlElement | None = None
+    next: HtmlElement | None = None
+    data: Part | None = None
+
+    def select(self, xpath: str) -> list[Node]:
+        if self.row is None:
+            return self.view.derive(_select_in_page, xpath)
+        nodes = _select(self.row, xpath)
+        return nodes if xpath[0] == "." else [node for node in nodes if self.reaches(node)]
+
+    def reaches(self, node: Node) -> bool:
+        """Tell whether a node is in this row, or beside it and no further off than the next row."""
+        if self.row is None or (parent := self.row.getparent()) is None:
+            return True
+        holder = holder_of(node)
+        if holder is parent:
+            return isinstance(node, str) and node.is_text and self.previous is None
+        top = next((top for top in (holder, *holder.iterancestors()) if top.getparent() is parent), None)
+        if top is None or top is self.row:
+            return top is not None
+        if top is self.previous or top is self.next:
+            return top is self.previous is holder and is_tail(node)
+        places = self.view.derive(_places_of_children, parent)
+        before = -1 if self.previous is None else places.get(self.previous, -1)
+        after = len(places) if self.next is None else places.get(self.next, len(places))
+        return before < places[top] < after
+
+    def rows(self, selection: Selection) -> list["Scope"]:
+        elements = [None, *(node for node in selection if isinstance(node, HtmlElement)), None]
+        neighbours = zip(elements[1:-1], elements, elements[2:], strict=False)
+        in_tree = [Scope(self.view, row, previous, following) for row, previous, following in neighbours]
+        return in_tree or [Scope(self.view, data=part) for part in selection if isinstance(part, Part)]
+
+
+def _places_of_children(_: View, parent: HtmlElement) -> dict[HtmlElement, int]:
+    """lxml's `index` walks the children, which for each row of a long list would take quadratic time."""
+    return {child: index for index, child in enumerate(parent)}
+
+
+def _select_in_page(view: View, xpath: str) -> list[Node]:
+    return _select(view.document.tree, xpath)
+
+
+def _select(start: HtmlElement, xpath: str) -> list[Node]:
+    try:
+        return cast("list[Node]", compile_xpath(xpath)(start))
+    except etree.XPathError as error:
+        raise EmodelsError(f"The wrapper's XPath {xpath} fails: {error}. Correct it, or learn again.") from error
