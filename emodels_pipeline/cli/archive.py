@@ -64,7 +64,7 @@ def download(context: typer.Context) -> None:
 
 @command.command(context_settings=_LEFT_TO_ARGPARSE, add_help_option=False)
 def extract(context: typer.Context) -> None:
-    """Put pages through the plug-ins, models, wrappers or page types that a routes file names."""
+    """Put pages through the plug-ins or the extractors that a routes file names."""
     parser = _parser(context)
     add = parser.add_argument
     add("config", type=Path, help="the routes file")
@@ -91,7 +91,7 @@ def _parser(context: typer.Context) -> ArgumentParser:
     add("--max_directory_size", type=_count, help="files in a folder; they go in directory_0, directory_1...")
     add("--max_retry", type=int, help="retries of a request (30)")
     add("--sleep_base", type=float, help="retry n waits this many seconds to the power of n, up to 120 (1.3)")
-    add("--max_requests_per_second", type=float, help="(10)")
+    add("--max_requests_per_second", type=float, help="to the data server (10); the index gets a tenth")
     add("--data_url", help="the data server (https://data.commoncrawl.org/)")
     add("--download_method", choices=["api", "s3"], help="only api is supported")
     return parser

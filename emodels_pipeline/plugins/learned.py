@@ -1,12 +1,13 @@
-"""A trained model, a wrapper or a page type in a plug-in's place."""
+"""A model, a wrapper, a page type or a schema in a plug-in's place."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.plugins.extractors import IExtractor, with_origin
 from emodels_pipeline.plugins.metadata import PipeMetadata
+from emodels_pipeline.plugins.routes import ExtractorConfig
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.warc_record import is_html
 
@@ -14,12 +15,12 @@ from emodels_pipeline.sources.warc_record import is_html
 class LearnedExtractor(IExtractor):
     """Returns what a `PageExtractor` does, and the values' `evidence`."""
 
-    def __init__(self, kind: str, target: str) -> None:
-        from emodels_pipeline.extraction import Extractor
+    def __init__(self, entry: ExtractorConfig) -> None:
+        from emodels_pipeline.extraction.options import ExtractorOptions
 
-        load: dict[str, Callable[[str], Extractor]]
-        load = {"model": Extractor.load, "wrapper": Extractor.from_wrapper, "page_type": Extractor.for_page_type}
-        self._extractor = load[kind](target)
+        wrapper, schema = (None if name is None else Path(name) for name in (entry.wrapper, entry.schema_file))
+        options = ExtractorOptions(entry.model, entry.page_type, wrapper, entry.fields, schema, entry.records)
+        self._extractor = options.build()
 
     def extract(self, response: str, metadata: PipeMetadata) -> dict[str, Any] | None:
         content_type, url = header(metadata.http_header, "Content-Type"), metadata.domain_record.url or ""

@@ -86,9 +86,9 @@ class Router:
                 self.register_route(name, route.regexes, entry.since, entry.to)
 
     def _load_learned(self, entry: ExtractorConfig) -> str:
-        ((kind, target),) = entry.model_dump(exclude_none=True, exclude={"since", "to"}).items()
-        if (name := f"{kind} {target}") not in self.modules:
-            self.load_extractor(name, LearnedExtractor(kind, target))
+        options = entry.model_dump(exclude_defaults=True, exclude={"since", "to"})
+        if (name := ", ".join(f"{key} {value}" for key, value in options.items())) not in self.modules:
+            self.load_extractor(name, LearnedExtractor(entry))
         return name
 
     def name_for(self, url: str | None, time: datetime | None) -> str | None:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.errors import UsageError
@@ -25,25 +25,33 @@ class _Level(BaseModel):
         if not isinstance(data, dict):
             return data
         keys = {key.strip().lower(): value for key, value in data.items() if not key.startswith(("$", "_"))}
-        if extra := sorted(keys.keys() - cls.model_fields.keys()):
-            raise ValueError(f"unknown key {extra[0]!r}. Known: {', '.join(cls.model_fields)}")
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if extra := sorted(keys.keys() - set(known)):
+            raise ValueError(f"unknown key {extra[0]!r}. Known: {', '.join(known)}")
         return keys
 
 
 class ExtractorConfig(_Level):
-    """A plug-in's `name` or, in its place, a model, a wrapper or a page type; for `since <= capture's time < to`."""
+    """A plug-in's `name` or, in its place, any extractor option; for `since <= capture's time < to`."""
 
     name: str | None = None
     model: str | None = None
     wrapper: str | None = None
     page_type: str | None = None
+    fields: str | tuple[str, ...] | None = None
+    # Pydantic's models have a method called `schema`.
+    schema_file: str | None = Field(None, alias="schema")
+    records: bool = False
     since: IsoTime = None
     to: IsoTime = None
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(kind is not None for kind in (self.name, self.model, self.wrapper, self.page_type)) != 1:
-            raise ValueError("give exactly one of name, model, wrapper, page_type")
+        options = (self.model, self.wrapper, self.page_type, self.fields, self.schema_file)
+        if (self.name is not None) + max(sum(option is not None for option in options), self.records) != 1:
+            raise ValueError("give exactly one of name, model, wrapper, page_type, fields and schema, or records")
         if self.since and self.to and as_utc(self.since) > as_utc(self.to):
             raise ValueError("`since` is after `to`")
         return self

@@ -3,12 +3,11 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import Self
-from urllib.parse import urlsplit
+from typing import Any, Self
 
 from playwright import async_api as playwright
 
-from emodels_pipeline.sources.messages import Reply, Request
+from emodels_pipeline.sources.messages import Reply, Request, header, is_same_origin
 from emodels_pipeline.sources.warc_record import is_html
 
 MAX_LOADS = 50
@@ -22,7 +21,7 @@ _BLANK_LENGTH = 30
 _MAX_SETTLE_SECONDS = 8.0
 _MAX_IDLE_PRESSES = 3
 _AWAITED = frozenset({"document", "script", "xhr", "fetch"})
-_UNSEEN = frozenset({"image", "media", "font"})
+_UNSEEN = ("Image", "Media", "Font")
 
 _MORE = "|".join(
     (
@@ -91,7 +90,7 @@ class Tab:
         page.on("response", tab._answered)
         page.on("requestfinished", tab._ended)
         page.on("requestfailed", tab._ended)
-        await context.route("**/*", tab._route)
+        await tab._intercept()
         return tab
 
     async def read(self, seconds: float) -> Reply:
@@ -182,18 +181,33 @@ class Tab:
     def _ended(self, request: playwright.Request) -> None:
         self._pending.discard(request)
 
-    async def _route(self, route: playwright.Route) -> None:
-        request, own = route.request, self._request
-        with suppress(playwright.Error):  # The tab may have been closed meanwhile.
-            if (request.resource_type in _UNSEEN and not own.screenshot) or (
-                not self._may_leave and self._is_main(request)
-            ):
-                await route.abort("aborted")
-            # The headers may hold credentials, which are not for the other sites that the page draws on.
-            elif own.headers and urlsplit(request.url)[:2] == urlsplit(own.url.lower())[:2]:
-                await route.continue_(headers=request.headers | {name.lower(): value for name, value in own.headers})
-            else:
-                await route.continue_()
+    async def _intercept(self) -> None:
+        """Playwright's own routes would keep a request's added headers through its redirects, to any site."""
+        own = self._request
+        kinds = ["Document", *(() if own.screenshot else _UNSEEN)]
+        patterns = [{}] if own.headers else [{"resourceType": kind} for kind in kinds]
+        session = await self._page.context.new_cdp_session(self._page)
+        main_frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+
+        async def decide(paused: dict[str, Any]) -> None:
+            kind, request, reply = paused["resourceType"], paused["request"], {"requestId": paused["requestId"]}
+            is_leaving = kind == "Document" and paused["frameId"] == main_frame and not self._may_leave
+            with suppress(playwright.Error):  # The tab may have been closed meanwhile.
+                if is_leaving or (kind in _UNSEEN and not own.screenshot):
+                    await session.send("Fetch.failRequest", reply | {"errorReason": "Aborted"})
+                else:
+                    await session.send("Fetch.continueRequest", reply | _with_headers(request, own))
+
+        session.on("Fetch.requestPaused", decide)
+        await session.send("Fetch.enable", {"patterns": patterns})
+
+
+def _with_headers(sent: dict[str, Any], own: Request) -> dict[str, Any]:
+    """The headers may hold credentials, which are not for the other sites that the page draws on."""
+    if not own.headers or not is_same_origin(sent["url"], own.url):
+        return {}
+    kept = [(name, value) for name, value in sent["headers"].items() if not header(own.headers, name)]
+    return {"headers": [{"name": name, "value": value} for name, value in (*kept, *own.headers)]}
 
 
 def _lines(text: str) -> list[str]:

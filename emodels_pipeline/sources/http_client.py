@@ -20,6 +20,7 @@ from emodels_pipeline.sources.messages import (
     Request,
     check_size,
     header,
+    is_same_origin,
     not_connected,
     timed_out,
     unpack,
@@ -135,7 +136,7 @@ def _redirect_target(request: Request, reply: Reply) -> str | None:
 
 
 def _redirected(request: Request, status: int, target: str) -> Request:
-    dropped = frozenset() if URL(target).origin() == URL(request.url).origin() else _FOR_ONE_ORIGIN
+    dropped = frozenset() if is_same_origin(target, request.url) else _FOR_ONE_ORIGIN
     if request.method != "HEAD" and (status in (200, 303) or (status in (301, 302) and request.method == "POST")):
         request, dropped = replace(request, method="GET", body=None), dropped | {"content-type"}
     return replace(request, url=target, headers=[pair for pair in request.headers if pair[0].lower() not in dropped])

@@ -112,6 +112,13 @@ def not_connected(url: str, error: OSError) -> DownloadError:
     return DownloadError(url, "connection", f"({error.strerror or type(error).__name__})")
 
 
+def is_same_origin(first: str, second: str) -> bool:
+    from yarl import URL
+
+    one, other = URL(first), URL(second)
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
 def check_size(request: Request, body: bytes | bytearray) -> None:
     if len(body) > request.max_bytes:
         raise DownloadError(request.url, "size", f"of {request.max_bytes:,} bytes")

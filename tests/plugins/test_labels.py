@@ -68,6 +68,12 @@ def test_a_route_may_name_a_wrapper(project, tmp_path):
     assert (output["url"], output["evidence"]["price"]["by"]) == ("http://shop.test/a", "wrapper")
 
 
+def test_a_route_may_name_fields(project):
+    html = "<h1>Blue mug</h1><p>Phone: +44 20 7946 0958</p><p>Made in Stoke</p>"
+    (labelled,) = label_pages([Page.from_html(html, "http://shop.test/a")], project({"fields": ["phone"]}))
+    assert (labelled.by, labelled.page.labels) == ("model", {"phone": "+44 20 7946 0958"})
+
+
 def test_a_route_may_name_a_page_type(project):
     markup = '<script type="application/ld+json">{"@type": "Product", "name": "Mug", "sku": "K1"}</script><h1>Mug</h1>'
     (labelled,) = label_pages([Page.from_html(markup, "http://shop.test/a")], project({"page_type": "product"}))

@@ -1,6 +1,7 @@
 """Every connection here, allowed or not, is to a server of the test's own."""
 
 import asyncio
+import json
 import shutil
 import socket
 from contextlib import suppress
@@ -13,6 +14,7 @@ from emodels_pipeline.sources import browser_tab, guard, read_pages
 from emodels_pipeline.sources.fetch import BackgroundDownloader, Downloader
 from emodels_pipeline.sources.messages import DownloadError
 from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell, url_template
+from tests.commands import emodels
 from tests.mockserver import MockServer, Reply, untrusted_tls
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -49,10 +51,12 @@ def rows(page):
 def test_a_page_is_read_after_its_scripts_and_only_its_site_gets_the_headers(site, render):
     with MockServer({"/": Reply("", headers={"Content-Type": "text/javascript"})}) as other:
         site.routes["/old"] = f'<script src="{other.url()}"></script><script>location = "/new"</script>'
+        site.routes["/data"] = Reply(status=302, headers={"Location": other.url("/data")})
+        other.routes["/data"] = Reply(FILLING, headers={"Access-Control-Allow-Origin": "*"})
         page = render(site.url("/old"))
     assert (page.url, page.status, Document(page).text.splitlines()[0]) == (site.url("/new"), 200, FILLING)
     assert {request.headers["Authorization"] for request in site.requests if request.path == "/data"} == {"secret"}
-    assert [request.headers["Authorization"] for request in other.requests] == [None]
+    assert [request.headers["Authorization"] for request in other.requests] == [None, None]
 
 
 @needs_chromium
@@ -166,3 +170,11 @@ def test_auto_remembers_for_each_template_whether_rendering_helps():
     assert not choice.renders_first(help_pages)
     assert not choice.worth_rendering(help_pages, plain, shows_item=False)
     assert choice.worth_rendering(help_pages, Page.from_html(SHELL), shows_item=False)
+
+
+@needs_chromium
+def test_extract_names_an_empty_shell_and_renders_it_when_asked(site):
+    site.routes["/data"] = "Blue mug</h1><p class=price>$12.50</p><p>In stock</p><button>Add to cart</button>"
+    command = ("extract", site.url("/mug"), "--page-type", "product", "--workers", "1")
+    assert "empty shell" in emodels(*command).stderr
+    assert json.loads(emodels(*command, "--render", "auto").stdout)["item"]["offers"][0]["price"] == "12.50"

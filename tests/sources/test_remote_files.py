@@ -12,6 +12,7 @@ from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.sources import files, read_pages
 from emodels_pipeline.sources.files import as_path, open_output
 from tests.archives import packed, record
+from tests.commands import emodels
 from tests.s3 import s3_server
 
 MUG = {"url": "https://shop.example/mug", "html": "<h1>Café</h1>"}
@@ -98,3 +99,11 @@ def test_an_output_that_cannot_be_written_is_named(bucket):
         open_output(as_path("s3://other/a")) as file,
     ):
         file.write(b"a")
+
+
+def test_extract_reads_from_a_bucket_and_writes_to_it(bucket):
+    (bucket / "mug.jsonl").write_text(json.dumps(MUG))
+    emodels("extract", "s3://bucket/mug.jsonl", "--page-type", "product", "--flat", "-o", "s3://bucket/mug.parquet")
+    assert pq.read_table(bucket / "mug.parquet", columns=["url", "name"]).to_pylist() == [
+        {"url": MUG["url"], "name": "Café"}
+    ]
