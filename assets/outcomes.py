@@ -24,6 +24,7 @@ _RUNS_AT_ONCE = 1000
 
 def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
     """Bring the notes up to date, and if there is a webhook, leave it alerts about the runs that have ended since."""
+    is_first = not health_folder().exists()
     with write_lock(health_folder()):
         kinds = {str(partitions.name) for partitions in ASSET_PARTITIONS.values()}
         known = {Subject(kind, name) for kind in kinds for name in instance.get_dynamic_partitions(kind)}
@@ -31,7 +32,7 @@ def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
         for subject in set(subjects()) - known:
             subject.path.unlink()
         cursors = instance.run_storage.get_cursor_values({_cursor_name(ending) for ending in _ENDINGS})
-        if not cursors:
+        if is_first or not cursors:
             for subject in known:
                 _note(instance, subject, alerting=False)
         ended, cursors = _ended_runs(instance, cursors or _latest_cursors(instance))

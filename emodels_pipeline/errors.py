@@ -21,7 +21,17 @@ _DISK_FAULTS = {
 
 # What the light install leaves out, by the name under which each is imported.
 FULL_INSTALL_ONLY = frozenset(
-    {"accelerate", "dagster", "dagster_graphql", "dagster_webserver", "datasets", "mlflow", "torch", "transformers"}
+    {
+        "accelerate",
+        "dagster",
+        "dagster_graphql",
+        "dagster_webserver",
+        "datasets",
+        "mlflow",
+        "sklearn",
+        "torch",
+        "transformers",
+    }
 )
 FULL_INSTALL = (
     "Install the whole product, emodels-pipeline: `pip uninstall emodels-pipeline-skinny`, "

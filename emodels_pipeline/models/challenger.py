@@ -56,7 +56,7 @@ def train_challenger(
             tracker.tag_run(newest.run_id, tags)
             shutil.rmtree(home / "checkpoints", ignore_errors=True)
             return newest
-        run_id = _start_run(data.name, tracker, tags)
+        run_id = start_run(data.name, tracker, tags)
         with tracker.failing(run_id):
             facts = {"dataset": data.name, "dataset_version": data.version, "split": ",".join(map(str, data.split))}
             tracker.log(run_id, parameters=facts | {f"{split}_records": count for split, count in data.counts.items()})
@@ -86,7 +86,7 @@ def train_challenger(
     return model
 
 
-def _start_run(dataset: str, tracker: Tracker, tags: Mapping[str, str]) -> str:
+def start_run(dataset: str, tracker: Tracker, tags: Mapping[str, str]) -> str:
     """Mark the last training's run as killed if it was left open, and start the next. The caller holds the lock."""
     path = registry.models_folder(dataset) / "attempt.json"
     if path.exists():

@@ -17,13 +17,13 @@ from emodels_pipeline.terminal import say
 # A sensor's tick may take a minute. What is not delivered in this time waits for the next.
 _PATIENCE_SECONDS = 20
 _BRIEFLY = Rule(wait_exponential(0.5), stop_after_attempt(4))
-_RETRIES = RetryPolicy(dict.fromkeys(("throttling", "server", "unreachable", "network"), _BRIEFLY))
+RETRIES = RetryPolicy(dict.fromkeys(("throttling", "server", "unreachable", "network"), _BRIEFLY))
 
 
 def deliver(url: str) -> None:
     """Send the alerts in order, until the webhook is unavailable. Its address is a secret, so no message has it."""
     # The headers and the proxy of `[fetch]` are for sites.
-    with write_lock(outbox()), BackgroundDownloader(FetchSettings(), _RETRIES) as downloader:
+    with write_lock(outbox()), BackgroundDownloader(FetchSettings(), RETRIES) as downloader:
         for alert in waiting_alerts():
             if datetime.now(UTC) - alert.time > MOST_AGE:
                 say(f"Warning: an alert about {alert.of} was not delivered in {MOST_AGE.days} days, and is dropped.")

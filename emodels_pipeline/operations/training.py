@@ -27,15 +27,20 @@ def train(
     visible_only: bool = False,
     project: Path = HERE,
 ) -> Training:
-    """Build the dataset, train, report and promote. Automatic retraining keeps to the options given here."""
+    """Build the dataset, train, report and promote. Automatic retraining keeps to the options, if they work."""
     settings = load_settings(project)
     catalog.dataset_settings(dataset, settings)
     if base_model and Path(base_model).expanduser().is_dir():
         base_model = str(Path(base_model).expanduser().absolute())
     options = {"split": split, "base_model": base_model, "visible_only": visible_only}
     with command_lock("train", dataset):
+        former = catalog.remembered_options(dataset)
         catalog.remember_dataset(dataset, settings, {name: value for name, value in options.items() if value})
-        made = run_job("train", dataset, project)
+        try:
+            made = run_job("train", dataset, project)
+        except Exception:
+            catalog.remember_dataset(dataset, settings, former)
+            raise
     model = registry.model_version(dataset, made["model"]["version"])
     assessment = model.assessment()
     assert assessment

@@ -58,14 +58,14 @@ def write_shops(path, shops, pages=3):
     return write_rows(path, ({"url": p.page.url, "html": p.page.decode(), "labels": p.labels} for p in labelled))
 
 
-def tick(name, cursor=None):
+def tick(name):
     """Evaluate a sensor, or a schedule as if its time had come."""
     definitions = build_definitions(Path())
     repository = definitions.get_repository_def()
     with open_instance() as instance:
         shared = {"resources": definitions.resources, "repository_def": repository}
         if repository.has_sensor_def(name):
-            with dg.build_sensor_context(cursor=cursor, instance_ref=instance.get_ref(), **shared) as context:
+            with dg.build_sensor_context(instance_ref=instance.get_ref(), **shared) as context:
                 return repository.get_sensor_def(name).evaluate_tick(context)
         with dg.build_schedule_context(instance, scheduled_execution_time=datetime.now(UTC), **shared) as context:
             return repository.get_schedule_def(name).evaluate_tick(context)
@@ -76,7 +76,18 @@ def launch(job, request):
     with open_instance() as instance:
         definition = build_definitions(Path()).resolve_job_def(job)
         config = {**request.run_config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-        return definition.execute_in_process(config, instance, request.partition_key, False, tags=request.tags)
+        tags = request.tags | {"dagster/run_key": request.run_key}
+        return definition.execute_in_process(config, instance, request.partition_key, False, tags=tags)
+
+
+def materialize(partition, *assets):
+    """Run some assets as the UI's asset graph would, and return the metadata of each."""
+    keys = [dg.AssetKey(asset) for asset in assets]
+    job = build_definitions(Path()).resolve_implicit_global_asset_job_def()
+    with open_instance() as instance:
+        result = job.execute_in_process(instance=instance, partition_key=partition, asset_selection=keys)
+    made = (result.asset_materializations_for_node(asset)[0] for asset in assets)
+    return [{name: entry.value for name, entry in event.metadata.items()} for event in made]
 
 
 def status_rows(title):

@@ -38,7 +38,9 @@ def test_schedules_come_from_the_settings_and_everything_starts_switched_on():
     definitions = build_definitions(Path())
     assert len({schedule.name for schedule in definitions.schedules}) == 4
     assert {entry.default_status.value for entry in (*definitions.schedules, *definitions.sensors)} == {"RUNNING"}
-    assert [request.partition_key for request in tick("crawl_a_b").run_requests] == ["a_b"]
+    assert all(entry.description for entry in (*definitions.schedules, *definitions.sensors))
+    (request,) = tick("crawl_a_b").run_requests
+    assert (request.partition_key, request.tags["emodels/reason"]) == ("a_b", "The schedule of a_b, @daily, is due.")
     assert tick("train_shop").skip_message == "shop has no records."
     tick("keep_in_step")
     with open_instance() as instance:

@@ -7,20 +7,26 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.assets.requests import ATTEMPT_TAG
+from emodels_pipeline.assets.links import Links
+from emodels_pipeline.assets.requests import ATTEMPT_TAG, REASON_TAG
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import tracking_uri
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.tracking import Tracker
+from emodels_pipeline.operations.launch import run_job
+from emodels_pipeline.operations.webserver import ROUTES
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
+from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.forget import forget
 from emodels_pipeline.store.splits import bucket_of, bucket_splits
-from tests.assets.projects import launch, status_rows, tick, write_settings, write_shops
+from tests.assets.projects import launch, materialize, status_rows, tick, write_settings, write_shops
 from tests.models.tiny import tiny_reader
 from tests.store.stores import add, row, write_rows
 
@@ -96,6 +102,41 @@ def test_a_worse_challenger_loses_but_can_be_promoted_by_hand_or_in_mlflow(shop,
     assert len(tick("retrain_on_change").run_requests) == 1
 
 
+def test_a_rollback_shows_in_the_ui_and_no_run_undoes_it_or_the_verdict(shop, mlflow):
+    commands.train("shop")
+    second = commands.train("shop")
+    assert (second.champion, mlflow.get_run(second.model.run_id).info.run_name) == (2, "shop, version 2")
+    assert tick("keep_in_step").asset_events == []
+
+    mlflow.set_registered_model_alias("shop", "champion", "1")
+    (event,) = tick("keep_in_step").asset_events
+    assert (event.asset_key.path, event.partition, event.metadata["version"].value) == (["champion"], "shop", 1)
+
+    with pytest.raises(UsageError, match=r"Give the version.*Known: 1, 2\."):
+        run_job("promote", "shop", Path())
+    second.model.report.unlink()
+    report, champion = materialize("shop", "evaluation_report", "champion")
+    assert list(report)[:3] == ["verdict", "report", "mlflow_run"]
+    assert (report["verdict"], second.model.assessment()) == (second.assessment.reason, second.assessment)
+    assert (champion["version"], alias(mlflow), statuses(mlflow)) == (1, 1, ["FINISHED"] * 2)
+    assert champion["verdict"].startswith("Version 1 stays in use")
+
+    with TestClient(Starlette(routes=ROUTES), follow_redirects=False) as browser:
+        page = browser.get(report["report"]).text
+        assert all(text in page for text in ("shop, version 2", "against the champion", "<dd>version 1</dd>"))
+        assert browser.get(report["report"].replace("2", "3")).status_code == 404
+        Links(mlflow="http://127.0.0.1:5055").save()
+        assert browser.get(report["mlflow_run"]).headers["location"] == "http://127.0.0.1:5055/"
+
+
+def test_the_options_of_a_training_that_fails_are_forgotten(shop):
+    write_settings("")
+    with pytest.raises(EmodelsError, match=r"has no config\.json"):
+        commands.train("shop", base_model=".", visible_only=True)
+    kept = dataset_settings("shop", Settings())
+    assert (kept.base_model, kept.visible_only) == (None, False)
+
+
 @pytest.mark.parametrize(("field", "logged"), [("price (€)", "price ___"), ("../größe", "___größe")])
 def test_a_field_of_any_name_has_its_loss_curve(mlflow, field, logged):
     tracker = Tracker(mlflow)
@@ -120,8 +161,7 @@ def test_when_evaluation_raises_the_mlflow_run_fails_and_the_champion_stays(shop
 
 
 def test_each_real_change_retrains_once(shop, mlflow, repository):
-    first = tick("retrain_on_change")
-    (request,) = first.run_requests
+    (request,) = tick("retrain_on_change").run_requests
     assert [again.run_key for again in tick("retrain_on_change").run_requests] == [request.run_key]
     (rival,) = tick("train_shop").run_requests
     assert launch("train", request).success
@@ -157,6 +197,13 @@ def test_a_failed_retrain_is_tried_again_visibly_and_not_for_ever(mlflow, monkey
     assert failure[:2] == ("shop", "train run, attempt 3 of 3")
     assert "needs at least 3" in failure[2]
     assert statuses(mlflow) == ["FAILED"] * 3
+
+    with open_instance() as instance:
+        *kept, oldest = instance.get_runs()
+        instance.delete_run(oldest.run_id)
+    (request,) = tick("retrain_on_change").run_requests
+    assert request.run_key not in {run.tags["dagster/run_key"] for run in kept}
+    assert request.tags[REASON_TAG] == "shop has records, and no model yet."
 
 
 def test_labels_from_markup_train_a_model_of_the_visible_page(mlflow):
