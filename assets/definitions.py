@@ -17,7 +17,7 @@ def build_definitions(folder: Path) -> dg.Definitions:
     settings = load_settings(folder)
     project = Project(folder=str(folder.absolute()), on_workers=settings.cluster is not None)
     assets = dg.load_assets_from_modules([sources, training, targets], group_name="emodels")
-    resources: dict[str, object] = {"project": project, "mlflow": MLflow()}
+    resources: dict[str, object] = {"project": project, "mlflow": MLflow(project=project)}
     # A job's steps follow one another, and a process for each would cost seconds.
     executor = dg.in_process_executor
     if settings.cluster:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ from emodels_pipeline.store.locks import write_lock
 
 PROCESS_TAG = "emodels/process"
 PARTITION_TAG = "dagster/partition"
+# On the runs that sensors and schedules launch: the change that they are for.
+CHANGE_TAG = "emodels/change"
+START_SECONDS = 180
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -92,13 +96,21 @@ def subject_of(run: dg.DagsterRun) -> Subject | None:
 
 def fail_dead_runs(instance: dg.DagsterInstance) -> None:
     """Mark killed runs as failed. Dagster would show them as running, and count them against its limits."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
-        is_launched = run.status not in (dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING)
-        if not (is_launched and PROCESS_TAG in run.tags and is_dead(run.tags[PROCESS_TAG])):
-            continue
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
         # It may have finished in the meantime.
-        if (latest := instance.get_run_by_id(run.run_id)) and not latest.is_finished:
-            instance.report_run_failed(latest, KILLED)
+        if _is_killed(record) and (run := instance.get_run_by_id(record.dagster_run.run_id)) and not run.is_finished:
+            instance.report_run_failed(run, KILLED)
+
+
+def _is_killed(record: dg.RunRecord) -> bool:
+    run = record.dagster_run
+    if run.status == dg.DagsterRunStatus.QUEUED:
+        return False
+    # A run that is executed again from the UI starts with the tags of the first.
+    if PROCESS_TAG in run.tags and run.status != dg.DagsterRunStatus.STARTING:
+        return is_dead(run.tags[PROCESS_TAG])
+    # The daemon was killed while it launched this one, so no process ever claimed it.
+    return CHANGE_TAG in run.tags and time.time() - record.update_timestamp.timestamp() > START_SECONDS
 
 
 def failure_of(instance: dg.DagsterInstance, run_id: str) -> tuple[str, str]:

@@ -7,12 +7,10 @@ from typing import Any
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import PARTITION_TAG, UNFINISHED
+from emodels_pipeline.assets.instance import CHANGE_TAG, PARTITION_TAG, UNFINISHED
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
 from emodels_pipeline.store.records import digest_of
 
-# On the runs that sensors and schedules launch: the change that they are for.
-CHANGE_TAG = "emodels/change"
 ATTEMPT_TAG = "emodels/attempt"
 REASON_TAG = "emodels/reason"
 

@@ -47,6 +47,9 @@ class Project(dg.ConfigurableResource):
 class MLflow(dg.ConfigurableResource):
     """The MLflow at `$MLFLOW_TRACKING_URI`, or else the repository's own."""
 
+    # Setting up the project claims the run, which the assets that use only MLflow need too.
+    project: Project
+
     def connect(self) -> AbstractContextManager[Tracker]:
         return tracker()
 

@@ -9,7 +9,7 @@ from emodels_pipeline.assets.checks import check_result, check_spec
 from emodels_pipeline.assets.links import mlflow_link, report_link
 from emodels_pipeline.assets.partitions import DATASETS
 from emodels_pipeline.assets.queues import ON_TRAINING_QUEUE
-from emodels_pipeline.assets.requests import CHANGE_TAG
+from emodels_pipeline.assets.instance import CHANGE_TAG
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.sources import extraction_records
 from emodels_pipeline.errors import EmodelsError, UsageError

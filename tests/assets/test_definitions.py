@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from emodels_pipeline.assets.definitions import build_definitions
-from emodels_pipeline.assets.instance import PROCESS_TAG, open_instance
+from emodels_pipeline.assets.instance import CHANGE_TAG, PROCESS_TAG, open_instance
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.monitoring.health import process_tag
 from emodels_pipeline.operations.ui import run_ui
@@ -61,6 +61,16 @@ def test_a_run_whose_process_was_killed_is_failed_and_a_living_one_is_left():
         doomed.kill()
     with open_instance() as instance:
         assert [instance.get_run_by_id(run.run_id).status.value for run in runs] == ["FAILURE", "STARTED", "STARTED"]
+
+
+def test_a_sensors_run_that_never_starts_is_failed_in_the_end(monkeypatch):
+    with open_instance() as instance:
+        tags = [{CHANGE_TAG: "train:shop:1"}, {}]
+        runs = [instance.add_run(dg.DagsterRun("train", tags=t, status=dg.DagsterRunStatus.NOT_STARTED)) for t in tags]
+    for patience, first in ((180, "NOT_STARTED"), (-2, "FAILURE")):
+        monkeypatch.setattr("emodels_pipeline.assets.instance.START_SECONDS", patience)
+        with open_instance() as instance:
+            assert [instance.get_run_by_id(run.run_id).status.value for run in runs] == [first, "NOT_STARTED"]
 
 
 def test_the_ui_names_a_port_that_is_taken():
