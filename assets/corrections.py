@@ -2,11 +2,10 @@
 
 import dagster as dg
 
+from emodels_pipeline.assets.partitions import CORRECTIONS
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.store.corrections import Log, all_logs
 from emodels_pipeline.store.records import digest_of
-
-CORRECTIONS = dg.DynamicPartitionsDefinition(name="corrections")
 
 
 @dg.asset(partitions_def=CORRECTIONS, kinds={"json", "parquet"})

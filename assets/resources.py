@@ -39,7 +39,7 @@ class Project(dg.ConfigurableResource):
         """The demo's sources, dataset and target can be run from any project that has none of the same name."""
 
         def names_it(folder: Path) -> bool:
-            return subject.name in getattr(load_settings(folder), subject.kind)
+            return subject.name in getattr(load_settings(folder), subject.kind, ())
 
         return names_it(demo_folder()) and (demo_folder().samefile(self.folder) or not names_it(Path(self.folder)))
 

@@ -1,14 +1,16 @@
 """What happens by itself while the daemon runs. A tick on which nothing has changed opens no records."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
 
 import dagster as dg
 
 from emodels_pipeline.assets.instance import fail_dead_runs
 from emodels_pipeline.assets.jobs import EXTRACT, INGEST, LEARN_WRAPPERS, TRAIN
 from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
-from emodels_pipeline.assets.partitions import DATASETS, SOURCES, TARGETS
+from emodels_pipeline.assets.partitions import CORRECTIONS, DATASETS, SOURCES, TARGETS
 from emodels_pipeline.assets.requests import busy_partitions, request, split_answers
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.training import champion, describe_champion
@@ -17,6 +19,7 @@ from emodels_pipeline.models.mlflow_files import has_server
 from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
+from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.landing import landed_fingerprint, waiting_files
 from emodels_pipeline.terminal import counted
@@ -24,24 +27,37 @@ from emodels_pipeline.terminal import counted
 # e-models itself appends to its files in place, so a file must lie still for this long.
 QUIET_SECONDS = 5
 
-_ON = dg.DefaultSensorStatus.RUNNING
 _TICK_SECONDS = 15
+
+
+def _sensor(job: Any = None) -> Callable[[Callable[..., dg.SensorResult]], dg.SensorDefinition]:
+    """Declare a sensor that starts switched on. Unlike an asset, it would not take its docstring as its description."""
+
+    def declare(tick: Callable[..., dg.SensorResult]) -> dg.SensorDefinition:
+        status = dg.DefaultSensorStatus.RUNNING
+        return dg.sensor(
+            job=job, description=tick.__doc__, default_status=status, minimum_interval_seconds=_TICK_SECONDS
+        )(tick)
+
+    return declare
 
 
 def _result(context: dg.SensorEvaluationContext, answers: list[dg.RunRequest | str]) -> dg.SensorResult:
     return dg.SensorResult(*split_answers(answers, context.log))
 
 
-@dg.sensor(default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
+@_sensor()
 def keep_in_step(context: dg.SensorEvaluationContext, project: Project, mlflow: MLflow) -> dg.SensorResult:
     """Adds new partitions, notes how runs have ended, tells the webhook, and follows MLflow's alias."""
     settings = project.settings()
-    names = {SOURCES: source_names(settings), DATASETS: all_datasets(settings), TARGETS: settings.targets}
-    for partitions, keys in names.items():
-        context.instance.add_dynamic_partitions(str(partitions.name), list(keys))
     fail_dead_runs(context.instance)
     note_outcomes(context.instance, settings.alerts)
     send_alerts(settings.alerts)
+    corrected = [log.source for log in all_logs()]
+    sources = [name for name in source_names(settings) if name not in corrected]
+    names = {SOURCES: sources, DATASETS: all_datasets(settings), TARGETS: settings.targets, CORRECTIONS: corrected}
+    for partitions, keys in names.items():
+        context.instance.add_dynamic_partitions(str(partitions.name), list(keys))
     if has_server():
         with mlflow.connect() as tracker:
             for dataset in registry.champions():
@@ -69,26 +85,21 @@ def _unrecorded_champions(instance: dg.DagsterInstance, mlflow: MLflow) -> Itera
         yield dg.AssetMaterialization(champion.key, metadata=metadata, partition=dataset, tags=tags)
 
 
-@dg.sensor(job=INGEST, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
+@_sensor(INGEST)
 def ingest_landed_items(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Ingests the item files that land under items/, such as those of a plain `scrapy crawl`."""
-    return _result(
-        context,
-        [
-            request(
-                context.instance,
-                INGEST.name,
-                source,
-                [landed_fingerprint(path) for path in paths],
-                f"{counted(len(paths), 'item file')} of {source} landed.",
-            )
-            for source, paths in waiting_files(project.settings()).items()
-            if not any(0 <= time.time() - path.stat().st_mtime < QUIET_SECONDS for path in paths)
-        ],
-    )
+    answers = []
+    for source, paths in waiting_files(project.settings()).items():
+        # The add-on's files are removed as soon as a run has ingested them.
+        with suppress(FileNotFoundError):
+            if not any(0 <= time.time() - path.stat().st_mtime < QUIET_SECONDS for path in paths):
+                change = [landed_fingerprint(path) for path in paths]
+                reason = f"{counted(len(paths), 'item file')} of {source} landed."
+                answers.append(request(context.instance, INGEST.name, source, change, reason))
+    return _result(context, answers)
 
 
-@dg.sensor(job=TRAIN, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
+@_sensor(TRAIN)
 def retrain_on_change(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Retrains a dataset once for each real change of its records or its settings."""
     crawling = busy_partitions(context.instance, INGEST.name)
@@ -117,7 +128,7 @@ def request_training(
     return request(instance, TRAIN.name, dataset, [recipe, last and last.version, occasion], f"{dataset} {change}.")
 
 
-@dg.sensor(job=LEARN_WRAPPERS, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
+@_sensor(LEARN_WRAPPERS)
 def teach_on_promotion(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Has each new champion check its targets' wrappers, and learn those that are missing."""
     targets = project.settings().targets
@@ -137,7 +148,7 @@ def teach_on_promotion(context: dg.SensorEvaluationContext, project: Project) ->
     )
 
 
-@dg.sensor(job=EXTRACT, default_status=_ON, minimum_interval_seconds=_TICK_SECONDS)
+@_sensor(EXTRACT)
 def extract_and_repair(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Reads a new target as soon as its model has a champion, and repairs one whose wrappers have drifted."""
     champions = registry.champions()

@@ -6,10 +6,11 @@ from typing import Any
 import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
+from emodels_pipeline.assets.corrections import corrections
+from emodels_pipeline.assets.instance import CHANGE_TAG
 from emodels_pipeline.assets.links import mlflow_link, report_link
 from emodels_pipeline.assets.partitions import DATASETS
 from emodels_pipeline.assets.queues import ON_TRAINING_QUEUE
-from emodels_pipeline.assets.instance import CHANGE_TAG
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.sources import extraction_records
 from emodels_pipeline.errors import EmodelsError, UsageError
@@ -42,7 +43,9 @@ def _links(model: ModelVersion, tracker: Tracker) -> dict[str, dg.MetadataValue]
 
 
 @dg.asset(
-    deps=[dg.AssetDep(extraction_records, partition_mapping=dg.AllPartitionMapping())],
+    deps=[
+        dg.AssetDep(labels, partition_mapping=dg.AllPartitionMapping()) for labels in (extraction_records, corrections)
+    ],
     partitions_def=DATASETS,
     kinds={"duckdb", "parquet"},
     check_specs=[check_spec("sites_in_one_split", "dataset", DATASETS, "No site is in two splits.")],

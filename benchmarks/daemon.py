@@ -34,6 +34,7 @@ PATIENCE_SECONDS = 900
 SETTINGS = """
 [sources.shop]
 spider = "{spider}"
+item_class = "DemoProduct"
 {schedule}
 [datasets.products]
 item_classes = ["DemoProduct"]
@@ -92,6 +93,7 @@ def trial(proxy: str, picture: str | None) -> list[tuple[str, object]]:
     Path("scrapy.cfg").write_text("[settings]\ndefault = shop_settings\n")
     Path("shop_settings.py").write_text(
         'SPIDER_MODULES = ["emodels_pipeline.spiders.demo.spiders"]\n'
+        'ADDONS = {"emodels_pipeline.scrapyutils.Addon": 500}\n'
         "TELNETCONSOLE_ENABLED = REMOTE_CONTROL_ENABLED = False"
     )
     Path("emodels.toml").write_text(SETTINGS.format(spider=SPIDER, proxy=proxy, schedule=""))
@@ -99,7 +101,7 @@ def trial(proxy: str, picture: str | None) -> list[tuple[str, object]]:
     ui = subprocess.Popen([sys.executable, "-m", "emodels_pipeline", "ui", *ports], stdout=subprocess.PIPE, text=True)
     try:
         address = ui.stdout.readline().split()[-1]
-        environment = os.environ | {"EMODELS_SAVE_EXTRACT_ITEMS": "1", "http_proxy": proxy, "no_proxy": ""}
+        environment = os.environ | {"http_proxy": proxy, "no_proxy": ""}
         subprocess.run([sys.executable, "-m", "scrapy", "crawl", SPIDER, "-L", "ERROR"], env=environment, check=True)
         with open_instance() as instance:
             rows = [wait_for("the plain crawl has led to a champion", lambda: registry.last_settled("products"))]

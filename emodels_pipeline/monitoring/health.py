@@ -17,7 +17,7 @@ KILLED = "The process that ran it was killed."
 
 
 class Subject(NamedTuple):
-    """`kind` is "sources", "datasets" or "targets"."""
+    """`kind` is "sources", "datasets", "targets" or "corrections"."""
 
     kind: str
     name: str

@@ -16,6 +16,7 @@ from emodels_pipeline.monitoring.alerts import delivery_problems
 from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.batches import live_batches, stored_batches
+from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.landing import waiting_files
 
@@ -81,12 +82,13 @@ def _note_earlier_runs() -> None:
 
 
 def _sources(settings: Settings) -> Iterator[Row]:
-    waiting = waiting_files(settings)
+    waiting, corrected = waiting_files(settings), {log.source for log in all_logs()}
     for name in sorted({*catalog.source_names(settings), *waiting}):
         source, stored, live = catalog.find_source(name, settings), stored_batches(name), live_batches(name)
+        kind = next((kind for kind in _KINDS if getattr(source, kind, None) is not None), "spider")
         yield {
             "name": name,
-            "kind": next((kind for kind in _KINDS if getattr(source, kind, None) is not None), "spider"),
+            "kind": "corrections" if name in corrected else kind,
             "crawls": len(stored),
             "forgotten": len(stored) - len(live),
             "last": live[-1].time if live else None,

@@ -1,36 +1,23 @@
-"""A spider for each of the demo's shops, written as a user would write them."""
+"""An ordinary spider for each of the demo's shops. They yield dicts, and know nothing of labels."""
 
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass, field
+from typing import TypeAlias
 
-from itemloaders.processors import Identity, MapCompose, TakeFirst
+from price_parser import Price
 from scrapy import Request, Spider
 from scrapy.http import Response, TextResponse
 
-from emodels_pipeline.document.values import parse_price
-from emodels_pipeline.scrapyutils.loader import ExtractItemLoader
 from emodels_pipeline.spiders.demo.shops import Shop
 
-
-@dataclass
-class DemoProduct:
-    name: str | None = None
-    price: str | None = None
-    sku: str | None = None
-    brand: str | None = None
-    features: list[str] = field(default_factory=list)
+Item: TypeAlias = dict[str, str | list[str] | None]
 
 
-class ProductLoader(ExtractItemLoader):
-    default_item_class = DemoProduct
-    default_input_processor = MapCompose(str.strip)
-    default_output_processor = TakeFirst()
-    price_in = MapCompose(parse_price, str)
-    features_out = Identity()
+def amount(text: str | None) -> str:
+    return str(Price.fromstring(text).amount)
 
 
 class ShopSpider(Spider):
-    """Visits the products on a shop's home page. A subclass says where their values are."""
+    """Visits the products on a shop's home page. A subclass reads them."""
 
     site: str
 
@@ -41,12 +28,7 @@ class ShopSpider(Spider):
         assert isinstance(response, TextResponse)
         yield from response.follow_all(css="a.product", callback=self.parse_product)
 
-    def parse_product(self, response: Response) -> Iterator[DemoProduct]:
-        loader = ProductLoader(response=response)
-        self.select(loader)
-        yield loader.load_item()
-
-    def select(self, loader: ProductLoader) -> None:
+    def parse_product(self, response: Response) -> Iterator[Item]:
         raise NotImplementedError
 
 
@@ -58,165 +40,193 @@ class AlderAndAsh(ShopSpider):
     name = "demo_alder_and_ash"
     site = "alder-and-ash.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "h1::text")
-        loader.add_css("price", ".price::text")
-        loader.add_css("sku", "#sku::text")
-        loader.add_css("brand", ".maker a::text")
-        loader.add_css("features", ".features li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("h1::text").get(),
+            "price": amount(response.css(".price::text").get()),
+            "sku": response.css("#sku::text").get(),
+            "brand": response.css(".maker a::text").get(),
+            "features": response.css(".features li::text").getall(),
+        }
 
 
 class Everhome(ShopSpider):
     name = "demo_everhome"
     site = "everhome.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", ".item-title::text")
-        loader.add_xpath("price", "//tr[th='Our price']/td/text()")
-        loader.add_xpath("sku", "//tr[th='Product code']/td/text()")
-        loader.add_xpath("brand", "//tr[th='Manufacturer']/td/text()")
-        loader.add_css("features", "#content ol li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css(".item-title::text").get(),
+            "price": amount(response.xpath("//tr[th='Our price']/td/text()").get()),
+            "sku": response.xpath("//tr[th='Product code']/td/text()").get(),
+            "brand": response.xpath("//tr[th='Manufacturer']/td/text()").get(),
+            "features": response.css("#content ol li::text").getall(),
+        }
 
 
 class FjordLiving(ShopSpider):
     name = "demo_fjord_living"
     site = "fjord-living.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "h1::text")
-        loader.add_css("price", ".amount::text")
-        loader.add_xpath("sku", "//dt[.='Article number']/following::dd[1]/text()")
-        loader.add_xpath("brand", "//dt[.='Brand']/following::dd[1]/text()")
-        loader.add_css("features", ".highlights p::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("h1::text").get(),
+            "price": amount(response.css(".amount::text").get()),
+            "sku": response.xpath("//dt[.='Article number']/following::dd[1]/text()").get(),
+            "brand": response.xpath("//dt[.='Brand']/following::dd[1]/text()").get(),
+            "features": response.css(".highlights p::text").getall(),
+        }
 
 
 class HearthGoods(ShopSpider):
     name = "demo_hearth_goods"
     site = "hearth-goods.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "font b::text")
-        loader.add_text_re("price", r"\nPrice: (USD \S+)")
-        loader.add_text_re("sku", r"Item no\. (\w+)")
-        loader.add_text_re("brand", r"Made by (.+)")
-        loader.add_css("features", "li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("font b::text").get(),
+            "price": amount(response.xpath("//body//text()").re_first(r"Price: (USD \S+)")),
+            "sku": response.xpath("//body//text()").re_first(r"Item no\. (\w+)"),
+            "brand": response.xpath("//body//text()").re_first(r"Made by (.+)"),
+            "features": response.css("li::text").getall(),
+        }
 
 
 class Ironmongers(ShopSpider):
     name = "demo_ironmongers"
     site = "ironmongers.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "[itemprop=name]::text")
-        loader.add_css("price", "[itemprop=price]::text")
-        loader.add_text_re("sku", tid="#sku")
-        loader.add_text_re("brand", tid="#brand")
-        loader.add_css("features", ".tick::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("[itemprop=name]::text").get(),
+            "price": amount(response.css("[itemprop=price]::text").get()),
+            "sku": response.css("[itemprop=sku]::text").get(),
+            "brand": response.css("[itemprop=brand]::text").get(),
+            "features": response.css(".tick::text").getall(),
+        }
 
 
 class JuniperStore(ShopSpider):
     name = "demo_juniper_store"
     site = "juniper-store.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "[role=heading]::text")
-        loader.add_css("price", ".css-z6c2 span::text")
-        loader.add_xpath("sku", "//div[div='Style code']/div[2]/text()")
-        loader.add_xpath("brand", "//div[div='Brand']/div[2]/text()")
-        loader.add_css("features", ".css-d9u5 span::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("[role=heading]::text").get(),
+            "price": amount(response.css(".css-z6c2 span::text").get()),
+            "sku": response.xpath("//div[div='Style code']/div[2]/text()").get(),
+            "brand": response.xpath("//div[div='Brand']/div[2]/text()").get(),
+            "features": response.css(".css-d9u5 span::text").getall(),
+        }
 
 
 class KitchenCorner(ShopSpider):
     name = "demo_kitchen_corner"
     site = "kitchen-corner.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", ".order h2::text")
-        loader.add_css("price", ".cost::text")
-        loader.add_css("sku", "code::text")
-        loader.add_text_re("brand", tid=".brand")
-        loader.add_css("features", "fieldset li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css(".order h2::text").get(),
+            "price": amount(response.css(".cost::text").get()),
+            "sku": response.css("code::text").get(),
+            "brand": response.css(".brand::text").get(),
+            "features": response.css("fieldset li::text").getall(),
+        }
 
 
 class LumenShop(ShopSpider):
     name = "demo_lumen_shop"
     site = "lumen-shop.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", ".product_title::text")
-        loader.add_css("price", ".price ins::text")
-        loader.add_text_re("sku", r"SKU: (\S+)")
-        loader.add_text_re("brand", r"Brand: (.+)")
-        loader.add_css("features", "#description li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css(".product_title::text").get(),
+            "price": amount(response.css(".price ins::text").get()),
+            "sku": response.xpath("//body//text()").re_first(r"SKU: (\S+)"),
+            "brand": response.xpath("//body//text()").re_first(r"Brand: (.+)"),
+            "features": response.css("#description li::text").getall(),
+        }
 
 
 class MapleMarket(ShopSpider):
     name = "demo_maple_market"
     site = "maple-market.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_text_re("name", tid="#title")
-        loader.add_css("price", "#deal::text")
-        loader.add_xpath("sku", "//li[b='Model number:']/text()")
-        loader.add_xpath("brand", "//li[b='Brand name:']/text()")
-        loader.add_css("features", "#bullets td::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("#title::text").get(),
+            "price": amount(response.css("#deal::text").get()),
+            "sku": response.xpath("//li[b='Model number:']/text()").re_first(r"\S+"),
+            "brand": response.xpath("//li[b='Brand name:']/text()").re_first(r"\S.*"),
+            "features": response.css("#bullets td::text").getall(),
+        }
 
 
 class CasaBonita(ShopSpider):
     name = "demo_casa_bonita"
     site = "casa-bonita.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", ".nombre::text")
-        loader.add_css("price", ".precio::text")
-        loader.add_css("sku", ".referencia span::text")
-        loader.add_css("brand", ".marca span::text")
-        loader.add_css("features", "details li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css(".nombre::text").get(),
+            "price": amount(response.css(".precio::text").get()),
+            "sku": response.css(".referencia span::text").get(),
+            "brand": response.css(".marca span::text").get(),
+            "features": response.css("details li::text").getall(),
+        }
 
 
 class GadgetDepot(ShopSpider):
     name = "demo_gadget_depot"
     site = "gadget-depot.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "[data-test=name]::text")
-        loader.add_xpath("price", "//td[3]/text()")
-        loader.add_xpath("sku", "//td[1]/text()")
-        loader.add_css("brand", "[data-test=brand]::text")
-        loader.add_css("features", "[data-test=specs] li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("[data-test=name]::text").get(),
+            "price": amount(response.xpath("//td[3]/text()").get()),
+            "sku": response.xpath("//td[1]/text()").get(),
+            "brand": response.css("[data-test=brand]::text").get(),
+            "features": response.css("[data-test=specs] li::text").getall(),
+        }
 
 
 class BargainBarn(ShopSpider):
     name = "demo_bargain_barn"
     site = "bargain-barn.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "h1::text")
-        loader.add_css("price", "big::text")
-        loader.add_text_re("sku", r"Item code: (\w+)")
-        loader.add_text_re("brand", r"Brand: (.+)")
-        loader.add_css("features", ".points em::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("h1::text").get(),
+            "price": amount(response.css("big::text").get()),
+            "sku": response.xpath("//body//text()").re_first(r"Item code: (\w+)"),
+            "brand": response.xpath("//body//text()").re_first(r"Brand: (.+)"),
+            "features": response.css(".points em::text").getall(),
+        }
 
 
 class DocksideSupply(ShopSpider):
     name = "demo_dockside_supply"
     site = "dockside-supply.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_text_re("name", tid="#product-name")
-        loader.add_xpath("price", "//div[h5='Price each']/p/text()")
-        loader.add_xpath("sku", "//div[h5='Stock code']/p/text()")
-        loader.add_xpath("brand", "//div[h5='Supplier']/p/text()")
-        loader.add_css("features", ".benefits li::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("#product-name::text").get(),
+            "price": amount(response.xpath("//div[h5='Price each']/p/text()").get()),
+            "sku": response.xpath("//div[h5='Stock code']/p/text()").get(),
+            "brand": response.xpath("//div[h5='Supplier']/p/text()").get(),
+            "features": response.css(".benefits li::text").getall(),
+        }
 
 
 class Northwind(ShopSpider):
     name = "demo_northwind"
     site = "northwind.example"
 
-    def select(self, loader: ProductLoader) -> None:
-        loader.add_css("name", "h1::text")
-        loader.add_css("price", "data::text")
-        loader.add_text_re("sku", r"Product ID (\S+)")
-        loader.add_css("brand", ".vendor::text")
-        loader.add_css("features", ".reason p::text")
+    def parse_product(self, response: Response) -> Iterator[Item]:
+        yield {
+            "name": response.css("h1::text").get(),
+            "price": amount(response.css("data::text").get()),
+            "sku": response.xpath("//body//text()").re_first(r"Product ID (\S+)"),
+            "brand": response.css(".vendor::text").get(),
+            "features": response.css(".reason p::text").getall(),
+        }

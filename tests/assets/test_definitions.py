@@ -25,7 +25,9 @@ def test_the_workspace_loads_the_whole_graph():
     specs = {spec.key.path[0]: spec for spec in definitions.resolve_all_asset_specs()}
     chain = ["crawled_items", "extraction_records", "dataset", "model", "evaluation_report", "champion"]
     chain += ["site_wrappers", "extracted_items"]
-    assert [[dep.asset_key.path[0] for dep in specs[name].deps] for name in chain] == [[], *([n] for n in chain[:-1])]
+    upstream = {name: {dep.asset_key.path[0] for dep in spec.deps} for name, spec in specs.items()}
+    assert [upstream[name] - {"corrections"} for name in chain] == [set(), *({name} for name in chain[:-1])]
+    assert "corrections" in upstream["dataset"]
     assert [specs[name].partitions_def.name for name in chain] == ["sources"] * 2 + ["datasets"] * 5 + ["targets"]
     assert all(spec.description for spec in specs.values())
 

@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import asdict
 
 import pytest
 from scrapy.http import HtmlResponse
@@ -16,7 +15,7 @@ def test_a_shops_spider_gives_its_labels(shop):
     for labelled in shop.pages(6):
         response = HtmlResponse(labelled.page.url, body=labelled.page.body)
         (item,) = spider_for(shop)().parse_product(response)
-        assert asdict(item) == labelled.labels
+        assert item == labelled.labels
 
 
 @pytest.mark.parametrize("shop", [*SHOPS, NEW_SHOP, REDESIGNED_SHOP], ids=lambda shop: shop.template or shop.name)
