@@ -22,7 +22,7 @@ def site_wrappers(context: dg.AssetExecutionContext, project: Project) -> dg.Mat
 
 
 class ExtractOptions(dg.Config):
-    """A repair reads the last crawl again, so that pages which were read before the drift was noticed come right."""
+    """A repair reads the stored pages again, so that pages which were read before the drift was noticed come right."""
 
     repair: bool = False
 
@@ -31,17 +31,31 @@ class ExtractOptions(dg.Config):
     deps=[dg.AssetDep(site_wrappers, partition_mapping=dg.AllPartitionMapping())],
     partitions_def=TARGETS,
     kinds={"scrapy", "parquet"},
-    check_specs=[check_spec("no_drift", "extracted_items", TARGETS, "The site's wrappers still fit its pages.")],
+    check_specs=[
+        check_spec("no_drift", "extracted_items", TARGETS, "The site's wrappers still fit its pages."),
+        check_spec("count_holds", "extracted_items", TARGETS, "The crawl found over half as many items as is usual."),
+        check_spec("fill_rates_hold", "extracted_items", TARGETS, "No field has lost half of its values."),
+    ],
 )
 def extracted_items(
     context: dg.AssetExecutionContext, config: ExtractOptions, project: Project
 ) -> dg.MaterializeResult:
-    """The items of a site that has no spider. One row is a page: its item, the evidence, and what read it."""
+    """The items of a site that has no spider. One row is an item: its values, the evidence, and what read it."""
     from emodels_pipeline.crawling.targets import read_target
 
     extraction = read_target(context.partition_key, project.settings(), repair=config.repair)
-    facts = extraction.model_dump(include={"model", "model_version", "pages", "items", "by_wrapper", "failed"})
+    counts = {"pages", "items", "by_wrapper", "failed", "requests", "not_found", "added", "changed", "removed"}
     return dg.MaterializeResult(
-        metadata={"dagster/row_count": extraction.items, **facts},
-        check_results=[check_result("no_drift", extraction.drifts, warn=not extraction.unrepaired)],
+        metadata={
+            "dagster/row_count": extraction.items,
+            **extraction.model_dump(include={"extractor", "model", "model_version", *counts}, exclude_none=True),
+            "complete": extraction.complete,
+            "fill_rates": dg.MetadataValue.json(extraction.fill_rates),
+            "account": str(extraction),
+        },
+        check_results=[
+            check_result("no_drift", extraction.drifts, warn=not extraction.unrepaired),
+            check_result("count_holds", filter(None, [extraction.count_collapse])),
+            check_result("fill_rates_hold", extraction.fill_collapses),
+        ],
     )

@@ -1,14 +1,17 @@
 """`[targets.NAME]`."""
 
-from typing import Annotated
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from emodels_pipeline.config.names import Name
-from emodels_pipeline.config.section import Section
+from emodels_pipeline.config.fetch import RenderMode
+from emodels_pipeline.config.names import checked_name
+from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
+
+_EXTRACTORS = ("model", "page_type", "wrapper", "fields", "schema_file")
+_DEFAULT_PAGES = 1000
 
 
 def _web_address(url: str) -> str:
@@ -17,11 +20,65 @@ def _web_address(url: str) -> str:
     return url.strip()
 
 
-class TargetSettings(Section):
-    """A site with no spider, read by a dataset's champion."""
+def _path_or_address(name: str, info: ValidationInfo) -> str:
+    return inputs_beside_settings([name], info)[0]
 
-    url: Annotated[str, AfterValidator(_web_address)]
-    model: Name
+
+def _dataset_or_folder(model: str, info: ValidationInfo) -> str:
+    return _path_or_address(model, info) if "/" in model else checked_name(model)
+
+
+def _patterns(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+    return patterns
+
+
+def _lower(word: object) -> object:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+class TargetSettings(Section):
+    """A site with no spider, and what reads it."""
+
+    url: Annotated[str, AfterValidator(_web_address)] | None = None
+    urls: SettingsPath | None = None
+    model: Annotated[str, AfterValidator(_dataset_or_folder)] | None = None
+    page_type: str | None = None
+    wrapper: SettingsPath | None = None
+    fields: Texts | None = None
+    # Pydantic has a method of this name.
+    schema_file: SettingsPath | None = Field(default=None, alias="schema")
+    records: bool = False
     site: str | None = None
-    max_pages: int = Field(default=1000, gt=0)
+    scope: Annotated[Literal["host", "category"], BeforeValidator(_lower)] = "host"
+    max_pages: int | None = Field(default=_DEFAULT_PAGES, gt=0)
+    include: Annotated[Texts, AfterValidator(_patterns)] = []
+    exclude: Annotated[Texts, AfterValidator(_patterns)] = []
+    render: Annotated[RenderMode, BeforeValidator(_lower)] = "never"
+    key: str | None = None
+    output: Annotated[str, AfterValidator(_path_or_address)] | None = None
+    columns: Texts = []
     schedule: str | None = None
+
+    @model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        if (self.url is None) == (self.urls is None):
+            raise ValueError("give either url, where a crawl starts, or urls, a file of pages to watch")
+        given = sum(getattr(self, name) is not None for name in _EXTRACTORS)
+        if given > 1 or not (given or self.records):
+            raise ValueError("give exactly one of model, page_type, wrapper, fields and schema, or records = true")
+        return self
+
+    @property
+    def dataset(self) -> str | None:
+        """The dataset whose champion reads the target, if one does."""
+        return self.model if self.model and Path(self.model).name == self.model else None
+
+    @property
+    def page_limit(self) -> int | None:
+        """A file of URLs is its own limit."""
+        return None if self.urls and "max_pages" not in self.model_fields_set else self.max_pages

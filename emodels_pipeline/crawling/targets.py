@@ -1,97 +1,219 @@
-"""Crawling a target, and reading its pages with the champion and the wrappers that it teaches."""
+"""Crawling a target, or reading its stored pages again, and storing its items with an account."""
 
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median_low
+from typing import Any
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.document import Page
-from emodels_pipeline.errors import unknown
-from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.crawling.items import TableUpdate
+from emodels_pipeline.crawling.reading import Fetched, SiteReader, batches, canonical_on_host
+from emodels_pipeline.crawling.site import SiteCrawl
+from emodels_pipeline.document import Document
+from emodels_pipeline.document.page import site_of
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
-from emodels_pipeline.spiders.target import target_pages
-from emodels_pipeline.store.extracted import Extraction, item_writer, target_folder
+from emodels_pipeline.sites.identity import ItemIndex
+from emodels_pipeline.sources.files import as_path
+from emodels_pipeline.spiders.target import fetching
+from emodels_pipeline.store.coverage import find_collapses
+from emodels_pipeline.store.extracted import Extraction, current_items, extractions, last_extraction, target_folder
+from emodels_pipeline.store.item_table import next_table
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.page_files import page_files, read_page_file, write_pages
-from emodels_pipeline.terminal import say, track
+from emodels_pipeline.store.records import digest_of
+from emodels_pipeline.store.target_pages import (
+    Generation,
+    PageStore,
+    drop_format_1_pages,
+    page_store,
+    scratch_page_store,
+)
+from emodels_pipeline.store.targets import all_targets, find_target
+from emodels_pipeline.terminal import counted, say, track
 
 # How much of a target that was never crawled is fetched to learn its wrappers from.
 _SAMPLE_PAGES = 60
-
-
-def target_settings(name: str, settings: Settings) -> TargetSettings:
-    if name not in settings.targets:
-        raise unknown("target", name, settings.targets)
-    return settings.targets[name]
+_CRAWLS_COMPARED = 5
+_FEWEST_LOST_ITEMS = 3
+_NO_CHANGES = {"added": 0, "changed": 0, "removed": 0, "requests": 0, "warnings": []}
 
 
 def read_target(name: str, settings: Settings, *, repair: bool = False) -> Extraction:
-    """Store the items of a new crawl or, for a repair, of the last one, and keep the wrappers that were learned."""
-    target = target_settings(name, settings)
-    champion, extractor = registry.champion(target.model), Extractor.load(target.model)
-    with write_lock(target_folder(name)):
-        path = (_last_crawl(name) if repair else None) or _crawl(name, target, settings)
-        time, counts = datetime.now(UTC), Counter[str]()
-        run = extractor.run(track(read_page_file(path), f"Reading {name}"))
-        with item_writer(name, target.model, champion.version, time) as items:
-            for reading in run:
-                if reading.result.error:
-                    say(reading.result.error)
-                elif reading.is_item:
-                    items.append(reading.result, reading.site, reading.by)
-                by_wrapper = reading.is_item and "model" not in reading.by
-                counts.update(pages=1, items=reading.is_item, by_wrapper=by_wrapper, failed=bool(reading.result.error))
-            extraction = Extraction(
-                target=name,
-                model=target.model,
-                model_version=champion.version,
-                time=time,
-                repair=repair,
-                drifts=[str(drift) for drift in run.drifts],
-                unrepaired=sum(not drift.repaired for drift in run.drifts),
-                **{count: counts[count] for count in ("pages", "items", "by_wrapper", "failed")},
-            )
-            items.describe(extraction)
+    """Store the items of a new crawl or, for a repair, of the stored pages, and keep the wrappers that were learned."""
+    with _opened(name, settings) as (target, reader, store):
+        last = last_extraction(name)
+        if repair and last and next(store.visits(), None):
+            extraction = _read_again(name, reader, store, last)
+        else:
+            extraction = _crawl(name, target, settings, reader, store)
         # After the items: if this is killed, the drift is on record, and the repair learns the wrappers again.
-        run.save_wrappers()
+        reader.save_wrappers()
     return extraction
+
+
+def revise_items(
+    name: str, settings: Settings, urls: Iterable[str] | None = None, reader: SiteReader | None = None
+) -> Extraction:
+    """Lay the corrections as they are now over what was read from all the stored pages, or from some."""
+    if last_extraction(name) is None:
+        raise UsageError(f"{name} has no items yet. Run `emodels crawl {name}` first.")
+    with _opened(name, settings, reader) as (_, reader, store), next_table(name, time := datetime.now(UTC)) as table:
+        chosen = None if urls is None else set(urls)
+        update = TableUpdate(name, time, table, store, reader)
+        for url in [None] if chosen is None else sorted(chosen):
+            update.add(store.item_visits(url=url))
+        update.settle_reading(chosen)
+        last = last_extraction(name)
+        assert last
+        changed = {"time": time, "is_revision": True, "coverage": update.coverage}
+        table.describe(extraction := last.model_copy(update=_NO_CHANGES | changed))
+    return extraction
+
+
+def write_items(name: str, settings: Settings, path: Path | None, columns: Iterable[str] = ()) -> None:
+    """Write a target's items to a file, or to stdout."""
+    SiteReader(find_target(name, settings)).rows.write(current_items(name), path, columns)
 
 
 def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
     """Have the champion check, and where needed learn, the wrappers of its targets. Return the new wrapper files."""
     registry.champion(dataset)
     learned = []
-    for name, target in settings.targets.items():
-        if target.model == dataset:
-            with write_lock(target_folder(name)):
-                run = Extractor.load(dataset).run(_sample(name, target, settings))
-                deque(run, maxlen=0)
-                learned += run.save_wrappers()
+    for name, target in all_targets(settings).items():
+        if target.dataset == dataset:
+            reader = SiteReader(target)
+            with write_lock(target_folder(name)), page_store(name) as store:
+                if not sum(1 for _ in _stored_readings(reader, store)):
+                    _sample(name, target, settings, reader)
+                learned += reader.save_wrappers()
     return learned
 
 
-def _last_crawl(name: str) -> Path | None:
-    return next(reversed(page_files(target_folder(name) / "pages")), None)
+@contextmanager
+def _opened(
+    name: str, settings: Settings, reader: SiteReader | None = None
+) -> Iterator[tuple[TargetSettings, SiteReader, PageStore]]:
+    """Hold a target's lock, and write its `output` at the end."""
+    target = find_target(name, settings)
+    if target.output:
+        check_output(as_path(target.output))
+    reader = reader or SiteReader(target)
+    with write_lock(target_folder(name)), page_store(name) as store:
+        yield target, reader, store
+        if target.output:
+            reader.rows.write(current_items(name), as_path(target.output), target.columns)
 
 
-def _fetch(name: str, target: TargetSettings, settings: Settings) -> Iterator[Page]:
+def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteReader, store: PageStore) -> Extraction:
+    selection = _selection(target, reader)
+    crawls = [extraction for extraction in extractions(name) if extraction.is_crawl]
+    earlier = [crawl for crawl in crawls[-_CRAWLS_COMPARED:] if crawl.selection == selection]
+    last = crawls[-1] if crawls and crawls[-1].selection == selection else None
+    if left := store.begin_crawl():
+        say(f"Resuming a crawl of {name} that had fetched {counted(left, 'page')}.")
+    crawl = _fetch(name, target, settings, reader, store, last)
+    findings = crawl.findings
+    with next_table(name, time := datetime.now(UTC)) as table:
+        update = TableUpdate(name, time, table, store, reader, findings, is_comparable=last is not None)
+        update.add(store.item_visits(Generation.NEW))
+        # Items that were asked for in another way are of no use, but release 0.1.0 did not note the way.
+        update.settle_crawl(keeps_unseen=last is not None or not (crawls and crawls[-1].selection))
+        extraction = Extraction(
+            target=name,
+            repair=False,
+            selection=selection,
+            **_reading(time, reader, update, earlier),
+            **findings.account(),
+            **{change: table.counts[change] for change in ("added", "changed", "removed")},
+            trust=crawl.visitor.freshness.trust,
+        )
+        table.describe(extraction)
+    crawl.save_pages(update.kept_visits)
+    drop_format_1_pages(name)
+    return extraction
+
+
+def _fetch(
+    name: str, target: TargetSettings, settings: Settings, reader: SiteReader, store: PageStore, last: Extraction | None
+) -> SiteCrawl:
     log = target_folder(name) / "crawl.log"
     log.unlink(missing_ok=True)
-    return target_pages(target, settings.fetch, log)
+    with fetching(settings.fetch, target.url and site_of(target.url), log, render=target.render != "never") as fetcher:
+        crawl = SiteCrawl(target, reader, store, fetcher, last)
+        deque(track(crawl, f"Crawling {target.url or name}"), maxlen=0)
+        crawl.findings.requests = fetcher.finish()
+    return crawl
 
 
-def _crawl(name: str, target: TargetSettings, settings: Settings) -> Path:
-    """Fetch the target's pages. Only the last crawl is kept, for a repair to read."""
-    with write_lock(folder := target_folder(name) / "pages"):
-        path, _ = write_pages(folder, _fetch(name, target, settings))
-    for older in set(page_files(folder)) - {path}:
-        older.unlink()
-    return path
+def _sample(name: str, target: TargetSettings, settings: Settings, reader: SiteReader) -> None:
+    few = target.model_copy(update={"max_pages": min(target.page_limit or _SAMPLE_PAGES, _SAMPLE_PAGES)})
+    with scratch_page_store() as store:
+        _fetch(name, few, settings, reader, store, None)
 
 
-def _sample(name: str, target: TargetSettings, settings: Settings) -> Iterator[Page]:
-    if path := _last_crawl(name):
-        return read_page_file(path)
-    return _fetch(name, target.model_copy(update={"max_pages": min(target.max_pages, _SAMPLE_PAGES)}), settings)
+def _stored_readings(reader: SiteReader, store: PageStore) -> Iterator[Fetched]:
+    pages = (Fetched(replace(visit, reader=""), Document(store.page(visit))) for visit in store.visits())
+    for batch in batches(pages):
+        reader.read(batch)
+        yield from batch
+        store.flush()
+
+
+def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extraction) -> Extraction:
+    items, lists, usual = ItemIndex(), [], set()
+    pages = failed = 0
+    for page in track(_stored_readings(reader, store), f"Reading {name}"):
+        visit = page.visit
+        pages, failed = pages + 1, failed + bool(page.error)
+        store.put(visit, page.document.page, Generation.STORED)
+        usual.update([visit.url] if visit.item_url else [])
+        if not page.line:
+            items.add_other_page(visit.final_url)
+        elif reader.rows.field:
+            lists.append((visit.url, visit.final_url))
+        else:
+            items.add(reader.sighting(page, canonical_on_host(page)))
+    store.set_item_urls(lists or items.resolve(usual), Generation.STORED)
+    crawls = [crawl for crawl in extractions(name) if crawl.is_crawl and crawl.selection == last.selection]
+    with next_table(name, time := datetime.now(UTC)) as table:
+        update = TableUpdate(name, time, table, store, reader)
+        update.add(store.item_visits())
+        update.settle_reading()
+        counts = {"repair": True, "is_revision": False, "pages": pages, "failed": failed, "failures": {}}
+        reading = _reading(time, reader, update, crawls[-_CRAWLS_COMPARED - 1 : -1])
+        table.describe(extraction := last.model_copy(update=_NO_CHANGES | counts | reading))
+    return extraction
+
+
+def _reading(time: datetime, reader: SiteReader, update: TableUpdate, earlier: list[Extraction]) -> dict[str, Any]:
+    """Return the part of the account that is about the items, with what has collapsed since the `earlier` crawls."""
+    drifts = reader.run.drifts
+    fills = find_collapses({"": update.coverage}, [{"": crawl.coverage} for crawl in earlier])
+    usual = median_low(crawl.items for crawl in earlier) if earlier else 0
+    has_collapsed = usual - update.items >= max(update.items, _FEWEST_LOST_ITEMS)
+    return {
+        "time": time,
+        "extractor": reader.options.name,
+        "model": reader.dataset,
+        "model_version": reader.model_version,
+        "items": update.items,
+        "by_wrapper": update.by_wrapper,
+        "kept": update.kept,
+        "coverage": update.coverage,
+        "drifts": [str(drift) for drift in drifts],
+        "unrepaired": sum(not drift.repaired for drift in drifts),
+        "count_collapse": f"{counted(update.items, 'item')}, down from {usual:,}" if has_collapsed else None,
+        "fill_collapses": [f"{fill.field} is filled in {fill.now:.0%}, down from {fill.before:.0%}" for fill in fills],
+    }
+
+
+def _selection(target: TargetSettings, reader: SiteReader) -> str:
+    """Name the items that a target asks for, whichever model or wrapper reads them."""
+    keys = {"url", "scope", "include", "exclude", "key", "page_type"}
+    return digest_of([target.model_dump(mode="json", include=keys), bool(reader.rows.field)])[:12]

@@ -1,42 +1,108 @@
-"""What was extracted from targets: a file of items and a note for each reading of a crawl."""
+"""What was extracted from targets. Each reading has a folder, with a note and three tables.
+
+`items.parquet` is the target's whole table, `history.parquet` has the rows of it that differ from before, and
+`changes.parquet` what the site has changed. Only the last two readings keep their `items.parquet`.
+
+Release 0.1.0 wrote only the items that it had just seen, so an item's latest row among those files is its current one.
+"""
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.document.result import Result
-from emodels_pipeline.store.formats import Manifest, RowWriter, schema_of
+from emodels_pipeline.store.coverage import Coverage
+from emodels_pipeline.store.formats import Manifest, open_parquet, schema_of
+from emodels_pipeline.terminal import counted
 
-SCHEMA = schema_of(
+_ITEM_COLUMNS = {
+    "target": pa.string(),
+    "url": pa.string(),
+    "site": pa.string(),
+    "item": pa.string(),
+    "evidence": pa.string(),
+    "read_by": pa.string(),
+    "model": pa.string(),
+    "model_version": pa.int32(),
+    "extracted_at": pa.timestamp("us", "UTC"),
+}
+FORMAT_1_SCHEMA = schema_of(_ITEM_COLUMNS)
+ITEM_SCHEMA = schema_of(
+    {**_ITEM_COLUMNS, **dict.fromkeys(("key", "page_url", "visit", "digest", "reader"), pa.string())}
+)
+CHANGE_SCHEMA = schema_of(
     {
-        "target": pa.string(),
-        "url": pa.string(),
-        "site": pa.string(),
-        "item": pa.string(),
-        "evidence": pa.string(),
-        "read_by": pa.string(),
-        "model": pa.string(),
-        "model_version": pa.int32(),
-        "extracted_at": pa.timestamp("us", "UTC"),
+        **dict.fromkeys(("target", "url", "change", "field", "before", "after"), pa.string()),
+        "noticed_at": pa.timestamp("us", "UTC"),
     }
 )
 
-_ITEMS_FILE = "items.parquet"
-_NOTE_FILE = "extraction.json"
+ITEMS_FILE = "items.parquet"
+HISTORY_FILE = "history.parquet"
+CHANGES_FILE = "changes.parquet"
+NOTE_FILE = "extraction.json"
+
+
+class StoredItem(NamedTuple):
+    """One state of an item. `key` tells it from the target's other items, and is its URL unless it is a list's row.
+
+    `page_url` is the URL of the page that it stands on, `visit` the one that was asked for to get that page, and
+    `digest` names the page's body. Two states with the same `reader` were read by the same rules.
+    """
+
+    target: str
+    url: str
+    site: str
+    item: dict[str, Any]
+    evidence: dict[str, Any]
+    read_by: str
+    model: str | None
+    model_version: int | None
+    extracted_at: datetime
+    key: str
+    page_url: str
+    visit: str
+    digest: str
+    reader: str
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "StoredItem":
+        format_1 = dict.fromkeys(("key", "page_url", "visit"), row["url"]) | {"digest": "", "reader": ""}
+        return cls(**format_1 | row | {name: json.loads(row[name]) for name in ("item", "evidence")})
+
+    def as_row(self) -> dict[str, Any]:
+        texts = {name: json.dumps(getattr(self, name), ensure_ascii=False) for name in ("item", "evidence")}
+        return self._asdict() | texts
+
+
+class Change(NamedTuple):
+    """An item was `added` or `removed`, or one of its fields `changed`. A value that is not text is spelled in JSON."""
+
+    target: str
+    url: str
+    change: str
+    field: str | None
+    before: str | None
+    after: str | None
+    noticed_at: datetime
 
 
 class Extraction(Manifest):
-    """One reading of a target's pages. A `repair` reads again the pages in which the one before it found drift."""
+    """One reading of a target's pages, and its account. A `repair` reads the stored pages again, without a crawl.
+
+    `items` counts those that it saw, and `kept` those that stay in the table from earlier crawls. `gaps` says why it
+    may not have seen the whole site. Crawls with the same `selection` asked for the same items, and so can be compared.
+    """
+
+    FORMAT = 2
 
     target: str
-    model: str
-    model_version: int
+    model: str | None
+    model_version: int | None
     time: datetime
     repair: bool
     pages: int
@@ -45,49 +111,143 @@ class Extraction(Manifest):
     failed: int
     drifts: list[str]
     unrepaired: int
+    extractor: str = ""
+    selection: str = ""
+    is_revision: bool = False
+    requests: int = 0
+    unchanged: int = 0
+    not_found: int = 0
+    forbidden: int = 0
+    listed: int = 0
+    failures: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
+    kept: int = 0
+    coverage: dict[str, Coverage] = {}  # noqa: RUF012
+    count_collapse: str | None = None
+    fill_collapses: list[str] = []  # noqa: RUF012
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    gaps: list[str] = []  # noqa: RUF012
+    warnings: list[str] = []  # noqa: RUF012
+    trust: dict[str, bool] = {}  # noqa: RUF012
 
     @property
     def needs_repair(self) -> bool:
         return bool(self.drifts) and not self.repair
 
+    @property
+    def is_crawl(self) -> bool:
+        return not (self.repair or self.is_revision)
+
+    @property
+    def complete(self) -> bool:
+        return not self.gaps
+
+    @property
+    def collapses(self) -> list[str]:
+        return [*filter(None, [self.count_collapse]), *self.fill_collapses]
+
+    @property
+    def fill_rates(self) -> dict[str, float]:
+        return {field: coverage.share for field, coverage in self.coverage.items()}
+
+    @property
+    def folder(self) -> Path:
+        return reading_folder(self.target, self.time)
+
     def __str__(self) -> str:
-        counts = f"{self.items:,} items from {self.pages:,} pages, {self.by_wrapper:,} of them read by a wrapper alone"
-        return f"Target {self.target}: {counts}." + (f" {self.failed:,} pages failed." if self.failed else "")
+        return "\n".join(self._account())
+
+    def _account(self) -> Iterator[str]:
+        counts = f"{counted(self.items, 'item')} from {counted(self.pages, 'page')}"
+        yield f"Target {self.target}: {counts}, {self.by_wrapper:,} of them read by a wrapper alone."
+        if self.requests:
+            others = {
+                "unchanged since the last crawl": self.unchanged,
+                "not found": self.not_found,
+                "forbidden by robots.txt": self.forbidden,
+            }
+            parts = [f"{counted(count, 'page')} {how}" for how, count in others.items() if count]
+            yield f"Requests: {'; '.join([f'{self.requests:,}', *parts])}."
+        if rates := [f"{field} {_percent(rate)}" for field, rate in self.fill_rates.items()]:
+            yield f"Filled: {', '.join(rates)}."
+        if self.failed:
+            causes = "; ".join(f"{count:,}: {cause}" for cause, count in self.failures.items())
+            yield f"{counted(self.failed, 'page')} failed" + (f" ({causes})." if causes else ".")
+        if self.added or self.changed or self.removed:
+            changes = f"{self.added:,} added, {self.changed:,} changed, {self.removed:,} removed"
+            yield f"Items: {changes}. `emodels changes {self.target}` lists them."
+        yield from (f"Warning: {warning}." for warning in self.warnings)
+        if self.gaps:
+            yield f"Warning: the crawl did not see the whole site: {'; '.join(self.gaps)}."
+        elif self.requests:
+            yield "The crawl saw the whole site: it went on until new items stopped coming."
+        if self.kept:
+            yield f"The table also keeps {counted(self.kept, 'item')} from earlier crawls."
+
+
+def _percent(share: float) -> str:
+    """Say 100% and 0% only if that is so."""
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
 
 
 def target_folder(target: str) -> Path:
     return repository() / "extracted" / target
 
 
-def item_files() -> list[Path]:
-    """List the files for DuckDB, which knows nothing of their format's version. Their notes have the same."""
-    notes = sorted(target_folder("").glob(f"*/[!.]*/{_NOTE_FILE}"))
-    return [note.with_name(_ITEMS_FILE) for note in notes if Extraction.read(note)]
+def reading_folder(target: str, time: datetime) -> Path:
+    """The time is in UTC."""
+    return target_folder(target) / f"{time:%Y%m%dT%H%M%S%f}"
+
+
+def reading_folders(target: str) -> list[Path]:
+    """List a target's readings, oldest first."""
+    return sorted(note.parent for note in target_folder(target).glob(f"[!.]*/{NOTE_FILE}"))
+
+
+def extractions(target: str) -> list[Extraction]:
+    return [Extraction.read(folder / NOTE_FILE) for folder in reading_folders(target)]
 
 
 def last_extraction(target: str) -> Extraction | None:
-    path = max(target_folder(target).glob(f"[!.]*/{_NOTE_FILE}"), default=None)
-    return Extraction.read(path) if path else None
+    folders = reading_folders(target)
+    return Extraction.read(folders[-1] / NOTE_FILE) if folders else None
 
 
-class ItemWriter:
-    def __init__(self, rows: RowWriter, folder: Path, shared: dict[str, object]) -> None:
-        self._rows, self._folder, self._shared = rows, folder, shared
-
-    def append(self, result: Result, site: str, read_by: str) -> None:
-        line = result.as_json()
-        texts = {name: json.dumps(line[name], ensure_ascii=False) for name in ("item", "evidence")}
-        self._rows.append({**self._shared, **texts, "url": result.url, "site": site, "read_by": read_by})
-
-    def describe(self, extraction: Extraction) -> None:
-        extraction.write(self._folder / _NOTE_FILE)
+def is_format_1(folder: Path) -> bool:
+    return not (folder / HISTORY_FILE).exists()
 
 
-@contextmanager
-def item_writer(target: str, model: str, model_version: int, time: datetime) -> Iterator[ItemWriter]:
-    """Write one extraction. Its items and its note appear together, when the block ends."""
-    shared = {"target": target, "model": model, "model_version": model_version, "extracted_at": time}
-    with atomic_path(target_folder(target) / f"{time.astimezone(UTC):%Y%m%dT%H%M%S%f}") as folder:
-        folder.mkdir()
-        with RowWriter(folder / _ITEMS_FILE, SCHEMA) as rows:
-            yield ItemWriter(rows, folder, shared)
+def current_items(target: str) -> Iterator[StoredItem]:
+    folders = reading_folders(target)
+    if folders and not is_format_1(folders[-1]):
+        yield from map(StoredItem.of, _rows(folders[-1] / ITEMS_FILE))
+        return
+    seen = set()
+    for row in (row for folder in reversed(folders) for row in _rows(folder / ITEMS_FILE)):
+        if row["url"] not in seen:
+            seen.add(row["url"])
+            yield StoredItem.of(row)
+
+
+def item_history(target: str) -> Iterator[StoredItem]:
+    """Yield each distinct state of each item, oldest first."""
+    latest: dict[str, int] = {}
+    for folder in reading_folders(target):
+        if not is_format_1(folder):
+            yield from map(StoredItem.of, _rows(folder / HISTORY_FILE))
+            continue
+        for row in _rows(folder / ITEMS_FILE):
+            if latest.get(row["url"]) != hash(row["item"]):
+                latest[row["url"]] = hash(row["item"])
+                yield StoredItem.of(row)
+
+
+def changes_of(extraction: Extraction) -> Iterator[Change]:
+    if not is_format_1(extraction.folder):
+        yield from (Change(**row) for row in _rows(extraction.folder / CHANGES_FILE))
+
+
+def _rows(path: Path) -> Iterator[dict[str, Any]]:
+    for rows in open_parquet(path).iter_batches(256, use_threads=False):
+        yield from rows.to_pylist()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from emodels_pipeline.atomic import scratch_folder
+from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.store.formats import RowWriter, open_parquet, schema_of
 
@@ -32,13 +32,19 @@ def write_pages(folder: Path, pages: Iterable[Page]) -> tuple[Path, int]:
         with draft.open("rb") as file:
             path = folder / f"{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.parquet"
         if not path.exists():
-            draft.replace(path)
+            rename(draft, path)
     return path, rows.count
 
 
 def page_files(folder: Path) -> list[Path]:
-    """List the files, oldest first."""
-    return sorted(folder.glob("*.parquet"), key=lambda path: path.stat().st_mtime_ns)
+    """List the files by when their first page was fetched, which a copy keeps, unlike a file's time."""
+    return sorted(folder.glob("*.parquet"), key=lambda path: (_first_fetch(path), path.name))
+
+
+def _first_fetch(path: Path) -> float:
+    rows = next(open_parquet(path).iter_batches(1, columns=["fetched_at"], use_threads=False), None)
+    time = rows.column(0)[0].as_py() if rows else None
+    return time.timestamp() if time else 0.0
 
 
 def read_page_file(path: Path) -> Iterator[Page]:

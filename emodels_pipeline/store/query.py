@@ -1,4 +1,4 @@
-"""A user's SQL over the views `records`, `fields`, `splits` and `items`."""
+"""A user's SQL over the views `records`, `fields`, `splits`, `items`, `history` and `changes`."""
 
 import json
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from emodels_pipeline.store.views import create_view, latest_records, literal, s
 _MEMORY = "1GB"
 _ROWS_AT_ONCE = 256
 _IDENTITY = "source, url, site, item_class, position, labelled_by"
+_ITEM = "target, url, site, item::JSON AS item, evidence::JSON AS evidence, read_by, model, model_version, extracted_at"
 _VIEWS = f"""
     CREATE VIEW records AS
     SELECT {_IDENTITY}, labels::JSON AS labels, fetched_at, status, renderer, body_hash, markdown FROM latest;
@@ -25,9 +26,19 @@ _VIEWS = f"""
     CREATE VIEW fields AS SELECT {_IDENTITY}, unnest(parts, max_depth := 2) FROM latest;
 
     CREATE VIEW items AS
-    SELECT * EXCLUDE (filename) REPLACE (item::JSON AS item, evidence::JSON AS evidence) FROM extracted
-    SEMI JOIN (SELECT target, url, max(extracted_at) AS extracted_at FROM extracted GROUP BY ALL)
-    USING (target, url, extracted_at);
+    SELECT {_ITEM} FROM current_tables UNION ALL
+    SELECT {_ITEM} FROM format_1 SEMI JOIN (
+        SELECT target, url, max(extracted_at) AS extracted_at FROM format_1
+        WHERE target NOT IN (FROM rewritten) GROUP BY ALL
+    ) USING (target, url, extracted_at);
+
+    CREATE VIEW history AS
+    SELECT {_ITEM} FROM new_states UNION ALL
+    SELECT {_ITEM} FROM (
+        FROM format_1 QUALIFY item IS DISTINCT FROM lag(item) OVER (PARTITION BY target, url ORDER BY extracted_at)
+    );
+
+    CREATE VIEW changes AS SELECT * EXCLUDE (filename) FROM site_changes;
 """
 
 
@@ -35,7 +46,7 @@ _VIEWS = f"""
 def connect(settings: Settings) -> Iterator[duckdb.DuckDBPyConnection]:
     """Open a connection that shows the store as it is now, whatever is written to it meanwhile."""
     with latest_records(live_batches(), _MEMORY) as connection:
-        create_view(connection, "extracted", extracted.item_files(), extracted.SCHEMA)
+        _show_extractions(connection)
         connection.execute(_VIEWS)
         selects = [
             f"SELECT {literal(name)} AS dataset, url, site, split FROM ({select_members(connection, dataset)[0]})"
@@ -60,9 +71,26 @@ def query(sql: str, settings: Settings) -> Iterator[tuple[list[str], Iterator[li
             is_json = [str(kind) == "JSON" for kind in result.types]
             yield result.columns, _rows(result.to_arrow_reader(_ROWS_AT_ONCE), is_json)
         except (duckdb.ProgrammingError, duckdb.DataError) as error:
-            raise UsageError(f"{error}\nThe views are records, fields, splits and items.") from error
+            raise UsageError(f"{error}\nThe views are records, fields, splits, items, history and changes.") from error
         except (duckdb.Error, pa.ArrowException) as error:
             raise EmodelsError(str(error)) from error
+
+
+def _show_extractions(connection: duckdb.DuckDBPyConnection) -> None:
+    targets = sorted(folder.name for folder in extracted.target_folder("").glob("*/"))
+    # DuckDB knows nothing of the files' format, so their notes are read to refuse a newer one.
+    readings = {target: [reading.folder for reading in extracted.extractions(target)] for target in targets}
+    old = {folder for folders in readings.values() for folder in folders if extracted.is_format_1(folder)}
+    new = [folder for folders in readings.values() for folder in folders if folder not in old]
+    last = {target: folders[-1] for target, folders in readings.items() if folders and folders[-1] not in old}
+    for view, folders, file, schema in (
+        ("format_1", sorted(old), extracted.ITEMS_FILE, extracted.FORMAT_1_SCHEMA),
+        ("current_tables", list(last.values()), extracted.ITEMS_FILE, extracted.ITEM_SCHEMA),
+        ("new_states", new, extracted.HISTORY_FILE, extracted.ITEM_SCHEMA),
+        ("site_changes", new, extracted.CHANGES_FILE, extracted.CHANGE_SCHEMA),
+    ):
+        create_view(connection, view, [folder / file for folder in folders], schema)
+    connection.register("rewritten", pa.table({"target": pa.array(last, pa.string())}))
 
 
 def _rows(batches: pa.RecordBatchReader, is_json: list[bool]) -> Iterator[list[Any]]:

@@ -11,18 +11,19 @@ import pyarrow as pa
 
 from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch
-from emodels_pipeline.store.records import MODEL, SCHEMA, SELECTOR
+from emodels_pipeline.store.records import MODEL, PERSON, SCHEMA, SELECTOR
 from emodels_pipeline.store.splits import bucket_splits, needs_page_split
 
 _COLLAPSES = pa.schema({"filename": pa.string(), "item_class": pa.string(), "fields": pa.list_(pa.string())})
 
-# Of all the fetches of a page the latest wins, with all its items. A selector's miss is a null label, unless the
-# selector is broken: then the field is unknown.
+# Of all the fetches of a page a person's wins, or else the latest, with all its items. A selector's miss is a null
+# label, unless the selector is broken: then the field is unknown.
 _LATEST = f"""
     WITH winners AS (
         SELECT * FROM stored
         WHERE visit_id IN (
-            SELECT arg_max(visit_id, (fetched_at, stored_at, row, filename)) FROM stored GROUP BY page_id
+            SELECT arg_max(visit_id, (labelled_by = '{PERSON}', fetched_at, stored_at, row, filename))
+            FROM stored GROUP BY page_id
         )
     ), judged AS (
         SELECT winners.*, [

@@ -31,7 +31,8 @@ def test_a_target_is_read_then_redesigned_and_repaired(mlflow):
         (teach,) = tick("teach_on_promotion").run_requests
         assert launch("learn_wrappers", teach).success
         assert tick("teach_on_promotion").run_requests == []
-        assert [line[:3] for line in status_rows("Wrappers")] == [("shop", NEW_SHOP.site, "t1-v1")]
+        (taught,) = status_rows("Wrappers")
+        assert taught[:2] == ("shop", NEW_SHOP.site)
         (first,) = tick("extract_and_repair").run_requests
         assert [check.passed for check in launch("extract", first).get_asset_check_evaluations()] == [True]
         assert right_names(NEW_SHOP) == PRODUCTS
@@ -46,7 +47,8 @@ def test_a_target_is_read_then_redesigned_and_repaired(mlflow):
     assert launch("extract", repair).success
     assert (status_rows("Failing"), tick("extract_and_repair").run_requests) == ([], [])
     assert status_rows("Targets")[0][-1] == "repaired"
-    assert "t1-v2" in status_rows("Wrappers")[0][2]
+    assert status_rows("Wrappers")[0][2] > taught[2]
+    assert sql("SELECT count(*) FROM changes") == [(0,)]
     assert right_names(REDESIGNED_SHOP) == PRODUCTS
 
 

@@ -1,0 +1,125 @@
+"""Where a crawl's URLs come from: a file, or a site's sitemaps and links."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from urllib.parse import urljoin
+
+from emodels_pipeline.crawling.findings import Findings
+from emodels_pipeline.crawling.reading import Fetched
+from emodels_pipeline.crawling.sitemaps import Sitemaps
+from emodels_pipeline.crawling.visits import Visitor
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.sites.frontier import Frontier
+from emodels_pipeline.sites.kinds import Lead
+from emodels_pipeline.sites.links import page_links
+from emodels_pipeline.sites.scope import Patterns, Scope
+from emodels_pipeline.sites.urls import address_of, clean_url, on_host, shape_of
+from emodels_pipeline.sources import Failure
+from emodels_pipeline.sources.inputs import read_urls
+from emodels_pipeline.store.target_pages import PageStore
+
+
+def watched_urls(path: Path, patterns: Patterns) -> list[str]:
+    """Read a file of URLs. A fault in it stops the crawl, which would otherwise take the lost pages for removed."""
+    urls = []
+    for entry in read_urls([str(path)]):
+        if isinstance(entry, Failure):
+            raise UsageError(entry.message)
+        if (url := clean_url(entry)) is None:
+            raise UsageError(f"{path}: {entry[:200]!r} is not a URL. It must start with http:// or https://.")
+        urls.append(url)
+    if not urls:
+        raise UsageError(f"{path} lists no URLs. Write one on each line.")
+    return [url for url in urls if patterns.wants_item(url)]
+
+
+class Course:
+    """Some URLs to ask for, and no others."""
+
+    def __init__(self, frontier: Frontier, urls: Iterable[str] = ()) -> None:
+        self.frontier = frontier
+        for url in urls:
+            frontier.require(url)
+
+    def take(self, count: int) -> list[Lead]:
+        return self.frontier.take_required(count)
+
+    def follow(self, page: Fetched, row_links: Sequence[str]) -> None:
+        """Take up the links of a page that has been reported to the frontier."""
+
+    def has_more(self) -> bool:
+        return self.frontier.has_more()
+
+    def is_belated(self, url: str) -> bool:
+        """Tell whether the last crawl would have found a new page, but for a failure or a limit."""
+        return False
+
+
+class Walk(Course):
+    """A site's sitemaps and links."""
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        scope: Scope,
+        sitemaps: Sitemaps | None,
+        visitor: Visitor,
+        store: PageStore,
+        findings: Findings,
+    ) -> None:
+        super().__init__(frontier)
+        self._scope, self._sitemaps, self._visitor = scope, sitemaps, visitor
+        self._store, self._findings = store, findings
+        self._detail_shapes: set[str] = set()
+
+    def take(self, count: int) -> list[Lead]:
+        while self._sitemaps and self.frontier.wants_sitemap:
+            self._read_sitemap(self._sitemaps)
+        return self.frontier.take(count)
+
+    def follow(self, page: Fetched, row_links: Sequence[str]) -> None:
+        lead, url = self.frontier[page.visit.url], page.visit.final_url
+        # The rows of a list have what their own pages would give.
+        for link in row_links:
+            self.frontier.skip(link)
+            self._detail_shapes.add(_shape(link))
+        if not page.visit.may_follow:
+            return
+        next_url = None if lead.is_item_page else self._next_url(page)
+        links = page_links(page.document, self._scope.origin, self._visitor.sessions)
+        if details := self._detail_shapes - {_shape(url)}:
+            links = (link for link in links if link.url == next_url or _shape(link.url) not in details)
+        self.frontier.add_links(lead, url, links, next_url, self._scope)
+
+    def has_more(self) -> bool:
+        return bool(self._sitemaps) or super().has_more()
+
+    def is_belated(self, url: str) -> bool:
+        lead: Lead | None = self.frontier[url]
+        while lead and not self._store.get(lead.url):
+            if self._store.was_missed(lead.url):
+                return True
+            lead = lead.parent
+        return False
+
+    def _next_url(self, page: Fetched) -> str | None:
+        url = next((urljoin(page.visit.final_url, h) for h in page.document.tree.xpath("//*[@rel='next']/@href")), None)
+        url = url and clean_url(url, self._visitor.sessions)
+        return url and on_host(url, self._scope.origin)
+
+    def _read_sitemap(self, sitemaps: Sitemaps) -> None:
+        sitemap, entries = sitemaps.read_next()
+        was_missed = self._store.was_missed(sitemap)
+        for written, lastmod in entries:
+            url = clean_url(written, self._visitor.sessions)
+            if url := url and on_host(url, self._scope.origin):
+                self._findings.listed += 1
+                if self._scope.may_list(url):
+                    self.frontier.add_listed(url, lastmod or None, sitemap)
+                self._visitor.note_lastmod(url, lastmod)
+                if was_missed:
+                    self._findings.belated.add(url)
+
+
+def _shape(url: str) -> str:
+    return shape_of(address_of(url))

@@ -1,0 +1,133 @@
+"""Reading a target's pages a few at a time, and telling which of them show the same item."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.rows import Rows, name_in
+from emodels_pipeline.document import Document
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.extraction.grouping import GROUP_BYTES
+from emodels_pipeline.extraction.options import ExtractorOptions
+from emodels_pipeline.models import registry
+from emodels_pipeline.sites.identity import Sighting, fingerprint
+from emodels_pipeline.sites.links import canonical_link
+from emodels_pipeline.sites.scope import Patterns
+from emodels_pipeline.sites.urls import address_of, on_host
+from emodels_pipeline.store.target_pages import Visit
+
+BATCH_PAGES = 64
+
+_IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
+# Where a long text begins and ends is the reader's choice, so it is no sign that two items differ.
+_LONGEST_COMPARED = 300
+
+
+def target_options(target: TargetSettings) -> ExtractorOptions:
+    fields = target.fields and ",".join(target.fields)
+    return ExtractorOptions(target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
+
+
+@dataclass
+class Fetched:
+    """A page on its way through a crawl. `line` has its `item` and `evidence` once it is read, if it shows one."""
+
+    visit: Visit
+    document: Document
+    old: Visit | None = None
+    line: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.old is not None and self.old.digest == self.visit.digest
+
+
+def batches(pages: Iterator[Fetched]) -> Iterator[list[Fetched]]:
+    """Group pages so that few are parsed at a time."""
+    batch, size = [], 0
+    for page in pages:
+        batch.append(page)
+        size += len(page.document.page.body)
+        if len(batch) >= BATCH_PAGES or size >= GROUP_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class SiteReader:
+    """A target's extractor, with what it has learned in this run. One `version` need not read a page twice."""
+
+    def __init__(self, target: TargetSettings) -> None:
+        self.options = target_options(target)
+        self.extractor = self.options.build()
+        self.version = f"{metadata.version('emodels-pipeline')} {self.options.version}"
+        self.dataset = target.dataset
+        self.model_version = registry.champion(self.dataset).version if self.dataset else None
+        self.patterns = Patterns(target.include, target.exclude)
+        self.rows = Rows(self.extractor, target)
+        self.run = self.extractor.run([])
+        self._columns: dict[str, None] = {}
+
+    def read(self, pages: Sequence[Fetched]) -> None:
+        """Give each page its result, unless its visit has one from this version already."""
+        unread = []
+        for page in pages:
+            try:
+                page.document.tree  # noqa: B018 (it raises if the page cannot be parsed)
+            except PageError as error:
+                page.error = str(error)
+                continue
+            if not self.patterns.wants_item(page.visit.final_url):
+                page.visit.reader, page.visit.result = "", None
+            elif page.visit.reader == self.version:
+                page.line = json.loads(page.visit.result or "{}")
+            else:
+                unread.append(page)
+        for _, alike in groupby(sorted(unread, key=_site), _site):
+            batch = list(alike)
+            for page, reading in zip(batch, self.run.read_batch([page.document for page in batch]), strict=True):
+                page.error = reading.result.error
+                page.line = reading.result.as_json() if reading.is_item else {}
+                page.visit.result = json.dumps(page.line) if page.line else None
+                page.visit.reader, page.visit.read_by = self.version, reading.by
+                page.visit.is_by_wrapper = reading.by_wrapper_alone
+
+    def sighting(self, page: Fetched, canonical: str | None) -> Sighting:
+        """Describe the item that a page shows, for telling it from others."""
+        values = self.rows.values(page.line["item"])
+        self._columns |= dict.fromkeys(values)
+        content = fingerprint(_comparable(values.get(name)) for name in self._columns)
+        name = name_in(values) or content.rstrip(b"\0")
+        is_identified = any(values.get(name) for name in _IDENTIFIERS)
+        identity = self.rows.own_key(page.line["item"]) or (
+            content.rstrip(b"\0") if is_identified else page.visit.digest
+        )
+        url = page.visit.final_url
+        return Sighting(page.visit.url, url, canonical, hash(name), content, hash((address_of(url).origin, identity)))
+
+    def save_wrappers(self) -> list[Path]:
+        return self.run.save_wrappers() if self.run.can_save else []
+
+
+def canonical_on_host(page: Fetched, sessions: frozenset[str] = frozenset()) -> str | None:
+    """Return the page's canonical URL, unless that is on another host, as a syndicated story's is."""
+    url = page.visit.final_url
+    canonical = canonical_link(page.document, sessions)
+    canonical = canonical and on_host(canonical, address_of(url).origin)
+    return url if canonical == url else canonical
+
+
+def _site(page: Fetched) -> str:
+    return page.visit.site
+
+
+def _comparable(value: object) -> str | None:
+    is_short = isinstance(value, str | int | float) and len(str(value)) <= _LONGEST_COMPARED
+    return str(value) if is_short else None

@@ -1,0 +1,60 @@
+"""Reading a site's sitemaps one at a time, as a crawl needs more URLs."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from emodels_pipeline.crawling.findings import Findings
+from emodels_pipeline.crawling.visits import NOT_FOUND, fault_of
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.sites.urls import clean_url
+from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES, SitemapEntry, read_sitemap
+from emodels_pipeline.spiders.target import FORBIDDEN, OFF_SITE, Fetcher
+
+_MOST_SITEMAPS = 50_000
+
+
+class Sitemaps:
+    """Those that robots.txt names, or else the one at the usual place."""
+
+    def __init__(self, declared: Sequence[str], origin: str, fetcher: Fetcher, findings: Findings) -> None:
+        self._fetcher, self._findings = fetcher, findings
+        self._guess = None if declared else f"{origin}/sitemap.xml"
+        self._waiting: deque[str] = deque()
+        self._known: set[str] = set()
+        for url in declared or [str(self._guess)]:
+            self._add(origin + url if url.startswith("/") else url)
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def read_next(self) -> tuple[str, Iterator[SitemapEntry]]:
+        """Return the next sitemap's URL, and the pages that it lists."""
+        url = self._waiting.popleft()
+        answer = self._fetcher.answer(self._fetcher.ask(url, max_bytes=MAX_SITEMAP_BYTES))
+        fault, sitemap = fault_of(answer), None
+        try:
+            sitemap = read_sitemap(answer.reply.body) if answer.reply and not fault else None
+        except PageError as error:
+            fault = str(error).rstrip(".")
+        if sitemap is None:
+            self._note_lost(url, fault)
+            return url, iter(())
+        if not sitemap.is_whole:
+            self._findings.note_fault(url, "the sitemap is cut short")
+        if sitemap.is_index:
+            for entry in sitemap.entries:
+                self._add(entry.url)
+        return url, sitemap.entries
+
+    def _add(self, written: str) -> None:
+        if (url := clean_url(written)) and url not in self._known and len(self._known) < _MOST_SITEMAPS:
+            self._known.add(url)
+            self._waiting.append(url)
+
+    def _note_lost(self, url: str, fault: str | None) -> None:
+        self._findings.has_lost_sitemap = True
+        if fault in (OFF_SITE, FORBIDDEN) and url != self._guess:
+            why = "it is on another site" if fault == OFF_SITE else "robots.txt forbids it"
+            self._findings.doubt(f"the sitemap {url} was not read, since {why}")
+        elif fault and fault not in NOT_FOUND and url != self._guess:
+            self._findings.note_fault(url, fault)

@@ -1,0 +1,121 @@
+"""Kinds of URL, and how long each is tried while it gives nothing new."""
+
+import heapq
+import math
+import zlib
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from emodels_pipeline.sites.identity import Item
+
+# Each fruitful page earns its kind more tries, up to enough to keep the downloads busy.
+_TRIES_PER_WIN = 2
+_TRIES_PER_ITEM = 8
+_MOST_EARNED_TRIES = 150
+
+
+class Source(Enum):
+    """Where a URL was found, in the order in which untried kinds are tried. The number is the kind's patience."""
+
+    START = -1, 0
+    SITEMAP = 0, 10
+    PAGER = 1, 4
+    MENU = 2, 40
+    PAGE = 3, 6
+    REFINEMENT = 4, 3
+    OUTSIDE = 5, 3
+    ITEM_PAGE = 6, 3
+    TWIN = 7, 3
+
+    def __init__(self, rank: int, patience: int) -> None:
+        self.rank = rank
+        self.patience = patience
+
+
+class Traits(NamedTuple):
+    """What the URLs of a kind share. For twins of known items, `place` has the parts that make them so."""
+
+    source: Source
+    shape: str
+    parameters: frozenset[str]
+    place: str
+
+
+@dataclass(slots=True, eq=False)
+class Tally:
+    """A win is a page that gave a new item, or led to one. `dry` counts the tries since the last."""
+
+    wins: int = 0
+    dry: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Lead:
+    """A URL to ask for. `parent` is the page that linked to it. Linked from several places, it is of several kinds."""
+
+    url: str
+    kind: "Kind"
+    parent: "Lead | None" = None
+    lastmod: str | None = None
+    next: "Lead | None" = None
+    item: Item | None = None
+    is_taken: bool = False
+    is_fruitful: bool = False
+    other_kinds: "tuple[Kind, ...]" = ()
+
+    @property
+    def is_item_page(self) -> bool:
+        """The first page counts as a list whatever it shows, since everything hangs on its links."""
+        return self.item is not None and self.kind.traits.source is not Source.START
+
+
+@dataclass(slots=True, eq=False)
+class Kind:
+    """URLs that are alike, those that wait among them, and how the others did.
+
+    `shared` has the tallies of its shape and its parameters, which other kinds add to: once `sort` has led nowhere, its
+    combinations with other facets are not tried one by one.
+    """
+
+    traits: Traits
+    shared: tuple[Tally, ...] = ()
+    place: Tally = field(default_factory=Tally)
+    tally: Tally = field(default_factory=Tally)
+    gives_items: bool = False
+    _waiting: list[tuple[int, int, Lead]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def push(self, lead: Lead) -> None:
+        """Deeper pages of a kind come first, and the rest in no order, so that the first few are a fair sample."""
+        is_deeper = lead.parent is not None and lead.parent.kind is self
+        scramble = zlib.crc32(lead.url.split("/", 3)[3].encode())
+        heapq.heappush(self._waiting, (scramble - (is_deeper << 32), id(lead), lead))
+
+    def pop(self) -> Lead | None:
+        """Return the next lead that no other kind has taken."""
+        while self._waiting:
+            if not (lead := heapq.heappop(self._waiting)[-1]).is_taken:
+                return lead
+        return None
+
+    def allowance(self, leniency: int) -> int:
+        """Return how many more tries it has. It is starved at 0, until a page that was tried turns out fruitful."""
+        source = self.traits.source
+        patience = leniency * source.patience
+        if source is Source.SITEMAP:
+            patience += math.isqrt(len(self._waiting))
+        elif not self.tally.wins and any(not trait.wins and trait.dry >= 2 * patience for trait in self.shared):
+            return 0
+        earned = self.tally.wins * (_TRIES_PER_ITEM if self.gives_items else _TRIES_PER_WIN)
+        return max(patience + min(earned, _MOST_EARNED_TRIES) - self.tally.dry, 0)
+
+    def count_tries(self, tries: int) -> None:
+        for tally in (self.tally, self.place, *self.shared):
+            tally.dry = max(tally.dry + tries, 0)
+
+    def count_win(self) -> None:
+        for tally in (self.tally, self.place, *self.shared):
+            tally.wins, tally.dry = tally.wins + 1, 0

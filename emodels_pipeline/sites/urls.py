@@ -1,0 +1,114 @@
+"""What a URL's spelling tells: its clean form, its shape, and the parts that may name an item."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from w3lib.url import safe_url_string
+
+MAX_URL_LENGTH = 2000
+
+_TRACKING = (
+    r"(?:utm|pk|mtm|_hs|pf_rd|pd_rd)_?\w+|[gd]clid|[gw]braid|gad_\w+|(?:fb|ms|tt|tw|y)clid|srsltid|igshid|mc_[ce]id"
+    r"|_g[al]|mkt_tok|ref_"
+)
+_SESSION = r"\w*sess(?:ion)?_?id\w*|oscsid|zenid|cfid|cftoken"
+# Such a name may as well be a story's or a seminar's, unless its value is a token.
+_SESSION_IF_TOKEN = r"(?:sid|session)=[\w-]{16,}"
+_NOISE = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_SESSION_IF_TOKEN}", re.IGNORECASE)
+_SESSION_IN_PATH = re.compile(rf";(?:{_SESSION}|sid)=[^/]*", re.IGNORECASE)
+_TOKEN = re.compile(r"[\w.-]{12,}")
+_FEWEST_SESSION_PATHS = 4
+_SAFE = re.compile(r"[\w/:?&=#.,;+~-]*", re.ASCII)
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_PAGE_PARAMETER = re.compile(r"(?:p|pg|paged?|page_?n(?:o|um|umber)|pagina|seite|start|offset)=\d+", re.IGNORECASE)
+_PAGE_STEP = re.compile(r"/(?:page|pagina|seite)[/_-]?\d+(?:\.html?)?/?$", re.IGNORECASE)
+_WORD = re.compile(r"[a-z]{1,12}")
+_SCRIPT = re.compile(r"(?:index|default)\.\w+|.*\.(?:php|aspx?|jsp|cfm|cgi|do)", re.IGNORECASE)
+
+
+class Address(NamedTuple):
+    """A clean URL in parts. Each parameter is `name=value`, as it was written."""
+
+    origin: str
+    steps: tuple[str, ...]
+    parameters: tuple[str, ...]
+
+
+def clean_url(url: str, sessions: frozenset[str] = frozenset()) -> str | None:
+    """Drop the fragment and what only tracks the visitor, such as the parameters `sessions`. None if it is no URL."""
+    try:
+        parts = urlsplit(url if _SAFE.fullmatch(url) else safe_url_string(url))
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.port == 0 or len(url) > MAX_URL_LENGTH:
+            return None
+    except ValueError:
+        return None
+    user, at, host = parts.netloc.rpartition("@")
+    host = host.lower().removesuffix(_DEFAULT_PORTS[parts.scheme])
+    kept = [pair for pair in parts.query.split("&") if pair and not _NOISE.fullmatch(pair)]
+    query = "&".join(pair for pair in kept if name_of(pair) not in sessions)
+    path = _SESSION_IN_PATH.sub("", parts.path) or "/"
+    return f"{parts.scheme}://{user}{at}{host}{path}" + (f"?{query}" if query else "")
+
+
+def address_of(url: str) -> Address:
+    location, _, query = url.partition("?")
+    scheme, _, host, *steps = location.split("/")
+    return Address(f"{scheme}//{host}", tuple(filter(None, steps)), tuple(query.split("&")) if query else ())
+
+
+def on_host(url: str, origin: str) -> str | None:
+    """Return a URL as its host spells it, or None if it is another's. Links often differ in `www.` or the scheme."""
+    if url.startswith(f"{origin}/"):
+        return url
+    written = address_of(url).origin
+    hosts = {text.partition("://")[2].removeprefix("www.") for text in (written, origin)}
+    return origin + url.removeprefix(written) if len(hosts) == 1 else None
+
+
+def name_of(parameter: str) -> str:
+    return parameter.partition("=")[0]
+
+
+def session_parameters(urls: Iterable[str]) -> frozenset[str]:
+    """Name the parameters that put a token on most of a page's links, wherever those lead."""
+    paths: set[tuple[str, ...]] = set()
+    marked: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for address in map(address_of, urls):
+        paths.add(address.steps)
+        for name, _, value in (parameter.partition("=") for parameter in address.parameters):
+            if _TOKEN.fullmatch(value) and any(map(str.isdigit, value)) and not name.lower().endswith(("id", "sku")):
+                marked[name].add(address.steps)
+    enough = max(_FEWEST_SESSION_PATHS, 0.8 * len(paths))
+    return frozenset(name for name, found in marked.items() if len(found) >= enough)
+
+
+def without_paging(url: str) -> Address:
+    """Return what all the pages of one list have in common."""
+    location, _, query = url.partition("?")
+    origin, steps, _ = address_of(_PAGE_STEP.sub("/", location))
+    if steps and steps[-1].lower().startswith(("index.", "default.")):
+        steps = steps[:-1]
+    parameters = sorted(pair for pair in query.split("&") if pair and not _PAGE_PARAMETER.fullmatch(pair))
+    return Address(origin, steps, tuple(parameters))
+
+
+def shape_of(address: Address) -> str:
+    """Return what the paths of one template are likely to share, such as `/product/*.html` or `/news/#/#/*`."""
+    shape = []
+    for position, step in enumerate(address.steps):
+        stem, dot, ending = step.rpartition(".")
+        if is_script(step) or (position == 0 and len(address.steps) > 1 and _WORD.fullmatch(step)):
+            shape.append(step)
+        elif dot and _WORD.fullmatch(ending) and position == len(address.steps) - 1:
+            shape.append(f"{'#' if stem.isdigit() else '*'}.{ending}")
+        else:
+            shape.append("#" if step.replace("-", "").isdigit() else "*")
+    return "/" + "/".join(shape)
+
+
+def is_script(step: str) -> bool:
+    """Tell whether a step of a path names a program or a folder's own page, and so no item."""
+    return bool(_SCRIPT.fullmatch(step))

@@ -1,0 +1,277 @@
+"""The latest page of each URL of a target, and what was read from it.
+
+A recrawl replaces a few pages among many and looks each one up by its URL, so this is SQLite and not Parquet. A crawl
+adds its pages beside the stored ones, and they take their place in one step when it ends. Every other transaction is
+short, so readers need no lock.
+"""
+
+import hashlib
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, timedelta
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from emodels_pipeline.atomic import atomic_path, make_folder
+from emodels_pipeline.document.page import Page
+from emodels_pipeline.document.result import Evidence, Proof, Result
+from emodels_pipeline.errors import EmodelsError, disk_fault
+from emodels_pipeline.store.extracted import current_items, target_folder
+from emodels_pipeline.store.formats import check_version
+from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.page_files import page_files, read_page_file
+
+# A crawl that was killed longer ago than this starts afresh, since its pages are stale.
+RESUMABLE_FOR = timedelta(hours=12)
+
+_FORMAT = 1
+_FILE = "pages.sqlite"
+_FORMAT_1_FOLDER = "pages"
+_ROWS_AT_ONCE = 64
+_BUSY_SECONDS = 600
+
+
+class Generation(IntEnum):
+    """A crawl keeps a page as `UNFINISHED` when it arrives, and as `NEW` once it is read."""
+
+    STORED = 0
+    NEW = 1
+    UNFINISHED = 2
+
+
+@dataclass
+class Visit:
+    """A fetch of `url`, which answered at `final_url`. `digest` names its body.
+
+    `result` is the extractor's own, as JSON, if the page shows an item; `reader` is that extractor's version. If the
+    page stands for its item in the table, it has an `item_url`. A useful page gave an item or led to one.
+    """
+
+    url: str
+    final_url: str
+    site: str
+    digest: str
+    content_type: str
+    fetched_at: datetime
+    lastmod: str | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    is_rendered: bool = False
+    may_follow: bool = True
+    reader: str = ""
+    read_by: str = ""
+    is_by_wrapper: bool = False
+    result: str | None = None
+    item_url: str | None = None
+    is_useful: bool = False
+
+    @classmethod
+    def of(cls, url: str, page: Page, **others: Any) -> "Visit":
+        digest = hashlib.sha256(page.body).hexdigest()[:32]
+        return cls(url, page.url, page.site, digest, page.content_type, page.fetched_at or datetime.now(UTC), **others)
+
+    def own_result(self) -> Result:
+        line = json.loads(self.result or '{"item": {}, "evidence": {}}')
+        return result_of(self.item_url or self.final_url, line["item"], line["evidence"])
+
+
+class StoredReading(NamedTuple):
+    """A page that shows an item, and the extractor's own result for it, under the item's URL."""
+
+    page: Page
+    result: Result
+    read_by: str
+
+
+_COLUMNS = [field.name for field in fields(Visit)]
+_TABLES = f"""
+    PRAGMA user_version = {_FORMAT};
+    CREATE TABLE visits (generation, {", ".join(_COLUMNS)}, PRIMARY KEY (url, generation));
+    CREATE INDEX item_urls ON visits (item_url) WHERE item_url IS NOT NULL;
+    CREATE TABLE bodies (digest PRIMARY KEY, size, packed);
+    CREATE TABLE missed (url PRIMARY KEY) WITHOUT ROWID;
+"""
+
+
+class PageStore:
+    """What is put is written at the next `flush`."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._codec = pa.Codec("zstd")
+
+    def get(self, url: str, generation: Generation = Generation.STORED) -> Visit | None:
+        return next(self._select("url = ? AND generation = ?", url, generation), None)
+
+    def visits(self, generation: Generation = Generation.STORED) -> Iterator[Visit]:
+        return self._select("generation = ?", generation)
+
+    def item_visits(self, generation: Generation = Generation.STORED, url: str | None = None) -> Iterator[Visit]:
+        """Yield the pages that stand for items, or for the one with this URL."""
+        shown = "generation = ? AND result IS NOT NULL AND"
+        if url is None:
+            return self._select(f"{shown} +item_url IS NOT NULL", generation)
+        return self._select(f"{shown} item_url = ?", generation, url)
+
+    def page(self, visit: Visit) -> Page:
+        row = self._db.execute("SELECT size, packed FROM bodies WHERE digest = ?", (visit.digest,)).fetchone()
+        if row is None:
+            raise EmodelsError(f"A crawl has just replaced the page {visit.url}. Try again.")
+        body = self._codec.decompress(row[1], row[0], asbytes=True)
+        return Page(visit.final_url, body, visit.content_type, fetched_at=visit.fetched_at, site=visit.site)
+
+    def put(self, visit: Visit, page: Page, generation: Generation) -> None:
+        if not self._db.execute("SELECT 1 FROM bodies WHERE digest = ?", (visit.digest,)).fetchone():
+            packed = self._codec.compress(page.body, asbytes=True)
+            self._db.execute("INSERT INTO bodies VALUES (?, ?, ?)", (visit.digest, len(page.body), packed))
+        cells = {**vars(visit), "fetched_at": visit.fetched_at.astimezone(UTC).isoformat()}
+        # An update keeps the row's place, so that a walk over the pages does not meet it again.
+        self._db.execute(_UPSERT, (generation, *cells.values()))
+
+    def flush(self) -> None:
+        self._db.commit()
+
+    def useful_urls(self) -> dict[str, bool]:
+        """Return the URLs of the stored pages that gave an item or led to one, and whether each stands for an item."""
+        rows = self._db.execute(
+            "SELECT url, item_url NOT NULL FROM visits WHERE generation = 0 AND (is_useful OR item_url NOT NULL)"
+        )
+        return {url: bool(is_item) for url, is_item in rows}
+
+    def shared_etags(self) -> list[str]:
+        """Return the ETags that the site gives to different pages, and which so say nothing of a page's content."""
+        shared = (
+            "SELECT etag FROM visits WHERE etag IS NOT NULL GROUP BY generation, etag HAVING count(DISTINCT digest) > 1"
+        )
+        return [etag for (etag,) in self._db.execute(shared)]
+
+    def was_missed(self, url: str) -> bool:
+        """Tell whether the last crawl knew of a URL, but none has read it."""
+        return self._db.execute("SELECT 1 FROM missed WHERE url = ?", (url,)).fetchone() is not None
+
+    def set_item_urls(self, pages: Iterable[tuple[str, str]], generation: Generation) -> None:
+        with self._db:
+            self._db.execute(
+                "UPDATE visits SET item_url = NULL WHERE generation = ? AND item_url NOT NULL", (generation,)
+            )
+            rows = ((item_url, url, generation) for url, item_url in pages)
+            self._db.executemany("UPDATE visits SET item_url = ? WHERE url = ? AND generation = ?", rows)
+
+    def begin_crawl(self) -> int:
+        """Return how many pages a killed crawl has left for this one."""
+        with self._db:
+            self._db.execute("UPDATE OR REPLACE visits SET generation = 2 WHERE generation = 1")
+            last, count = self._db.execute(
+                "SELECT max(fetched_at), count(*) FROM visits WHERE generation = 2"
+            ).fetchone()
+            if count and datetime.now(UTC) - datetime.fromisoformat(last) > RESUMABLE_FOR:
+                self._db.execute("DELETE FROM visits WHERE generation = 2")
+                return 0
+        return int(count)
+
+    def end_crawl(self, kept: Iterable[str], useful: Iterable[str], missed: Iterable[str]) -> None:
+        """Make the new pages the stored ones. At the URLs that are `kept`, the stored ones stay."""
+        with self._db:
+            self._db.executemany("UPDATE visits SET is_useful = 1 WHERE url = ? AND generation = 1", zip(useful))
+            self._db.executemany(
+                "UPDATE OR REPLACE visits SET generation = 1 WHERE url = ? AND generation = 0", zip(kept)
+            )
+            self._db.execute("DELETE FROM visits WHERE generation <> 1")
+            self._db.execute("UPDATE visits SET generation = 0")
+            self._db.execute("DELETE FROM bodies WHERE digest NOT IN (SELECT digest FROM visits)")
+            self._db.execute("DELETE FROM missed")
+            self._db.executemany("INSERT OR IGNORE INTO missed VALUES (?)", zip(missed))
+            self._db.execute("DELETE FROM missed WHERE url IN (SELECT url FROM visits)")
+
+    def _select(self, condition: str, *values: object) -> Iterator[Visit]:
+        """Read a few rows at a time, since an open cursor would keep a writer waiting."""
+        sql = f"SELECT rowid, * FROM visits WHERE {condition} AND rowid > ? ORDER BY rowid LIMIT {_ROWS_AT_ONCE}"
+        last = 0
+        while rows := self._db.execute(sql, (*values, last)).fetchall():
+            for last, _, *cells in rows:  # noqa: B007 (the next query starts after it)
+                visit = Visit(*cells)
+                visit.fetched_at = datetime.fromisoformat(cells[_COLUMNS.index("fetched_at")])
+                yield visit
+
+
+_UPSERT = (
+    f"INSERT INTO visits VALUES (?{', ?' * len(_COLUMNS)}) ON CONFLICT DO UPDATE SET "
+    f"{', '.join(f'{name} = excluded.{name}' for name in _COLUMNS)}"
+)
+
+
+@contextmanager
+def page_store(target: str) -> Iterator[PageStore]:
+    path = target_folder(target) / _FILE
+    if not path.exists():
+        _create(target, path)
+    try:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
+            check_version(path, connection.execute("PRAGMA user_version").fetchone()[0], _FORMAT)
+            yield PageStore(connection)
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError or disk_fault(error):
+            raise
+        raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
+
+
+@contextmanager
+def scratch_page_store() -> Iterator[PageStore]:
+    """Yield an empty store, in a temporary file."""
+    with closing(sqlite3.connect("")) as connection:
+        connection.executescript(_TABLES)
+        yield PageStore(connection)
+
+
+def stored_readings(target: str, urls: Iterable[str] | None = None) -> Iterator[StoredReading]:
+    """Yield the pages of all a target's items, or of those with these URLs. A list's URL is that of its page."""
+    if not target_folder(target).is_dir():
+        return
+    with page_store(target) as store:
+        for url in [None] if urls is None else dict.fromkeys(urls):
+            for visit in store.item_visits(url=url):
+                yield StoredReading(store.page(visit), visit.own_result(), visit.read_by)
+
+
+def drop_format_1_pages(target: str) -> None:
+    """Remove the last crawl of release 0.1.0, once a newer one has replaced it."""
+    shutil.rmtree(target_folder(target) / _FORMAT_1_FOLDER, ignore_errors=True)
+
+
+def _create(target: str, path: Path) -> None:
+    """Start with the pages of release 0.1.0, which kept its last crawl in a Parquet file."""
+    make_folder(path.parent)
+    with write_lock(path.parent):
+        if path.exists():
+            return
+        with atomic_path(path) as draft, closing(sqlite3.connect(draft)) as connection:
+            connection.executescript(_TABLES)
+            store = PageStore(connection)
+            files = page_files(path.with_name(_FORMAT_1_FOLDER))
+            items = {item.url: item for item in current_items(target)} if files else {}
+            for page in (page for file in files for page in read_page_file(file)):
+                visit = Visit.of(page.url, page)
+                if item := items.get(page.url):
+                    visit.result = json.dumps({"item": item.item, "evidence": item.evidence})
+                    visit.item_url, visit.read_by, visit.is_useful = item.url, item.read_by, True
+                store.put(visit, page, Generation.STORED)
+            store.flush()
+
+
+def result_of(url: str, item: dict[str, Any], evidence: dict[str, Any]) -> Result:
+    """Make a result again from its JSON."""
+    return Result(url, item, lambda: {name: _proof(part) for name, part in evidence.items()})
+
+
+def _proof(data: Any) -> Proof:
+    if isinstance(data, dict):
+        is_evidence = isinstance(data.get("text"), str)
+        return Evidence(**data) if is_evidence else {name: _proof(part) for name, part in data.items()}
+    return data and [_proof(part) for part in data]

@@ -1,0 +1,71 @@
+"""Which targets there are: those in the settings, and those that a command has made."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from emodels_pipeline.atomic import write_text
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.errors import EmodelsError, UsageError, unknown
+from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.formats import Manifest
+
+_FILE = "target.json"
+
+
+class _Target(Manifest):
+    settings: dict[str, Any]
+
+
+def all_targets(settings: Settings) -> dict[str, TargetSettings]:
+    notes = sorted(target_folder("").glob(f"*/{_FILE}"))
+    stored = {note.parent.name: TargetSettings.model_validate(_Target.read(note).settings) for note in notes}
+    return stored | settings.targets
+
+
+def find_target(name: str, settings: Settings) -> TargetSettings:
+    if name in settings.targets:
+        return settings.targets[name]
+    if name not in (targets := all_targets(settings)):
+        raise unknown("target", name, targets)
+    return targets[name]
+
+
+def target_name(text: str, settings: Settings) -> str:
+    """Return the name of the target that a user means, by that name or by its URL, with or without the scheme."""
+    if text in (targets := all_targets(settings)):
+        return text
+    names = [name for name, target in targets.items() if target.url and _bare(target.url) == _bare(text)]
+    if len(names) > 1:
+        raise UsageError(f"Several targets start at {text}. Name one of them: {', '.join(names)}.")
+    if not names:
+        raise unknown("target", text, targets)
+    return names[0]
+
+
+def remember_target(name: str, target: TargetSettings) -> None:
+    """Keep what a command was given, so that the target can be materialized again."""
+    _Target(settings=target.model_dump(mode="json", by_alias=True, exclude_unset=True)).write(
+        target_folder(name) / _FILE
+    )
+
+
+@contextmanager
+def trying_target(name: str, target: TargetSettings) -> Iterator[None]:
+    """Remember a target, unless the block shows that its settings are wrong or that its site cannot be read."""
+    path = target_folder(name) / _FILE
+    before = path.read_text(encoding="utf-8") if path.exists() else None
+    remember_target(name, target)
+    try:
+        yield
+    except EmodelsError:
+        if before is None:
+            path.unlink()
+        else:
+            write_text(path, before)
+        raise
+
+
+def _bare(url: str) -> str:
+    return url.strip().split("://", 1)[-1].rstrip("/").lower()

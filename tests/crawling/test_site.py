@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import pytest
+
+from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.wrappers import learn
+from tests.crawling.shop import changes, crawl, items
+from tests.mockserver import Reply
+
+
+def all_products(shop):
+    return {shop.product_url(n): {"name": p.name, "price": f"${p.price}"} for n, p in shop.products.items()}
+
+
+def test_a_shop_gives_a_row_for_each_product_and_its_traps_are_starved(open_shop):
+    shop = open_shop(60, sitemap=True, sessions="visit")
+    shop.products[7].is_listed = False
+    only_listed = shop.products.pop(59)
+    sitemaps = shop._sitemaps()
+    shop.routes |= sitemaps
+    shop.products[59] = only_listed
+
+    account = crawl(shop)
+
+    assert items() == all_products(shop)
+    assert len(shop.paths("/product/")) == 60
+    assert len(shop.paths("/calendar/")) <= 8
+    assert sum(any(facet in path for facet in ("sort", "colour", "size")) for path in shop.paths()) <= 16
+    assert shop.paths("add-to-cart") == []
+    assert (account.requests, account.items, account.failed, account.complete) == (len(shop.requests), 60, 0, True)
+    assert "Filled: name 100%, price 100%.\nThe crawl saw the whole site" in str(account)
+
+
+def test_a_category_is_kept_to(open_shop, one_spider):
+    shop = open_shop(30, sitemap=True)
+    crawl(shop, "/category/mugs", scope="category")
+    assert items().keys() == {shop.product_url(number) for number in range(0, 30, 2)}
+    assert shop.paths("plates") == []
+
+
+def test_include_picks_the_items_and_exclude_the_requests(open_shop, one_spider):
+    shop = open_shop()
+    crawl(shop, include=r"item-1\d$", exclude=["plates", "item-12"])
+    assert items().keys() == {shop.product_url(number) for number in (10, 14, 16, 18)}
+    assert shop.paths("plates") == shop.paths("item-12") == []
+
+
+def test_the_limit_is_kept_and_announced(open_shop, one_spider):
+    shop = open_shop(sitemap=True)
+    account = crawl(shop, max_pages=7)
+    assert (account.pages, len(shop.paths("/product/")), account.complete) == (7, 6, False)
+    assert "did not see the whole site: it stopped at the limit of 7 pages" in str(account)
+    assert changes(crawl(shop)) == set()
+    assert items() == all_products(shop)
+
+
+def test_a_file_of_urls_is_watched_and_no_link_is_followed(open_shop, one_spider):
+    shop = open_shop()
+    lines = ["url", f"{shop.product_url(1)}?utm_source=x", "", shop.product_url(2), shop.url("/about")]
+    Path("urls.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    assert "1 page on the list showed no item" in str(crawl(shop, urls="urls.txt"))
+    assert sorted(shop.paths()) == ["/about", "/product/item-1", "/product/item-2", "/robots.txt"]
+    assert items().keys() == {shop.product_url(1), shop.product_url(2)}
+
+    Path("urls.txt").write_text("shop.example/a\n")
+    with pytest.raises(UsageError, match=r"'shop\.example/a' is not a URL"):
+        crawl(shop, urls="urls.txt")
+
+
+def test_a_list_is_paged_through_and_its_rows_are_known_by_their_links(open_shop, one_spider):
+    shop = open_shop(30)
+    page = Page.from_html(shop._category("mugs", {}), shop.url("/category/mugs"))
+    rows = [{"name": p.name, "url": shop.product_url(n), "price": f"${p.price}"} for n, p in shop.products.items()]
+    learn([LabelledPage(page, {"records": rows[0:10:2]})]).save(Path("shop.json"))
+
+    crawl(shop, "/category/mugs", scope="category", output="mugs.csv")
+    assert list(items().values()) == rows[::2]
+    assert shop.paths("/product/") == []
+    assert Path("mugs.csv").read_text().splitlines()[1].startswith(f"Amber No. 0,{shop.product_url(0)},$10.50,")
+
+    del shop.products[0]
+    shop.products[10].price = "3.00"
+    assert changes(crawl(shop, "/category/mugs", scope="category")) == {
+        ("item-0", "removed"),
+        ("item-10", "changed", "price", "$20.50", "$3.00"),
+    }
+
+
+def test_failures_are_counted_by_cause_and_a_404_is_none(open_shop):
+    shop = open_shop(10)
+    shop.routes |= {f"/product/item-{number}": Reply(status=403) for number in range(7)}
+    shop.routes |= {"/product/item-7": Reply(delay=60), "/product/item-8": Reply(status=404)}
+    account = crawl(shop, fetch={"timeout": 2})
+    assert account.failures == {"it answered with status 403": 7, "it took longer than 2 seconds": 1}
+    assert (account.items, account.failed, account.not_found, account.complete) == (1, 8, 1, False)
+
+
+def test_an_empty_shell_is_named(open_shop, one_spider):
+    shop = open_shop()
+    shop.routes["/"] = '<div id="root"></div><script src="/app.js"></script>'
+    account = crawl(shop)
+    assert account.failed == 1
+    assert "1 page came as an empty shell that scripts fill in. Try --render auto" in str(account)
