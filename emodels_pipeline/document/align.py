@@ -115,6 +115,11 @@ def _typed_places(document: Document, text: str) -> Iterator[Slice]:
         for start, end in sorted({*numbers.get(digits, ()), *(numbers.get(amount, ()) if amount is not None else ())}):
             if document.text.endswith(signs, 0, start):
                 yield start - len(signs[0]), end
+        # Shops raise the cents in an element of their own, and write no mark before them.
+        if amount and re.fullmatch(r"\d{1,9}\.\d\d?", text):
+            spellings = {format(amount, form).replace(".", "") for form in (".2f", ",.2f")}
+            places = (place for spelling in sorted(spellings) for place in numbers.get(spelling, ()))
+            yield from ((start, end) for start, end in places if _node_edges(document, end - 2, end) == 2)
 
 
 @lru_cache(maxsize=1)

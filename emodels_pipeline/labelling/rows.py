@@ -31,7 +31,7 @@ def arrange(items: Sequence[Fields], places: PagePlaces) -> Arrangement:
         return Arrangement({0: items[0]})
     rows = _find_rows(items, places)
     headed = [index for index, fields in enumerate(items) if has_heading(fields)]
-    if len(headed) == 1:
+    if len(headed) == 1 and not _is_like_others(headed[0], rows):
         # The others are its variants, or cards of related items.
         return Arrangement({headed[0]: items[headed[0]]})
     if _are_variants(items, rows, places):
@@ -41,6 +41,11 @@ def arrange(items: Sequence[Fields], places: PagePlaces) -> Arrangement:
 
 def has_heading(fields: Fields) -> bool:
     return any(place.is_heading for part in parts_of(fields) for place in part.places)
+
+
+def _is_like_others(index: int, rows: dict[int, HtmlElement]) -> bool:
+    looks = Counter((row.getparent(), row.tag, row.get("class")) for row in rows.values())
+    return index in rows and looks[rows[index].getparent(), rows[index].tag, rows[index].get("class")] > 2
 
 
 def _lineage(element: HtmlElement) -> list[HtmlElement]:
@@ -56,11 +61,10 @@ def _find_rows(items: Sequence[Fields], places: PagePlaces) -> dict[int, HtmlEle
             elements = (places.elements[place] for place in part.places if place in places.elements)
             covers[index].update(dict.fromkeys((above for element in elements for above in _lineage(element)), 1))
     rows: dict[int, HtmlElement] = {}
-    # A page may have several lists, as when some of its items are featured.
-    while len(found := _best_rows(covers)) > 1:
+    # Some rows stand apart from the others, as featured items, a thread's first post and nested replies do.
+    while found := _best_rows(covers, least=1 if rows else 2):
         rows |= found
         taken = {above for row in found.values() for above in _lineage(row)}
-        taken.update(below for row in found.values() for below in row.iter("*"))
         covers = {
             index: Counter({element: count for element, count in cover.items() if element not in taken})
             for index, cover in covers.items()
@@ -69,7 +73,7 @@ def _find_rows(items: Sequence[Fields], places: PagePlaces) -> dict[int, HtmlEle
     return rows
 
 
-def _best_rows(covers: dict[int, Counter[HtmlElement]]) -> dict[int, HtmlElement]:
+def _best_rows(covers: dict[int, Counter[HtmlElement]], least: int) -> dict[int, HtmlElement]:
     paths: dict[HtmlElement, tuple[object, ...]] = {}
     owners: dict[tuple[object, ...], dict[HtmlElement, int]] = defaultdict(dict)
     for index, cover in covers.items():
@@ -84,7 +88,7 @@ def _best_rows(covers: dict[int, Counter[HtmlElement]]) -> dict[int, HtmlElement
     def merit(path: tuple[object, ...]) -> tuple[int, int]:
         return sum(covers[index][element] for element, index in owners[path].items()), -len(path)
 
-    best = max((path for path in owners if len(owners[path]) > 1), key=merit, default=())
+    best = max((path for path in owners if len(owners[path]) >= least), key=merit, default=())
     return {index: element for element, index in owners[best].items()}
 
 
@@ -139,9 +143,10 @@ def _confined(
     items: Sequence[Fields], rows: dict[int, HtmlElement], places: PagePlaces
 ) -> Iterator[tuple[int, Fields]]:
     """Yield the items that have a row, in the page's order, each with only the places that are its own."""
-    owners = {below: index for index, row in rows.items() for below in row.iter("*")}
     order = {element: number for number, element in enumerate(places.document.tree.iter("*"))}
     indexes = sorted(rows, key=lambda index: order[rows[index]])
+    # A nested row comes after the one around it, and takes its own elements from it.
+    owners = {below: index for index in indexes for below in rows[index].iter("*")}
     starts = [-1, *(order[rows[index]] for index in indexes), len(order)]
     shared = _shared(items)
 

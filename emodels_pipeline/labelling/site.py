@@ -64,8 +64,8 @@ class SiteFields:
 
     def settle(self, name: str, value: FieldValue) -> Settled:
         if value.is_selected:
-            spans = [part.places[0].span if part.places else None for part in value.parts]
-            return Settled(value.label, spans, [span is not None for span in spans])
+            given = [part.places[0].span if part.places else None for part in value.parts]
+            return Settled(value.label, given, [span is not None for span in given])
         column = self._columns[name]
         if not value.parts:
             # Where a spider never fills a field, its null is the item's default and says nothing of the page.

@@ -163,7 +163,12 @@ def import_files(
         ingestion = _ingestion(name, project)
     if not ingestion.records:
         advice = f"No page has {schema_org} markup." if schema_org else "Give the pages `labels`, or use --schema-org."
-        raise EmodelsError(f"Nothing was imported. {advice if ingestion.unlabelled else 'No page could be read.'}")
+        if not ingestion.unlabelled:
+            empty = (
+                "It has no pages, or they were erased or pruned before. To store those again, give another --source."
+            )
+            advice = "No page could be read." if ingestion.failed else empty
+        raise EmodelsError(f"Nothing was imported. {advice}")
     return ingestion
 
 

@@ -97,8 +97,9 @@ class ItemSaver(BaseSpiderMiddleware):
                 self._save_loaded(part, labels, page)
         except Exception:
             # Scrapy would only log a signal handler's error, and a crawl that cannot save would pass for a whole one.
+            failure = Failure()  # type: ignore[no-untyped-call]
             self.crawler.signals.send_catch_log(
-                signals.spider_error, failure=Failure(), response=page, spider=self.crawler.spider
+                signals.spider_error, failure=failure, response=page, spider=self.crawler.spider
             )
             raise
 

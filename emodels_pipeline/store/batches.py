@@ -99,13 +99,17 @@ def stored_batches(source: str = "*") -> list[StoredBatch]:
     )
 
 
+def forgotten_file(source: str) -> Path:
+    return source_folder(source) / _FORGOTTEN_FILE
+
+
 def forgotten(source: str) -> set[str]:
-    path = source_folder(source) / _FORGOTTEN_FILE
+    path = forgotten_file(source)
     return set(_Forgotten.read(path).batches) if path.exists() else set()
 
 
 def set_forgotten(source: str, names: Iterable[str]) -> None:
-    _Forgotten(batches=sorted(names)).write(source_folder(source) / _FORGOTTEN_FILE)
+    _Forgotten(batches=sorted(names)).write(forgotten_file(source))
 
 
 def live_batches(source: str = "*") -> list[StoredBatch]:

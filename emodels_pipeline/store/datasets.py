@@ -1,4 +1,4 @@
-"""Dataset versions: a dataset's records at one time, split, in Parquet files that never change."""
+"""Dataset versions: a dataset's records at one time, split, in Parquet files that only an erasure changes."""
 
 import glob
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from tempfile import gettempdir
 import duckdb
 import pyarrow as pa
 
-from emodels_pipeline.atomic import atomic_path
+from emodels_pipeline.atomic import atomic_path, scratch_folder
 from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document.page import LabelledPage, Page
@@ -58,6 +58,13 @@ class DatasetVersion(Manifest):
     def file(self, split: str) -> Path:
         return self.folder / f"{split}.parquet"
 
+    def recount(self) -> None:
+        """Correct the note after rows were erased."""
+        counts = {split: open_parquet(self.file(split)).metadata.num_rows for split in SPLITS}
+        if counts != self.counts:
+            sites = {split: len(self.distinct(split, "site")) for split in SPLITS}
+            self.model_copy(update={"counts": counts, "sites": sites}).write(self.folder / _NOTE_FILE)
+
     def pages(self, split: str) -> "SplitPages":
         return SplitPages(self.file(split), self.counts[split])
 
@@ -73,6 +80,10 @@ class DatasetVersion(Manifest):
 
     def training_pages(self) -> "PageSet":
         return PageSet(self.distinct("train", "url"), self.distinct("train", "body_hash"))
+
+
+def stored_versions() -> list[DatasetVersion]:
+    return [DatasetVersion.read(path) for path in sorted(dataset_folder("").glob(f"*/[!.]*/{_NOTE_FILE}"))]
 
 
 @dataclass(frozen=True)
@@ -169,7 +180,12 @@ def _write(connection: duckdb.DuckDBPyConnection, version: DatasetVersion) -> Da
             "unless `model_labels` is set."
         )
     if version.folder.exists():
-        return DatasetVersion.load(version.name, version.version)
+        stored = DatasetVersion.load(version.name, version.version)
+        if stored.counts == version.counts:
+            return stored
+        # Pages were erased from it, and have been stored again since.
+        with scratch_folder(version.folder.parent) as temporary:
+            version.folder.replace(temporary / "erased")
     with atomic_path(version.folder) as folder, ExitStack() as stack:
         version.write(folder / _NOTE_FILE)
         files = {split: stack.enter_context(RowWriter(folder / f"{split}.parquet", _SCHEMA)) for split in SPLITS}

@@ -98,15 +98,19 @@ def ingest(
     source = source or SourceSettings(spider=name)
     with write_lock(source_folder(name)):
         reader = _Reader(name, source, settings, router)
-        for path in waiting_files(settings).get(name, []):
-            reader.store_landed(path)
-        remove_ingested_scrapes()
+        reader.store_waiting(settings)
         for inputs in _inputs(name, source):
             if inputs[0] in shares:
                 reader.ingested.include(shares[inputs[0]])
             else:
                 reader.store_unless_known(inputs)
         return reader.ingested
+
+
+def ingest_landed(name: str, source: SourceSettings | None, settings: Settings) -> None:
+    """Store only a source's item files."""
+    with write_lock(source_folder(name)):
+        _Reader(name, source or SourceSettings(spider=name), settings, lambda *_: iter(())).store_waiting(settings)
 
 
 def unread_shares(name: str, source: SourceSettings | None, settings: Settings, router: Router) -> list[Share]:
@@ -157,7 +161,12 @@ class _Reader:
         self.known = {batch.name for batch in self.writer.earlier}
         self.ingested = Ingested()
 
-    def store_landed(self, path: Path) -> None:
+    def store_waiting(self, settings: Settings) -> None:
+        for path in waiting_files(settings).get(self.name, []):
+            self._store_landed(path)
+        remove_ingested_scrapes()
+
+    def _store_landed(self, path: Path) -> None:
         source = self.source if self.source.spider else SourceSettings(spider=self.name)
         entries = self._scraped(crawled_pages(path), source) if is_scrape_file(path) else self._items(path, source)
         landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)

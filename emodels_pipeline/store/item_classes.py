@@ -34,7 +34,8 @@ def classify(source: str, shapes: Mapping[int, DictShape], given: str | None) ->
 
     The commonest shape is the spider's item, which gets the class that is `given`, if one is.
     """
-    classes, notes = {}, []
+    classes: dict[int, str] = {}
+    notes = []
     with write_lock(repository() / "locks" / "item_classes"):
         members = list(_Groups.read(_path()).members) if _path().exists() else []
         known = len(members)

@@ -14,8 +14,14 @@ from emodels_pipeline.store import item_files, scrape_files
 from emodels_pipeline.store.batches import StoredBatch, batch_folders, stored_batches
 from emodels_pipeline.store.fingerprints import landed_fingerprint as landed_fingerprint
 from emodels_pipeline.store.fingerprints import timed_landed_fingerprint
-from emodels_pipeline.store.item_files import Item, landed_files, read_item_file
-from emodels_pipeline.store.scrape_files import DamagedFile, is_scrape_file, landed_scrape_files, read_scrape_file
+from emodels_pipeline.store.item_files import Item, ItemFileWriter, landed_files, read_item_file
+from emodels_pipeline.store.scrape_files import (
+    DamagedFile,
+    ScrapeFileWriter,
+    is_scrape_file,
+    landed_scrape_files,
+    read_scrape_file,
+)
 
 
 def all_landed(folder: Path | None = None) -> list[Path]:
@@ -38,7 +44,7 @@ def land(staging: Path, source: str) -> list[Path]:
 
 def waiting_files(settings: Settings) -> dict[str, list[Path]]:
     """Return, for each source, the files that are not yet ingested, oldest first."""
-    index, found = LandedIndex(), []
+    index, found = _LandedIndex(), []
     for path in all_landed():
         # The add-on's files are removed as soon as they are ingested, perhaps just now.
         with suppress(FileNotFoundError):
@@ -50,7 +56,7 @@ def waiting_files(settings: Settings) -> dict[str, list[Path]]:
     return waiting
 
 
-class LandedIndex:
+class _LandedIndex:
     """Which batch each landed file became. The batches' names mostly tell, and their notes are read only if not."""
 
     def __init__(self) -> None:
@@ -75,9 +81,22 @@ class LandedIndex:
         return batches
 
 
+def landed_by_batch() -> dict[Path, Path]:
+    """Map the folders of batches to the landed files that they were made of, where those are still there."""
+    index = _LandedIndex()
+    return {folder: path for path in all_landed() if (folder := index.batch_of(path))}
+
+
+def land_abandoned() -> None:
+    """Land what killed crawls left, as a writer does before it starts."""
+    for folder in {path.parent for path in items_folder().glob("*/.*.part")}:
+        ItemFileWriter(folder, "none").land()
+        ScrapeFileWriter("none").land()
+
+
 def remove_ingested_scrapes() -> None:
     """The add-on's files hold whole items, excluded fields and all. Outside the repository, others may need them."""
-    index = LandedIndex()
+    index = _LandedIndex()
     for path in landed_scrape_files() if items_folder().is_relative_to(repository()) else ():
         with suppress(FileNotFoundError):
             if index.batch_of(path):

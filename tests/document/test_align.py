@@ -20,6 +20,8 @@ def aligned(html, value):
         ("<p>Since 31 Jan 2024</p>", "31/01/2024", "31 Jan 2024"),
         ("<p>1250 sold at 12,50 €</p>", "12.5", "12,50"),
         ("<p>Only $1,300.00</p>", "1 300,00", "1,300.00"),
+        ("<p>$2,799<sup>50</sup></p>", "2799.5", "2,79950"),
+        ("<p>279950 sold</p>", "2799.5", None),
         ("<p>½ cup</p>", "1/2 cup", "½ cup"),
         ("<p>価格は東京で</p>", "東京", "東京"),
         ("<a href='/mug'>Mug</a>", "https://shop.example/mug", "https://shop.example/mug"),

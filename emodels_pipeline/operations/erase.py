@@ -1,0 +1,184 @@
+"""Deleting a source's or a site's pages for good, from every place in the repository that holds them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from emodels_pipeline.atomic import rename, scratch_folder
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.document.page import site_of
+from emodels_pipeline.errors import UsageError, unknown
+from emodels_pipeline.extraction.stored import stored_sites
+from emodels_pipeline.models import mlflow_files, registry
+from emodels_pipeline.models.registry import ModelVersion
+from emodels_pipeline.scratch import ScratchTable
+from emodels_pipeline.store import corrections
+from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, source_folder, stored_batches
+from emodels_pipeline.store.catalog import find_source, source_names
+from emodels_pipeline.store.datasets import stored_versions
+from emodels_pipeline.store.fingerprints import landed_fingerprint
+from emodels_pipeline.store.ingest import ingest_landed, pages_folder
+from emodels_pipeline.store.item_files import Item, ItemFileWriter, read_item_file
+from emodels_pipeline.store.landing import land_abandoned, landed_by_batch, waiting_files
+from emodels_pipeline.store.locks import removal_lock, write_lock
+from emodels_pipeline.store.page_files import page_files
+from emodels_pipeline.store.removal import Keep, Removal, Row, key_rows
+from emodels_pipeline.store.scrape_files import is_scrape_file
+from emodels_pipeline.store.splits import SPLITS
+
+
+@dataclass
+class Erasure:
+    """What was deleted, and the `models` that were trained or tuned on it, which still hold what they learned."""
+
+    removal: Removal = field(default_factory=Removal)
+    models: list[ModelVersion] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        champions = registry.champions()
+        names = [m.title + (" (the champion)" if champions.get(m.dataset) == m.version else "") for m in self.models]
+        learned = "No model learned from them."
+        if names:
+            learned = f"These models learned from them: {'; '.join(names)}. `emodels train` makes one that has not."
+        later = "A later crawl or import would store them again, so take them out of emodels.toml too."
+        return f"{self.removal}\n{learned}\n{later}"
+
+
+def erase(name: str, settings: Settings, since: datetime | None = None) -> Erasure:
+    """Erase a source or, if none has that name, a site."""
+    if name in source_names(settings) or name in waiting_files(settings):
+        return erase_source(name, settings, since)
+    if since:
+        raise unknown("source", name, source_names(settings))
+    return erase_site(name, settings)
+
+
+def erase_source(name: str, settings: Settings, since: datetime | None = None) -> Erasure:
+    """A page that another source has too stays with that one. Until the last step, it can be run again."""
+    erasure = Erasure()
+    _ingest_waiting(settings, only=name)
+    with write_lock(source_folder(name)), removal_lock(exclusive=True):
+        batches, landed = stored_batches(), landed_by_batch()
+        chosen = [batch for batch in batches if batch.source == name and (since is None or batch.time >= since)]
+        going, staying = _pages_of(chosen), _pages_of(batch for batch in batches if batch not in chosen)
+        _erase_from_datasets(
+            lambda row: row["body_hash"] in staying or not (row["body_hash"] in going or row["url"] in going), erasure
+        )
+        for batch in chosen:
+            erasure.removal.records(batch, lambda _: False)
+            if batch.folder in landed:
+                erasure.removal.path("item files", landed[batch.folder])
+            if Path(batch.input).parent.name == "pages":
+                erasure.removal.path("files of fetched pages", pages_folder(name) / Path(batch.input).name)
+        erasure.removal.unused_bodies()
+        _erase_logs(name, erasure.removal)
+        rest = [batch.folder for batch in chosen] if since else source_folder(name).glob("[!.]*")
+        for path in list(rest):
+            Removal().path("notes", path)
+    return erasure
+
+
+def erase_site(name: str, settings: Settings) -> Erasure:
+    """`name` is a site as the views have it, or any URL or host of it."""
+    domain = site_of(name if "://" in name else f"//{name}").removeprefix("www.")
+    sites = {name, domain, f"www.{domain}"} - {""}
+    erasure = Erasure()
+    removal = erasure.removal
+    _ingest_waiting(settings)
+
+    def keep(row: Row) -> bool:
+        return row["site"] not in sites and site_of(row["url"]) not in sites
+
+    for site in sites:
+        removal.counts += {"corrected pages": corrections.erase_site(site)}
+    for folder in {
+        wrapper.path.parent for stored in stored_sites() if stored.site in sites for wrapper in stored.templates
+    }:
+        removal.path("folders of wrappers", folder)
+    with removal_lock(exclusive=True):
+        _erase_from_datasets(keep, erasure)
+        landed = landed_by_batch()
+        for batch in stored_batches():
+            if batch.folder in landed:
+                batch = _erase_from_item_file(landed[batch.folder], batch, keep, removal)
+            if removal.records(batch, keep) != batch:
+                _erase_logs(batch.source, removal)
+        for source in source_names(settings):
+            for path in page_files(pages_folder(source)):
+                removal.rows("fetched pages", path, keep)
+        removal.unused_bodies()
+    if not removal.counts:
+        known = ", ".join(source_names(settings)) or "none"
+        raise UsageError(f"Nothing is stored of a source or a site {name!r}. The sources are: {known}.")
+    return erasure
+
+
+def _ingest_waiting(settings: Settings, only: str | None = None) -> None:
+    """Make records of the item files that wait, so that there is one kind of thing to search."""
+    land_abandoned()
+    for name in waiting_files(settings):
+        if only in (None, name):
+            ingest_landed(name, find_source(name, settings), settings)
+
+
+def _pages_of(batches: Iterable[StoredBatch]) -> ScratchTable[None]:
+    """Return the URLs and the body hashes of some batches' records."""
+    pages = ScratchTable[None]()
+    for row in (row for batch in batches for row in key_rows(batch.folder / RECORDS_FILE)):
+        for key in filter(None, (row["url"], row["body_hash"])):
+            pages.add(key, None)
+    return pages
+
+
+def _erase_from_datasets(keep: Keep, erasure: Erasure) -> None:
+    """Take the rows out of every dataset version, and delete the reports that may quote their pages."""
+    removal = erasure.removal
+    for version in stored_versions():
+        touched = {split for split in SPLITS if not all(map(keep, key_rows(version.file(split))))}
+        for model in registry.all_versions(version.name) if touched else ():
+            if model.dataset_version == version.version:
+                erasure.models += [model] if touched - {"test"} else []
+                copies = mlflow_files.own_artifacts().glob(f"*/{model.run_id}/artifacts/{model.report.name}")
+                for report in (model.report, *copies):
+                    removal.path("reports", report)
+        for split in touched:
+            removal.rows("rows of dataset versions", version.file(split), keep)
+        version.recount()
+    erasure.models.sort(key=lambda model: (model.dataset, model.version))
+
+
+def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: Removal) -> StoredBatch:
+    """Write an item file again without some lines, and note that its batch stands for the new file too."""
+    if is_scrape_file(path):
+        if not all(map(keep, key_rows(batch.folder / RECORDS_FILE))):
+            removal.path("item files", path)
+        return batch
+
+    def lines() -> Iterable[tuple[Item, bool]]:
+        for item in (entry for entry in read_item_file(path) if isinstance(entry, Item)):
+            yield item, keep({"site": item.labelled.page.site or path.name, "url": item.labelled.page.url})
+
+    if all(is_kept for _, is_kept in lines()):
+        return batch
+    removal.counts["item files"] += 1
+    with scratch_folder(path.parent) as temporary:
+        writer = ItemFileWriter(temporary / path.parent.name, path.name.removesuffix(".jl.gz"))
+        for item in (item for item, is_kept in lines() if is_kept):
+            writer.append(item)
+        writer.land()
+        if not writer.path.exists():
+            path.unlink()
+            return batch
+        batch = batch.model_copy(
+            update={"rewritten_inputs": (*batch.rewritten_inputs, landed_fingerprint(writer.path))}
+        )
+        batch.save()
+        rename(writer.path, path)
+    return batch
+
+
+def _erase_logs(source: str, removal: Removal) -> None:
+    """A spider's log quotes the items that it dropped."""
+    for path in (*source_folder(source).glob("logs/*.log"), source_folder(source) / "crawl.log"):
+        removal.path("crawl logs", path)
