@@ -14,9 +14,9 @@ from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, 
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.examples import Example
-from emodels_pipeline.models.features.tokens import load_table
-from emodels_pipeline.models.ranking.matching import spoken
-from emodels_pipeline.models.ranking.pretraining import Lesson, lessons_of, pretrain
+from emodels_pipeline.models.features.tokens import load_tokens
+from emodels_pipeline.models.ranking.matching import name_as_words
+from emodels_pipeline.models.ranking.pretraining import MatchedPage, matched_pages, pretrain
 from emodels_pipeline.models.ranking.profile import learn_profile
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel
 from emodels_pipeline.models.training import train_model
@@ -26,24 +26,24 @@ BUILTIN = {"article": "articles", "job": "swde/job"}
 
 
 @cache
-def all_lessons() -> list[Lesson]:
-    table = load_table(DEFAULT_ENCODER)
-    return [lesson for task in tasks(table) for lesson in lessons_of(task, table)]
+def all_matched_pages() -> list[MatchedPage]:
+    tokens = load_tokens(DEFAULT_ENCODER)
+    return [lesson for task in tasks(tokens) for lesson in matched_pages(task, tokens)]
 
 
-def write_fields(lessons: Sequence[Lesson], folder: Path, without: str | None = None) -> None:
+def write_fields(lessons: Sequence[MatchedPage], folder: Path, without: str | None = None) -> None:
     """Write the shared trees and the known fields, leaving out a vertical of `swde` and its sites' other verticals."""
     barred = {brand(site) for site in sites_of(f"swde/{without}")} if without else set()
     kept = [lesson for lesson in lessons if barred.isdisjoint(map(brand, lesson.sites))]
     examples, types = defaultdict(list), {}
     for task in {lesson.task.name: lesson.task for lesson in kept}.values():
         for name, field in task.fields.items():
-            types.setdefault(spoken(name), Field(is_list=field.is_list))
+            types.setdefault(name_as_words(name), Field(is_list=field.is_list))
             # A name that several tasks use gets a like number of sites from each.
-            shown = [e for e in task.examples if name in e.truths and brand(e.sheet.site) not in barred][:30]
-            examples[spoken(name)] += [Example(e.sheet, {spoken(name): e.truths[name]}) for e in shown]
-    table = load_table(DEFAULT_ENCODER)
-    fields = {name: StoredField(types[name], learn_profile(name, shown, table)) for name, shown in examples.items()}
+            shown = [e for e in task.examples if name in e.truths and brand(e.table.site) not in barred][:30]
+            examples[name_as_words(name)] += [Example(e.table, {name_as_words(name): e.truths[name]}) for e in shown]
+    tokens = load_tokens(DEFAULT_ENCODER)
+    fields = {name: StoredField(types[name], learn_profile(name, shown, tokens)) for name, shown in examples.items()}
     fields["date"] = replace(fields["date"], type=Field("date", normalised=True))
     StoredModel(pretrain(kept), fields).save(folder / "fields")
 
@@ -59,7 +59,7 @@ def weights_without(vertical: str) -> Path:
     shipped = crc32((SHIPPED / "fields" / "trees.json.gz").read_bytes())
     folder = ROOT / ".peers" / f"weights-{shipped:08x}" / vertical
     if not (folder / "fields" / "model.json").exists():
-        write_fields(all_lessons(), folder, vertical)
+        write_fields(all_matched_pages(), folder, vertical)
     return folder
 
 
@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=SHIPPED)
     parser.add_argument("--without", choices=VERTICALS, help="leave a vertical of swde out, and build no page types")
     arguments = parser.parse_args()
-    write_fields(all_lessons(), arguments.folder, arguments.without)
+    write_fields(all_matched_pages(), arguments.folder, arguments.without)
     for name, corpus in {} if arguments.without else BUILTIN.items():
         write_builtin(name, usable_sites()[corpus], arguments.folder)
 

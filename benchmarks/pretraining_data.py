@@ -17,9 +17,9 @@ from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.models.examples import make_example
-from emodels_pipeline.models.features.sheet import make_sheet
-from emodels_pipeline.models.features.tokens import TokenTable
-from emodels_pipeline.models.ranking.matching import spoken
+from emodels_pipeline.models.features.table import make_table
+from emodels_pipeline.models.features.tokens import TokenVectors
+from emodels_pipeline.models.ranking.matching import name_as_words
 from emodels_pipeline.models.ranking.pretraining import Task
 
 # Properties of the pages' own markup, and the fields that they teach.
@@ -79,36 +79,36 @@ def _validates(site: str) -> bool:
 
 
 def make_task(
-    name: str, pages: Iterable[LabelledPage], table: TokenTable, visible_only: bool, lessons: Mapping[int, int]
+    name: str, pages: Iterable[LabelledPage], tokens: TokenVectors, visible_only: bool, lessons: Mapping[int, int]
 ) -> Task:
     pages = list(pages)
     names = dict.fromkeys(field for page in pages for field in page.labels)
     fields = {field: infer_field(page.labels.get(field) for page in pages) for field in names}
     examples = [
-        make_example(page, document, sheet, fields)
+        make_example(page, document, table, fields)
         for page in pages
-        if (sheet := make_sheet(document := Document(page.page), table, visible_only, fields.values()))
+        if (table := make_table(document := Document(page.page), tokens, visible_only, fields.values()))
     ]
     return Task(name, fields, examples, lessons)
 
 
-def tasks(table: TokenTable) -> Iterator[Task]:
+def tasks(tokens: TokenVectors) -> Iterator[Task]:
     sites = usable_sites()
     for corpus in (f"swde/{vertical}" for vertical in VERTICALS):
         if (count := len(sites[corpus])) > 0:
             lessons = {0: 6 * count, 1: 9 * count * (count > 1), 2: 9 * count * (count > 2)}
-            yield make_task(corpus, labelled_pages(corpus, sites[corpus]), table, False, lessons)
+            yield make_task(corpus, labelled_pages(corpus, sites[corpus]), tokens, False, lessons)
             pages = map(_captioned, labelled_pages(corpus, sites[corpus]))
-            yield make_task(f"{corpus}, captioned", pages, table, False, {0: 9, 1: 6 * (count > 1)})
+            yield make_task(f"{corpus}, captioned", pages, tokens, False, {0: 9, 1: 6 * (count > 1)})
     articles = islice(labelled_pages("articles", sites["articles"], 1), 500)
-    yield make_task("articles", articles, table, False, {0: 25, 2: 25, 8: 30, 300: 120})
+    yield make_task("articles", articles, tokens, False, {0: 25, 2: 25, 8: 30, 300: 120})
     recipes = list(islice(labelled_pages("recipes", sites["recipes"]), 160))
-    yield make_task("recipes", recipes[:130], table, True, {0: 15, 2: 20, 8: 15, 100: 30})
-    yield make_task("recipes with markup", recipes[130:], table, False, {2: 8, 15: 12})
+    yield make_task("recipes", recipes[:130], tokens, True, {0: 15, 2: 20, 8: 15, 100: 30})
+    yield make_task("recipes with markup", recipes[130:], tokens, False, {2: 8, 15: 12})
     for type_name, fields in MARKUP.items():
         corpus = "recipes" if type_name == "Recipe" else "articles"
         pages = islice(_from_markup(labelled_pages(corpus, sites[corpus], 1), type_name, fields), 80)
-        yield make_task(type_name, pages, table, True, {0: 30, 2: 40, 8: 20, 40: 20})
+        yield make_task(type_name, pages, tokens, True, {0: 30, 2: 40, 8: 20, 40: 20})
 
 
 def _captioned(labelled: LabelledPage) -> LabelledPage:
@@ -116,7 +116,7 @@ def _captioned(labelled: LabelledPage) -> LabelledPage:
     chance = random.Random(labelled.page.url)
     labels = {name: label for name, label in labelled.labels.items() if label and chance.random() < 0.8}
     layout = chance.choice(["<p>{}: {}</p>", "<li>{}: {}</li>", "{}: {}<br>", "<dt>{}</dt><dd>{}</dd>"])
-    facts = [layout.format(spoken(name).capitalize(), escape(label.strip(" :|"))) for name, label in labels.items()]
+    facts = [layout.format(name_as_words(name).capitalize(), escape(label.strip(" :|"))) for name, label in labels.items()]
     html = f"<h2>Details</h2><div>{''.join(chance.sample(facts, len(facts)))}</div><p>Thank you for your visit.</p>"
     page = Page.from_html(html, labelled.page.url, labelled.page.site)
     return LabelledPage(page, dict.fromkeys(labelled.labels) | labels)

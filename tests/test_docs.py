@@ -17,7 +17,7 @@ from emodels_pipeline.config.settings import SETTINGS_FILE, load_settings
 from emodels_pipeline.document.attributes import MAX_ATTRIBUTES
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.tree import MAX_DEPTH
-from emodels_pipeline.models.features.tokens import load_table
+from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES, MIN_PAGES
@@ -98,7 +98,7 @@ def test_a_shell_example_parses(example):
 
 def test_the_tutorial_runs_and_reaches_for_no_other_machine(tmp_path):
     steps = [line for shell in examples("sh", pages=[DOCS / "tutorial.md"]) for line in shell.code.splitlines()]
-    load_table(DEFAULT_ENCODER)  # The one download that it needs.
+    load_tokens(DEFAULT_ENCODER)  # The one download that it needs.
     environment = offline_environment(log := tmp_path / "connections.log")
     command = [sys.executable, "-c", FOLLOW_TUTORIAL, json.dumps(list(map(manual.words_of, steps)))]
     subprocess.run(command, env=environment, check=True)

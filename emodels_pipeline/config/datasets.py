@@ -7,7 +7,7 @@ from pydantic import (
     Field,
 )
 
-from emodels_pipeline.config.section import Section, Texts
+from emodels_pipeline.config.section import Section, SettingsPath, Texts
 
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -25,6 +25,9 @@ class ModelSettings(Section):
     multilingual: bool = False
     encoder: str | None = None
     visible_only: bool = False
+    base: str | None = None
+    # Pydantic has a method named `schema`.
+    schema_file: SettingsPath | None = Field(default=None, alias="schema")
     reader_steps: int | None = Field(default=None, ge=0)
 
 

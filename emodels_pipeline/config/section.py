@@ -1,7 +1,9 @@
 """What all tables of a settings file share."""
 
+import codecs
+import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +14,8 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+
+from emodels_pipeline.errors import UsageError
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -27,7 +31,7 @@ Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_by_name=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -37,9 +41,21 @@ class Section(BaseModel):
         table = {key.lower(): value for key, value in data.items()}
         if twice := [key.lower() for key in data if key != key.lower() and key.lower() in data]:
             raise ValueError(f"{twice[0]!r} is given twice")
-        if extra := sorted(table.keys() - cls.model_fields.keys()):
-            raise ValueError(f"unknown setting {extra[0]!r}. Known: {', '.join(cls.model_fields)}")
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if extra := sorted(table.keys() - {*known, *cls.model_fields}):
+            raise ValueError(f"unknown setting {extra[0]!r}. Known: {', '.join(known)}")
         return table
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        return tomllib.loads(
+            content.decode("utf-16" if content.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
+        )
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
 
 
 def describe_faults(error: ValidationError) -> str:

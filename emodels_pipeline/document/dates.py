@@ -9,20 +9,26 @@ from importlib import import_module
 from typing import NamedTuple
 
 # Where two languages give one word to different months, the earlier wins, unless the page declares the later.
-_LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs sk hu ro tr ru uk bg el ar he hi bn ta kn id ca hr sl lt lv et"
+_LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs sk hu ro tr ru uk bg el ar he hi bn ta kn id ca hr sl lt lv et th"
 _MONTHS = "january february march april may june july august september october november december"
 
-_YEAR = r"(?:19|20)\d\d"
-_WORD = r"[^\W\d_][^\s\d.,/()|:-]{1,14}"
+_YEAR = r"(?:19|20|25)\d\d"
+# Thai months are cut short with a dot inside.
+_WORD = r"[^\W\d_][^\s\d.,/()|:-]{1,14}|[\u0e00-\u0e7f]{1,3}\.[\u0e00-\u0e7f]"
 _ORDINAL = r"(?:st|nd|rd|th|er|º|°)?"
+_MONTH_FIRST = ("", "en", "en-us", "en-ph")
+_THAI = re.compile("[\u0e00-\u0e7f]")
+# Thai years count from 543 BC.
+_BUDDHIST_YEARS, _BUDDHIST_ERA = range(2443, 2643), 543
 _HAS_YEAR = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d")
 _TIME = re.compile(r"(?:[T ,]{1,2}\d\d?:\d\d.{0,20})?")
+CLOCK = re.compile(r"\D{1,8}?([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))? ?(?:([ap])\.?m\b)?", re.IGNORECASE)
 _FORMS = [
     re.compile(form, re.IGNORECASE)
     for form in (
         rf"(?<!\d)(?P<year>{_YEAR}) ?[-/.年년] ?(?P<month>\d\d?) ?[-/.月월] ?(?P<day>\d\d?)(?!\d)[日일]?",
         rf"(?<![\d./-])(?P<day>\d\d?)(?P<mark>[./-]) ?(?P<month>\d\d?)(?P=mark) ?(?P<year>{_YEAR}|\d\d(?!\.\d))(?!\d)",
-        rf"(?<![\d:])(?P<day>\d\d?){_ORDINAL}[. /-]{{0,2}}(?:de |of )?(?P<month>{_WORD})[., /-]{{0,3}}(?:del? )?"
+        rf"(?<![\d:])(?P<day>\d\d?){_ORDINAL}[. /-]{{0,2}}(?:de |of )?(?P<month>{_WORD})[., /-]{{0,3}}(?:del? |พ\.ศ\. ?)?"
         r"(?P<year>\d{4})(?!\d)",
         rf"(?<!\w)(?P<month>{_WORD})[., /-]{{1,2}}(?P<day>\d\d?) ?{_ORDINAL}[., /-]{{1,3}}(?P<year>\d{{4}})(?!\d)",
         rf"(?<!\d)(?P<year>{_YEAR})[. -]{{1,2}}(?P<month>{_WORD})[. -]{{1,2}}(?P<day>\d\d?)(?![\d:])",
@@ -53,11 +59,15 @@ def _date(match: re.Match[str], language: str) -> date | None:
     year, day, name = int(match["year"]), int(match["day"]), match["month"]
     month = int(name) if name.isdecimal() else _month_numbers(language.partition("-")[0]).get(name.casefold(), 0)
     if mark := match.groupdict().get("mark"):
-        month_first = mark != "." and language in ("", "en", "en-us")
+        month_first = mark != "." and language in _MONTH_FIRST
         if month > 12 or (month_first and day <= 12):
             day, month = month, day
     if year < 100:
         year += 2000 if year < 70 else 1900
+    elif year in _BUDDHIST_YEARS:
+        if not (language.startswith("th") or language.endswith("-th") or _THAI.search(name)):
+            return None
+        year -= _BUDDHIST_ERA
     with suppress(ValueError):
         return date(year, month, day)
     return None

@@ -2,8 +2,10 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from functools import cached_property
 from operator import attrgetter
+from typing import Any, TypeVar
 
 from lxml.html import HtmlElement
 
@@ -13,10 +15,14 @@ from emodels_pipeline.document.page import Page, Span
 from emodels_pipeline.document.tree import parse_html
 from emodels_pipeline.errors import PageError
 
+T = TypeVar("T")
+
 MAX_PAGE_BYTES = 20_000_000
 
 _BINARY_TYPE = re.compile(r"\s*(image|audio|video|font)/|\s*application/(pdf|zip|gzip)", re.IGNORECASE)
 _BINARY_START = re.compile(r"%PDF-|[^<]{0,256}?[\x00-\x08\x0e-\x1a]")
+# Countries' domains that are sold to everyone, and so say nothing of a site's readers.
+_GENERIC_DOMAINS = frozenset({"ai", "cc", "co", "fm", "gg", "io", "ly", "me", "sh", "so", "to", "tv", "ws"})
 _OFFSET, _START, _END = attrgetter("offset"), attrgetter("start"), attrgetter("end")
 
 
@@ -27,6 +33,14 @@ class Document:
         self.page = page
         self.url = page.url
         self._positions: dict[TextNode, list[int]] = {}
+        self._derived: dict[object, Any] = {}
+
+    def derived(self, make: Callable[["Document"], T]) -> T:
+        """Return `make(self)`, which is worked out once for all who read this page."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        made: T = self._derived[make]
+        return made
 
     @cached_property
     def tree(self) -> HtmlElement:
@@ -53,6 +67,15 @@ class Document:
     def nodes(self) -> list[TextNode]:
         """The non-blank text nodes, in order."""
         return self._rendering.nodes
+
+    @cached_property
+    def locale(self) -> str:
+        """The declared language and its country, as `en-gb`. Where it names none, the site's domain may."""
+        declared = self.tree.get("lang", "").strip().lower().replace("_", "-")
+        domain = self.page.site.rpartition(".")[2] if "." in self.page.site else ""
+        if "-" in declared or len(domain) != 2 or not domain.isalpha() or domain in _GENERIC_DOMAINS:
+            return declared
+        return f"{declared or 'en'}-{'gb' if domain == 'uk' else domain}"
 
     def nodes_in(self, element: HtmlElement) -> range:
         """Return the indexes of the nodes under an element. If it has none, the empty range is still at its place."""

@@ -89,3 +89,4 @@ class LabelledPage:
     page: Page
     labels: Mapping[str, Value]
     spans: Mapping[str, Sequence[Span | None]] = field(default_factory=dict)
+    by_person: bool = False

@@ -1,22 +1,25 @@
-"""What a page says of itself to machines: JSON-LD, microdata and meta tags."""
+"""The one way to walk a page's structured data: objects and values that know their paths."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from html import unescape
-from typing import Any, Literal, NamedTuple
-
-from lxml.html import HtmlElement
+from itertools import islice
+from typing import Any, NamedTuple
 
 from emodels_pipeline.document.document import Document
-
-Source = Literal["json-ld", "microdata", "meta"]
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.syntaxes import MICRODATA, RDFA, Item, attribute_items, json_ld_items
 
 _MAX_DEPTH = 12
-# Numbers stay as they are written, so that a price of 12.50 keeps its zero.
-_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str)
+_MOST_OBJECTS = 5000
+_MOST_VALUES = 200
+_MOST_TWINS = 8
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
-_VALUE_ATTRIBUTES = {"a": "href", "link": "href", "img": "src", "time": "datetime", "data": "value", "meter": "value"}
+# Objects under these properties describe something other than the page's subject.
+_ELSEWHERE = frozenset({"itemlistelement", "isrelatedto", "issimilarto", "isaccessoryorsparepartfor", "hasvariant"})
 
 
 class Datum(NamedTuple):
@@ -25,23 +28,7 @@ class Datum(NamedTuple):
     path: str
     key: str
     text: str
-    source: Source
-
-
-def items_by_source(document: Document) -> dict[Source, list[dict[str, Any]]]:
-    """Return the page's top-level JSON-LD objects, and its microdata in the same form. Broken blocks are left out."""
-    return {"json-ld": _json_ld(document), "microdata": _microdata(document)}
-
-
-def items(document: Document) -> list[dict[str, Any]]:
-    return [item for objects in items_by_source(document).values() for item in objects]
-
-
-def types_of(item: dict[str, Any]) -> list[str]:
-    """Return an object's types without their vocabulary, as `Product`."""
-    declared = item.get("@type", [])
-    names = declared if isinstance(declared, list) else [declared]
-    return [re.split(r"[/:#]", name)[-1] for name in names if isinstance(name, str)]
+    source: str
 
 
 def plain_text(markup: str) -> str:
@@ -49,82 +36,159 @@ def plain_text(markup: str) -> str:
     return " ".join(unescape(_TAG.sub(" ", unescape(markup))).split()).encode(errors="replace").decode()
 
 
+@dataclass(frozen=True)
+class Node:
+    """An object or a value of the markup. The empty one stands for an object that the page lacks."""
+
+    data: Any = None
+    path: str = ""
+    by_id: Mapping[str, list["Node"]] = field(default_factory=dict, repr=False, compare=False)
+
+    def __bool__(self) -> bool:
+        return self.data is not None
+
+    @property
+    def id(self) -> str | None:
+        return str(self.data["@id"]) if isinstance(self.data, dict) and "@id" in self.data else None
+
+    @property
+    def types(self) -> list[str]:
+        """The object's types without their vocabulary, as `Product`."""
+        declared = self.data.get("@type", []) if isinstance(self.data, dict) else []
+        names = declared if isinstance(declared, list) else [declared]
+        return [re.split(r"[/:#]", name)[-1] for name in names if isinstance(name, str)]
+
+    def is_a(self, *endings: str) -> bool:
+        return any(name.lower().endswith(endings) for name in self.types)
+
+    def own_properties(self) -> Iterator[tuple[str, "Node"]]:
+        """Yield the name of each property that stands in this very object, once for each of its values."""
+        for name, value in self.data.items() if isinstance(self.data, dict) else ():
+            name = name if name.isidentifier() else plain_text(name)
+            yield from ((name, part) for part in self._values(value, f"{self.path}.{name}", 0))
+
+    def _values(self, value: object, path: str, depth: int) -> Iterator["Node"]:
+        if not isinstance(value, list):
+            yield Node(value, path, self.by_id)
+        elif depth < _MAX_DEPTH:
+            for index, part in enumerate(value):
+                yield from self._values(part, f"{path}[{index}]", depth + 1)
+
+    def properties(self) -> Iterator[tuple[str, "Node"]]:
+        """Yield its own properties, then those of the other objects with its `@id`."""
+        yield from self.own_properties()
+        for twin in self.by_id.get(self.id or "", ()):
+            if twin.data is not self.data:
+                yield from twin.own_properties()
+
+    def parts(self, route: str) -> Iterator["Node"]:
+        """Yield what a route such as `offers.price` leads to, in any letter case."""
+        wanted, _, rest = route.lower().partition(".")
+        found = islice((part for name, part in self.properties() if name.lower() == wanted), _MOST_VALUES)
+        return islice((end for part in found for end in part.parts(rest)), _MOST_VALUES) if rest else found
+
+    def texts(self, *routes: str) -> Iterator[Mention]:
+        """Yield the texts at each route in turn."""
+        for route in routes:
+            for part in self.parts(route):
+                if text := str(part.data).lower() if isinstance(part.data, bool) else part.text:
+                    yield Mention(text, path=part.path, text=text)
+
+    @property
+    def text(self) -> str:
+        """A string, a `@value`, or the `@id` of one of schema.org's own terms. Of anything else, nothing."""
+        value = self.data
+        if isinstance(value, dict):
+            value = value.get("@value") or (self.id if "schema.org/" in (self.id or "") else None)
+        return plain_text(value) if isinstance(value, str) else ""
+
+    def leaves(self, key: str, source: str, depth: int = 0) -> Iterator[Datum]:
+        if text := self.text:
+            yield Datum(self.path, key, text, source)
+        for name, part in self.own_properties() if depth < _MAX_DEPTH else ():
+            if not name.startswith("@"):
+                yield from part.leaves(f"{key}.{name}", source, depth + 1)
+
+
+class Markup:
+    """A page's meta tags and schema.org objects. Get it by `document.derived(Markup)`."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._by_id: dict[str, list[Node]] = {}
+
+    @cached_property
+    def meta_values(self) -> list[Datum]:
+        return [
+            Datum(f"meta[{name}]", name.lower(), text, "meta")
+            for element in self._document.tree.iter("meta")
+            if (name := element.get("property") or element.get("name"))
+            if (text := plain_text(element.get("content", "")))
+        ]
+
+    def meta(self, *names: str) -> list[Mention]:
+        return [mention for name in names for mention in self._meta.get(name, ())]
+
+    def json_ld_values(self) -> list[Datum]:
+        """Return the JSON-LD's values alone, which needs no rendering of the page."""
+        return list(_leaves(self._json_ld, "json-ld"))
+
+    def values(self) -> Iterator[Datum]:
+        """Yield every value in the page's meta tags, JSON-LD, microdata and RDFa."""
+        yield from self.meta_values
+        yield from _leaves(self._json_ld, "json-ld")
+        yield from _leaves(self._in_attributes, "microdata")
+
+    def objects(self, *endings: str) -> list[Node]:
+        """Return the objects whose type, in lower case, has one of these endings, outer ones first."""
+        return [node for node in self._objects if node.is_a(*endings)]
+
+    @cached_property
+    def _meta(self) -> dict[str, list[Mention]]:
+        by_name = defaultdict(list)
+        for datum in self.meta_values:
+            by_name[datum.key].append(Mention(datum.text, path=datum.path, text=datum.text))
+        return by_name
+
+    @cached_property
+    def _json_ld(self) -> list[Node]:
+        return self._roots(json_ld_items(self._document), "json-ld")
+
+    @cached_property
+    def _in_attributes(self) -> list[Node]:
+        microdata, rdfa = (attribute_items(self._document, syntax) for syntax in (MICRODATA, RDFA))
+        return [*self._roots(microdata, "microdata"), *self._roots(rdfa, "rdfa")]
+
+    def _roots(self, items: list[Item], source: str) -> list[Node]:
+        return [Node(item, f"{source}[{index}]", self._by_id) for index, item in enumerate(items)]
+
+    @cached_property
+    def _objects(self) -> list[Node]:
+        objects: list[Node] = []
+        waiting = deque((node, True) for node in (*self._json_ld, *self._in_attributes))
+        for _ in range(_MOST_OBJECTS):
+            if not waiting:
+                break
+            node, is_about_page = waiting.popleft()
+            if is_about_page:
+                objects.append(node)
+            if node.id and not node.data.keys() <= {"@id", "@type"}:
+                twins = self._by_id.setdefault(node.id, [])
+                twins += [node] if len(twins) < _MOST_TWINS else []
+            for name, part in node.own_properties():
+                if isinstance(part.data, dict):
+                    waiting.append((part, is_about_page and name.lower() not in _ELSEWHERE))
+        return objects
+
+
 def structured_values(document: Document) -> list[Datum]:
-    """Return every value in the page's meta tags, JSON-LD and microdata."""
-    values = [
-        Datum(f"meta[{name}]", name.lower(), text, "meta")
-        for element in document.tree.iter("meta")
-        if (name := element.get("property") or element.get("name")) and (text := plain_text(element.get("content", "")))
-    ]
-    return [*values, *json_ld_values(document), *_values(_microdata(document), "microdata")]
+    return list(document.derived(Markup).values())
 
 
 def json_ld_values(document: Document) -> list[Datum]:
-    """Return the JSON-LD's values alone, which needs no rendering of the page."""
-    return list(_values(_json_ld(document), "json-ld"))
+    return document.derived(Markup).json_ld_values()
 
 
-def _values(objects: list[dict[str, Any]], source: Source) -> Iterator[Datum]:
-    for index, item in enumerate(objects):
-        kind = next(iter(types_of(item)), "Thing")
-        yield from (Datum(*value, source) for value in _flatten(item, f"{source}[{index}]", kind, 0))
-
-
-def _flatten(value: object, path: str, key: str, depth: int) -> Iterator[tuple[str, str, str]]:
-    if isinstance(value, str):
-        if text := plain_text(value):
-            yield path, key, text
-    elif isinstance(value, dict) and depth < _MAX_DEPTH:
-        for name, part in value.items():
-            if not name.startswith("@"):
-                name = plain_text(name)
-                yield from _flatten(part, f"{path}.{name}", f"{key}.{name}", depth + 1)
-    elif isinstance(value, list) and depth < _MAX_DEPTH:
-        for index, part in enumerate(value):
-            yield from _flatten(part, f"{path}[{index}]", key, depth + 1)
-
-
-def _json_ld(document: Document) -> list[dict[str, Any]]:
-    objects = []
-    for script in document.tree.iter("script"):
-        text = script.text or ""
-        if "ld+json" in script.get("type", "").lower() and (opening := re.search(r"\{|\[(?!CDATA)\s*\{", text)):
-            try:
-                block, _ = _DECODER.raw_decode(text, opening.start())
-            except (ValueError, RecursionError):
-                continue
-            for item in _objects(block):
-                objects += _objects(item["@graph"]) if "@graph" in item else [item]
-    return objects
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
-
-
-def _microdata(document: Document) -> list[dict[str, Any]]:
-    objects: list[dict[str, Any]] = []
-    scopes: dict[HtmlElement, dict[str, Any]] = {}
-    for element in document.tree.xpath("//*[@itemscope or @itemprop]"):
-        owner = next((scopes[ancestor] for ancestor in element.iterancestors() if ancestor in scopes), None)
-        names = element.get("itemprop", "").split() if owner is not None else []
-        if element.get("itemscope") is not None:
-            scopes[element] = {"@type": element.get("itemtype", "").rpartition("/")[2]}
-            objects += [] if names else [scopes[element]]
-        for name in names:
-            _add(owner or {}, name, scopes.get(element) or _property_value(document, element))
-    return objects
-
-
-def _add(item: dict[str, Any], name: str, value: object) -> None:
-    if isinstance(item.get(name), list):
-        item[name].append(value)
-    else:
-        item[name] = [item[name], value] if name in item else value
-
-
-def _property_value(document: Document, element: HtmlElement) -> str:
-    if value := element.get("content") or element.get(_VALUE_ATTRIBUTES.get(str(element.tag), "content")):
-        return value
-    nodes = document.nodes_in(element)
-    return document.text[slice(*document.text_slice(nodes))] if nodes else ""
+def _leaves(roots: Iterable[Node], source: str) -> Iterator[Datum]:
+    for root in roots:
+        yield from root.leaves(next(iter(root.types), "") or "Thing", source)

@@ -21,6 +21,11 @@ def parse_price(text: str) -> Decimal | None:
     return -amount if amount and _MINUS.search(text[max(match.start() - 3, 0) : match.start()]) else amount
 
 
+def stated_number(text: str) -> Decimal | None:
+    """Return a number in markup or a script, where a lone dot is a decimal point whatever follows it."""
+    return Decimal(text) if re.fullmatch(r"-?[0-9]{1,30}\.[0-9]{1,30}", text) else parse_price(text)
+
+
 def shape(text: str) -> str:
     """Return the text's pattern: `Aa` for a capitalised word, `9` for a run of digits, marks as they are."""
     classes = ("9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text)

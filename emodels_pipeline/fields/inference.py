@@ -30,6 +30,8 @@ def _element_type(texts: list[str]) -> Field:
     def mostly(matches: Iterable[object]) -> bool:
         return bool(texts) and sum(map(bool, matches)) >= _AGREEMENT * len(texts)
 
+    if texts and {text.lower() for text in texts} <= {"true", "false"}:
+        return Field("boolean", normalised=True)
     if mostly(map(ISO_DATE.fullmatch, texts)):
         return Field("date", normalised=True)
     if mostly(map(PLAIN_NUMBER.fullmatch, texts)):

@@ -1,9 +1,9 @@
 """From a field's options to its value and evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from emodels_pipeline.document import Document, Evidence, Proof, Value
-from emodels_pipeline.models.features.sheet import Sheet
 from emodels_pipeline.models.options import Option
 from emodels_pipeline.models.storage import StoredField
 
@@ -13,23 +13,22 @@ def offered(options: Sequence[Option], is_list: bool) -> Sequence[Option]:
     return options if is_list else options[:1]
 
 
-def answer(
-    document: Document, sheet: Sheet, options: Sequence[Option], field: StoredField, threshold: float
-) -> tuple[Value, Proof]:
-    values: list[Value] = []
-    proofs: list[Proof] = []
-    for option in sorted(offered(options, field.type.is_list), key=lambda o: (sheet.spans[o.rows[0], 0], o.rows[0])):
-        confidence = field.calibration.confidence(option.chance)
-        if confidence >= threshold and (value := field.type.spell(option.text(sheet), sheet.url, sheet.language)):
-            values.append(value)
-            proofs.append(_evidence(document, sheet, option, confidence))
-    if not values:
+def answer(document: Document, options: Sequence[Option], stored: StoredField, threshold: float) -> tuple[Value, Proof]:
+    in_order = sorted(offered(options, stored.field.is_list), key=attrgetter("order"))
+    found = list(spelled(document, in_order, stored, threshold))
+    if not found:
         return None, None
-    return (values, proofs) if field.type.is_list else (values[0], proofs[0])
+    return ([value for value, _ in found], [evidence for _, evidence in found]) if stored.field.is_list else found[0]
 
 
-def _evidence(document: Document, sheet: Sheet, option: Option, confidence: float) -> Evidence:
-    if hidden := sheet.hidden.get(option.rows[0]):
-        return Evidence(hidden.text, confidence, "model", path=hidden.path)
-    start, end = document.span(*(option.span or sheet.spans[option.rows[0]].tolist()))
-    return Evidence(document.markdown[start:end], confidence, "model", start, end)
+def spelled(
+    document: Document, options: Sequence[Option], stored: StoredField, threshold: float
+) -> Iterator[tuple[str, Evidence]]:
+    """Yield the value and the evidence of each option that is valid and sure enough."""
+    for option in options:
+        confidence = stored.calibration.confidence(option.chance)
+        spell = stored.field.spell if option.mention.place else stored.field.spell_stated
+        if confidence >= threshold and (
+            value := option.spelled or spell(option.mention.value, document.url, document.locale)
+        ):
+            yield value, option.mention.evidence(document, confidence, "model")

@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
-from emodels_pipeline.models.options import Option, with_chances
+from emodels_pipeline.document.values import parse_price
+from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
+from emodels_pipeline.models.options import Option, Options, with_chances
 
 # A field with this chance counts as being on the page.
 _SEEN = 0.1
@@ -13,23 +16,36 @@ _SEEN = 0.1
 _SHARES = (0.25, 0.65)
 
 
-def doubting_kind(options: Mapping[str, list[Option]], usual: Collection[str]) -> dict[str, list[Option]]:
+def discount_other_pages(options: Options, usual: Collection[str]) -> Options:
     """Lower a field's chances on a page that lacks most of the other fields which such items nearly always have."""
     seen = {name: min(max((option.chance for option in options[name]), default=0) / _SEEN, 1) for name in usual}
-    doubted = {}
+    discounted = {}
     for name, found in options.items():
         share = np.mean([value for other, value in seen.items() if other != name] or [1])
         trust = float(np.interp(share, _SHARES, (0, 1)))
-        doubted[name] = [replace(option, chance=option.chance * trust) for option in found]
-    return doubted
+        discounted[name] = [replace(option, chance=option.chance * trust) for option in found]
+    return discounted
 
 
-def yielding(options: Mapping[str, list[Option]]) -> dict[str, list[Option]]:
+def discount_shared_values(options: Options) -> Options:
     """Weaken a field's doubtful claim to a value that another field has a better claim to."""
-    claims: dict[int, float] = {}
+    best: dict[int, float] = {}
     for option in (option for found in options.values() for option in found):
-        claims[option.key] = max(option.chance, claims.get(option.key, 0))
+        best[option.key] = max(option.chance, best.get(option.key, 0))
     return {
-        name: with_chances(found, [o.chance * (1 - (claims[o.key] - o.chance) * (o.chance < 0.5)) for o in found])
+        name: with_chances(found, [o.chance * (1 - (best[o.key] - o.chance) * (o.chance < 0.5)) for o in found])
         for name, found in options.items()
     }
+
+
+def keep_former_price_higher(options: Options, roles: Mapping[str, str | None]) -> Options:
+    prices = [_amount(found[0]) for name, found in options.items() if found and roles[name] == PRICE.name]
+    return {
+        name: [o for o in found if _amount(o) > max(prices, default=0)] if roles[name] == FORMER_PRICE.name else found
+        for name, found in options.items()
+    }
+
+
+def _amount(option: Option) -> Decimal:
+    # A role has read its own values already, and spelled them plainly.
+    return Decimal(option.mention.value) if option.spelled else parse_price(option.mention.value) or Decimal(0)

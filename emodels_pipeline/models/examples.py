@@ -1,9 +1,8 @@
-"""Labelled pages as sheets, with the candidates that their labels make right."""
+"""Labelled pages as the engine sees them, with the candidates that their labels make right."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from html import unescape
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.document.align import Slice, leaves
-from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.features.sheet import Sheet
-from emodels_pipeline.models.features.text import number_key, value_key
-from emodels_pipeline.models.features.tokens import Ints
+from emodels_pipeline.models.features.table import CandidateTable
+from emodels_pipeline.models.keys import label_key
+from emodels_pipeline.models.options import Options
+from emodels_pipeline.models.weighing import RoleValues
 
 Mask = NDArray[np.bool_]
 
@@ -35,38 +34,39 @@ class Truth(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """A sheet, and the truth of each field whose label is known."""
+    """A page's candidates, the truth of each field whose label is known, and what the fields' roles find."""
 
-    sheet: Sheet
+    table: CandidateTable
     truths: dict[str, Truth]
+    role_values: dict[str, RoleValues] = field(default_factory=dict)
 
 
-def _key_of(text: str, field: Field, on_page: Ints) -> int:
-    """Return the key that a label shares with the candidates that spell it. The page settles `03/04/2025`."""
-    if field.normalised and field.kind == "number":
-        return number_key(text)
-    if field.normalised and field.kind == "date" and (days := date_readings(text)):
-        return max((value_key(day.isoformat()) for day in days), key=on_page.__contains__)
-    return value_key(unescape(text))
+class Ranked(NamedTuple):
+    """An example, and the options that a model which had not seen its site gave it."""
+
+    example: Example
+    options: Options
 
 
-def make_example(labelled: LabelledPage, document: Document, sheet: Sheet, fields: Mapping[str, Field]) -> Example:
+def truths_of(
+    labelled: LabelledPage, document: Document, table: CandidateTable, fields: Mapping[str, Field]
+) -> dict[str, Truth]:
     truths = {}
     for name in (name for name in fields if name in labelled.labels):
         texts = [text.strip() for text in leaves(labelled.labels[name]) if text.strip()]
         places = [document.text_range(span) for span in labelled.spans.get(name, ()) if span]
-        truths[name] = truth_of(texts, places, sheet, fields[name])
-    return Example(sheet, truths)
+        truths[name] = truth_of(texts, places, table, fields[name])
+    return truths
 
 
-def truth_of(texts: list[str], places: list[Slice], sheet: Sheet, field: Field) -> Truth:
-    candidate_keys = sheet.keys_as(field)
-    keys = Counter(_key_of(text, field, candidate_keys) for text in texts)
+def truth_of(texts: list[str], places: list[Slice], table: CandidateTable, field: Field) -> Truth:
+    candidate_keys = table.keys_as(field)
+    keys = Counter(label_key(text, field, candidate_keys) for text in texts)
     right = np.isin(candidate_keys, list(keys)) & (candidate_keys != 0)
-    marked = np.zeros(len(sheet), bool)
+    marked = np.zeros(len(table), bool)
     for start, end in places:
-        marked |= right & (sheet.spans[:, 0] < end) & (sheet.spans[:, 1] > start)
-    marked = marked | (right & (sheet.spans[:, 0] < 0)) if marked.any() else right
+        marked |= right & (table.spans[:, 0] < end) & (table.spans[:, 1] > start)
+    marked = marked | (right & (table.spans[:, 0] < 0)) if marked.any() else right
     # A label that the page lacks says nothing of which candidates are wrong, so it is never taught as absent.
     return Truth(texts, keys, right, marked, 2 * len(set(candidate_keys[right])) >= len(keys))
 
@@ -74,5 +74,5 @@ def truth_of(texts: list[str], places: list[Slice], sheet: Sheet, field: Field) 
 def by_site(examples: Iterable[Example]) -> dict[str, list[Example]]:
     sites = defaultdict(list)
     for example in examples:
-        sites[example.sheet.site].append(example)
+        sites[example.table.site].append(example)
     return dict(sites)

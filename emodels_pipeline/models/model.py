@@ -1,78 +1,28 @@
-"""A trained model: pages in, items with their evidence out."""
+"""What every model offers, whatever its format, and the ways to get one."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+import json
+import zipfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal
 
-from emodels_pipeline.document import Document, Result
-from emodels_pipeline.document.error_page import is_error_page
-from emodels_pipeline.errors import PageError, UsageError
+from emodels_pipeline.document import Document, Evidence, Result
+from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.answers import answer
-from emodels_pipeline.models.cross_checks import doubting_kind, yielding
-from emodels_pipeline.models.features.sheet import Sheet, make_sheet
-from emodels_pipeline.models.features.tokens import load_table
-from emodels_pipeline.models.options import Option, options_of
-from emodels_pipeline.models.ranking.matching import Matcher, site_features, spoken
-from emodels_pipeline.models.ranking.ranker import Ranker
-from emodels_pipeline.models.reading.blend import Blend, reader_alone
-from emodels_pipeline.models.reading.passages import SURE, passages
-from emodels_pipeline.models.reading.reader import DEFAULT_READER, Reader
-from emodels_pipeline.models.storage import READER_FOLDER, StoredField, StoredModel, pretrained_folder
-from emodels_pipeline.models.vote import vote as vote_on
 
 ReaderMode = Literal["tuned", "untuned", "none", "untuned-alone"]
-Options = dict[str, list[Option]]
-
-_USUAL_PRESENCE = 0.95
-_LINK_WORDS = frozenset({"url", "link", "image", "photo"})
 
 
-class Model:
-    """`reader` is the tuned reader or its folder. Without one, the base model reads as it is, if there is one."""
+class Model(ABC):
+    """Pages in, items with their evidence out. `base_model` names the reader's, if it has one."""
 
-    def __init__(self, stored: StoredModel, reader: Reader | Path | None = None) -> None:
-        self.stored = stored
-        self.fields: dict[str, Field] = {name: field.type for name, field in stored.fields.items()}
-        self._table = load_table(stored.encoder)
-        self._reader_source = reader
-        matchers = {name: Matcher(name, f.type, f.profile, self._table) for name, f in stored.fields.items()}
-        self.ranker = Ranker(stored.shared, matchers, {name: field.trees for name, field in stored.fields.items()})
-        self._usual = [name for name, f in stored.fields.items() if f.profile and f.profile.presence > _USUAL_PRESENCE]
+    fields: Mapping[str, Field]
+    base_model: str | None = None
+    # Whether a reader was trained, and left out because it did not help on the validation pages.
+    reader_dropped: bool = False
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        reader = folder / READER_FOLDER
-        return cls(StoredModel.load(folder), reader if reader.is_dir() else None)
-
-    @classmethod
-    def builtin(cls, name: Literal["article", "job"]) -> Self:
-        return cls.load(pretrained_folder() / name)
-
-    @classmethod
-    def for_fields(cls, names: Iterable[str]) -> Self:
-        """Return a model that needs no training. It knows some fields from examples, and the others by their names."""
-        known = StoredModel.load(pretrained_folder() / "fields")
-        fields = {name: known.fields.get(spoken(name)) or _by_name(name) for name in map(str.strip, names) if name}
-        if not fields:
-            raise UsageError("Name at least one field, as in --fields phone,address.")
-        model = cls(replace(known, fields=fields, base_model=DEFAULT_READER))
-        # The fields may come from different kinds of item, so one's absence says nothing of another.
-        model._usual = []
-        return model
-
-    def warm(self) -> None:
-        """Load the reader now, so that processes forked later share it."""
-        if self.stored.base_model:
-            _ = self._tuned
-
-    def thresholds(self, precision: float | None = None) -> dict[str, float]:
-        """Return the confidence that each field's values need: for the best F1, or for a precision."""
-        return {name: field.calibration.threshold_for(precision) for name, field in self.stored.fields.items()}
-
+    @abstractmethod
     def read(
         self,
         documents: Sequence[Document],
@@ -82,73 +32,57 @@ class Model:
         vote: bool = True,
     ) -> list[Result]:
         """Return a result for each document. With `vote`, the pages of one site inform each other."""
-        limits = self.thresholds() | dict(thresholds or {})
-        results = [Result(document.url, dict.fromkeys(self.fields)) for document in documents]
-        sites: dict[str | int, dict[int, Sheet]] = defaultdict(dict)
-        for index, document in enumerate(documents):
-            try:
-                if sheet := self.sheet(document):
-                    sites[sheet.site if vote else index][index] = sheet
-            except PageError as error:
-                results[index] = Result(document.url, error=str(error))
-        for site in sites.values():
-            sheets = list(site.values())
-            consulted = [self.consult(sheet, self.rank(sheet, sheets), reader) for sheet in sheets]
-            # The baseline is left as it chose: the checks of `settle` need calibrated chances.
-            chosen = consulted if reader == "untuned-alone" else self.settle(sheets, consulted)
-            for (index, sheet), options in zip(site.items(), chosen, strict=True):
-                results[index] = self._result(documents[index], sheet, options, limits)
-        return results
 
-    def sheet(self, document: Document) -> Sheet | None:
-        if is_error_page(document):
-            return None
-        return make_sheet(document, self._table, self.stored.visible_only, self.fields.values())
+    @abstractmethod
+    def thresholds(self, precision: float | None = None) -> dict[str, float]:
+        """Return the confidence that each field's values need: for the best F1, or for a precision."""
 
-    def rank(self, sheet: Sheet, site: Sequence[Sheet]) -> Options:
-        shortlists = self.ranker.refine(self.ranker.shortlists(sheet, site_features(sheet, site)))
-        return {name: options_of(sheet, found, self.fields[name].is_list) for name, found in shortlists.items()}
+    def warm(self) -> None:  # noqa: B027 (a model need not have anything to load)
+        """Load now what the first page would, so that processes forked later share it."""
 
-    def consult(self, sheet: Sheet, options: Options, mode: ReaderMode) -> Options:
-        """Let the reader weigh the choices that the ranker is unsure of."""
-        if mode == "none" or not self.stored.base_model:
-            return options
-        blend, alone = self.stored.blend if mode == "tuned" else Blend(), mode == "untuned-alone"
-        consulted = {}
-        for name, found in options.items():
-            field = self.fields[name]
-            asked = passages(sheet, name, found, field.is_list, None if alone else SURE)
-            readings = [(self._tuned if mode == "tuned" else self._untuned).read(passage) for passage in asked]
-            consulted[name] = reader_alone(readings, field) if alone else blend.apply(found, readings, field)
-        return consulted
+    def alternatives(self, document: Document) -> dict[str, list[tuple[str, Evidence]]]:
+        """Return the likeliest values of each field, however unsure they are."""
+        return {}
 
-    def settle(self, sheets: Sequence[Sheet], options: Sequence[Options]) -> list[Options]:
-        """Let the pages of one site vote, then check each page's fields against each other."""
-        voted = {
-            name: vote_on(sheets, [page.get(name, []) for page in options], field.is_list)
-            for name, field in self.fields.items()
-        }
-        pages = ({name: voted[name][page] for name in voted} for page in range(len(sheets)))
-        return [doubting_kind(yielding(page), self._usual) for page in pages]
+    @staticmethod
+    def load(folder: Path) -> "Model":
+        try:
+            return _load(folder, json.loads((folder / "model.json").read_bytes()))
+        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+            raise EmodelsError(
+                f"{folder} is not a whole model ({error}). Train it again, or promote another."
+            ) from error
 
-    def _result(self, document: Document, sheet: Sheet, options: Options, thresholds: Mapping[str, float]) -> Result:
-        answers = {
-            name: answer(document, sheet, options.get(name, []), field, thresholds[name])
-            for name, field in self.stored.fields.items()
-        }
-        item = {name: value for name, (value, _) in answers.items()}
-        return Result(document.url, item, {name: proof for name, (_, proof) in answers.items() if proof})
+    @staticmethod
+    def for_schema(schema: Mapping[str, Field]) -> "Model":
+        """Return a model that needs no training."""
+        from emodels_pipeline.models.untrained import untrained_model
 
-    @cached_property
-    def _tuned(self) -> Reader:
-        source = self._reader_source
-        return Reader(source) if isinstance(source, Path) else source or self._untuned
+        return untrained_model(schema)
 
-    @cached_property
-    def _untuned(self) -> Reader:
-        return Reader(self.stored.base_model or DEFAULT_READER)
+    @staticmethod
+    def for_fields(names: Sequence[str]) -> "Model":
+        from emodels_pipeline.fields.schema import Schema
+
+        return Model.for_schema(Schema.parse(names))
 
 
-def _by_name(name: str) -> StoredField:
-    is_link = not _LINK_WORDS.isdisjoint(spoken(name).split()[-1:])
-    return StoredField(Field("url", normalised=True) if is_link else Field())
+def _load(folder: Path, manifest: dict[str, Any]) -> Model:
+    from emodels_pipeline.models.storage import FORMAT, READER_FOLDER, StoredModel
+
+    if manifest["format"] > FORMAT:
+        raise EmodelsError(
+            f"{folder} holds a model of format {manifest['format']}, and this release reads up to {FORMAT}. "
+            "Upgrade emodels-pipeline."
+        )
+    # An exported model carries its encoder.
+    if "encoder" in manifest and (folder / manifest["encoder"]).is_dir():
+        manifest["encoder"] = str(folder / manifest["encoder"])
+    reader = folder / READER_FOLDER if (folder / READER_FOLDER).is_dir() else None
+    if manifest["format"] == 1:
+        from emodels_pipeline.models.format1.adapter import Format1Model
+
+        return Format1Model(folder, manifest, reader)
+    from emodels_pipeline.models.engine import Engine
+
+    return Engine(StoredModel.load(folder, manifest), reader)

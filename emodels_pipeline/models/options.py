@@ -1,82 +1,106 @@
 """The values that a page offers for a field, each with the chance that it is right."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from emodels_pipeline.models.features.sheet import Sheet
-from emodels_pipeline.models.ranking.context import Shortlist
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.models.odds import expit, softmax
+
+if TYPE_CHECKING:
+    from emodels_pipeline.models.features.table import CandidateTable
+    from emodels_pipeline.models.ranking.context import Shortlist
 
 _MAX_OPTIONS = 12
 _LEAST_ELEMENT_CHANCE = 0.02
+# A visible copy of a value makes better evidence than a meta tag, unless the ranker thinks this many times less of it.
+_VISIBLE_PREFERENCE = 20
 
 
 @dataclass(frozen=True)
 class Option:
-    """A value, and the rows that spell it, best first. The reader may have trimmed it to `span` of the page's text.
+    """A value, at its best `mention`. The chances of a single value's options add up to at most 1; the rest is none's.
 
-    For a single value the chances of a page's options add up to at most 1, and the rest is the chance of none.
+    `positions` name its places in ways that a site's pages share. `spelled` is the value, where a field type has
+    read it already, and `caption` the key of a value in the markup. `order` sorts a list's elements.
     """
 
     key: int
     chance: float
-    rows: tuple[int, ...]
-    span: tuple[int, int] | None = None
+    mention: Mention
+    positions: tuple[tuple[int, ...], ...] = ()
+    spelled: str | None = None
+    caption: str = ""
+    order: tuple[int, int] = (-1, 0)
+    is_trimmed: bool = False
 
-    def text(self, sheet: Sheet) -> str:
-        return sheet.page_text[slice(*self.span)] if self.span else sheet.text(self.rows[0])
+
+Options = dict[str, list[Option]]
 
 
-def options_of(sheet: Sheet, shortlist: Shortlist, is_list: bool) -> list[Option]:
+def options_of(table: "CandidateTable", shortlist: "Shortlist", is_list: bool) -> list[Option]:
     """Return the options, likeliest first."""
-    return _elements(sheet, shortlist) if is_list else _values(sheet, shortlist)
+    return _elements(table, shortlist) if is_list else _values(table, shortlist)
 
 
-def _values(sheet: Sheet, shortlist: Shortlist) -> list[Option]:
+def option_at(table: "CandidateTable", rows: Sequence[int], key: int, chance: float) -> Option:
+    """Name the two likeliest places in two ways each: by caption, and by rank among the elements of one path."""
+    positions = tuple(
+        (int(table.paths[row]), mark)
+        for row in rows[:2]
+        for mark in (int(table.captions[row]), -round(table.feature(row, "path_rank") * 100))
+    )
+    hidden, order = table.hidden.get(rows[0]), (int(table.spans[rows[0], 0]), rows[0])
+    return Option(key, chance, table.mention(rows[0]), positions, caption=hidden.caption if hidden else "", order=order)
+
+
+def _values(table: "CandidateTable", shortlist: "Shortlist") -> list[Option]:
     chances = softmax(np.append(shortlist.scores, 0))[:-1]
-    # A visible copy of a value makes better evidence than a meta tag, unless the ranker thinks far less of it.
-    preference = chances * np.where(sheet.spans[shortlist.rows, 0] >= 0, 20, 1)
-    groups = defaultdict(list)
+    preference = chances * np.where(table.spans[shortlist.rows, 0] >= 0, _VISIBLE_PREFERENCE, 1)
+    copies = defaultdict(list)
     for index in np.argsort(-preference, kind="stable"):
-        groups[int(shortlist.keys[index])].append(index)
+        copies[int(shortlist.keys[index])].append(index)
     options = [
-        Option(key, float(chances[indexes].sum()), tuple(shortlist.rows[indexes].tolist()))
-        for key, indexes in groups.items()
+        option_at(table, shortlist.rows[indexes].tolist(), key, float(chances[indexes].sum()))
+        for key, indexes in copies.items()
     ]
     return likeliest_first(options)[:_MAX_OPTIONS]
 
 
-def _elements(sheet: Sheet, shortlist: Shortlist) -> list[Option]:
+def _elements(table: "CandidateTable", shortlist: "Shortlist") -> list[Option]:
     """Return a list's possible elements: from the visible text or from structured data, and not overlapping."""
     ranked = shortlist.best(len(shortlist.rows))
     found = [
-        Option(int(key), float(chance), (int(row),))
+        option_at(table, [int(row)], int(key), float(chance))
         for row, key, chance in zip(ranked.rows, ranked.keys, expit(ranked.scores), strict=True)
         if chance >= _LEAST_ELEMENT_CHANCE
     ]
-    sources = (_apart(sheet, [o for o in found if (o.rows[0] in sheet.hidden) == hidden]) for hidden in (False, True))
-    return max((_without_copies(sheet, kept) for kept in sources), key=lambda kept: sum(o.chance**2 for o in kept))
+    sources = _apart([o for o in found if o.mention.place]), [o for o in found if not o.mention.place]
+    return max(map(_without_copies, sources), key=lambda kept: sum(option.chance**2 for option in kept))
 
 
-def _apart(sheet: Sheet, options: list[Option]) -> list[Option]:
+def _apart(options: list[Option]) -> list[Option]:
     kept: list[Option] = []
+    taken: list[tuple[int, int]] = []
     for option in options:
-        start, end = sheet.spans[option.rows[0]]
-        if not any(start < other[1] and other[0] < end for other in (sheet.spans[o.rows[0]] for o in kept)):
+        start, end = option.mention.place or (0, 0)
+        if not any(start < other_end and other_start < end for other_start, other_end in taken):
             kept.append(option)
+            taken.append((start, end))
     return kept
 
 
-def _without_copies(sheet: Sheet, options: list[Option]) -> list[Option]:
+def _without_copies(options: list[Option]) -> list[Option]:
     """Drop a second printing of the list, but keep an element that one list has twice."""
     likely = Counter(option.key for option in options if option.chance > 0.3)
     printed_twice = 2 * sum(count > 1 for count in likely.values()) > len(likely)
     paths: dict[int, int] = {}
     kept = []
     for option in options:
-        path = int(sheet.paths[option.rows[0]])
+        path = option.positions[0][0]
         if option.key not in paths or (paths[option.key] == path and not printed_twice):
             kept.append(option)
         paths.setdefault(option.key, path)

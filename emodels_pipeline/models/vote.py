@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from emodels_pipeline.models.features.sheet import Sheet
 from emodels_pipeline.models.options import Option, with_chances
 
 _MIN_PAGES = 3
@@ -13,11 +12,11 @@ _SELF_WEIGHT = 1
 _MAX_LIFT = 15
 
 
-def vote(sheets: Sequence[Sheet], options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
+def vote(options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
     """Move each option's chance towards the chance that its position has on the site's other pages."""
-    if len(sheets) < _MIN_PAGES:
+    if len(options) < _MIN_PAGES:
         return list(options)
-    positions = [[_positions(sheet, option) for option in page] for sheet, page in zip(sheets, options, strict=True)]
+    positions = [[[(*place, o.is_trimmed) for place in o.positions] for o in page] for page in options]
     ballots: dict[tuple[int, ...], list[float]] = defaultdict(list)
     for page, places in zip(options, positions, strict=True):
         best: dict[tuple[int, ...], float] = {}
@@ -28,22 +27,12 @@ def vote(sheets: Sequence[Sheet], options: Sequence[list[Option]], is_list: bool
     voted = []
     for page, places in zip(options, positions, strict=True):
         chances = [
-            _agreed(option.chance, [ballots[position] for position in held], len(sheets))
+            _agreed(option.chance, [ballots[position] for position in held], len(options))
             for option, held in zip(page, places, strict=True)
         ]
         total = 1 if is_list else max(sum(chances), 1)
         voted.append(with_chances(page, [chance / total for chance in chances]))
     return voted
-
-
-def _positions(sheet: Sheet, option: Option) -> list[tuple[int, ...]]:
-    """Name an option's likeliest places in two ways: by caption, and by rank among elements of one path."""
-    ranks = sheet.column("path_rank")
-    return [
-        (int(sheet.paths[row]), mark, option.span is None)
-        for row in option.rows[:2]
-        for mark in (int(sheet.captions[row]), -round(float(ranks[row]) * 100))
-    ]
 
 
 def _agreed(own: float, ballots: list[list[float]], pages: int) -> float:

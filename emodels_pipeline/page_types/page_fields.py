@@ -10,10 +10,12 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import language_of
+from emodels_pipeline.document.hints import hints
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import parse_price
-from emodels_pipeline.page_types.findings import Fields, Found, distinct, first
-from emodels_pipeline.page_types.markup import Thing
-from emodels_pipeline.page_types.survey import Survey, hints
+from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.page_types.item import Parts, distinct, first
 
 _CRUMBS_HINT = re.compile(r"bread ?crumb|crumbs|ariane")
 _NOT_A_PICTURE = re.compile(
@@ -45,66 +47,69 @@ def page_language(document: Document) -> str | None:
     return declared[1] if declared and declared[1] != "en" and declared[1] in ranking[:3] else ranking[0]
 
 
-def canonical_url(survey: Survey) -> Found | None:
-    links = (link for link in survey.document.tree.iter("link") if "canonical" in link.get("rel", "").lower().split())
-    return first(survey.absolute(survey.attribute(link, "href")) for link in links)
+def canonical_url(layout: Layout) -> Mention | None:
+    links = (link for link in layout.document.tree.iter("link") if "canonical" in link.get("rel", "").lower().split())
+    return first(layout.absolute(layout.attribute(link, "href")) for link in links)
 
 
-def breadcrumbs(survey: Survey) -> list[Fields]:
-    shown = _shown_crumbs(survey)
-    return shown if len(shown) > 1 else _stated_crumbs(survey) or shown
+def breadcrumbs(layout: Layout) -> list[Parts]:
+    shown = _shown_crumbs(layout)
+    return shown if len(shown) > 1 else _stated_crumbs(layout) or shown
 
 
-def _shown_crumbs(survey: Survey) -> list[Fields]:
-    document = survey.document
+def _shown_crumbs(layout: Layout) -> list[Parts]:
+    document = layout.document
+    hinted = set(layout.named(_CRUMBS_HINT))
     for trail in document.tree.iter("nav", "ol", "ul", "div", "p", "span", "section"):
-        named = _CRUMBS_HINT.search(f"{hints(trail)} {trail.get('aria-label', '').lower()}")
+        named = trail in hinted or _CRUMBS_HINT.search(trail.get("aria-label", "").lower())
         if named and 0 < len(document.nodes_in(trail)) <= 3 * _MOST_CRUMBS and trail.find(".//a") is not None:
-            crumbs: dict[object, Fields] = {}
+            crumbs: dict[object, Parts] = {}
             for node in (document.nodes[index] for index in document.nodes_in(trail)):
-                link = next((e for e in survey.surroundings(node.element, 4) if e.tag == "a"), None)
+                link = next((e for e in layout.surroundings(node.element, 4) if e.tag == "a"), None)
                 if link is not None:
                     crumbs[link] = {
-                        "name": survey.text_of(link),
-                        "link": survey.absolute(survey.attribute(link, "href")),
+                        "name": layout.text_of(link),
+                        "link": layout.absolute(layout.attribute(link, "href")),
                     }
                 elif crumbs and (name := re.search(r"[^\s>›»/|·→\\].*(?<![\s>›»/|·→\\])", node.text)):
-                    crumbs[node] = {"name": survey.shown(node.offset + name.start(), node.offset + name.end())}
+                    crumbs[node] = {"name": layout.shown(node.offset + name.start(), node.offset + name.end())}
             return list(crumbs.values())[:_MOST_CRUMBS]
     return []
 
 
-def _stated_crumbs(survey: Survey) -> list[Fields]:
-    def position(crumb: Thing) -> float:
-        return next((float(parse_price(found.value) or 0) for found in crumb.texts("position")), 0.0)
+def _stated_crumbs(layout: Layout) -> list[Parts]:
+    def position(crumb: Node) -> float:
+        return next((float(parse_price(mention.value) or 0) for mention in crumb.texts("position")), 0.0)
 
-    trail = next(iter(survey.markup.objects("breadcrumblist")), Thing())
+    trail = next(iter(layout.markup.objects("breadcrumblist")), Node())
     return [
         {
             "name": first(crumb.texts("name", "item.name")),
-            "link": first(map(survey.absolute, crumb.texts("item", "item.@id", "item.url"))),
+            "link": first(map(layout.absolute, crumb.texts("item", "item.@id", "item.url"))),
         }
         for crumb in sorted(trail.parts("itemListElement"), key=position)[:_MOST_CRUMBS]
     ]
 
 
-def pictures(survey: Survey, images: Iterable[HtmlElement]) -> dict[str, Fields]:
+def pictures(layout: Layout, subject: Node, images: Iterable[HtmlElement]) -> dict[str, Parts]:
     """Return `mainImage` and `images`, from the markup and then from those `<img>` that are no decoration."""
-    stated = list(survey.subject.texts("image", "image.url", "image.contentUrl"))
-    tagged = [found for found in survey.markup.meta("og:image", "twitter:image") if not _is_decoration(found.value)]
-    sources = (*(stated or tagged[:1]), *islice(_sources(survey, images), _MOST_IMAGES))
-    found = distinct(url for url in map(survey.absolute, sources) if url.value)[:_MOST_IMAGES]
-    return {"mainImage": first(found), "images": found}
+    stated = list(subject.texts("image", "image.url", "image.contentUrl"))
+    tagged = [
+        mention for mention in layout.markup.meta("og:image", "twitter:image") if not _is_decoration(mention.value)
+    ]
+    sources = (*(stated or tagged[:1]), *islice(_sources(layout, images), _MOST_IMAGES))
+    mention = distinct(url for url in map(layout.absolute, sources) if url.value)[:_MOST_IMAGES]
+    return {"mainImage": first(mention), "images": mention}
 
 
 def _is_decoration(names: str) -> bool:
     return bool(_NOT_A_PICTURE.search(names.lower().replace("_", " ")))
 
 
-def _sources(survey: Survey, images: Iterable[HtmlElement]) -> Iterator[Found]:
+def _sources(layout: Layout, images: Iterable[HtmlElement]) -> Iterator[Mention]:
     for image in images:
         name = next((name for name in _LAZY_SOURCES if image.get(name, "data:")[:5] not in ("data:", "")), None)
         sizes = (re.fullmatch(r"(\d{1,4})(?:px)?", image.get(side, "")) for side in ("width", "height"))
         is_small = any(size and int(size[1]) < _SMALLEST_IMAGE for size in sizes)
         if name and not is_small and not _is_decoration(f"{hints(image)} {image.get(name, '').rpartition('/')[2]}"):
-            yield survey.attribute(image, name)
+            yield layout.attribute(image, name)

@@ -9,12 +9,11 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from emodels_pipeline.document.align import language_of
 from emodels_pipeline.document.dates import find_dates
-from emodels_pipeline.page_types.availability import buy_buttons
-from emodels_pipeline.page_types.price import shown_prices
-from emodels_pipeline.page_types.survey import Survey, hints
-from emodels_pipeline.page_types.words import words
+from emodels_pipeline.fields.availability import buy_buttons
+from emodels_pipeline.fields.layout import ARTICLE, JOB, PRODUCT, Layout
+from emodels_pipeline.fields.shown_prices import shown_prices
+from emodels_pipeline.fields.words import words
 
 WEIGHTS_FILE = "probability.json"
 
@@ -29,6 +28,8 @@ _JOB_WEIGHTS = {
     "markup_article": -2.0,
     "markup_product": -2.0,
 }
+_TYPES = {"article": ARTICLE, "product": PRODUCT, "jobPosting": JOB}
+_BYLINE_HINT = re.compile(r"author|byline")
 _PARAGRAPH = 100
 _STOCK = ("in_stock", "out_of_stock", "pre_order")
 
@@ -39,33 +40,36 @@ def _weights() -> dict[str, dict[str, float]]:
     return {**fitted, "jobPosting": _JOB_WEIGHTS}
 
 
-def probability(survey: Survey, page_type: str) -> float:
+def probability(layout: Layout, page_type: str, has_values: bool = True) -> float:
+    """A page on which nothing of the item was found is not one, whatever its address suggests."""
+    if not has_values:
+        return 0.0
     weights = _weights()[page_type]
-    odds = sum(weights.get(name, 0.0) * value for name, value in signals(survey, page_type).items())
+    odds = sum(weights.get(name, 0.0) * value for name, value in signals(layout, page_type).items())
     return round(1 / (1 + math.exp(-odds)), 4)
 
 
-def signals(survey: Survey, page_type: str) -> dict[str, float]:
+def signals(layout: Layout, page_type: str) -> dict[str, float]:
     """Return what speaks for or against a page type, each from 0 to about 1."""
     own = {"article": _article_signals, "product": _product_signals, "jobPosting": _job_signals}[page_type]
-    return {name: float(value) for name, value in (_common_signals(survey) | own(survey)).items()}
+    return {name: float(value) for name, value in (_common_signals(layout, _TYPES[page_type]) | own(layout)).items()}
 
 
 def _many(count: float, typical: float) -> float:
     return math.log1p(min(count, 4 * typical)) / math.log1p(typical)
 
 
-def _common_signals(survey: Survey) -> dict[str, float]:
-    markup, path = survey.markup, survey.url_path.lower()
-    kind = " ".join(found.value.lower() for found in markup.meta("og:type"))
+def _common_signals(layout: Layout, types: tuple[str, ...]) -> dict[str, float]:
+    markup, path = layout.markup, layout.url_path.lower()
+    kind = " ".join(mention.value.lower() for mention in markup.meta("og:type"))
     prose = sum(
         len(line.text.encode())
-        for line in survey.lines
-        if len(line.text.encode()) >= _PARAGRAPH and survey.is_main(survey.element_at(line.start))
+        for line in layout.lines
+        if len(line.text.encode()) >= _PARAGRAPH and layout.is_main(layout.element_at(line.start))
     )
     return {
         "bias": 1,
-        "markup_subject": bool(survey.subject),
+        "markup_subject": bool(layout.subject(types)),
         "markup_article": bool(markup.objects("article", "blogposting")),
         "markup_product": bool(markup.objects("product", "productgroup")),
         "markup_list": bool(markup.objects("collectionpage", "itemlist", "searchresultspage")),
@@ -73,8 +77,8 @@ def _common_signals(survey: Survey) -> dict[str, float]:
         "tagged_article": "article" in kind,
         "tagged_product": kind.endswith(("product", "item")),
         "prose": _many(prose / 300, 20),
-        "prose_share": prose / (len(survey.lower.encode()) or 1),
-        "teasers": _many(len(survey.cards), 100),
+        "prose_share": prose / (len(layout.lower.encode()) or 1),
+        "teasers": _many(len(layout.cards), 100),
         "list_address": bool(
             re.search(r"/(?:collections?|categor\w+|tags?|search|c|page)(?:/|$)(?!.*products/)", path)
         ),
@@ -83,43 +87,43 @@ def _common_signals(survey: Survey) -> dict[str, float]:
     }
 
 
-def _article_signals(survey: Survey) -> dict[str, float]:
-    document, url = survey.document, survey.document.url.lower()
-    near = document.text[max(survey.centre - 200, 0) : survey.centre + 600]
-    named = [e for e in document.tree.iter("*") if re.search(r"author|byline", hints(e)) and document.nodes_in(e)]
+def _article_signals(layout: Layout) -> dict[str, float]:
+    document, url = layout.document, layout.document.url.lower()
+    near = document.text[max(layout.centre - 200, 0) : layout.centre + 600]
+    named = list(filter(document.nodes_in, layout.named(_BYLINE_HINT)))
     return {
-        "dated": any(find_dates(near, language_of(document))),
-        "tagged_date": bool(survey.markup.meta("article:published_time")),
-        "byline": any(survey.closeness(survey.slice_of(element)[0]) > 0.6 for element in named),
+        "dated": any(find_dates(near, document.locale)),
+        "tagged_date": bool(layout.markup.meta("article:published_time")),
+        "byline": any(layout.closeness(layout.slice_of(element)[0]) > 0.6 for element in named),
         "many_bylines": _many(max(len(named) - 5, 0), 30),
         "one_article_tag": len(document.tree.findall(".//article")) == 1,
-        "titled_at_length": min(len(survey.title.value) if survey.title else 0, 60) / 60,
+        "titled_at_length": min(len(layout.title), 60) / 60,
         "article_address": bool(re.search(r"/(?:blogs?|news|articles?|posts?|stor(?:y|ies)|20\d\d)/.", url)),
         "other_address": bool(re.search(r"forum|thread|/t/|docs?[./]|/services?\b|/products?/|community", url)),
     }
 
 
-def _product_signals(survey: Survey) -> dict[str, float]:
-    prices = [price for price in shown_prices(survey) if price.amount.currency]
-    buttons = buy_buttons(survey)
+def _product_signals(layout: Layout) -> dict[str, float]:
+    prices = [price for price in shown_prices(layout) if price.amount.currency]
+    buttons = [button for button, is_in_view in buy_buttons(layout) if is_in_view]
     return {
         "price": max([0, *(price.weight for price in prices)]) / 5,
         "many_prices": _many(max(len({price.amount.value for price in prices if price.weight > 1}) - 3, 0), 10),
         "buy_button": bool(buttons),
         "many_buy_buttons": len(buttons) > 4,
-        "stock": any(words(name).search(survey.lower, survey.centre, survey.centre + 2000) for name in _STOCK),
-        "sku": bool(words("sku").search(survey.lower, survey.centre)),
-        "product_address": bool(re.search(r"/(?:products?|p|dp|items?|itm|ip)/.|\d{6}", survey.document.url.lower())),
+        "stock": any(words(name).search(layout.lower, layout.centre, layout.centre + 2000) for name in _STOCK),
+        "sku": bool(words("sku").search(layout.lower, layout.centre)),
+        "product_address": bool(re.search(r"/(?:products?|p|dp|items?|itm|ip)/.|\d{6}", layout.document.url.lower())),
     }
 
 
-def _job_signals(survey: Survey) -> dict[str, float]:
-    sections = {match[0] for match in words("job_sections").finditer(survey.lower)}
-    captions = [any(survey.captioned(name)) for name in ("company", "location", "salary", "employment", "posted")]
-    labels = (line.text for line in survey.lines if len(line.text) < 40)
+def _job_signals(layout: Layout) -> dict[str, float]:
+    sections = {match[0] for match in words("job_sections").finditer(layout.lower)}
+    captions = [any(layout.captioned(name)) for name in ("company", "location", "salary", "employment", "posted")]
+    labels = (line.text for line in layout.lines if len(line.text) < 40)
     return {
         "job_sections": min(len(sections), 5) / 5,
-        "job_captions": min(sum(captions) + bool(words("employment_kind").search(survey.lower)), 4) / 4,
+        "job_captions": min(sum(captions) + bool(words("employment_kind").search(layout.lower)), 4) / 4,
         "apply": any(map(words("apply").match, labels)),
-        "job_address": bool(re.search(r"job|career|vacanc|stellen|emploi|empleo", survey.document.url.lower())),
+        "job_address": bool(re.search(r"job|career|vacanc|stellen|emploi|empleo", layout.document.url.lower())),
     }

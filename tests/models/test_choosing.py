@@ -8,8 +8,8 @@ import pytest
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration, Outcome
-from emodels_pipeline.models.features.sheet import make_sheet
-from emodels_pipeline.models.features.tokens import load_table
+from emodels_pipeline.models.features.table import make_table
+from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.options import Option
 from emodels_pipeline.models.reading.blend import Blend, fit_blend
 from emodels_pipeline.models.reading.passages import passages
@@ -19,12 +19,12 @@ from emodels_pipeline.models.vote import vote
 
 
 def sheet_of(html):
-    return make_sheet(Document(Page.from_html(html)), load_table(DEFAULT_ENCODER), False, [])
+    return make_table(Document(Page.from_html(html)), load_tokens(DEFAULT_ENCODER), False, [])
 
 
-def option(sheet, text, chance):
-    row = next(row for row in range(len(sheet)) if sheet.text(row) == text)
-    return Option(int(sheet.keys["text"][row]), chance, (row,))
+def option(table, text, chance):
+    row = next(row for row in range(len(table)) if table.text(row) == text)
+    return Option(int(table.keys["text"][row]), chance, (row,))
 
 
 @pytest.fixture(scope="module")
@@ -33,25 +33,25 @@ def reader():
 
 
 def test_the_reader_settles_what_the_ranker_cannot(reader):
-    sheet = sheet_of("<p>It stars <a>Ada Byron</a>.</p><p>It was directed by <a>Alan Church</a>.</p>")
-    options = [option(sheet, "Ada Byron", 0.5), option(sheet, "Alan Church", 0.45)]
-    (passage,) = passages(sheet, "director", options, is_list=False)
-    assert Blend().apply(options, [reader.read(passage)], Field())[0].text(sheet) == "Alan Church"
+    table = sheet_of("<p>It stars <a>Ada Byron</a>.</p><p>It was directed by <a>Alan Church</a>.</p>")
+    options = [option(table, "Ada Byron", 0.5), option(table, "Alan Church", 0.45)]
+    (passage,) = passages(table, "director", options, is_list=False)
+    assert Blend().apply(options, [reader.read(passage)], Field())[0].text(table) == "Alan Church"
 
 
 def test_the_reader_trims_a_value_out_of_a_sentence(reader):
     text = "The film was directed by Alan Church in a week"
-    sheet = sheet_of(f"<h1>Notes</h1><p>{text}</p>")
-    (passage,) = passages(sheet, "director", [option(sheet, text, 0.6)], is_list=False)
-    assert reader.read(passage)[-1].option.text(sheet) == "Alan Church"
+    table = sheet_of(f"<h1>Notes</h1><p>{text}</p>")
+    (passage,) = passages(table, "director", [option(table, text, 0.6)], is_list=False)
+    assert reader.read(passage)[-1].option.text(table) == "Alan Church"
 
 
 def test_a_sure_ranker_asks_nothing_and_a_long_value_fits_one_window(reader):
     text = "Stir it. " * 150 + "Serve."
-    sheet = sheet_of(f"<p>{text}</p>")
-    assert passages(sheet, "method", [option(sheet, text, 0.95)], is_list=False) == []
-    (passage,) = passages(sheet, "method", [option(sheet, text, 0.5)], is_list=False)
-    assert reader.read(passage)[0].option.text(sheet) == text
+    table = sheet_of(f"<p>{text}</p>")
+    assert passages(table, "method", [option(table, text, 0.95)], is_list=False) == []
+    (passage,) = passages(table, "method", [option(table, text, 0.5)], is_list=False)
+    assert reader.read(passage)[0].option.text(table) == text
 
 
 @pytest.mark.parametrize(("agreement", "trusted"), [(0.95, True), (0.5, False)])
@@ -63,13 +63,13 @@ def test_a_reader_is_trusted_as_far_as_it_was_right(agreement, trusted):
 
 
 def test_the_vote_mends_the_one_page_that_disagrees():
-    sheets = [sheet_of(f"<p>Was <s>{n}9</s></p><p>Now <b>{n}5</b></p>") for n in range(1, 6)]
+    tables = [sheet_of(f"<p>Was <s>{n}9</s></p><p>Now <b>{n}5</b></p>") for n in range(1, 6)]
     chances = [0.4, 0.9, 0.9, 0.8, 0.9]
     options = [
-        [option(sheet, f"{n}9", 0.95 - now), option(sheet, f"{n}5", now)]
-        for n, (sheet, now) in enumerate(zip(sheets, chances, strict=True), 1)
+        [option(table, f"{n}9", 0.95 - now), option(table, f"{n}5", now)]
+        for n, (table, now) in enumerate(zip(tables, chances, strict=True), 1)
     ]
-    assert vote(sheets, options, is_list=False)[0][0].text(sheets[0]) == "15"
+    assert vote(tables, options, is_list=False)[0][0].text(tables[0]) == "15"
 
 
 def test_calibration_mends_an_overconfident_model_and_finds_a_precisions_threshold():

@@ -1,17 +1,22 @@
 """Everything on a page that may be a field's value."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, TextNode
-from emodels_pipeline.document.align import language_of
-from emodels_pipeline.document.structured import structured_values
-from emodels_pipeline.models.features.parts import Part, date_parts, parts
+from emodels_pipeline.document.structured import Markup
+from emodels_pipeline.document.subject import title_of
+from emodels_pipeline.document.values import NUMBER
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.registry import TYPES
+from emodels_pipeline.models.features.parts import PATTERNS, Part, date_parts, parts
+from emodels_pipeline.models.features.scripts import script_data
 
 # Of a longer page, the model reads the first 4,000 text nodes and the last 1,000.
 FIRST_NODES, LAST_NODES = 4000, 1000
@@ -45,17 +50,42 @@ class Candidate:
     offset: int = 0
 
 
-def candidates(document: Document, visible_only: bool = False, links: bool = False) -> list[Candidate]:
-    """Return a page's candidates. The targets of its links and images are among them only if asked for."""
-    language = language_of(document)
+class Wanted(NamedTuple):
+    """What a model's fields need beyond every page's candidates: links, the matches of patterns, scripts' values."""
+
+    visible_only: bool = False
+    links: bool = False
+    patterns: tuple[re.Pattern[str], ...] = ()
+    script_keys: frozenset[str] = frozenset()
+
+    @classmethod
+    def by(cls, fields: Collection[Field], visible_only: bool = False, script_keys: Iterable[str] = ()) -> Self:
+        patterns = [_inside_text(field.pattern) for field in fields if field.pattern]
+        patterns += [
+            _inside_text("(?i)" + "|".join(map(re.escape, f.categories))) for f in fields if f.kind == "choice"
+        ]
+        typed = (TYPES[field.kind].pattern for field in fields if field.normalised and field.kind in TYPES)
+        patterns += [pattern for pattern in typed if pattern and pattern not in (*PATTERNS.values(), NUMBER)]
+        links = any(field.kind in ("url", "image") for field in fields)
+        return cls(visible_only, links, tuple(dict.fromkeys(patterns)), frozenset(script_keys))
+
+
+def _inside_text(pattern: str) -> re.Pattern[str]:
+    """Return the pattern of a whole value as one that finds it between other words."""
+    flags, body = re.fullmatch(r"((?:\(\?[a-zA-Z]+\))*)\^?(.*?)(?:(?<!\\)\$)?", pattern, re.DOTALL).groups()  # type: ignore[union-attr]
+    return re.compile(rf"{flags}(?<!\w)(?:{body})(?!\w)")
+
+
+def candidates(document: Document, wanted: Wanted) -> list[Candidate]:
     found: dict[tuple[int, int], Candidate] = {}
     wholes = list(_visible(document))
-    for raw in chain(wholes, (part for whole in wholes for part in _parts_of(whole, language))):
+    for raw in chain(wholes, (part for whole in wholes for part in _parts_of(whole, document.locale, wanted))):
         if candidate := _trimmed(raw):
             found.setdefault((candidate.start, candidate.end), candidate)
-    hidden = [] if visible_only else list(_hidden(document))
-    hidden += [part for whole in hidden for part in _parts_of(whole, language) if 0 < len(part.text) < len(whole.text)]
-    return [*found.values(), *hidden, *(islice(_links(document), _MAX_LINKS) if links else [])]
+    hidden = [] if wanted.visible_only else list(_hidden(document, wanted.script_keys))
+    inside = (part for whole in hidden for part in _parts_of(whole, document.locale, wanted))
+    hidden += [part for part in inside if 0 < len(part.text) < len(part.whole)]
+    return [*found.values(), *hidden, *(islice(_links(document), _MAX_LINKS) if wanted.links else [])]
 
 
 def _visible(document: Document) -> Iterator[Candidate]:
@@ -98,14 +128,17 @@ def _lines(document: Document, nodes: list[TextNode]) -> Iterator[Candidate]:
                 yield Candidate(document.text[node.offset : end], "line", node.element, node.offset, end)
 
 
-def _parts_of(whole: Candidate, language: str) -> Iterator[Candidate]:
+def _parts_of(whole: Candidate, locale: str, wanted: Wanted) -> Iterator[Candidate]:
     if len(whole.text) < 4 or "\n" in whole.text or (whole.element is not None and whole.element.tag == "option"):
         return
-    found: Iterator[Part] = date_parts(whole.text, language)
+    found: Iterator[Part] = date_parts(whole.text, locale)
     if not (whole.path and ("://" in whole.text or " " not in whole.text or len(whole.text) > 200)):
         found = chain(found, parts(whole.text))
     if whole.kind in ("block", "line"):
         found = (part for part in found if part[0] in ("date", "price", "captioned", "unnumbered"))
+    if wanted.patterns:
+        matches = (match for pattern in wanted.patterns for match in pattern.finditer(whole.text, 0, _MAX_BLOCK_LENGTH))
+        found = chain(found, (("pattern", *match.span()) for match in matches))
     for kind, start, end in islice(found, _MAX_PARTS):
         place = (-1, -1) if whole.path else (whole.start + start, whole.start + end)
         yield Candidate(
@@ -124,14 +157,14 @@ def _trimmed(candidate: Candidate) -> Candidate | None:
     return candidate if any(map(str.isalnum, candidate.text)) else None
 
 
-def _hidden(document: Document) -> Iterator[Candidate]:
+def _hidden(document: Document, script_keys: Collection[str]) -> Iterator[Candidate]:
     if title := title_of(document):
         yield Candidate(title, "value", None, source="title", path="//title", key="page title")
     if dates := re.search(r"/((?:19|20)\d\d[/-]\d\d[/-]\d\d)\b", unquote(document.url)):
         yield Candidate(dates[1], "value", None, source="url", path="url", key="url")
-    data = (datum for datum in structured_values(document) if len(datum.text) <= _MAX_BLOCK_LENGTH)
-    for datum in islice(data, _MAX_HIDDEN):
-        yield Candidate(datum.text, "value", None, source=datum.source, path=datum.path, key=datum.key)
+    for source in (document.derived(Markup).values(), script_data(document, script_keys) if script_keys else ()):
+        for datum in islice((datum for datum in source if len(datum.text) <= _MAX_BLOCK_LENGTH), _MAX_HIDDEN):
+            yield Candidate(datum.text, "value", None, source=datum.source, path=datum.path, key=datum.key)
     yield from islice(_attributes(document, _VALUE_ATTRIBUTES, "attribute"), _MAX_HIDDEN)
 
 
@@ -145,7 +178,3 @@ def _attributes(document: Document, xpath: str, source: str) -> Iterator[Candida
         if 0 < len(text := " ".join(value.split())) <= _MAX_BLOCK_LENGTH:
             element, name = value.getparent(), value.attrname
             yield Candidate(text, "value", element, source=source, path=f"{tree.getpath(element)}/@{name}", key=name)
-
-
-def title_of(document: Document) -> str:
-    return " ".join((document.tree.findtext(".//title") or "").split())[:_MAX_BLOCK_LENGTH]

@@ -5,18 +5,11 @@ from collections.abc import Iterator
 
 from emodels_pipeline.document.dates import find_dates
 from emodels_pipeline.document.values import NUMBER
+from emodels_pipeline.fields import email, money, phone, url
 
 Part = tuple[str, int, int]
 
-_CURRENCY = r"(?:[$€£¥₹₽₩₺₴₪฿円元]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|INR|kr|zł|Kč|руб|Rs)\b\.?)"
-PATTERNS = {
-    "price": re.compile(rf"(?:\b[A-Z]{{1,2}})?{_CURRENCY} ?{NUMBER.pattern}|{NUMBER.pattern} ?{_CURRENCY}"),
-    "phone": re.compile(
-        r"(?<![\w.,/-])(?=(?:[^\w\n]{0,3}\d){8})(?:\+\d{1,3}[ .-]?)?\(?\d{1,5}\)?(?:[ ./-]{1,2}\d{2,8}){1,4}\b"
-    ),
-    "email": re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,4}"),
-    "website": re.compile(r"\b(?:https?://|www\.)[^\s<>\"]{3,200}[\w/]"),
-}
+PATTERNS = {"price": money.PRICE, "phone": phone.PATTERN, "email": email.PATTERN, "website": url.PATTERN}
 _HAS_PATTERN = re.compile(r"[\d@]|www\.|://")
 _SEPARATOR = re.compile(r" [-–—/»›>] | ?[|·•｜] ?| :: |; ")
 _AFTER_COLON = re.compile(r"(?:: |：)((?:[^.:：|;]|\.(?! |$)){1,80})(?=[.|;]|$)")

@@ -9,6 +9,7 @@ from zlib import crc32
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.hints import name_words
 from emodels_pipeline.models.features.candidates import Candidate
 
 _REGIONS = {
@@ -32,15 +33,10 @@ REGIONS = tuple(_REGIONS)
 _REGION_BITS = {tag: 1 << bit for bit, tags in enumerate(_REGIONS.values()) for tag in tags.split()}
 _HIDDEN = 1 << REGIONS.index("hidden")
 _HEADINGS = {f"h{level}": 7 - level for level in range(1, 7)}
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _UNDISPLAYED = re.compile(r"display: ?none")
 _NAMING = ("itemprop", "class", "id", "rel", "name", "data-testid")
 _CAPTION_LENGTH = 40
-
-
-def name_words(name: str) -> list[str]:
-    """Split an identifier, such as a class or `datePublished`, into lower-case words."""
-    return [word.lower() for word in _NAME_WORD.findall(name)]
+_MOST_COLUMNS = 100
 
 
 class Place(NamedTuple):
@@ -98,7 +94,8 @@ class Surroundings:
 
     def _rank_among_twins(self, element: HtmlElement) -> tuple[int, int]:
         parent = element.getparent()
-        if parent is None or len(parent) == 1:
+        # Asking lxml for a parent's length would walk all its children, for each of them.
+        if parent is None or (element.getprevious() is None and element.getnext() is None):
             return 0, 1
         if parent not in self._twins:
             totals, seen = Counter(child.tag for child in parent), Counter[object]()
@@ -136,7 +133,7 @@ class Surroundings:
             return before.rstrip()
         return self.text_of(self.neighbour(first, -1))[-_CAPTION_LENGTH:]
 
-    def sequel(self, candidate: Candidate, last: int) -> str:
+    def following(self, candidate: Candidate, last: int) -> str:
         """Return the words just after a candidate."""
         after = candidate.whole[candidate.offset + len(candidate.text) :][:_CAPTION_LENGTH]
         return after if any(map(str.isalnum, after)) else self.text_of(self.neighbour(last, 1))[:_CAPTION_LENGTH]
@@ -149,7 +146,7 @@ class Surroundings:
         table = next(cell.iterancestors("table"), None)
         row = None if table is None else next(table.iter("tr"), None)
         column, columns = self._rank_among_twins(cell)
-        if row is None or columns < 2 or len(row) != columns or row[0].tag != "th":
+        if row is None or columns < 2 or columns > _MOST_COLUMNS or len(row) != columns or row[0].tag != "th":
             return ""
         inside = self._document.nodes_in(row[column])
         return self.text_of(inside[0])[:_CAPTION_LENGTH] if inside else ""

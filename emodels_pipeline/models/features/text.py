@@ -2,15 +2,16 @@
 
 import re
 from math import log1p
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.align import fold, language_of
+from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.dates import find_dates
-from emodels_pipeline.document.values import NUMBER, parse_price
-from emodels_pipeline.models.features.candidates import title_of
+from emodels_pipeline.document.subject import title_of
+from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.models.features.parts import PATTERNS
-from emodels_pipeline.models.features.tokens import text_hash
+from emodels_pipeline.models.keys import number_key, value_key
 
 TYPES = ("date", *PATTERNS, "number")
 FORM_FEATURES = (
@@ -24,7 +25,6 @@ KEYED = ("text", "date", "number")
 
 _WORD = re.compile(r"\w+")
 _DIGIT = re.compile(r"\d")
-_BETWEEN_DIGITS = re.compile(r"(?<=\d)\W+(?=\d)")
 _NO_TYPE = (0.0,) * len(TYPES)
 
 
@@ -39,16 +39,6 @@ _SHAPES = _Shapes()
 _RUN = re.compile(r"a{2,}|A{3,}")
 
 
-def value_key(text: str) -> int:
-    """Hash a text so that its spellings agree, though `1.5` and `15` do not. No key is 0."""
-    return text_hash(fold(_BETWEEN_DIGITS.sub("x", text))) + 1
-
-
-def number_key(text: str) -> int:
-    amount = parse_price(text)
-    return 0 if amount is None else text_hash(f"{amount.normalize():f}") + 1
-
-
 def shape_symbols(text: str) -> str:
     """Describe a text by its first and last words' patterns, its whole pattern and its length."""
     words = _RUN.sub(lambda run: run[0][0] * (1 + run[0].isupper()), text[:48].translate(_SHAPES)).split() or [""]
@@ -57,11 +47,18 @@ def shape_symbols(text: str) -> str:
     return " ".join([*dict.fromkeys(words[:6]), ends, f"={whole}", f"#{len(text).bit_length()}"])
 
 
+class Measure(NamedTuple):
+    """A text's `TEXT_FEATURES`, and its key as each of `KEYED`, which is 0 where it is no such thing."""
+
+    features: tuple[float, ...]
+    keys: tuple[int, int, int]
+
+
 class TextFeatures:
     """Measures the texts of one page."""
 
     def __init__(self, document: Document) -> None:
-        self._language = language_of(document)
+        self._language = document.locale
         title = title_of(document)
         heading = next((element for element in document.tree.iter("h1") if document.nodes_in(element)), None)
         nodes = [] if heading is None else document.nodes_in(heading)
@@ -71,8 +68,7 @@ class TextFeatures:
         self._url = set(_WORD.findall(unquote(document.url).lower().replace("_", " ").split("/", 3)[-1]))
         self._site = fold(document.page.site.partition(".")[0])
 
-    def measure(self, text: str) -> tuple[tuple[float, ...], tuple[int, int, int]]:
-        """Return a text's `TEXT_FEATURES`, and its key as each of `KEYED`, which is 0 where it is no such thing."""
+    def measure(self, text: str) -> Measure:
         sample = text[:200]
         shapes, folded = sample.translate(_SHAPES), fold(sample)
         words, size = set(_WORD.findall(sample.lower())), len(sample)
@@ -100,7 +96,7 @@ class TextFeatures:
             len(self._site) / len(folded) if self._site and self._site in folded else 0,
             *types,
         )
-        return features, (value_key(text), date, number)
+        return Measure(features, (value_key(text), date, number))
 
     def _types(self, text: str) -> tuple[tuple[float, ...], int, int]:
         """Return how much of a text each of `TYPES` covers, and its keys as a date and as a number."""

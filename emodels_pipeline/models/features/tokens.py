@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from scipy.sparse import csr_matrix
 from tokenizers import Tokenizer
 
 from emodels_pipeline.models.hub import model_file
+from emodels_pipeline.models.keys import text_hash
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -25,10 +25,6 @@ Ints = NDArray[np.int64]
 BUCKETS = 1 << 15
 _MAX_WORDS = 20
 _WORD = re.compile(r"[^\s\x21-\x2f\x3a-\x40\x5b-\x60\x7b-\x7e]{1,24}|\S")
-
-
-def text_hash(text: str) -> int:
-    return crc32(text.encode(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ def symbol_ids(text: str) -> list[int]:
     return [text_hash(symbol) % (BUCKETS - 1) + 1 for symbol in text.split()]
 
 
-class TokenTable:
+class TokenVectors:
     """An encoder's tokenizer, and a centred unit vector for each token."""
 
     def __init__(self, name: str) -> None:
@@ -109,5 +105,5 @@ def unit(vector: Floats) -> Floats:
 
 
 @cache
-def load_table(name: str) -> TokenTable:
-    return TokenTable(name)
+def load_tokens(name: str) -> TokenVectors:
+    return TokenVectors(name)

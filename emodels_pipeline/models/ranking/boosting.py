@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from emodels_pipeline.models.examples import Mask
 from emodels_pipeline.models.features.tokens import Floats
+from emodels_pipeline.models.ranking.trees import Trees
 
 _PARAMETERS = {
     "max_bin": 31,
@@ -32,6 +33,7 @@ _PARAMETERS = {
 class Question(NamedTuple):
     """One field on one page. For a list, each row is a choice of its own. `start` is the score before any tree."""
 
+    names: tuple[str, ...]
     features: Floats
     right: Mask
     start: Floats
@@ -69,7 +71,7 @@ def fit(
     parameters: Mapping[str, Any],
     held_out: Sequence[Question] = (),
     log: Callable[[float, int], None] | None = None,
-) -> lightgbm.Booster:
+) -> Trees:
     """Fit trees. Given held-out questions, stop when the loss on those stops falling."""
     training = _Choices(questions)
     settings = _PARAMETERS | dict(parameters)
@@ -78,7 +80,7 @@ def fit(
     )
     settings["objective"] = training.gradients
     if not held_out:
-        return lightgbm.train(settings, data, rounds)
+        return _named(lightgbm.train(settings, data, rounds), questions[0].names)
     checking, history = _Choices(held_out), dict[str, Any]()
     checks = data.create_valid(checking.features, np.zeros(len(checking.right)), init_score=checking.start)
     callbacks: list[Callable[..., Any]] = [
@@ -89,8 +91,9 @@ def fit(
     if log:
         for step, loss in list(enumerate(history["held_out"]["loss"]))[::10]:
             log(loss, step)
-    return booster
+    return _named(booster, questions[0].names)
 
 
-def predict(booster: lightgbm.Booster, features: Floats) -> Floats:
-    return np.asarray(booster.predict(features, raw_score=True, num_threads=1), np.float32)
+def _named(booster: lightgbm.Booster, names: tuple[str, ...]) -> Trees:
+    """Keep the trees alone, without the notes on their training that follow them."""
+    return Trees(names, booster.model_to_string().partition("\nfeature_importances:")[0])

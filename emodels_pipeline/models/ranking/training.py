@@ -1,23 +1,23 @@
-"""Fitting a dataset's ranker, and scoring each training page as if its site had been left out."""
+"""Fitting a dataset's ranker, and ranking each training page as if its site had been left out."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-import lightgbm
-
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.examples import Example, by_site
-from emodels_pipeline.models.features.tokens import TokenTable
+from emodels_pipeline.models.examples import Example, Ranked, by_site
+from emodels_pipeline.models.features.tokens import TokenVectors
+from emodels_pipeline.models.options import options_of
 from emodels_pipeline.models.ranking.boosting import Question, fit
 from emodels_pipeline.models.ranking.context import Shortlist
-from emodels_pipeline.models.ranking.matching import Matcher, site_features
-from emodels_pipeline.models.ranking.profile import learn_profile
-from emodels_pipeline.models.ranking.ranker import Ranker, SharedTrees
+from emodels_pipeline.models.ranking.matching import Matcher
+from emodels_pipeline.models.ranking.profile import Profile, learn_profile
+from emodels_pipeline.models.ranking.ranker import Ranker, rescored
+from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
 from emodels_pipeline.terminal import track
 
 Log = Callable[[str, float, int], None]
-Ranked = tuple[Example, dict[str, Shortlist]]
+_Fold = list[tuple[Example, dict[str, Shortlist]]]
 
 _FOLDS = 5
 # On fewer sites, trees of a dataset's own learn the sites and not the field.
@@ -27,36 +27,31 @@ _OWN = {"learning_rate": 0.07, "num_leaves": 16, "lambda_l2": 10, "feature_fract
 
 
 def train_ranker(
-    examples: Sequence[Example], fields: Mapping[str, Field], shared: SharedTrees, table: TokenTable, log: Log
-) -> tuple[Ranker, list[Ranked]]:
-    """Return the ranker, and the shortlists that cross-validation gave the pages."""
-
-    def profiled(shown: Sequence[Example]) -> dict[str, Matcher]:
-        return {name: Matcher(name, field, learn_profile(name, shown, table), table) for name, field in fields.items()}
-
+    examples: Sequence[Example], fields: Mapping[str, Field], shared: SharedTrees, tokens: TokenVectors, log: Log
+) -> tuple[dict[str, tuple[Profile | None, tuple[Trees, ...]]], list[Ranked]]:
+    """Return each field's profile and own trees, and the options that cross-validation gave the pages."""
     sites = by_site(examples)
-    folds = _folds(sites)
-    ranked: list[list[Ranked]] = []
-    for fold in track(folds, "Ranking the training pages"):
-        held = {id(example) for example in fold}
-        ranker = Ranker(shared, profiled([example for example in examples if id(example) not in held]))
-        ranked.append([(example, shortlists_of(ranker, example, sites[example.sheet.site])) for example in fold])
-    own = {
-        name: _fit_folds(name, field, ranked, sites, log) for name, field in track(fields.items(), "Fitting the ranker")
-    }
-    left_out = [
-        (example, Ranker(shared, {}, {name: trees[index : index + 1] for name, trees in own.items()}).refine(found))
-        for index, fold in enumerate(ranked)
-        for example, found in fold
-    ]
-    return Ranker(shared, profiled(examples), own), left_out
+    folds: list[_Fold] = []
+    for held in track(_deal(sites), "Ranking the training pages"):
+        held_ids = set(map(id, held))
+        shown = [example for example in examples if id(example) not in held_ids]
+        matchers = {name: Matcher(name, f, learn_profile(name, shown, tokens), tokens) for name, f in fields.items()}
+        ranker = Ranker(shared, tokens, matchers)
+        folds.append([(e, ranker.shortlists(e.table, [other.table for other in sites[e.table.site]])) for e in held])
+
+    own = {name: _fit_folds(name, f, folds, sites, log) for name, f in track(fields.items(), "Fitting the ranker")}
+    left_out = []
+    for index, fold in enumerate(folds):
+        for example, shortlists in fold:
+            options = {
+                name: options_of(example.table, rescored(found, own[name][index : index + 1]), fields[name].is_list)
+                for name, found in shortlists.items()
+            }
+            left_out.append(Ranked(example, options))
+    return {name: (learn_profile(name, examples, tokens), own[name]) for name in fields}, left_out
 
 
-def shortlists_of(ranker: Ranker, example: Example, site: Sequence[Example]) -> dict[str, Shortlist]:
-    return ranker.shortlists(example.sheet, site_features(example.sheet, [other.sheet for other in site]))
-
-
-def _folds(sites: Mapping[str, list[Example]]) -> list[list[Example]]:
+def _deal(sites: Mapping[str, list[Example]]) -> list[list[Example]]:
     """Deal the sites into folds or, if there is only one, its pages."""
     groups = [sites[site] for site in sorted(sites, key=stable_hash)]
     if len(groups) == 1:
@@ -65,31 +60,24 @@ def _folds(sites: Mapping[str, list[Example]]) -> list[list[Example]]:
 
 
 def _fit_folds(
-    name: str, field: Field, ranked: list[list[Ranked]], sites: Mapping[str, list[Example]], log: Log
-) -> list[lightgbm.Booster]:
+    name: str, field: Field, folds: list[_Fold], sites: Mapping[str, list[Example]], log: Log
+) -> tuple[Trees, ...]:
     def question(example: Example, found: Shortlist) -> Question:
-        truth, weight = example.truths[name], len(sites[example.sheet.site]) ** -0.5
-        kept = ~truth.right[found.rows] | truth.marked[found.rows] | ~truth.marked[found.rows].any()
-        return Question(found.features[kept], truth.right[found.rows][kept], found.scores[kept], field.is_list, weight)
+        right, marked = example.truths[name].right[found.rows], example.truths[name].marked[found.rows]
+        # Where the label's own place is known, its other copies are neither right nor wrong.
+        kept = ~right | marked | ~marked.any()
+        weight = len(sites[example.table.site]) ** -0.5
+        return Question(found.names, found.features[kept], right[kept], found.scores[kept], field.is_list, weight)
 
     teaching = [
-        [
-            (example, found[name])
-            for example, found in fold
-            if name in found and name in example.truths and example.truths[name].teaches
-        ]
-        for fold in ranked
+        [(e, found[name]) for e, found in fold if name in found and name in e.truths and e.truths[name].teaches]
+        for fold in folds
     ]
-    if not all(teaching) or len({example.sheet.site for fold in teaching for example, _ in fold}) < _MIN_SITES:
-        return []
+    if not all(teaching) or len({example.table.site for fold in teaching for example, _ in fold}) < _MIN_SITES:
+        return ()
     questions = [[question(*pair) for pair in fold] for fold in teaching]
-    return [
-        fit(
-            [question for other in questions if other is not held_out for question in other],
-            _ROUNDS,
-            _OWN,
-            held_out,
-            partial(log, f"ranker_loss/{name}") if index == 0 else None,
-        )
-        for index, held_out in enumerate(questions)
-    ]
+    forest = []
+    for index, held_out in enumerate(questions):
+        shown = [question for other in questions if other is not held_out for question in other]
+        forest.append(fit(shown, _ROUNDS, _OWN, held_out, partial(log, f"ranker_loss/{name}") if index == 0 else None))
+    return tuple(forest)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax, softmax
 
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.odds import softmax
 from emodels_pipeline.models.options import Option, likeliest_first, with_chances
 from emodels_pipeline.models.reading.reader import MAX_SCORE, Opinion
 
@@ -50,17 +50,17 @@ def reader_alone(readings: Sequence[Sequence[Opinion]], field: Field) -> list[Op
 
 def usable(opinions: Sequence[Opinion], field: Field) -> list[Opinion]:
     """Leave out a trimmed value where the type has already trimmed it, or the value is a list's."""
-    return [o for o in opinions if o.option.span is None or not (field.is_list or field.normalised)]
+    return [o for o in opinions if not (o.option.is_trimmed and (field.is_list or field.normalised or field.pattern))]
 
 
 def _rest(opinions: Sequence[Opinion]) -> float:
-    return max(1 - sum(opinion.option.chance for opinion in opinions if opinion.option.span is None), 1e-4)
+    return max(1 - sum(opinion.option.chance for opinion in opinions if not opinion.option.is_trimmed), 1e-4)
 
 
 def _evidence(opinions: Sequence[Opinion]) -> NDArray[np.float64]:
     scores = np.clip([opinion.score for opinion in opinions], -MAX_SCORE, MAX_SCORE)
     rows = [
-        (np.log(opinion.option.chance + 1e-9), score - scores.max(), scores.max(), opinion.option.span is not None, 0)
+        (np.log(opinion.option.chance + 1e-9), score - scores.max(), scores.max(), opinion.option.is_trimmed, 0)
         for opinion, score in zip(opinions, scores, strict=True)
     ]
     return np.array([*rows, (np.log(_rest(opinions)), 0, 0, 0, 1)])
@@ -74,7 +74,7 @@ def fit_blend(choices: Sequence[tuple[Sequence[Opinion], int]]) -> Blend:
     cases = [(_evidence(opinions), right) for opinions, right in choices]
 
     def loss(weights: NDArray[np.float64]) -> float:
-        surprise = -sum(log_softmax(evidence @ weights)[right] for evidence, right in cases)
+        surprise = -sum(np.log(softmax(evidence @ weights)[right] + 1e-300) for evidence, right in cases)
         return float(surprise + _STIFFNESS @ (weights - usual) ** 2)
 
     return Blend(*minimize(loss, usual, bounds=[(0.1, 2), (0, 2), (0, 2), (-10, 2), (-3, 3)]).x.round(3).tolist())

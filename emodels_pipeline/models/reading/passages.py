@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from emodels_pipeline.models.features.sheet import Sheet
+from emodels_pipeline.fields.field import name_as_words
 from emodels_pipeline.models.options import Option
-from emodels_pipeline.models.ranking.matching import spoken
 
 SURE = 0.9
 _MAX_SHOWN = 4
@@ -31,7 +30,7 @@ class Passage(NamedTuple):
 
 
 def passages(
-    sheet: Sheet, field: str, options: Sequence[Option], is_list: bool, sure: float | None = SURE
+    page_text: str, field: str, options: Sequence[Option], is_list: bool, sure: float | None = SURE
 ) -> list[Passage]:
     """Return a passage for each choice that the ranker is unsure of: one for a value, or one for each element.
 
@@ -45,22 +44,22 @@ def passages(
     else:
         likely = [option for option in options[:_MAX_SHOWN] if option.chance >= _LEAST_CHANCE]
         shown = [likely] if likely and likely[0].chance < sure and sum(o.chance for o in likely) > 1 - sure else []
-    question = f"What is {'one of ' if is_list else ''}the {spoken(field)}?"
-    return [_passage(sheet, question, group) for group in shown if group]
+    question = f"What is {'one of ' if is_list else ''}the {name_as_words(field)}?"
+    return [_passage(page_text, question, group) for group in shown if group]
 
 
-def _passage(sheet: Sheet, question: str, options: Sequence[Option]) -> Passage:
+def _passage(page_text: str, question: str, options: Sequence[Option]) -> Passage:
     text, excerpts = "", []
     # In the page's order, since the ranker's would give its answer away.
-    for option in sorted(options, key=lambda option: (sheet.spans[option.rows[0], 0], option.rows[0])):
-        row, value = option.rows[0], option.text(sheet)
-        start, end = map(int, sheet.spans[row])
-        if row in sheet.hidden:
-            before, after = f"{sheet.hidden[row].caption[-_BEFORE:]}: ", ""
+    for option in sorted(options, key=lambda option: option.order):
+        start, end = option.mention.place or (-1, -1)
+        if start < 0:
+            value, before, after = option.mention.text, f"{option.caption[-_BEFORE:]}: ", ""
         else:
-            before = sheet.page_text[max(start - _BEFORE, 0) : start]
+            value = page_text[start:end]
+            before = page_text[max(start - _BEFORE, 0) : start]
             before = re.sub(r"^\S*\s", "", before) if start > _BEFORE else before
-            after = re.sub(r"\s\S*$", "", sheet.page_text[end : end + _AFTER])
+            after = re.sub(r"\s\S*$", "", page_text[end : end + _AFTER])
         text += _one_line(before)
         whole = len(value) <= _LONGEST
         # A long value is shown by its ends, so every option fits in one window and none is cut at its edge.

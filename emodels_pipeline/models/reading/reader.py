@@ -1,14 +1,16 @@
 """The reader: an extractive question-answering model that weighs a passage's options, and may trim one."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.models.features.text import value_key
-from emodels_pipeline.models.features.tokens import Floats
 from emodels_pipeline.models.hub import load_transformer
+from emodels_pipeline.models.keys import value_key
 from emodels_pipeline.models.options import Option
 from emodels_pipeline.models.reading.passages import Excerpt, Passage
 
@@ -82,7 +84,7 @@ class Reader:
         return [*opinions, best] if best and is_new and best.score > -MAX_SCORE else opinions
 
 
-def _best_trim(passage: Passage, excerpt: Excerpt, encoded: Encoded, scores: Floats) -> Opinion | None:
+def _best_trim(passage: Passage, excerpt: Excerpt, encoded: Encoded, scores: NDArray[np.float32]) -> Opinion | None:
     """Return the best run of whole words inside an option."""
     text = passage.text
     inside = [token for token in encoded.tokens if excerpt.start <= token[1] < token[2] <= excerpt.end]
@@ -96,7 +98,6 @@ def _best_trim(passage: Passage, excerpt: Excerpt, encoded: Encoded, scores: Flo
     start, end = firsts[first][1], lasts[last][2]
     if not any(map(str.isalnum, text[start:end])):
         return None
-    span = start + excerpt.shift, end + excerpt.shift
-    return Opinion(
-        Option(value_key(text[start:end]), excerpt.option.chance, excerpt.option.rows, span), float(allowed.max())
-    )
+    mention = Mention(text[start:end], (start + excerpt.shift, end + excerpt.shift))
+    trimmed = replace(excerpt.option, key=value_key(mention.value), mention=mention, spelled=None, is_trimmed=True)
+    return Opinion(trimmed, float(allowed.max()))

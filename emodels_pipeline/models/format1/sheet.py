@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.align import language_of
-from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.features.candidates import Candidate, candidates
-from emodels_pipeline.models.features.surroundings import REGIONS, Surroundings, name_words
-from emodels_pipeline.models.features.text import KEYED, TEXT_FEATURES, TextFeatures, shape_symbols, value_key
-from emodels_pipeline.models.features.tokens import Bags, Floats, Ints, TokenTable, symbol_ids, text_hash
+from emodels_pipeline.models.format1.candidates import Candidate, candidates
+from emodels_pipeline.models.format1.field import Field
+from emodels_pipeline.models.format1.surroundings import REGIONS, Surroundings, name_words
+from emodels_pipeline.models.format1.text import KEYED, TEXT_FEATURES, TextFeatures, shape_symbols, value_key
+from emodels_pipeline.models.format1.tokens import Bags, Floats, Ints, TokenTable, symbol_ids, text_hash
 
 WORD_CHANNELS = ("value", "caption", "sequel", "names", "outer_names", "heading")
 SYMBOL_CHANNELS = ("shape", "tags", "page")
@@ -117,7 +116,7 @@ def make_sheet(document: Document, table: TokenTable, visible_only: bool, fields
     sheet = Sheet(
         document.url,
         document.page.site,
-        language_of(document),
+        document.tree.get("lang", ""),
         document.text,
         {row: Hidden(c.text, c.path, words[1][row]) for row, c in enumerate(found) if c.path},
         spans,

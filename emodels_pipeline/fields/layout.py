@@ -1,28 +1,32 @@
-"""Getting one's bearings on a page: its title, what lies near it, and what is hidden or about something else."""
+"""A page about one item, as a reader finds their way on it: its title, what lies near, and what is about others."""
 
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Hashable, Iterator
+from functools import cached_property
 from itertools import accumulate, chain, islice, zip_longest
-from typing import NamedTuple
-from urllib.parse import urljoin
+from typing import TYPE_CHECKING, NamedTuple
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Document
+from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.align import Slice, fold
-from emodels_pipeline.models.features.candidates import title_of
-from emodels_pipeline.models.features.surroundings import name_words
-from emodels_pipeline.page_types.findings import Found, first
-from emodels_pipeline.page_types.markup import Markup, Thing
-from emodels_pipeline.page_types.words import lower, words
+from emodels_pipeline.document.hints import hints, is_hidden
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.structured import Markup, Node
+from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
+from emodels_pipeline.fields.url import absolute_url, base_url
+from emodels_pipeline.fields.words import lower, words
 
-_NAMING_ATTRIBUTES = ("class", "id", "itemprop", "data-testid", "data-test", "data-qa")
-_HIDING_CLASSES = frozenset({"hidden", "hide", "d-none", "is-hidden", "u-hidden", "ng-hide"})
-_SHOWN_ON_SOME_SCREENS = re.compile(r":(?:block|flex|grid|inline)|\bd-(?:sm|md|lg|xl)-")
-_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+if TYPE_CHECKING:
+    from emodels_pipeline.fields.type import Role, Support
+
+PRODUCT = (*with_subtypes("Product"), "book")
+ARTICLE = with_subtypes("Article")
+JOB = with_subtypes("JobPosting")
+ANY_ITEM = (*PRODUCT, *ARTICLE, *JOB, "recipe", "event", "movie", "realestatelisting")
+
 _ASIDE = re.compile(
     r"\b(?:related|recommend\w*|upsells?|(?:cross ?)?sells|cross ?sell|similar|recently|mini ?(?:cart|basket|bag)"
     r"|cart drawer|(?:site|page|main|global) (?:footer|header|nav|menu)|mega ?menu|navbar|announcement"
@@ -31,7 +35,6 @@ _ASIDE = re.compile(
 _NOT_A_PAGE = re.compile(r"#|javascript:|mailto:|tel:|$|.*\.(?:jpe?g|png|webp|gif|pdf)\b", re.IGNORECASE)
 _TITLE_HINT = re.compile(r"\b(?:title|name|headline)\b")
 _TITLE_TAGS: dict[object, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
-
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
@@ -48,40 +51,24 @@ class Line(NamedTuple):
     text: str
 
 
-@lru_cache(maxsize=4096)
-def _split(names: str) -> str:
-    return " ".join(name_words(names))
+def layout_of(document: Document, visible_only: bool = False) -> "Layout":
+    return document.derived(_without_markup if visible_only else Layout)
 
 
-def hints(element: HtmlElement) -> str:
-    """Return the words in an element's classes and ids: `salePrice` and `sale-price` both give `sale price`."""
-    return _split(" ".join(filter(None, map(element.get, _NAMING_ATTRIBUTES))))
+def _without_markup(document: Document) -> "Layout":
+    return Layout(document, visible_only=True)
 
 
-def likeness(one: str, other: str) -> float:
-    """Return from 0 to 1 how alike two short texts are, in any script."""
-    a, b = ({text[i : i + 2] for i in range(len(text))} for text in (fold(one[:400]), fold(other[:400])))
-    return 2 * len(a & b) / (len(a) + len(b) or 1)
+class Layout:
+    """Get it by `layout_of`, so that all the fields of a page share one."""
 
-
-def _hides(element: HtmlElement) -> bool:
-    classes = element.get("class", "")
-    return (
-        element.tag in ("template", "noscript", "option", "svg")
-        or element.get("hidden") is not None
-        or bool(_HIDING_STYLE.search(element.get("style", "")))
-        or (not _HIDING_CLASSES.isdisjoint(classes.split()) and not _SHOWN_ON_SOME_SCREENS.search(classes))
-    )
-
-
-class Survey:
-    """A page that is taken to be about one thing, whose schema.org type has one of the `kinds` as its ending."""
-
-    def __init__(self, document: Document, kinds: tuple[str, ...]) -> None:
+    def __init__(self, document: Document, visible_only: bool = False) -> None:
         self.document = document
-        self.markup = Markup(document)
+        self.visible_only = visible_only
+        self.markup = Markup(Document(Page("", b""))) if visible_only else document.derived(Markup)
         self.lower = lower(document.text)
-        self._kinds = kinds
+        self.supports: dict[Role, dict[Hashable, Support]] = {}
+        self._subjects: dict[tuple[str, ...], Node] = {}
         self._offsets = [node.offset for node in document.nodes]
 
     def slice_of(self, element: HtmlElement) -> Slice:
@@ -91,19 +78,15 @@ class Survey:
             return offset, offset
         return self.document.text_slice(indexes)
 
-    def shown(self, start: int, end: int) -> Found:
-        return Found(" ".join(self.document.text[start:end].split()), (start, end))
+    def shown(self, start: int, end: int) -> Mention:
+        return Mention(" ".join(self.document.text[start:end].split()), (start, end))
 
-    def text_of(self, element: HtmlElement) -> Found:
+    def text_of(self, element: HtmlElement) -> Mention:
         return self.shown(*self.slice_of(element))
 
-    def attribute(self, element: HtmlElement, name: str) -> Found:
+    def attribute(self, element: HtmlElement, name: str) -> Mention:
         text = element.get(name, "").strip()
-        return Found(text, path=f"{element.getroottree().getpath(element)}/@{name}", text=text)
-
-    def scripts(self) -> Iterator[str]:
-        """Yield the code of each script but JSON-LD."""
-        return (script.text or "" for script in self.document.tree.iter("script") if "ld" not in script.get("type", ""))
+        return Mention(text, path=f"{element.getroottree().getpath(element)}/@{name}", text=text)
 
     @property
     def url_path(self) -> str:
@@ -115,76 +98,73 @@ class Survey:
     def element_at(self, offset: int) -> HtmlElement:
         return self.document.nodes[self.index_at(offset)].element if self._offsets else self.document.tree
 
-    def absolute(self, found: Found) -> Found:
+    def absolute(self, mention: Mention) -> Mention:
         """Resolve a reference against the page. One that gives no web address has no value."""
-        try:
-            url = urljoin(self._base, found.value.replace(" ", "%20")) if found.value else ""
-        except ValueError:
-            url = ""
-        return found.meaning(url if url.lower().startswith(("http://", "https://")) else None)
-
-    @cached_property
-    def _base(self) -> str:
-        base = next((element.get("href") for element in self.document.tree.iter("base")), None)
-        return urljoin(self.document.url, base or "")
+        url = mention.value and absolute_url(mention.value.replace(" ", "%20"), self.document.derived(base_url))
+        return mention.meaning(url if url and url.lower().startswith(("http://", "https://")) else None)
 
     @cached_property
     def lines(self) -> list[Line]:
         return [Line(*match.span(), match[0]) for match in re.finditer(r".+", self.lower)]
 
-    @cached_property
-    def _page_titles(self) -> list[Found]:
-        tagged, title = self.markup.meta("og:title", "twitter:title"), title_of(self.document)
-        return [*tagged, Found(title, path="//title", text=title)] if title else tagged
+    def named(self, pattern: re.Pattern[str]) -> list[HtmlElement]:
+        """Return the elements whose `hints` match a pattern, in the page's order."""
+        matching = set(filter(pattern.search, set(self._hints.values())))
+        return [element for element, names in self._hints.items() if names in matching]
 
     @cached_property
-    def subject(self) -> Thing:
-        """The object that the markup has for the page's own subject. Pages often mark up their neighbours too."""
-        headings = [self.text_of(heading) for heading in islice(self.document.tree.iter("h1"), 5)]
+    def _hints(self) -> dict[HtmlElement, str]:
+        return {element: hints(element) for element in self.document.tree.iter("*")}
 
-        def fit(thing: Thing) -> float:
-            name = first(thing.texts("name", "headline", "title"))
-            if name is None or not (titles := [*self._page_titles[:5], *headings]):
-                return 0.4
-            return round(max(likeness(name.value, title.value) for title in titles), 1)
+    @cached_property
+    def page_titles(self) -> list[Mention]:
+        return page_titles(self.document, self.markup)
 
-        things = self.markup.objects(*self._kinds)[:200]
-        best = max(things, key=lambda thing: (fit(thing), len(thing.data)), default=Thing())
-        return best if len(things) == 1 or fit(best) >= 0.4 else Thing()
+    def subject(self, types: tuple[str, ...]) -> Node:
+        """Return the object that the markup has for the page's own item, if that is of one of these types."""
+        if types not in self._subjects:
+            self._subjects[types] = subject_of(self.document, self.markup, types)
+        return self._subjects[types]
 
     @cached_property
     def _title_elements(self) -> list[HtmlElement]:
         """The element that shows the title, and its copies for other screen sizes."""
-        stated = (*self.subject.texts("name", "headline", "title"), *self._page_titles)
-        known = [found.value for found in stated[:6]]
-        tree = self.document.tree
-        candidates = (e for e in tree.iter("*") if e.tag in _TITLE_TAGS or _TITLE_HINT.search(hints(e)))
+        stated = (*self.subject(ANY_ITEM).texts("name", "headline", "title"), *self.page_titles)
+        known = [mention.value for mention in stated[:6]]
+        named = set(self.named(_TITLE_HINT))
+        candidates = (element for element in self._hints if element.tag in _TITLE_TAGS or element in named)
         scored = []
         for element in islice(candidates, _MOST_TITLES):
             start, end = self.slice_of(element)
             if 1 < end - start <= _LONGEST_TITLE:
                 text = self.document.text[start:end]
-                is_logo = self._is_site_name(text, 0.85) or element.find(".//a[@href='/']") is not None
-                score = (
-                    (-2 if is_logo else 3 * max((likeness(text, title) for title in known), default=0))
-                    + _TITLE_TAGS.get(element.tag, 0)
-                    - any(above.tag in ("a", "nav") for above in element.iterancestors())
-                )
-                scored.append((score, fold(text), element))
+                scored.append((self._title_score(element, text, known), fold(text), element))
         # Where the page's titles only name its site, a heading need not resemble them.
-        least = 0.2 if all(self._is_site_name(title, 0.5) for title in known) else 1.5
+        least = 0.2 if all(self.is_site_name(title, 0.5) for title in known) else 1.5
         if not scored or (best := max(scored, key=lambda entry: entry[0]))[0] < least:
             return []
         copies = [e for score, text, e in scored if text == best[1] and e is not best[2] and score > best[0] - 1.3]
         return [best[2], *copies[:3]]
 
-    def _is_site_name(self, text: str, degree: float) -> bool:
-        names = (self.document.page.site.partition(".")[0], *(f.value for f in self.markup.meta("og:site_name")[:1]))
+    def _title_score(self, element: HtmlElement, text: str, known: list[str]) -> float:
+        is_logo = self.is_site_name(text, 0.85) or any(link.get("href") == "/" for link in element.iterdescendants("a"))
+        resemblance = -2 if is_logo else 3 * max((likeness(text, title) for title in known), default=0)
+        is_link = next(element.iterancestors("a", "nav"), None) is not None
+        return resemblance + _TITLE_TAGS.get(element.tag, 0) - is_link
+
+    def is_site_name(self, text: str, degree: float) -> bool:
+        names = (self.document.page.site.partition(".")[0], *(m.value for m in self.markup.meta("og:site_name")[:1]))
         return any(likeness(text, name) > degree for name in names)
 
     @cached_property
-    def title(self) -> Found | None:
-        return first(map(self.text_of, self._title_elements), self.subject.texts("name", "title"), self._page_titles)
+    def heading(self) -> Mention | None:
+        """The title as the page shows it."""
+        return self.text_of(self._title_elements[0]) if self._title_elements else None
+
+    @cached_property
+    def title(self) -> str:
+        stated = (*self.subject(ANY_ITEM).texts("name", "title"), *self.page_titles)
+        return next((mention.value for mention in (self.heading, *stated) if mention), "")
 
     @cached_property
     def centre(self) -> int:
@@ -204,23 +184,25 @@ class Survey:
                 return
             yield around
 
+    def hints_around(self, element: HtmlElement, levels: int) -> str:
+        return " ".join(self._hints.get(around, "") for around in self.surroundings(element, levels))
+
     def _with_descendants(self, tops: set[HtmlElement]) -> set[HtmlElement]:
         inside: set[HtmlElement] = set()
-        for element in self.document.tree.iter("*"):
-            if element not in self._spine and (element in tops or element.getparent() in inside):
-                inside.add(element)
+        for element in self._hints:
+            if element in tops and element not in inside and element not in self._spine:
+                inside.update(element.iter("*"))
         return inside
 
     @cached_property
     def hidden(self) -> set[HtmlElement]:
-        return self._with_descendants(set(filter(_hides, self.document.tree.iter("*"))))
+        return self._with_descendants(set(filter(is_hidden, self._hints)))
 
     @cached_property
     def aside(self) -> set[HtmlElement]:
         """The elements of menus, banners and other items' teasers."""
-        tree = self.document.tree
-        named = {e for e in tree.iter("*") if e.tag in ("nav", "footer", "dialog") or _ASIDE.search(hints(e))}
-        return self._with_descendants({*named, *self.cards, *self._related_sections()})
+        furniture = self.document.tree.iter("nav", "footer", "dialog")
+        return self._with_descendants({*furniture, *self.named(_ASIDE), *self.cards, *self._related_sections()})
 
     @cached_property
     def cards(self) -> list[HtmlElement]:
@@ -233,9 +215,9 @@ class Survey:
                         break
                     linking[element] = None
         kinds = {
-            element: (element.getparent(), element.tag, hints(element).partition(" ")[0])
+            element: (element.getparent(), element.tag, self._hints[element].partition(" ")[0])
             for element in linking
-            if element.tag in ("li", "article", "a") or element.find(".//img") is not None
+            if element.tag in ("li", "article", "a") or next(element.iterdescendants("img"), None) is not None
         }
         counts = Counter(kinds.values())
         return [element for element, kind in kinds.items() if counts[kind] > 1]
@@ -255,8 +237,7 @@ class Survey:
     @cached_property
     def _steps(self) -> list[int]:
         """For each text node, how many a reader passes on the way to it."""
-        passed = (node.element not in self.hidden and node.element not in self.aside for node in self.document.nodes)
-        return list(accumulate(passed, initial=0))
+        return list(accumulate((self.is_main(node.element) for node in self.document.nodes), initial=0))
 
     @cached_property
     def _anchors(self) -> list[int]:
@@ -271,10 +252,11 @@ class Survey:
     def is_main(self, element: HtmlElement) -> bool:
         return element not in self.aside and element not in self.hidden
 
-    def captioned(self, caption: str) -> Iterator[Found]:
+    def captioned(self, caption: str) -> Iterator[Mention]:
         """Yield what follows one of the `words` at the start of a line: after a colon, or on the next line."""
+        opens = words(caption).match
         for line, following in zip_longest(self.lines, self.lines[1:]):
-            if not (match := words(caption).match(line.text)) or not self.is_main(self.element_at(line.start)):
+            if not (match := opens(line.text)) or not self.is_main(self.element_at(line.start)):
                 continue
             rest = re.match(r" ?([:：]) ?|$", line.text[match.end() :])
             if rest and (start := line.start + match.end() + rest.end()) < line.end:

@@ -1,0 +1,182 @@
+"""The type `availability`: whether a product can be ordered, by the page's words, buttons, markup and scripts."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.hints import hints
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.words import lower, words
+
+IN_STOCK, OUT_OF_STOCK = "InStock", "OutOfStock"
+
+_STATED = {
+    OUT_OF_STOCK: re.compile(r"outofstock|soldout|discontinued|unavailable|notavailable|notinstock|^(?:oos|false)$"),
+    IN_STOCK: re.compile(
+        r"instock|preorder|presale|backorder|limitedavail|instoreonly|onlineonly|madetoorder|available|^true$"
+    ),
+}
+AVAILABILITY_KEYS = ("inStock", "in_stock", "isInStock", "available", "isAvailable", "availableForSale", "availability")
+_BUY_HINT = re.compile(r"\badd ?(?:to)? ?(?:cart|basket|bag|product)\b|\bbuy (?:now|button|btn)\b")
+_STOCK_HINT = re.compile(r"stock|availab|inventory")
+_CHOICE_HINT = re.compile(
+    r"\b(?:swatch\w*|sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq)\b"
+)
+_LONGEST_STATUS = 140
+_LONGEST_LABEL = 50
+_FARTHEST = 0.2
+
+_PRIOR = {
+    "bias": -0.5,
+    # Templates often say InStock whatever the stock. OutOfStock may be of one size only, so a live button wins.
+    "markup.in_stock": 3.0,
+    "markup.out_of_stock": 4.2,
+    "script.in_stock": 1.5,
+    "script.out_of_stock": 3.0,
+    "text.in_stock": 4.6,
+    "text.out_of_stock": 4.2,
+    "text.named_stock": 0.8,
+    "notice.out_of_stock": 1.5,
+    "notice.named_stock": 0.8,
+    "button.live": 4.3,
+    "button.far_or_hidden": 1.5,
+    # A button is also disabled until a size is chosen.
+    "button.disabled": 0.3,
+}
+
+
+class _Statement(NamedTuple):
+    state: str
+    witness: str
+    match: re.Match[str]
+
+
+def _cue(state: str) -> str:
+    return "in_stock" if state == IN_STOCK else "out_of_stock"
+
+
+def stated_availability(mentions: Iterable[Mention]) -> Mention | None:
+    """Read the states of a product's variants in markup or a script. It is in stock if any of them is."""
+    states = [
+        mention.meaning(state)
+        for mention in mentions
+        if (state := next((state for state, names in _STATED.items() if names.search(fold(mention.value))), None))
+    ]
+    return min(states, key=lambda mention: mention.value != IN_STOCK, default=None)
+
+
+def _statement(sentence: str) -> _Statement | None:
+    """Return what a sentence in lower case says of the stock."""
+    if match := words("pre_order").search(sentence):
+        return _Statement(IN_STOCK, "text", match)
+    refusal, notice = words("out_of_stock").search(sentence), words("notify").search(sentence)
+    if not refusal and (refusal := words("unavailable").search(sentence)):
+        rest = f"{sentence[: refusal.start()]} {sentence[refusal.end() : notice.start() if notice else None]}"
+        if re.search(r"\w", words("about_the_product").sub("", rest)):
+            return None
+    match = refusal or notice or words("in_stock").search(sentence)
+    if match is None or sentence.endswith("?"):
+        return None
+    if match is notice:
+        return _Statement(OUT_OF_STOCK, "notice", match)
+    if words("not_about_stock").search(sentence, 0, notice.start() if notice else len(sentence)):
+        return None
+    return _Statement(OUT_OF_STOCK if refusal else IN_STOCK, "text", match)
+
+
+def _text_claims(layout: Layout) -> Iterator[Claim]:
+    for line in layout.lines:
+        if len(line.text) > _LONGEST_STATUS or not layout.is_main(layout.element_at(line.start)):
+            continue
+        if (closeness := layout.closeness(line.start)) < _FARTHEST:
+            continue
+        for sentence in re.finditer(r"[^.!?|]+\??", line.text):
+            if (said := _statement(sentence[0].strip())) is None:
+                continue
+            start = line.start + sentence.start() + sentence[0].index(said.match[0])
+            element = layout.element_at(start)
+            names = layout.hints_around(element, 3)
+            is_choice = _CHOICE_HINT.search(names) or any(e.tag == "label" for e in layout.surroundings(element, 3))
+            if layout.is_main(element) and not is_choice:
+                trust = min(1, 0.35 + closeness)
+                cues = {_cue(said.state): trust, "named_stock": trust * bool(_STOCK_HINT.search(names))}
+                yield Claim(said.witness, Mention(said.state, (start, start + len(said.match[0]))), cues)
+
+
+def _input_claims(layout: Layout) -> Iterator[Claim]:
+    """An `<input>` button's label is not in the page's text."""
+    for button in layout.document.tree.iter("input"):
+        is_button = button.get("type") in ("submit", "button") and layout.is_main(button)
+        if is_button and (said := _statement(lower(button.get("value", "")))):
+            yield Claim(said.witness, layout.attribute(button, "value").meaning(said.state), {_cue(said.state): 1})
+
+
+@lru_cache(maxsize=1)
+def buy_buttons(layout: Layout) -> list[tuple[HtmlElement, bool]]:
+    """Return the controls that put this page's product in the cart, and whether each is in plain view of its title."""
+    buttons = []
+    for element in layout.document.tree.iter("button", "a", "input"):
+        start, end = layout.slice_of(element)
+        label = lower(element.get("value", "")) if element.tag == "input" else layout.lower[start:end]
+        if len(label) < _LONGEST_LABEL and element not in layout.aside and _is_for_buying(element, label):
+            buttons.append((element, element not in layout.hidden and layout.closeness(start) >= _FARTHEST))
+    return buttons
+
+
+def _is_for_buying(button: HtmlElement, label: str) -> bool:
+    if words("buy").search(label) or words("pre_order").match(label):
+        return True
+    # The class tells in any language, but stays when the label turns to "Sold out" or "Notify me".
+    if not (label and _BUY_HINT.search(hints(button))):
+        return False
+    said = _statement(label)
+    return said is None or said.state == IN_STOCK
+
+
+def _button_claims(layout: Layout) -> Iterator[Claim]:
+    for button, is_in_view in buy_buttons(layout):
+        label = layout.text_of(button) if layout.document.nodes_in(button) else layout.attribute(button, "value")
+        if button.get("disabled") is None and button.get("aria-disabled") != "true" and "disabled" not in hints(button):
+            yield Claim("button", label.meaning(IN_STOCK), {"live" if is_in_view else "far_or_hidden": 1})
+        elif is_in_view:
+            yield Claim("button", label.meaning(OUT_OF_STOCK), {"disabled": 1})
+
+
+def _claims(layout: Layout) -> Iterator[Claim]:
+    tagged = layout.markup.meta("product:availability", "og:availability")
+    stated = {
+        "markup": stated_availability([*in_markup(layout).offer_texts("availability")] or tagged),
+        "script": stated_availability(in_scripts(layout).offer_texts(*AVAILABILITY_KEYS)),
+    }
+    yield from (Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state)
+    yield from _text_claims(layout)
+    yield from _input_claims(layout)
+    yield from _button_claims(layout)
+
+
+def _parse(text: str, url: str, locale: str) -> str | None:
+    if " " not in text and (stated := stated_availability([Mention(text.rpartition("/")[2])])):
+        return str(stated.value)
+    if len(text) > _LONGEST_STATUS:
+        return None
+    if said := _statement(lower(text)):
+        return said.state
+    return IN_STOCK if words("buy").fullmatch(lower(text)) else None
+
+
+AVAILABILITY = Role(
+    "availability",
+    r"(?:product |is )?(?:availability|available|(?:in|out of) ?stock|sold out|stock(?: status| state)?)",
+    _claims,
+    _PRIOR,
+    other_kinds=("boolean", "choice", "category"),
+    is_whole_type=True,
+)
+TYPE = FieldType("availability", _parse, roles=(AVAILABILITY,))

@@ -1,0 +1,177 @@
+"""The roles of a product's codes: the seller's SKU, and the maker's part number."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from urllib.parse import unquote, urlsplit
+
+from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.scripts import scripts, walk
+from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.words import words
+
+_CODE = re.compile(r"[^\W_](?:[a-zA-Z0-9а-яА-Я_./-]{0,38}[a-zA-Z0-9а-яА-Я])?")
+_AFTER_CAPTION = re.compile(
+    rf"(?P<mark>[ .]*[:：#№]*[ #]*\n?:? ?)(?P<code>(?:[A-Z\d.-]{{1,12}} ){{1,4}}[A-Z\d.-]{{2,12}}$|{_CODE.pattern})",
+    re.MULTILINE,
+)
+_SKU_NAME = re.compile(r"(?:data-)?(sku|(?:product|item|article|listing)[_-]?(?:sku|code|number|no|id))", re.IGNORECASE)
+_SKU_HINT = re.compile(r"\bsku\b")
+_IN_URL = re.compile(r"(?<![a-zA-Z0-9])[a-zA-Z]{0,4}\d[a-zA-Z0-9]{3,24}(?![a-zA-Z0-9])")
+_NO_CODE = re.compile(r"(?i)\W*|0|n/?a|none|null|undefined|.{41,}|.*[{}].*")
+_MOST = 300
+
+_PRIOR = {
+    "bias": -1.4,
+    # The markup, the attributes and the address often repeat one internal id, so a clear caption outweighs all three.
+    "text.sku": 5.5,
+    "text.reference": 2.8,
+    "text.mpn": 0.8,
+    "text.any_number": 0.6,
+    "text.named_sku": 2.2,
+    "text.beside_title_and_in_url": 3.0,
+    "text.anywhere": 0.9,
+    "markup.sku": 2.6,
+    "markup.offer": 2.2,
+    "markup.id": 1.6,
+    "source.sku": 1.6,
+    "source.id": 1.0,
+    "source.of_product": 1.6,
+    "url.confirms": 1.5,
+    "url.step": 1.45,
+    "url.ending": 1.0,
+}
+
+
+def _is_code(text: str) -> bool:
+    return 2 < len(text) <= 40 and (any(map(str.isdigit, text)) or (text.isupper() and "-" in text))
+
+
+@lru_cache(maxsize=5)
+def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
+    """Return the codes that follow one of the `words`, anywhere in a line."""
+    text, codes = layout.document.text, []
+    for match in islice(words(caption).finditer(layout.lower), _MOST):
+        if (after := _AFTER_CAPTION.match(text, match.end())) and layout.element_at(match.start()) not in layout.aside:
+            start, end = after.span("code")
+            # Adjacent tags leave no space between a code and the word after it.
+            node = layout.document.nodes[layout.index_at(start)]
+            end = min(end, node.offset + len(node.text))
+            is_set_off = after["mark"] or node.offset == start or not match[0][-1].isalpha()
+            if is_set_off and _is_code(text[start:end]) and not text.startswith(("%", " %"), end):
+                codes.append(layout.shown(start, end))
+    return codes
+
+
+def _shown_claims(layout: Layout) -> Iterator[Claim]:
+    other_codes = {code.place for caption in ("mpn", "gtin") for code in captioned_codes(layout, caption)}
+    for caption in ("sku", "reference", "mpn", "any_number"):
+        for code in captioned_codes(layout, caption):
+            if code.place and (caption == "mpn" or code.place not in other_codes):
+                is_hidden = layout.element_at(code.place[0]) in layout.hidden
+                yield Claim("text", code, {caption: 0.8 + 0.4 * layout.closeness(code.place[0]) - 0.4 * is_hidden})
+    named = set(filter(layout.is_main, layout.named(_SKU_HINT)))
+    for node in layout.document.nodes if named else ():
+        if node.element in named and _CODE.fullmatch(node.text) and _is_code(node.text):
+            yield Claim("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
+
+
+def _echo_claims(layout: Layout) -> Iterator[Claim]:
+    """Yield the codes beside the title that have no caption, but that the address repeats in some spelling."""
+    path, title = fold(layout.url_path), fold(layout.title)
+    for match in _CODE.finditer(layout.document.text, max(layout.centre - 100, 0), layout.centre + 400):
+        code = fold(match[0])
+        if sum(map(str.isdigit, code)) >= 5 and code in path and code not in title:
+            yield Claim("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})
+            yield Claim("url", _in_url(match[0]), {"confirms": 1})
+
+
+def _in_url(code: str) -> Mention:
+    return Mention(code, path="url", text=code)
+
+
+def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
+    for element in layout.document.tree.iter("*"):
+        for attribute in element.keys():  # noqa: SIM118 (an element is no dict)
+            is_input = attribute == "name" and element.tag == "input"
+            if is_input or attribute.startswith("data-"):
+                match = _SKU_NAME.fullmatch(element.get("name", "") if is_input else attribute)
+                if match and element not in layout.aside:
+                    yield match[1].lower(), layout.attribute(element, "value" if is_input else attribute)
+
+
+def _in_any_script(layout: Layout) -> Iterator[tuple[str, Mention]]:
+    for script, steps, value in walk(layout.document.derived(scripts)):
+        if isinstance(value, str) and isinstance(key := steps[-1], str) and _SKU_NAME.fullmatch(key):
+            yield key.lower(), Mention(value, path=script.path(steps), text=value)
+
+
+def _source_claims(layout: Layout) -> Iterator[Claim]:
+    """Yield what the page's attributes and scripts call a SKU or an id. A name with many values is a list's."""
+    named = [*islice(_in_attributes(layout), _MOST), *islice(_in_any_script(layout), _MOST)]
+    named = [(name, code) for name, code in named if _is_code(code.value)]
+    uses, repeats = Counter(name for name, _ in named), Counter((name, code.value) for name, code in named)
+    for name, code in named:
+        yield Claim(
+            "source", code, {"sku" if "sku" in name else "id": 0.4 + 0.6 * repeats[name, code.value] / uses[name]}
+        )
+    for code in islice(in_scripts(layout).offer_texts("sku"), 1):
+        if not _NO_CODE.fullmatch(code.value):
+            yield Claim("source", code, {"of_product": 1})
+
+
+def _url_claims(layout: Layout, others: list[Claim]) -> Iterator[Claim]:
+    """The address confirms another witness's code, and proposes the long numbers in its path."""
+    try:
+        parts = urlsplit(unquote(layout.document.url))
+    except ValueError:
+        return
+    address = f"{parts.path}?{parts.query}".lower()
+    for code in dict.fromkeys(claim.mention.value for claim in others):
+        is_telling = len(code) > 3 and code.lower() in address and re.search(r"\d{3}", code)
+        if is_telling and re.search(rf"(?<!\d){re.escape(code.lower())}(?!\d)", address):
+            yield Claim("url", _in_url(code), {"confirms": 1})
+    path = parts.path if parts.scheme != "file" else ""
+    codes = [code for code in _IN_URL.findall(path) if sum(map(str.isdigit, code)) >= 5]
+    # The parts of a path narrow down from left to right.
+    for code in reversed(codes + re.findall(r"(?<=[a-zA-Z])\d{7,}", path)):
+        yield Claim("url", _in_url(code), {"step" if code in codes else "ending": 1})
+        if shown := re.search(rf"(?<!\w){code}(?!\w)", layout.document.text):
+            yield Claim("text", layout.shown(*shown.span()), {"anywhere": 1})
+
+
+def _markup_claims(layout: Layout) -> Iterator[Claim]:
+    product = in_markup(layout)
+    stated = {
+        "sku": islice(product.texts("sku"), 1),
+        "offer": (code for offer in product.offers[:1] for code in offer.texts("sku", "itemOffered.sku")),
+        "id": (
+            *product.texts("productID", "productGroupID"),
+            *layout.markup.meta("product:retailer_item_id", "product:sku", "og:sku", "sku"),
+        ),
+    }
+    for cue, mentions in stated.items():
+        for mention in mentions:
+            if not _NO_CODE.fullmatch(code := re.sub(r"(?i)^(?:sku|mpn|isbn)\s?:\s?", "", mention.value)):
+                yield Claim("markup", mention.meaning(code), {cue: 1})
+
+
+def _sku_claims(layout: Layout) -> list[Claim]:
+    claims = [*_markup_claims(layout), *_shown_claims(layout), *_echo_claims(layout), *_source_claims(layout)]
+    return [*claims, *_url_claims(layout, claims)]
+
+
+def _mpn_claims(layout: Layout) -> Iterator[Claim]:
+    yield from (Claim("markup", code, {"mpn": 1}) for code in islice(in_markup(layout).texts("mpn", "offers.mpn"), 1))
+    yield from (Claim("text", code, {"mpn": 1}) for code in captioned_codes(layout, "mpn")[:1])
+
+
+SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_claims, _PRIOR)
+MPN = Role(
+    "mpn", r"mpn|(?:manufacturer )?part (?:number|no)", _mpn_claims, {"bias": -1, "markup.mpn": 3, "text.mpn": 2.5}
+)

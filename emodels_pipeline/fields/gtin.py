@@ -1,0 +1,77 @@
+"""The type `gtin`: an EAN, a UPC or an ISBN whose check digit is right."""
+
+import re
+from collections.abc import Iterator
+from itertools import cycle
+
+from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.code import captioned_codes
+from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.type import Claim, FieldType, Role
+
+_PATTERN = re.compile(r"(?<![\w-])(?:[0-9][ -]?){7,13}[0-9Xx](?![\w-])")
+GTIN_KEYS = ("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn", "ean")
+_PREFIXES = {"9790": "ismn", "978": "isbn13", "979": "isbn13", "977": "issn", "": "ean13"}
+
+
+def _check_digit(digits: str) -> str:
+    return str(-sum(int(digit) * weight for digit, weight in zip(reversed(digits), cycle((3, 1)))) % 10)
+
+
+def code_type(code: str) -> str | None:
+    """Name a code by its length and prefix, as AutoExtract does, if its check digit is right."""
+    if not (re.fullmatch(r"[0-9]{7,13}[0-9X]", code) and code.strip("0")):
+        return None
+    if code[-1] == _check_digit(code[:-1]):
+        if len(code) == 13:
+            return next(name for prefix, name in _PREFIXES.items() if code.startswith(prefix))
+        if len(code) in (8, 12, 14):
+            return {8: "gtin8", 12: "upc", 14: "gtin14"}[len(code)]
+    values = (10 if character == "X" else int(character) for character in reversed(code))
+    is_modulo_11 = sum(value * weight for weight, value in enumerate(values, 1)) % 11 == 0
+    return {8: "issn", 10: "isbn10"}.get(len(code)) if is_modulo_11 else None
+
+
+def _parse(text: str, url: str, locale: str) -> str | None:
+    """An ISBN of ten digits becomes the GTIN that stands for it."""
+    code = fold(text).upper() if _PATTERN.fullmatch(text) else ""
+    if (kind := code_type(code)) == "isbn10":
+        return f"978{code[:9]}{_check_digit('978' + code[:9])}"
+    return code if kind and code[-1] == _check_digit(code[:-1]) else None
+
+
+def product_codes(layout: Layout) -> Iterator[tuple[str, Mention]]:
+    """Yield each valid code of the page's product, ISSNs and short ISBNs too, with its witness."""
+    product = in_markup(layout)
+    witnesses = {
+        "text": captioned_codes(layout, "gtin"),
+        "markup": [
+            *(code for node in (*product.products, *product.offers[:1]) for code in node.texts(*GTIN_KEYS)),
+            *layout.markup.meta("product:ean", "product:upc", "product:isbn", "book:isbn", "og:upc"),
+        ],
+        "script": [*in_scripts(layout).offer_texts(*GTIN_KEYS, "barcode", "upc")][:1],
+    }
+    for witness, mentions in witnesses.items():
+        codes = (mention.meaning(fold(mention.value).upper()) for mention in mentions)
+        yield from ((witness, code) for code in codes if code_type(code.value))
+
+
+def _claims(layout: Layout) -> Iterator[Claim]:
+    for rank, (witness, code) in enumerate(product_codes(layout)):
+        if gtin := _parse(code.value, "", ""):
+            yield Claim(witness, code.meaning(gtin), {"stated": 1, "later": rank > 0})
+
+
+GTIN = Role(
+    "gtin",
+    r"(?:product )?(?:gtin|ean|upc|bar ?code)(?: ?\d+| code)?",
+    _claims,
+    {"bias": -1, "text.stated": 4, "markup.stated": 4, "script.stated": 2.5}
+    | {"text.later": -1, "markup.later": -1, "script.later": -1},
+    # A UPC is an EAN with a zero before it.
+    lambda code: code.lstrip("0"),
+    is_whole_type=True,
+)
+TYPE = FieldType("gtin", _parse, _PATTERN, (GTIN,))

@@ -1,0 +1,178 @@
+"""Currencies, and the amounts of money that a page shows, also those that its tags cut into pieces."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from emodels_pipeline.document import Document, TextNode
+from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.values import NUMBER, parse_price
+
+_CODES = (
+    "USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|CNY|RMB|HKD|TWD|SGD|KRW|INR|PKR|BDT|LKR|IDR|MYR|PHP|THB|VND|SEK|NOK|DKK|ISK|PLN|CZK"
+    "|HUF|RON|BGN|HRK|RSD|RUB|UAH|BYN|KZT|TRY|ILS|NIS|AED|SAR|QAR|KWD|EGP|MAD|BHD|OMR|JOD|ZAR|NGN|KES|BRL|MXN|ARS|CLP|COP|PEN"
+)
+_SIGNS = r"[€£¥￥₹₽₩₪₺₴₫฿₱₦₸৳]"
+_PREFIXES = r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS]) ?\$|Rs\.?|Rp\.?|RM|R|S/\.?|[Kk]r\.?|Fr\.|KSh|лв\.?"
+_BEFORE = re.compile(rf"((?<![^\W\d])(?:{_CODES}|{_PREFIXES})|\$|{_SIGNS})\s?$")
+_AFTER = re.compile(
+    rf"(?:[.,][-–—]{{1,2}})?\s?((?:\$|{_SIGNS})(?!\d)|[円元원]|:-|(?:{_CODES}|[Ee]uros?|zł|Kč|Ft|[Ll]ei|kr|kn|TL|din|đ"
+    r"|руб|р(?=\.)|грн|лв|тг|ש\"ח|ر\.س|د\.إ|ريال|درهم|جنيه|تومان|บาท)(?![^\W\d]))"
+)
+PRICE = re.compile(
+    rf"(?:(?<![^\W\d])(?:{_CODES}|{_PREFIXES})|\$|{_SIGNS}) ?{NUMBER.pattern}|{NUMBER.pattern}{_AFTER.pattern}"
+)
+_CENTS = re.compile(rf"\s?[.,]?\s?(?P<sign>\$|{_SIGNS})?\s?(?P<cents>\d\d)(?![\d%]|[.,]\d)")
+_MOST_DIGITS = 16
+_WIDE = str.maketrans("０１２３４５６７８９，．", "0123456789,.")
+_UNDER_ONE = re.compile(r"(?:(?<![^\s$£€(])[-–—]|(?<![^\s$£(])|(?<=^€)|(?<=\s€)(?<!\d\s€))[.,]\Z")
+# These have thousandths, or are never written with a dot between thousands.
+_WITH_DECIMAL_POINT = ("£", "GBP", "KWD", "BHD", "OMR", "JOD", "د.ك")
+_DECIMAL_POINT_LANGUAGES = ("en", "zh", "ja", "ko", "he", "th")
+
+_ISO = {
+    "€": "EUR",
+    "euro": "EUR",
+    "euros": "EUR",
+    "£": "GBP",
+    "₹": "INR",
+    "₽": "RUB",
+    "руб": "RUB",
+    "₩": "KRW",
+    "원": "KRW",
+    "₪": "ILS",
+    "₺": "TRY",
+    "tl": "TRY",
+    "₴": "UAH",
+    "грн": "UAH",
+    "₫": "VND",
+    "đ": "VND",
+    "฿": "THB",
+    "₱": "PHP",
+    "₦": "NGN",
+    "₸": "KZT",
+    "৳": "BDT",
+    "円": "JPY",
+    "元": "CNY",
+    "zł": "PLN",
+    "kč": "CZK",
+    "ft": "HUF",
+    "lei": "RON",
+    "лв": "BGN",
+    "rp": "IDR",
+    "rm": "MYR",
+    "r": "ZAR",
+    "r$": "BRL",
+    "us$": "USD",
+    "ca$": "CAD",
+    "c$": "CAD",
+    "au$": "AUD",
+    "a$": "AUD",
+    "nz$": "NZD",
+    "hk$": "HKD",
+    "nt$": "TWD",
+    "mx$": "MXN",
+    "s$": "SGD",
+    "fr": "CHF",
+    "ksh": "KES",
+    "บาท": "THB",
+    "rmb": "CNY",
+    "nis": "ILS",
+}
+# What a sign that several countries share means, by the page's country or else its language.
+_ISO_BY_PLACE = {
+    "$": {"us": "USD", "ca": "CAD", "au": "AUD", "nz": "NZD", "sg": "SGD", "hk": "HKD", "mx": "MXN", "cl": "CLP"},
+    "kr": {"se": "SEK", "sv": "SEK", "no": "NOK", "nb": "NOK", "dk": "DKK", "da": "DKK", "is": "ISK"},
+    "¥": {"jp": "JPY", "ja": "JPY", "cn": "CNY", "zh": "CNY"},
+    "rs": {"in": "INR", "pk": "PKR", "lk": "LKR"},
+}
+
+
+class Amount(NamedTuple):
+    """A number at `start:end` of the document's text, and the place of the currency beside it, if any."""
+
+    value: Decimal
+    start: int
+    end: int
+    currency: Slice | None
+
+    @property
+    def place(self) -> Slice:
+        """Where the number stands, together with its currency."""
+        start, end = self.currency or (self.start, self.end)
+        return min(start, self.start), max(end, self.end)
+
+
+def iso_currency(sign: str, locale: str = "") -> str | None:
+    """Return the ISO 4217 code of a currency's sign, or None if the locale does not tell which one is meant."""
+    name = sign.replace(" ", "").rstrip(".").replace("￥", "¥").lower()
+    if name not in _ISO and re.fullmatch(r"[A-Za-z]{3}", sign):
+        return sign.upper()
+    return _ISO.get(name) or _ISO_BY_PLACE.get(name, {}).get(locale.rpartition("-")[2])
+
+
+def amounts(document: Document) -> list[Amount]:
+    """Return every number on a page as an amount, with or without a currency."""
+    return document.derived(_read_amounts)
+
+
+def _read_amounts(document: Document) -> list[Amount]:
+    found, text = list(_amounts(document)), document.text
+    marks = {text[amount.end - 3] for amount in found if amount.currency and amount.end - amount.start > 3}
+    uses_point = "." in marks and "," not in marks and document.locale.startswith(_DECIMAL_POINT_LANGUAGES)
+    return [_with_thousandths(amount, text, uses_point) for amount in found]
+
+
+def _with_thousandths(amount: Amount, text: str, uses_point: bool) -> Amount:
+    """Read `1.245` as little more than one, where the currency or the page's other amounts have a decimal point."""
+    written = text[amount.start : amount.end]
+    if not (amount.currency and re.fullmatch(r"[0-9]{1,3}\.[0-9]{3}", written)):
+        return amount
+    sign = text[slice(*amount.currency)]
+    return amount._replace(value=Decimal(written)) if sign in _WITH_DECIMAL_POINT or uses_point else amount
+
+
+def _amounts(document: Document) -> Iterator[Amount]:
+    text, done = document.text, 0
+    nodes = {node.offset: node for node in document.nodes}
+    for node in document.nodes:
+        for match in NUMBER.finditer(node.text if node.text.isascii() else node.text.translate(_WIDE)):
+            start, end = node.offset + match.start(), node.offset + match.end()
+            if start < done or end - start > _MOST_DIGITS or (value := parse_price(match[0])) is None:
+                continue
+            if len(match[0]) == 2 and (zero := _UNDER_ONE.search(text, max(start - 2, done + bool(done)), start)):
+                value, start = Decimal(f"0.{int(value):02}"), zero.start()
+            after = _sign_after(text, end)
+            cents = None if re.search(r"[.,]\d\d?$", match[0]) else _CENTS.match(text, end)
+            if cents and _are_cents(cents, nodes):
+                value, end = Decimal(f"{int(value)}.{cents['cents']}"), cents.end()
+                after = cents.span("sign") if cents["sign"] else _sign_after(text, end)
+            # In `10 € 12 €`, the first sign is not the second number's.
+            sign = _sign_before(text, max(start - 6, done), start) or after
+            done = max(end, sign[1]) if sign else end
+            yield Amount(value, start, end, sign)
+
+
+def _sign_before(text: str, earliest: int, start: int) -> Slice | None:
+    """Find the currency before a number. On another line, it must stand alone."""
+    match = _BEFORE.search(text, earliest, start)
+    is_joined = match and ("\n" not in match[0] or text[max(match.start() - 1, 0)] == "\n")
+    return match.span(1) if match and is_joined else None
+
+
+def _sign_after(text: str, end: int) -> Slice | None:
+    match = _AFTER.match(text, end)
+    is_joined = match and ("\n" not in match[0] or text[match.end() : match.end() + 1] in ("\n", ""))
+    return match.span(1) if match and is_joined else None
+
+
+def _are_cents(match: re.Match[str], nodes: dict[int, TextNode]) -> bool:
+    """Tell whether two digits after a whole number are its cents: `19€99`, or in a tag of their own."""
+    if re.fullmatch(r"€\d\d", match[0]):
+        return True
+    node = next((nodes[i] for i in range(match.start("cents"), match.start() - 1, -1) if i in nodes), None)
+    if node is None or not re.fullmatch(r"\W*\d\d(?:\W*| ?\w{1,3})", node.text):
+        return False
+    is_named = re.search(r"cent|decimal|fraction|sup", f"{node.element.tag!s} {node.element.get('class')}".lower())
+    return bool(is_named or re.fullmatch(r"\d\d|\s?[.,]\s?\d\d", match[0]))

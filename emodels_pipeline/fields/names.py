@@ -1,0 +1,144 @@
+"""The roles of names: the item's own, its brand's, and an employer's and a workplace's."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.structured import Node
+from emodels_pipeline.document.subject import likeness
+from emodels_pipeline.fields.layout import ANY_ITEM, JOB, Layout
+from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.words import lower, words
+
+_BRAND_HINT = re.compile(r"\b(?:brand|vendor|manufacturer)\b")
+_NO_VALUE = re.compile(r"(?i):|://|select|choose|wähl|choisi|elig|selecc|scegli|kies|выбер|guide|chart")
+_TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
+_LEGAL_FORM = re.compile(
+    r"(?i)[®™]|,? (?:inc|llc|ltd|gmbh|official(?: \w+)?|online(?: store| shop)?|store|us|usa|uk)\.?$"
+)
+_LONGEST_BRAND = 60
+_LONGEST_VALUE = 120
+
+
+def captioned_near_title(layout: Layout, caption: str) -> Iterator[Mention]:
+    """Yield the short values after a caption, but not the prompts that stand there before a choice is made."""
+    for mention in layout.captioned(caption):
+        is_near = mention.place and layout.closeness(mention.place[0]) > 0.1
+        if is_near and len(mention.value) <= _LONGEST_BRAND and not _NO_VALUE.search(mention.value):
+            yield mention
+
+
+def _title_claims(layout: Layout) -> Iterator[Claim]:
+    stated = list(islice(layout.subject(ANY_ITEM).texts("name", "headline", "title"), 1))
+    if (heading := layout.heading) and heading.place:
+        is_h1 = next(layout.element_at(heading.place[0]).iterancestors("h1"), layout.element_at(heading.place[0])).tag
+        fit = max((likeness(heading.value, title.value) for title in (*stated, *layout.page_titles)), default=0.5)
+        yield Claim("text", heading, {"heading": 1, "h1": is_h1 == "h1", "like_page_title": fit})
+    elif not stated:
+        stated = list(islice(in_scripts(layout).texts("name", "title", "productName"), 1))
+    for name in stated:
+        is_shown = lower(name.value) in layout.lower
+        yield Claim("markup", name, {"stated": 1, "no_heading": not heading, "shown": is_shown})
+    if not (heading or stated):
+        titles = (title for title in layout.page_titles if not layout.is_site_name(title.value, 0.85))
+        yield from (Claim("page_title", title, {"alone": 1}) for title in islice(titles, 1))
+
+
+def _site_names(layout: Layout) -> Iterator[Mention]:
+    """Yield the shop's own name, from where it is spelled as its domain is."""
+    domain = layout.document.page.site.partition(".")[0]
+    owners = (name for node in layout.markup.objects("organization", "website", "store") for name in node.texts("name"))
+    segments = (t.meaning(part) for t in layout.page_titles for part in _TITLE_SEPARATOR.split(t.value)[1:])
+    for name in (*layout.markup.meta("og:site_name"), *islice(owners, 3), *segments):
+        plain = _LEGAL_FORM.sub("", name.value).strip()
+        if 1 < len(plain) <= _LONGEST_BRAND and (fold(plain) in fold(domain) or likeness(plain, domain) > 0.6):
+            yield name.meaning(plain)
+    if len(domain) > 2 and (shown := re.search(rf"(?<!\w){' ?'.join(map(re.escape, domain))}(?![\w.])", layout.lower)):
+        yield layout.shown(*shown.span())
+
+
+def _own_make_claims(layout: Layout) -> Iterator[Claim]:
+    """A shop may sell its own make. Then it speaks of itself where it describes the product."""
+    for name in islice(_site_names(layout), 1):
+        places = [
+            match.start() for match in re.finditer(rf"(?<!\w){re.escape(lower(name.value))}(?!\w|\.\w)", layout.lower)
+        ]
+        in_text = sum(start > layout.centre and layout.is_main(layout.element_at(start)) for start in places[:200])
+        cues = {
+            "named": 1,
+            "in_title": fold(name.value) in fold(layout.title),
+            "in_text": math.log1p(min(in_text, 8)),
+            "lists_brands": any(words("brands").fullmatch(line.text) for line in layout.lines if len(line.text) < 24),
+        }
+        yield Claim("site", name, cues)
+
+
+def _brand_claims(layout: Layout) -> Iterator[Claim]:
+    named = (layout.text_of(element) for element in layout.named(_BRAND_HINT) if layout.is_main(element))
+    witnesses: dict[str, Iterable[Mention]] = {
+        "markup": in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"),
+        "meta": layout.markup.meta("product:brand", "og:brand"),
+        "script": in_scripts(layout).texts("brand.name", "brand", "brandName", "vendor", "manufacturer"),
+        "caption": captioned_near_title(layout, "brand"),
+        "element": (name for name in named if name.place and layout.closeness(name.place[0]) > 0.7),
+    }
+    for witness, mentions in witnesses.items():
+        names = (m for m in mentions if 1 < len(m.value) <= _LONGEST_BRAND and not _NO_VALUE.search(m.value))
+        for name in islice(names, 1):
+            yield Claim(witness, name, {"stated": 1, "in_title": fold(name.value) in fold(layout.title)})
+    yield from _own_make_claims(layout)
+
+
+def _job_claims(layout: Layout, stated: Iterable[Mention], caption: str) -> Iterator[Claim]:
+    for mention in islice(stated, 1):
+        # Markup whose first words are nowhere on the page may be left over from another posting.
+        yield Claim("markup", mention, {"stated": 1, "shown": lower(mention.value.partition(",")[0]) in layout.lower})
+    for mention in layout.captioned(caption):
+        if mention.place and len(mention.value) <= _LONGEST_VALUE:
+            yield Claim("text", mention, {"captioned": 1, "closeness": layout.closeness(mention.place[0])})
+
+
+def _workplaces(job: Node) -> Iterator[Mention]:
+    routes = ("addressLocality", "addressRegion", "addressCountry.name", "addressCountry")
+    for address in job.parts("jobLocation.address"):
+        if parts := list(dict.fromkeys(mention.value for mention in address.texts(*routes))):
+            yield Mention(", ".join(parts), path=address.path, text=", ".join(parts))
+    yield from job.texts("jobLocation.address", "jobLocation.name", "jobLocation")
+    yield from (kind.meaning("Remote") for kind in job.texts("jobLocationType") if kind.value == "TELECOMMUTE")
+
+
+def _employer_claims(layout: Layout) -> Iterator[Claim]:
+    return _job_claims(layout, layout.subject(JOB).texts("hiringOrganization.name", "hiringOrganization"), "company")
+
+
+def _workplace_claims(layout: Layout) -> Iterator[Claim]:
+    return _job_claims(layout, _workplaces(layout.subject(JOB)), "location")
+
+
+_JOB_PRIOR = {"bias": 0, "markup.stated": 3, "markup.shown": 3, "text.captioned": 2, "text.closeness": 1.5}
+
+TITLE = Role(
+    "title",
+    r"(?:product |item |job )?(?:name|title)|headline",
+    _title_claims,
+    {"bias": -1, "text.heading": 1.5, "text.h1": 0.7, "text.like_page_title": 1.5, "page_title.alone": 1.2}
+    | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3},
+    ranker=0.8,
+)
+BRAND = Role(
+    "brand",
+    r"(?:product )?brand(?: name)?",
+    _brand_claims,
+    {"bias": -1.5, "markup.stated": 4, "meta.stated": 2.5, "script.stated": 2.5, "caption.stated": 3.5}
+    | {"element.stated": 1.6, "site.named": 0.3, "site.in_title": 2, "site.in_text": 1, "site.lists_brands": -2}
+    | {f"{witness}.in_title": 0.7 for witness in ("markup", "meta", "script", "caption", "element")},
+    ranker=0.3,
+)
+EMPLOYER = Role(
+    "employer", r"company(?: name)?|employer|hiring organi[sz]ation", _employer_claims, _JOB_PRIOR, ranker=0.7
+)
+WORKPLACE = Role("workplace", r"(?:job )?location", _workplace_claims, _JOB_PRIOR, ranker=0.7)

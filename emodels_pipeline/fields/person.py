@@ -1,0 +1,90 @@
+"""The type `person`: one name or several, without a leading "By"."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.layout import ANY_ITEM, Layout
+from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.words import lower, words
+from emodels_pipeline.metrics import words as words_in
+
+_BETWEEN_NAMES = re.compile(
+    r"\s*(?:[;,](?!\s*(?:Jr|Sr|Ph\.?D|M\.?D|Inc|II|III)\b)(?: and\b)?|[&、]| (?:and|und|et|y|e|и) )\s*"
+)
+_JOINERS = frozenset({"and", "und", "et", "y", "e", "и"})
+_NO_NAME = re.compile(r"://|@|\d{3}")
+_AUTHOR_LINK = re.compile(r"(?i)/(?:authors?|auto(?:r|ren|res)|auteurs?|by|profiles?|people|staff|contributors?)/.")
+_LONGEST = 200
+_MOST_AUTHORS = 12
+
+
+def split_names(text: str) -> list[str]:
+    return [name for name in _BETWEEN_NAMES.split(text) if name]
+
+
+def _parse(text: str, url: str, locale: str) -> str | None:
+    if (byline := words("byline").match(lower(text))) and text[byline.end() : byline.end() + 1] in (" ", ":", "："):
+        text = text[byline.end() :].lstrip(" :：")
+    return text if any(map(str.isalpha, text)) and len(text) <= _LONGEST and not _NO_NAME.search(text) else None
+
+
+def _names(mentions: Iterable[Mention]) -> list[Mention]:
+    named = {name: mention.meaning(name) for mention in mentions if (name := _parse(mention.value, "", ""))}
+    return list(named.values())[:_MOST_AUTHORS]
+
+
+def _linked_authors(layout: Layout) -> list[Mention]:
+    """Return the first run of links to authors' pages near the title."""
+    links = [
+        layout.text_of(link)
+        for link in layout.document.tree.iter("a")
+        if (_AUTHOR_LINK.search(link.get("href", "")) or "author" in link.get("rel", ""))
+        and link not in layout.hidden
+        and layout.document.nodes_in(link)
+        and -200 < layout.slice_of(link)[0] - layout.centre < 1000
+    ]
+    run = links[:1]
+    for link in links[1:]:
+        if link.place and run[-1].place and link.place[0] - run[-1].place[1] <= 8:
+            run.append(link)
+    return _names(run)
+
+
+def _joined(names: list[Mention]) -> Mention:
+    first, last = names[0], names[-1]
+    place = first.place and last.place and (first.place[0], last.place[1])
+    text = ", ".join(name.value for name in names)
+    return replace(first, value=text, place=place, text=first.text and text)
+
+
+def _claims(layout: Layout) -> Iterator[Claim]:
+    witnesses = {
+        "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
+        "meta": _names(layout.markup.meta("author") or layout.markup.meta("article:author", "citation_author")),
+        "links": _linked_authors(layout),
+    }
+    for witness, names in witnesses.items():
+        if names:
+            everyone = _joined(names)
+            cues = {"stated": 1, "several": len(names) > 1, "site_name": layout.is_site_name(everyone.value, 0.6)}
+            yield Claim(witness, everyone, cues)
+        for name in names if len(names) > 1 else ():
+            yield Claim(witness, name, {"one_of_several": 1})
+
+
+AUTHOR = Role(
+    "author",
+    r"author(?: name)?|byline",
+    _claims,
+    {"bias": 0}
+    | {
+        f"{witness}.{cue}": weight
+        for witness in ("markup", "meta", "links")
+        for cue, weight in {"stated": 0.7, "several": 3, "site_name": -0.7, "one_of_several": -2}.items()
+    },
+    lambda names: frozenset(words_in(names)) - _JOINERS,
+    ranker=1,
+)
+TYPE = FieldType("person", _parse, roles=(AUTHOR,))

@@ -1,0 +1,92 @@
+"""What a page's markup and scripts say of its product, and of the variant that its address names."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.scripts import scripts, walk
+from emodels_pipeline.document.structured import Node
+from emodels_pipeline.document.subject import likeness
+from emodels_pipeline.fields.layout import PRODUCT, Layout
+
+_NAME_KEYS = ("name", "title", "productName", "product_name", "displayName")
+_PRODUCT_KEY = re.compile(r"(?:^|\.)(?:current|selected)?_?product_?(?:json|data|details?|info)?$", re.IGNORECASE)
+_VARIANT_KEYS = ("id", "variantId", "sku")
+_SAME_NAME = 0.8
+_MOST_RECORDS = 6
+
+
+class ProductData(NamedTuple):
+    """`products` describe the page's product, the most specific first. `variants` are all that it comes in."""
+
+    products: list[Node]
+    offers: list[Node]
+    variants: list[Node]
+
+    def texts(self, *routes: str) -> Iterator[Mention]:
+        return (mention for product in self.products for mention in product.texts(*routes))
+
+    def offer_texts(self, *routes: str) -> Iterator[Mention]:
+        return (mention for offer in self.offers for mention in offer.texts(*routes))
+
+
+@lru_cache(maxsize=1)
+def in_markup(layout: Layout) -> ProductData:
+    subject = layout.subject(PRODUCT)
+    group = next(subject.parts("isVariantOf"), subject)
+    variants = [*group.parts("hasVariant")] or [
+        node
+        for node in layout.markup.objects(*PRODUCT)
+        if group.id and any(parent.id == group.id for parent in node.parts("isVariantOf"))
+    ]
+    query = _query(layout.document.url)
+    chosen = next((variant for variant in variants if _is_addressed(variant, query, "url", "offers.url", "@id")), None)
+    products = [node for node in (chosen, subject if not chosen or subject is group else None, group) if node]
+    products = list({node.path: node for node in products}.values())
+    offers = [offer for node in ([chosen] if chosen else [subject, *variants]) for offer in _offers(node)]
+    if not subject and len(loose := layout.markup.objects("offer")) == 1:
+        offers = loose
+    addressed = [offer for offer in offers if _is_addressed(offer, query, "url")]
+    return ProductData(products, addressed or offers, variants)
+
+
+def _offers(product: Node) -> Iterator[Node]:
+    yield from product.parts("offers")
+    yield from product.parts("offers.offers")
+
+
+def _query(url: str) -> set[tuple[str, str]]:
+    return set(parse_qsl(url.partition("#")[0].partition("?")[2]))
+
+
+def _is_addressed(node: Node, query: set[tuple[str, str]], *routes: str) -> bool:
+    """Tell whether the page's address has all of a variant's parameters. It may have others, for tracking."""
+    return any((own := _query(url.value)) and own <= query for url in node.texts(*routes))
+
+
+@lru_cache(maxsize=1)
+def in_scripts(layout: Layout) -> ProductData:
+    """Return the objects in scripts that bear the page's title, or that are its one `product`."""
+    records = [] if layout.visible_only else list(islice(_records(layout), _MOST_RECORDS))
+    variants = next(filter(None, ([*record.parts("variants")] for record in records)), [])
+    wanted = {value for _, value in _query(layout.document.url)}
+    chosen = [variant for variant in variants if any(key.value in wanted for key in variant.texts(*_VARIANT_KEYS))]
+    return ProductData([*chosen[:1], *records], chosen[:1] or [*records, *variants], variants)
+
+
+def _records(layout: Layout) -> Iterator[Node]:
+    has_title = bool(layout.heading) or not layout.is_site_name(layout.title, 0.5)
+    for script, steps, tree in walk(layout.document.derived(scripts)):
+        if not isinstance(tree, dict) or len(tree) < 3:
+            continue
+        name = next((name for key in _NAME_KEYS if isinstance(name := tree.get(key), str)), "")
+        fit = likeness(name, layout.title) if name and has_title else None
+        is_the_product = _PRODUCT_KEY.search(str(steps[-1]) if steps else script.name)
+        if (is_the_product and all(isinstance(step, str) for step in steps) and (fit is None or fit > 0.3)) or (
+            fit and fit >= _SAME_NAME and "variants" not in steps and "@type" not in tree
+        ):
+            yield Node(tree, script.path(steps))

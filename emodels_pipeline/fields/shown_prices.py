@@ -1,0 +1,176 @@
+"""The amounts that a page shows, each with the cues for and against its being the price."""
+
+import re
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from emodels_pipeline.document.hints import hints
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields import money
+from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.money import Amount
+from emodels_pipeline.fields.words import words
+
+_PRICE_HINT = re.compile(r"price|\b(?:preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|money)\b")
+_CURRENT_HINT = re.compile(r"\b(?:sales?|current|now|final|special|new|our|actual|offer|main|selling|discounted)\b")
+_FORMER_HINT = re.compile(
+    r"\b(?:old|was|strike\w*|compare|rrp|msrp|uvp|list|original|previous|before|crossed|through)\b"
+)
+_OTHER_HINT = re.compile(
+    r"\b(?:shipping|delivery|sav(?:e|ings?)|unit price|price per|base price|installments?|monthly|financ\w+|credit"
+    r"|coupon|warranty)\b"
+)
+_CONDITIONAL_HINT = re.compile(r"\b(?:club\w*|members?|loyalty|used|refurbished)\b")
+_NET_HINT = re.compile(r"\b(?:net|netto|(?:ex|excl|excluding|without) ?(?:vat|tax))\b")
+_RANGE_START = re.compile(r"\d\W{0,2} ?(?:[-–]|to) ?$")
+_ARITHMETIC = re.compile(r"(?:^|\()[−-]$|\+ ?$|\d ?[x×] (?:de )?$")
+_CAPTION_TAGS = ("th", "td", "dt", "label", "h4", "h5", "h6")
+_MOST_AMOUNTS = 3000
+# A former price, or the same one with tax, stands within this many characters.
+BESIDE = 120
+_TAX = Decimal("1.3")
+
+SHOWN_PRIOR = {
+    "closeness": 3.5,
+    "currency": 1.0,
+    "no_currency": -0.5,
+    "named_price": 1.2,
+    "named_current": 0.5,
+    "first": 0.5,
+    "in_prose": -1.0,
+    "ends_range": -1.0,
+    "hidden": -1.5,
+    "aside": -3.5,
+    "other_amount": -3.0,
+    "conditional": -2.0,
+    "former": -3.0,
+    "nothing_lower": 2.7,
+    "struck": -1.0,
+    "net": -0.4,
+    "gross_beside": -2.0,
+}
+
+
+class ShownPrice(NamedTuple):
+    amount: Amount
+    cues: dict[str, float]
+
+    @property
+    def weight(self) -> float:
+        return sum(SHOWN_PRIOR[cue] * value for cue, value in self.cues.items())
+
+    @property
+    def is_former(self) -> bool:
+        return bool(self.cues["former"] and not (self.cues["other_amount"] or self.cues.get("nothing_lower")))
+
+    @property
+    def is_superseded(self) -> bool:
+        return self.is_former or bool(self.cues.get("gross_beside") or self.cues["conditional"])
+
+    @property
+    def mention(self) -> Mention:
+        return Mention(f"{self.amount.value:f}", self.amount.place)
+
+
+@lru_cache(maxsize=1)
+def shown_prices(layout: Layout) -> list[ShownPrice]:
+    """Return the amounts on a page that may be prices, with their cues."""
+    judged = (judged_price(layout, amount) for amount in money.amounts(layout.document) if amount.value > 0)
+    prices = list(islice(filter(None, judged), _MOST_AMOUNTS))
+    prices = [_among(price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
+    # Of two prices that look alike, the one that the reader meets first is the item's.
+    if first := next((price for price in prices if price.weight > 3), None):
+        first.cues["first"] = 1
+    return prices
+
+
+def _among(price: ShownPrice, neighbours: list[ShownPrice]) -> ShownPrice:
+    """A "regular price" is a former one only beside a lower one, and a net price yields only to a gross one."""
+    value, is_net = price.amount.value, price.cues["net"]
+    beside = [other for other in neighbours if abs(other.amount.start - price.amount.start) < BESIDE]
+    lower = (other for other in beside if other.amount.value < value and other.cues["net"] == is_net)
+    gross = (other for other in beside if value < other.amount.value <= value * _TAX and not other.cues["net"])
+    return price._replace(
+        cues=price.cues
+        | {
+            "nothing_lower": price.is_former and not any(other.weight > price.weight for other in lower),
+            "gross_beside": is_net and any(not other.cues["struck"] for other in gross),
+        }
+    )
+
+
+def _caption(layout: Layout, start: int) -> str:
+    """Return the words just before a place. At the start of a line, they are those of a caption above it."""
+    before = layout.lower[max(start - 30, 0) : start]
+    if before.endswith("\n"):
+        above = layout.surroundings(layout.element_at(start - 2), 2)
+        if before.endswith(":\n") or any(element.tag in _CAPTION_TAGS for element in above):
+            before = before[:-1]
+    return re.split(r"\d|\n", before)[-1]
+
+
+def _own_words_after(layout: Layout, amount: Amount, after: str) -> str:
+    """Return the words after an amount, unless they are the caption of the next one."""
+    own, *rest = re.split(r"\d+[.,]?\d", after, maxsplit=1)
+    if not rest:
+        return own
+    end = amount.place[1]
+    holder = next((e for e in layout.surroundings(layout.element_at(end - 1), 3) if layout.slice_of(e)[1] > end), None)
+    is_apart = holder is not None and layout.slice_of(holder)[1] <= end + len(own)
+    return own[: layout.slice_of(holder)[1] - end] if holder is not None and is_apart else own[:12]
+
+
+def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
+    start, end = amount.place
+    before = layout.lower[max(start - 40, 0) : start].rpartition("\n")[2]
+    after = layout.lower[end : end + 40].partition("\n")[0]
+    prose = len(re.findall(r"[^\W\d]", before + after))
+    if not amount.currency and (prose > 8 or "%" in after[:2]):
+        return None
+    element, caption = layout.element_at(amount.start), _caption(layout, start)
+    near, is_captioned = layout.hints_around(element, 2), bool(words("price").search(caption[-12:]))
+    if not (amount.currency or is_captioned or _PRICE_HINT.search(near)):
+        return None
+    own_words = f"{caption} {_own_words_after(layout, amount, after)[:20]}"
+    is_struck = any(
+        around.tag in ("del", "s", "strike") or "line-through" in around.get("style", "") + around.get("class", "")
+        for around in layout.surroundings(element, 4)
+    )
+    is_named_former = _FORMER_HINT.search(near) and not _CURRENT_HINT.search(hints(element))
+    cues = {
+        "closeness": layout.closeness(amount.start),
+        "currency" if amount.currency else "no_currency": True,
+        "named_price": is_captioned or _PRICE_HINT.search(layout.hints_around(element, 4)),
+        "named_current": _CURRENT_HINT.search(near),
+        "in_prose": prose > 25,
+        "ends_range": _RANGE_START.search(before),
+        "hidden": element in layout.hidden,
+        "aside": element in layout.aside,
+        "other_amount": _is_another_amount(near, before, caption, after) or words("instalment").search(own_words),
+        "conditional": _CONDITIONAL_HINT.search(near) or words("conditional_price").search(own_words),
+        "former": is_struck or is_named_former or words("was_price").search(caption),
+        "struck": is_struck,
+        "net": _is_net(near, caption, after),
+    }
+    return ShownPrice(amount, {cue: value if isinstance(value, float) else bool(value) for cue, value in cues.items()})
+
+
+def _is_another_amount(names: str, before: str, caption: str, after: str) -> bool:
+    """Tell whether an amount is a saving, a fee, a threshold or a price by weight."""
+    unit = words("unit").pattern
+    return bool(
+        _OTHER_HINT.search(names)
+        or words("not_price_before").search(caption)
+        or words("not_price_after").match(after.lstrip(" +"))
+        or _ARITHMETIC.search(before)
+        or re.search(rf"(?:{unit} ?=|(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit}:?) ?$", before)
+        or re.match(rf" ?(?:/|(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit}", after)
+    )
+
+
+def _is_net(names: str, caption: str, after: str) -> bool:
+    if words("with_tax").match(after.lstrip(" (（")):
+        return False
+    return bool(_NET_HINT.search(names) or words("without_tax").search(f"{caption} {after[:14]}"))

@@ -1,0 +1,99 @@
+"""What a field type is: how its values are checked and spelled, and the roles that its fields can have."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.mention import Mention
+
+if TYPE_CHECKING:
+    from emodels_pipeline.fields.layout import Layout
+
+Cues = Mapping[str, float]
+
+
+class Claim(NamedTuple):
+    """What one kind of witness says, such as the text or the markup, and the cues for and against believing it."""
+
+    witness: str
+    mention: Mention
+    cues: Cues
+
+
+class Support(NamedTuple):
+    """One value, with the cues of all its witnesses, named `witness.cue`."""
+
+    mention: Mention
+    cues: Cues
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    """A field that many schemas have, such as the price or the former price, and what is known about finding it.
+
+    A field has the role if its name, as words, matches `names`. `prior` has each cue's weight in log odds, and the
+    `bias` against any value; training starts from it. `ranker` is the weight of the model's ranker beside those.
+    A field of one of the `other_kinds` may have it too, and if it `is_whole_type`, every field of its type has it.
+    """
+
+    name: str
+    names: str
+    claims: Callable[["Layout"], Iterable[Claim]]
+    prior: Cues
+    key: Callable[[str], Hashable] = fold
+    ranker: float = 0.0
+    other_kinds: tuple[str, ...] = ("text", "number", "category")
+    is_whole_type: bool = False
+
+    def is_named(self, words: str) -> bool:
+        return re.fullmatch(self.names, words) is not None
+
+    def weight(self, claim: Claim) -> float:
+        return sum(self.prior[f"{claim.witness}.{cue}"] * value for cue, value in claim.cues.items())
+
+    def supports(self, layout: "Layout") -> dict[Hashable, Support]:
+        """Return each value that is claimed. A witness counts once for a value, however often it repeats itself."""
+        if self not in layout.supports:
+            strongest: dict[Hashable, dict[str, tuple[float, Claim]]] = {}
+            for claim in self.claims(layout):
+                if claim.mention.place or not layout.visible_only:
+                    witnesses, weight = strongest.setdefault(self.key(claim.mention.value), {}), self.weight(claim)
+                    if claim.witness not in witnesses or weight > witnesses[claim.witness][0]:
+                        witnesses[claim.witness] = weight, claim
+            layout.supports[self] = {key: _pooled(witnesses.values()) for key, witnesses in strongest.items()}
+        return layout.supports[self]
+
+    def best(self, layout: "Layout") -> Mention | None:
+        """Return the value that the prior prefers, for a role that depends on this one."""
+        scores = Counter({key: score(support.cues, self.prior) for key, support in self.supports(layout).items()})
+        return next((self.supports(layout)[key].mention for key, odds in scores.most_common(1) if odds > 0), None)
+
+
+def score(cues: Cues, weights: Cues) -> float:
+    """Return a value's log odds against there being none."""
+    return weights.get("bias", 0) + sum(weights.get(name, 0) * value for name, value in cues.items())
+
+
+def _pooled(claims: Iterable[tuple[float, Claim]]) -> Support:
+    claims = list(claims)
+    # What the page shows makes better evidence than its markup.
+    _, shown = max(claims, key=lambda pair: (bool(pair[1].mention.place) and pair[0] > 0, pair[0]))
+    cues = {f"{claim.witness}.{cue}": float(value) for _, claim in claims for cue, value in claim.cues.items() if value}
+    return Support(shown.mention, cues)
+
+
+@dataclass(frozen=True)
+class FieldType:
+    """`parse(text, url, locale)` gives the normal spelling of a valid value, else None.
+
+    `pattern` finds its values inside a longer text. A field of this type whose name matches none of the `roles` is
+    found by the ranker alone.
+    """
+
+    name: str
+    parse: Callable[[str, str, str], str | None]
+    pattern: re.Pattern[str] | None = None
+    roles: tuple[Role, ...] = ()

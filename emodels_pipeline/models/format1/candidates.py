@@ -1,0 +1,150 @@
+"""Everything on a page that may be a field's value."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from urllib.parse import unquote
+
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document import Document, TextNode
+from emodels_pipeline.models.format1.parts import Part, date_parts, parts
+from emodels_pipeline.models.format1.structured import structured_values
+
+# Of a longer page, the model reads the first 4,000 text nodes and the last 1,000.
+FIRST_NODES, LAST_NODES = 4000, 1000
+_MAX_HIDDEN = 400
+_MAX_LINKS = 1000
+_MAX_PARTS = 40
+_MAX_BLOCK_NODES = 40
+_MAX_BLOCK_LENGTH = 2000
+
+_LEADING_MARKS = re.compile(r"(?:[\s▢☐□✓✔•·●▪►»|:;,]|[-–—*](?=\s))*+")
+_TRAILING_MARKS = " \n•·|:;,–—-："
+_VALUE_ATTRIBUTES = "//*/@datetime | //*[not(self::meta)]/@content | //abbr/@title | //time/@title | //span/@title"
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A visible candidate is `document.text[start:end]`. Any other has a `path` and a `key`, and a start of -1.
+
+    `kind` is `node`, `block`, `line` or `value` for a whole, else what sort of part of `whole` it is, from `offset`.
+    """
+
+    text: str
+    kind: str
+    element: HtmlElement | None
+    start: int = -1
+    end: int = -1
+    source: str = "text"
+    path: str = ""
+    key: str = ""
+    whole: str = ""
+    offset: int = 0
+
+
+def candidates(document: Document, visible_only: bool = False, links: bool = False) -> list[Candidate]:
+    """Return a page's candidates. The targets of its links and images are among them only if asked for."""
+    language = document.tree.get("lang", "")
+    found: dict[tuple[int, int], Candidate] = {}
+    wholes = list(_visible(document))
+    for raw in chain(wholes, (part for whole in wholes for part in _parts_of(whole, language))):
+        if candidate := _trimmed(raw):
+            found.setdefault((candidate.start, candidate.end), candidate)
+    hidden = [] if visible_only else list(_hidden(document))
+    hidden += [part for whole in hidden for part in _parts_of(whole, language) if 0 < len(part.text) < len(whole.text)]
+    return [*found.values(), *hidden, *(islice(_links(document), _MAX_LINKS) if links else [])]
+
+
+def _visible(document: Document) -> Iterator[Candidate]:
+    nodes = document.nodes
+    if len(nodes) > FIRST_NODES + LAST_NODES:
+        nodes = nodes[:FIRST_NODES] + nodes[-LAST_NODES:]
+    yield from (Candidate(node.text, "node", node.element, node.offset, _end(node)) for node in nodes)
+    yield from _blocks(document, nodes)
+    yield from _lines(document, nodes)
+
+
+def _end(node: TextNode) -> int:
+    return node.offset + len(node.text)
+
+
+def _blocks(document: Document, nodes: list[TextNode]) -> Iterator[Candidate]:
+    seen: set[HtmlElement] = set()
+    for node in nodes:
+        element: HtmlElement | None = node.element
+        while element is not None and element not in seen:
+            seen.add(element)
+            inside = document.nodes_in(element)
+            if not 0 < len(inside) <= _MAX_BLOCK_NODES:
+                break
+            start, end = document.text_slice(inside)
+            if end - start > _MAX_BLOCK_LENGTH or document.text.count("\n", start, end) > 4:
+                break
+            if len(inside) > 1:
+                yield Candidate(document.text[start:end], "block", element, start, end)
+            element = element.getparent()
+
+
+def _lines(document: Document, nodes: list[TextNode]) -> Iterator[Candidate]:
+    end = 0
+    for node in nodes:
+        if node.offset >= end:
+            end = document.text.find("\n", node.offset)
+            end = len(document.text) if end < 0 else end
+            if _end(node) < end <= node.offset + _MAX_BLOCK_LENGTH:
+                yield Candidate(document.text[node.offset : end], "line", node.element, node.offset, end)
+
+
+def _parts_of(whole: Candidate, language: str) -> Iterator[Candidate]:
+    if len(whole.text) < 4 or "\n" in whole.text or (whole.element is not None and whole.element.tag == "option"):
+        return
+    found: Iterator[Part] = date_parts(whole.text, language)
+    if not (whole.path and ("://" in whole.text or " " not in whole.text or len(whole.text) > 200)):
+        found = chain(found, parts(whole.text))
+    if whole.kind in ("block", "line"):
+        found = (part for part in found if part[0] in ("date", "price", "captioned", "unnumbered"))
+    for kind, start, end in islice(found, _MAX_PARTS):
+        place = (-1, -1) if whole.path else (whole.start + start, whole.start + end)
+        yield Candidate(
+            whole.text[start:end], kind, whole.element, *place, whole.source, whole.path, whole.key, whole.text, start
+        )
+
+
+def _trimmed(candidate: Candidate) -> Candidate | None:
+    """Take bullets and separators off a candidate's ends."""
+    text = candidate.text.rstrip(_TRAILING_MARKS)
+    skipped = marks.end() if (marks := _LEADING_MARKS.match(text)) else 0
+    candidate.text = text[skipped:]
+    candidate.start += skipped
+    candidate.offset += skipped
+    candidate.end = candidate.start + len(candidate.text)
+    return candidate if any(map(str.isalnum, candidate.text)) else None
+
+
+def _hidden(document: Document) -> Iterator[Candidate]:
+    if title := title_of(document):
+        yield Candidate(title, "value", None, source="title", path="//title", key="page title")
+    if dates := re.search(r"/((?:19|20)\d\d[/-]\d\d[/-]\d\d)\b", unquote(document.url)):
+        yield Candidate(dates[1], "value", None, source="url", path="url", key="url")
+    data = (datum for datum in structured_values(document) if len(datum.text) <= _MAX_BLOCK_LENGTH)
+    for datum in islice(data, _MAX_HIDDEN):
+        yield Candidate(datum.text, "value", None, source=datum.source, path=datum.path, key=datum.key)
+    yield from islice(_attributes(document, _VALUE_ATTRIBUTES, "attribute"), _MAX_HIDDEN)
+
+
+def _links(document: Document) -> Iterator[Candidate]:
+    return _attributes(document, "//a/@href | //img/@src | //img/@data-src", "link")
+
+
+def _attributes(document: Document, xpath: str, source: str) -> Iterator[Candidate]:
+    tree = document.tree.getroottree()
+    for value in document.tree.xpath(xpath):
+        if 0 < len(text := " ".join(value.split())) <= _MAX_BLOCK_LENGTH:
+            element, name = value.getparent(), value.attrname
+            yield Candidate(text, "value", element, source=source, path=f"{tree.getpath(element)}/@{name}", key=name)
+
+
+def title_of(document: Document) -> str:
+    return " ".join((document.tree.findtext(".//title") or "").split())[:_MAX_BLOCK_LENGTH]

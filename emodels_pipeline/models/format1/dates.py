@@ -1,0 +1,85 @@
+"""Finding calendar dates in text, in many languages and quickly enough to try every line of a page."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+# Where two languages give one word to different months, the earlier wins, unless the page declares the later.
+_LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs sk hu ro tr ru uk bg el ar he hi bn ta kn id ca hr sl lt lv et"
+_MONTHS = "january february march april may june july august september october november december"
+
+_YEAR = r"(?:19|20)\d\d"
+_WORD = r"[^\W\d_][^\s\d.,/()|:-]{1,14}"
+_ORDINAL = r"(?:st|nd|rd|th|er|º|°)?"
+_HAS_YEAR = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d")
+_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"(?<!\d)(?P<year>{_YEAR}) ?[-/.年년] ?(?P<month>\d\d?) ?[-/.月월] ?(?P<day>\d\d?)(?!\d)[日일]?",
+        rf"(?<![\d./-])(?P<day>\d\d?)(?P<mark>[./-]) ?(?P<month>\d\d?)(?P=mark) ?(?P<year>{_YEAR}|\d\d(?!\.\d))(?!\d)",
+        rf"(?<![\d:])(?P<day>\d\d?){_ORDINAL}[. /-]{{0,2}}(?:de |of )?(?P<month>{_WORD})[., /-]{{0,3}}(?:del? )?"
+        r"(?P<year>\d{4})(?!\d)",
+        rf"(?<!\w)(?P<month>{_WORD})[., /-]{{1,2}}(?P<day>\d\d?) ?{_ORDINAL}[., /-]{{1,3}}(?P<year>\d{{4}})(?!\d)",
+        rf"(?<!\d)(?P<year>{_YEAR})[. -]{{1,2}}(?P<month>{_WORD})[. -]{{1,2}}(?P<day>\d\d?)(?![\d:])",
+    )
+]
+
+
+class FoundDate(NamedTuple):
+    start: int
+    end: int
+    value: date
+
+
+@cache
+def _month_numbers(language: str) -> dict[str, int]:
+    """Map month names to numbers. The names are dateparser's, whose own parsing takes milliseconds a call."""
+    codes = _LANGUAGES.split()
+    numbers: dict[str, int] = {}
+    for code in sorted(codes, key=lambda code: code != language):
+        names = import_module(f"dateparser.data.date_translation_data.{code}").info
+        for number, month in enumerate(_MONTHS.split(), 1):
+            for name in names[month]:
+                numbers.setdefault(name.casefold().rstrip("."), number)
+    return numbers
+
+
+def _date(match: re.Match[str], language: str) -> date | None:
+    year, day, name = int(match["year"]), int(match["day"]), match["month"]
+    month = int(name) if name.isdecimal() else _month_numbers(language.partition("-")[0]).get(name.casefold(), 0)
+    if mark := match.groupdict().get("mark"):
+        month_first = mark != "." and language in ("", "en", "en-us")
+        if month > 12 or (month_first and day <= 12):
+            day, month = month, day
+    if year < 100:
+        year += 2000 if year < 70 else 1900
+    with suppress(ValueError):
+        return date(year, month, day)
+    return None
+
+
+def find_dates(text: str, language: str = "") -> Iterator[FoundDate]:
+    """Yield the whole dates in a text, in order. `03/04/2025` is in March only in American or unspecified English."""
+    if not _HAS_YEAR.search(text):
+        return
+    language = language.lower().replace("_", "-")
+    found = (
+        FoundDate(*match.span(), value)
+        for form in _FORMS
+        for match in form.finditer(text)
+        if (value := _date(match, language))
+    )
+    end = 0
+    for candidate in sorted(found):
+        if candidate.start >= end:
+            end = candidate.end
+            yield candidate
+
+
+def parse_date(text: str, language: str = "") -> date | None:
+    """Return the first date in a text."""
+    return next((found.value for found in find_dates(text, language)), None)

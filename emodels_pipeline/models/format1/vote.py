@@ -1,0 +1,53 @@
+"""The pages of one site agree on where a field stands."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from emodels_pipeline.models.format1.options import Option, with_chances
+from emodels_pipeline.models.format1.sheet import Sheet
+
+_MIN_PAGES = 3
+# How many pages' worth of its own opinion a page keeps.
+_SELF_WEIGHT = 1
+# On a page that lacks the field, something else stands in its place, and no majority should make that right.
+_MAX_LIFT = 15
+
+
+def vote(sheets: Sequence[Sheet], options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
+    """Move each option's chance towards the chance that its position has on the site's other pages."""
+    if len(sheets) < _MIN_PAGES:
+        return list(options)
+    positions = [[_positions(sheet, option) for option in page] for sheet, page in zip(sheets, options, strict=True)]
+    ballots: dict[tuple[int, ...], list[float]] = defaultdict(list)
+    for page, places in zip(options, positions, strict=True):
+        best: dict[tuple[int, ...], float] = {}
+        for option, held in zip(page, places, strict=True):
+            best |= {position: max(option.chance, best.get(position, 0)) for position in held}
+        for position, chance in best.items():
+            ballots[position].append(chance)
+    voted = []
+    for page, places in zip(options, positions, strict=True):
+        chances = [
+            _agreed(option.chance, [ballots[position] for position in held], len(sheets))
+            for option, held in zip(page, places, strict=True)
+        ]
+        total = 1 if is_list else max(sum(chances), 1)
+        voted.append(with_chances(page, [chance / total for chance in chances]))
+    return voted
+
+
+def _positions(sheet: Sheet, option: Option) -> list[tuple[int, ...]]:
+    """Name an option's likeliest places in two ways: by caption, and by rank among elements of one path."""
+    ranks = sheet.column("path_rank")
+    return [
+        (int(sheet.paths[row]), mark, option.span is None)
+        for row in option.rows[:2]
+        for mark in (int(sheet.captions[row]), -round(float(ranks[row]) * 100))
+    ]
+
+
+def _agreed(own: float, ballots: list[list[float]], pages: int) -> float:
+    fullest = max(ballots, key=sum)
+    # A position that few pages have may be a second template's, so the pages that lack it count only a little.
+    voters = len(fullest) + (pages - len(fullest)) / 4
+    return min((sum(fullest) + _SELF_WEIGHT * own) / (voters + _SELF_WEIGHT), _MAX_LIFT * own)

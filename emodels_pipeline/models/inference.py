@@ -1,0 +1,37 @@
+"""The fields that a model learns: those of its labels, typed by a schema or by the labels themselves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from emodels_pipeline.document import Value
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.metrics import elements
+from emodels_pipeline.models.examples import Example, truth_of
+from emodels_pipeline.terminal import say
+
+
+def labelled_fields(labels: Sequence[Mapping[str, Value]], schema: Mapping[str, Field]) -> dict[str, Field]:
+    """Return the schema's fields or, if there is none, every field that has a label."""
+    fields = {}
+    for name in schema or dict.fromkeys(name for page in labels for name, label in page.items() if elements(label)):
+        values = [page.get(name) for page in labels]
+        given = schema.get(name, Field())
+        if given.fields or any(not isinstance(part, str | None) for value in values for part in elements(value)):
+            say(f"The field {name!r} holds records, which a wrapper can learn but this model cannot. It is left out.")
+        elif given.normalised or given.pattern:
+            fields[name] = given
+        else:
+            inferred = infer_field(values)
+            is_list = inferred.is_list or given.is_list
+            fields[name] = replace(inferred, is_list=is_list, description=given.description, examples=given.examples)
+    return fields
+
+
+def retyped(name: str, field: Field, examples: Sequence[Example]) -> Field:
+    """Count dates and numbers as normalised if they were typed in, as in a spreadsheet, and not copied from pages."""
+    if field.kind not in ("date", "number") or field.normalised:
+        return field
+    known, normalised = [example for example in examples if name in example.truths], replace(field, normalised=True)
+    as_typed = sum(truth_of(e.truths[name].texts, [], e.table, normalised).right.any() for e in known)
+    return normalised if as_typed > 1.2 * sum(example.truths[name].right.any() for example in known) else field

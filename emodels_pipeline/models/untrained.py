@@ -1,0 +1,56 @@
+"""A model for any schema, from the shipped weights alone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+from emodels_pipeline.fields.field import Field, name_as_words
+from emodels_pipeline.fields.roles import role_of, with_states
+from emodels_pipeline.models.engine import Engine
+from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.storage import StoredField, StoredModel, pretrained_folder
+from emodels_pipeline.models.weighing import RANKER
+
+_LINK_WORDS = frozenset({"url", "link", "image", "photo"})
+
+
+def untrained_model(schema: Mapping[str, Field]) -> Model:
+    """It knows some fields by their roles, some from examples, and the others by their names."""
+    fields = {name: by_role(name, field) for name, field in schema.items()}
+    if not any(known.is_ranked for known in fields.values()):
+        return Engine(StoredModel(None, fields))
+    shipped = StoredModel.pretrained("fields")
+    for name, known in fields.items():
+        example = shipped.fields.get(name_as_words(name))
+        field = _by_name(name, known.field, example)
+        profile = example.profile if example and example.field.is_list == field.is_list else None
+        fields[name] = replace(known, field=field, profile=profile)
+    keys = tuple(name_as_words(name) for name, known in fields.items() if not known.role)
+    return Engine(replace(shipped, fields=fields, script_keys=keys), of_one_item=False)
+
+
+def by_role(name: str, field: Field) -> StoredField:
+    """Return a field with its role's weights: as the page type `product` fitted them, or else the prior."""
+    if (role := role_of(name, field)) is None:
+        return StoredField(field)
+    field = with_states(name, field)
+    fitted = _product_roles(str(pretrained_folder("product"))).get(role.name)
+    if fitted and not role.ranker:
+        return replace(fitted, field=field)
+    return StoredField(field, role=role.name, weights={**role.prior, RANKER: role.ranker})
+
+
+@cache
+def _product_roles(_folder: str) -> dict[str | None, StoredField]:
+    return {known.role: known for known in StoredModel.pretrained("product").fields.values()}
+
+
+def _by_name(name: str, field: Field, example: StoredField | None) -> Field:
+    """Type a field that was given no type as its shipped examples are, or as a link if it is named like one."""
+    if field.normalised or field.pattern:
+        return field
+    if example:
+        known = example.field
+        return replace(field, kind=known.kind, normalised=known.normalised, is_list=field.is_list or known.is_list)
+    is_link = not _LINK_WORDS.isdisjoint(name_as_words(name).split()[-1:])
+    return replace(field, kind="url", normalised=True) if is_link else field

@@ -1,0 +1,127 @@
+"""Weighing what a field's role knows about each value, its named cues, together with the ranker's opinion of it."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emodels_pipeline.document import Document
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.layout import layout_of
+from emodels_pipeline.fields.registry import ROLES
+from emodels_pipeline.fields.type import Cues, Support, score
+from emodels_pipeline.models.keys import label_key, text_hash
+from emodels_pipeline.models.odds import softmax
+from emodels_pipeline.models.options import Option, with_chances
+
+RANKER = "ranker"
+_MAX_OPTIONS = 12
+# The ranker's log odds count within these bounds. It may not have seen a value at all, as one in a script.
+_LOWEST, _HIGHEST = -4.0, 8.0
+# How many sites' worth of trust the prior gets: in the ranker's weight, in all cues together, and in each cue.
+_RANKER_STIFFNESS, _SCALE_STIFFNESS, _CUE_STIFFNESS = 3.0, 3.0, 1.0
+
+
+class Cued(NamedTuple):
+    option: Option
+    cues: Cues
+
+
+class RoleValues(NamedTuple):
+    """The values that a role finds on one page, by their keys in that role."""
+
+    role: str
+    url: str
+    locale: str
+    values: dict[Hashable, Cued]
+
+    def key_of(self, text: str) -> Hashable:
+        role, kind = ROLES[self.role]
+        value = kind.parse(" ".join(text.split()), self.url, self.locale)
+        return role.key(value) if value else None
+
+
+def role_values(document: Document, role: str, field: Field, visible_only: bool) -> RoleValues:
+    found = RoleValues(role, document.url, document.locale, {})
+    for key, support in ROLES[role][0].supports(layout_of(document, visible_only)).items():
+        if spelled := _spelled(document, support.mention, field, found, key):
+            found.values[key] = Cued(_option(support, spelled, field), support.cues)
+    return found
+
+
+def _spelled(document: Document, mention: Mention, field: Field, found: RoleValues, key: Hashable) -> str | None:
+    """A field with no type keeps the page's spelling, where that alone says the same."""
+    written = document.text[slice(*mention.place)] if mention.place else mention.text
+    if field.normalised or field.meanings or found.key_of(written) != key:
+        return field.spell_stated(mention.value, found.url, found.locale)
+    return field.spell(written, found.url, found.locale)
+
+
+def _option(support: Support, spelled: str, field: Field) -> Option:
+    """A value that the ranker did not see stands, for the vote, where the same witnesses found one."""
+    witnesses = " ".join(sorted({name.partition(".")[0] for name in support.cues}))
+    start = support.mention.place[0] if support.mention.place else -1
+    return Option(label_key(spelled, field), 0, support.mention, ((text_hash(witnesses),),), spelled, order=(start, 0))
+
+
+def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
+    """Return the ranker's options and the role's other values, each with its cues and the ranker's log odds."""
+    none = max(1 - sum(option.chance for option in ranked), 1e-4)
+    cued, unranked = [], dict(found.values)
+    for option in ranked:
+        key, odds = found.key_of(option.mention.value), min(math.log(option.chance / none + 1e-9), _HIGHEST)
+        if key in found.values:
+            unranked.pop(key, None)
+            cued.append(Cued(option, {**found.values[key].cues, RANKER: max(odds, _LOWEST)}))
+        elif odds > _LOWEST:
+            cued.append(Cued(option, {RANKER: odds}))
+    return cued + [Cued(option, {**cues, RANKER: _LOWEST}) for option, cues in unranked.values()]
+
+
+def weighed(cued: Sequence[Cued], weights: Cues) -> list[Option]:
+    chances = softmax([*(score(cues, weights) for _, cues in cued), 0])[:-1]
+    return with_chances([option for option, _ in cued], chances.tolist())[:_MAX_OPTIONS]
+
+
+class Choice(NamedTuple):
+    """The cues of one page's options, which of those are right, and how much the page counts."""
+
+    cues: Sequence[Cues]
+    right: Sequence[bool]
+    weight: float
+
+
+def fit_weights(choices: Sequence[Choice], prior: Mapping[str, float]) -> dict[str, float]:
+    """Move the weights from the prior as far as the labels ask. All cues may fade together, if they mislead."""
+    from scipy.optimize import minimize
+
+    choices = [choice for choice in choices if choice.cues]
+    if not choices:
+        return dict(prior)
+    names, start = list(prior), np.array(list(prior.values()), float)
+    rows = [{"bias": 1, **cues} for choice in choices for cues in choice.cues]
+    matrix = np.array([[cues.get(name, 0) for name in names] for cues in rows], float)
+    pages = np.repeat(np.arange(len(choices)), [len(choice.cues) for choice in choices])
+    right = np.concatenate([choice.right for choice in choices]).astype(bool)
+    counts = np.array([choice.weight for choice in choices])
+    is_ranker = np.array(names) == RANKER
+    scaled = start * ~is_ranker
+    stiffness = np.append(np.where(is_ranker, _RANKER_STIFFNESS, _CUE_STIFFNESS), _SCALE_STIFFNESS)
+
+    def weights_at(changes: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(start + changes[:-1] + changes[-1] * scaled)
+
+    def loss(changes: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        odds = np.exp((matrix @ weights_at(changes)).clip(-40, 40))
+        total, of_right = np.bincount(pages, odds) + 1, np.bincount(pages, odds * right)
+        of_right += np.bincount(pages, right) == 0
+        slope = (counts[pages] * odds * (1 / total[pages] - right / of_right[pages])) @ matrix
+        value = counts @ np.log(total / of_right) + stiffness @ changes**2
+        return float(value), np.append(slope, slope @ scaled) + 2 * stiffness * changes
+
+    bounds = [(-weight if own else None, None) for weight, own in zip(start, is_ranker, strict=True)] + [(-1, None)]
+    changes = minimize(loss, np.zeros(len(names) + 1), jac=True, bounds=bounds).x
+    return dict(zip(names, weights_at(changes).round(3).tolist(), strict=True))
