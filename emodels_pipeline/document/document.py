@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -76,6 +76,14 @@ class Document:
         if "-" in declared or len(domain) != 2 or not domain.isalpha() or domain in _GENERIC_DOMAINS:
             return declared
         return f"{declared or 'en'}-{'gb' if domain == 'uk' else domain}"
+
+    def opening(self, elements: Iterable[HtmlElement]) -> "Document":
+        """Return the page as far as the last of some elements. Its offsets are the whole page's, and cost less."""
+        if self.page.is_markdown or "_rendering" in vars(self):
+            return self
+        opening = Document(self.page)
+        opening.tree, opening._rendering = self.tree, render(self.tree, self.url, elements)
+        return opening
 
     def nodes_in(self, element: HtmlElement) -> range:
         """Return the indexes of the nodes under an element. If it has none, the empty range is still at its place."""

@@ -5,6 +5,7 @@ The dialect is e-models', odd spacing included, since users' regexes depend on i
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -51,12 +52,12 @@ class Rendering(NamedTuple):
     stops: dict[HtmlElement, int]
 
 
-def render(root: HtmlElement, url: str = "") -> Rendering:
-    """Render a page's tree, making its links absolute against `url`."""
-    renderer = _Renderer(url)
+def render(root: HtmlElement, url: str = "", until: Iterable[HtmlElement] = ()) -> Rendering:
+    """Render a page's tree, making its links absolute against `url`. Stop after the tail of the last of `until`."""
+    renderer, awaited = _Renderer(url), set(until)
     # The parser puts whatever follows a stray </html> beside the root, and browsers show it.
     for top in (root, *root.itersiblings("html")):
-        renderer.walk(top)
+        renderer.walk(top, awaited)
     markdown = _tidy_commas(renderer.finish(), renderer.nodes, renderer.verbatim)
     return Rendering(markdown, "".join(renderer.text_parts), renderer.nodes, renderer.firsts, renderer.stops)
 
@@ -106,7 +107,7 @@ class _Renderer(TagWriter):
         self.text_length = 0
         self.separator = ""  # What the visible text owes before the next node.
 
-    def walk(self, root: HtmlElement) -> None:
+    def walk(self, root: HtmlElement, awaited: set[HtmlElement]) -> None:
         nodes, firsts, stops, add_text = self.nodes, self.firsts, self.stops, self.add_text
         parents = [root]
         events = iterwalk(root, events=("start", "end", "comment", "pi"))
@@ -133,6 +134,10 @@ class _Renderer(TagWriter):
                 self.separator = "\n"
             if data:
                 add_text(data, parents[-1])
+            if element in awaited and event != "start":
+                awaited.remove(element)
+                if not awaited:
+                    return
 
     def add_text(self, data: str, parent: HtmlElement) -> None:
         text = " ".join(data.split())

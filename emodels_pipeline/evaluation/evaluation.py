@@ -74,7 +74,7 @@ def evaluate(
     evaluation = Evaluation(model, champion)
     fields = model.fields
     sampled: Counter[str] = Counter()
-    sample_size = UNTUNED_PAGES if model.stored.base_model else 0
+    sample_size = UNTUNED_PAGES if model.base_model else 0
     unknown_fields: set[str] = set()
 
     def scorable() -> Iterator[LabelledPage]:

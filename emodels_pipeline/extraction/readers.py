@@ -122,11 +122,11 @@ class PageTypeReader:
     votes = learns = False
 
     def __init__(self, page_type: str) -> None:
-        from emodels_pipeline.page_types import PAGE_TYPES, load_page_type
+        from emodels_pipeline.page_types import PAGE_TYPES
 
-        load_page_type(page_type)
+        PAGE_TYPES[page_type].warm()
         self._page_type = page_type
-        self.fields = tuple(PAGE_TYPES[page_type])
+        self.fields = PAGE_TYPES[page_type].keys
 
     def read(self, batch: Batch) -> Outcome:
         return Outcome([self._reading(document) for document in batch.documents])

@@ -63,7 +63,8 @@ def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
             node = layout.document.nodes[layout.index_at(start)]
             end = min(end, node.offset + len(node.text))
             is_set_off = after["mark"] or node.offset == start or not match[0][-1].isalpha()
-            if is_set_off and _is_code(text[start:end]) and not text.startswith(("%", " %"), end):
+            is_code = _is_code(text[start:end]) or (caption == "sku" and re.fullmatch(r"[A-Z]\d", text[start:end]))
+            if is_set_off and is_code and not text.startswith(("%", " %"), end):
                 codes.append(layout.shown(start, end))
     return codes
 
@@ -171,7 +172,7 @@ def _mpn_claims(layout: Layout) -> Iterator[Claim]:
     yield from (Claim("text", code, {"mpn": 1}) for code in captioned_codes(layout, "mpn")[:1])
 
 
-SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_claims, _PRIOR)
+SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_claims, _PRIOR, ranker=0.5)
 MPN = Role(
     "mpn", r"mpn|(?:manufacturer )?part (?:number|no)", _mpn_claims, {"bias": -1, "markup.mpn": 3, "text.mpn": 2.5}
 )

@@ -13,7 +13,7 @@ def promote(dataset, version, weights):
     model = registry.ModelVersion(
         dataset=dataset, version=version, dataset_version="", recipe="", settings=ModelSettings(), run_id=""
     )
-    shutil.copytree(pretrained_folder() / weights, model.folder)
+    shutil.copytree(pretrained_folder(weights), model.folder)
     model.save()
     registry.set_champion(model)
 

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from emodels_pipeline.document import Document, Page
+from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration, Outcome
+from emodels_pipeline.models.features.candidates import Wanted
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
-from emodels_pipeline.models.options import Option
+from emodels_pipeline.models.options import Option, option_at
 from emodels_pipeline.models.reading.blend import Blend, fit_blend
 from emodels_pipeline.models.reading.passages import passages
 from emodels_pipeline.models.reading.reader import DEFAULT_READER, Opinion, Reader
@@ -18,13 +20,13 @@ from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.vote import vote
 
 
-def sheet_of(html):
-    return make_table(Document(Page.from_html(html)), load_tokens(DEFAULT_ENCODER), False, [])
+def table_of(html):
+    return make_table(Document(Page.from_html(html)), load_tokens(DEFAULT_ENCODER), Wanted())
 
 
 def option(table, text, chance):
     row = next(row for row in range(len(table)) if table.text(row) == text)
-    return Option(int(table.keys["text"][row]), chance, (row,))
+    return option_at(table, [row], int(table.keys["text"][row]), chance)
 
 
 @pytest.fixture(scope="module")
@@ -33,50 +35,50 @@ def reader():
 
 
 def test_the_reader_settles_what_the_ranker_cannot(reader):
-    table = sheet_of("<p>It stars <a>Ada Byron</a>.</p><p>It was directed by <a>Alan Church</a>.</p>")
+    table = table_of("<p>It stars <a>Ada Byron</a>.</p><p>It was directed by <a>Alan Church</a>.</p>")
     options = [option(table, "Ada Byron", 0.5), option(table, "Alan Church", 0.45)]
-    (passage,) = passages(table, "director", options, is_list=False)
-    assert Blend().apply(options, [reader.read(passage)], Field())[0].text(table) == "Alan Church"
+    (passage,) = passages(table.page_text, "director", options, is_list=False)
+    assert Blend().apply(options, [reader.read(passage)], Field())[0].mention.value == "Alan Church"
 
 
 def test_the_reader_trims_a_value_out_of_a_sentence(reader):
     text = "The film was directed by Alan Church in a week"
-    table = sheet_of(f"<h1>Notes</h1><p>{text}</p>")
-    (passage,) = passages(table, "director", [option(table, text, 0.6)], is_list=False)
-    assert reader.read(passage)[-1].option.text(table) == "Alan Church"
+    table = table_of(f"<h1>Notes</h1><p>{text}</p>")
+    (passage,) = passages(table.page_text, "director", [option(table, text, 0.6)], is_list=False)
+    assert reader.read(passage)[-1].option.mention.value == "Alan Church"
 
 
 def test_a_sure_ranker_asks_nothing_and_a_long_value_fits_one_window(reader):
     text = "Stir it. " * 150 + "Serve."
-    table = sheet_of(f"<p>{text}</p>")
-    assert passages(table, "method", [option(table, text, 0.95)], is_list=False) == []
-    (passage,) = passages(table, "method", [option(table, text, 0.5)], is_list=False)
-    assert reader.read(passage)[0].option.text(table) == text
+    table = table_of(f"<p>{text}</p>")
+    assert passages(table.page_text, "method", [option(table, text, 0.95)], is_list=False) == []
+    (passage,) = passages(table.page_text, "method", [option(table, text, 0.5)], is_list=False)
+    assert reader.read(passage)[0].option.mention.value == text
 
 
 @pytest.mark.parametrize(("agreement", "trusted"), [(0.95, True), (0.5, False)])
 def test_a_reader_is_trusted_as_far_as_it_was_right(agreement, trusted):
     chance = random.Random(0)
-    opinions = [Opinion(Option(1, 0.45, (0,)), 4), Opinion(Option(2, 0.45, (1,)), -4)]
+    opinions = [Opinion(Option(1, 0.45, Mention("a")), 4), Opinion(Option(2, 0.45, Mention("b")), -4)]
     blend = fit_blend([(opinions, int(chance.random() > agreement)) for _ in range(200)])
     assert (blend.reader > Blend().reader) is trusted
 
 
 def test_the_vote_mends_the_one_page_that_disagrees():
-    tables = [sheet_of(f"<p>Was <s>{n}9</s></p><p>Now <b>{n}5</b></p>") for n in range(1, 6)]
+    tables = [table_of(f"<p>Was <s>{n}9</s></p><p>Now <b>{n}5</b></p>") for n in range(1, 6)]
     chances = [0.4, 0.9, 0.9, 0.8, 0.9]
     options = [
         [option(table, f"{n}9", 0.95 - now), option(table, f"{n}5", now)]
         for n, (table, now) in enumerate(zip(tables, chances, strict=True), 1)
     ]
-    assert vote(tables, options, is_list=False)[0][0].text(tables[0]) == "15"
+    assert vote(options, is_list=False)[0][0].mention.value == "15"
 
 
 def test_calibration_mends_an_overconfident_model_and_finds_a_precisions_threshold():
     chance = np.random.default_rng(0)
     truths = chance.uniform(0.01, 0.99, 4000)
     claims, right = truths**3 / (truths**3 + (1 - truths) ** 3), chance.random(4000) < truths
-    calibration = Calibration.fit([Outcome(*pair, 1) for pair in zip(claims, right, strict=True)], 4000, 4000)
+    calibration = Calibration().refitted([Outcome(*pair, 1) for pair in zip(claims, right, strict=True)], 4000, 4000)
     confidences = np.array([calibration.confidence(claim) for claim in claims])
     assert right[claims >= 0.9].mean() < 0.9 <= right[confidences >= 0.9].mean()
     assert right[confidences >= calibration.threshold_for(0.8)].mean() == pytest.approx(0.8, abs=0.02)

@@ -72,8 +72,8 @@ def test_too_little_data_says_how_much_is_needed(tmp_path):
         train_model([replace(page, labels={"name": "Elsewhere"}) for page in events()], [], RANKER, tmp_path)
 
 
-def test_a_model_that_cannot_be_had_says_how_to_use_a_folder(tmp_path):
-    with pytest.raises(EmodelsError, match="--local-dir FOLDER"):
+def test_a_folder_that_holds_no_base_model_is_refused(tmp_path):
+    with pytest.raises(EmodelsError, match="has no config.json"):
         train_model(events(), [], ModelSettings(base_model=str(tmp_path)), tmp_path / "model")
 
 

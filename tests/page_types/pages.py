@@ -29,4 +29,4 @@ def product(main, head="", url=URL):
 
 
 def offer(main, head=""):
-    return product(main, head)["offers"][0]
+    return product(main, head).get("offers", [{}])[0]

@@ -50,7 +50,7 @@ def test_any_page_gives_an_item_whose_evidence_is_on_it(page_type, pieces, prope
     result = extract_page(document, page_type)
     json.dumps(result.as_json(), allow_nan=False, ensure_ascii=False).encode()
     assert 0 <= result.item["probability"] <= 1
-    assert set(result.item) <= set(PAGE_TYPES[page_type])
+    assert set(result.item) <= set(PAGE_TYPES[page_type].keys)
     assert not any(value in ("", None, [], {}) for value in result.item.values())
     for proof in evidence_in(result.evidence):
         assert proof.path or document.markdown[proof.start : proof.end] == proof.text

@@ -30,7 +30,7 @@ JOB = f"""<html lang="en"><title>Gate engineer | Harbour Works</title><body><h1>
 
 def test_every_field_of_an_article():
     item = read(ARTICLE, "article", "https://coast.example/news/gate?from=feed").item
-    assert tuple(item) == PAGE_TYPES["article"]
+    assert tuple(item) == PAGE_TYPES["article"].keys
     assert item.pop("probability") > 0.8
     assert item.pop("articleBody").endswith("\n".join(TEXT))
     assert f'<p>{TEXT[0]}</p><img src="https://coast.example/tide.jpg" alt="">' in item.pop("articleBodyHtml")
@@ -65,7 +65,7 @@ def test_the_text_outweighs_the_declared_language():
 
 def test_every_field_of_a_job_from_the_visible_page_alone():
     item = read(JOB, "jobPosting").item
-    assert tuple(item) == PAGE_TYPES["jobPosting"]
+    assert tuple(item) == PAGE_TYPES["jobPosting"].keys
     assert item["title"] == "Gate engineer"
     assert (item["datePosted"], item["validThrough"]) == ("2025-03-04T00:00:00", "2025-04-01T00:00:00")
     assert item["description"].startswith("Responsibilities\nYou will keep")
@@ -88,7 +88,7 @@ def test_a_job_from_markup_alone():
         baseSalary={"currency": "GBP", "value": {"minValue": 42000, "maxValue": 48000, "unitText": "YEAR"}},
     )
     item = read(markup + '<div id="app"></div>', "jobPosting").item
-    assert tuple(item) == PAGE_TYPES["jobPosting"]
+    assert tuple(item) == PAGE_TYPES["jobPosting"].keys
     assert (item["title"], item["datePosted"]) == ("Gate engineer", "2025-03-04T08:00:00+00:00")
     assert (item["employmentType"], item["jobLocation"]) == ("Full-time", {"raw": "Hull, GB"})
     assert item["baseSalary"] == {"raw": "42000 - 48000 GBP per year", "value": 42000.0, "currency": "GBP"}

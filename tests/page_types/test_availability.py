@@ -58,17 +58,27 @@ def test_markup_alone(state, expected):
         "<select><option>S</option><option>M - Sold out</option></select>",
         '<ul class="swatches"><li>Red</li><li>Blue: sold out</li></ul>',
         "<p>If an item is out of stock, we refund you.</p>",
-        "<p>Almost sold out!</p>",
         "<p>Express delivery is not available.</p>",
         "<p>Is Discontinued By Manufacturer: No</p>",
         "<p>Sold out? Try our outlet.</p>",
-        "<p>Currently out of stock.</p><button>Pre-order</button>",
         "<button disabled>Add to cart</button>",
-        f'<span class="badge">Sold out</span>{BUY}',
-        "<p>10 in stock</p>",
         "<p>The fitting guide is temporarily unavailable.</p>",
         "<h3>Collection</h3><p>Not available for this item</p>",
         "<p>Die Ratenzahlung ist nicht verfügbar.</p>",
+    ],
+)
+def test_what_says_nothing_of_the_stock(main):
+    assert "availability" not in offer(PRICE + main)
+    assert offer(PRICE + main + BUY)["availability"] == "InStock"
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "<p>Almost sold out!</p>",
+        "<p>Currently out of stock.</p><button>Pre-order</button>",
+        f'<span class="badge">Sold out</span>{BUY}',
+        "<p>10 in stock</p>",
     ],
 )
 def test_still_on_offer(main):

@@ -18,7 +18,7 @@ SHOWN = """<nav aria-label="Breadcrumb"><a href="/">Home</a> › <a href="/lamps
 
 def test_every_field_from_the_visible_page_alone():
     item = product(SHOWN, '<link rel="canonical" href="/lamp">')
-    assert tuple(item) == PAGE_TYPES["product"]
+    assert tuple(item) == PAGE_TYPES["product"].keys
     assert item.pop("probability") > 0.8
     assert item == {
         "url": URL,
@@ -70,7 +70,7 @@ def test_the_fields_from_markup_alone():
     )
     result = read(in_a_shop("", head), "product")
     item = result.item
-    assert item["offers"] == [{"price": "24.90", "currency": "EUR", "availability": "InStock"}]
+    assert item["offers"] == [{"price": "24.90", "currency": "EUR"}]
     assert (item["sku"], item["brand"], item["mainImage"]) == ("200", "Lumen", "https://shop.example/1.jpg")
     assert item["gtin"] == [{"type": "isbn10", "value": "0306406152"}]
     assert item["descriptionHtml"] == "<article><p>Bright</p><p>Small</p></article>"
