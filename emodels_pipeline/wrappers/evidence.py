@@ -1,25 +1,32 @@
 """Where on the page the values of a wrapper stand."""
 
 import re
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, cast
+
+from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Span
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.contract import Found, Hit, View, hits_in
-from emodels_pipeline.wrappers.nodes import Node, path_of, visible_nodes
+from emodels_pipeline.wrappers.nodes import Node, element_of, holder_of, is_attribute, path_of, visible_nodes
 
 # Unicode keeps these two characters for a program's own use, so pages do not have them.
 _MARK = re.compile("\ufdd0(\\d+)\ufdd1")
 _TAGS_AT_START = re.compile(r"(?:\s|<[^<>]*>)*")
 _TAGS_AT_END = re.compile(r"(?:\s|>[^<>]*<)*")
+_PAST_THE_TAG = 2000
 
 
 def prove(view: View, found: dict[str, Found], confidences: dict[str, float]) -> dict[str, Proof]:
     """Return the evidence for each field that has a value."""
-    document = view.document
-    in_source = [_source_slice(hit) for part in found.values() for hit in hits_in(part) if _is_in_source(hit)]
-    traced = dict(zip(in_source, trace(view, in_source), strict=True))
+    hits = list(hits_in(found))
+    in_source = [_source_slice(hit) for hit in hits if _is_in_source(hit)]
+    traced = trace(view, in_source)
+    # Rendering costs several times what parsing does, so it stops at the last value, and is skipped if none is shown.
+    holders = {holder_of(hit.node) for hit in hits if hit.node is not None and not is_attribute(hit.node)}
+    document = view.document.opening(holders) if holders else view.document
 
     def proof(part: Found, confidence: float) -> Proof:
         if isinstance(part, list):
@@ -28,10 +35,11 @@ def prove(view: View, found: dict[str, Found], confidences: dict[str, float]) ->
             return {name: proof(element, confidence) for name, element in part.items()}
         if part is None:
             return None
-        place = traced[_source_slice(part)] if _is_in_source(part) else _place(document, part)
+        own = traced.document if _is_in_source(part) else document
+        place = traced.places[_source_slice(part)] if _is_in_source(part) else _place(own, part)
         if isinstance(place, str):
             return Evidence(part.text, confidence, "wrapper", path=place)
-        return Evidence(document.markdown[place.start : place.end], confidence, "wrapper", *place)
+        return Evidence(own.markdown[place.start : place.end], confidence, "wrapper", *place)
 
     return {name: proof(part, confidences[name]) for name, part in found.items() if part is not None}
 
@@ -55,31 +63,62 @@ def _place(document: Document, hit: Hit) -> Span | str:
     return path_of(hit.node)
 
 
-def trace(view: View, slices: Sequence[Slice]) -> list[Span | str]:
+class Trace(NamedTuple):
+    """The place of each slice of a source, and the page as far as the last of them."""
+
+    places: dict[Slice, Span | str]
+    document: Document
+
+
+def trace(view: View, slices: Sequence[Slice]) -> Trace:
     """Follow slices of a page's source to its markdown, or to the path of an attribute or an unseen element.
 
-    The parser keeps no offsets, so the slices' ends are marked in a copy of the source, which is parsed again.
+    The parser keeps no offsets, so the slices' ends are marked in a copy of the source's opening, which is parsed too.
     """
     if not slices or view.document.page.is_markdown:
-        return [Span(*where) for where in slices]
+        return Trace({where: Span(*where) for where in slices}, view.document)
     ends = [_inner_ends(view.source, *where) for where in slices]
-    offsets = sorted({offset for pair in ends for offset in pair})
-    pieces = [view.source[start:end] for start, end in zip([0, *offsets], [*offsets, None], strict=True)]
-    html = "".join(f"{piece}\ufdd0{offset}\ufdd1" for piece, offset in zip(pieces, offsets, strict=False)) + pieces[-1]
-    marked = Document(Page.from_html(html, view.document.url, view.document.page.site))
-    shown, removed = {}, 0
-    if _MARK.sub("", marked.text) == view.document.text:
-        for mark in _MARK.finditer(marked.text):
-            shown[int(mark[1])] = mark.start() - removed
-            removed += len(mark[0])
+    marked = _marked_copy(view, sorted({offset for pair in ends for offset in pair}))
     strings = cast("list[Node]", marked.tree.xpath("(//@* | //text())[contains(., '\ufdd0')]"))
-    paths = {int(offset): path_of(string) for string in strings for offset in _MARK.findall(str(string))}
-    return [
-        view.document.span(shown[start], shown[end])
+    originals = dict(zip(_elements(marked), _elements(view.document), strict=False))
+    paths = {
+        int(offset): path_of(string, originals.get(element_of(string)))
+        for string in strings
+        for offset in _MARK.findall(str(string))
+    }
+    holders = [holder_of(string) for string in strings if not is_attribute(string)]
+    opening, shown = view.document, {}
+    if holders:
+        opening = view.document.opening(originals[holder] for holder in holders if holder in originals)
+        shown = _places_of_marks(marked.opening(holders).text, opening.text)
+    places = [
+        opening.span(shown[start], shown[end])
         if start in shown and end in shown
         else paths.get(start, f"source[{start}:{end}]")
         for start, end in ends
     ]
+    return Trace(dict(zip(slices, places, strict=True)), opening)
+
+
+def _marked_copy(view: View, offsets: Sequence[int]) -> Document:
+    source = view.source
+    stop = source.find("<", offsets[-1] + _PAST_THE_TAG)
+    pieces = [f"{source[start:end]}\ufdd0{end}\ufdd1" for start, end in pairwise([0, *offsets])]
+    html = "".join(pieces) + source[offsets[-1] : stop if stop >= 0 else None]
+    return Document(Page.from_html(html, view.document.url, view.document.page.site))
+
+
+def _elements(document: Document) -> Iterator[HtmlElement]:
+    return (element for top in (document.tree, *document.tree.itersiblings("html")) for element in top.iter())
+
+
+def _places_of_marks(marked: str, text: str) -> dict[int, int]:
+    """Return where each mark's offset is in a text, unless the marks have changed more than their own places."""
+    places, removed = {}, 0
+    for mark in _MARK.finditer(marked) if text.startswith(_MARK.sub("", marked)) else ():
+        places[int(mark[1])] = mark.start() - removed
+        removed += len(mark[0])
+    return places
 
 
 def _inner_ends(source: str, start: int, end: int) -> Slice:

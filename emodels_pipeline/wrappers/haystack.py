@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
@@ -32,9 +32,10 @@ def closeness(label: str, value: str) -> float:
 
 
 class Haystack:
-    """A text from a document, with single spaces or line breaks between its words."""
+    """A text from a document, with single spaces or line breaks between its words. At `edges`, tags part them."""
 
-    def __init__(self, text: str, document: Document) -> None:
+    def __init__(self, text: str, document: Document, edges: Container[int] = ()) -> None:
+        self._edges = edges
         self.text = text.replace("\n", " ")
         self.document = document
 
@@ -49,7 +50,7 @@ class Haystack:
         start = text.find(label) if label else -1
         while start >= 0 and len(places) < _MAX_PLACES:
             end = start + len(label)
-            if not _INSIDE_WORD.match(text, start) and not _INSIDE_WORD.match(text, end):
+            if all(edge in self._edges or not _INSIDE_WORD.match(text, edge) for edge in (start, end)):
                 places.append((start, end))
             start = text.find(label, start + 1)
         return places

@@ -27,6 +27,10 @@ def is_tail(node: Node) -> bool:
     return isinstance(node, str) and node.is_tail
 
 
+def is_attribute(node: Node) -> bool:
+    return isinstance(node, str) and node.is_attribute
+
+
 def element_of(node: Node) -> HtmlElement:
     """Return an element itself, or the element that a text or an attribute belongs to."""
     return cast(HtmlElement, holder_of(node).getparent()) if is_tail(node) else holder_of(node)
@@ -88,8 +92,8 @@ def visible_nodes(document: Document, node: Node) -> range:
     return range(index, index + shown)
 
 
-def path_of(node: Node) -> str:
-    """Return the XPath of a node's element or attribute."""
-    element = element_of(node)
+def path_of(node: Node, counterpart: HtmlElement | None = None) -> str:
+    """Return the XPath of a node's element or attribute, or of its element's `counterpart` in another tree."""
+    element = element_of(node) if counterpart is None else counterpart
     path = element.getroottree().getpath(element)
     return f"{path}/@{node.attrname}" if isinstance(node, str) and node.is_attribute else path

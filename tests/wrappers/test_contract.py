@@ -39,6 +39,14 @@ def test_evidence_points_at_each_value(wrapper):
     ]
 
 
+def test_evidence_is_the_same_though_only_the_pages_opening_is_rendered(wrapper):
+    html = product(41)[0].replace("<footer>", "<div><p>More , and more</p></div>" * 200 + "<footer>")
+    fresh, rendered = document(html), document(html)
+    assert rendered.markdown
+    assert wrapper.apply(fresh).as_json() == wrapper.apply(rendered).as_json()
+    assert "_rendering" not in vars(fresh)
+
+
 def test_the_item_needs_no_markdown(wrapper):
     page = document(product(5)[0])
     assert wrapper.apply(page).item["code"] == wrapper.inspect(page)["code"].value is not None

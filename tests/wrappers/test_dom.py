@@ -191,3 +191,8 @@ def test_labels_with_a_decimal_comma_for_a_page_with_a_point(labels):
     examples = zip(("4.20", "13.99", "19.00"), labels, strict=True)
     wrapper = taught("auto", *((page(shown), {"price": label}) for shown, label in examples))
     assert read(wrapper, page("9.50")) == {"price": "9.50"}
+
+
+def test_numbers_that_only_tags_part():
+    page = "<p><span>{}</span><span>{}</span></p>".format
+    assert read(taught("dom", (page("10.99", "10.25"), {"price": "10.25"})), page("8.00", "7.50")) == {"price": "7.50"}

@@ -158,7 +158,7 @@ class _Placer:
 def _traced(view: View, example: Example) -> dict[Slice, Span | str]:
     texts = [label for address, label in addressed(example.label) if address in example.spans]
     places = sorted({place for label in texts for place in view.derive(_places, label, "text")})
-    return dict(zip(places, trace(view, places), strict=True))
+    return trace(view, places).places
 
 
 def _overlap(place: Span | str | None, span: Span) -> bool:

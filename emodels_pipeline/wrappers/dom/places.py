@@ -56,7 +56,7 @@ class PageIndex:
         leaves = (Part(*entry) for entry in walk(scripts(document)))
         self._unseen += ((text, part) for part in leaves if (text := leaf_text(part.tree)))
         self._starts = [0, *accumulate(len(text) + 1 for text, _ in self._unseen)]
-        self._visible = Haystack(document.text, document)
+        self._visible = Haystack(document.text, document, {node.offset for node in document.nodes})
         self._hidden = Haystack("\0".join(text for text, _ in self._unseen), document)
         self._places: dict[tuple[str, str], list[Place]] = {}
         self.tags = Counter(element.tag for element in document.tree.iter())

@@ -6,7 +6,7 @@ from itertools import islice
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.wrappers.nodes import Node, element_of, lineage, text_of
+from emodels_pipeline.wrappers.nodes import Node, element_of, is_attribute, lineage, text_of
 
 _TAGS = ("del", "s", "strike")
 _FORMER = re.compile(r"strike|crossed|(?<![a-z])(?:old|was|former|compare)(?![a-z])")
@@ -27,7 +27,7 @@ def is_struck(element: HtmlElement) -> bool:
 
 def text_if(node: Node, *, struck: bool) -> str:
     """Return as much of a node's text as is struck out, or as is not. An attribute is neither, and stays whole."""
-    if isinstance(node, str) and node.is_attribute:
+    if is_attribute(node):
         return text_of(node)
     element = element_of(node)
     if is_struck(element):
