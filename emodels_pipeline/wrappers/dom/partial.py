@@ -60,6 +60,7 @@ def _labelled_rows(sample: Sample, shape: Shape) -> Rows:
     # A value may be in a menu too. The list is where most of the records stand alike.
     models = next(filter(None, options.values()), [])
     spots = max((_spots_like(model, options) for model in models), key=len, default={})
+    spots = {at: spots.get(at, own[0]) for at, own in options.items() if own}
     lines = [set(lineage(spot.first)) for spot in spots.values()]
     shared = {element for one, other in pairwise(lines) for element in one & other}
     return {at: row for at, spot in spots.items() if (row := _row_at(spot, shared)) is not None}
@@ -129,7 +130,7 @@ def _is_placed_alike(first: HtmlElement, second: HtmlElement) -> bool:
         if one is None or other is None or one.tag != other.tag:
             return False
         classes = _classes(one), _classes(other)
-        if any(classes) and not set.intersection(*classes):
+        if all(classes) and not set.intersection(*classes):
             return False
         one, other = one.getparent(), other.getparent()
     return True
