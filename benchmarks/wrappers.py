@@ -1,6 +1,6 @@
 """Wrappers learned from each site's first 3 pages: F1 on its other pages, and the time to learn and to apply.
 
-Times are CPU time. Name the parts to run, of `swde`, `wien` and `speed`, in that order; the default is all three.
+Times are CPU time. Name the parts to run, of `swde`, `wien`, `partial` and `speed`; the default is all of them.
 """
 
 import json
@@ -19,6 +19,7 @@ from lxml import etree
 from benchmarks.harness import VERTICALS, corpus_path, corpus_rows, peer_python, print_table, referee
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.metrics import compare
 from emodels_pipeline.wrappers import KINDS, Wrapper, learn
 
 EXAMPLES = 3
@@ -89,6 +90,29 @@ def print_accuracy(name: str, corpora: list[str], kinds: tuple[str, ...]) -> Non
     print_table(header, (accuracy(corpora, kind) for kind in kinds))
 
 
+def print_partial() -> None:
+    """Learn each page of `lists` from two of its rows, and score the rows that the wrapper then finds there."""
+    choices = {
+        "the first two": lambda rows: rows[:2],
+        "the first and the middle one": lambda rows: rows[:: len(rows) // 2][:2],
+    }
+    table = []
+    for name, choose in choices.items():
+        scores = [partial_f1(row, choose) for row in corpus_rows("lists")]
+        table.append([name, mean(scores), f"{sum(score >= 0.95 for score in scores)} of {len(scores)}"])
+    print_table(["Labelled rows, on lists", "Mean F1 of the names", "Pages at 0.95 or more"], table)
+
+
+def partial_f1(row: Row, choose: Callable[[list[Row]], list[Row]]) -> float:
+    records = [{key: record.get(key) for key in ("name", "price")} for record in json.loads(row["labels"])["records"]]
+    try:
+        wrapper = learn([LabelledPage(page(row), {"rows": choose(records)})], partial=True)
+    except EmodelsError:
+        return 0
+    found = wrapper.apply(Document(page(row))).item["rows"]
+    return compare(*([record.get("name") for record in side] for side in (records, found))).f1
+
+
 def seconds_a_page(work: Callable[[Row], object], rows: list[Row]) -> float:
     started = time.process_time()
     for row in rows:
@@ -137,6 +161,7 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "swde": lambda: print_accuracy("swde", SWDE, ("auto",)),
         "wien": lambda: print_accuracy("wien", ["wien"], KINDS),
+        "partial": print_partial,
         "speed": print_speed,
     }
     for name in sys.argv[1:] or parts:

@@ -15,7 +15,7 @@ from emodels_pipeline.wrappers.contract import View, spread
 from emodels_pipeline.wrappers.dom.rules import DomRules
 from emodels_pipeline.wrappers.examples import TrainingPage, in_fixed_order
 from emodels_pipeline.wrappers.learning import learn_from
-from emodels_pipeline.wrappers.wrapper import Wrapper
+from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper
 
 FEWEST_PAGES = 6
 FEWEST_MISSES = 2
@@ -49,30 +49,36 @@ def teach(pages: Sequence[ReadPage], types: Mapping[str, Field]) -> tuple[Wrappe
     return None if baselines is None else (wrapper, baselines)
 
 
-def extend(template: Template, name: str, field: Field, missed: Sequence[ReadPage], others: Sequence[ReadPage]) -> Template | None:
+def extend(
+    template: Template, name: str, field: Field, missed: Sequence[ReadPage], others: Sequence[ReadPage]
+) -> Template | None:
     """Give a field more rules, for the pages on which it `missed` a value. They must not harm the `others`."""
-    old = template.wrapper.fields[name]
-    nulls = [page for page in others if not page.result.item.get(name)]
     learned = _learn([_example(page, {name: field}) for page in spread(missed, FEWEST_PAGES)], {name: field})
-    new = learned.fields[name]
-    if not (isinstance(old.rules, DomRules) and isinstance(new.rules, DomRules)) or old.shape.each.parts:
+    extended = _joined(template.wrapper.fields[name], learned.fields[name])
+    if extended is None:
         return None
-    rules = old.rules.followed_by(new.rules)
-    if new.shape != old.shape or len(rules.rules) > _MOST_RULES:
-        return None
-    extended = old.model_copy(update={"rules": rules})
     alone = Wrapper(fields={name: extended})
-    changed = [page for page in others if not _reads(alone, name, page)]
     recovered = [page for page in missed if _reads(alone, name, page)]
+    if len(recovered) < max(FEWEST_MISSES, _HELD_OUT_AGREEMENT * len(missed)):
+        return None
     # The model may have been too unsure of the same value on pages that stayed null, but not on most.
-    is_harmless = all(page in nulls for page in changed) and len(changed) <= len(recovered)
-    if not is_harmless or len(recovered) < max(FEWEST_MISSES, _HELD_OUT_AGREEMENT * len(missed)):
+    changed = [page for page in others if not _reads(alone, name, page)]
+    if len(changed) > len(recovered) or any(page.result.item.get(name) for page in changed):
         return None
     baseline = replace(template.baselines[name], checked_nulls=0)
     for page in recovered:
         baseline = baseline.allowing(alone.inspect(page.document)[name])
     wrapper = Wrapper(fields=template.wrapper.fields | {name: extended})
     return replace(template, wrapper=wrapper, baselines={**template.baselines, name: baseline})
+
+
+def _joined(old: FieldRules, new: FieldRules) -> FieldRules | None:
+    """Return a field with its old rules and then the new, unless it is read by rows or would have too many."""
+    if not isinstance(old.rules, DomRules) or not isinstance(new.rules, DomRules) or old.rules.parts:
+        return None
+    rules = old.rules.followed_by(new.rules)
+    fits = new.shape == old.shape and len(rules.rules) <= _MOST_RULES
+    return old.model_copy(update={"rules": rules}) if fits else None
 
 
 def _reads(wrapper: Wrapper, name: str, page: ReadPage) -> bool:

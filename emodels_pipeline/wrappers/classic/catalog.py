@@ -11,7 +11,7 @@ from emodels_pipeline.wrappers.classic.locate import Mark
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import Case, S, Splitter, Stretch, learn_splitter
 from emodels_pipeline.wrappers.classic.tokens import Tokens
-from emodels_pipeline.wrappers.contract import Example, Found, FitError, pruned
+from emodels_pipeline.wrappers.contract import Example, FitError, Found, pruned
 from emodels_pipeline.wrappers.shapes import EACH, Address, Column, Shape, column_name
 
 _EDGE_REACH = 60
@@ -146,25 +146,29 @@ def _margins(case: Case, *, opening: bool) -> list[range]:
 def _edge_tag(cases: Sequence[Case], *, opening: bool) -> str | None:
     """Return the outermost tag that stands beside every record on one side, and inside none."""
     margins = [(case, margin[:_EDGE_REACH]) for case in cases for margin in _margins(case, opening=opening)]
-    between = [
-        (case, margin) for case in cases for margin in _margins(case, opening=opening)[opening:][: len(case.wanted) - 1]
-    ]
-    if not between:
-        return None
-    model, nearest = min(between, key=lambda entry: len(entry[1]))
-    symbols = [
-        symbol
-        for position in nearest[:_EDGE_REACH]
-        if (word := model.tokens.words[position]).startswith("<") and not (opening and word.startswith("</"))
-        for symbol in model.tokens.lineages[position][1::-1]
-    ]
-    for symbol in reversed(dict.fromkeys(symbols)):
-        beside = all(any(symbol in case.tokens.lineages[at] for at in margin) for case, margin in margins)
-        if beside and all(
-            case.tokens.find((symbol,), own.start, own.end - 1) is None for case in cases for own in case.wanted
-        ):
+    for symbol in reversed(_tags_between(cases, opening=opening)):
+        is_beside = all(any(symbol in case.tokens.lineages[at] for at in margin) for case, margin in margins)
+        if is_beside and not any(_is_inside(symbol, case) for case in cases):
             return symbol
     return None
+
+
+def _tags_between(cases: Sequence[Case], *, opening: bool) -> list[str]:
+    """Return the tags, and their classes, in the narrowest gap between two records, outwards from one of them."""
+    gaps = [(case, gap) for case in cases for gap in _margins(case, opening=opening)[opening:][: len(case.wanted) - 1]]
+    if not gaps:
+        return []
+    case, narrowest = min(gaps, key=lambda entry: len(entry[1]))
+    symbols: list[str] = []
+    for position in narrowest[:_EDGE_REACH]:
+        word = case.tokens.words[position]
+        if word.startswith("<") and not (opening and word.startswith("</")):
+            symbols += case.tokens.lineages[position][1::-1]
+    return list(dict.fromkeys(symbols))
+
+
+def _is_inside(symbol: str, case: Case) -> bool:
+    return any(case.tokens.find((symbol,), own.start, own.end - 1) is not None for own in case.wanted)
 
 
 def _moved(case: Case, symbol: str, *, opening: bool) -> Case:

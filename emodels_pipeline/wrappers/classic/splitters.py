@@ -92,23 +92,31 @@ def _body(case: Case) -> Case:
 
 
 def _bounded(splitter: S, cases: Sequence[Case], many: bool) -> S | None:
+    """Return the splitter with the head, and for a list the tail, that keep it to the wanted stretches."""
     filled = [case for case in cases if case.wanted]
-
-    def gives(candidate: S, case: Case, limit: int | None) -> bool:
-        found = candidate.split(case.tokens, case.start, case.end)
-        return [*islice(found, limit or len(case.wanted) + 1)] == [*case.wanted[:limit]]
-
     model = min(filled, key=lambda case: case.wanted[0].start - case.start)
-    heads = [(), *phrases(model.tokens.words[model.start : model.wanted[0].start], from_end=True)]
-    headed = (splitter.model_copy(update={"head": head}) for head in heads)
-    opening = next((one for one in headed if all(gives(one, case, 1) for case in (filled if many else cases))), None)
-    if opening is None or not many:
-        return opening
+    for head in [(), *phrases(model.tokens.words[model.start : model.wanted[0].start], from_end=True)]:
+        headed = splitter.model_copy(update={"head": head})
+        if all(_gives(headed, case, 1) for case in (filled if many else cases)):
+            return _with_tail(headed, model, cases) if many else headed
+    return None
 
-    def is_past_body(tail: Pattern, case: Case) -> bool:
-        return case.tokens.find(tail, case.wanted[0].start, case.wanted[-1].end - 1) is None
 
+def _with_tail(splitter: S, model: Case, cases: Sequence[Case]) -> S | None:
     tails = [(), *phrases(model.tokens.words[model.wanted[-1].end : model.end], from_end=False)]
-    late = (tail for tail in tails if not tail or all(is_past_body(tail, case) for case in filled))
-    tailed = (opening.model_copy(update={"tail": tail}) for tail in islice(late, _MAX_TAILS))
-    return next((one for one in tailed if all(gives(one, case, None) for case in cases)), None)
+    late = (tail for tail in tails if not tail or all(_is_past_body(tail, case) for case in cases if case.wanted))
+    for tail in islice(late, _MAX_TAILS):
+        tailed = splitter.model_copy(update={"tail": tail})
+        if all(_gives(tailed, case, None) for case in cases):
+            return tailed
+    return None
+
+
+def _gives(splitter: Splitter, case: Case, limit: int | None) -> bool:
+    """Tell whether a splitter gives a case's wanted stretches, or the first `limit` of them."""
+    found = splitter.split(case.tokens, case.start, case.end)
+    return [*islice(found, limit or len(case.wanted) + 1)] == [*case.wanted[:limit]]
+
+
+def _is_past_body(tail: Pattern, case: Case) -> bool:
+    return case.tokens.find(tail, case.wanted[0].start, case.wanted[-1].end - 1) is None

@@ -246,17 +246,17 @@ def _delimiters(values: Sequence[_Value], *, leftwards: bool) -> list[str]:
         pieces = [*_PIECE.finditer(common)]
         cuts = [common[piece.start() :] if leftwards else common[: piece.end()] for piece in pieces]
         candidates += (cut for cut in cuts if cut == common or not cut[0 if leftwards else -1].isspace())
+    return sorted(dict.fromkeys(candidates), key=lambda delimiter: _rank(delimiter, len(values), leftwards=leftwards))
 
-    def rank(delimiter: str) -> tuple[bool, bool, int]:
-        telling = bool(_TAG.search(delimiter)) or len(delimiter) >= 8 or (not leftwards and delimiter.endswith(">"))
-        # What a few examples have in common may be data, so a word is enough.
-        telling = telling or (len(values) < _FEW and bool(_WORD.search(delimiter)))
-        # One that stops inside a tag, or at a letter beside the value, would match more than it should.
-        ragged = delimiter.startswith(("/", "=")) or delimiter.endswith(("<", "/", "="))
-        ragged = ragged or delimiter[-1 if leftwards else 0].isalpha()
-        return not telling, ragged, len(delimiter) if telling else -len(delimiter)
 
-    return sorted(dict.fromkeys(candidates), key=rank)
+def _rank(delimiter: str, examples: int, *, leftwards: bool) -> tuple[bool, bool, int]:
+    telling = bool(_TAG.search(delimiter)) or len(delimiter) >= 8 or (not leftwards and delimiter.endswith(">"))
+    # What a few examples have in common may be data, so a word is enough.
+    telling = telling or (examples < _FEW and bool(_WORD.search(delimiter)))
+    # One that stops inside a tag, or at a letter beside the value, would match more than it should.
+    ragged = delimiter.startswith(("/", "=")) or delimiter.endswith(("<", "/", "="))
+    ragged = ragged or delimiter[-1 if leftwards else 0].isalpha()
+    return not telling, ragged, len(delimiter) if telling else -len(delimiter)
 
 
 def _odd_one(values: Sequence[_Value], *, leftwards: bool) -> _Value:

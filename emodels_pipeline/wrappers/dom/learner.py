@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.contract import Hit, spread
-from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
 from emodels_pipeline.wrappers.dom.places import PageIndex
 from emodels_pipeline.wrappers.dom.routes import Route, Router
-from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, Rule, is_numeric
+from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, is_numeric
 from emodels_pipeline.wrappers.dom.samples import Sample
 from emodels_pipeline.wrappers.dom.struck import is_struck
-from emodels_pipeline.wrappers.haystack import Haystack, closeness
+from emodels_pipeline.wrappers.dom.trials import Judge, Trial
 from emodels_pipeline.wrappers.nodes import element_of, text_before
 from emodels_pipeline.wrappers.shapes import Shape, addressed
 
@@ -24,58 +21,47 @@ _MAX_SAMPLES = 120
 _MAX_PROPOSERS = 8
 _MAX_PLACES = 24
 _MAX_ROUTES = 40  # For each basis.
-_MAX_CUTS = 400
 _MAX_LAYOUTS = 3
 _MAX_RIVALS = 40
 _MAX_SPARE_COST = 5
-# A right value scores 1. Labels are sometimes wrong, and nulls most often, so to differ from one costs less.
-_WRONG, _UNWANTED = -0.15, -0.4
-_RISK = 0.04
-
-
-class Trial(NamedTuple):
-    """A rule, and its answer and score on each sample."""
-
-    rule: Rule
-    cost: float
-    answers: list[list[Hit]]
-    scores: list[float]
-
-    @property
-    def fit(self) -> float:
-        return sum(self.scores) / len(self.scores)
-
-    @property
-    def right_answers(self) -> list[list[Hit]]:
-        return [hits for hits, score in zip(self.answers, self.scores, strict=True) if score > 0]
-
-    @property
-    def merit(self) -> float:
-        return self.fit - _RISK * self.cost
 
 
 def learn_values(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules | None:
     """Learn a value or a list of values. Return None if no rule does more good than harm."""
-    rare, common = sorted(([s for s in samples if s.label], [s for s in samples if not s.label]), key=len)
-    samples = spread(rare, _MAX_SAMPLES // 2)
-    samples += spread(common, _MAX_SAMPLES - len(samples))
+    samples = _balanced(samples)
     chosen: list[Trial] = []
     rules = None
     unread = [at for at, sample in enumerate(samples) if sample.label]
     # Each round after the first is for pages of another layout, on which the rules so far find nothing.
     for _ in range(_MAX_LAYOUTS):
-        routes = propose(_routes(name, shape, samples[at], len(samples) > 1) for at in spread(unread, _MAX_PROPOSERS))
-        judge = _Judge(shape, samples, unread, _struck(shape, [samples[at] for at in spread(unread, _MAX_PROPOSERS)]))
-        trials = [trial for route in routes if (trial := judge.try_route(route)) and sum(trial.scores) > 0]
+        trials = _trials(name, shape, samples, unread)
         if chosen:
             trials = [trial for trial in trials if min(trial.scores) >= 0]
         if not trials:
             break
         chosen += _choose(trials, 2 if chosen else MAX_RULES)
         rules = DomRules(kind="dom", rules=tuple(trial.rule for trial in chosen), expect=_expect(chosen, samples))
-        if not (unread := [at for at in unread if not rules.vote(trial.answers[at] for trial in chosen)]):
+        unread = [at for at in unread if not rules.vote(trial.answers[at] for trial in chosen)]
+        if not unread:
             break
     return rules
+
+
+def _balanced(samples: Sequence[Sample]) -> list[Sample]:
+    """Keep few enough samples to try rules on, with room for the rarer of those with and without a value."""
+    with_value = [sample for sample in samples if sample.label]
+    without = [sample for sample in samples if not sample.label]
+    rare, common = sorted((with_value, without), key=len)
+    kept = spread(rare, _MAX_SAMPLES // 2)
+    return kept + spread(common, _MAX_SAMPLES - len(kept))
+
+
+def _trials(name: str, shape: Shape, samples: Sequence[Sample], unread: Sequence[int]) -> list[Trial]:
+    """Try on all samples the routes to the values of those `unread`, and keep those that do more good than harm."""
+    proposers = [samples[at] for at in spread(unread, _MAX_PROPOSERS)]
+    routes = propose(_routes(name, shape, sample, len(samples) > 1) for sample in proposers)
+    judge = Judge(shape, samples, unread, _struck(shape, proposers))
+    return [trial for trial in map(judge.try_route, routes) if trial and sum(trial.scores) > 0]
 
 
 def _struck(shape: Shape, samples: Sequence[Sample]) -> bool | None:
@@ -114,101 +100,6 @@ def _routes(name: str, shape: Shape, sample: Sample, repeated: bool) -> Iterator
     for address, label in labels:
         for place in sample.places(address, label, shape.each)[: _MAX_PLACES // len(labels)]:
             yield from router.routes(place)
-
-
-class _Judge:
-    """Tries routes on the samples. Cuts are proposed by those at the indexes `teachers`."""
-
-    def __init__(self, shape: Shape, samples: Sequence[Sample], teachers: Sequence[int], struck: bool | None) -> None:
-        self.struck = struck
-        self.shape, self.samples, self.teachers = shape, samples, spread(teachers, 3)
-        self.labels = [sample.labels for sample in samples]
-        self.cuts: dict[object, Cut] = {}
-
-    def try_route(self, route: Route) -> Trial | None:
-        try:
-            rule = Rule(basis=route.basis, select=route.select, struck=self.struck if route.is_visible else None)
-        except ValueError:  # It is past the limits on a stored XPath.
-            return None
-        selected = [
-            tuple(text.text for text in islice(rule.texts(sample.scope), 2 * len(labels) + 4))
-            for sample, labels in zip(self.samples, self.labels, strict=True)
-        ]
-        cost = route.cost
-        if not self.shape.is_list:
-            # A rule that selects several different texts, and takes the first, is in truth counting.
-            if (several := max(len(set(texts)) for texts in selected)) > 1:
-                cost += 0.3 + 0.15 * several
-                rule = (
-                    rule
-                    if rule.basis in ("caption", "json-ld", "script")
-                    else rule.model_copy(update={"basis": "position"})
-                )
-            selected = [texts[:1] for texts in selected]
-        key = (rule.is_stated, *selected)
-        if key not in self.cuts:
-            self.cuts[key] = self._best_cut(selected, rule.is_stated)
-        rule = rule.model_copy(update={"cut": self.cuts[key]})
-        answers = [rule.hits(sample.scope, self.shape) for sample in self.samples]
-        scores = [
-            _score(labels, [hit.value for hit in hits]) for labels, hits in zip(self.labels, answers, strict=True)
-        ]
-        return Trial(rule, cost + rule.cut.cost, answers, scores)
-
-    def _best_cut(self, selected: list[tuple[str, ...]], stated: bool) -> Cut:
-        best, best_merit = WHOLE, self._fit(WHOLE, selected, stated)
-        most = sum(bool(texts and labels) for texts, labels in zip(selected, self.labels, strict=True)) / len(selected)
-        if best_merit >= most:
-            return WHOLE
-        cuts = dict.fromkeys(cut for at in self.teachers for cut in self._propose_cuts(at, selected[at]))
-        for cut in sorted(cuts, key=lambda cut: cut.cost)[:_MAX_CUTS]:
-            if most - _RISK * cut.cost <= best_merit:
-                break
-            if (merit := self._fit(cut, selected, stated, best_merit) - _RISK * cut.cost) > best_merit:
-                best, best_merit = cut, merit
-        return Cut.model_validate(best.model_dump())
-
-    def _fit(self, cut: Cut, selected: list[tuple[str, ...]], stated: bool, to_beat: float = -1) -> float:
-        total = 0.0
-        for done, (sample, labels, texts) in enumerate(zip(self.samples, self.labels, selected, strict=True), 1):
-            pieces = (text[start:end] for text in texts for start, end in cut.slices(text))
-            values = (self.shape.each.spell(piece, sample.scope.view.document, stated=stated) for piece in pieces)
-            total += _score(labels, [value for value in values if value])
-            if total + len(selected) - done <= to_beat * len(selected):
-                break
-        return total / len(selected)
-
-    def _propose_cuts(self, at: int, texts: tuple[str, ...]) -> Iterator[Cut]:
-        labels = self.labels[at]
-        for text in texts[:3]:
-            haystack = Haystack(text, self.samples[at].scope.view.document)
-            found = [haystack.find(label, self.shape.each) for label in labels[:50]]
-            for place in [place for places in found for place in places][:3]:
-                yield from cuts_for(text, [place])
-            if len(labels) > 1 and (run := _in_order(found)):
-                yield from cuts_for(text, run)
-
-
-def _in_order(found: list[list[Slice]]) -> list[Slice]:
-    """Pick a place for each label, one after the other, or return none."""
-    run: list[Slice] = []
-    for places in found:
-        if (place := next((place for place in places if not run or place[0] > run[-1][1]), None)) is None:
-            return []
-        run.append(place)
-    return run
-
-
-def _score(labels: list[str], values: list[str]) -> float:
-    if not values or not labels:
-        return _UNWANTED * bool(values)
-    if len(labels) == len(values) == 1:
-        return closeness(labels[0], values[0]) or _WRONG
-    expected, given = Counter(labels), Counter(values)
-    right = (expected & given).total() + sum(
-        map(closeness, (expected - given).elements(), (given - expected).elements())
-    )
-    return 2 * right / (len(labels) + len(values)) or _WRONG
 
 
 def _choose(trials: list[Trial], limit: int) -> list[Trial]:

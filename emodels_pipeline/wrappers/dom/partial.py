@@ -130,7 +130,7 @@ def _is_placed_alike(first: HtmlElement, second: HtmlElement) -> bool:
         if one is None or other is None or one.tag != other.tag:
             return False
         classes = _classes(one), _classes(other)
-        if all(classes) and not set.intersection(*classes):
+        if any(classes) and not set.intersection(*classes):
             return False
         one, other = one.getparent(), other.getparent()
     return True
