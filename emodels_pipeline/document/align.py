@@ -59,8 +59,8 @@ def leaves(value: Value) -> list[str]:
 
 
 def language_of(document: Document) -> str:
-    """Return the language that a page declares, such as `en-GB`, or an empty string."""
-    return document.tree.get("lang", "")
+    """Return the language in which a page's dates are read, such as `en-GB`, or an empty string."""
+    return document.locale
 
 
 def find(document: Document, text: str) -> list[Slice]:
@@ -107,7 +107,10 @@ def ranked(document: Document, text: str, limit: int = MAX_PLACES) -> list[tuple
 
 def _typed_places(document: Document, text: str) -> Iterator[Slice]:
     if days := date_readings(text):
-        yield from (found[:2] for found in _dates(document.text, language_of(document)) if found.value in days)
+        dates = _dates(document.text, document.locale)
+        # Failing that, the page may put the day and the month in the other order than its language suggests.
+        swapped = (found for found in dates if set(days) & set(date_readings(document.text[found.start : found.end])))
+        yield from (found[:2] for found in [found for found in dates if found.value in days] or swapped)
     elif NUMBER.fullmatch(digits := text.removeprefix("-")):
         amount = Decimal(digits) if PLAIN_NUMBER.fullmatch(digits) else parse_price(digits)
         signs = ("-", "−") if digits != text else ("",)

@@ -20,6 +20,7 @@ from emodels_pipeline.document.page import Span
 from emodels_pipeline.document.scripts import script_values
 from emodels_pipeline.document.structured import structured_values
 from emodels_pipeline.document.values import NUMBER, PLAIN_NUMBER, parse_price
+from emodels_pipeline.fields.url import base_url
 
 _ANCESTORS = 4
 _CAPTION_LENGTH = 30
@@ -138,10 +139,11 @@ class PagePlaces:
         return self._structures[element, depth]
 
     def _hidden_places(self, text: str) -> list[Place]:
-        url = self._absolute(text) if _URL.fullmatch(text) else None
+        is_url = bool(_URL.fullmatch(text))
+        url = self._absolute(text) if is_url or ("/" in text and " " not in text) else None
         found = self._links.get(url, []) if url else []
         found = found or [entry for key in self._keys(text) for entry in self._hidden.get(key, ())]
-        if not (found or url) and len(key := fold(text)) >= _MIN_PART_LENGTH:
+        if not (found or is_url) and len(key := fold(text)) >= _MIN_PART_LENGTH:
             found = [entries[0] for whole, entries in self._hidden.items() if isinstance(whole, str) and key in whole]
         span = link_target(self.document, url) if url and found else None
         return [self._hidden_place(entry, span) for entry in found[: self._limit]]
@@ -160,10 +162,9 @@ class PagePlaces:
         """Return what the spellings of one value share: its letters and digits, its amount, its day or its address."""
         if len(text) < 40 and NUMBER.fullmatch(text):
             return {Decimal(text) if PLAIN_NUMBER.fullmatch(text) else parse_price(text)}
-        keys: set[Hashable] = {fold(text) or text, *(date_readings(text) if len(text) < 40 else ())}
         if _URL.fullmatch(text):
             return {("url", self._absolute(text)), *([fold(text.rpartition("/")[2])] if "schema.org/" in text else [])}
-        return keys
+        return {fold(text) or text, *(date_readings(text) if len(text) < 40 else ())}
 
     @cached_property
     def _hidden(self) -> dict[Hashable, list[_Hidden]]:
@@ -196,18 +197,13 @@ class PagePlaces:
 
     def _absolute(self, reference: str) -> str:
         with suppress(ValueError):
-            return safe_url_string(urljoin(self._base, reference.strip()))
+            return safe_url_string(urljoin(self.document.derived(base_url), reference.strip()))
         return reference
-
-    @cached_property
-    def _base(self) -> str:
-        base = self.document.tree.find(".//base[@href]")
-        return self.document.url if base is None else urljoin(self.document.url, base.get("href", "").strip())
 
 
 def is_short(text: str) -> bool:
     """Tell a value that most pages have somewhere by chance."""
-    return len(fold(text.removesuffix(".0"))) <= 3
+    return len(text.removesuffix(".0")) <= 3
 
 
 def _indexes(element: HtmlElement) -> Iterator[int]:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from emodels_pipeline.document.page import Span, Value
-from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.labelling.places import Place, is_short
 from emodels_pipeline.labelling.rows import has_heading
 from emodels_pipeline.labelling.values import BOOLEANS, Fields, FieldValue, Part, parts_of
@@ -127,7 +126,7 @@ class SiteFields:
             # A menu names every category on every page, and so tells nothing of this one.
             places = [place for place in places if place.node not in self._template]
         if is_short(part.text) and total >= _ENOUGH_VALUES:
-            if not varies and PLAIN_NUMBER.fullmatch(part.text):
+            if not varies and len(part.text) == 1:
                 # A constant such as a depth of 1 always finds some place, but no caption says that it is meant.
                 return []
             places = [place for place in places if 3 * column.votes[place.structure] > total]

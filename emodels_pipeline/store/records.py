@@ -127,7 +127,7 @@ def labelled_page(row: Mapping[str, Any], body: bytes) -> LabelledPage:
             if part["value"] is not None:
                 span = None if part["start"] is None else Span(part["start"], part["end"])
                 spans.setdefault(part["field"], []).append(span)
-    return LabelledPage(page, json.loads(row["labels"]), spans)
+    return LabelledPage(page, json.loads(row["labels"]), spans, by_person=row["labelled_by"] == PERSON)
 
 
 def misplaced_fields(markdown: str, parts: Sequence[Mapping[str, Any]]) -> list[str]:

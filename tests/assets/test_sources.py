@@ -68,6 +68,37 @@ def test_a_crawl_that_saves_nothing_fails(site):
         commands.crawl("shop", {"url": site.url("/gone")})
 
 
+def test_all_spiders_are_crawled_past_a_failing_one_whose_run_has_the_cause_and_the_log(site):
+    others = """
+class Broken(Acme):
+    name = "broken"
+    def parse(self, response):
+        yield {"name": {}["title"]}
+
+class Endless(Acme):
+    name = "endless"
+    def parse(self, response):
+        yield {"name": response.css("h1::text").get(), "agent": self.settings["USER_AGENT"]}
+        yield response.follow("/pan", dont_filter=True)
+"""
+    with Path("crawlers/shop/acme.py").open("a") as file:
+        file.write(others)
+    result = emodels("crawl", "--all", "--max-pages", "4", "-a", f"url={site.url()}", "-s", "USER_AGENT=mine")
+    shop, broken, endless = result.stdout.splitlines()
+    assert (result.returncode, shop, endless) == (
+        3,
+        "Source shop: 2 records, 2 new.",
+        "Source endless: 2 records, 2 new.",
+    )
+    assert "KeyError: 'title' (shop/acme.py, line" in broken
+    assert 'found, so it is left out. Not found: "mine"' in result.stderr
+    assert "endless stopped at a limit" in result.stderr
+    with open_instance() as instance:
+        (failed,) = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
+        log, cause = (entry.user_message for entry in instance.all_logs(failed.run_id) if not entry.is_dagster_event)
+    assert ("Spider error processing" in log, broken.endswith(cause)) == (True, True)
+
+
 def test_an_unknown_spider_lists_the_known_ones_and_adds_no_partition(site):
     with pytest.raises(UsageError, match=r"Unknown spider 'acne'. Known: acme"):
         commands.crawl("acne")

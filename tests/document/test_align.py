@@ -22,6 +22,7 @@ def aligned(html, value):
         ("<p>Only $1,300.00</p>", "1 300,00", "1,300.00"),
         ("<p>$2,799<sup>50</sup></p>", "2799.5", "2,79950"),
         ("<p>279950 sold</p>", "2799.5", None),
+        ("<p>On 04/09/2025</p>", "2025-09-04", "04/09/2025"),
         ("<p>½ cup</p>", "1/2 cup", "½ cup"),
         ("<p>価格は東京で</p>", "東京", "東京"),
         ("<a href='/mug'>Mug</a>", "https://shop.example/mug", "https://shop.example/mug"),
