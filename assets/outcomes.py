@@ -12,8 +12,9 @@ from emodels_pipeline.assets.instance import PARTITION_TAG, failure_of, run_name
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import AlertSettings
-from emodels_pipeline.monitoring.alerts import failure_alert, waiting_alerts
+from emodels_pipeline.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.monitoring.health import Health, Problem, Subject, health_folder, subjects
+from emodels_pipeline.store.extracted import extractions
 from emodels_pipeline.store.locks import write_lock
 
 _ENDINGS = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE, dg.DagsterEventType.RUN_CANCELED)
@@ -77,6 +78,11 @@ def _ended_runs(
 
 def _note(instance: dg.DagsterInstance, subject: Subject, alerting: bool) -> None:
     until = Health.of(subject).noticed_until
+    for extraction in extractions(subject.name) if subject.kind == "targets" else ():
+        if until is None or extraction.time > until:
+            until = extraction.time
+            for alert in target_alerts(extraction) if alerting else ():
+                alert.save()
     problems = [*_failed_checks(instance, subject), *_failed_run(instance, subject)]
     Health(problems=problems, noticed_until=until).write(subject.path)
 

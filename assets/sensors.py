@@ -22,6 +22,7 @@ from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.landing import landed_fingerprint, waiting_files
+from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.terminal import counted
 
 # e-models itself appends to its files in place, so a file must lie still for this long.
@@ -55,7 +56,7 @@ def keep_in_step(context: dg.SensorEvaluationContext, project: Project, mlflow: 
     send_alerts(settings.alerts)
     corrected = [log.source for log in all_logs()]
     sources = [name for name in source_names(settings) if name not in corrected]
-    names = {SOURCES: sources, DATASETS: all_datasets(settings), TARGETS: settings.targets, CORRECTIONS: corrected}
+    names = {SOURCES: sources, DATASETS: all_datasets(settings), TARGETS: all_targets(settings), CORRECTIONS: corrected}
     for partitions, keys in names.items():
         context.instance.add_dynamic_partitions(str(partitions.name), list(keys))
     if has_server():
@@ -131,7 +132,7 @@ def request_training(
 @_sensor(LEARN_WRAPPERS)
 def teach_on_promotion(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
     """Has each new champion check its targets' wrappers, and learn those that are missing."""
-    targets = project.settings().targets
+    targets = all_targets(project.settings())
     return _result(
         context,
         [
@@ -143,25 +144,25 @@ def teach_on_promotion(context: dg.SensorEvaluationContext, project: Project) ->
                 f"Version {version} of {dataset} has yet to check the wrappers of {', '.join(names)}.",
             )
             for dataset, version in registry.champions().items()
-            if (names := sorted(name for name, target in targets.items() if target.model == dataset))
+            if (names := sorted(name for name, target in targets.items() if target.dataset == dataset))
         ],
     )
 
 
 @_sensor(EXTRACT)
 def extract_and_repair(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
-    """Reads a new target as soon as its model has a champion, and repairs one whose wrappers have drifted."""
-    champions = registry.champions()
+    """Reads a new target as soon as its extractor is ready, and repairs one whose wrappers have drifted."""
+    settings, champions = project.settings(), registry.champions()
     answers: list[dg.RunRequest | str] = []
-    for name, target in project.settings().targets.items():
+    for name, target in all_targets(settings).items():
         last = last_extraction(name)
-        if target.model not in champions:
-            answers.append(f"{name} waits for a champion of {target.model}.")
-        elif not last:
-            answers.append(
-                request(context.instance, EXTRACT.name, name, target.model_dump(), f"{name} was never read.")
-            )
-        elif last.needs_repair:
+        if target.dataset and target.dataset not in champions:
+            answers.append(f"{name} waits for a champion of {target.dataset}.")
+        # One that a command has made is crawled only when that is asked for.
+        elif not last and name in settings.targets:
+            change = target.model_dump(mode="json")
+            answers.append(request(context.instance, EXTRACT.name, name, change, f"{name} was never read."))
+        elif last and last.needs_repair:
             reason, config = f"The wrappers of {name} have drifted.", {"extracted_items": {"repair": True}}
             answers.append(request(context.instance, EXTRACT.name, name, last.time, reason, config))
     return _result(context, answers)

@@ -27,6 +27,7 @@ FULL_INSTALL_ONLY = frozenset(
         "dagster_graphql",
         "dagster_webserver",
         "datasets",
+        "duckdb",
         "mlflow",
         "sklearn",
         "torch",

@@ -1,7 +1,5 @@
 """The whole of `emodels.toml`."""
 
-import codecs
-import tomllib
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -17,7 +15,7 @@ from emodels_pipeline.config.fetch import (
     FetchSettings,
 )
 from emodels_pipeline.config.names import Name
-from emodels_pipeline.config.section import Section, SettingsPath, describe_faults
+from emodels_pipeline.config.section import Section, SettingsPath, describe_faults, read_toml
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import UsageError
@@ -70,11 +68,6 @@ def load_settings(folder: Path | None = None) -> Settings:
     if not path.exists():
         return Settings()
     try:
-        content = path.read_bytes()
-        # Windows PowerShell's `>` writes UTF-16.
-        text = content.decode("utf-16" if content.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
-        return Settings.model_validate(tomllib.loads(text), context=path.parent)
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
+        return Settings.model_validate(read_toml(path), context=path.parent)
     except ValidationError as error:
         raise UsageError(f"{path}: {describe_faults(error)}") from error

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.monitoring.health import Problem
+from emodels_pipeline.store.extracted import Extraction, changes_of
 from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.terminal import counted
 
@@ -52,6 +54,35 @@ def delivery_problems() -> Iterator[Problem]:
 def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
     text = _text([f"{problem.of}: the {problem.what} failed.", *problem.why.splitlines()[:_CHANGES_SHOWN]])
     return Alert(id=f"failure-{run_id}", event="failure", of=problem.of, time=time, text=text)
+
+
+def target_alerts(extraction: Extraction) -> Iterator[Alert]:
+    """Yield what there is to tell of one crawl. Reading the stored pages again is no news."""
+    if not extraction.is_crawl:
+        return
+    name = extraction.target
+    news: dict[Literal["changes", "drift"], list[str]] = {
+        "changes": _changes(extraction),
+        "drift": [f"{name}: {fault}" for fault in (*extraction.drifts, *extraction.collapses)],
+    }
+    for event, lines in news.items():
+        if lines:
+            identity = f"{event}-{name}-{extraction.time.timestamp():.6f}"
+            yield Alert(id=identity, event=event, of=name, time=extraction.time, text=_text(lines))
+
+
+def _changes(extraction: Extraction) -> list[str]:
+    counts = {"added": extraction.added, "changed": extraction.changed, "removed": extraction.removed}
+    if not any(counts.values()):
+        return []
+    summary = ", ".join(f"{counted(count, 'item')} {change}" for change, count in counts.items() if count)
+    changes = list(islice(changes_of(extraction), _CHANGES_SHOWN + 1))
+    lines = [
+        f"{c.url}: {c.field} went from {c.before} to {c.after}" if c.field else f"{c.url}: {c.change}"
+        for c in changes[:_CHANGES_SHOWN]
+    ]
+    more = [f"For the rest: emodels changes {extraction.target}"] if len(changes) > _CHANGES_SHOWN else []
+    return [f"{extraction.target}: {summary}.", *lines, *more]
 
 
 def _text(lines: list[str]) -> str:

@@ -15,6 +15,7 @@ from emodels_pipeline.spiders.demo import project as demo
 from emodels_pipeline.spiders.demo.project import DATASET, TARGET
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.query import query
+from emodels_pipeline.store.targets import remember_target
 from emodels_pipeline.terminal import say
 
 
@@ -23,10 +24,12 @@ def run_demo() -> Path:
     project = demo.demo_folder()
     with write_lock(project):
         demo.write_project()
-        sources = load_settings(project).sources
+        settings = load_settings(project)
+        # So that it is known in any other folder too.
+        remember_target(TARGET, settings.targets[TARGET])
 
-        say(f"1. Ordinary spiders crawl {len(sources)} generated shops, and their items label the pages.")
-        for source in sources:
+        say(f"1. Ordinary spiders crawl {len(settings.sources)} generated shops, and their items label the pages.")
+        for source in settings.sources:
             say(str(crawl(source, project=project)))
 
         say("\n2. The labels train a model, which is scored on shops that it has never seen.")

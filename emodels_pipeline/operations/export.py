@@ -24,7 +24,7 @@ class Export(Manifest):
     dataset: str
     version: int
     run_id: str
-    encoder: str
+    encoder: str | None
     sites: list[str]
 
 
@@ -44,9 +44,12 @@ def export_model(dataset: str, folder: Path) -> Export:
     return export
 
 
-def _carry_encoder(folder: Path) -> str:
+def _carry_encoder(folder: Path) -> str | None:
     """Copy the tokenizer and the token vectors, which are all that a model uses of its encoder. Return its name."""
     manifest = json.loads((folder / "model.json").read_bytes())
+    # A model of lists has none.
+    if "encoder" not in manifest:
+        return None
     name = str(manifest["encoder"])
     (folder / _ENCODER).mkdir()
     shutil.copyfile(model_file(name, "tokenizer.json"), folder / _ENCODER / "tokenizer.json")

@@ -19,6 +19,7 @@ from emodels_pipeline.store.batches import live_batches, stored_batches
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.landing import waiting_files
+from emodels_pipeline.store.targets import all_targets
 
 Row: TypeAlias = dict[str, Any]
 
@@ -127,8 +128,14 @@ def _wrappers() -> Iterator[Row]:
 
 
 def _targets(settings: Settings) -> Iterator[Row]:
-    for name, target in settings.targets.items():
+    for name, target in all_targets(settings).items():
         last = last_extraction(name)
         drift = last and ("not repaired" if last.unrepaired else "repaired" if last.drifts or last.repair else "none")
         counts = {count: last and getattr(last, count) for count in ("pages", "items", "by_wrapper")}
-        yield {"name": name, "model": target.model, "last": last and last.time, **counts, "drift": drift}
+        yield {
+            "name": name,
+            "extractor": (last and last.extractor) or target.model,
+            "last": last and last.time,
+            **counts,
+            "drift": drift,
+        }

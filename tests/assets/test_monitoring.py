@@ -14,13 +14,15 @@ from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.monitoring import health, webhook
-from emodels_pipeline.monitoring.alerts import failure_alert, waiting_alerts
+from emodels_pipeline.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.monitoring.health import Health, Problem, Subject, process_tag
 from emodels_pipeline.operations.launch import run_job
 from emodels_pipeline.operations.status import status
 from emodels_pipeline.sources.retry import RetryPolicy
 from emodels_pipeline.spiders.demo import SHOPS
-from tests.assets.projects import tick, write_settings, write_shops
+from emodels_pipeline.store.extracted import Extraction
+from tests.assets.projects import launch, tick, write_settings, write_shops
+from tests.crawling.shop import Shop, save_wrapper
 from tests.mockserver import MockServer, Reply
 
 STATUS = """
@@ -133,3 +135,34 @@ def test_a_refused_alert_is_kept_and_holds_up_no_other(hook, refusal):
     hook.routes["*"] = lambda request: refusal if b"First" in request.body else "ok"
     webhook.deliver(hook.url())
     assert [alert.text[-6:] for alert in waiting_alerts()] == ["First."]
+
+
+def test_the_webhook_is_told_once_of_what_a_crawl_found_changed(hook):
+    with Shop(6) as shop:
+        save_wrapper(shop, Path("shop.json"))
+        write_settings(
+            f'[targets.shop]\nurl = "{shop.url()}"\nwrapper = "shop.json"\n[alerts]\nwebhook = "{hook.url()}"'
+        )
+        (first,) = tick("extract_and_repair").run_requests
+        assert launch("extract", first).success
+        tick("keep_in_step")
+        hook.requests.clear()
+        shop.products[1].price = "9.99"
+        del shop.products[2]
+        commands.extract_target("shop")
+    commands.extract_target("shop", repair=True)
+    tick("keep_in_step")
+    (message,) = told(hook)
+    summary, *lines = message["text"].splitlines()
+    assert (message["event"], summary) == ("changes", "shop: 1 item changed, 1 item removed.")
+    assert sorted(lines) == [
+        f"{shop.product_url(1)}: price went from $11.50 to $9.99",
+        f"{shop.product_url(2)}: removed",
+    ]
+
+
+def test_drift_is_told_of_a_crawl_and_not_again_of_its_repair():
+    counts = dict.fromkeys(("pages", "items", "by_wrapper", "failed", "unrepaired"), 0)
+    facts = {"target": "shop", "model": None, "model_version": None, "time": datetime.now(UTC), "drifts": ["It moved."]}
+    alerts = [list(target_alerts(Extraction(repair=repair, **facts, **counts))) for repair in (False, True)]
+    assert [[(alert.event, alert.text) for alert in found] for found in alerts] == [[("drift", "shop: It moved.")], []]

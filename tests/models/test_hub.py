@@ -9,6 +9,7 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.encoder import Encoder
 from emodels_pipeline.models.hub import load_transformer, model_file, with_revision
 from emodels_pipeline.models.reading.light import LightNetwork
+from emodels_pipeline.models.reading.network import MAX_TOKENS, TorchNetwork
 from tests.formats.stores import STORES
 
 TINY = STORES / "0.1.0" / "encoder"
@@ -74,21 +75,21 @@ def test_an_unknown_pooling_is_refused(encoder):
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta"])
 def test_without_torch_a_reader_gives_the_same_scores(encoder, family):
-    import torch
     import transformers
 
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.5}
     config = transformers.AutoConfig.for_model(family, vocab_size=700, pad_token_id=0, **sizes)
     transformers.set_seed(0)
-    network = transformers.AutoModelForQuestionAnswering.from_config(config).half()
-    network.save_pretrained(encoder)
-    light = LightNetwork("encoder")
-    encoding = light.encode("What is the price?", "A copper kettle. Price: $4.20. " * 9, 40)
-    types = {"token_type_ids": torch.tensor([encoding.type_ids])} if family == "bert" else {}
-    output = network.float().eval()(torch.tensor([encoding.ids]), **types)
-    expected = torch.cat([output.start_logits, output.end_logits]).detach().numpy()
-    assert expected.shape == (2, 40)
-    assert light.logits(encoding) == pytest.approx(expected, abs=1e-3)
+    transformers.AutoModelForQuestionAnswering.from_config(config).half().save_pretrained(encoder)
+    networks = LightNetwork("encoder"), TorchNetwork("encoder")
+    ours, theirs = (
+        network.encode("What is the price?", "A kettle \ud800. Price: $4.20. " * 60) for network in networks
+    )
+    assert (ours.tokens, len(ours.inputs["input_ids"])) == (theirs.tokens, MAX_TOKENS)
+    if family != "bert":
+        # The tiny tokenizer is BERT's, and the others have no token types.
+        del theirs.inputs["token_type_ids"]
+    assert networks[0].scores(ours) == pytest.approx(networks[1].scores(theirs), abs=1e-3)
 
 
 def test_without_torch_another_kind_of_reader_says_what_to_install(encoder):

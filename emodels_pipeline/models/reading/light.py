@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from scipy.special import erf, softmax
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
 
 from emodels_pipeline.errors import FULL_INSTALL, EmodelsError
 from emodels_pipeline.models.hub import model_file
+from emodels_pipeline.models.reading.network import MAX_TOKENS, Encoded
 
 Floats = NDArray[np.float32]
 
@@ -49,16 +50,16 @@ class LightNetwork:
             )
         self._tokenizer = Tokenizer.from_file(str(model_file(name, "tokenizer.json")))
         self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(min(MAX_TOKENS, settings["max_position_embeddings"]))
         weights = load_file(model_file(name, "model.safetensors"))
         self._weights = {_berts_name(key): weight.astype(np.float32, copy=False) for key, weight in weights.items()}
 
-    def encode(self, question: str, text: str, max_tokens: int) -> Encoding:
-        self._tokenizer.enable_truncation(max_tokens)
-        return self._tokenizer.encode(question, text)
+    def encode(self, question: str, text: str) -> Encoded:
+        found = self._tokenizer.encode(question, text.encode(errors="replace").decode())
+        return Encoded.of({"input_ids": found.ids, "token_type_ids": found.type_ids}, found.sequence_ids, found.offsets)
 
-    def logits(self, encoding: Encoding) -> Floats:
-        """Return each token's start and end scores, as two rows."""
-        states = self._embed(encoding)
+    def scores(self, encoded: Encoded) -> Floats:
+        states = self._embed(np.array(encoded.inputs["input_ids"]), np.array(encoded.inputs["token_type_ids"]))
         for number in range(self._settings["num_hidden_layers"]):
             layer = f"encoder.layer.{number}"
             attended = self._linear(f"{layer}.attention.output.dense", self._attend(f"{layer}.attention.self", states))
@@ -68,8 +69,8 @@ class LightNetwork:
             states = self._normalize(f"{layer}.output.LayerNorm", states + narrow)
         return self._linear("qa_outputs", states).T
 
-    def _embed(self, encoding: Encoding) -> Floats:
-        ids, positions, types = np.array(encoding.ids), np.arange(len(encoding)), np.array(encoding.type_ids)
+    def _embed(self, ids: NDArray[np.int64], types: NDArray[np.int64]) -> Floats:
+        positions = np.arange(len(ids))
         if self._family.endswith("roberta"):
             # It counts from after its padding token, and has one token type.
             padding = self._settings["pad_token_id"]
