@@ -78,10 +78,11 @@ def _ended_runs(
 
 def _note(instance: dg.DagsterInstance, subject: Subject, alerting: bool) -> None:
     until = Health.of(subject).noticed_until
-    for extraction in extractions(subject.name) if subject.kind == "targets" else ():
+    readings = extractions(subject.name) if subject.kind == "targets" else []
+    for previous, extraction in zip([None, *readings], readings, strict=False):
         if until is None or extraction.time > until:
             until = extraction.time
-            for alert in target_alerts(extraction) if alerting else ():
+            for alert in target_alerts(extraction, previous) if alerting else ():
                 alert.save()
     problems = [*_failed_checks(instance, subject), *_failed_run(instance, subject)]
     Health(problems=problems, noticed_until=until).write(subject.path)

@@ -77,6 +77,7 @@ def test_the_light_install_extracts_and_says_what_to_install_for_the_rest(export
             str(RELEASE / "wrappers/dom.json"),
             "-o",
             "a.parquet",
+            "--workers=1",
         ],
         ["status", "--check"],
     ]

@@ -56,19 +56,23 @@ def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
     return Alert(id=f"failure-{run_id}", event="failure", of=problem.of, time=time, text=text)
 
 
-def target_alerts(extraction: Extraction) -> Iterator[Alert]:
-    """Yield what there is to tell of one crawl. Reading the stored pages again is no news."""
+def target_alerts(extraction: Extraction, previous: Extraction | None) -> Iterator[Alert]:
+    """Yield what there is to tell of one crawl. Neither a fault that lasts nor a new reading of stored pages is news."""
     if not extraction.is_crawl:
         return
-    name = extraction.target
+    name, known = extraction.target, _faults(previous) if previous else []
     news: dict[Literal["changes", "drift"], list[str]] = {
         "changes": _changes(extraction),
-        "drift": [f"{name}: {fault}" for fault in (*extraction.drifts, *extraction.collapses)],
+        "drift": [f"{name}: {fault}" for fault in _faults(extraction) if fault not in known],
     }
     for event, lines in news.items():
         if lines:
             identity = f"{event}-{name}-{extraction.time.timestamp():.6f}"
             yield Alert(id=identity, event=event, of=name, time=extraction.time, text=_text(lines))
+
+
+def _faults(extraction: Extraction) -> list[str]:
+    return [*extraction.drifts, *extraction.collapses]
 
 
 def _changes(extraction: Extraction) -> list[str]:

@@ -152,17 +152,18 @@ def test_the_webhook_is_told_once_of_what_a_crawl_found_changed(hook):
         commands.extract_target("shop")
     commands.extract_target("shop", repair=True)
     tick("keep_in_step")
-    (message,) = told(hook)
+    (message,) = (message for message in told(hook) if message["event"] == "changes")
     summary, *lines = message["text"].splitlines()
-    assert (message["event"], summary) == ("changes", "shop: 1 item changed, 1 item removed.")
+    assert summary == "shop: 1 item changed, 1 item removed."
     assert sorted(lines) == [
         f"{shop.product_url(1)}: price went from $11.50 to $9.99",
         f"{shop.product_url(2)}: removed",
     ]
 
 
-def test_drift_is_told_of_a_crawl_and_not_again_of_its_repair():
+def test_drift_is_told_once_however_long_it_lasts():
     counts = dict.fromkeys(("pages", "items", "by_wrapper", "failed", "unrepaired"), 0)
     facts = {"target": "shop", "model": None, "model_version": None, "time": datetime.now(UTC), "drifts": ["It moved."]}
-    alerts = [list(target_alerts(Extraction(repair=repair, **facts, **counts))) for repair in (False, True)]
-    assert [[(alert.event, alert.text) for alert in found] for found in alerts] == [[("drift", "shop: It moved.")], []]
+    crawl, repair = (Extraction(repair=repair, **facts, **counts) for repair in (False, True))
+    assert [(alert.event, alert.text) for alert in target_alerts(crawl, None)] == [("drift", "shop: It moved.")]
+    assert [*target_alerts(repair, None), *target_alerts(crawl, repair)] == []
