@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.corrections.items import Item, PageItems, Row
-from emodels_pipeline.corrections.outcome import Difference, Outcome, differences
+from emodels_pipeline.corrections.outcome import Outcome, differences
 from emodels_pipeline.corrections.places import locate, place_of, text_slice
 from emodels_pipeline.corrections.records import describe_use, store_records
 from emodels_pipeline.document.align import Slice
@@ -107,7 +107,11 @@ class Correctable(ABC):
             if dry_run:
                 changes = differences(before, self._rows_after(log.with_entry(entry), before, edited), edited)
                 return Outcome(corrected, changes, refused, is_applied=False)
-            changes = self._append(log, entry, before, edited)
+            log = log.append(entry)
+            if corrected:
+                self._revise(entry, before, edited)
+            store_records(log)
+            changes = differences(before, self.rows(), edited)
             use = describe_use(self.dataset, self.settings, {page.saved.site for page in pages})
             return Outcome(corrected, changes, refused, number=entry.number, use=use)
 
@@ -122,15 +126,12 @@ class Correctable(ABC):
             if undone.taught:
                 entry = self._with_lessons(log, entry)
             items = [item for page in undone.pages for item in page.items]
-            changes = self._append(log, entry, self.rows(), {item.key for item in items})
+            before, edited = self.rows(), {item.key for item in items}
+            log = log.append(entry)
+            self._revise(entry, before, edited)
+            store_records(log)
             corrected = sum(correction.is_change for item in items for correction in item.corrections)
-            return Outcome(corrected, changes, undoes=undone.time)
-
-    def _append(self, log: Log, entry: Entry, before: Sequence[Row], edited: set[str]) -> list[Difference]:
-        log = log.append(entry)
-        self._revise(entry, before, edited)
-        store_records(log)
-        return differences(before, self.rows(), edited)
+            return Outcome(corrected, differences(before, self.rows(), edited), undoes=undone.time)
 
     def _draft(
         self, edits: Sequence[Edit], rows: Mapping[str, Row]
@@ -147,10 +148,10 @@ class Correctable(ABC):
             for edit in own:
                 try:
                     page = page or self.open(page_url)
-                    item = page.own.items[page.index_of(edit.key)]
-                    if not _is_current(edit, rows[edit.key]):
+                    index = page.index_of(edit.key)
+                    if not (edit.origin or _is_current(edit, page.shown.items[index])):
                         continue
-                    correction = _correction(item, edit)
+                    correction = _correction(item := page.own.items[index], edit)
                     # A file's cell that turns out to be another spelling of the value says nothing about it.
                     if not (edit.origin and correction.value == edit.seen):
                         corrections[item].append(correction)
@@ -162,9 +163,9 @@ class Correctable(ABC):
         return pages, made, refused
 
 
-def _is_current(edit: Edit, row: Row) -> bool:
+def _is_current(edit: Edit, shown: Item) -> bool:
     """Tell whether the person saw the value that stands. To accept one that another has just corrected is nothing."""
-    now = row.values.get(edit.field) or None
+    now = shown.value(edit.field) or None
     if now in (edit.seen or None, edit.value or None):
         return True
     if edit.value == edit.seen:

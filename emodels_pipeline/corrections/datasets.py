@@ -8,8 +8,9 @@ from itertools import islice
 from typing import Any
 
 from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.correctable import Correctable, Labels, OpenPage
-from emodels_pipeline.corrections.items import Columns, PageItems, Row
+from emodels_pipeline.corrections.items import PageItems, Row
 from emodels_pipeline.corrections.places import shaped_like
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof, Result
 from emodels_pipeline.document.result import evidence_in

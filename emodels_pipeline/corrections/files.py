@@ -26,6 +26,8 @@ Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
 _NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence"})
 _JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
+# Excel saves a date whose month was in words as 31-Jan-24.
+_SHORT_YEAR = re.compile(r"(\d\d?-[^\W\d]+-)(\d\d)")
 _SPREADSHEET_DIGITS = 15
 _LONGEST_CELL = 32_767
 
@@ -131,7 +133,14 @@ def is_same(cell: Any, value: Any) -> bool:
         return True
     if value.lower() in ("true", "false"):
         return cell.lower() == value.lower()
-    return _is_same_number(cell, value) or not set(date_readings(cell)).isdisjoint(date_readings(value))
+    return _is_same_number(cell, value) or _is_same_day(cell, value)
+
+
+def _is_same_day(cell: str, value: str) -> bool:
+    spellings = [cell]
+    if short := _SHORT_YEAR.fullmatch(cell):
+        spellings = [f"{short[1]}{century}{short[2]}" for century in (19, 20)]
+    return any(day in date_readings(value) for spelling in spellings for day in date_readings(spelling))
 
 
 def _is_same_number(cell: str, value: str) -> bool:

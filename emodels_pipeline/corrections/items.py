@@ -7,51 +7,17 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from html import escape
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple
 
 from lxml.html import HtmlElement, tostring
 
+from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.places import map_evidence, nodes_of, text_slice
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
-from emodels_pipeline.extraction import Extractor
-from emodels_pipeline.extraction.tables import list_field
-from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.nodes import path_of
-
-ItemPath: TypeAlias = tuple[str | int, ...]
-
-
-def _page_key(result: Result) -> list[str]:
-    return [result.url]
-
-
-@dataclass(frozen=True)
-class Columns:
-    """How results make a table.
-
-    `paths` has the place of each column that is not simply a key of the item. For lists, `rows` is the key that
-    holds the items. `keys` returns what identifies each item of a result.
-    """
-
-    types: Mapping[str, Field] = field(default_factory=dict)
-    paths: Mapping[str, ItemPath] = field(default_factory=dict)
-    rows: str | None = None
-    keys: Callable[[Result], Sequence[str]] = _page_key
-
-    @classmethod
-    def of(cls, extractor: Extractor, keys: Callable[[Result], Sequence[str]] = _page_key) -> Self:
-        rows = list_field(extractor.types)
-        return cls(dict(extractor.types[rows].fields) if rows else extractor.types, {}, rows, keys)
-
-    def type_of(self, name: str) -> Field:
-        return self.types.get(name) or Field()
-
-    def part_of(self, item: object, name: str) -> Any:
-        """Return a column's value in one item, or its proof in the item's evidence."""
-        return _part_at(item, self.paths.get(name, (name,)))
 
 
 class Row(NamedTuple):
@@ -96,12 +62,12 @@ class PageItems:
             return self.result
         values = deepcopy(self.result.item)
         for (item, name), cell in cells.items():
-            _put(values, item.path(name), cell.value)
+            self.columns.put(values, item.row, name, self.columns.as_stored(name, cell.value))
 
         def evidence() -> dict[str, Proof]:
             proofs = deepcopy(self.result.evidence)
             for (item, name), cell in cells.items():
-                _put(proofs, item.path(name), map_evidence(cell.prove(), item.on_page))
+                self.columns.put(proofs, item.row, name, map_evidence(cell.prove(), item.on_page))
             return {name: proof for name, proof in proofs.items() if proof}
 
         return Result(self.result.url, values, evidence)
@@ -110,7 +76,7 @@ class PageItems:
     def row_elements(self) -> list[list[HtmlElement]]:
         """For each row, the siblings that make it up. A row with no visible value has none."""
         document = self.document
-        shown = [nodes_of(document, _part_at(self.result.evidence, item.prefix)) for item in self.items]
+        shown = [nodes_of(document, self.columns.item_in(self.result.evidence, item.row)) for item in self.items]
         firsts = [nodes[0] for nodes in shown if nodes]
         tops = [_row_top(document, nodes[0], firsts) if nodes else None for nodes in shown]
         starts = {top for top in tops if top is not None}
@@ -125,17 +91,17 @@ class Item:
 
     def __init__(self, page: PageItems, key: str, row: int | None) -> None:
         self.page, self.key, self.row = page, key, row
-        self.prefix: ItemPath = () if row is None else (str(page.columns.rows), row)
-
-    def path(self, name: str) -> ItemPath:
-        return (*self.prefix, *self.page.columns.paths.get(name, (name,)))
 
     def value(self, name: str) -> Any:
-        return _part_at(self.page.result.item, self.path(name))
+        """Return the extractor's value, with a number as text."""
+        columns = self.page.columns
+        value = columns.part_of(columns.item_in(self.page.result.item, self.row), name)
+        return str(value) if isinstance(value, int | float) else value
 
     def proof(self, name: str) -> Proof:
         """Return the extractor's evidence, which points into the whole page."""
-        proof: Proof = _part_at(self.page.result.evidence, self.path(name))
+        columns = self.page.columns
+        proof: Proof = columns.part_of(columns.item_in(self.page.result.evidence, self.row), name)
         return proof
 
     @cached_property
@@ -145,7 +111,7 @@ class Item:
         if self.row is None:
             return whole
         html = "".join(tostring(element, encoding="unicode") for element in self._elements)
-        language = escape(whole.tree.get("lang", ""))
+        language = escape(whole.locale)
         return Document(Page.from_html(f'<html lang="{language}"><body>{html}', whole.url, whole.page.site))
 
     @cached_property
@@ -191,26 +157,3 @@ def _up_to_next(top: HtmlElement, starts: set[HtmlElement]) -> list[HtmlElement]
             break
         row.append(sibling)
     return row
-
-
-def _part_at(data: Any, path: ItemPath) -> Any:
-    for step in path:
-        if isinstance(step, int):
-            data = data[step] if isinstance(data, list) and step < len(data) else None
-        else:
-            data = data.get(step) if isinstance(data, dict) else None
-    return data
-
-
-def _put(data: Any, path: ItemPath, value: object) -> None:
-    """Set a place in nested lists and dicts, making those that are missing on the way."""
-    step, *rest = path
-    if isinstance(step, int):
-        data.extend([None] * (step + 1 - len(data)))
-    if not rest:
-        data[step] = value
-        return
-    container = list if isinstance(rest[0], int) else dict
-    if not isinstance(_part_at(data, (step,)), container):
-        data[step] = container()
-    _put(data[step], tuple(rest), value)

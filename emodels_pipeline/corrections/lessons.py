@@ -1,13 +1,14 @@
 """What a site's corrections teach: a wrapper for the corrected fields, and where it outranks the extractor."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from typing import Any
 
 from pydantic import BaseModel
 
-from emodels_pipeline.corrections.items import Columns, Item
+from emodels_pipeline.corrections.columns import Columns
+from emodels_pipeline.corrections.items import Item
 from emodels_pipeline.corrections.places import place_of
 from emodels_pipeline.document import Document, LabelledPage, Span
 from emodels_pipeline.metrics import answer_key, compare
@@ -89,7 +90,7 @@ def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], col
     """Return the field's wrapper, and whether the extractor's other values still stand.
 
     A correction may show that the extractor is wrong everywhere, or only on pages like this one, such as those of a
-    sale. It is the latter if rules exist that give both the person's values and the extractor's on other pages.
+    sale. It is the latter if rules exist that give the person's values, and leave the extractor's on other pages.
     """
     field, corrections = columns.type_of(name), [one.correction for one in own]
     types = {name: field} if field.normalised or field.categories or field.is_list else None
@@ -101,12 +102,16 @@ def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], col
         for item in others
         if item.value(name) and place_of(item.page.document, item.proof(name)) not in condemned
     ]
-    if read and any(one.value for one in corrections):
-        both = learn([*examples, *read[::2]], "dom", types=types, strict=False)
-        if _agreement(both, examples) == 1 and _agreement(both, read) >= _MOSTLY:
-            return both, True
+    alone = learn(examples, "dom", types=types, strict=False)
     only_missed = not any(one.was for one in corrections if one.is_change)
-    return learn(examples, "dom", types=types, strict=False), only_missed
+    if not (read and any(one.value for one in corrections)):
+        return alone, only_missed
+    if _agreement(alone, read, or_silence=True) >= _MOSTLY:
+        return alone, True
+    both = learn([*examples, *read[::2]], "dom", types=types, strict=False)
+    if _agreement(both, examples) == 1 and _agreement(both, read) >= _MOSTLY:
+        return both, True
+    return alone, only_missed
 
 
 def _example(one: Standing) -> LabelledPage:
@@ -122,14 +127,14 @@ def picked_spans(document: Document, correction: Correction) -> dict[str, list[S
     return {}
 
 
-def _agreement(wrapper: Wrapper, examples: Sequence[LabelledPage]) -> float:
-    items: list[Mapping[str, Any]] = [wrapper.apply(Document(example.page)).item for example in examples]
-    agreed = [
-        compare(label, item.get(name)).f1 == 1
-        for example, item in zip(examples, items, strict=True)
-        for name, label in example.labels.items()
-    ]
-    return sum(agreed) / len(agreed)
+def _agreement(wrapper: Wrapper, examples: Sequence[LabelledPage], *, or_silence: bool = False) -> float:
+    """Return the share of the examples whose one label the wrapper gives."""
+    agreed = 0
+    for example in examples:
+        ((name, label),) = example.labels.items()
+        value = wrapper.apply(Document(example.page)).item[name]
+        agreed += compare(label, value).f1 == 1 or (or_silence and not value)
+    return agreed / len(examples)
 
 
 def _condemned_places(corrections: Sequence[Correction]) -> set[str]:

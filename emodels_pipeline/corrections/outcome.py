@@ -64,7 +64,7 @@ class Outcome:
 def differences(before: Sequence[Row], after: Iterable[Row], edited: set[str]) -> list[Difference]:
     """Compare a table with its next state."""
     old, new = {row.key: row for row in before}, {row.key: row for row in after}
-    pairs = [(old[key], row) for key, row in new.items() if key in old]
+    pairs = [(row, new[key]) for key, row in old.items() if key in new]
     # A row whose key is made of its values gets a new one, but keeps its turn.
     gone, come = ([row for key, row in one.items() if key not in other] for one, other in ((old, new), (new, old)))
     pairs += zip(gone, come, strict=False)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Self
 
-from emodels_pipeline.corrections.items import Cell, Columns, Item, PageItems
+from emodels_pipeline.corrections.columns import Columns
+from emodels_pipeline.corrections.items import Cell, Item, PageItems
 from emodels_pipeline.corrections.lessons import FieldLesson, SiteLesson
 from emodels_pipeline.corrections.places import locate, map_evidence, place_of
 from emodels_pipeline.document import Document, Result

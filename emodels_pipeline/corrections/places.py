@@ -59,7 +59,7 @@ def place_of(document: Document, proof: Proof) -> str:
 
 
 def spell(field: Field, text: str, document: Document) -> str | None:
-    return field.spell(text, document.url, document.tree.get("lang", ""))
+    return field.spell(text, document.url, document.locale)
 
 
 def locate(document: Document, field: Field, value: Any, picked: Slice | None = None) -> tuple[Any, Proof] | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.corrections.items import Columns
+from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.extraction import Extractor, write_results

@@ -18,7 +18,7 @@ HIGHLIGHTED = """() => [...document.querySelector("iframe")?.contentWindow.CSS.h
 def chromium():
     if not (path := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=15_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -39,10 +39,10 @@ def served(app):
 
 def eventually(page, look, expected):
     """Assert what `look` returns, giving the browser a minute to get there."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 15
     while look() != expected and time.monotonic() < deadline:
         page.wait_for_timeout(50)
-    assert look() == expected
+    assert (seen := look()) == expected, seen
 
 
 def expect_highlights(page, texts):

@@ -84,10 +84,10 @@ export class SavedPage {
     });
   }
 
-  // Underlines a highlighted value, and scrolls the frame to it.
-  reveal(name) {
+  // Underlines a highlighted value, or only its first few places, and scrolls the frame to it.
+  reveal(name, count) {
     const view = this.#frame.contentWindow;
-    const ranges = this.#shown.get(name) ?? [];
+    const ranges = this.#shown.get(name)?.slice(0, count) ?? [];
     view.CSS.highlights.set("revealed", new view.Highlight(...ranges));
     const box = ranges[0]?.getBoundingClientRect();
     if (box && (box.top < 0 || box.bottom > view.innerHeight || box.left < 0 || box.left > view.innerWidth)) {

@@ -1,0 +1,135 @@
+"""A target's items as a table to correct."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.corrections.correctable import Correctable, Labels, OpenPage
+from emodels_pipeline.corrections.files import FileEdits, read_edits
+from emodels_pipeline.corrections.items import Item, PageItems, Row
+from emodels_pipeline.corrections.lessons import with_lessons
+from emodels_pipeline.corrections.overlay import Overlay
+from emodels_pipeline.crawling.reading import SiteReader
+from emodels_pipeline.crawling.targets import revise_items
+from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.errors import PageError, UsageError
+from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.store.catalog import all_datasets
+from emodels_pipeline.store.corrections import Entry, Log
+from emodels_pipeline.store.extracted import StoredItem, current_items, item_history, reading_folders
+from emodels_pipeline.store.target_pages import result_of, stored_readings
+from emodels_pipeline.store.targets import find_target
+from emodels_pipeline.terminal import track
+from emodels_pipeline.wrappers.contract import spread
+
+# How many of a site's other items show whether the extractor is mostly right.
+_SAMPLE_ITEMS = 10
+
+
+class TargetItems(Correctable):
+    kind = "targets"
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self._target = find_target(name, settings)
+        self._kept: tuple[Path, list[Row]] | None = None
+
+    @property
+    def dataset(self) -> str:
+        return self._target.dataset or as_name(self._target.page_type or self.name)
+
+    @property
+    def extractor(self) -> Extractor:
+        return self._reader.extractor
+
+    @cached_property
+    def _reader(self) -> SiteReader:
+        return SiteReader(self._target)
+
+    def rows(self) -> list[Row]:
+        if not (readings := reading_folders(self.name)):
+            raise UsageError(f"{self.name} has no items yet. Run `emodels crawl {self.name}` first.")
+        if self._kept is None or self._kept[0] != readings[-1]:
+            self._kept = readings[-1], list(map(self._row, current_items(self.name)))
+        return self._kept[1]
+
+    def edits_in(self, path: Path) -> FileEdits:
+        rows, history = self.rows(), defaultdict(list)
+        for state in item_history(self.name):
+            history[state.url].append(self._reader.rows.values(state.item))
+        return read_edits(path, rows, history, self._reader.rows.values)
+
+    def open(self, page_url: str) -> OpenPage:
+        if (own := next(self._pages([page_url]), None)) is None:
+            raise PageError("its page is no longer stored. Crawl the target again")
+        shown = Overlay(self.log(), own.columns).apply(own.document, own.result)
+        # The table may have given a row another key, to tell it from one that has the same link.
+        stored = {json.dumps(row.values): row.key for row in self.rows() if row.page_url == page_url}
+        keys = [stored.get(json.dumps(row.values), row.key) for row in self._rows_of(shown, "")]
+        return OpenPage(own, PageItems(own.document, shown, replace(own.columns, keys=lambda _: keys)))
+
+    def _row(self, item: StoredItem) -> Row:
+        values, proofs = self._reader.rows.values(item.item), result_of(item.url, item.item, item.evidence).evidence
+        found = {name: list(evidence_in(self._reader.rows.columns.part_of(proofs, name))) for name in values}
+        confidences = {name: min(at.confidence for at in evidence) for name, evidence in found.items() if evidence}
+        read_by = {name: evidence[0].by for name, evidence in found.items() if evidence}
+        disputes = {"": "the wrapper and the model disagree"} if item.read_by.endswith(" and model") else {}
+        return Row(item.key, item.url, item.page_url, item.site, values, confidences, read_by, disputes)
+
+    def _rows_of(self, result: Result, site: str) -> list[Row]:
+        rows = self._reader.rows
+        split = rows.split(result.url, result.item, {})
+        return [Row(row.key, row.url, result.url, site, rows.values(row.item)) for row in split]
+
+    def _pages(self, urls: Iterable[str] | None) -> Iterator[PageItems]:
+        for page, result, _ in stored_readings(self.name, urls):
+            yield PageItems(Document(page), result, self._reader.rows.columns)
+
+    def _labels(self, page: OpenPage) -> Labels:
+        """Of one item, only what the person set is a label. A list's record needs all its rows."""
+        classes = known.item_classes if (known := all_datasets(self.settings).get(self.dataset)) else []
+        item_class = classes[0] if classes else self.dataset
+        if not (rows := page.shown.columns.rows):
+            return Labels(item_class, [{}])
+        labels: list[dict[str, Any]] = [
+            {name: value for name in ("url", *row.values) if isinstance(value := item.value(name), str)}
+            for item, row in zip(page.shown.items, self._rows_of(page.shown.result, ""), strict=True)
+        ]
+        return Labels(item_class, labels, "records" if self._target.page_type else rows)
+
+    def _with_lessons(self, log: Log, entry: Entry) -> Entry:
+        return with_lessons(log, entry, self._reader.rows.columns, self._sample)
+
+    def _sample(self, site: str, corrected: set[str]) -> list[Item]:
+        rows = spread([row for row in self.rows() if row.site == site and row.key not in corrected], _SAMPLE_ITEMS)
+        keys = {row.key for row in rows}
+        return [item for page in self._pages(row.page_url for row in rows) for item in page.items if item.key in keys]
+
+    def _rows_after(self, log: Log, rows: Sequence[Row], edited: set[str]) -> Iterable[Row]:
+        urls, overlay = _affected_pages(log.entries[-1], rows, edited), Overlay(log, self._reader.rows.columns)
+        before, after = defaultdict(list), {}
+        for row in rows:
+            before[row.page_url].append(row)
+        for page in track(self._pages(urls), f"Reading {self.name}", len(urls)):
+            keys, url = {row.key for row in before[page.result.url]}, page.result.url
+            elsewhere = {item.key for item in page.items} - keys if page.columns.rows else set()
+            new = self._rows_of(overlay.apply(page.document, page.result), page.document.page.site)
+            after[url] = [row for row in new if row.key not in elsewhere]
+        return [row for url, own in before.items() for row in after.get(url, own)]
+
+    def _revise(self, entry: Entry, rows: Sequence[Row], edited: set[str]) -> None:
+        urls = _affected_pages(entry, rows, edited)
+        is_all = len(urls) == len({row.page_url for row in rows})
+        revise_items(self.name, self.settings, None if is_all else urls, self._reader)
+
+
+def _affected_pages(entry: Entry, rows: Sequence[Row], edited: set[str]) -> list[str]:
+    """Return the pages that an entry is about, and all those of the sites that learned from it."""
+    return list(dict.fromkeys(row.page_url for row in rows if row.key in edited or row.site in entry.taught))

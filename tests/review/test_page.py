@@ -1,0 +1,165 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.crawling.targets import read_target
+from emodels_pipeline.review.app import create_app
+from emodels_pipeline.store.extracted import current_items
+from tests.corrections.shops import NAMES, crawled_list, crawled_shop, price, product_page, shipping, shop_routes
+from tests.mockserver import MockServer
+from tests.review.browsing import chromium, expect_highlights, served
+from tests.store.stores import crawl, row, sql
+
+pytestmark = pytest.mark.usefixtures("one_spider")
+
+PRICES = [price(number) for number in range(len(NAMES))]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def address(tmp_path):
+    with served(create_app(tmp_path)) as address:
+        yield address
+
+
+@pytest.fixture
+def page(browser, address):
+    crashes, requested = [], []
+    with browser.new_page(base_url=address) as page:
+        page.on("pageerror", crashes.append)
+        page.on("request", lambda request: requested.append(request.url))
+        yield page
+    assert not crashes
+    assert all(url.startswith(address) for url in requested)
+
+
+def saved(page):
+    return page.frame_locator("iframe")
+
+
+def field(page, name):
+    return page.get_by_role("group", name=name)
+
+
+def click_value(page, name, selector, value):
+    field(page, name).get_by_role("button").first.click()
+    saved(page).locator(selector).first.click()
+    expect(field(page, name)).to_contain_text(value)
+
+
+def test_the_table_is_searched_sorted_and_downloaded_and_shows_changes(page):
+    with crawled_shop() as shop:
+        shop.site.routes["/p/0"] = product_page(0, sku="=&lt;img src=x&gt;")
+        shop.crawl()
+    page.goto("/")
+    page.get_by_role("link", name="shop", exact=True).click()
+    expect(page.get_by_role("columnheader", name="name")).to_contain_text("75% filled")
+    page.get_by_label("Search").fill("KETTLE")
+    expect(page.locator("tbody tr")).to_have_count(3)
+    page.get_by_role("button", name="price").click()
+    expect(page.locator("tbody td:nth-child(3)")).to_have_text([shipping(10), shipping(1), shipping(4)])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    path = Path(download.value.path())
+    assert "'=<img src=x>" in path.read_text()
+    assert not shop.table().edits_in(path).edits
+    page.get_by_role("link", name="Changes").click()
+    expect(page.get_by_role("row", name="changed")).to_contain_text("=<img src=x>")
+
+
+def test_a_click_corrects_the_site_after_a_preview_and_keys_go_through_the_queue(page):
+    with crawled_shop() as shop:
+        page.goto("/#/targets/shop/queue")
+        expect(page.locator("tbody tr").first).to_contain_text("name is empty")
+        page.get_by_role("link", name="/p/3").click()
+        expect_highlights(page, [f"${shipping(3)}", "KT-303"])
+        click_value(page, "name", "em", NAMES[3])
+        page.keyboard.press("2")
+        saved(page).locator(".amount").click()
+        expect_highlights(page, [NAMES[3], f"${price(3)}", "KT-303"])
+        page.keyboard.press("a")
+        expect(page.get_by_role("dialog")).to_contain_text("11 other items will change")
+        assert shop.column("name")[3] is None
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("Corrected 2 values, and 11 other items changed.")
+        assert (shop.column("name"), shop.column("price")) == (NAMES, PRICES)
+
+        expect(page.get_by_role("link", name="11 pages in the queue")).to_be_visible()
+        skipped = page.locator(".address a").text_content()
+        page.keyboard.press("s")
+        expect(page.locator(".address a")).not_to_have_text(skipped)
+        page.keyboard.press("a")
+        expect(page.get_by_role("link", name="10 pages in the queue")).to_be_visible()
+        expect(page.locator(".address a")).not_to_have_text(skipped)
+        page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_role("link", name="11 pages in the queue")).to_be_visible()
+
+
+def test_a_click_in_a_list_sets_the_row_that_it_is_in(page):
+    with crawled_list() as shop:
+        page.goto("/#/targets/shop")
+        page.get_by_role("link", name="/p/0").click()
+        click_value(page, "price", "dd:nth-of-type(3) .amount", price(2))
+        expect(page.get_by_label("Row")).to_have_value("2")
+        page.get_by_role("button", name="Preview and save").click()
+        page.get_by_role("button", name="Apply").click()
+        expect(page.get_by_role("status")).to_contain_text("11 other items changed")
+        assert shop.column("price") == PRICES
+
+
+def test_a_spiders_label_is_typed_over_or_taken_away(page, repository):
+    crawl(repository, "spider", [row("https://a.example/mug") | {"labels": {"name": "Price", "price": "4.50"}}])
+    page.goto("/#/datasets/shop/page?key=https://a.example/mug")
+    page.get_by_label("Type the name").fill("Jug")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text('"Jug" is not on this page.')
+    page.get_by_label("Type the name").fill("mug")
+    page.keyboard.press("Enter")
+    expect_highlights(page, ["Mug", "4.50"])
+    for key in "jxa":
+        page.keyboard.press(key)
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_role("status")).to_contain_text("Corrected 2 values")
+    assert sql("SELECT labelled_by, labels FROM records") == [("person", {"name": "Mug", "price": None})]
+
+
+def test_clicks_on_two_pages_make_a_target(page):
+    with MockServer(shop_routes()) as site:
+        page.goto("/#/new")
+        page.get_by_label("A page that shows one item").fill(site.url("/p/0"))
+        page.get_by_role("button", name="Open").click()
+        click_value(page, "name", "h1", NAMES[0])
+        click_value(page, "price", ".amount", price(0))
+        page.get_by_label("Another page").fill(site.url("/p/3"))
+        page.get_by_role("button", name="Open").click()
+        expect(field(page, "price")).to_contain_text(price(3))
+        click_value(page, "name", "em", NAMES[3])
+        page.get_by_role("button", name="Finish with 2 pages").click()
+        page.get_by_label("The target's name").fill("things")
+        page.get_by_role("button", name="Save the wrapper").click()
+        entry = page.locator("pre").first.text_content()
+        assert tomllib.loads(entry) == {"targets": {"things": {"url": site.url(), "wrapper": "wrappers/things.json"}}}
+        Path("emodels.toml").write_text(entry)
+        read_target("things", load_settings())
+    assert {item.item["name"]: item.item["price"] for item in current_items("things")} == dict(
+        zip(NAMES, PRICES, strict=True)
+    )
+
+
+def test_other_origins_and_host_names_are_refused(address):
+    def undo(**headers):
+        return requests.post(f"{address}/api/targets/shop/undo", json={"number": 1}, headers=headers)
+
+    assert undo(Origin="http://other.example").status_code == undo(Origin="null").status_code == 403
+    assert undo(Host="other.example", Origin="http://other.example").text == "Invalid host header"
+    assert requests.get(f"{address}/api/overview", headers={"Host": "other.example"}).status_code == 400
+    assert "Unknown target 'shop'" in undo(Origin=address).json()["detail"]
