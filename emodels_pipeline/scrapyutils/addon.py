@@ -91,7 +91,7 @@ class ItemSaver(BaseSpiderMiddleware):
         request = page.request if page is not None else None
         loaded, nested = loaded_items.take(item, request), list(loaded_items.take_nested(item, request))
         try:
-            if not loaded:
+            if not loaded or _was_carried(loaded, page):
                 self._save(item, page, kept=kept)
             for part, labels in [(item, loaded), *nested] if kept else ():
                 self._save_loaded(part, labels, page)
@@ -143,6 +143,13 @@ class ItemSaver(BaseSpiderMiddleware):
         assert self.crawler.spider
         self._file = self._file or ScrapeFileWriter(self.crawler.spider.name)
         self._file.append(line, body)
+
+
+def _was_carried(loaded: list[Loaded], response: Response | None) -> bool:
+    """Say whether a loader's item was handed on to another page, which no loader has labelled."""
+    if response is None or _why_no_page(response):
+        return False
+    return all(entry.line.labelled.page.url != response.url for entry in loaded)
 
 
 def _why_no_page(response: Response) -> str:

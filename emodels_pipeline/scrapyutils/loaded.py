@@ -39,12 +39,15 @@ class LoadedItems:
         # Nothing can refer weakly to a dict, so it is kept alive with its request.
         self._by_request: weakref.WeakKeyDictionary[Request, list[tuple[Any, Loaded]]] = weakref.WeakKeyDictionary()
 
-    def hold(self, item: Any, request: Request, loaded: Loaded) -> None:
-        self._by_request.setdefault(request, []).append((item, loaded))
-        if hasattr(item, "__weakref__"):
+    def hold(self, item: Any, request: Request | None, loaded: Loaded) -> bool:
+        """Say whether the labels are held. Those of a dict from a response that the spider built itself cannot be."""
+        if request:
+            self._by_request.setdefault(request, []).append((item, loaded))
+        if is_referable := hasattr(item, "__weakref__"):
             if id(item) not in self._by_item:
                 weakref.finalize(item, self._by_item.pop, id(item), None)
             self._by_item.setdefault(id(item), []).append(loaded)
+        return is_referable or request is not None
 
     def take(self, item: Any, request: Request | None) -> list[Loaded]:
         """Return the labels of an item, or else of the item that it is a copy of, in the order they were loaded."""

@@ -199,10 +199,10 @@ class ExtractItemLoader(ItemLoader):
             self._position = open_files.next_position(download, self._item_class)
         page = LabelledPage(response.document.page, labels, spans)
         record = Item(page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION)
-        if loaded_items.watchers and response.request:
-            loaded_items.hold(item.item, response.request, Loaded(record, self._stem))
-        else:
-            open_files.append(replace(record, others={}) if loaded_items.watchers else record, self._stem)
+        if not loaded_items.watchers:
+            open_files.append(record, self._stem)
+        elif not loaded_items.hold(item.item, response.request, Loaded(record, self._stem)):
+            open_files.append(replace(record, others={}), self._stem)
 
 
 def _convert(response: TextResponse) -> ExtractTextResponse:

@@ -61,7 +61,7 @@ def _url_in(value: Value, name: str) -> str | None:
 def _entries(path: Path, url_field: str) -> Entries:
     lines = (entry[1].strip("\ufeff \t\r\n") for entry in read_lines(path) if not isinstance(entry, Failure))
     first = next(filter(None, lines), "")
-    if first.startswith("[") or first == "{":
+    if first.startswith("[") or first == "{" or (".json" in path.suffixes and not first.startswith("{")):
         return _array_entries(path)
     if first.startswith("{"):
         return (e if isinstance(e, Failure) else (f"{path}, line {e[0]}", e[1]) for e in read_json_lines(path))

@@ -83,7 +83,12 @@ class Loaders(Shop):
             loader.add_css("name", "p.crumb::text, i::text")
             loader.add_css("price", "b::text")
             loader.add_value("email", "ann@x.test")
-            yield loader.load_item()
+            item = loader.load_item()
+            yield response.follow("/end", self.finish, cb_kwargs={"item": item}) if "?more" in response.url else item
+
+    def finish(self, response, item):
+        item["email"] = "bob@x.test"
+        yield item
 
 class Broken(Shop):
     name = "broken"
@@ -111,7 +116,7 @@ def site():
         "/api.json": '{"name": "Clay pot"}',
         "/list": "<ul><li><i>Oak tray</i> <b>$3.50</b><li><i>Tin jug</i> <b>$4.50</b></ul>"
         "<a class=next href=/end>Next</a>",
-        "/end": "<p>No more",
+        "/end": "<p>No more. Ask bob@x.test",
         "/403": Reply("No", 403),
         "/503": Reply("Busy", 503),
         "/slow": Reply(delay=60),
@@ -157,6 +162,14 @@ def test_a_loaders_span_stays_through_a_pipeline_that_cleans_and_copies_its_item
     assert len([json.loads(line)["indexes"] for line in gzip.decompress(path.read_bytes()).splitlines()]) == 3
 
 
+def test_a_loaders_item_that_is_finished_on_a_later_page_labels_both(site):
+    crawl(site, "loaders", "/mug.html?more")
+    assert sql("SELECT labels FROM records ORDER BY url") == [
+        ({"email": "bob@x.test"},),
+        ({"name": "Blue mug", "price": "1179.0"},),
+    ]
+
+
 @pytest.mark.parametrize(
     "settings",
     ["", "TWISTED_REACTOR_ENABLED = False\n", "TWISTED_REACTOR = 'twisted.internet.pollreactor.PollReactor'\n"],
@@ -197,7 +210,7 @@ def test_lost_pages_are_counted_once_each_by_cause(site):
     ("spider", "paths", "cause"),
     [
         ("shop", "/403 /503", "1 with HTTP status 403; 1 with HTTP status 503"),
-        ("broken", "/mug.html /pan.html", r"2 with KeyError: 'title' \(shop_spiders.py, line 72\)"),
+        ("broken", "/mug.html /pan.html", r"2 with KeyError: 'title' \(shop_spiders.py, line 77\)"),
         ("shop", "/pan.html", "Items that its pipelines dropped: 1"),
     ],
 )
