@@ -57,7 +57,7 @@ def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
 
 
 def target_alerts(extraction: Extraction, previous: Extraction | None) -> Iterator[Alert]:
-    """Yield what there is to tell of one crawl. Neither a fault that lasts nor a new reading of stored pages is news."""
+    """Yield one crawl's news. A fault that lasts is none, and nor is a new reading of stored pages."""
     if not extraction.is_crawl:
         return
     name, known = extraction.target, _faults(previous) if previous else []
