@@ -14,10 +14,11 @@ from emodels_pipeline.sources import Failure
 from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.store.batches import source_folder
-from emodels_pipeline.store.ingest import expand_inputs, pages_folder
+from emodels_pipeline.store.ingest import pages_folder
 from emodels_pipeline.store.landing import land
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import write_pages
+from emodels_pipeline.store.patterns import expand_inputs
 from emodels_pipeline.terminal import counted, say, track
 
 _STATUS_COUNT = "downloader/response_status_count/"

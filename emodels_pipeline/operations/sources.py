@@ -16,8 +16,8 @@ from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.spiders.runner import project_spiders
 from emodels_pipeline.store import catalog
-from emodels_pipeline.store.ingest import expand_inputs
 from emodels_pipeline.store.landing import source_for_spider
+from emodels_pipeline.store.patterns import expand_inputs
 from emodels_pipeline.terminal import counted, printable, say
 
 # Training takes a few dozen pages of a site, so a first look at all spiders need not wait for whole crawls.

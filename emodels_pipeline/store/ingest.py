@@ -1,11 +1,9 @@
 """Turning a source's inputs into batches of records. Doing it again changes nothing."""
 
-import glob
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,7 +12,7 @@ from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
-from emodels_pipeline.errors import EmodelsError, PageError, UsageError
+from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.labelling.report import Report
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
 from emodels_pipeline.sources.files import as_path, is_remote
@@ -25,6 +23,7 @@ from emodels_pipeline.store.item_files import Item, NewerFormat, is_item_file, r
 from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import page_files, read_page_file
+from emodels_pipeline.store.patterns import grouped, matching
 from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, SELECTOR, Record
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.scrapes import Scraped, crawled_pages, joined_pages, loaded_pages, scraped_records
@@ -35,7 +34,6 @@ Router: TypeAlias = Callable[[Iterable[Page | Failure], Path], Iterator[tuple[La
 Entries: TypeAlias = Iterator[Record | Failure | Report]
 
 _JSON_ENDING = re.compile(r"\.(jl|jsonl?|ndjson)(\.gz)?$", re.IGNORECASE)
-_PAGE_ENDING = re.compile(r"\.[sx]?html?(\.gz)?$", re.IGNORECASE)
 
 
 @dataclass
@@ -67,25 +65,6 @@ class Share:
 
 def pages_folder(source: str) -> Path:
     return source_folder(source) / "pages"
-
-
-def _matches(pattern: str) -> list[str]:
-    if is_url(pattern) or ("://" in pattern and "*" not in pattern) or as_path(pattern).exists():
-        return [pattern]
-    if "://" in pattern:
-        folder = pattern[: pattern.index("*")].rpartition("/")[0]
-        return sorted(map(str, as_path(folder).glob(pattern.removeprefix(f"{folder}/"))))
-    return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern is absolute)
-
-
-def expand_inputs(patterns: Iterable[str]) -> list[str]:
-    """Return the files, folders and URLs that are named, with `*` expanded. One that is missing is an error."""
-    names = []
-    for pattern in patterns:
-        if not (matches := _matches(pattern)):
-            raise UsageError(f"There is no file or folder {pattern}. A URL must start with http:// or https://.")
-        names += matches
-    return names
 
 
 def ingest(
@@ -131,17 +110,10 @@ def ingest_share(
 
 
 def _inputs(name: str, source: SourceSettings) -> Iterator[list[str]]:
-    files = [match for pattern in source.files or () for match in _matches(pattern)]
+    files = [match for pattern in source.files or () for match in matching(pattern)]
     # A feed's items may be of any of the pages.
-    yield from [files] if files and source.items else _groups(files)
+    yield from [files] if files and source.items else grouped(files)
     yield from ([str(path)] for path in page_files(pages_folder(name)))
-
-
-def _groups(inputs: Sequence[str]) -> Iterator[list[str]]:
-    """Yield each input alone, but single pages all together."""
-    for are_pages, run in groupby(inputs, lambda name: is_url(name) or bool(_PAGE_ENDING.search(name))):
-        names = list(run)
-        yield from [names] if are_pages else ([name] for name in names)
 
 
 def _lines(path: Path) -> Iterator[Item | Failure]:

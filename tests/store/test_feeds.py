@@ -6,6 +6,7 @@ import pytest
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.store.ingest import ingest
+from tests.s3 import s3_server
 from tests.store.stores import sql, write_rows
 
 PAGES = {
@@ -68,3 +69,14 @@ def test_of_an_items_many_crawls_the_one_that_the_page_shows_is_its_label():
     years = [ITEMS[1] | {"price": price, "scraped": f"202{n}-01-01"} for n, price in enumerate([11.0, 12.5, 14.0])]
     join(json.dumps(years))
     assert sql("SELECT labels FROM records") == LABELS[1:]
+
+
+def test_a_feed_and_its_pages_may_be_in_a_bucket(tmp_path):
+    (bucket := tmp_path / "s3" / "crawls").mkdir(parents=True)
+    for number, (url, html) in enumerate(PAGES.items()):
+        write_rows(bucket / f"pages-{number}.jsonl", [{"url": url, "html": html}])
+    write_rows(bucket / "feed.jl", ITEMS)
+    source = SourceSettings(files=["s3://crawls/pages-*.jsonl"], items="s3://crawls/feed.jl", url_field="link")
+    with s3_server(bucket.parent):
+        assert [ingest("feed", source, Settings(), None).new for _ in range(2)] == [2, 0]
+    assert sql("SELECT labels FROM records ORDER BY url DESC") == LABELS
