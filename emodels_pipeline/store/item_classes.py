@@ -39,7 +39,7 @@ def classify(source: str, shapes: Mapping[int, DictShape], given: str | None) ->
     with write_lock(repository() / "locks" / "item_classes"):
         members = list(_Groups.read(_path()).members) if _path().exists() else []
         known = len(members)
-        for number in sorted(shapes, key=lambda number: -shapes[number].pages):
+        for number in sorted(shapes, key=lambda number: _importance(shapes[number]), reverse=True):
             keys, is_main = sorted(shapes[number].keys), not classes
             if (is_main and given) or not keys:
                 classes[number] = given or DEFAULT_CLASS
@@ -54,6 +54,10 @@ def classify(source: str, shapes: Mapping[int, DictShape], given: str | None) ->
         if len(members) > known:
             _Groups(members=members).write(_path())
     return classes, notes
+
+
+def _importance(shape: DictShape) -> tuple[bool, int, int]:
+    return bool(shape.keys), shape.pages, len(shape.keys)
 
 
 def _choose(source: str, keys: list[str], members: list[_Member], *, is_main: bool) -> tuple[_Member, str]:

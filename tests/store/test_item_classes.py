@@ -14,3 +14,7 @@ def test_spiders_with_like_keys_share_a_class_and_keep_it():
     assert classes("more_jobs", "title company location") == ["CityJobsItem"]
     assert classes("mugs", "title company salary") == ["Item"]
     assert classes("mugs", "name price sku", given="Mug") == ["Mug"]
+
+
+def test_dicts_with_nothing_from_their_pages_are_not_the_spiders_item():
+    assert classes("mugs", "", "name price") == ["Item", "Item"]
