@@ -4,10 +4,12 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import groupby, islice
+from typing import Any
 
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Result, Value
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.document.values import PLAIN_NUMBER
+from emodels_pipeline.evaluation.rows import pair_rows
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, elements
 from emodels_pipeline.models.model import Model, ReaderMode
@@ -84,7 +86,7 @@ def mark(
 ) -> list[Sheet]:
     """Read the pages once with no threshold, so that the sheets can be scored at any."""
     documents = list(dict.fromkeys(case.document for case in cases))
-    every_guess = dict.fromkeys(model.fields, 0.0)
+    every_guess = dict.fromkeys(model.thresholds(), 0.0)
     read = model.read(documents, thresholds=every_guess, reader=reader, vote=reader == "tuned") if documents else []
     results = dict(zip(documents, read, strict=True))
     return [mark_result(case, results[case.document], fields) for case in cases]
@@ -92,8 +94,46 @@ def mark(
 
 def mark_result(case: Case, result: Result, fields: Mapping[str, Field]) -> Sheet:
     labels = case.labelled.labels
-    answers = [_answer(name, field_type, labels[name], result) for name, field_type in fields.items() if name in labels]
+    answers = []
+    for name, field_type in fields.items():
+        if name in labels and field_type.kind == "records":
+            answers += _row_answers(name, dict(field_type.fields), labels[name], result)
+        elif name in labels:
+            answers.append(_answer(name, field_type, labels[name], result))
     return Sheet(case, answers, result.error)
+
+
+def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: Result) -> Iterator[Answer]:
+    """Mark a list twice: whether each row was found, under its own name, and each field, as `records.price`."""
+    expected: list[Any] = [row for row in elements(label) if isinstance(row, dict)]
+    proofs: list[Any] = elements(result.evidence.get(name))
+    given = [Result(result.url, row, proof) for row, proof in zip(result.item.get(name) or (), proofs, strict=True)]
+
+    def values(row: Mapping[str, Value]) -> set[Hashable]:
+        return {(key, _key(part, fields[key], result.url)) for key in fields for part in elements(row.get(key))}
+
+    pairs = pair_rows([values(row) for row in expected], [values(row.item) for row in given])
+    found: list[float | None] = [None] * len(expected)
+    guesses = []
+    for number, row in enumerate(given):
+        leaves = list(evidence_in(row.evidence))
+        guesses.append(Guess(row.item, leaves, max(leaf.confidence for leaf in leaves), number in pairs))
+        if number in pairs:
+            found[pairs[number]] = guesses[-1].confidence
+    yield _joined(name, [Answer(name, expected, guesses, found)])
+
+    rows = [(expected[pairs[number]] if number in pairs else None, row) for number, row in enumerate(given)]
+    rows += [(row, Result(result.url)) for row, chance in zip(expected, found, strict=True) if chance is None]
+    for key, field_type in fields.items():
+        if any(key in row for row in expected):
+            known = ((row and row[key], answer) for row, answer in rows if row is None or key in row)
+            yield _joined(f"{name}.{key}", [_answer(key, field_type, value, answer) for value, answer in known])
+
+
+def _joined(field: str, answers: Sequence[Answer]) -> Answer:
+    label: list[Any] = [part for answer in answers for part in elements(answer.label)]
+    guesses = sorted((guess for answer in answers for guess in answer.guesses), key=lambda guess: -guess.confidence)
+    return Answer(field, label, guesses, [found for answer in answers for found in answer.found])
 
 
 def _answer(field: str, field_type: Field, label: Value, result: Result) -> Answer:

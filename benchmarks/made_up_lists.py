@@ -1,0 +1,316 @@
+"""Generated pages for the shipped list model to learn from.
+
+The corpora have only large sites' pages. These are small and plain, as many others are, and have what the corpora
+lack: tables of data, rows with no link, lists of two or three rows, and pages with no classes.
+"""
+
+import random
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from zlib import crc32
+
+_WORDS = [
+    "amber",
+    "anchor",
+    "autumn",
+    "basket",
+    "bridge",
+    "bright",
+    "candle",
+    "canyon",
+    "cedar",
+    "classic",
+    "copper",
+    "cotton",
+    "council",
+    "garden",
+    "glass",
+    "harbour",
+    "island",
+    "journey",
+    "kettle",
+    "lantern",
+    "linen",
+    "market",
+    "meadow",
+    "modern",
+    "morning",
+    "oak",
+    "orchard",
+    "paper",
+    "pocket",
+    "quiet",
+    "report",
+    "river",
+    "silver",
+    "simple",
+    "station",
+    "stone",
+    "summer",
+    "table",
+    "timber",
+    "travel",
+    "valley",
+    "window",
+    "winter",
+    "wool",
+    "the",
+    "of",
+    "and",
+    "with",
+    "for",
+    "new",
+]
+_MONTHS = ("January", "March", "April", "June", "August", "October", "December")
+_MONEY = ("${}", "£{}", "{} €", "USD {}", "€{}")
+_NEXT = ("Next", "Next", "Next page", "Next »", "›", "»", "→", "Weiter", "次へ", "Load more", "Older posts")
+_PAGE_FORMS = (
+    *("/list?page={page}", "/list/page/{page}/", "/list{page}.html", "/all/goods/{page}", "/page{page}.html"),
+    *("/list?start={start}", "/list?after={token}"),
+)
+_ROLES = ("name", "url", "price", "date", "author", "text")
+
+Record = dict[str, Any]
+
+
+class MadeUp(NamedTuple):
+    """`kind` is `posts` for a thread. A page with no list has no records."""
+
+    url: str
+    html: str
+    kind: str
+    records: list[Record]
+    next: str | None
+
+
+class _Site:
+    """One site's habits, drawn at random."""
+
+    def __init__(self, number: int) -> None:
+        self.random = random.Random(number)
+        self.origin = f"https://site{number}.example"
+        self.naming = self.random.choice(("plain", "plain", "plain", "coded", "none"))
+        self.is_semantic = self.chance(0.7)
+        self.money = self.random.choice(_MONEY)
+        self.is_numbered = self.chance(0.3)
+        self.habits: dict[str, Any] = {}
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def habit(self, name: str, *options: Any) -> Any:
+        return self.habits.setdefault(name, self.random.choice(options))
+
+    def words(self, least: int, most: int) -> str:
+        return " ".join(self.random.choices(_WORDS, k=self.random.randint(least, most))).capitalize()
+
+    def prose(self, least: int, most: int) -> str:
+        return " ".join(f"{self.words(4, 14)}." for _ in range(self.random.randint(least, most)))
+
+    def tag(self, tag: str, names: str, inside: str) -> str:
+        """Write an element that has one of some `names` as its class, or a code, or no class."""
+        name = self.habit(names, *names.split()) if names else ""
+        if self.naming == "coded":
+            name = self.habit(f"code {names}", f"c{self.random.getrandbits(16):x}x")
+        if tag in ("nav", "aside", "header", "footer", "main") and not self.is_semantic:
+            tag = "div"
+        return (
+            f'<{tag} class="{name}">{inside}</{tag}>' if names and self.naming != "none" else f"<{tag}>{inside}</{tag}>"
+        )
+
+    def links(self, least: int, most: int, suffix: str = "") -> str:
+        names = [self.words(1, 2) for _ in range(self.random.randint(least, most))]
+        links = [f'<a href="/{name.lower().replace(" ", "-")}">{name}{suffix}</a>' for name in names]
+        return f"<ul><li>{'</li><li>'.join(links)}</li></ul>" if self.chance(0.7) else " ".join(links)
+
+    def day(self) -> str:
+        day, month = self.random.randint(1, 28), self.random.choice(_MONTHS)
+        forms = (f"{day} {month} 2024", f"{month} {day}, 2025", f"2025-03-{day:02}", f"{day} days ago")
+        return str(forms[self.habit("day", 0, 1, 2, 3)])
+
+    def title(self, record: Record, longest: int) -> str:
+        number = self.random.randint(1, 999)
+        record["name"] = (
+            f"{self.habit('stem', self.words(1, 2))} {number}" if self.is_numbered else self.words(2, longest)
+        )
+        slug = self.habit("slug", True, False) and record["name"].lower().replace(" ", "-")
+        path = f"/{self.habit('folder', 'p', 'item', 'news')}/{slug or number}"
+        record["url"] = self.origin + path
+        link, tag = f'<a href="{path}">{record["name"]}</a>', self.habit("title", "h2", "h3", "h3", "div", "")
+        return self.tag(tag, "title name", link) if tag else link
+
+    def product(self) -> tuple[list[str], Record]:
+        record: Record = dict.fromkeys(_ROLES)
+        parts = [self.title(record, 4)]
+        if self.habit("picture", True, False):
+            parts.insert(
+                0, f'<img src="/{self.random.getrandbits(16)}.jpg" alt="{self.habit("alt", 0, 1) * record["name"]}">'
+            )
+        if self.habit("brand", True, False, False):
+            parts.insert(self.habit("brand_at", 0, 2), self.tag("span", "brand vendor", self.words(1, 1)))
+        if self.habit("summary", True, False, False):
+            parts.append(self.tag("p", "description desc", self.prose(1, 1)))
+        amount = self.random.randint(200, 30000) / 100
+        if self.chance(0.9):
+            record["price"] = f"{amount:.2f}"
+            prices = [self.tag("span", "price amount", self.money.format(record["price"]))]
+            if self.chance(self.habit("sales", 0, 0.4)):
+                former = self.habit("was", "<del>{}</del>", "<s>{}</s>", "Was {}", "<span>{}</span>", "<i>RRP {}</i>")
+                prices.insert(self.habit("was_at", 0, 1), former.format(self.money.format(f"{amount * 1.3:.2f}")))
+            parts.append(" ".join(prices))
+        if self.habit("button", True, False):
+            parts.append(self.habit("buy", "<button>Add to cart</button>", '<a href="/cart">Buy</a>'))
+        return parts, record
+
+    def teaser(self) -> tuple[list[str], Record]:
+        record: Record = dict.fromkeys(_ROLES)
+        parts = [self.title(record, 9)]
+        if self.habit("byline", True, False):
+            record["author"] = self.words(2, 2).title()
+            parts.append(self.tag("span", "author byline", self.habit("by", "By ", "") + record["author"]))
+        if self.habit("dated", True, True, False):
+            record["date"] = self.day()
+            parts.append(self.tag(self.habit("time", "time", "span"), "date published", record["date"]))
+        if self.habit("summary", True, True, False):
+            parts.append(self.tag("p", "summary excerpt snippet", self.prose(1, 2)))
+        return parts, record
+
+    def entry(self) -> tuple[list[str], Record]:
+        """Write a row of a directory, which leads nowhere."""
+        record: Record = dict.fromkeys(_ROLES) | {"name": self.words(2, 3).title(), "street": self.words(2, 3)}
+        parts = [self.tag(self.habit("title", "h3", "h2", "b", "span"), "name title", record["name"])]
+        parts.append(self.tag("p", "address location", f"{self.random.randint(1, 99)} {record['street']}"))
+        if self.habit("priced", True, False):
+            record["price"] = str(self.random.randint(3, 90))
+            parts.append(self.tag("span", "price cost", self.money.format(record["price"])))
+        else:
+            parts.append(self.tag("span", "phone", f"Phone: 555 {self.random.randint(1000, 9999)}"))
+        return parts, record
+
+    def post(self) -> tuple[list[str], Record]:
+        author, day = self.words(1, 2).replace(" ", "_"), self.day()
+        paragraphs = [self.prose(1, 3) for _ in range(self.random.randint(1, self.habit("paragraphs", 1, 3)))]
+        name = f'<a href="/u/{author}">{author}</a>' if self.habit("profiles", True, False) else author
+        head = [
+            self.tag("span", "author username user", name),
+            self.tag(self.habit("time", "time", "span"), "date", day),
+        ]
+        head = [self.tag("div", "meta head", " ".join(head))] if self.habit("head", True, False) else head
+        is_one = len(paragraphs) == 1 and self.habits["paragraphs"] == 1
+        inside = paragraphs[0] if is_one else f"<p>{'</p><p>'.join(paragraphs)}</p>"
+        parts = [*head, self.tag(self.habit("body", "p", "div") if is_one else "div", "body content text", inside)]
+        if self.habit("signed", True, False, False) and self.chance(0.6):
+            parts.append(self.tag("div", "signature", self.words(3, 6)))
+        if self.habit("button", True, False):
+            parts.append('<a href="#reply">Reply</a>')
+        return parts, dict.fromkeys(_ROLES) | {"author": author, "date": day, "text": " ".join(paragraphs)}
+
+    def rows(self, make: Callable[[], tuple[list[str], Record]], count: int) -> tuple[str, list[Record]]:
+        made = [make() for _ in range(count)]
+        layout = self.habit("layout", "li", "li", "div", "div", "article", "tr", "dl", "flat")
+        names = "post message comment" if make == self.post else "item card result product"
+        rows = [self._row(layout, names, parts) for parts, _ in made]
+        if count > 3 and layout in ("li", "div", "article") and self.chance(0.3):
+            advert = f'Sponsored: <a href="https://ads.example/">{self.words(2, 5)}</a>'
+            rows.insert(self.random.randint(1, count - 1), self.tag(layout, "ad advert promo", advert))
+        holder = {"li": "ul", "tr": "table", "dl": "dl"}.get(layout, "div")
+        cut = count // 2 if count > 3 and self.chance(0.2) else 0
+        sections = [self.tag(holder, "list grid results", "".join(part)) for part in (rows[:cut], rows[cut:]) if part]
+        if cut:
+            sections = [f"<section><h2>{self.words(1, 2)}</h2>{section}</section>" for section in sections]
+        return "".join(sections), [record for _, record in made]
+
+    def _row(self, layout: str, names: str, parts: list[str]) -> str:
+        if layout == "tr":
+            return f"<tr><td>{'</td><td>'.join(parts)}</td></tr>"
+        if layout == "dl":
+            return f"<dt>{parts[0]}</dt><dd>{' '.join(parts[1:])}</dd>"
+        return (
+            f"{' '.join(parts)}{self.habit('rule', '<hr>', '<br>')}"
+            if layout == "flat"
+            else self.tag(layout, names, " ".join(parts))
+        )
+
+    def table(self, count: int) -> tuple[str, list[Record]]:
+        headers = [self.words(1, 1) for _ in range(self.random.randint(2, 6))]
+        rows = [[self.words(1, 3), *(str(self.random.randint(1, 9999)) for _ in headers[1:])] for _ in range(count)]
+        body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
+        records = [dict.fromkeys(_ROLES) | {"name": row[0], "figures": row[1:]} for row in rows]
+        return f"<table><tr><th>{'</th><th>'.join(headers)}</th></tr>{body}</table>", records
+
+    def carousel(self, make: Callable[[], tuple[list[str], Record]]) -> str:
+        heading = self.random.choice(("Related products", "You may also like", "Recently viewed", "Most popular"))
+        cards = (" ".join(make()[0][: self.habit("shown", 2, 9)]) for _ in range(self.random.randint(3, 6)))
+        inside = "".join(
+            self.tag("div", self.habit("card", "slide", "item card result product"), card) for card in cards
+        )
+        return self.tag(
+            self.habit("box", "aside", "div", "section"), "carousel related recommended", f"<h2>{heading}</h2>{inside}"
+        )
+
+    def address(self, page: int) -> str:
+        form = self.habit("form", *_PAGE_FORMS)
+        return str(form.format(page=page, start=20 * (page - 1), token=f"{crc32(b'%d' % page):x}"))
+
+    def pager(self, page: int) -> tuple[str, str | None]:
+        """Return the links under a list's page, and the address of the next."""
+        last, has_numbers = page + self.random.randint(0, 3), self.chance(0.5)
+        back = self.random.choice(("Previous", "‹", "«", "Tilbage"))
+        parts = [f'<a href="{self.address(page - 1)}">{back}</a>'] if page > 1 and self.chance(0.8) else []
+        for number in range(1, last + 1) if has_numbers else ():
+            parts.append(f"<b>{number}</b>" if number == page else f'<a href="{self.address(number)}">{number}</a>')
+        if page < last and (not has_numbers or self.chance(0.6)):
+            # A word drawn at random stands for a language whose word for it is not known.
+            is_unknown = page > 1 and "page" in self.address(page) and self.chance(0.4)
+            text = self.words(1, 1) if is_unknown else self.random.choice(_NEXT)
+            parts.append(f'<a href="{self.address(page + 1)}"{self.habit("rel", "", "", " rel=next")}>{text}</a>')
+        links = " ".join(parts)
+        pager = self.tag(self.habit("pager", "nav", "div"), "pagination pager", links) if self.chance(0.7) else links
+        return pager, self.origin + self.address(page + 1) if page < last else None
+
+    def frame(self, main: str) -> str:
+        title = f"<h1>{self.words(1, 4)}</h1>" * self.chance(0.85)
+        if self.chance(0.15):
+            return f"<html><body>{title}{main}</body></html>"
+        menu = self.tag("nav", "menu nav", self.links(3, 14))
+        filters = self.tag("aside", "filters sidebar", f"<h3>{self.words(1, 1)}</h3>{self.links(3, 12, ' (7)')}")
+        footer = self.tag("footer", "footer", f"{self.links(2, 10)}<p>© {self.words(2, 3)}</p>")
+        content = self.tag("main", "content", title + main) if self.chance(0.7) else title + main
+        return f"<html><body>{menu}{filters * self.chance(0.5)}{content}{footer * self.chance(0.8)}</body></html>"
+
+
+def _list_page(site: _Site) -> MadeUp:
+    make = site.random.choice((site.product, site.product, site.teaser, site.entry, site.post, site.post, None))
+    count = site.random.choice((1, 2, 3, 3, 4, 5, 6, 8, 12, 20))
+    main, records = site.rows(make, count) if make else site.table(count)
+    page = site.random.randint(1, 3)
+    pager, following = site.pager(page) if site.chance(0.7) else ("", None)
+    main = f"<p>{site.prose(1, 2)}</p>" * site.chance(0.3) + main + pager
+    if make in (site.product, site.teaser) and site.chance(0.4):
+        main = site.carousel(make) + main if site.chance(0.3) else main + site.carousel(make)
+    path = site.address(page) if page > 1 and site.chance(0.8) else "/list"
+    return MadeUp(site.origin + path, site.frame(main), "posts" if make == site.post else "rows", records, following)
+
+
+def _item_page(site: _Site) -> MadeUp:
+    """Write a product or an article, with all that looks like a list on such pages."""
+    is_product = site.chance(0.5)
+    main = "".join(
+        f"<h2>{site.words(1, 4)}</h2>" * site.habit("headed", 0, 0, 1) + f"<p>{site.prose(1, 5)}</p>"
+        for _ in range(site.random.randint(1, 2 if is_product else 8))
+    )
+    if is_product:
+        main = f"{site.tag('p', 'price', site.money.format('19.99'))}<button>Add to cart</button>{main}"
+    if site.chance(0.4):
+        main += f"<ul>{''.join(f'<li>{site.words(2, 8)}</li>' for _ in range(site.random.randint(2, 6)))}</ul>"
+    if is_product and site.chance(0.4):
+        rows = (f"<tr><th>{site.words(1, 1)}</th><td>{site.words(1, 2)}</td></tr>" for _ in range(4))
+        main += f"<table>{''.join(rows)}</table>"
+    if site.chance(0.6):
+        main += site.carousel(site.product if is_product else site.teaser)
+    return MadeUp(f"{site.origin}/item", site.frame(main), "rows", [], None)
+
+
+def made_up_pages(count: int) -> Iterator[MadeUp]:
+    for number in range(count):
+        yield (_item_page if number % 4 == 0 else _list_page)(_Site(number))

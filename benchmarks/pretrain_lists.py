@@ -1,0 +1,150 @@
+"""Rebuild the shipped list model: `python -m benchmarks.pretrain_lists [FOLDER]`."""
+
+import argparse
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from lxml.html import tostring
+
+from benchmarks.harness import corpus_rows
+from benchmarks.made_up_lists import made_up_pages
+from emodels_pipeline.document import Document, Page
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.lists.chooser import Choice, Chooser
+from emodels_pipeline.models.lists.lessons import Lesson, next_choices
+from emodels_pipeline.models.lists.shown import CANDIDATES
+from emodels_pipeline.models.lists.weights import Weights
+from emodels_pipeline.models.storage import pretrained_folder
+
+SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "made-up")
+_MADE_UP_PAGES = 400
+_MADE_UP_WEIGHT = 0.25
+_ITEM_PAGES = 60
+_CUT_EVERY = 5
+_TYPED = {"url": Field("url", normalised=True), "price": Field("price", normalised=True)}
+# The roles that the rows of each kind of list are known to lack. The corpora label only some of those that they have.
+_LACKS = {
+    "productList": ("date", "author"),
+    "articleList": ("price",),
+}
+# A search result's `text` is all of its row.
+_TAUGHT = {"posts": ("author", "date", "text"), "forumPosts": ("author", "date", "text"), "results": ()}
+# For each set of trees: the rounds, the number of sites that must use a word, and LightGBM's parameters.
+_SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
+    "rows": (250, 15, {"feature_fraction": 0.2}),
+    "posts": (150, 15, {"feature_fraction": 0.2, "num_leaves": 8}),
+    "next": (200, 15, {"num_leaves": 6, "min_data_in_leaf": 10}),
+    "price": (60, 99, {"num_leaves": 4}),
+    "role": (150, 12, {"num_leaves": 8}),
+}
+_PRIORS = {
+    # Few lists are labelled with prices, so those trees only correct the price type's own weights.
+    "price": {"is_amount": 5.5, "price.weight": 1.0, "price.behind": -1.0},
+    "next": {"rel_next": 2.0, "next_text": 2.0, "follows_current": 2.0, "previous": -2.0, "other_thing": -2.0},
+}
+
+Choices = dict[str, list[Choice]]
+
+
+class Example(NamedTuple):
+    """`records` and `next` are None where they are not known. `next` has every address that is right."""
+
+    page: Page
+    kind: str
+    records: list[dict[str, Any]] | None
+    next: list[str] | None
+
+
+def page_of(row: Mapping[str, Any]) -> Page:
+    return Page(row["url"], row["body"], site=row["site"])
+
+
+def examples(source: str) -> Iterator[Example]:
+    if source == "made-up":
+        for url, html, kind, records, following in made_up_pages(_MADE_UP_PAGES):
+            yield Example(Page.from_html(html, url), kind, records, [following] if following else [])
+    elif source == "articles":
+        rows = corpus_rows(source)
+        for kind in ("product", "article"):
+            of_kind = [row for row in rows if row["page_type"] == kind]
+            yield from (Example(page_of(row), "item", [], None) for row in of_kind[:: len(of_kind) // _ITEM_PAGES])
+    else:
+        yield from map(_example, corpus_rows(source))
+
+
+def _example(row: Mapping[str, Any]) -> Example:
+    labels = json.loads(row["labels"])
+    if not labels.keys() & {"records", "next"}:
+        return Example(page_of(row), "item", [], [])
+    kind, records = row.get("kind", ""), labels.get("records")
+    urls = [labels.get("next"), *json.loads(row.get("accept") or "{}").get("next", [])]
+    records = records and [dict.fromkeys(_LACKS.get(kind, ())) | record for record in records]
+    return Example(page_of(row), kind, records, list(filter(None, urls)) if "next" in labels else None)
+
+
+def choices_in(source: str) -> Choices:
+    """Return what a corpus teaches each set of trees."""
+    choices: Choices = defaultdict(list)
+    for number, (page, kind, records, following) in enumerate(examples(source)):
+        document = Document(page)
+        if following is not None:
+            choices["next"] += next_choices(document, following)
+        if records is None:
+            continue
+        lesson = Lesson(document, records)
+        is_cut = number % _CUT_EVERY == 0 and source != "made-up" and lesson.records
+        for choice in (*lesson.rows, *(_with_one_row(page, lesson) if is_cut else ())):
+            choices["rows"].append(choice)
+            choices["posts"].append(choice if kind in ("forumPosts", "posts") else _no_posts(choice, kind))
+        for role in _TAUGHT.get(kind, ("name", "url", "price", "date", "author")):
+            choices[role] += lesson.cells(role, _TYPED.get(role, Field()), CANDIDATES[role])
+    weight = _MADE_UP_WEIGHT if source == "made-up" else 1.0
+    return {name: [choice._replace(weight=weight) for choice in found] for name, found in choices.items()}
+
+
+def _with_one_row(page: Page, lesson: Lesson) -> list[Choice]:
+    """Cut a list down to one row, as its last page may be."""
+    outline, (kept, record) = lesson.listing.outline, next(iter(lesson.records.items()))
+    root = deepcopy(outline.document.tree)
+    copies = dict(zip(outline.document.tree.iter("*"), root.iter("*"), strict=True))
+    for number, row in enumerate(lesson.listing.rows):
+        for element in outline.elements[row.start : row.end] if number != kept else ():
+            if element in copies and copies[element].getparent() is not None:
+                copies[element].drop_tree()
+    cut = Lesson(Document(Page.from_html(tostring(root, encoding="unicode"), page.url, page.site)), [record])
+    return [choice for choice in cut.rows if (choice.features["rows"][choice.right] == 1).all()]
+
+
+def _no_posts(choice: Choice, kind: str) -> Choice:
+    """An item's page may have comments or reviews, so it teaches only that the item itself is no post."""
+    features = choice.features
+    if kind == "item" and len(features):
+        features = features.take(np.flatnonzero(features["rows"] == 1).tolist())
+    return Choice(choice.site, features, np.zeros(len(features), bool))
+
+
+def fitted(name: str, sources: Sequence[Choices], is_used: Callable[[str], bool]) -> Chooser:
+    rounds, word_sites, parameters = _SETTINGS.get(name, _SETTINGS["role"])
+    choices = [choice for source in sources for choice in source.get(name, ()) if is_used(choice.site)]
+    return Chooser(prior=_PRIORS.get(name, {})).taught(choices, rounds, word_sites, **parameters)
+
+
+def pretrain(sources: Sequence[Choices], is_used: Callable[[str], bool] = bool) -> Weights:
+    """Fit all the trees to the sites that pass a test."""
+    rows, posts, following = (fitted(name, sources, is_used) for name in ("rows", "posts", "next"))
+    return Weights(rows, posts, following, {role: fitted(role, sources, is_used) for role in CANDIDATES})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=pretrained_folder("lists"))
+    pretrain([choices_in(source) for source in SOURCES]).save(parser.parse_args().folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,243 @@
+"""What tells a row's name, link, price and so on apart: each cell's own traits, its row's, and its column's."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emodels_pipeline.fields.layout import layout_of
+from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
+from emodels_pipeline.models.lists.cells import Cell, Kind
+from emodels_pipeline.models.lists.chooser import Features
+from emodels_pipeline.models.lists.outline import REGIONS, Outline, Row
+
+Numbers = NDArray[np.float64]
+
+_NAME_FAMILIES = {
+    "title": re.compile(r"\b(?:title|name|headline|heading|subject)\b"),
+    "subtitle": re.compile(r"\b(?:sub ?title|eyebrow|kicker|badge|label|tags?|category|colou?r|variant|swatch\w*)\b"),
+    "maker": re.compile(r"\b(?:brand|vendor|company|manufacturer|seller|shop|source)\b"),
+    "summary": re.compile(r"\b(?:desc|description|summary|excerpt|snippet|teaser|dek)\b"),
+    "price": re.compile(r"price|\b(?:money|amount|cost)\b"),
+    "author": re.compile(r"author|user|poster|member|profile|byline|nick|creator|reviewer"),
+    "body": re.compile(r"body|content|text|\b(?:message|msg|prose|cooked|entry|comment|post|bb|md)\b"),
+    "date": re.compile(r"date|time|\b(?:published|posted|created|ago)\b"),
+    "aside": re.compile(r"\b(?:edit\w*|sig|signature|join\w*|rank|stats?|reactions?|likes?|footer|actions?|meta)\b"),
+    "rating": re.compile(r"\b(?:ratings?|reviews?|stars?)\b"),
+}
+_REGIONS = ("link", "heading", "bold", "struck", "control", "quote", "time", "hidden", "screen_reader", "filter")
+_PROFILE = re.compile(r"user|member|profil|author|people|/u/|/@|[?&]u(?:id)?=", re.IGNORECASE)
+_NOT_WHEN_POSTED = re.compile(r"join|since|regist|edit|seen|updated|seit|inscri|wrote|said")
+_BY = re.compile(r"\b(?:by|von|par|por|door|from|author):?\W*$")
+_WORD = re.compile(r"[^\W_]+")
+_TEXT_TAGS = frozenset({"p", "br", "b", "i", "em", "strong", "u", "font", "blockquote", "pre", "code"})
+_READ_LETTERS = 200
+_PRICE_CUES = (
+    *("currency", "named_price", "named_current", "in_prose", "ends_range", "other_amount", "conditional"),
+    *("former", "struck", "net"),
+)
+_NO_PRICE = -5.0
+_PRICE_RANKS = ("amounts", "of_highest", "lower_ones", "copies")
+# The traits that are averaged over a column too.
+_VOTED = ("letters", "row_share", "like_picture", "like_link", "copies", "is_dated", "own_text_share", "link_rank")
+
+
+def describe_cells(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> Features:
+    if not cells:
+        return Features.of({}, [])
+    traits: list[dict[str, float]] = []
+    for number, of_row in groupby(cells, lambda cell: cell.row):
+        traits += _RowTraits(outline, rows[number], list(of_row)).all()
+    values = np.array([list(cell.values()) for cell in traits], float)
+    columns: dict[str, Numbers] = dict(zip(traits[0], values.T, strict=True))
+    kinds = np.array([cell.kind for cell in cells])
+    columns |= {f"is_{kind}": 1.0 * (kinds == kind) for kind in get_args(Kind)}
+    columns |= _contents(outline, cells) | _names(outline, rows, cells)
+    columns |= _of_columns(cells, columns, len(rows))
+    return Features.of(columns | _prices(outline, cells), [_words(outline, cell) for cell in cells])
+
+
+@lru_cache(maxsize=4096)
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower()))
+
+
+def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
+
+
+class _RowTraits:
+    """What a cell is among the others of its row."""
+
+    def __init__(self, outline: Outline, row: Row, cells: list[Cell]) -> None:
+        self._outline, self._row, self._cells = outline, row, cells
+        self._letters = len(outline.text(row)) + 1
+        self._links = {cell.element: cell.text.partition("#")[0] for cell in cells if cell.kind == "link"}
+        self._link_counts = Counter(self._links.values())
+        self._link_order = {href: index for index, href in enumerate(self._link_counts)}
+        self._pictures = [_word_set(cell.text) for cell in cells if cell.attribute == "alt"][:2]
+        self._copies = Counter(cell.text.lower() for cell in cells if cell.kind not in ("amount", "date"))
+        self._longest = max((len(c.text) for c in cells if c.place and len(c.nodes) == 1), default=0) + 1
+        self._link_around: dict[int, str] = {}
+        for position, href in self._links.items():
+            self._link_around |= dict.fromkeys(range(position, outline.ends[position]), href)
+        self._pictured = {self._link_around.get(cell.element) for cell in cells if cell.kind == "image"} - {None}
+        headings = (href for at, href in self._link_around.items() if outline.regions[at] & REGIONS["heading"])
+        self._headed = set(headings)
+
+    def all(self) -> list[dict[str, float]]:
+        seen: Counter[str] = Counter()
+        traits = []
+        for cell in self._cells:
+            traits.append(self._of(cell) | {"order": seen[cell.kind]})
+            seen[cell.kind] += 1
+        return traits
+
+    def _of(self, cell: Cell) -> dict[str, float]:
+        outline, row = self._outline, self._row
+        shown = cell.text if cell.kind != "link" else outline.text(outline.row(cell.element))
+        opening = shown[:_READ_LETTERS]
+        tokens, href = _word_set(opening), self._link_around.get(cell.inner, "")
+        start = cell.place[0] if cell.place else 0
+        before = outline.document.text[max(start - 24, 0) : start].lower()
+        return {
+            "letters": len(shown),
+            "words": len(tokens),
+            "lines": shown.count("\n"),
+            "texts": len(cell.nodes),
+            "digits": sum(map(str.isdigit, opening)) / (len(opening) + 1),
+            "is_capitals": opening.isupper(),
+            "is_cut": shown.endswith(("...", "…")),
+            "ends_sentence": shown.endswith((".", "!", "?")),
+            "is_caption": shown.endswith(":"),
+            "row_share": len(shown) / self._letters,
+            "of_longest": len(shown) / self._longest,
+            "texts_before": cell.nodes.start - row.first,
+            "texts_after": row.stop - cell.nodes.stop,
+            "depth": outline.depths[cell.element] - outline.depths[row.start],
+            "wrappers": outline.depths[cell.inner] - outline.depths[cell.element],
+            "copies": self._copies[opening.lower()],
+            "like_picture": max((_overlap(tokens, alt) for alt in self._pictures), default=-1),
+            "like_link": _overlap(tokens, _word_set(href.partition("?")[0].rstrip("/").rpartition("/")[2])),
+            "link_copies": self._link_counts[href],
+            "link_rank": self._link_order.get(href, -1),
+            "link_has_picture": href in self._pictured,
+            "link_has_heading": href in self._headed,
+            "link_is_profile": bool(href and _PROFILE.search(href)),
+            "link_length": len(href),
+            "row_links": len(self._link_counts),
+            "is_dated": cell.nodes.start in outline.dates or cell.nodes.stop - 1 in outline.dates,
+            "after_by": bool(_BY.search(before)),
+            "of_other_time": bool(_NOT_WHEN_POSTED.search(before + opening[:24].lower())),
+        }
+
+
+def _prices(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
+    """Give each amount the price type's own cues, and its rank among the amounts of its row."""
+    columns = {f"price.{name}": np.zeros(len(cells)) for name in (*_PRICE_CUES, *_PRICE_RANKS, "weight", "behind")}
+    amounts = [(index, cell.row, cell.amount) for index, cell in enumerate(cells) if cell.amount]
+    for _, entries in groupby(amounts, lambda entry: entry[1]):
+        of_row = {index: amount for index, _, amount in entries}
+        weights: dict[int, float] = {}
+        values = [float(amount.value) for amount in of_row.values()]
+        for (index, amount), value in zip(of_row.items(), values, strict=True):
+            judged = judged_price(layout_of(outline.document), amount)
+            lower_ones = {other for other in values if value / 4 < other < value}
+            ranks = len(set(values)), value / (max(values) or 1), len(lower_ones), values.count(value)
+            cues = (judged.cues if judged else {}) | dict(zip(_PRICE_RANKS, ranks, strict=True))
+            for name in (*_PRICE_CUES, *_PRICE_RANKS):
+                columns[f"price.{name}"][index] = cues.get(name, 0)
+            weight = sum(SHOWN_PRIOR[name] * cues.get(name, 0) for name in _PRICE_CUES)
+            weights[index] = weight - 0.01 * len(weights) if judged and value else _NO_PRICE
+        for index, weight in weights.items():
+            columns["price.weight"][index], columns["price.behind"][index] = weight, max(weights.values()) - weight
+    return columns
+
+
+def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
+    """Count what lies inside each cell. A post's body has prose of its own, and no avatar, date or button."""
+    elements, inners = np.array([(cell.element, cell.inner) for cell in cells]).T
+    first, stop = np.array([(cell.nodes.start, cell.nodes.stop) for cell in cells]).T
+    letters = np.array([len(node.text) for node in outline.document.nodes], float)
+    regions, owners = np.array(outline.regions), np.array(outline.owners)
+
+    def inside(counts: Numbers) -> Numbers:
+        totals = np.concatenate([[0], np.cumsum(counts)])
+        return np.asarray(totals[stop] - totals[first])
+
+    columns = {f"in.{name}": 1.0 * (regions[inners] & REGIONS[name] > 0) for name in _REGIONS}
+    for name in ("link", "heading", "control", "quote", "hidden", "screen_reader"):
+        columns[f"holds.{name}"] = inside(letters * (regions[owners] & REGIONS[name] > 0)) / (inside(letters) + 1)
+    for name, nodes in (("dates", outline.dates), ("amounts", outline.amounts)):
+        columns[f"holds.{name}"] = inside(1.0 * np.isin(np.arange(len(letters)), list(nodes)))
+    # A text that many rows repeat, such as "Reply" or "Add to cart", belongs to the template.
+    rows_with = Counter(text for _, text in {(cell.row, cell.text) for cell in cells if len(cell.nodes) == 1})
+    least = max(2, (cells[-1].row + 1) / 2)
+    is_fixed = np.array([rows_with[node.text] >= least for node in outline.document.nodes], float)
+    columns["holds.fixed_texts"] = inside(is_fixed)
+    columns["holds.fixed_share"] = inside(is_fixed * letters) / (inside(letters) + 1)
+    own: dict[int, float] = defaultdict(float)
+    for index in range(first.min(), stop.max()):
+        holder = outline.owners[index]
+        while outline.tags[holder] in _TEXT_TAGS:
+            own[holder] += letters[index]
+            holder = outline.parents[holder]
+        own[holder] += letters[index]
+    columns["own_text_share"] = np.array([own[cell.inner] for cell in cells]) / (inside(letters) + 1)
+    columns["is_paragraph"] = np.array([outline.tags[element] in _TEXT_TAGS for element in elements], float)
+    return columns
+
+
+@lru_cache(maxsize=8192)
+def _families(names: str) -> int:
+    return sum(1 << bit for bit, pattern in enumerate(_NAME_FAMILIES.values()) if pattern.search(names))
+
+
+def _names(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> dict[str, Numbers]:
+    """Say which families of names a cell's own elements have, which those around it, and which those inside it."""
+    families = [_families(names) for names in outline.names]
+    below = [0] * len(families)
+    for position in range(rows[-1].end - 1, rows[0].start - 1, -1):
+        below[outline.parents[position]] |= below[position] | families[position]
+    masks = []
+    for cell in cells:
+        own, position = families[cell.inner], cell.inner
+        while position > cell.element:
+            position = outline.parents[position]
+            own |= families[position]
+        parent = outline.parents[position]
+        above = (families[at] for at in (parent, outline.parents[parent]) if at > rows[cell.row].start)
+        masks.append((own, next(above, 0) | next(above, 0), below[cell.inner]))
+    return {
+        f"{part}.{family}": 1.0 * (mask >> bit & 1)
+        for part, mask in zip(("named", "under", "over"), np.array(masks).T, strict=True)
+        for bit, family in enumerate(_NAME_FAMILIES)
+    }
+
+
+def _of_columns(cells: Sequence[Cell], traits: dict[str, Numbers], rows: int) -> dict[str, Numbers]:
+    columns = np.array([cell.column for cell in cells])
+    repeats = np.array([cell.repeat for cell in cells], float)
+    sizes, filled = np.bincount(columns), np.bincount(columns, repeats == 0)
+    distinct = np.bincount([column for column, _ in {(cell.column, cell.text) for cell in cells}])
+    return {
+        "repeat": repeats,
+        "column.filled": (filled / rows)[columns],
+        "column.per_row": (sizes / filled)[columns],
+        "column.distinct": (distinct / sizes)[columns],
+        **{f"column.{name}": (np.bincount(columns, traits[name]) / sizes)[columns] for name in _VOTED},
+    }
+
+
+def _words(outline: Outline, cell: Cell) -> set[str]:
+    found = {f"tag:{outline.tags[cell.element]}", f"tag:{outline.tags[cell.inner]}", f"attribute:{cell.attribute}"}
+    found.update(f"class:{word}" for word in f"{outline.names[cell.element]} {outline.names[cell.inner]}".split())
+    if cell.place:
+        before = outline.document.text[max(cell.place[0] - 20, 0) : cell.place[0]]
+        found.update(f"after:{word}" for word in _WORD.findall(before.lower())[-1:] if word.isalpha())
+    return found

@@ -1,0 +1,73 @@
+"""Finding the fields that nothing on the page names: the engine reads a few rows as pages, and those rows vote."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+
+from lxml.html import tostring
+
+from emodels_pipeline.document import Document, Page, Result
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.lists.listing import Reading
+from emodels_pipeline.models.lists.picking import Picked, not_given, role_of
+from emodels_pipeline.models.lists.shown import ShownList
+from emodels_pipeline.models.model import Model
+
+_VOTERS = 5
+
+
+def engine_columns(listing: ShownList, fields: Mapping[str, Field], found: Mapping[str, Picked]) -> dict[str, Picked]:
+    """Give each field that is still missing the column, of those left, in which most of the voters found it."""
+    missing = {name: field for name, field in fields.items() if name not in found and not role_of(name, field)}
+    if not missing:
+        return {}
+    given = [picked.readings for picked in found.values()]
+    columns = [left for column in listing.columns() if (left := not_given(column.readings, given))]
+    if not columns:
+        return {}
+    voters = range(listing.size)[:: max(1, listing.size // _VOTERS)][:_VOTERS]
+    pages = [_as_page(listing, row) for row in voters]
+    results = _engine(tuple(missing.items())).read(pages, reader="none")
+    picked = {}
+    for name, field in missing.items():
+        votes = Counter(
+            (index, *margins)
+            for row, result in zip(voters, results, strict=True)
+            for index, column in enumerate(columns)
+            if row in column and (margins := _margins(column[row].mentions[0].value, result, name))
+        )
+        for (index, before, after), count in votes.most_common(1):
+            if 2 * count > len(voters):
+                cut = {row: _within(reading.mentions, before, after) for row, reading in columns[index].items()}
+                picked[name] = Picked(field, {row: Reading(cut[row], count / len(voters)) for row in cut})
+    return picked
+
+
+@lru_cache(maxsize=16)
+def _engine(fields: tuple[tuple[str, Field], ...]) -> Model:
+    return Model.for_schema(dict(fields))
+
+
+def _as_page(listing: ShownList, number: int) -> Document:
+    outline, row = listing.outline, listing.rows[number]
+    tops = (position for position in range(row.start, row.end) if outline.parents[position] < row.start)
+    html = "".join(tostring(outline.elements[position], encoding="unicode") for position in tops)
+    return Document(Page.from_html(f'<html lang="{outline.document.locale}"><body>{html}', outline.document.url))
+
+
+def _margins(text: str, result: Result, name: str) -> tuple[str, str] | None:
+    """Return what stands before and after the engine's value in a text, if the text has it."""
+    shown = next((evidence.text for evidence in evidence_in(result.evidence.get(name))), "")
+    before, found, after = text.partition(shown or "\0")
+    return (before, after) if found else None
+
+
+def _within(mentions: list[Mention], before: str, after: str) -> list[Mention]:
+    cut = []
+    for mention in mentions:
+        if mention.place and mention.value.startswith(before) and mention.value.endswith(after):
+            place = mention.place[0] + len(before), mention.place[1] - len(after)
+            cut.append(Mention(mention.value[len(before) : len(mention.value) - len(after)], place))
+    return cut

@@ -1,0 +1,164 @@
+"""The list model: pages in, and for each its records, its next page and their evidence out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Self
+
+from emodels_pipeline.document import Document, Evidence, Page, Proof, Result, Value
+from emodels_pipeline.document.error_page import is_error_page
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.lists.cells import may_hold
+from emodels_pipeline.models.lists.chooser import Chooser, chances
+from emodels_pipeline.models.lists.engine_vote import engine_columns
+from emodels_pipeline.models.lists.finding import Wanted, find_list
+from emodels_pipeline.models.lists.listing import Listing, Reading
+from emodels_pipeline.models.lists.pager import describe_links
+from emodels_pipeline.models.lists.picking import Picked, Speller, asked_columns, every_column, under_header
+from emodels_pipeline.models.lists.shown import ShownList
+from emodels_pipeline.models.lists.weights import Weights, shipped_weights
+from emodels_pipeline.models.model import Model, ReaderMode
+
+# The confidences that gave the best F1 in cross-validation.
+_THRESHOLDS = {"records": 0.1, "next": 0.35}
+
+
+class ListModel(Model):
+    """Reads `{"records": [...], "next": URL}`. With no fields, a record has every column that the rows show."""
+
+    def __init__(self, weights: Weights, wanted: Wanted = "rows", heading: str = "") -> None:
+        self.weights = weights
+        self._wanted: Wanted = wanted
+        self._heading = heading
+        self.fields = {
+            "records": Field("records", is_list=True, fields=tuple(weights.fields.items())),
+            "next": Field("url", normalised=True),
+        }
+
+    @classmethod
+    def pretrained(cls, schema: Mapping[str, Field] | None = None, wanted: Wanted = "rows") -> Self:
+        """Return the shipped model. The schema is that of one row, or has a single field of the type `records`."""
+        fields = dict(schema or {})
+        nested = [field for field in fields.values() if field.kind == "records"]
+        if len(nested) == 1 == len(fields.keys() - {"next"}):
+            fields = dict(nested[0].fields)
+        return cls(replace(shipped_weights(), fields=fields), wanted)
+
+    def warm(self) -> None:
+        """Load now what the first page would, so that processes forked later share it."""
+        rows = "".join(f'<li><a href="/{day}">Name</a> $1, {day} May 2020</li>' for day in (1, 2, 3))
+        self.read([Document(Page.from_html(f"<ul>{rows}</ul>"))], thresholds={"records": 0})
+
+    def thresholds(self, precision: float | None = None) -> dict[str, float]:
+        """Return the confidence that a value needs: for the best F1, or else the precision that is asked for."""
+        usual = _THRESHOLDS | {f"records.{name}": _THRESHOLDS["records"] for name in self.weights.fields}
+        return usual if precision is None else dict.fromkeys(usual, precision)
+
+    def read(
+        self,
+        documents: Sequence[Document],
+        *,
+        thresholds: Mapping[str, float] | None = None,
+        reader: ReaderMode = "tuned",
+        vote: bool = True,
+    ) -> list[Result]:
+        """Read each page by itself: it is a page's rows that vote, and there is no reader."""
+        limits = self.thresholds() | dict(thresholds or {})
+        results = []
+        for document in documents:
+            try:
+                results.append(self._read(document, limits))
+            except PageError as error:
+                results.append(Result(document.url, error=str(error)))
+        return results
+
+    def _read(self, document: Document, thresholds: Mapping[str, float]) -> Result:
+        if is_error_page(document):
+            return Result(document.url, {"records": [], "next": None})
+        listing = find_list(document, self.weights, self._wanted, self._heading)
+        records: list[dict[str, Value]] = []
+        evidence: dict[str, Proof] = {}
+        if listing and listing.confidence >= thresholds["records"]:
+            records, proofs = self._records(document, listing, thresholds)
+            evidence |= {"records": proofs} if records else {}
+        url, proof = _next_link(document, self.weights.next, thresholds["next"]) or (None, None)
+        return Result(document.url, {"records": records, "next": url}, evidence | ({"next": proof} if proof else {}))
+
+    def _columns(self, listing: Listing, spell: Speller) -> dict[str, Picked]:
+        fields = self.weights.fields
+        if not fields:
+            return every_column(listing, spell)
+        taught = {}
+        if isinstance(listing, ShownList):
+            for name, trees in self.weights.own.items():
+                if not under_header(listing, name, fields[name]):
+                    picks = listing.choose(trees, may_hold(fields[name]))
+                    taught[name] = Picked(fields[name], listing.readings(picks, fields[name].is_list))
+        found = taught | asked_columns(listing, {name: f for name, f in fields.items() if name not in taught}, spell)
+        if self._wanted == "rows" and isinstance(listing, ShownList):
+            found |= engine_columns(listing, fields, found)
+        return {name: found.get(name, Picked(field, {})) for name, field in fields.items()}
+
+    def _records(
+        self, document: Document, listing: Listing, thresholds: Mapping[str, float]
+    ) -> tuple[list[dict[str, Value]], list[Proof]]:
+        spell = Speller(document)
+        columns = self._columns(listing, spell)
+        records: list[dict[str, Value]] = []
+        proofs: list[Proof] = []
+        for row in _without_copies(listing):
+            record: dict[str, Value] = dict.fromkeys(columns)
+            proof: dict[str, Proof] = {}
+            for name, (field, readings) in columns.items():
+                reading = readings.get(row, Reading([], 0.0))
+                confidence = round(min(reading.confidence, listing.confidence), 3)
+                mentions = reading.mentions if field.is_list else _as_one(document, reading.mentions)
+                spelled = [(value, mention) for mention in mentions if (value := spell(field, mention))]
+                if spelled and confidence >= thresholds.get(f"records.{name}", thresholds["records"]):
+                    values: list[Value] = [value for value, _ in spelled]
+                    leaves: list[Proof] = [mention.evidence(document, confidence, "model") for _, mention in spelled]
+                    record[name], proof[name] = (values, leaves) if field.is_list else (values[0], leaves[0])
+            if proof:
+                records.append(record)
+                proofs.append(proof)
+        return records, proofs
+
+
+def _without_copies(listing: Listing) -> list[int]:
+    """Return the rows' numbers, less those that show an item again, as pages do for each size of screen."""
+    if listing.are_posts or listing.has_headers:
+        return list(range(listing.size))
+    names, urls, prices = listing.role("name"), listing.role("url"), listing.role("price")
+    firsts: dict[object, int] = {}
+    for row in range(listing.size):
+        item = tuple(readings[row].mentions[0].value for readings in (names, urls, prices) if row in readings)
+        firsts.setdefault(item if row in names and row in urls else row, row)
+    return list(firsts.values())
+
+
+def _as_one(document: Document, mentions: list[Mention]) -> list[Mention]:
+    """Return a run of values, such as a row's tags, as one text."""
+    if len(mentions) < 2:
+        return mentions
+    first, last = mentions[0], mentions[-1]
+    if first.place and last.place:
+        return [Mention(document.text[first.place[0] : last.place[1]], (first.place[0], last.place[1]))]
+    text = ", ".join(mention.value for mention in mentions)
+    return [Mention(text, path=(first.path or "").rpartition("[")[0], text=text)]
+
+
+def _next_link(document: Document, trees: Chooser, threshold: float) -> tuple[str, Evidence] | None:
+    links, features = describe_links(document)
+    probabilities = chances(trees.scores(features))
+    if not links or probabilities.max() < threshold:
+        return None
+    url, element = links[probabilities.argmax()]
+    path = f"{element.getroottree().getpath(element)}/@href"
+    return url, Evidence(element.get("href", "").strip(), round(float(probabilities.max()), 3), "model", path=path)
+
+
+def next_page(document: Document) -> str | None:
+    """Return the address of the page that continues this one's list. It needs the page's tree alone, so it is quick."""
+    found = _next_link(document, shipped_weights().next, _THRESHOLDS["next"])
+    return found and found[0]

@@ -1,0 +1,217 @@
+"""Which of a list's columns are returned, and under what names: all that the rows show, or a schema's fields."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from emodels_pipeline.document import Document
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.date import PUBLISHED
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.names import TITLE
+from emodels_pipeline.fields.person import AUTHOR
+from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
+from emodels_pipeline.fields.registry import TYPES
+from emodels_pipeline.fields.url import base_url
+from emodels_pipeline.models.lists.listing import Column, Listing, Readings, RowRole, distinctly_named, spoken
+
+# The names that ask for each role, as words.
+_ROLE_NAMES: dict[RowRole, str] = {
+    "name": TITLE.names,
+    "url": r"(?:(?:product|item|article|detail|page|job) )?(?:url|link|href)",
+    "price": PRICE.names,
+    "old_price": FORMER_PRICE.names,
+    "image": r"(?:main )?(?:image|img|picture|photo|thumbnail)(?: url)?",
+    "date": PUBLISHED.names,
+    "date_text": r"date (?:text|raw)",
+    "author": rf"{AUTHOR.names}|user(?: ?name)?|poster|reviewer",
+    "text": r"text|body|content|message|post|comment|review(?: body| text)?",
+    "summary": r"summary|description|excerpt|snippet|teaser",
+    "rating": r"(?:review |star )?rating(?: value)?|stars",
+}
+_ROLE_OF_TYPE: dict[str, RowRole] = {
+    "price": "price",
+    "date": "date",
+    "url": "url",
+    "image": "image",
+    "person": "author",
+}
+_LINK = Field("url", normalised=True)
+_PRICE = Field("price", normalised=True)
+_DAY = Field("date", normalised=True)
+_ROLE_FIELDS: dict[RowRole, Field] = {
+    "name": Field(),
+    "url": _LINK,
+    "price": _PRICE,
+    "old_price": _PRICE,
+    "image": _LINK,
+    "date": _DAY,
+    "author": Field(),
+    "text": Field(),
+}
+
+
+_ROLES_OF_POSTS: tuple[RowRole, ...] = ("author", "date", "text")
+_ROLES_OF_ITEMS: tuple[RowRole, ...] = ("name", "url", "price", "old_price", "image", "date", "author")
+
+
+class Picked(NamedTuple):
+    field: Field
+    readings: Readings
+
+
+def role_of(name: str, field: Field) -> RowRole | None:
+    said = " ".join(spoken(name)), field.description.lower()
+    named = (role for text in said for role, names in _ROLE_NAMES.items() if re.fullmatch(names, text))
+    return next(named, None)
+
+
+class Speller:
+    """Spells the values of one page."""
+
+    def __init__(self, document: Document) -> None:
+        self._document, self._base = document, base_url(document)
+
+    def __call__(self, field: Field, mention: Mention) -> str | None:
+        locale = self._document.locale
+        text = self._document.text[slice(*mention.place)] if mention.place else mention.value
+        if not field.normalised and not field.pattern and not field.categories:
+            return str(text)
+        # An amount's value was read from all its pieces, which its text alone may not tell apart.
+        if field.kind in ("price", "number") and (mention.value != text or not mention.place):
+            return field.spell_stated(mention.value, self._base, locale)
+        if value := field.spell(text, self._base, locale):
+            return None if field.kind == "url" and value.lower().startswith(("javascript:", "data:")) else value
+        inner = field.pattern or (field.kind in TYPES and TYPES[field.kind].pattern)
+        match = re.search(inner, text) if inner else None
+        return match and field.spell(match[0], self._base, locale)
+
+    def share(self, field: Field, readings: Readings) -> float:
+        """Return the share of the values that are valid in a field."""
+        return sum(bool(self(field, reading.mentions[0])) for reading in readings.values()) / (len(readings) or 1)
+
+
+def every_column(listing: Listing, spell: Speller) -> dict[str, Picked]:
+    """Return the roles that the rows have, and then the rest of what they show."""
+    if listing.has_headers:
+        return _table_columns(listing)
+    sought = _ROLES_OF_POSTS if listing.are_posts else _ROLES_OF_ITEMS
+    roles = {role: found for role in sought if (found := listing.role(role)) and _is_usual(role, found, listing)}
+    picked: dict[str, Picked] = {role: Picked(_ROLE_FIELDS[role], found) for role, found in roles.items()}
+    if "date" in roles and spell.share(_DAY, roles["date"]) < 1:
+        picked["date"] = Picked(Field(), listing.role("date_text"))
+    given = [*roles.values(), listing.role("date_text") if "date" in roles else {}]
+    rest = (column._replace(readings=not_given(column.readings, given)) for column in listing.columns())
+    for column in distinctly_named((column for column in rest if column.readings), picked):
+        picked[column.name] = Picked(Field(), column.readings)
+    return picked
+
+
+def _is_usual(role: RowRole, readings: Readings, listing: Listing) -> bool:
+    """Any row may have been reduced or priced. Other roles are real only if many of the rows have them."""
+    return role in ("price", "old_price") or 3 * len(readings) >= listing.size
+
+
+def _table_columns(listing: Listing) -> dict[str, Picked]:
+    """Keep a table's own columns. One that lists other pages also has each row's `name`, `url` and `price`."""
+    is_linked = 2 * len(listing.role("url")) > listing.size
+    roles: tuple[RowRole, ...] = ("name", "url", "price") if is_linked else ()
+    picked: dict[str, Picked] = {
+        role: Picked(_ROLE_FIELDS[role], readings) for role in roles if (readings := listing.role(role))
+    }
+    own = (column for column in listing.columns() if not _repeats(column, picked.get(column.name.casefold())))
+    return picked | {column.name: Picked(Field(), column.readings) for column in distinctly_named(own, picked)}
+
+
+def _repeats(column: Column, role: Picked | None) -> bool:
+    return role is not None and not not_given(column.readings, [role.readings])
+
+
+def not_given(readings: Readings, given: list[Readings]) -> Readings:
+    left = {}
+    for row, reading in readings.items():
+        others = [other[row].mentions[0] for other in given if row in other]
+        if mentions := [m for m in reading.mentions if not any(_is_said_by(m, other) for other in others)]:
+            left[row] = reading._replace(mentions=mentions)
+    return left
+
+
+def _is_said_by(mention: Mention, other: Mention) -> bool:
+    if not (mention.place and other.place):
+        return bool(mention.value == other.value if mention.place else mention.path == other.path)
+    shared = min(mention.place[1], other.place[1]) - max(mention.place[0], other.place[0])
+    return 2 * shared >= len(mention.value) or mention.value == other.value
+
+
+def asked_columns(listing: Listing, fields: Mapping[str, Field], spell: Speller) -> dict[str, Picked]:
+    """Return the fields for which a header, a role, a class or a type points at one column. Others are left out."""
+    roles = {name: role_of(name, field) for name, field in fields.items()}
+    picked = {}
+    for name, field in fields.items():
+        role = roles[name]
+        if role in ("url", "image") and not field.normalised:
+            field = _LINK
+        readings = under_header(listing, name, field)
+        # This role is only a guess by length, so what the page itself calls by the name comes first.
+        if role == "summary":
+            readings = readings or _by_words(listing, name, field, spell)
+        readings = readings or (listing.role(role) if role else {})
+        if readings := readings or _by_caption(listing, name, field) or _by_words(listing, name, field, spell):
+            picked[name] = Picked(field, readings)
+    for name, field in fields.items():
+        if name not in picked and roles[name] is None:
+            given = [other.readings for other in picked.values()]
+            if readings := _by_type(listing, field, given, spell):
+                picked[name] = Picked(field, readings)
+    return picked
+
+
+def under_header(listing: Listing, name: str, field: Field) -> Readings:
+    """Return a table's column of this name, which outranks any guess."""
+    return _by_caption(listing, name, field) if listing.has_headers else {}
+
+
+def _by_caption(listing: Listing, name: str, field: Field) -> Readings:
+    wanted = "".join(spoken(name))
+    captioned = (column for column in listing.columns() if column.is_captioned)
+    readings = _fullest(column for column in captioned if "".join(spoken(column.name)) == wanted)
+    # The text under "Link" is no address.
+    is_shown = any(reading.mentions[0].place for reading in readings.values())
+    return {} if is_shown and field.kind in ("url", "image") else readings
+
+
+def _by_words(listing: Listing, name: str, field: Field, spell: Speller) -> Readings:
+    """Find the column whose caption has the name's words, else whose own classes do, else whose parent's."""
+    wanted = {word.removesuffix("s") for word in spoken(name)}
+    if field.kind in ("url", "image") or not wanted:
+        return {}
+    columns = listing.columns()
+    for texts in (
+        [column.name if column.is_captioned else "" for column in columns],
+        [column.hints.partition("/")[0] for column in columns],
+        [column.hints for column in columns],
+    ):
+        named = (
+            c for c, text in zip(columns, texts, strict=True) if wanted <= {w.removesuffix("s") for w in spoken(text)}
+        )
+        if readings := _fullest(column for column in named if spell.share(field, column.readings) > 0.5):
+            return readings
+    return {}
+
+
+def _by_type(listing: Listing, field: Field, given: list[Readings], spell: Speller) -> Readings:
+    """Find a field of a telling type among the values that no other field has taken."""
+    if field.kind in _ROLE_OF_TYPE:
+        role = _ROLE_OF_TYPE[field.kind]
+        return listing.role(role) if not_given(listing.role(role), given) == listing.role(role) else {}
+    if field.kind in ("text", "number", "boolean", "category") and not field.pattern:
+        return {}
+    return _fullest(column for column in listing.columns() if spell.share(field, column.readings) > 0.5)
+
+
+def _fullest(columns: Iterable[Column]) -> Readings:
+    """Return the column that most rows have, with its gaps filled from the others: a sold-out row may differ."""
+    readings: Readings = {}
+    for column in sorted(columns, key=lambda column: -len(column.readings)):
+        readings = column.readings | readings
+    return readings

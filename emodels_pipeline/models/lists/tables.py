@@ -1,0 +1,109 @@
+"""HTML tables that have headers or merged cells, as a grid with `rowspan` and `colspan` resolved."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from emodels_pipeline.models.lists.listing import spoken
+from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Outline
+
+# A table with more columns than this lays something out, and a larger span means "to the end".
+MAX_COLUMNS = 200
+_SHOWN_SHARE = 0.3
+
+
+class Table(NamedTuple):
+    """For each `<tr>` of the body, its cells by column. A merged cell stands in each place that it covers."""
+
+    headers: dict[int, str]
+    rows: dict[int, dict[int, int]]
+
+
+def read_table(outline: Outline, table: int) -> Table | None:
+    """Return a table's grid, unless it only lays out its page."""
+    if "table" in outline.tags[table + 1 : outline.ends[table]]:
+        return None
+    grid: dict[int, dict[int, int]] = {}
+    children = outline.children(table)
+    for section in ([table], [child for child in children if outline.tags[child] in ("thead", "tbody")]):
+        for parent in section:
+            grid |= _grid(outline, [row for row in outline.children(parent) if outline.tags[row] == "tr"])
+    shown = {row: cells for row, cells in sorted(grid.items()) if any(outline.nodes[cell] for cell in cells.values())}
+    width = max(map(len, shown.values()), default=0)
+    # A row of one cell across the whole table is a title, a section's heading or an advert.
+    shown = {row: cells for row, cells in shown.items() if width == 1 or len(set(cells.values())) > 1}
+    head: list[dict[int, int]] = []
+    for row, cells in shown.items():
+        if not _is_header(outline, row, cells, is_first=not head):
+            break
+        head.append(cells)
+    head_texts = [_texts(outline, cells) for cells in head]
+    body = {row: cells for row, cells in list(shown.items())[len(head) :] if _texts(outline, cells) not in head_texts}
+    is_merged = any(cell < row for row, cells in body.items() for cell in cells.values())
+    if not body or not (head or is_merged):
+        return None
+    headers = {
+        column: " ".join(dict.fromkeys(texts[column] for texts in head_texts if texts.get(column)))
+        for column in range(width)
+    }
+    return Table(headers, body)
+
+
+def main_table(outline: Outline) -> Table | None:
+    """Return the table with headers that holds much of the page's text, if there is one."""
+    tables = [at for at, tag in enumerate(outline.tags) if tag == "table" and not outline.regions[at] & FRAME]
+    if not tables:
+        return None
+    largest = max(tables, key=lambda table: len(outline.nodes[table]))
+    shown = [not outline.regions[owner] & FRAME for owner in outline.owners]
+    letters = sum(len(node.text) for node, is_shown in zip(outline.document.nodes, shown, strict=True) if is_shown)
+    if len(outline.text(outline.row(largest))) < _SHOWN_SHARE * letters:
+        return None
+    table = read_table(outline, largest)
+    return table if table and len(table.headers) > 1 and any(table.headers.values()) else None
+
+
+def headed_table(outline: Outline, names: Collection[str]) -> Table | None:
+    """Return the table that has the most of some names as its headers, if it has two and half of them."""
+    wanted = {tuple(spoken(name)) for name in names}
+
+    def matches(table: Table) -> int:
+        return len(wanted & {tuple(spoken(header)) for header in table.headers.values()})
+
+    tables = (read_table(outline, at) for at, tag in enumerate(outline.tags) if tag == "table" and len(wanted) > 1)
+    best = max(filter(None, tables), key=lambda table: (matches(table), len(table.rows)), default=None)
+    return best if best and matches(best) >= max(2, len(wanted) / 2) else None
+
+
+def _grid(outline: Outline, rows: Sequence[int]) -> dict[int, dict[int, int]]:
+    grid = {}
+    # For each column, the cell that reaches down into it, and the number of the row at which it ends.
+    reaching: dict[int, tuple[int, int]] = {}
+    for number, row in enumerate(rows):
+        cells = {column: cell for column, (cell, end) in reaching.items() if end > number}
+        column = 0
+        for cell in (child for child in outline.children(row) if outline.tags[child] in ("td", "th")):
+            while column in cells:
+                column += 1
+            across, down = _span(outline, cell, "colspan") or 1, _span(outline, cell, "rowspan") or len(rows)
+            for covered in range(column, max(min(column + across, MAX_COLUMNS), column + 1)):
+                cells[covered], reaching[covered] = cell, (cell, number + down)
+        grid[row] = dict(sorted(cells.items()))
+    return grid
+
+
+def _span(outline: Outline, cell: int, name: str) -> int:
+    number = re.match(r"\s*([0-9]{1,6})", outline.elements[cell].get(name, ""))
+    return int(number[1]) if number else 1
+
+
+def _is_header(outline: Outline, row: int, cells: dict[int, int], is_first: bool) -> bool:
+    filled = [cell for cell in cells.values() if outline.nodes[cell]]
+    if outline.tags[outline.parents[row]] == "thead" or all(outline.tags[cell] == "th" for cell in filled):
+        return True
+    is_bold = all(outline.regions[outline.owners[index]] & REGIONS["bold"] for index in outline.nodes[row])
+    return is_first and is_bold and not any(re.search(r"\d", outline.text(outline.row(cell))) for cell in filled)
+
+
+def _texts(outline: Outline, cells: dict[int, int]) -> dict[int, str]:
+    return {column: " ".join(outline.text(outline.row(cell)).split()) for column, cell in cells.items()}

@@ -1,0 +1,87 @@
+"""Training a list model: the shipped trees, and for each choice a stage more that the dataset teaches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from emodels_pipeline.document import Document, LabelledPage, Value
+from emodels_pipeline.document.align import leaves
+from emodels_pipeline.errors import EmodelsError, PageError
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.models.lists.cells import may_hold
+from emodels_pipeline.models.lists.chooser import Choice, Chooser
+from emodels_pipeline.models.lists.labels import Record, records_in
+from emodels_pipeline.models.lists.lessons import Lesson, next_choices
+from emodels_pipeline.models.lists.listing import spoken
+from emodels_pipeline.models.lists.picking import role_of
+from emodels_pipeline.models.lists.weights import Weights, shipped_weights
+from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.terminal import counted, say, track
+
+MAX_TRAINING_PAGES = 600
+_ROUNDS = 80
+_PARAMETERS = {"num_leaves": 8, "learning_rate": 0.15, "lambda_l2": 0.2, "min_data_in_leaf": 3, "feature_fraction": 0.5}
+# The log odds that a cell gains, before any training, if its class or its caption has a word of the field's name.
+_NAMED = 3.0
+
+
+def train_list_model(pages: Iterable[LabelledPage], folder: Path) -> dict[str, str | int | float]:
+    """Write a list model to a folder, and return its parameters. It has no encoder or reader to set."""
+    sample = Sample(pages, MAX_TRAINING_PAGES)
+    fields = _field_types(list(chain.from_iterable(map(records_in, sample.labels))))
+    rows: list[Choice] = []
+    links: list[Choice] = []
+    cells: dict[str, list[Choice]] = defaultdict(list)
+    for labelled in track(sample, "Reading the pages", len(sample)):
+        document = Document(labelled.page)
+        try:
+            if "next" in labelled.labels:
+                links += next_choices(document, leaves(labelled.labels["next"]))
+            if "records" in labelled.labels:
+                lesson = Lesson(document, records_in(labelled.labels))
+                rows += lesson.rows
+                for name, field in fields.items():
+                    cells[name] += lesson.cells(name, field, may_hold(field))
+        except PageError as error:
+            say(str(error))
+    shown = [choice for choice in rows if choice.right.any()]
+    if not shown:
+        raise EmodelsError(
+            f"None of the {counted(len(sample), 'training page')} shows its labelled records as a list. "
+            "If a script fills the list in, crawl with a browser, or read the pages with --records."
+        )
+    shipped = shipped_weights()
+    own = {name: _taught(_start(name, fields[name], shipped), found) for name, found in _learnable(cells).items()}
+    trained = replace(shipped, rows=_taught(shipped.rows, rows), next=_taught(shipped.next, links))
+    replace(trained, own=own, fields=fields).save(folder)
+    return {"kind": "list", "training_pages": len(shown), "training_sites": len({choice.site for choice in shown})}
+
+
+def _field_types(records: Sequence[Record]) -> dict[str, Field]:
+    labels: dict[str, list[Value]] = defaultdict(list)
+    for record in records:
+        for name, label in record.items():
+            labels[name].append(label)
+    return {name: infer_field(values) for name, values in labels.items() if leaves(values)}
+
+
+def _learnable(cells: Mapping[str, list[Choice]]) -> dict[str, list[Choice]]:
+    learnable = {name: choices for name, choices in cells.items() if any(choice.right.any() for choice in choices)}
+    for name in sorted(cells.keys() - learnable.keys()):
+        say(f"No row shows the labels of {name!r} as they are spelled, so it is sought by its name alone.")
+    return learnable
+
+
+def _start(name: str, field: Field, shipped: Weights) -> Chooser:
+    """Return the shipped trees of the field's role or, if it has none, a liking for its name."""
+    prior = {f"{place}:{word}": _NAMED for place in ("class", "after") for word in spoken(name)}
+    return shipped.roles.get(role_of(name, field) or "", Chooser(prior=prior))
+
+
+def _taught(trees: Chooser, choices: Sequence[Choice]) -> Chooser:
+    # A word of one site's template is worth learning only for a model that is to read that site.
+    word_sites = 1 if len({choice.site for choice in choices}) < 6 else 2
+    return trees.taught(choices, _ROUNDS, word_sites, **_PARAMETERS)

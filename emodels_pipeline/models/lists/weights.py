@@ -1,0 +1,62 @@
+"""A list model's folder: `model.json` with its fields, and `trees.json.gz` with its trees and their features' names."""
+
+import gzip
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.lists.chooser import Chooser
+from emodels_pipeline.models.storage import FORMAT, pretrained_folder
+
+KIND = "list"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The trees that choose the group of `rows`, one of `posts`, the `next` link, and a row's cell for each role.
+
+    A trained model also has the `fields` of its rows, and trees of its `own` for each.
+    """
+
+    rows: Chooser = field(default_factory=Chooser)
+    posts: Chooser = field(default_factory=Chooser)
+    next: Chooser = field(default_factory=Chooser)
+    roles: Mapping[str, Chooser] = field(default_factory=dict)
+    own: Mapping[str, Chooser] = field(default_factory=dict)
+    fields: Mapping[str, Field] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        trees = {
+            "rows": self.rows.as_json(),
+            "posts": self.posts.as_json(),
+            "next": self.next.as_json(),
+            "roles": {name: trees.as_json() for name, trees in self.roles.items()},
+            "own": {name: trees.as_json() for name, trees in self.own.items()},
+        }
+        (folder / "trees.json.gz").write_bytes(gzip.compress(json.dumps(trees).encode(), mtime=0))
+        fields = {name: field.as_json() for name, field in self.fields.items()}
+        manifest = {"format": FORMAT, "kind": KIND, "fields": fields}
+        (folder / "model.json").write_text(json.dumps(manifest), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        fields = json.loads((folder / "model.json").read_bytes())["fields"]
+        trees = json.loads(gzip.decompress((folder / "trees.json.gz").read_bytes()))
+        return cls(
+            Chooser.from_json(trees["rows"]),
+            Chooser.from_json(trees["posts"]),
+            Chooser.from_json(trees["next"]),
+            {name: Chooser.from_json(data) for name, data in trees["roles"].items()},
+            {name: Chooser.from_json(data) for name, data in trees["own"].items()},
+            {name: Field.from_json(data) for name, data in fields.items()},
+        )
+
+
+@cache
+def shipped_weights() -> Weights:
+    return Weights.load(pretrained_folder("lists"))

@@ -1,0 +1,102 @@
+"""AutoExtract's `forumPosts`, `comments` and `reviews`. Each row also has its `author`."""
+
+from emodels_pipeline.document import Document, Result
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.layout import Layout, layout_of
+from emodels_pipeline.page_types.item import Parts, as_result, first
+from emodels_pipeline.page_types.listed import Read, count, dates, list_model, pagination, rating, rows_of
+from emodels_pipeline.page_types.page_type import PageType, same_names
+
+_NUMBER = Field("number", normalised=True)
+_WRITTEN = dict.fromkeys(("text", "author", "date", "date_text"), Field())
+# Each is sought in the rows' captions and classes.
+_UPVOTES = ("upvotes", "votes", "likes", "score")
+_VOTES = dict.fromkeys((*_UPVOTES, "downvotes"), _NUMBER)
+_COLUMNS = ("author", "datePublished", "datePublishedRaw")
+
+
+def _post(layout: Layout, row: Read, probability: float) -> dict[str, Parts]:
+    return {
+        "text": row.get("text"),
+        "author": row.get("author"),
+        **dates(layout, row),
+        "upvoteCount": count(row, *_UPVOTES),
+        "downvoteCount": count(row, "downvotes"),
+        "replyCount": count(row, "reply_count"),
+        "probability": probability,
+    }
+
+
+def _posts(layout: Layout, result: Result) -> list[Parts]:
+    return [_post(layout, row, probability) for row, probability in rows_of(result) if "text" in row]
+
+
+def _forum_posts(document: Document, result: Result) -> Result:
+    layout = layout_of(document)
+    posts = _posts(layout, result)
+    topic = {"name": layout.heading or first(layout.page_titles)} if posts else None
+    parts = {"url": document.url, "topic": topic, "posts": posts}
+    return as_result(document, parts | pagination(layout, result), layout.centre)
+
+
+def _comments(document: Document, result: Result) -> Result:
+    layout = layout_of(document)
+    return as_result(document, {"url": document.url, "comments": _posts(layout, result)}, layout.centre)
+
+
+def _review(layout: Layout, row: Read, probability: float) -> Parts:
+    titles = (row[name] for name in ("review_title", "heading", "subject") if name in row)
+    others = [row[name].value for name in ("author", "text") if name in row]
+    return {
+        "name": next((title for title in titles if title.value not in others), None),
+        "reviewBody": row["text"],
+        "reviewRating": rating(row),
+        "author": row.get("author"),
+        **dates(layout, row),
+        "votedHelpful": count(row, "helpful"),
+        "votedUnhelpful": count(row, "unhelpful"),
+        "isVerified": row["verified"].meaning(True) if "verified" in row else None,
+        "probability": probability,
+    }
+
+
+def _reviews(document: Document, result: Result) -> Result:
+    layout = layout_of(document)
+    reviews = [_review(layout, row, probability) for row, probability in rows_of(result) if "text" in row]
+    return as_result(document, {"url": document.url, "reviews": reviews, **pagination(layout, result)}, layout.centre)
+
+
+FORUM_POSTS = PageType(
+    "forumPosts",
+    ("url", "topic", "posts", "paginationNext", "paginationPrevious"),
+    list_model("posts", **_WRITTEN, **_VOTES, reply_count=_NUMBER),
+    _forum_posts,
+    same_names(*_COLUMNS, "text", "upvoteCount", "downvoteCount", "replyCount", "probability"),
+    rows="posts",
+)
+COMMENTS = PageType(
+    "comments",
+    ("url", "comments"),
+    list_model("comments", **_WRITTEN, **_VOTES),
+    _comments,
+    same_names(*_COLUMNS, "text", "upvoteCount", "downvoteCount", "probability"),
+    rows="comments",
+)
+REVIEWS = PageType(
+    "reviews",
+    ("url", "reviews", "paginationNext", "paginationPrevious"),
+    list_model(
+        "reviews",
+        **_WRITTEN,
+        **dict.fromkeys(("review_title", "heading", "subject"), Field()),
+        **dict.fromkeys(("rating", "helpful", "unhelpful"), _NUMBER),
+        verified=Field(pattern=r"(?i)(?<!\w)(?<!not )verified(?: (?:purchase|buyer|customer|owner|reviewer))?$"),
+    ),
+    _reviews,
+    {
+        **same_names(*_COLUMNS, "name", "reviewBody"),
+        "rating": ("reviewRating", "ratingValue"),
+        **same_names("votedHelpful", "votedUnhelpful", "isVerified", "probability"),
+    },
+    rows="reviews",
+)

@@ -1,0 +1,116 @@
+import json
+
+import pytest
+
+from emodels_pipeline.page_types import PAGE_TYPES
+from tests.models.lists.pages import URL, document, framed, grid
+
+PAGER = '<nav class="pagination"><a href="?page=1">Previous</a> <b>2</b> <a href="?page=3">Next</a></nav>'
+SAID = [
+    ("ada", "Which water is best for green tea? Mine always turns out bitter, whatever I try."),
+    ("grace", "Let it cool to about seventy degrees first, and steep for two minutes at the most."),
+    ("linus", "Filtered water made the largest difference for me. Ours is very hard."),
+]
+STORY = "".join(f"<p>{'Tea was first drunk in China, many centuries ago. ' * n}</p>" for n in (3, 5, 2, 6))
+NEWS = "".join(
+    f'<article><h2><a href="/news/{n}">The harvest of week {n} is in</a></h2>'
+    '<span class="author">By Ann Lee and Bo Wu</span> '
+    f"<time>{n} May 2024</time><p>Pickers brought in {n} tonnes of leaves, which is more than last year.</p></article>"
+    for n in range(1, 6)
+)
+
+
+def read(page_type, main):
+    return PAGE_TYPES[page_type].read(document(framed(main), f"{URL}?page=2"))
+
+
+def written(kind, more=""):
+    return "".join(
+        f'<div class="{kind}"><div class="meta"><a class="author" href="/user/{name}">{name}</a> '
+        f'<time datetime="2024-05-0{n}T09:30:00">{n} days ago</time></div>{more.format(n=n)}'
+        f'<div class="{kind}-body"><p>{text}</p></div><span class="likes">{n}</span></div>'
+        for n, (name, text) in enumerate(SAID, 1)
+    )
+
+
+def test_product_list():
+    result = read("productList", grid() + PAGER)
+    product = result.item["products"][0]
+    assert product.pop("probability") > 0.5
+    assert product == {
+        "url": "https://shop.test/p/assam-gold",
+        "name": "Assam Gold",
+        "offers": [{"price": "4.20", "currency": "£"}],
+        "mainImage": "https://shop.test/assam-gold.jpg",
+        "images": ["https://shop.test/assam-gold.jpg"],
+    }
+    assert result.item["paginationNext"] == {"url": f"{URL}?page=3", "text": "Next"}
+    assert result.item["paginationPrevious"] == {"url": f"{URL}?page=1", "text": "Previous"}
+    assert result.evidence["products"][1]["offers"][0]["price"].text == "£6.50"
+    assert [row["currency"] for row in PAGE_TYPES["productList"].flat(result.item)] == ["GBP"] * 6
+
+
+def test_article_list():
+    article = read("articleList", NEWS).item["articles"][1]
+    del article["probability"]
+    assert article == {
+        "url": "https://shop.test/news/2",
+        "headline": "The harvest of week 2 is in",
+        "datePublished": "2024-05-02T00:00:00",
+        "datePublishedRaw": "2 May 2024",
+        "author": "Ann Lee and Bo Wu",
+        "authorsList": ["Ann Lee", "Bo Wu"],
+        "articleBody": "Pickers brought in 2 tonnes of leaves, which is more than last year.",
+    }
+
+
+def test_forum_posts():
+    item = read("forumPosts", written("post")).item
+    assert item["topic"] == {"name": "Teas"}
+    assert [(post["author"], post["text"]) for post in item["posts"]] == SAID
+    assert item["posts"][1] | {"probability": 1} == {
+        "text": SAID[1][1],
+        "author": "grace",
+        "datePublished": "2024-05-02T09:30:00",
+        "datePublishedRaw": "2 days ago",
+        "upvoteCount": 2,
+        "probability": 1,
+    }
+
+
+def test_comments_under_an_article():
+    comments = read("comments", f'{STORY}<section id="comments">{written("comment")}</section>').item["comments"]
+    assert [(comment["author"], comment["text"]) for comment in comments] == SAID
+
+
+def test_reviews_under_a_product():
+    more = '<h4>Cup number {n}</h4><i aria-label="{n} out of 5 stars"></i><span>Verified Purchase</span>'
+    main = f'<p class="price">£4.20</p><button>Buy</button><section class="reviews">{written("review", more)}</section>'
+    reviews = read("reviews", main).item["reviews"]
+    assert [review["reviewBody"] for review in reviews] == [text for _, text in SAID]
+    assert (reviews[2]["name"], reviews[2]["isVerified"]) == ("Cup number 3", True)
+    assert reviews[2]["reviewRating"] == {"ratingValue": 3.0, "bestRating": 5.0}
+
+
+def test_reviews_that_only_the_markup_has():
+    review = {"@type": "Review", "author": {"name": "Ada"}, "reviewBody": "Malty.", "reviewRating": {"ratingValue": 4}}
+    markup = json.dumps({"@type": "Product", "name": "Assam", "review": [review]})
+    [found] = read("reviews", f'<script type="application/ld+json">{markup}</script>').item["reviews"]
+    assert (found["author"], found["reviewBody"], found["reviewRating"]) == ("Ada", "Malty.", {"ratingValue": 4.0})
+
+
+@pytest.mark.parametrize(
+    ("page_type", "main"),
+    [
+        ("productList", NEWS),
+        ("productList", written("post")),
+        ("articleList", grid()),
+        ("articleList", STORY),
+        ("forumPosts", grid()),
+        ("comments", STORY),
+        ("reviews", grid()),
+    ],
+    ids=range(7),
+)
+def test_a_page_of_another_kind_has_no_rows(page_type, main):
+    assert read(page_type, main).item == {"url": f"{URL}?page=2"}
