@@ -19,7 +19,6 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.harness import SHARED, VERTICALS, corpus_rows, emodels, print_table
-from benchmarks.pretrain import weights_without
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.corrections.correctable import Edit
 from emodels_pipeline.corrections.queue import queue
@@ -90,6 +89,14 @@ def simulate(table: TargetItems, pages: Sequence[dict[str, Any]], order: str) ->
         yield scores(table, pages, seen)
 
 
+def unseen_weights(vertical: str, built: Path | None) -> Path:
+    if built:
+        return built / vertical
+    from benchmarks.pretrain import weights_without
+
+    return weights_without(vertical)
+
+
 def accuracy(arguments: argparse.Namespace) -> Iterator[list[object]]:
     totals: dict[tuple[str, int], list[float]] = defaultdict(list)
     for vertical in VERTICALS:
@@ -99,8 +106,7 @@ def accuracy(arguments: argparse.Namespace) -> Iterator[list[object]]:
         for site, pages in by_site.items():
             if arguments.sites and site not in arguments.sites:
                 continue
-            if not arguments.shipped_weights:
-                os.environ["EMODELS_PRETRAINED"] = str(weights_without(vertical))
+            os.environ["EMODELS_PRETRAINED"] = str(unseen_weights(vertical, arguments.weights))
             fields = json.dumps(list(json.loads(pages[0]["labels"])))
             table = crawled(site, [page["body"] for page in pages], f"fields = {fields}")
             for order in ORDERS:
@@ -140,7 +146,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=("accuracy", "speed"))
     parser.add_argument("sites", nargs="*")
-    parser.add_argument("--shipped-weights", action="store_true", help="start from weights that have seen these sites")
+    parser.add_argument("--weights", type=lambda text: Path(text).absolute(), help="has a folder for each vertical, from `pretrain --without`")
     parser.add_argument("--keep", type=Path, help="a scratch folder to keep the crawls in, for the next run")
     arguments = parser.parse_args()
     with workspace(arguments.keep):
@@ -148,7 +154,7 @@ def main() -> None:
             print_table(["Site", "Pages", *(f"F1 after {step}" for step in range(PAGES_SEEN + 1))], accuracy(arguments))
         else:
             header = ["Step", "Stored pages", "Other items changed", "CPU-seconds (limit 10)"]
-            print_table(header, (row for site in arguments.sites or ["camera-buy"] for row in speed(site)))
+            print_table(header, (row for site in arguments.sites or ["book-christianbook"] for row in speed(site)))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from emodels_pipeline.sources.tables import cell_value, table_cells
 Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 # The product writes these beside the fields.
-_NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence"})
+_NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence", "probability"})
 _JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
 # Excel saves a date whose month was in words as 31-Jan-24.
@@ -34,11 +34,15 @@ _LONGEST_CELL = 32_767
 
 @dataclass
 class FileEdits:
-    """`refused` has a message for each row that is of no use, and `ignored` the columns that are not fields."""
+    """`refused` has a message for each row that is of no use, and `ignored` the columns that are not fields.
+
+    `outdated` counts the cells that have a value which their item had, but no longer has.
+    """
 
     edits: list[Edit] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    outdated: int = 0
 
 
 def read_edits(
@@ -66,8 +70,10 @@ def read_edits(
             cause = "is no longer among the items" if states else "is not the URL of an item"
             found.refused.append(f"{place}: {url} {cause}." if url else f"{place}: there is no `url`.")
             continue
+        if (row := rows.get(url)) is None:
+            continue
+        found.outdated += sum(not is_same(values[name], row.values.get(name)) for name in values.keys() - new.keys())
         for name, cell in new.items():
-            row = rows[url]
             earlier = edits.setdefault((url, name), Edit(row.key, name, cell, row.values.get(name), origin=place))
             if earlier.value != cell:
                 raise UsageError(f"{place} gives another {name} for {url} than {earlier.origin}. Keep one of them.")

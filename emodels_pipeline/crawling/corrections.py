@@ -62,8 +62,14 @@ class TargetItems(Correctable):
 
     def edits_in(self, path: Path) -> FileEdits:
         rows, history = self.rows(), defaultdict(list)
+        now = {row.url: row.values for row in rows}
+        items = (item for entry in self.log().undone() for page in entry.pages for item in page.items)
+        undone = {(item.key, one.field, json.dumps(one.value)) for item in items for one in item.corrections}
         for state in item_history(self.name):
-            history[state.url].append(self._reader.rows.values(state.item))
+            values = self._reader.rows.values(state.item)
+            # What a person set and then undid is no state of the site's, and can be set again.
+            taken_back = [name for name, value in values.items() if (state.key, name, json.dumps(value)) in undone]
+            history[state.url].append(values | {name: now.get(state.url, values).get(name) for name in taken_back})
         return read_edits(path, rows, history, self._reader.rows.values)
 
     def open(self, page_url: str) -> OpenPage:

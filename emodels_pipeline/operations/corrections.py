@@ -8,7 +8,7 @@ from emodels_pipeline.corrections.correctable import Correctable
 from emodels_pipeline.corrections.outcome import Outcome
 from emodels_pipeline.crawling.corrections import TargetItems
 from emodels_pipeline.store.targets import target_name
-from emodels_pipeline.terminal import printable, say
+from emodels_pipeline.terminal import counted, printable, say
 
 _CHANGES_SHOWN = 10
 
@@ -19,6 +19,8 @@ def correct_from_file(target: str, file: Path, *, dry_run: bool = False, project
     found = table.edits_in(file)
     if found.ignored:
         say(f"Warning: these columns are not fields of {table.name}, and were ignored: {', '.join(found.ignored)}.")
+    if found.outdated:
+        say(f"Left alone: {counted(found.outdated, 'cell')} with a value that its item has had before.")
     outcome = table.correct(found.edits, dry_run=dry_run)
     outcome = replace(outcome, refused=[*found.refused, *outcome.refused])
     _report(outcome)

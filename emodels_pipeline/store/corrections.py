@@ -146,6 +146,10 @@ class Log:
         undone = {entry.undoes for entry in self.entries}
         return [entry for entry in self.entries if entry.pages and entry.number not in undone]
 
+    def undone(self) -> list[Entry]:
+        numbers = {entry.undoes for entry in self.entries}
+        return [entry for entry in self.entries if entry.number in numbers]
+
     def standing(self) -> list[Standing]:
         """Return the last correction of each field of each item, oldest first."""
         latest: dict[tuple[str, str], Standing] = {}

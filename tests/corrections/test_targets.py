@@ -56,6 +56,7 @@ def test_one_correction_fills_the_other_gaps_and_can_be_undone(shop):
     assert (shop.column("name"), records()) == (gaps, [])
     with pytest.raises(UsageError, match="no correction to undo"):
         shop.table().undo()
+    assert shop.correct((3, "name", NAMES[3])).others == 2
 
 
 def test_a_correction_survives_a_recrawl_and_a_repair_and_reads_the_new_price(shop):
@@ -68,7 +69,8 @@ def test_a_correction_survives_a_recrawl_and_a_repair_and_reads_the_new_price(sh
     read_target("shop", load_settings(), repair=True)
     assert shop.column("price") == [PRICES[0], "9.00", *PRICES[2:]]
     assert shop.column("sku")[1:4] == ["KT-101", None, "KT-303"]
-    assert not shop.table().edits_in(yesterdays).edits
+    found = shop.table().edits_in(yesterdays)
+    assert (found.edits, found.outdated) == ([], 1)
 
 
 def test_corrections_of_one_page_make_one_record_and_go_with_their_site(shop):
