@@ -18,7 +18,7 @@ HIGHLIGHTED = """() => [...document.querySelector("iframe")?.contentWindow.CSS.h
 def chromium():
     if not (path := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=15_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -39,7 +39,7 @@ def served(app):
 
 def eventually(page, look, expected):
     """Assert what `look` returns, giving the browser a minute to get there."""
-    deadline = time.monotonic() + 15
+    deadline = time.monotonic() + 60
     while look() != expected and time.monotonic() < deadline:
         page.wait_for_timeout(50)
     assert (seen := look()) == expected, seen

@@ -71,6 +71,13 @@ def test_a_click_or_a_selection_gives_its_place_in_the_text(page):
     assert (link["link"], image["image"]) == ("http://shop.example/next", "http://shop.example/mugs/mug.png")
 
 
+def test_a_click_in_a_block_of_captioned_lines_takes_one_value(page):
+    document = Document(Page.from_html("<p><b>A:</b> first <i>value</i><br><b>B:</b> second value</p>"))
+    show(page, document).locator("p").click(position={"x": 35, "y": 10})
+    (pick,) = page.evaluate("picks")
+    assert document.text[pick["start"] : pick["end"]] == "first value"
+
+
 @pytest.mark.parametrize(("remote", "requested"), [(False, set()), (True, {"/style.css", "/back.png", "/mug.png"})])
 def test_no_script_runs_and_the_site_is_asked_only_for_what_the_user_wants(page, remote, requested):
     with MockServer({"*": Reply(status=404)}) as site:

@@ -27,6 +27,9 @@ const PLAIN_STYLE = `
   :where(img) { display: inline-block; min-width: 1.5em; min-height: 1.5em; max-width: 12em; max-height: 8em; }
   :where(img:not([src])) { background: #8882; overflow: hidden; }`;
 
+// The frame's policy would block these, but noisily.
+const withoutRequests = (css) => css.replace(/@import[^;]*;/gi, "").replace(/url\((?!\s*["']?(data:|#))[^)]*\)/gi, "none");
+
 // Returns where each character of a text's collapsed form starts and ends in the text itself.
 function characters(text) {
   const bounds = [];
@@ -101,7 +104,8 @@ export class SavedPage {
     this.#addresses.clear();
     for (const described of nodes) {
       const parent = this.#nodes[described.parent] ?? this.#nodes[0];
-      const node = described.tag ? this.#element(described, parent, base, remote) : new Text(described.text);
+      const text = parent?.localName === "style" && !remote ? withoutRequests(described.text ?? "") : described.text;
+      const node = described.tag ? this.#element(described, parent, base, remote) : new Text(text);
       if (described.offset !== undefined) this.#texts.push({node, offset: described.offset});
       parent?.append(node);
       this.#nodes.push(node);
@@ -123,6 +127,7 @@ export class SavedPage {
       const address = FETCHING_ATTRIBUTES.has(name) && !value.startsWith("data:") && URL.parse(value, base);
       if (address && (name === "src" || name === "href")) this.#addresses.set(element, address.href);
       if (isLink && name.endsWith("href")) element.setAttribute(name, "about:blank");
+      else if (name === "style" && !remote) element.setAttribute(name, withoutRequests(value));
       else if (FETCHING_ATTRIBUTES.has(name) && !remote && !/^(data:|#)/.test(value)) continue;
       else if (/^[a-z_][\w:.-]*$/i.test(name)) element.setAttribute(name === "viewbox" ? "viewBox" : name, value);
     }
@@ -160,12 +165,28 @@ export class SavedPage {
     });
   }
 
-  // A selection is taken as it is. A click takes the text under the pointer's element.
-  #pick({target}) {
-    const selection = this.#document.getSelection();
-    let range = this.#document.createRange();
-    if (selection.isCollapsed) range.selectNodeContents(target);
-    else range = selection.getRangeAt(0);
+  // A click takes its element's text. If that has several lines or a caption, it takes the part under the pointer.
+  #clicked({target, clientX: x, clientY: y}) {
+    const range = this.#document.createRange();
+    const isUnder = (node) => {
+      range.selectNodeContents(node);
+      return [...range.getClientRects()].some((box) => box.left <= x && x <= box.right && box.top <= y && y <= box.bottom);
+    };
+    const isBoundary = (node) =>
+      /[:：]\s*$/.test(node.textContent) || (node.tagName && (node.tagName === "BR" || !getComputedStyle(node).display.startsWith("inline")));
+    let first = [...target.childNodes].find((node) => node.nodeName === "#text" && isUnder(node)), last = first;
+    range.selectNodeContents(target);
+    if (!first) return range;
+    while (first.previousSibling && !isBoundary(first.previousSibling)) first = first.previousSibling;
+    while (last.nextSibling && !isBoundary(last.nextSibling)) last = last.nextSibling;
+    range.setStartBefore(first);
+    range.setEndAfter(last);
+    return range;
+  }
+
+  #pick(event) {
+    const {target} = event, selection = this.#document.getSelection();
+    const range = selection.isCollapsed ? this.#clicked(event) : selection.getRangeAt(0);
     const positions = this.#texts.filter(({node}) => range.intersectsNode(node)).flatMap(({node, offset}) => {
       const from = node === range.startContainer ? range.startOffset : 0;
       const to = node === range.endContainer ? range.endOffset : node.length;
