@@ -111,7 +111,11 @@ def _surroundings(element: HtmlElement | None) -> str:
         return ""
     near = (other for family in (parent, element) if len(family) <= _NEIGHBOURS for other in family.iterchildren("*"))
     rivals = {style_of(other) for other in near if other is not element and _is_figures(other.text_content()[:100])}
-    return " ".join([style_of(parent), ">", style_of(element), *(f"+ {style}" for style in sorted(rivals))])
+    marks = [f"+ {style}" for style in sorted(rivals)]
+    # A button that is disabled keeps its words, and means the opposite.
+    if any(own.get("disabled") is not None for own in (element, parent)):
+        marks.append("disabled")
+    return " ".join([style_of(parent), ">", style_of(element), *marks])
 
 
 def _steady_aspects(pages: Sequence[Mapping[Anomaly, str]]) -> dict[Anomaly, tuple[str, ...]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.fields.field import Field
 
 
 class Check(NamedTuple):
@@ -69,6 +70,7 @@ class Reader(Protocol):
     """A way to read batches. If it `votes`, a batch holds one site's pages, and ten or more where it can."""
 
     fields: tuple[str, ...]
+    types: Mapping[str, Field]
     batch_pages: int
     votes: bool
     learns: bool

@@ -1,16 +1,18 @@
 """Telling a wrapper that has broken from one that met a few odd pages."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.sources.rendering import url_template
 
 # How many pages in a row a field must fail on. The more pages it has served, the more it takes, up to the second.
 FEWEST_PAGES = 3
 MOST_PAGES = 12
+_MOST_URL_KINDS = 100
 
 _CAUSES = {
     Anomaly.MISSING: "the value is missing",
@@ -72,9 +74,16 @@ class DriftMonitor:
 
     def __init__(self) -> None:
         self._streaks: dict[tuple[str, str], dict[str, _Streak]] = defaultdict(lambda: defaultdict(_Streak))
+        self._item_urls: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
     def see(self, site: str, reading: Reading) -> None:
-        if reading.check:
+        if reading.check is None:
+            return
+        kinds, kind = self._item_urls[site, reading.check.wrapper], url_template(reading.result.url)
+        if reading.is_item and len(kinds) < _MOST_URL_KINDS:
+            kinds.add(kind)
+        # A crawl may end with its "about" and "contact" pages, which the wrapper was never meant for.
+        if reading.is_item or kind in kinds or len(kinds) in (0, _MOST_URL_KINDS):
             streaks = self._streaks[site, reading.check.wrapper]
             for name, fault in reading.check.faults.items():
                 streaks[name].see(reading.result.url, fault)

@@ -1,7 +1,6 @@
 """The way to extract from Python."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
@@ -11,18 +10,21 @@ from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.batch import Batch, Reader, Reading
 from emodels_pipeline.extraction.loop import LoopReader
-from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader, WrapperReader
+from emodels_pipeline.extraction.model_readers import ModelReader, PageTypeReader
+from emodels_pipeline.extraction.readers import WrapperReader
 from emodels_pipeline.extraction.run import Run
 from emodels_pipeline.extraction.stored import WrapperStore, digest
-from emodels_pipeline.extraction.tables import Table, flat_rows, list_field
+from emodels_pipeline.extraction.tables import Table, flat_table, list_field
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.model import Model
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.wrappers import load
 
 if TYPE_CHECKING:
     from scrapy.http import Response
 
-    from emodels_pipeline.models.model import Model
+    from emodels_pipeline.fields.schema import Schema
+    from emodels_pipeline.page_types.page_type import PageType
 
 PageLike: TypeAlias = "str | bytes | Page | Document | Response"
 
@@ -38,40 +40,41 @@ class Extractor:
         reader: Reader,
         shelf: WrapperStore | None = None,
         *,
-        types: Mapping[str, Field] | None = None,
-        model: "Model | None" = None,
+        model: Model | None = None,
+        page_type: "PageType | None" = None,
     ) -> None:
         self._reader = reader
         self._store = shelf
-        self.types = types or {}
+        self.types = reader.types
         self.model = model
+        self.page_type = page_type
 
     @classmethod
     def load(cls, dataset: str | PathLike[str], *, wrappers: bool = True, precision: float | None = None) -> Self:
         """Use a dataset's champion or an exported folder and, unless `wrappers` is false, the wrappers it teaches."""
         _check_precision(precision)
         folder = model_folder(dataset)
-        from emodels_pipeline.models.model import Model
-
         model = Model.load(folder)
         if folder != Path(dataset):
-            return cls._for_model(model, wrappers, precision, WrapperStore(str(dataset), model.fields))
-        name = f"@{as_name(folder.resolve().name)}-{digest((folder / 'model.json').read_bytes().hex())}"
-        return cls._for_model(model, wrappers, precision, WrapperStore(name, model.fields, folder / "wrappers"))
+            store = WrapperStore(str(dataset), model.fields)
+        else:
+            name = f"@{as_name(folder.resolve().name)}-{digest((folder / 'model.json').read_bytes().hex())}"
+            store = WrapperStore(name, model.fields, shipped=folder / "wrappers")
+        return cls._around(ModelReader(model, precision), store if wrappers else None)
 
     @classmethod
     def from_wrapper(cls, path: str | PathLike[str]) -> Self:
         """Use one wrapper file, and no model."""
-        wrapper = load(Path(path))
-        return cls(WrapperReader(wrapper, str(path)), types=wrapper.types)
+        return cls(WrapperReader(load(Path(path)), str(path)))
 
     @classmethod
     def for_page_type(cls, name: str, *, wrappers: bool = True) -> Self:
         """Use a built-in page type, or else the champion of the dataset with that name."""
         from emodels_pipeline.page_types import PAGE_TYPES
 
-        if built_in := next((known for known in PAGE_TYPES if known.lower() == name.lower()), None):
-            return cls(PageTypeReader(built_in))
+        if page_type := next((known for known in PAGE_TYPES.values() if known.name.lower() == name.lower()), None):
+            store = WrapperStore(f"@{page_type.name}", page_type.model.fields)
+            return cls._around(PageTypeReader(page_type), store if wrappers else None, page_type)
         from emodels_pipeline.models.registry import champions
 
         if name not in champions():
@@ -82,64 +85,60 @@ class Extractor:
     def for_fields(
         cls, names: str | Iterable[str], *, records: bool = False, wrappers: bool = True, precision: float | None = None
     ) -> Self:
-        """Find fields by their names alone, with no training. A string is split at its commas."""
-        _check_precision(precision)
-        given = names.split(",") if isinstance(names, str) else names
-        fields = list(dict.fromkeys(name.strip() for name in given if name.strip()))
-        if not fields:
-            raise UsageError("Name at least one field, as in `phone,address`.")
-        from emodels_pipeline.models.model import Model
+        """Find fields by their names, as in `name,price:price`, with no training. A string is split at its commas."""
+        from emodels_pipeline.fields.schema import Schema
 
-        return cls._untrained(Model.for_fields(fields), wrappers, precision)
+        return cls.for_schema(Schema.parse(names), records=records, wrappers=wrappers, precision=precision)
 
     @classmethod
     def for_schema(
-        cls, schema: object, *, records: bool = False, wrappers: bool = True, precision: float | None = None
+        cls,
+        schema: "str | PathLike[str] | type | Schema",
+        *,
+        records: bool = False,
+        wrappers: bool = True,
+        precision: float | None = None,
     ) -> Self:
         """Find the fields of a pydantic model, a dataclass or a schema file; with `records`, in each row of a list."""
-        _check_precision(precision)
         from emodels_pipeline.fields.schema import Schema
-        from emodels_pipeline.models.model import Model
 
-        return cls._untrained(Model.for_schema(Schema.of(schema)), wrappers, precision)
+        _check_precision(precision)
+        fields = Schema.of(schema)
+        return cls._untrained(_list_model(fields) if records else Model.for_schema(fields), wrappers, precision)
 
     @classmethod
     def for_records(cls, *, wrappers: bool = True, precision: float | None = None) -> Self:
         """Find a page's main list, with every column that its rows show, and the next page."""
         _check_precision(precision)
-        from emodels_pipeline.models.lists import ListModel
-
-        return cls._untrained(ListModel.pretrained(), wrappers, precision)
+        return cls._untrained(_list_model({}), wrappers, precision)
 
     @classmethod
-    def _untrained(cls, model: "Model", wrappers: bool, precision: float | None) -> Self:
-        described = digest({name: field.as_json() for name, field in model.fields.items()})
-        return cls._for_model(model, wrappers, precision, WrapperStore(f"@fields-{described}", model.fields))
+    def _untrained(cls, model: Model, wrappers: bool, precision: float | None) -> Self:
+        name = "@fields-" + digest({name: field.as_json() for name, field in model.fields.items()})
+        return cls._around(ModelReader(model, precision), WrapperStore(name, model.fields) if wrappers else None)
 
     @classmethod
-    def _for_model(cls, model: "Model", wrappers: bool, precision: float | None, store: WrapperStore) -> Self:
-        reader = ModelReader(model, precision)
-        if not wrappers:
-            return cls(reader, types=model.fields, model=model)
-        return cls(LoopReader(reader), store, types=model.fields, model=model)
+    def _around(cls, reader: ModelReader, store: WrapperStore | None, page_type: "PageType | None" = None) -> Self:
+        """Put the loop around a model, unless it has no `store` for wrappers."""
+        return cls(LoopReader(reader) if store else reader, store, model=reader.model, page_type=page_type)
 
     @property
     def is_list(self) -> bool:
         """Whether a page's item is a list of rows."""
-        return list_field(self.types) is not None
+        return bool(self.page_type.rows if self.page_type else list_field(self.types))
 
     @property
     def store_name(self) -> str | None:
         """The name that `stored_sites` knows this extractor's wrappers by, if it stores any."""
-        return self._store and self._store.name
+        return self._store.name if self._store else None
 
     def table(self, *, flat: bool = False, columns: Sequence[str] = ()) -> Table:
         """Return the layout of results in a table. To pick `columns` makes it flat."""
         if not (flat or columns):
             return Table(self.fields)
-        rows_field = list_field(self.types)
-        flatten = partial(flat_rows, rows_field=rows_field)
-        return Table(() if rows_field else self.fields, flatten, self.is_list, True, tuple(columns))
+        if self.page_type:
+            return Table(tuple(self.page_type.paths), self.page_type.flat, self.is_list, picked=tuple(columns))
+        return flat_table(self.types, tuple(columns))
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -178,6 +177,12 @@ def model_folder(model: str | PathLike[str]) -> Path:
     if not is_exported:
         raise UsageError(f"{model} is neither a dataset's name nor a folder that `emodels export` wrote.")
     return path
+
+
+def _list_model(fields: Mapping[str, Field]) -> Model:
+    from emodels_pipeline.models.lists import ListModel
+
+    return ListModel.pretrained(fields)
 
 
 def _check_precision(precision: float | None) -> None:

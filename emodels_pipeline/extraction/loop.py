@@ -1,7 +1,7 @@
 """The loop: wrappers read what they can, the model reads the rest, and its answers teach or repair wrappers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -12,9 +12,10 @@ from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
 from emodels_pipeline.extraction.confirming import confirm
 from emodels_pipeline.extraction.gaps import flag_gaps, has_unchecked_null, missed_pages
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
+from emodels_pipeline.extraction.model_readers import ModelReader
 from emodels_pipeline.extraction.page_kinds import by_design, larger_part
 from emodels_pipeline.extraction.page_state import MARGIN, PageState
-from emodels_pipeline.extraction.readers import ModelReader, Releaser, unreadable_result
+from emodels_pipeline.extraction.readers import Releaser, unreadable_result
 from emodels_pipeline.extraction.teaching import FEWEST_MISSES, FEWEST_PAGES, ReadPage, extend, teach
 from emodels_pipeline.extraction.template import Template, url_pattern
 
@@ -34,6 +35,7 @@ class LoopReader:
     def __init__(self, model: ModelReader) -> None:
         self._model = model
         self.fields = model.fields
+        self.types = model.types
 
     def read(self, batch: Batch) -> Outcome:
         pages = [unreadable_result(page, self._model.nulls) or PageState(page) for page in batch.documents]
@@ -48,8 +50,10 @@ class LoopReader:
             loop.learn()
             loop.settle()
             loop.fill_gaps()
-        releaser, site = Releaser(batch.kept), batch.documents[0].page.site
-        return Outcome([loop.reading(page, site, releaser) for page in pages], tuple(loop.templates), releaser.held)
+        loop.defer_to_model()
+        releaser = Releaser(batch.kept)
+        readings = [loop.reading(*page, releaser) for page in zip(batch.documents, pages, strict=True)]
+        return Outcome(readings, tuple(loop.templates), releaser.held)
 
 
 class _Loop:
@@ -61,6 +65,7 @@ class _Loop:
         self.templates = list(templates)
         # What the pages that led to a repair showed of the old wrapper, before the new one took them over.
         self._checks: dict[PageState, Check | None] = {}
+        self._are_items: dict[PageState, bool] = {}
         for page in pages:
             page.try_templates(templates)
 
@@ -105,6 +110,8 @@ class _Loop:
 
     def settle(self) -> None:
         """Have the model read the pages that are still unsettled."""
+        for page in self._pages:
+            page.anomalies = dict.fromkeys(page.invalid_fields(self._model.types), Anomaly.KIND) | page.anomalies
         self._ask_with_voters([page for page in self._pages if page.awaits_model])
 
     def fill_gaps(self) -> None:
@@ -114,7 +121,7 @@ class _Loop:
             pages = self._read_by(template)
             template = self._update(template, flag_gaps(template, pages))
             for name, field in self._model.types.items():
-                missed = missed_pages(pages, name)
+                missed = list(filter(self._shows_item, missed_pages(pages, name)))
                 if len(missed) < FEWEST_MISSES:
                     continue
                 others = [page for page in pages if page not in missed]
@@ -122,13 +129,22 @@ class _Loop:
                     self._checks = {page: self._check(page) for page in pages} | self._checks
                     template = self._update(template, replace(extended, version=self._next_version(template.number)))
 
-    def reading(self, page: PageState | Result, site: str, releaser: Releaser) -> Reading:
+    def defer_to_model(self) -> None:
+        """Have a model that outranks its wrappers replace their values on the pages that it reads."""
+        if self._model.reads_every_page:
+            self._ask([page for page in self._pages if page.prediction is None])
+        for page in self._pages if self._model.outranks_wrappers else ():
+            page.yield_to_model()
+
+    def reading(self, document: Document, page: PageState | Result, releaser: Releaser) -> Reading:
+        site = document.page.site
         if isinstance(page, Result):
-            return Reading(page, site, "model", check=None if page.error else self._vanished(page.url))
-        result, template = self._result(page), page.template
-        reread = partial(_reread, template, self._model.thresholds) if template and page.is_settled else None
-        is_item = page.is_settled or self._model.shows_item(page.document, result)
-        result = releaser.release(result, page.document.page, reread)
+            result = releaser.release(self._model.finish(document, page)[0], document.page, None)
+            return Reading(result, site, "model", check=None if page.error else self._vanished(page.url))
+        values, template = self._result(page), page.template
+        result, is_item = self._model.finish(document, values, is_settled=page.is_settled)
+        reread = partial(_reread, template, self._model) if template and page.is_settled and result is values else None
+        result = releaser.release(result, document.page, reread)
         check = self._checks.get(page) or self._check(page)
         if template is None:
             return Reading(result, site, "model", is_item, check)
@@ -140,21 +156,25 @@ class _Loop:
         return [page for page in self._pages if page.template is template]
 
     def _result(self, page: PageState) -> Result:
-        return page.result(self._model.thresholds)
+        return page.result(self._model.thresholds, self._model.nulls())
 
     def _as_read(self, pages: Sequence[PageState]) -> list[ReadPage]:
         return [ReadPage(page.document, self._result(page)) for page in pages]
 
     def _shows_item(self, page: PageState) -> bool:
-        return self._model.shows_item(page.document, self._result(page))
+        if page not in self._are_items:
+            self._are_items[page] = self._model.finish(page.document, self._result(page))[1]
+        return self._are_items[page]
 
     def _ask(self, pages: Sequence[PageState], voters: Sequence[PageState] = ()) -> None:
         """Have the model read some pages, and withdraw the anomalies that it does not see."""
         predictions = self._model.ask([page.document for page in (*pages, *voters)])
         for page, prediction in zip(pages, predictions, strict=False):
             page.prediction = prediction
+        # What a page that shows no item looks like must not become usual.
+        flagged = [page for page in pages if page.anomalies and self._shows_item(page)]
         for template in list(self.templates):
-            self._update(template, confirm(template, self._read_by(template), pages))
+            self._update(template, confirm(template, self._read_by(template), flagged))
 
     def _ask_with_voters(self, pages: Sequence[PageState]) -> None:
         templates = [page.template for page in pages]
@@ -201,7 +221,8 @@ class _Loop:
             return self._vanished(page.document.url)
         # A null that stands says nothing of whether the rules still work.
         found = dict.fromkeys(name for name, value in page.item.items() if value)
-        return Check(page.template.name, found | page.overruled())
+        faults = {name: why for name, why in page.overruled().items() if page.template.baselines[name].confidence}
+        return Check(page.template.name, found | faults)
 
     def _vanished(self, url: str) -> Check | None:
         """Hold a page that no template fits against the one that its URL suggests."""
@@ -218,7 +239,7 @@ def _final_streak(pages: Sequence[PageState], name: str) -> list[PageState]:
     return list(takewhile(lambda page: page.readings[name].value == last, reversed(pages)))
 
 
-def _reread(template: Template, thresholds: Mapping[str, float], document: Document) -> Result:
+def _reread(template: Template, model: ModelReader, document: Document) -> Result:
     page = PageState(document)
     page.template, page.readings = template, template.wrapper.inspect(document)
-    return page.result(thresholds)
+    return page.result(model.thresholds, model.nulls())

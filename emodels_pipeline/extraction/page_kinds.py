@@ -77,9 +77,9 @@ def _same_place_in_twins(element: HtmlElement, block: HtmlElement) -> Iterator[H
     if (parent := block.getparent()) is None:
         return
     style, block_style = style_of(element), style_of(block)
-    twins = [*islice((other for other in parent.iterchildren(block.tag) if style_of(other) == block_style), 10)]
+    twins = [*islice((other for other in parent.iterchildren(str(block.tag)) if style_of(other) == block_style), 10)]
     for twin in filter(_is_linked, twins) if len(twins) >= _FEWEST_CARDS else ():
-        yield from islice((other for other in twin.iter(element.tag) if style_of(other) == style), 1)
+        yield from islice((other for other in twin.iter(str(element.tag)) if style_of(other) == style), 1)
 
 
 def _is_linked(block: HtmlElement) -> bool:

@@ -1,5 +1,6 @@
 """One page on its way through the loop: what a wrapper says of it, what the model says, and who is believed."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.baselines import Anomaly, filled_columns
 from emodels_pipeline.extraction.page_kinds import Design, design_of
 from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, compare
 from emodels_pipeline.wrappers.shapes import addressed, column_of
 from emodels_pipeline.wrappers.wrapper import FieldReading
@@ -41,6 +43,14 @@ def confidence_of(result: Result, name: str) -> float:
     return sum(confidences) / (len(confidences) or 1)
 
 
+def _matches(value: Value, field: Field) -> bool:
+    if isinstance(value, list):
+        return all(_matches(part, field) for part in value)
+    if isinstance(value, dict):
+        return all(_matches(value.get(name), part) for name, part in field.fields)
+    return value is None or not field.pattern or re.fullmatch(field.pattern, value) is not None
+
+
 def _capped(proof: Proof, ceiling: float) -> Proof:
     if isinstance(proof, Evidence):
         return replace(proof, confidence=min(proof.confidence, ceiling))
@@ -58,6 +68,7 @@ class PageState:
         self.readings: Mapping[str, FieldReading] = {}
         self.anomalies: dict[str, Anomaly] = {}
         self.prediction: Result | None = None
+        self._yields = False
 
     def try_templates(self, templates: Sequence[Template]) -> None:
         """Take the first template that finds no anomaly or else, of those that find most values, the fewest."""
@@ -95,6 +106,19 @@ class PageState:
         value = prediction.item.get(name)
         return bool(value) and is_sure and not agree(value, self.readings[name].value)
 
+    def invalid_fields(self, types: Mapping[str, Field]) -> list[str]:
+        """Return the fields whose value fails their pattern, which a wrapper file does not hold."""
+        return [name for name, value in self.item.items() if not _matches(value, types[name])]
+
+    def yield_to_model(self) -> None:
+        """Let the model's answer, if it has read this page, replace every value that differs from it."""
+        if self.template is None or self.prediction is None:
+            return
+        self._yields = True
+        for name, value in self.item.items():
+            if not agree(self.prediction.item.get(name) or None, value or None):
+                self.anomalies.setdefault(name, Anomaly.CONTESTED if value else Anomaly.MISSING)
+
     def overruled(self) -> dict[str, Anomaly]:
         """Return the fields in which the model's answer replaces the wrapper's, and why."""
         if (prediction := self.prediction) is None or prediction.error:
@@ -102,11 +126,11 @@ class PageState:
         return {name: anomaly for name, anomaly in self.anomalies.items() if self._loses(name, anomaly, prediction)}
 
     def _loses(self, name: str, anomaly: Anomaly, prediction: Result) -> bool:
-        if anomaly.is_grave:
+        if anomaly.is_grave or self._yields:
             return not agree(prediction.item.get(name), self.readings[name].value)
         return self.is_contested(name, prediction, 0 if anomaly is Anomaly.CONTESTED else MARGIN)
 
-    def result(self, thresholds: Mapping[str, float]) -> Result:
+    def result(self, thresholds: Mapping[str, float], nulls: Mapping[str, Value]) -> Result:
         """Return the wrapper's result with the model's corrections, or the model's where no wrapper fits."""
         if not self.template:
             assert self.prediction, "a page that fits no template is read by the model"
@@ -118,7 +142,7 @@ class PageState:
         def value(name: str) -> Value:
             if name in overruled:
                 return predicted.item.get(name)
-            return (wrapped.item[name] or None) if name in kept else None
+            return wrapped.item[name] if name in kept and wrapped.item[name] else nulls[name]
 
         def proof(name: str) -> Proof:
             if name in overruled:

@@ -1,29 +1,23 @@
-"""The readers that learn nothing: one wrapper, a built-in page type, or a model on every page."""
+"""What every reader does with a page, and the reader that applies one wrapper."""
 
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING
 
-from emodels_pipeline.document import Document, Page, Result
+from emodels_pipeline.document import Document, Page, Result, Value
 from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction.baselines import Anomaly, dissenting_rules, lacks_columns, watched_rules
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
-from emodels_pipeline.extraction.grouping import VOTE_PAGES
-from emodels_pipeline.extraction.page_kinds import are_an_item, shows_item
+from emodels_pipeline.extraction.page_kinds import are_an_item
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources.inputs import status_fault
 from emodels_pipeline.wrappers.contract import first_element
 from emodels_pipeline.wrappers.wrapper import PageReading, Wrapper
 
-if TYPE_CHECKING:
-    from emodels_pipeline.models.model import Model
 
-
-def unreadable_result(document: Document, nulls: Callable[[], dict[str, object]]) -> Result | None:
+def unreadable_result(document: Document, nulls: Callable[[], dict[str, Value]]) -> Result | None:
     """Return the result of a page that is not worth reading: an error if it cannot be, nulls if it reports one."""
     try:
         if fault := status_fault(document.page):
@@ -63,6 +57,7 @@ class WrapperReader:
         self._ruled = [name for name, own in wrapper.fields.items() if own.rules]
         self._list = list_field(wrapper.types)
         self.fields = tuple(wrapper.fields)
+        self.types: Mapping[str, Field] = wrapper.types
 
     def read(self, batch: Batch) -> Outcome:
         pages = [unreadable_result(page, self._nulls.copy) or self._wrapper.read(page) for page in batch.documents]
@@ -79,7 +74,7 @@ class WrapperReader:
         return Outcome(readings, held=releaser.held)
 
     @cached_property
-    def _nulls(self) -> dict[str, object]:
+    def _nulls(self) -> dict[str, Value]:
         return dict(self._wrapper.apply(Document(Page("", b""))).item)
 
     def _shows_item(self, page: PageReading) -> bool:
@@ -98,7 +93,9 @@ class WrapperReader:
         disputes: dict[object, set[str]] = {}
         for page in reversed([page for page in pages if isinstance(page, PageReading)]):
             readings = page.fields.items()
-            disputes[page] = {name for name, own in readings if dissenting_rules(own, watched_rules(self._wrapper, name))}
+            disputes[page] = {
+                name for name, own in readings if dissenting_rules(own, watched_rules(self._wrapper, name))
+            }
             if not disputes[page]:
                 break
         return disputes
@@ -113,72 +110,3 @@ class WrapperReader:
             else:
                 faults[name] = Anomaly.DISSENT if name in disputed else None
         return faults
-
-
-class PageTypeReader:
-    """Reads each page on its own as an article, a product or a job posting."""
-
-    batch_pages = 4
-    votes = learns = False
-
-    def __init__(self, page_type: str) -> None:
-        from emodels_pipeline.page_types import PAGE_TYPES
-
-        PAGE_TYPES[page_type].warm()
-        self._page_type = page_type
-        self.fields = PAGE_TYPES[page_type].keys
-
-    def read(self, batch: Batch) -> Outcome:
-        return Outcome([self._reading(document) for document in batch.documents])
-
-    def _reading(self, document: Document) -> Reading:
-        from emodels_pipeline.page_types import extract_page
-
-        try:
-            if fault := status_fault(document.page):
-                raise PageError(fault)
-            result = extract_page(document, self._page_type)
-        except PageError as error:
-            result = Result(document.url, error=str(error))
-        return Reading(result, document.page.site, "model", result.item.get("probability", 0) >= 0.5)
-
-
-class ModelReader:
-    """Has the model read every page, with the others of its site."""
-
-    batch_pages = VOTE_PAGES
-    votes = True
-    learns = False
-
-    def __init__(self, model: "Model", precision: float | None) -> None:
-        model.warm()
-        self._model = model
-        self.types: Mapping[str, Field] = model.fields
-        self.thresholds = model.thresholds(precision)
-        self.fields = tuple(model.fields)
-        self._list = list_field(model.fields)
-
-    def read(self, batch: Batch) -> Outcome:
-        unreadable = {document: unreadable_result(document, self.nulls) for document in batch.documents}
-        predictions = iter(self.ask([document for document in batch.documents if not unreadable[document]]))
-        readings = []
-        for document in batch.documents:
-            result = unreadable[document] or next(predictions)
-            is_item = not unreadable[document] and self.shows_item(document, result)
-            readings.append(Reading(result, document.page.site, "model", is_item))
-        return Outcome(readings)
-
-    def ask(self, documents: Sequence[Document]) -> list[Result]:
-        """Read pages of one site, in calls of even size that are each large enough to vote."""
-        calls = max(len(documents) // VOTE_PAGES, 1) if documents else 0
-        bounds = [len(documents) * call // (calls or 1) for call in range(calls + 1)]
-        results = []
-        for start, stop in pairwise(bounds):
-            results += self._model.read(documents[start:stop], thresholds=self.thresholds)
-        return results
-
-    def shows_item(self, document: Document, result: Result) -> bool:
-        return bool(result.item.get(self._list)) if self._list else shows_item(document, result)
-
-    def nulls(self) -> dict[str, object]:
-        return dict.fromkeys(self.fields)

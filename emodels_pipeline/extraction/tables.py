@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from emodels_pipeline.document import Result
@@ -20,20 +21,35 @@ def list_field(types: Mapping[str, Field]) -> str | None:
     return next((name for name, field in types.items() if field.kind == "records" and field.is_list), None)
 
 
-def flat_rows(item: Mapping[str, Any], rows_field: str | None) -> list[Row]:
-    """Return a row for each record of the `rows_field`, beside the page's other values, or else the one row."""
+def flat_table(types: Mapping[str, Field], picked: tuple[str, ...] = ()) -> "Table":
+    """Return the table that has a row for each record of a page's list, or else one for the page."""
+    rows_field = list_field(types)
+    flatten = partial(_flat_rows, types=types, rows_field=rows_field)
+    # The columns are those of a page on which nothing was found, but for one empty record.
+    (empty,) = flatten({rows_field: [{}]} if rows_field else {})
+    is_open = rows_field is not None and not types[rows_field].fields
+    return Table(tuple(empty), flatten, rows_field is not None, is_open, picked)
+
+
+def _flat_rows(item: Mapping[str, Any], types: Mapping[str, Field], rows_field: str | None) -> list[Row]:
     if rows_field is None:
-        return [_plain(item)]
+        return [_cells(item, types)]
     # The way to the next page is not part of any record.
-    shared = _plain({name: value for name, value in item.items() if name not in (rows_field, "next")})
-    rows = [_plain(record) for record in item.get(rows_field) or ()]
-    return [row | {f"page.{name}" if name in row else name: cell for name, cell in shared.items()} for row in rows]
+    shared = {name: field for name, field in types.items() if name not in (rows_field, "next")}
+    page = _cells({name: item.get(name) for name in shared}, shared)
+    rows = [_cells(record, dict(types[rows_field].fields)) for record in item.get(rows_field) or ()]
+    return [row | {f"page.{name}" if name in row else name: cell for name, cell in page.items()} for row in rows]
 
 
-def _plain(record: Mapping[str, Any], prefix: str = "") -> Row:
-    row = {}
-    for name, value in record.items():
-        row |= _plain(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+def _cells(record: Mapping[str, Any], types: Mapping[str, Field], prefix: str = "") -> Row:
+    """Return a record's values, with those of a record inside it under names such as `seller.name`."""
+    row: Row = {}
+    for name in dict.fromkeys([*types, *record]):
+        field, value = types.get(name, Field()), record.get(name)
+        if field.fields and not field.is_list:
+            row |= _cells(value or {}, dict(field.fields), f"{prefix}{name}.")
+        else:
+            row[prefix + name] = value
     return row
 
 

@@ -13,6 +13,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
 from emodels_pipeline.wrappers.contract import Example, View
 from emodels_pipeline.wrappers.dom.places import PageIndex
+from emodels_pipeline.wrappers.meanings import Label, with_meanings
 from emodels_pipeline.wrappers.shapes import Address, Shape, addressed, column_name, column_of, infer_shape, squeeze
 
 
@@ -47,31 +48,51 @@ def examples_of(
     """Return a field's shape and examples. Unless `strict`, a page that lacks its label's values is left out."""
     pages = [page for page in pages if field in page.labelled.labels]
     labels = [page.labelled.labels[field] for page in pages]
+    documents = [page.view.document for page in pages]
     if known is None:
-        labels = _as_meant(labels, [page.view.document for page in pages])
-    shape = infer_shape([(label, one.view.document) for label, one in zip(labels, pages, strict=True)], known)
-    examples = []
-    for page, label in zip(pages, labels, strict=True):
-        try:
-            tidy = _tidy(label, shape, page.view.document)
-        except TypeError:
-            raise EmodelsError(
-                f"The labels of {field!r} mix records with plain values, as on the page {page.name}. "
-                "Give the field one shape."
-            ) from None
-        example = Example(page.view, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
-        absent = [
-            entry for entry in addressed(tidy) if not _is_on_page(page.view, entry[1], shape.at(column_of(entry[0])))
+        labels = _as_meant(labels, documents)
+    shape = infer_shape(field, list(zip(labels, documents, strict=True)), known)
+    examples = [_example(field, page, label, shape) for page, label in zip(pages, labels, strict=True)]
+    if _may_stand_for_phrases(shape, examples, known):
+        shown = [
+            Label(one.label, one.view.document, one.spans.get(())) for one in examples if isinstance(one.label, str)
         ]
-        if absent and strict:
-            address, text = absent[0]
-            raise EmodelsError(
-                f"The example {quote(text)} of the field {column_name(field, column_of(address))!r} is not on the page "
-                f"{page.name}. Copy the value as the page shows it, or label it null."
-            )
-        if not absent or 2 * len(absent) < len(leaves(tidy)):
-            examples.append(example)
-    return shape, examples
+        shape = with_meanings(field, shape, shown)
+    return shape, [example for example in examples if _is_usable(field, example, shape, strict=strict)]
+
+
+def _example(field: str, page: TrainingPage, label: Value, shape: Shape) -> Example:
+    try:
+        tidy = _tidy(label, shape, page.view.document)
+    except TypeError:
+        raise EmodelsError(
+            f"The labels of {field!r} mix records with plain values, as on the page {page.name}. "
+            "Give the field one shape."
+        ) from None
+    return Example(page.view, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
+
+
+def _may_stand_for_phrases(shape: Shape, examples: Sequence[Example], known: Field | None) -> bool:
+    if shape.is_state:
+        return True
+    is_open = shape.type == "category" or (shape.type == "text" and known is None)
+    return is_open and all(_absent(example, shape) for example in examples if example.label)
+
+
+def _absent(example: Example, shape: Shape) -> list[tuple[Address, str]]:
+    values = addressed(example.label)
+    return [(at, text) for at, text in values if not _is_on_page(example.view, text, shape.at(column_of(at)))]
+
+
+def _is_usable(field: str, example: Example, shape: Shape, *, strict: bool) -> bool:
+    absent = _absent(example, shape)
+    if absent and strict:
+        address, text = absent[0]
+        raise EmodelsError(
+            f"The example {quote(text)} of the field {column_name(field, column_of(address))!r} is not on the page "
+            f"{example.name}. Copy the value as the page shows it, or label it null."
+        )
+    return not absent or 2 * len(absent) < len(leaves(example.label))
 
 
 def _as_meant(labels: list[Value], documents: list[Document]) -> list[Value]:
@@ -107,10 +128,16 @@ def _tidy(label: Value, shape: Shape, document: Document) -> Value:
         return {key: kept for key, part in label.items() if (kept := _tidy(part, shape.parts[key], document))} or None
     if shape.parts or not isinstance(label, str):
         raise TypeError
+    return _tidy_text(squeeze(label), shape, document)
+
+
+def _tidy_text(label: str, shape: Shape, document: Document) -> str:
+    if shape.type == "boolean":
+        return label.lower()
     # A label that was copied from the source has entities where the page shows characters.
-    if shape.type != "markup" and "&" in label and squeeze(label) not in document.text:
-        return squeeze(without_entities(label)) or squeeze(label)
-    return squeeze(label)
+    if shape.type != "markup" and "&" in label and label not in document.text:
+        return squeeze(without_entities(label)) or label
+    return label
 
 
 def _spans(label: Value, tidy: Value, spans: Sequence[Span | None]) -> dict[Address, Span]:

@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.align import Slice, language_of
+from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.dates import find_dates
 from emodels_pipeline.document.values import NUMBER, PLAIN_NUMBER, parse_price
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.wrappers.shapes import Shape
 
 _MAX_PLACES = 2000
+_LONGEST_PHRASE = 140
 # Letters of the scripts that put spaces between words, which in Unicode come before Thai.
 LETTER = r"[^\W\d_\u0e00-\U0010ffff]"
 _INSIDE_WORD = re.compile(rf"(?<={LETTER}){LETTER}|(?<=\d)\d|(?<=\d)[.,]\d|(?<=\d[.,])\d")
@@ -34,8 +35,9 @@ def closeness(label: str, value: str) -> float:
 class Haystack:
     """A text from a document, with single spaces or line breaks between its words. At `edges`, tags part them."""
 
-    def __init__(self, text: str, document: Document, edges: Container[int] = ()) -> None:
+    def __init__(self, text: str, document: Document, edges: Collection[int] = ()) -> None:
         self._edges = edges
+        self._values: dict[Hashable, dict[str | None, list[Slice]]] = {}
         self.text = text.replace("\n", " ")
         self.document = document
 
@@ -59,12 +61,24 @@ class Haystack:
         return self._written(label.replace("İ", "i").lower(), self._lower)
 
     def _respelled(self, label: str, shape: Shape) -> Iterator[Slice]:
-        if shape.type == "number" and PLAIN_NUMBER.fullmatch(label):
+        if shape.type in ("number", "price") and PLAIN_NUMBER.fullmatch(label):
             yield from self._numbers.get(Decimal(label), ())
         elif shape.type == "date":
             yield from self._dates.get(label, ())
-        elif shape.type == "url":
+        elif shape.type in ("url", "image"):
             yield from self._references(label, shape)
+        elif shape.type not in ("text", "markup", "number", "category"):
+            yield from self._spelled(shape).get(label, ())
+
+    def _spelled(self, shape: Shape) -> dict[str | None, list[Slice]]:
+        """Return the short texts between tags by their value, for a type whose spellings cannot be searched for."""
+        if shape.key not in self._values:
+            places = self._values[shape.key] = defaultdict[str | None, list[Slice]](list)
+            ends = (edge for gap in re.finditer("\0", self.text) for edge in gap.span())
+            for start, end in pairwise(sorted({0, len(self.text), *self._edges, *ends})):
+                if end - start <= _LONGEST_PHRASE and (piece := self.text[start:end].rstrip("\0 ")):
+                    places[shape.spell(piece, self.document)].append((start, start + len(piece)))
+        return self._values[shape.key]
 
     def _references(self, url: str, shape: Shape) -> Iterator[Slice]:
         """Yield the relative references that lead to an absolute URL."""
@@ -93,6 +107,6 @@ class Haystack:
     @cached_property
     def _dates(self) -> dict[str, list[Slice]]:
         places = defaultdict(list)
-        for found in find_dates(self.text, language_of(self.document)):
+        for found in find_dates(self.text, self.document.locale):
             places[found.value.isoformat()].append((found.start, found.end))
         return places

@@ -145,7 +145,7 @@ def _comparable(value: Value, shape: Shape) -> Value:
         return [_comparable(part, shape.each) for part in value]
     if isinstance(value, dict):
         return {key: _comparable(part, shape.parts[key]) for key, part in value.items()}
-    return value.rstrip("0").rstrip(".") if shape.type == "number" and value and "." in value else value
+    return value.rstrip("0").rstrip(".") if shape.type in ("number", "price") and value and "." in value else value
 
 
 def _choose(name: str, shape: Shape, examples: Sequence[Example]) -> tuple[Rules, str]:

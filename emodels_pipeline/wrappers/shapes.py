@@ -1,20 +1,21 @@
 """A field's shape: its lists and records, and how the values in them are spelled."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from emodels_pipeline.document import Document, Value
-from emodels_pipeline.document.align import language_of
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.fields.url import base_url
 
 EACH = "*"
 TAG = r"<[/!]?[A-Za-z-][^<>]*>"
 _TAG = re.compile(TAG)
+_OWN_TYPES = ("text", "markup", "category", "choice", "list", "record")
 
 Address: TypeAlias = tuple[str | int, ...]
 """The keys and indexes that lead to one string of a label."""
@@ -29,12 +30,25 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Shape(Stored):
-    """A record has a part for each of its fields, and a list the one part `*`. `markup` is text with its tags."""
+def _known_type(name: str) -> str:
+    if name not in _OWN_TYPES:
+        from emodels_pipeline.fields.registry import TYPES
 
-    type: Literal["text", "markup", "number", "date", "url", "category", "list", "record"]
+        if name not in TYPES:
+            raise ValueError(f"the type must be one of {', '.join(sorted({*_OWN_TYPES, *TYPES}))}")
+    return name
+
+
+class Shape(Stored):
+    """A record has a part for each of its fields, and a list the one part `*`. `markup` is text with its tags.
+
+    Any other `type` is a `Field`'s kind, and `categories` and `meanings` are that field's.
+    """
+
+    type: Annotated[str, AfterValidator(_known_type)]
     parts: dict[str, "Shape"] = {}
     categories: tuple[str, ...] = ()
+    meanings: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -63,20 +77,43 @@ class Shape(Stored):
     def columns(self) -> list[Column]:
         return [(name, *rest) for name, part in self.parts.items() for rest in part.columns()] or [()]
 
+    @property
+    def is_state(self) -> bool:
+        """Whether its values are a few labels, which the page may put in other words."""
+        return self.type in ("boolean", "choice", "availability")
+
+    @property
+    def key(self) -> Hashable:
+        """What two shapes of a value share if they spell every text alike."""
+        return self.type, self.categories, *self.meanings.items()
+
     def as_field(self) -> Field:
+        if self.is_list:
+            return replace(self.each.as_field(), is_list=True)
         if self.parts:
-            return replace(self.each.as_field(), is_list=True) if self.is_list else Field("records")
+            return Field("records", fields=tuple((name, part.as_field()) for name, part in self.parts.items()))
         if self.type in ("text", "markup"):
             return Field()
-        return Field(self.type, normalised=True, categories=self.categories)
+        return Field(self.type, normalised=True, categories=self.categories, meanings=tuple(self.meanings.items()))
 
     def spell(self, text: str, document: Document, *, stated: bool = False) -> str | None:
-        """Return a page's text as the labels spell it, or None if it is blank or of another type."""
-        match self.type:
-            case "number" | "date" | "url" | "category":
-                spelling = Field(self.type, normalised=True, categories=self.categories)
-                return spelling.spell(text, document.url, language_of(document))
-        return squeeze(text) or None
+        """Return a page's text as the labels spell it, or None if it is blank or of another type.
+
+        A value is `stated` if it is written for machines, to whom 4.667 is not in the thousands.
+        """
+        if self.type in ("text", "markup"):
+            return squeeze(text) or None
+        field = self.as_field()
+        url = document.derived(base_url) if self.type in ("url", "image") else document.url
+        value = (field.spell_stated if stated else field.spell)(text, url, document.locale)
+        if value is None and self.meanings and (state := stock_state(text)):
+            return field.spell(state)
+        return value
+
+
+def stock_state(text: str) -> str | None:
+    """Return `InStock` or `OutOfStock`, if a phrase says either."""
+    return Field("availability", normalised=True).spell(text)
 
 
 def squeeze(text: str) -> str:
@@ -101,27 +138,47 @@ def column_name(field: str, column: Column) -> str:
     return field + "".join("[]" if key == EACH else f".{key}" for key in column)
 
 
-def infer_shape(labels: Sequence[tuple[Value, Document]], known: Field | None = None) -> Shape:
-    """Return the shape that labels share. Each comes with its page, which shows whether it was respelled."""
+def infer_shape(name: str, labels: Sequence[tuple[Value, Document]], known: Field | None = None) -> Shape:
+    """Return the shape that a field's labels share. Each comes with its page, which shows whether it was respelled."""
     labels = [(label, page) for label, page in labels if label is not None]
     if any(isinstance(label, list) for label, _ in labels) or (known and known.is_list):
-        elements = [(part, page) for label, page in labels for part in (label if isinstance(label, list) else [label])]
-        return Shape(type="list", parts={EACH: infer_shape(elements, known and replace(known, is_list=False))})
+        return _list_shape(name, labels, known)
     records = [(label, page) for label, page in labels if isinstance(label, dict)]
-    if names := dict.fromkeys(name for record, _ in records for name in record):
-        parts = {name: infer_shape([(record.get(name), page) for record, page in records]) for name in names}
+    if parts := _part_shapes(records, dict(known.fields) if known else {}):
         return Shape(type="record", parts=parts)
     if known is not None:
-        return Shape(type=known.kind if known.normalised or known.categories else "text", categories=known.categories)
-    return _infer_spelling(
-        [(text, page) for label, page in labels if isinstance(label, str) and (text := label.strip())]
-    )
+        return _shape_of(known)
+    texts = [(label.strip(), page) for label, page in labels if isinstance(label, str) and label.strip()]
+    return _infer_spelling(name, texts)
 
 
-def _infer_spelling(labels: list[tuple[str, Document]]) -> Shape:
+def _list_shape(name: str, labels: Sequence[tuple[Value, Document]], known: Field | None) -> Shape:
+    elements = [(part, page) for label, page in labels for part in (label if isinstance(label, list) else [label])]
+    return Shape(type="list", parts={EACH: infer_shape(name, elements, known and replace(known, is_list=False))})
+
+
+def _part_shapes(records: Sequence[tuple[dict[str, Value], Document]], known: dict[str, Field]) -> dict[str, Shape]:
+    shapes = {}
+    for name in dict.fromkeys([*known, *(name for record, _ in records for name in record)]):
+        shapes[name] = infer_shape(name, [(record.get(name), page) for record, page in records], known.get(name))
+    return shapes
+
+
+def _shape_of(field: Field) -> Shape:
+    is_typed = field.kind != "records" and (field.normalised or field.categories)
+    return Shape(type=field.kind if is_typed else "text", categories=field.categories, meanings=dict(field.meanings))
+
+
+def _infer_spelling(name: str, labels: list[tuple[str, Document]]) -> Shape:
     if any(_TAG.search(label) and label not in page.text and label in page.page.decode() for label, page in labels):
         return Shape(type="markup")
+    if labels and all(label in ("InStock", "OutOfStock") for label, _ in labels):
+        return Shape(type="availability")
     spelling = infer_field(label for label, _ in labels)
+    if spelling.kind == "boolean":
+        from emodels_pipeline.fields.roles import with_states
+
+        return _shape_of(with_states(name, spelling))
     # Digits that the page shows as they are may be a code or a year, whose next spelling is not ours to change.
     copied = all(label.isdigit() and re.search(rf"(?<![\d.,]){label}(?![.,]?\d)", page.text) for label, page in labels)
     if spelling.normalised and not copied and all(spelling.spell(label) == label for label, _ in labels):

@@ -8,13 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
+import pydantic
 from lxml.html import HtmlElement
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.errors import EmodelsError, PageError
-from emodels_pipeline.fields import field as fields
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.classic.softmealy import MultiPassRules, SinglePassRules
 from emodels_pipeline.wrappers.classic.stalker import StalkerRules
 from emodels_pipeline.wrappers.classic.wien import WienRules
@@ -34,9 +35,9 @@ class FieldRules(Stored):
     """One field. Its rules read `right` of its `pages` example pages as labelled; without rules it is always null."""
 
     shape: Shape
-    rules: Annotated[AnyRules, Field(discriminator="kind")] | None = None
-    pages: Annotated[int, Field(ge=0)] = 0
-    right: Annotated[int, Field(ge=0)] = 0
+    rules: Annotated[AnyRules, pydantic.Field(discriminator="kind")] | None = None
+    pages: Annotated[int, pydantic.Field(ge=0)] = 0
+    right: Annotated[int, pydantic.Field(ge=0)] = 0
     note: str = ""
 
     @model_validator(mode="after")
@@ -81,12 +82,12 @@ class FieldReading:
 class Wrapper(Stored):
     """Rules that extract an item from the pages of one template. Make one with `learn` or `load`."""
 
-    fields: Annotated[dict[str, FieldRules], Field(min_length=1)]
+    fields: Annotated[dict[str, FieldRules], pydantic.Field(min_length=1)]
     # A file of an older format keeps its number, so that it is written back as it was.
-    version: int = Field(default=VERSION, exclude=True)
+    version: int = pydantic.Field(default=VERSION, exclude=True)
 
     @property
-    def types(self) -> dict[str, fields.Field]:
+    def types(self) -> dict[str, Field]:
         return {name: own.shape.as_field() for name, own in self.fields.items()}
 
     def apply(self, document: Document) -> Result:

@@ -93,6 +93,25 @@ def test_a_site_that_is_gone_is_drift_and_one_error_page_is_not(extractor):
     assert (drift.fields, drift.urls[0], drift.repaired) == (("name", "price"), gone[0].url, False)
 
 
+def test_other_kinds_of_page_at_the_end_of_a_run_are_neither_drift_nor_items(extractor):
+    cards = "<h1>All mugs</h1>" + '<div><a href="/1">Mug</a><p>Price: <b class="price">4.50</b></p></div>' * 3
+    others = [
+        Page.from_html(html, f"https://shop.example/info/{n}") for n, html in enumerate([cards, *["<h1>Us</h1>"] * 5])
+    ]
+    run = extractor.run([page(1), page(2), *others])
+    assert [reading.is_item for reading in run] == [True] * 2 + [False] * 6
+    assert run.drifts == []
+
+
+def test_a_result_parses_its_page_once_and_still_has_evidence_later(extractor, monkeypatch):
+    decoded, decode = [], Page.decode
+    monkeypatch.setattr(Page, "decode", lambda self: decoded.append(self.url) or decode(self))
+    pages = [page(n) for n in range(70)]
+    at_once = [result.as_json() for result in extractor.extract_many(pages)]
+    assert list(filter(None, decoded)) == [one.url for one in pages]
+    assert [result.as_json() for result in list(extractor.extract_many(pages))] == at_once
+
+
 def test_a_plausible_value_that_the_rules_dispute_is_drift(extractor):
     sale = '<h1>Café {}</h1><p>Was: <b class="price">99.00</b></p><p>Price: <b>{}</b></p>'
     (drift,) = drifts(extractor, [page(n, sale) for n in range(5)])

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Hashable
 from functools import cached_property
 from html import unescape
 
@@ -82,11 +83,11 @@ class SourceText:
     def __init__(self, view: View) -> None:
         self._view = view
         self._with_tags = _Plain(view, _SOURCE_ODDITY)
-        self._places: dict[tuple[str, str], list[Slice]] = {}
+        self._places: dict[Hashable, list[Slice]] = {}
 
     def find(self, label: str, shape: Shape) -> list[Slice]:
         """Return the slices of the source that hold a label, in order. It may have tags in it that the label lacks."""
-        key = (label, shape.type)
+        key = (label, shape.key)
         if key not in self._places:
             places = self._with_tags.find(label, shape)
             if not places or " " in label:

@@ -68,7 +68,7 @@ def _labelled_rows(sample: Sample, shape: Shape) -> Rows:
 
 def _spots(sample: Sample, at: int, shape: Shape) -> list[_Spot]:
     """Return the spots of a record, the likeliest first."""
-    values = []
+    values: list[list[tuple[HtmlElement, float]]] = []
     for places in sample.record_places(at, shape):
         costs = [(element_of(place.node), place.cost) for place in places if place.node is not None]
         values += filter(None, [[(element, cost) for element, cost in costs if element.tag != "script"]])
@@ -105,7 +105,7 @@ def _row_at(spot: _Spot, shared: set[HtmlElement]) -> HtmlElement | None:
 
 
 def _has_twin(element: HtmlElement) -> bool:
-    siblings = (*element.itersiblings(element.tag), *element.itersiblings(element.tag, preceding=True))
+    siblings = (*element.itersiblings(str(element.tag)), *element.itersiblings(str(element.tag), preceding=True))
     return any(_looks_alike(element, sibling) for sibling in siblings)
 
 
@@ -117,7 +117,7 @@ def _alike_rows(rows: Sequence[HtmlElement]) -> set[HtmlElement]:
         *rows,
         *(
             element
-            for element in rows[0].getroottree().iter(rows[0].tag)
+            for element in rows[0].getroottree().iter(str(rows[0].tag))
             if any(_is_placed_alike(element, row) and _looks_alike(element, row) for row in models)
         ),
     }
@@ -146,7 +146,7 @@ def _classes(element: HtmlElement) -> set[str]:
     return set(element.get("class", "").split())
 
 
-def _build(element: HtmlElement) -> set[tuple[object, str]]:
+def _build(element: HtmlElement) -> set[tuple[str, str]]:
     """Return the tags and first classes inside an element."""
-    inside = {(part.tag, part.get("class", "").partition(" ")[0]) for part in element.iterdescendants("*")}
-    return inside or {(element.tag, "")}
+    inside = {(str(part.tag), part.get("class", "").partition(" ")[0]) for part in element.iterdescendants("*")}
+    return inside or {(str(element.tag), "")}

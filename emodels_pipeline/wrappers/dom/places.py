@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Hashable
 from itertools import accumulate
 from math import log10
 from operator import attrgetter
@@ -58,13 +59,13 @@ class PageIndex:
         self._starts = [0, *accumulate(len(text) + 1 for text, _ in self._unseen)]
         self._visible = Haystack(document.text, document, {node.offset for node in document.nodes})
         self._hidden = Haystack("\0".join(text for text, _ in self._unseen), document)
-        self._places: dict[tuple[str, str], list[Place]] = {}
+        self._places: dict[Hashable, list[Place]] = {}
         self.tags = Counter(element.tag for element in document.tree.iter())
         self.positions: dict[HtmlElement, tuple[int, int]] = {}
 
     def places(self, label: str, shape: Shape, span: Span | None = None) -> list[Place]:
         """Return the places of a label, cheapest first. Those at its span, if it has one, are the cheaper."""
-        key = (label, shape.type)
+        key = (label, shape.key)
         if key not in self._places:
             self._places[key] = self._search(label, shape)
         if span is None:
@@ -106,6 +107,8 @@ class PageIndex:
             shown = align.find(self.document, label)
         places = [place for where in shown for place in self._visible_places(where)]
         places += (self._unseen_place(where) for where in unseen)
+        if shape.is_state:
+            places = [place for place in places if place.node is None or not _is_for_the_browser(place.node)]
         # To cut a value out of a script's source is the last resort: it counts on what comes before.
         if any(place.node is None for place in places):
             places = [place for place in places if place.node is None or element_of(place.node).tag != "script"]
@@ -147,6 +150,12 @@ class PageIndex:
         if holder.is_attribute:
             return Place(holder, cost + (0.8 if holder.attrname in _VALUE_ATTRIBUTES else 1.6))
         return Place(holder, cost + (3 if element_of(holder).tag == "script" else 1))
+
+
+def _is_for_the_browser(node: Node) -> bool:
+    """Tell whether a node is an attribute such as `aria-hidden`, which says `true` of something else."""
+    name = node.attrname if isinstance(node, str) and node.is_attribute else None
+    return name is not None and name not in ("content", "href", "value") and not name.startswith("data-")
 
 
 def _cut_cost(extra: int) -> float:

@@ -1,0 +1,92 @@
+"""The readers that have a model read every page: any model, or a page type's."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from emodels_pipeline.document import Document, Result, Value
+from emodels_pipeline.extraction.batch import Batch, Outcome, Reading
+from emodels_pipeline.extraction.grouping import VOTE_PAGES
+from emodels_pipeline.extraction.page_kinds import shows_item
+from emodels_pipeline.extraction.readers import Releaser, unreadable_result
+from emodels_pipeline.extraction.tables import list_field
+from emodels_pipeline.models.model import Model
+
+if TYPE_CHECKING:
+    from emodels_pipeline.page_types.page_type import PageType
+
+
+class ModelReader:
+    """Has the model read every page, with the others of its site.
+
+    The loop asks it two things. If the model `outranks_wrappers`, it wins on any page that it has read. If it
+    `reads_every_page`, it does so even where a wrapper finds no anomaly.
+    """
+
+    batch_pages = VOTE_PAGES
+    votes = True
+    learns = outranks_wrappers = reads_every_page = False
+
+    def __init__(self, model: Model, precision: float | None = None) -> None:
+        model.warm()
+        self.model = model
+        self.types = model.fields
+        self.thresholds = model.thresholds(precision)
+        self.fields = tuple(model.fields)
+        self._list = list_field(model.fields)
+
+    def read(self, batch: Batch) -> Outcome:
+        unreadable = {document: unreadable_result(document, self.nulls) for document in batch.documents}
+        predictions = iter(self.ask([document for document in batch.documents if not unreadable[document]]))
+        releaser, readings = Releaser(batch.kept), []
+        for document in batch.documents:
+            result, is_item = self.finish(document, unreadable[document] or next(predictions))
+            readings.append(
+                Reading(releaser.release(result, document.page, None), document.page.site, "model", is_item)
+            )
+        return Outcome(readings)
+
+    def ask(self, documents: Sequence[Document]) -> list[Result]:
+        """Read pages of one site, in calls of even size that are each large enough to vote."""
+        calls = max(len(documents) // VOTE_PAGES, 1)
+        results = []
+        for start, stop in pairwise(sorted({len(documents) * call // calls for call in range(calls + 1)})):
+            results += self.model.read(documents[start:stop], thresholds=self.thresholds, vote=self.votes)
+        return results
+
+    def finish(self, document: Document, result: Result, *, is_settled: bool = False) -> tuple[Result, bool]:
+        """Return a page's final result, given its fields' values, and whether it shows an item."""
+        if self._list:
+            return result, bool(result.item.get(self._list))
+        return result, is_settled or (any(result.item.values()) and shows_item(document, result))
+
+    def nulls(self) -> dict[str, Value]:
+        return {name: [] if name == self._list else None for name in self.types}
+
+
+class PageTypeReader(ModelReader):
+    """Has a page type's model read each page on its own, and makes the protocol's item of its values."""
+
+    batch_pages = 4
+    votes = False
+    outranks_wrappers = True
+
+    def __init__(self, page_type: "PageType") -> None:
+        super().__init__(page_type.model)
+        page_type.warm()
+        self._name = page_type.name
+        self.fields = page_type.keys
+        # Stock is weighed from buttons, notices and markup together, which no wrapper can follow.
+        self.reads_every_page = any(field.kind == "availability" for field in self.types.values())
+
+    def finish(self, document: Document, result: Result, *, is_settled: bool = False) -> tuple[Result, bool]:
+        # A reader may be pickled for a worker, and a page type cannot be.
+        from emodels_pipeline.page_types import PAGE_TYPES
+
+        if result.error is not None:
+            return result, False
+        page_type = PAGE_TYPES[self._name]
+        shaped = page_type.shape(document, result)
+        if page_type.rows:
+            return shaped, bool(shaped.item.get(page_type.rows))
+        return shaped, shaped.item.get("probability", 0) >= 0.5

@@ -1,0 +1,101 @@
+"""Finding the phrases that labels stand for, as `true` does for "In stock", from a few pages of one template."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document import Document, Span
+from emodels_pipeline.fields.field import name_as_words, phrase_key
+from emodels_pipeline.wrappers.nodes import lineage
+from emodels_pipeline.wrappers.shapes import Shape, stock_state
+
+_LONGEST_PHRASE = 60
+_SLOT_DEPTH = 3
+_OPPOSITES = {"InStock": "OutOfStock", "OutOfStock": "InStock", "true": "false", "false": "true"}
+
+
+class Label(NamedTuple):
+    text: str
+    document: Document
+    span: Span | None
+
+
+def with_meanings(name: str, shape: Shape, labels: Sequence[Label]) -> Shape:
+    """Give a shape the phrases at its labels' spans or else, if it has none, at the place that best explains them."""
+    pointed = [(_shown_at(label), label) for label in labels if label.span]
+    if pointed:
+        unread = [
+            (phrase, label.text) for phrase, label in pointed if shape.spell(phrase, label.document) != label.text
+        ]
+        meanings = {key: text for key, text in _meanings(unread).items() if text}
+    else:
+        meanings = _best_explanation(name, labels)
+    if not meanings:
+        return shape
+    kind = shape.type if shape.type in ("boolean", "availability") else "choice"
+    categories = tuple(sorted({*shape.categories, *meanings.values()})) if kind == "choice" else ()
+    return Shape(type=kind, categories=categories, meanings=meanings | shape.meanings)
+
+
+def _shown_at(label: Label) -> str:
+    return label.document.text[slice(*label.document.text_range(label.span))] if label.span else ""
+
+
+def _meanings(pairs: Sequence[tuple[str, str]]) -> dict[str, str | None]:
+    """Return the label of each phrase, or None where it stands beside two."""
+    meanings: dict[str, str | None] = {}
+    for phrase, label in pairs:
+        if len(phrase) <= _LONGEST_PHRASE and any(map(str.isalpha, phrase)):
+            key = phrase_key(phrase)
+            meanings[key] = label if meanings.get(key, label) == label else None
+    return meanings
+
+
+def _best_explanation(name: str, labels: Sequence[Label]) -> dict[str, str]:
+    slots: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for label in labels:
+        for slot, phrase in dict(_phrases(label.document)).items():
+            slots[slot].append((phrase, label.text))
+    hints = [word for word in name_as_words(name).split() if len(word) > 3]
+    supports = {slot: _support(slot, pairs, hints) for slot, pairs in slots.items() if len(pairs) == len(labels)}
+    best = max(supports, key=supports.__getitem__, default=None)
+    if best is None or not supports[best]:
+        return {}
+    return {key: label for key, label in _meanings([*slots[best], *_states(slots[best])]).items() if label}
+
+
+def _phrases(document: Document) -> Iterator[tuple[str, str]]:
+    """Yield each short text, last first, after a name for its place that is the same on other pages."""
+    for node in reversed(document.nodes):
+        if len(node.text) <= _LONGEST_PHRASE:
+            element, *around = lineage(node.element)[:_SLOT_DEPTH]
+            above = " ".join(map(_first_style, around))
+            yield f"{above} {_first_style(element)}", node.text
+            # The element's own class often changes with the phrase, as from `in` to `out`.
+            yield f"{above} {element.tag!s}", node.text
+
+
+def _first_style(element: HtmlElement) -> str:
+    return f"{element.tag!s}.{element.get('class', '').partition(' ')[0]}"
+
+
+def _support(slot: str, pairs: Sequence[tuple[str, str]], hints: Sequence[str]) -> int:
+    """Count the signs that a place's phrases go with the labels by more than chance."""
+    meanings = _meanings(pairs)
+    if not all(meanings.get(phrase_key(phrase)) for phrase, _ in pairs):
+        return 0
+    varies = len(set(meanings.values())) > 1
+    recurs = varies and len(meanings) < len(pairs)
+    is_named = any(hint in f"{slot} {' '.join(meanings)}".lower() for hint in hints)
+    return 2 * bool(_states(pairs)) + recurs + (is_named and (recurs or set(meanings.values()) <= _OPPOSITES.keys()))
+
+
+def _states(pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """If all the phrases speak of stock, pair the states with the labels, so that other wordings are read too."""
+    states: Mapping[str | None, str] = {stock_state(phrase): label for phrase, label in pairs}
+    if any(states[stock_state(phrase)] != label for phrase, label in pairs) or None in states:
+        return []
+    seen = [(str(state), label) for state, label in states.items()]
+    return [*seen, *((_OPPOSITES[state], _OPPOSITES[label]) for state, label in seen if label in _OPPOSITES)]

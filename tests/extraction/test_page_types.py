@@ -1,0 +1,102 @@
+"""Page types and schemas in the loop, and their tables. None of this needs training or a download."""
+
+import csv
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from emodels_pipeline import Extractor
+from emodels_pipeline.document import Page
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction import stored_sites, write_results
+from emodels_pipeline.extraction.options import ExtractorOptions
+
+NAMES = [
+    f"{colour} {thing}"
+    for thing in ("Mug", "Kettle", "Teapot", "Pan", "Wok")
+    for colour in ("Red", "Big", "Steel", "Old")
+]
+
+
+def product(number, price="<span class=price>${}.50</span>", stock="<button>Add to cart</button>", sku="K-{}"):
+    html = f"""<title>{NAMES[number]}</title><nav><a href="/">Home</a></nav><main><h1>{NAMES[number]}</h1>
+        <p>{price.format(number + 10)}</p>{stock}<p>SKU: <b>{sku.format(number + 100)}</b></p></main>"""
+    return Page.from_html(html, f"https://shop.example/products/{number}")
+
+
+PLAIN = [product(number) for number in range(20)]
+
+
+def test_a_page_type_teaches_a_wrapper_and_gives_the_items_that_it_would_without():
+    odd = [
+        product(1, price="<del>$99.00</del> <span class=price>${}.50</span>"),
+        product(2, stock="<button disabled>Add to cart</button><p>Out of stock</p>"),
+        product(3, stock=""),
+        Page.from_html("<h1>Access denied</h1>", "https://shop.example/products/x"),
+    ]
+    pages = [*PLAIN[:12], *odd, *PLAIN[12:]]
+    run = Extractor.for_page_type("product").run(pages)
+    readings = list(run)
+    alone = list(Extractor.for_page_type("product", wrappers=False).extract_many(pages))
+    assert [reading.result.item for reading in readings] == [result.item for result in alone]
+    assert alone[12].item["offers"][0]["regularPrice"] == "99.00"
+    assert [reading.is_item for reading in readings[-9:]] == [False, *[True] * 8]
+    assert (readings[-1].by, readings[-1].result.evidence["name"].by, run.drifts) == ("wrapper t1-v1", "wrapper", [])
+    (path,) = run.save_wrappers()
+    assert [site.dataset for site in stored_sites()] == ["@product"]
+    assert Extractor.from_wrapper(path).extract(PLAIN[19]).item["price"] == "29.50"
+
+
+def test_pages_that_show_no_item_teach_nothing():
+    html = "<h1>About {0}</h1><p>We have sold {0} since 1990.</p>".format
+    run = Extractor.for_page_type("product").run(
+        Page.from_html(html(name), f"https://shop.example/{name}") for name in NAMES
+    )
+    assert {(reading.by, reading.is_item) for reading in run} == {("model", False)}
+    assert run.save_wrappers() == []
+
+
+def test_a_schemas_wrappers_are_stored_apart_from_anothers():
+    @dataclass
+    class Offer:
+        price: str = field(metadata={"type": "price"})
+        sku: str
+
+    run = Extractor.for_schema(Offer).run(PLAIN[:10])
+    assert [reading.result.item for reading in run][3] == {"price": "13.50", "sku": "K-103"}
+    run.save_wrappers()
+    assert Extractor.for_fields("price:price,sku").read(PLAIN[15]).wrapper == "t1-v1"
+    assert Extractor.for_fields("price:price").read(PLAIN[15]).wrapper is None
+
+
+def table(extractor, name, pages, **layout):
+    write_results(extractor.extract_many(pages), Path(name), extractor.table(**layout))
+    if name.endswith(".parquet"):
+        return pq.read_table(name).to_pylist()
+    with Path(name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("name", ["items.csv", "items.parquet"])
+def test_a_flat_table_has_plain_columns_that_can_be_picked(name):
+    extractor, pages = Extractor.for_page_type("product"), [PLAIN[0], Page("https://shop.example/a.pdf", b"%PDF-1.7")]
+    mug, paper = table(extractor, name, pages, flat=True)
+    assert (mug["url"], mug["price"], mug["availability"], "offers" in mug) == (PLAIN[0].url, "10.50", "InStock", False)
+    assert "not a web page" in paper["error"]
+    (row,) = table(extractor, name, pages, columns=["price", "name"])
+    assert list(row.items()) == [("price", "10.50"), ("name", "Red Mug")]
+    with pytest.raises(UsageError, match=r"Unknown column 'cost'.*price"):
+        extractor.table(columns=["cost"])
+
+
+def test_options_have_a_name_and_a_version_that_follows_their_file():
+    options = ExtractorOptions(schema=Path("shop.toml"))
+    versions = set()
+    for kind in ("price", "number", "price"):
+        Path("shop.toml").write_text(f'[fields.price]\ntype = "{kind}"')
+        versions.add(options.version)
+    assert (options.name, len(versions), options.build().fields) == ("shop", 2, ("price",))
+    with pytest.raises(UsageError, match="product reads one item a page"):
+        ExtractorOptions(page_type="product", records=True).build()
