@@ -146,7 +146,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=("accuracy", "speed"))
     parser.add_argument("sites", nargs="*")
-    parser.add_argument("--weights", type=lambda text: Path(text).absolute(), help="has a folder for each vertical, from `pretrain --without`")
+    parser.add_argument(
+        "--weights",
+        type=lambda text: Path(text).absolute(),
+        help="has a folder for each vertical, from `pretrain --without`",
+    )
     parser.add_argument("--keep", type=Path, help="a scratch folder to keep the crawls in, for the next run")
     arguments = parser.parse_args()
     with workspace(arguments.keep):

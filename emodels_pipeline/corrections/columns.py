@@ -52,7 +52,7 @@ class Columns:
     def of(cls, extractor: Extractor, keys: Keys = _page_key) -> Self:
         rows = list_field(extractor.types)
         types = dict(extractor.types[rows].fields if rows else extractor.types)
-        if (page_type := getattr(extractor, "page_type", None)) is None:
+        if (page_type := extractor.page_type) is None:
             return cls(types, {}, rows, keys)
         types |= {name: Field(kind, normalised=True) for name, kind in _PROTOCOL_KINDS.items()}
         return cls(types, page_type.paths, page_type.rows, keys)

@@ -11,7 +11,7 @@ from typing import Any
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
 from emodels_pipeline.document.align import Slice, align, find, leaves
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.extraction.baselines import style_of
+from emodels_pipeline.extraction.page_kinds import style_of
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import answer_key

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.corrections.lessons import picked_spans
@@ -51,7 +52,8 @@ def _records(own: Sequence[Standing]) -> Iterator[Record]:
     current = [one for one in own if one.page.saved == page.saved]
     for one in current:
         labels[one.item.row or 0][one.correction.field] = one.correction.value
-    for own_labels in [{page.rows: labels}] if page.rows else labels:
+    items: list[dict[str, Any]] = [{page.rows: labels}] if page.rows else labels
+    for own_labels in items:
         record = Record.aligned(document, own_labels, page.item_class, PERSON)
         picked = (picked_spans(document, one.correction) for one in current if one.item.row is None)
         spans = {**record.labelled.spans, **{name: spans for part in picked for name, spans in part.items()}}
