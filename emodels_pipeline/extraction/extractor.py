@@ -123,9 +123,13 @@ class Extractor:
         return cls(LoopReader(reader) if store else reader, store, model=reader.model, page_type=page_type)
 
     @property
+    def rows_key(self) -> str | None:
+        """The key of the item's list of rows, if it has one."""
+        return self.page_type.rows if self.page_type else list_field(self.types)
+
+    @property
     def is_list(self) -> bool:
-        """Whether a page's item is a list of rows."""
-        return bool(self.page_type.rows if self.page_type else list_field(self.types))
+        return self.rows_key is not None
 
     @property
     def store_name(self) -> str | None:

@@ -40,9 +40,7 @@ class LoopReader:
     def read(self, batch: Batch) -> Outcome:
         pages = [unreadable_result(page, self._model.nulls) or PageState(page) for page in batch.documents]
         loop = _Loop(self._model, [page for page in pages if isinstance(page, PageState)], batch.templates)
-        if batch.position is None:
-            loop.settle()
-        else:
+        if batch.position is not None and self._is_worth_learning(batch.position, len(pages)):
             loop.flag_streaks()
             # A check falls on the first page of a run, and again at a fixed interval.
             if -batch.position % SPOT_CHECK_PAGES < len(pages):
@@ -50,10 +48,16 @@ class LoopReader:
             loop.learn()
             loop.settle()
             loop.fill_gaps()
+        else:
+            loop.settle()
         loop.defer_to_model()
         releaser = Releaser(batch.kept)
         readings = [loop.reading(*page, releaser) for page in zip(batch.documents, pages, strict=True)]
         return Outcome(readings, tuple(loop.templates), releaser.held)
+
+    def _is_worth_learning(self, position: int, count: int) -> bool:
+        """A model that reads every page saves no time by teaching, so it teaches only as the site's pages double."""
+        return not self._model.reads_every_page or (position + count).bit_length() > position.bit_length()
 
 
 class _Loop:

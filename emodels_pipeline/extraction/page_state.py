@@ -135,8 +135,10 @@ class PageState:
         if not self.template:
             assert self.prediction, "a page that fits no template is read by the model"
             return self.prediction
-        baselines, overruled = self.template.baselines, self.overruled()
+        baselines, overruled = self.template.baselines, set(self.overruled())
         wrapped, predicted = self.template.wrapper.result(self.document, self.readings), self.prediction or Result("")
+        if self._yields:
+            overruled |= {name for name in baselines if predicted.item.get(name) != wrapped.item[name]}
         kept = {name for name, usual in baselines.items() if usual.confidence >= thresholds.get(name, 0)}
 
         def value(name: str) -> Value:

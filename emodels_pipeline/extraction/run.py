@@ -1,7 +1,7 @@
 """One pass over a stream of pages: in order, in flat memory, and the same on any number of workers."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +32,9 @@ class Run:
     started on the present ones, and started again if they do.
     """
 
-    def __init__(self, reader: Reader, store: WrapperStore | None, pages: Iterable[Page | Failure], workers: int) -> None:
+    def __init__(
+        self, reader: Reader, store: WrapperStore | None, pages: Iterable[Page | Failure], workers: int
+    ) -> None:
         if workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         self._reader = reader
@@ -58,14 +60,18 @@ class Run:
     def can_save(self) -> bool:
         return self._store is not None
 
-    def read_batch(self, documents: Sequence[Document]) -> list[Reading]:
-        """Read some parsed pages of one site now, in this process, going on from what earlier ones have taught."""
+    def read_batch(self, documents: Sequence[Document], expected: Container[str] | None = None) -> list[Reading]:
+        """Read some parsed pages of one site now, in this process, going on from what earlier ones have taught.
+
+        Given the URLs that are `expected` to show an item, no other page that shows none counts towards drift.
+        """
         if not documents:
             return []
         site = documents[0].page.site if self._reader.votes else ""
         position = self._advance(site, len(documents))
         outcome = self._reader.read(Batch(documents, self._templates.get(site, ()), position))
-        self._note(site, outcome)
+        watched = [one for one in outcome.readings if expected is None or one.is_item or one.result.url in expected]
+        self._note(site, outcome._replace(readings=watched))
         return outcome.readings
 
     def save_wrappers(self) -> list[Path]:
