@@ -3,6 +3,7 @@
 import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
+from emodels_pipeline.assets.corrections import corrections
 from emodels_pipeline.assets.partitions import DATASETS, TARGETS
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.assets.training import champion
@@ -28,7 +29,7 @@ class ExtractOptions(dg.Config):
 
 
 @dg.asset(
-    deps=[dg.AssetDep(site_wrappers, partition_mapping=dg.AllPartitionMapping())],
+    deps=[dg.AssetDep(asset, partition_mapping=dg.AllPartitionMapping()) for asset in (site_wrappers, corrections)],
     partitions_def=TARGETS,
     kinds={"scrapy", "parquet"},
     check_specs=[

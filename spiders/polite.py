@@ -116,13 +116,23 @@ class RobotsMiddleware:
 
 
 class PacedHandler(HTTP11DownloadHandler):
-    """Holds each request until its host's turn. Scrapy's own delays go by the host from before any redirect.
+    """Holds each request until its host's turn.
+
+    Scrapy's own limits go by the host from before any redirect, and let a burst of requests through all at once.
 
     A request may name, under `downloader` in its meta, a coroutine function that gets its response.
     """
 
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._turns: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(REQUESTS_PER_HOST))
+
     async def download_request(self, request: Request) -> Response:
-        pace = cast(PoliteSpider, self.crawler.spider).paces[urlparse_cached(request).netloc]
+        host = urlparse_cached(request).netloc
+        async with self._turns[host]:
+            return await self._download(request, cast(PoliteSpider, self.crawler.spider).paces[host])
+
+    async def _download(self, request: Request, pace: Pace) -> Response:
         while seconds := pace.wait(monotonic()):
             await asyncio.sleep(min(seconds, _LONGEST_SLEEP))
         if pace.has_given_up:

@@ -71,6 +71,8 @@ class TargetSettings(Section):
         given = sum(getattr(self, name) is not None for name in _EXTRACTORS)
         if given > 1 or not (given or self.records):
             raise ValueError("give exactly one of model, page_type, wrapper, fields and schema, or records = true")
+        if self.urls and self.output and self.urls.resolve() == Path(self.output).resolve():
+            raise ValueError("the output would replace the file of urls. Give it another name")
         return self
 
     @property

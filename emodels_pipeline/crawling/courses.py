@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from urllib.parse import urljoin
 
 from emodels_pipeline.crawling.findings import Findings
 from emodels_pipeline.crawling.reading import Fetched
 from emodels_pipeline.crawling.sitemaps import Sitemaps
 from emodels_pipeline.crawling.visits import Visitor
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.models.lists import next_page
 from emodels_pipeline.sites.frontier import Frontier
 from emodels_pipeline.sites.kinds import Lead
 from emodels_pipeline.sites.links import page_links
@@ -103,7 +103,7 @@ class Walk(Course):
         return False
 
     def _next_url(self, page: Fetched) -> str | None:
-        url = next((urljoin(page.visit.final_url, h) for h in page.document.tree.xpath("//*[@rel='next']/@href")), None)
+        url = next_page(page.document)
         url = url and clean_url(url, self._visitor.sessions)
         return url and on_host(url, self._scope.origin)
 

@@ -26,6 +26,7 @@ class Findings:
     shells: int = 0
     listed: int = 0
     forbidden: int = 0
+    starved: int = 0
     itemless: int = 0
     failures: Counter[str] = field(default_factory=Counter)
     failed: set[str] = field(default_factory=set)
@@ -51,7 +52,10 @@ class Findings:
             "came as an empty shell that scripts fill in. Try --render auto": self.shells,
         }
         return {
-            **{count: getattr(self, count) for count in ("pages", "unchanged", "requests", "listed", "forbidden")},
+            **{
+                count: getattr(self, count)
+                for count in ("pages", "unchanged", "requests", "listed", "forbidden", "starved")
+            },
             "failed": failed,
             "failures": dict(self.failures.most_common()),
             "not_found": len(self.gone),

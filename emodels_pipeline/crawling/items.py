@@ -15,7 +15,8 @@ from emodels_pipeline.sites.changes import PageText, State, changed_fields, is_s
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.item_table import ItemTable
-from emodels_pipeline.store.target_pages import Generation, PageStore, Visit, result_of
+from emodels_pipeline.store.target_pages import Generation, PageStore
+from emodels_pipeline.store.visit import Visit, result_of
 
 
 class TableUpdate:

@@ -19,7 +19,7 @@ from emodels_pipeline.sites.identity import Sighting, fingerprint
 from emodels_pipeline.sites.links import canonical_link
 from emodels_pipeline.sites.scope import Patterns
 from emodels_pipeline.sites.urls import address_of, on_host
-from emodels_pipeline.store.target_pages import Visit
+from emodels_pipeline.store.visit import Visit
 
 BATCH_PAGES = 64
 

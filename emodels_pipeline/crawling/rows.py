@@ -14,7 +14,7 @@ from emodels_pipeline.extraction.writers import is_table
 from emodels_pipeline.sites.urls import clean_url
 from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.records import digest_of
-from emodels_pipeline.store.target_pages import result_of
+from emodels_pipeline.store.visit import result_of
 
 # These say how the item was reached or read, and not what it is.
 _ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs"))

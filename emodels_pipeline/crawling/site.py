@@ -64,6 +64,7 @@ class SiteCrawl:
             items = (url for url, is_item in self._useful.items() if is_item and self._last)
             self._course = Course(self._frontier, items)
             yield from self._rounds()
+        self.findings.starved = sum(1 for _ in self._frontier.waiting())
         self._store.set_item_urls(self._item_urls(), Generation.NEW)
 
     def save_pages(self, kept: set[str]) -> None:

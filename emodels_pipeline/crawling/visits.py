@@ -16,7 +16,8 @@ from emodels_pipeline.sites.urls import address_of, clean_url, session_parameter
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.rendering import RenderChoice, url_template
 from emodels_pipeline.spiders.target import Answer, Fetcher
-from emodels_pipeline.store.target_pages import Generation, PageStore, Visit
+from emodels_pipeline.store.target_pages import Generation, PageStore
+from emodels_pipeline.store.visit import Visit
 
 NOT_HTML = "it is not an HTML page"
 SAYS_GONE = "it says that it does not exist"

@@ -4,18 +4,19 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
 
 from emodels_pipeline.sites.identity import Item, ItemIndex
-from emodels_pipeline.sites.kinds import Kind, Lead, Source, Tally, Traits
+from emodels_pipeline.sites.kinds import Kind, Lead, Source, Tally, Traits, source_of
 from emodels_pipeline.sites.links import Link
 from emodels_pipeline.sites.scope import Scope
-from emodels_pipeline.sites.urls import address_of, name_of, shape_of, without_paging
+from emodels_pipeline.sites.urls import address_of, name_of, shape_of
 
 # New kinds are no longer tried after this many tries in a row that led nowhere, and one more for so many items.
 _EXPLORING_TRIES = 24
 _ITEMS_PER_TRY = 25
-# Until the first item is found there is nothing to compare with, so everything is tried for this much longer.
+# If every kind is starved before the first item is found, they are all tried for this much longer.
 _FIRST_LENIENCY = 6
 _TRIES_AT_ONCE = 3
 _LONGEST_STARVED_QUEUE = 500
+_LONGEST_UNTRIED_QUEUE = 20
 _MOST_KINDS = 5000
 _MOST_KINDS_OF_A_LEAD = 3
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -37,6 +38,7 @@ class Frontier:
         self._in_flight: dict[Lead, list[str]] = {}
         self._keys_in_flight: set[str] = set()
         self._found = self._fruitless = 0
+        self._is_lenient = False
 
     def require(self, url: str) -> None:
         """Add a URL that must be asked for."""
@@ -64,9 +66,10 @@ class Frontier:
             lead = self._leads.get(link.url)
             if lead and (page.is_item_page or lead.is_taken):
                 self._credit_list(page, lead.item)
-            elif scope.allows(link.url) and (source := _source(page, url, link, next_url, scope)):
-                place = "" if source in (Source.ITEM_PAGE, Source.PAGER) else link.place
-                lead = self._queue(link.url, source, place, page)
+                if lead in self._in_flight and not page.is_item_page:
+                    lead.adopt(page)
+            elif scope.allows(link.url) and (source := source_of(page, url, link, next_url, scope)):
+                lead = self._queue(link.url, source, _place(page, link, source), page)
             if lead and link.url == next_url:
                 page.next = lead
         if page.is_fruitful and page.next:
@@ -85,9 +88,10 @@ class Frontier:
     def take(self, count: int) -> list[Lead]:
         """Return up to `count` leads. None, while there are some in flight, means that their reports are needed."""
         taken = self.take_required(count)
+        self._is_lenient |= not (self._found or self._in_flight or self._open_kinds())
         kinds = self._open_kinds()
         for kind in kinds:
-            if _is_trusted(kind):
+            if kind.is_trusted:
                 taken += self._take_from(kind, count - len(taken))
         # What is still in flight may make the doubtful kinds needless: a facet seems fruitful until the list is read.
         if not self._in_flight:
@@ -110,6 +114,7 @@ class Frontier:
         if is_new:
             self._found += 1
             lead.kind.gives_items = True
+            lead.kind.template.wins += 1
             self._credit(lead)
         if lead.parent:
             self._credit_list(lead.parent, item)
@@ -125,7 +130,7 @@ class Frontier:
         """A page that could not be read says nothing of its kind."""
         self._land(lead)
         lead.kind.count_tries(-1)
-        self._fruitless = max(self._fruitless - _is_exploring(lead.kind), 0)
+        self._fruitless = max(self._fruitless - lead.kind.is_exploring, 0)
 
     def retake(self, url: str) -> None:
         """Ask again for a URL that has been reported."""
@@ -155,13 +160,14 @@ class Frontier:
         if traits not in self._kinds:
             names = [("shape", traits.shape), *(("parameter", name) for name in traits.parameters)]
             shared = tuple(self._tallies[name] for name in names)
-            self._kinds[traits] = Kind(traits, shared, self._tallies["place", place] if place else Tally())
+            template = self._tallies[traits.shape, "&".join(sorted(traits.parameters))]
+            self._kinds[traits] = Kind(traits, shared, self._tallies["place", place] if place else Tally(), template)
         return self._kinds[traits]
 
     def _queue(self, url: str, source: Source, place: str, parent: Lead | None) -> Lead | None:
         kind = self._kind(url, source, place)
         if (lead := self._leads.get(url)) is None:
-            if url not in self._useful and len(kind) >= _LONGEST_STARVED_QUEUE and not self._is_open(kind):
+            if url not in self._useful and self._is_full(kind):
                 return None
             lead = self._leads[url] = Lead(url, kind, parent)
             if url in self._useful:
@@ -169,37 +175,42 @@ class Frontier:
             else:
                 kind.push(lead)
         elif not lead.is_taken:
-            if parent and (lead.parent is None or lead.parent.is_item_page):
-                lead.parent = parent
+            if parent:
+                lead.adopt(parent)
             if kind is not lead.kind and kind not in lead.other_kinds and len(lead.other_kinds) < _MOST_KINDS_OF_A_LEAD:
                 lead.other_kinds += (kind,)
                 kind.push(lead)
         return lead
 
+    def _is_full(self, kind: Kind) -> bool:
+        """Every item's page brings links of its own, such as to its reviews, so those are kept only to be tried."""
+        if kind.traits.source is Source.ITEM_PAGE and kind.is_exploring:
+            return len(kind) >= _LONGEST_UNTRIED_QUEUE
+        return len(kind) >= _LONGEST_STARVED_QUEUE and not self._is_open(kind)
+
     def _allowance(self, kind: Kind) -> int:
-        leniency = 1 if self._found else _FIRST_LENIENCY
+        leniency = _FIRST_LENIENCY if self._is_lenient and not self._found else 1
         allowance = kind.allowance(leniency)
-        if _is_exploring(kind):
-            left = leniency * _EXPLORING_TRIES + self._found // _ITEMS_PER_TRY - self._fruitless
-            allowance = min(allowance, left)
+        if kind.is_exploring:
+            common = leniency * _EXPLORING_TRIES + self._found // _ITEMS_PER_TRY
+            # What only items link to is seldom a way to more of them.
+            common //= 2 if kind.traits.source is Source.ITEM_PAGE else 1
+            allowance = min(allowance, common - self._fruitless)
         return allowance if kind.tally.wins else min(allowance, _TRIES_AT_ONCE)
 
     def _is_open(self, kind: Kind) -> bool:
         return len(kind) > 0 and self._allowance(kind) > 0
 
     def _open_kinds(self) -> list[Kind]:
-        return sorted(filter(self._is_open, self._kinds.values()), key=_turn)
+        return sorted(filter(self._is_open, self._kinds.values()), key=Kind.turn)
 
     def _take_from(self, kind: Kind, count: int) -> list[Lead]:
         taken: list[Lead] = []
         held: list[Lead] = []
         count = min(count, self._allowance(kind))
         while len(taken) < count and len(held) < count and (lead := kind.pop()):
-            if kind.traits.source is not Source.TWIN and (twins := self._items.twins(lead.url)):
-                parts = " ".join(part for part, _ in twins)
-                self._kind(lead.url, Source.TWIN, f"{kind.traits.source is Source.SITEMAP} {parts}").push(lead)
-                if lead.parent:
-                    self._credit_list(lead.parent, twins[0][1])
+            if (other := self._kind_as_twin(lead, kind)) is not kind:
+                other.push(lead)
             elif kind.gives_items and not self._keys_in_flight.isdisjoint(self._items.keys(lead.url)):
                 held.append(lead)
             else:
@@ -209,10 +220,21 @@ class Frontier:
             kind.push(lead)
         return taken
 
+    def _kind_as_twin(self, lead: Lead, kind: Kind) -> Kind:
+        """Return the kind that a lead belongs to, now that more items are known than when it was queued."""
+        is_list = kind.traits.source is Source.PAGER or (kind.tally.wins and not kind.gives_items)
+        if is_list or not (twins := self._items.twins(lead.url)):
+            return lead.kind if kind.traits.source is Source.TWIN else kind
+        if lead.parent:
+            self._credit_list(lead.parent, twins[0][1])
+        # A sitemap seldom lists an item twice, so its twins are judged apart.
+        parts = [*(part for part, _ in twins), *["sitemap"] * (lead.kind.traits.source is Source.SITEMAP)]
+        return self._kind(lead.url, Source.TWIN, " ".join(parts))
+
     def _take(self, lead: Lead) -> Lead:
         lead.is_taken = True
         lead.kind.count_tries(1)
-        self._fruitless += _is_exploring(lead.kind)
+        self._fruitless += lead.kind.is_exploring
         self._in_flight[lead] = self._items.keys(lead.url)
         self._keys_in_flight.update(self._in_flight[lead])
         return lead
@@ -228,7 +250,7 @@ class Frontier:
     def _credit(self, page: Lead | None) -> None:
         """Count a win for a page and for those that led to it."""
         while page and not page.is_fruitful:
-            if _is_exploring(page.kind):
+            if page.kind.is_exploring:
                 self._fruitless = 0
             page.is_fruitful = True
             page.kind.count_win()
@@ -237,33 +259,8 @@ class Frontier:
             page = page.parent
 
 
-def _source(page: Lead, url: str, link: Link, next_url: str | None, scope: Scope) -> Source | None:
-    if link.url == next_url or without_paging(link.url) == without_paging(url):
-        return Source.REFINEMENT if page.kind.traits.source is Source.REFINEMENT else Source.PAGER
-    if not scope.contains(link.url):
-        return None if page.is_item_page or link.is_in_frame else Source.OUTSIDE
-    if page.is_item_page:
-        return Source.ITEM_PAGE
-    address = address_of(link.url)
-    if address.parameters:
-        return Source.REFINEMENT if address.steps == without_paging(url).steps else Source.PAGE
-    is_start = page.kind.traits.source is Source.START
-    return Source.MENU if is_start and "#" not in shape_of(address) else Source.PAGE
-
-
-def _is_trusted(kind: Kind) -> bool:
-    if kind.traits.source is Source.SITEMAP or kind.gives_items:
-        return True
-    return kind.tally.wins > 0 and kind.traits.source.rank < Source.REFINEMENT.rank
-
-
-def _is_exploring(kind: Kind) -> bool:
-    """Tell whether nothing speaks for a kind, so that its tries come out of the crawl's common allowance."""
-    is_finite = kind.traits.source in (Source.SITEMAP, Source.MENU, Source.PAGER, Source.TWIN)
-    return not (is_finite or kind.tally.wins or kind.place.wins > kind.place.dry)
-
-
-def _turn(kind: Kind) -> tuple[bool, int, bool, int, int]:
-    traits = kind.traits
-    is_listed = traits.source is Source.SITEMAP
-    return not (is_listed or kind.gives_items), traits.source.rank, _is_exploring(kind), kind.tally.dry, -len(kind)
+def _place(page: Lead, link: Link, source: Source) -> str:
+    """The next pages of a facet stand where the facet does, and so are judged apart from those of a category."""
+    if source is Source.PAGER:
+        return page.kind.traits.place
+    return "" if source is Source.ITEM_PAGE else link.place

@@ -8,6 +8,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from emodels_pipeline.sites.identity import Item
+from emodels_pipeline.sites.links import Link
+from emodels_pipeline.sites.scope import Scope
+from emodels_pipeline.sites.urls import address_of, shape_of, without_paging
 
 # Each fruitful page earns its kind more tries, up to enough to keep the downloads busy.
 _TRIES_PER_WIN = 2
@@ -16,17 +19,20 @@ _MOST_EARNED_TRIES = 150
 
 
 class Source(Enum):
-    """Where a URL was found, in the order in which untried kinds are tried. The number is the kind's patience."""
+    """Where a URL was found. Its kind is first tried in order of `rank`, and starved after `patience` tries in vain.
 
-    START = -1, 0
-    SITEMAP = 0, 10
-    PAGER = 1, 4
-    MENU = 2, 40
-    PAGE = 3, 6
-    REFINEMENT = 4, 3
-    OUTSIDE = 5, 3
-    ITEM_PAGE = 6, 3
-    TWIN = 7, 3
+    A refinement differs from the page that links to it only in its query. A twin shares a key with a known item's URL.
+    """
+
+    START = 0, 0
+    SITEMAP = 1, 8
+    OUTSIDE_CATEGORY = 2, 3
+    PAGER = 3, 4
+    MENU = 4, 40
+    PAGE = 5, 6
+    REFINEMENT = 6, 3
+    ITEM_PAGE = 7, 3
+    TWIN = 8, 3
 
     def __init__(self, rank: int, patience: int) -> None:
         self.rank = rank
@@ -69,24 +75,49 @@ class Lead:
         """The first page counts as a list whatever it shows, since everything hangs on its links."""
         return self.item is not None and self.kind.traits.source is not Source.START
 
+    def adopt(self, parent: "Lead") -> None:
+        """Have the first list that links to it get the credit for it."""
+        if self.parent is None or self.parent.is_item_page:
+            self.parent = parent
+
 
 @dataclass(slots=True, eq=False)
 class Kind:
     """URLs that are alike, those that wait among them, and how the others did.
 
     `shared` has the tallies of its shape and its parameters, which other kinds add to: once `sort` has led nowhere, its
-    combinations with other facets are not tried one by one.
+    combinations with other facets are not tried one by one. `place` is the tally of all the links that stand where its
+    own do, and `template` counts the items at URLs that are spelled as its own are.
     """
 
     traits: Traits
     shared: tuple[Tally, ...] = ()
     place: Tally = field(default_factory=Tally)
+    template: Tally = field(default_factory=Tally)
     tally: Tally = field(default_factory=Tally)
     gives_items: bool = False
     _waiting: list[tuple[int, int, Lead]] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self._waiting)
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its URLs can be asked for without waiting to see what others give."""
+        if self.traits.source is Source.SITEMAP or self.gives_items:
+            return True
+        return self.tally.wins > 0 and self.traits.source.rank < Source.REFINEMENT.rank
+
+    @property
+    def is_exploring(self) -> bool:
+        """Whether nothing speaks for it, so that its tries come out of the crawl's common allowance."""
+        is_finite = self.traits.source in (Source.SITEMAP, Source.MENU, Source.PAGER, Source.TWIN)
+        return not (is_finite or self.tally.wins or self.template.wins or self.place.wins > self.place.dry)
+
+    def turn(self) -> tuple[bool, int, bool, int, int]:
+        """Order kinds: those that give items first, and among the untried, those that most links are of."""
+        leads_to_items = self.traits.source is Source.SITEMAP or self.gives_items
+        return not leads_to_items, self.traits.source.rank, self.is_exploring, self.tally.dry, -len(self)
 
     def push(self, lead: Lead) -> None:
         """Deeper pages of a kind come first, and the rest in no order, so that the first few are a fair sample."""
@@ -106,7 +137,7 @@ class Kind:
         source = self.traits.source
         patience = leniency * source.patience
         if source is Source.SITEMAP:
-            patience += math.isqrt(len(self._waiting))
+            patience += math.isqrt(len(self._waiting)) // 2
         elif not self.tally.wins and any(not trait.wins and trait.dry >= 2 * patience for trait in self.shared):
             return 0
         earned = self.tally.wins * (_TRIES_PER_ITEM if self.gives_items else _TRIES_PER_WIN)
@@ -119,3 +150,18 @@ class Kind:
     def count_win(self) -> None:
         for tally in (self.tally, self.place, *self.shared):
             tally.wins, tally.dry = tally.wins + 1, 0
+
+
+def source_of(page: Lead, url: str, link: Link, next_url: str | None, scope: Scope) -> Source | None:
+    """Say how a link stands on a page that answered at `url`, or return None if it is not to be followed."""
+    if link.url == next_url or without_paging(link.url) == without_paging(url):
+        return Source.REFINEMENT if page.kind.traits.source is Source.REFINEMENT else Source.PAGER
+    if not scope.contains(link.url):
+        return None if page.is_item_page or link.is_in_frame else Source.OUTSIDE_CATEGORY
+    if page.is_item_page:
+        return Source.ITEM_PAGE
+    address = address_of(link.url)
+    if address.parameters:
+        return Source.REFINEMENT if address.steps == without_paging(url).steps else Source.PAGE
+    is_start = page.kind.traits.source is Source.START
+    return Source.MENU if is_start and "#" not in shape_of(address) else Source.PAGE

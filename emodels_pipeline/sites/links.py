@@ -10,7 +10,8 @@ from urllib.parse import urljoin
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.sites.urls import address_of, clean_url, on_host
+from emodels_pipeline.fields.url import base_url
+from emodels_pipeline.sites.urls import clean_url, on_host
 
 _NOFOLLOW = re.compile(r"\b(?:nofollow|none)\b", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
@@ -45,9 +46,9 @@ def page_links(document: Document, origin: str, sessions: frozenset[str] = froze
     for meta in document.tree.iter("meta"):
         if meta.get("name", "").lower() == "robots" and forbids_following(meta.get("content", "")):
             return
-    base = _base(document)
+    base = base_url(document)
     # Links from the root are the same on every page, so they are cleaned once.
-    root = address_of(base).origin
+    root = "/".join(base.split("/")[:3])
     for element in document.tree.iter("a", "area", "link"):
         href, rel = element.get("href", "").strip(), element.get("rel", "").lower()
         if not href or href[0] == "#" or "nofollow" in rel or (element.tag == "link" and rel != "next"):
@@ -65,13 +66,8 @@ def forbids_following(directives: str) -> bool:
 def canonical_link(document: Document, sessions: frozenset[str] = frozenset()) -> str | None:
     for link in document.tree.iter("link"):
         if "canonical" in link.get("rel", "").lower().split() and (href := link.get("href", "").strip()):
-            return _resolve(_base(document), href, sessions)
+            return _resolve(base_url(document), href, sessions)
     return None
-
-
-def _base(document: Document) -> str:
-    href = next((element.get("href") for element in document.tree.iter("base")), None)
-    return (href and _resolve(document.url, href.strip(), frozenset())) or document.url
 
 
 @lru_cache(maxsize=4096)

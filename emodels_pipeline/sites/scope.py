@@ -8,7 +8,8 @@ from emodels_pipeline.sites.urls import address_of, without_paging
 # Following such a link does something.
 _ACTION = re.compile(
     r"[/?&=](?:add[-_]?to[-_]?(?:cart|basket|bag|wishlist|compare)|(?:cart|basket|wishlist)/(?:add|remove)"
-    r"|(?:log|sign)[-_]?(?:out|off)|buy_now|unsubscribe)(?:$|[/?&=.])",
+    r"|(?:log|sign)[-_]?(?:out|off)|buy_now|unsubscribe)(?:$|[/?&=.])"
+    r"|/(?:cart|basket|checkout|wishlist)(?:\.\w+|/)?\?",
     re.IGNORECASE,
 )
 _NOT_A_PAGE = re.compile(

@@ -17,7 +17,7 @@ import pyarrow as pa
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.formats import Manifest, open_parquet, schema_of
-from emodels_pipeline.terminal import counted
+from emodels_pipeline.terminal import counted, json_line
 
 _ITEM_COLUMNS = {
     "target": pa.string(),
@@ -75,7 +75,7 @@ class StoredItem(NamedTuple):
         return cls(**format_1 | row | {name: json.loads(row[name]) for name in ("item", "evidence")})
 
     def as_row(self) -> dict[str, Any]:
-        texts = {name: json.dumps(getattr(self, name), ensure_ascii=False) for name in ("item", "evidence")}
+        texts = {name: json_line(getattr(self, name)) for name in ("item", "evidence")}
         return self._asdict() | texts
 
 
@@ -118,6 +118,7 @@ class Extraction(Manifest):
     unchanged: int = 0
     not_found: int = 0
     forbidden: int = 0
+    starved: int = 0
     listed: int = 0
     failures: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
     kept: int = 0
@@ -181,7 +182,8 @@ class Extraction(Manifest):
         if self.gaps:
             yield f"Warning: the crawl did not see the whole site: {'; '.join(self.gaps)}."
         elif self.requests:
-            yield "The crawl saw the whole site: it went on until new items stopped coming."
+            left = f", but for {counted(self.starved, 'URL')} of kinds that gave no new items" if self.starved else ""
+            yield f"The crawl saw the whole site{left}."
         if self.kept:
             yield f"The table also keeps {counted(self.kept, 'item')} from earlier crawls."
 

@@ -13,6 +13,7 @@ from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.store import extracted
 from emodels_pipeline.store.extracted import Change, Extraction, StoredItem
 from emodels_pipeline.store.formats import RowWriter
+from emodels_pipeline.terminal import json_line
 
 # A query that began before a reading may still have the table of the one before it open.
 _TABLES_KEPT = 2
@@ -84,4 +85,6 @@ def _item(row: str) -> StoredItem:
 
 
 def _spelled(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    return None if value is None else json_line(value)

@@ -5,28 +5,28 @@ adds its pages beside the stored ones, and they take their place in one step whe
 short, so readers need no lock.
 """
 
-import hashlib
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from emodels_pipeline.atomic import atomic_path, make_folder
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.document.result import Evidence, Proof, Result
+from emodels_pipeline.document.result import Result
 from emodels_pipeline.errors import EmodelsError, disk_fault
 from emodels_pipeline.store.extracted import current_items, target_folder
 from emodels_pipeline.store.formats import check_version
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import page_files, read_page_file
+from emodels_pipeline.store.visit import Visit
 
 # A crawl that was killed longer ago than this starts afresh, since its pages are stale.
 RESUMABLE_FOR = timedelta(hours=12)
@@ -46,42 +46,6 @@ class Generation(IntEnum):
     UNFINISHED = 2
 
 
-@dataclass
-class Visit:
-    """A fetch of `url`, which answered at `final_url`. `digest` names its body.
-
-    `result` is the extractor's own, as JSON, if the page shows an item; `reader` is that extractor's version. If the
-    page stands for its item in the table, it has an `item_url`. A useful page gave an item or led to one.
-    """
-
-    url: str
-    final_url: str
-    site: str
-    digest: str
-    content_type: str
-    fetched_at: datetime
-    lastmod: str | None = None
-    etag: str | None = None
-    last_modified: str | None = None
-    is_rendered: bool = False
-    may_follow: bool = True
-    reader: str = ""
-    read_by: str = ""
-    is_by_wrapper: bool = False
-    result: str | None = None
-    item_url: str | None = None
-    is_useful: bool = False
-
-    @classmethod
-    def of(cls, url: str, page: Page, **others: Any) -> "Visit":
-        digest = hashlib.sha256(page.body).hexdigest()[:32]
-        return cls(url, page.url, page.site, digest, page.content_type, page.fetched_at or datetime.now(UTC), **others)
-
-    def own_result(self) -> Result:
-        line = json.loads(self.result or '{"item": {}, "evidence": {}}')
-        return result_of(self.item_url or self.final_url, line["item"], line["evidence"])
-
-
 class StoredReading(NamedTuple):
     """A page that shows an item, and the extractor's own result for it, under the item's URL."""
 
@@ -98,6 +62,11 @@ _TABLES = f"""
     CREATE TABLE bodies (digest PRIMARY KEY, size, packed);
     CREATE TABLE missed (url PRIMARY KEY) WITHOUT ROWID;
 """
+_UPSERT = (
+    f"INSERT INTO visits VALUES (?{', ?' * len(_COLUMNS)}) ON CONFLICT DO UPDATE SET "
+    f"{', '.join(f'{name} = excluded.{name}' for name in _COLUMNS)}"
+)
+_DROP_UNUSED_BODIES = "DELETE FROM bodies WHERE digest NOT IN (SELECT digest FROM visits)"
 
 
 class PageStore:
@@ -185,10 +154,22 @@ class PageStore:
             )
             self._db.execute("DELETE FROM visits WHERE generation <> 1")
             self._db.execute("UPDATE visits SET generation = 0")
-            self._db.execute("DELETE FROM bodies WHERE digest NOT IN (SELECT digest FROM visits)")
+            self._db.execute(_DROP_UNUSED_BODIES)
             self._db.execute("DELETE FROM missed")
             self._db.executemany("INSERT OR IGNORE INTO missed VALUES (?)", zip(missed))
             self._db.execute("DELETE FROM missed WHERE url IN (SELECT url FROM visits)")
+
+    def sites(self) -> list[tuple[str, str]]:
+        """Return each URL with its site, in whichever generation it is."""
+        return self._db.execute("SELECT url, site FROM visits UNION SELECT url, '' FROM missed").fetchall()
+
+    def erase(self, urls: Sequence[str]) -> None:
+        """Delete pages, and leave no trace of them in the file."""
+        with self._db:
+            for table in ("visits", "missed"):
+                self._db.executemany(f"DELETE FROM {table} WHERE url = ?", zip(urls))
+            self._db.execute(_DROP_UNUSED_BODIES)
+        self._db.execute("VACUUM")
 
     def _select(self, condition: str, *values: object) -> Iterator[Visit]:
         """Read a few rows at a time, since an open cursor would keep a writer waiting."""
@@ -199,12 +180,6 @@ class PageStore:
                 visit = Visit(*cells)
                 visit.fetched_at = datetime.fromisoformat(cells[_COLUMNS.index("fetched_at")])
                 yield visit
-
-
-_UPSERT = (
-    f"INSERT INTO visits VALUES (?{', ?' * len(_COLUMNS)}) ON CONFLICT DO UPDATE SET "
-    f"{', '.join(f'{name} = excluded.{name}' for name in _COLUMNS)}"
-)
 
 
 @contextmanager
@@ -263,15 +238,3 @@ def _create(target: str, path: Path) -> None:
                     visit.item_url, visit.read_by, visit.is_useful = item.url, item.read_by, True
                 store.put(visit, page, Generation.STORED)
             store.flush()
-
-
-def result_of(url: str, item: dict[str, Any], evidence: dict[str, Any]) -> Result:
-    """Make a result again from its JSON."""
-    return Result(url, item, lambda: {name: _proof(part) for name, part in evidence.items()})
-
-
-def _proof(data: Any) -> Proof:
-    if isinstance(data, dict):
-        is_evidence = isinstance(data.get("text"), str)
-        return Evidence(**data) if is_evidence else {name: _proof(part) for name, part in data.items()}
-    return data and [_proof(part) for part in data]

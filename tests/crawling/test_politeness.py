@@ -57,6 +57,21 @@ def test_retry_after_pauses_the_whole_crawl(open_shop, one_spider):
     assert 1 <= len(refused) <= 4
 
 
+def test_no_more_than_four_requests_are_under_way(open_shop, one_spider):
+    shop, under_way, counts = open_shop(40, sitemap=True), set(), []
+
+    def slow(request):
+        under_way.add(request.target)
+        counts.append(len(under_way))
+        time.sleep(0.02)
+        under_way.remove(request.target)
+        return shop.page(request)
+
+    shop.routes["*"] = slow
+    assert crawl(shop).items == 40
+    assert max(counts) <= 4
+
+
 @pytest.mark.parametrize(
     ("routes", "cause"),
     [

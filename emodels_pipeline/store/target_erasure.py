@@ -1,0 +1,37 @@
+"""Deleting one site's pages and items from every target, as a takedown requires."""
+
+from pathlib import Path
+
+from emodels_pipeline.document.page import site_of
+from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.removal import Removal, Row, key_rows
+from emodels_pipeline.store.target_pages import page_store
+
+
+def erase_site(site: str, removal: Removal) -> None:
+    """A target that has nothing else goes whole. One that watches other sites too keeps theirs."""
+    for folder in sorted(target_folder("").glob("[!.]*/")):
+        with write_lock(folder):
+            _erase(site, folder, removal)
+
+
+def _erase(site: str, folder: Path, removal: Removal) -> None:
+    def is_other(row: Row) -> bool:
+        return site not in (row.get("site"), site_of(row["url"]))
+
+    tables = sorted(folder.glob("[!.]*/*.parquet"))
+    verdicts = {is_other(row) for path in tables for row in key_rows(path)}
+    with page_store(folder.name) as store:
+        pages = {url: is_other({"url": url, "site": named}) for url, named in store.sites()}
+        verdicts.update(pages.values())
+        if verdicts == {True, False}:
+            erased = [url for url, is_kept in pages.items() if not is_kept]
+            removal.counts["target pages"] += len(erased)
+            if not removal.dry_run:
+                store.erase(erased)
+            for path in tables:
+                removal.rows("items", path, is_other)
+            removal.path("logs", folder / "crawl.log")
+    if verdicts == {False}:
+        removal.path("targets", folder)
