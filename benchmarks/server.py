@@ -1,6 +1,7 @@
 """`emodels serve` under load, beside `emodels extract` on the same URLs, and the client's memory on a long input.
 
-Arguments: the number of queries (5,000), and the page type (product). Linux only.
+Arguments: the number of queries for the demo's small pages (5,000), and the page type (product). The real pages of
+`shops` get a twentieth as many. Linux only.
 """
 
 import asyncio
@@ -17,12 +18,12 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks.harness import emodels, print_table
+from benchmarks.harness import corpus_rows, emodels, print_table
 from emodels_pipeline.autoextract import Request, aio
 from emodels_pipeline.autoextract.stats import AggStats
 from emodels_pipeline.spiders.demo import SHOPS
-from tests.autoextract.serving import answering
 from tests.mockserver import MockServer
+from tests.server.serving import answering
 
 CONNECTIONS = 20
 WARM_UP = 60
@@ -65,9 +66,8 @@ def cpu_seconds(process: psutil.Process) -> float:
     return sum(sum(member.cpu_times()[:2]) for member in family(process))
 
 
-def against_extract(count: int, page_type: str, folder: Path) -> dict[str, object]:
+def against_extract(bodies: list[bytes], count: int, page_type: str, folder: Path) -> dict[str, object]:
     """Compare a server that has started with the command less what it takes for one page."""
-    bodies = [labelled.page.body for shop in SHOPS for labelled in shop.pages(20)]
     with MockServer({f"/{number}": bodies[number % len(bodies)] for number in range(count)}) as site:
         urls = list(map(site.url, site.routes))
         (folder / "urls.txt").write_text("\n".join(urls))
@@ -82,7 +82,7 @@ def against_extract(count: int, page_type: str, folder: Path) -> dict[str, objec
         "CPU-seconds to start, serve and extract": f"{cpu_to_start:.1f}, {start.cpu_seconds:.1f}",
         "Pages a second, serve": count / seconds,
         "Pages a second, extract": count / (batch.seconds - start.seconds),
-        "Throughput of serve to extract (target 0.8)": (batch.seconds - start.seconds) / seconds,
+        "Throughput of serve to extract (target 0.85)": (batch.seconds - start.seconds) / seconds,
         "The same by CPU time": (batch.cpu_seconds - start.cpu_seconds) / cpu,
     }
 
@@ -106,11 +106,15 @@ def client_megabytes(count: int, folder: Path) -> int:
 
 
 def main(count: str = "5000", page_type: str = "product") -> None:
+    small = [labelled.page.body for shop in SHOPS for labelled in shop.pages(20)]
+    real = [row["body"] for row in corpus_rows("shops")]
     with TemporaryDirectory() as folder:
-        figures = against_extract(int(count), page_type, Path(folder))
-        for lines in (20 * int(count), 200 * int(count)):
-            figures[f"Client, {lines:,} lines"] = f"{client_megabytes(lines, Path(folder))} MB"
-    print_table((f"{page_type}, {CONNECTIONS} connections", "Result"), figures.items())
+        demo = against_extract(small, int(count), page_type, Path(folder))
+        shops = against_extract(real, int(count) // 20, page_type, Path(folder))
+        header = (f"{page_type}, {CONNECTIONS} connections", "The demo's pages", "Real pages")
+        print_table(header, [(name, figure, shops[name]) for name, figure in demo.items()])
+        sizes = (20 * int(count), 200 * int(count))
+        print_table(("Client, lines", "MB"), [(f"{lines:,}", client_megabytes(lines, Path(folder))) for lines in sizes])
 
 
 if __name__ == "__main__":

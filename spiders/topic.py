@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from scrapy import Request
-from scrapy.exceptions import CloseSpider, DownloadCancelledError, DownloadTimeoutError, IgnoreRequest
+from scrapy.exceptions import CloseSpider, DownloadCancelledError, DownloadTimeoutError
 from scrapy.http import HtmlResponse, Response
 from scrapy.linkextractors import LinkExtractor
 
@@ -19,9 +19,9 @@ from emodels_pipeline.document import Page
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.fetch import MAX_REDIRECTS, REQUESTS_PER_HOST
-from emodels_pipeline.sources.inputs import status_fault
-from emodels_pipeline.spiders.polite import PoliteSpider
+from emodels_pipeline.sources.downloads import status_fault
+from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST
+from emodels_pipeline.spiders.polite import Forbidden, PoliteSpider
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.terminal import track
 from emodels_pipeline.topics.frontier import Frontier, Lead, rate_links
@@ -40,11 +40,7 @@ class TopicSpider(PoliteSpider):
     """
 
     name = "emodels_topic"
-    custom_settings = {  # noqa: RUF012 (Scrapy declares it as an instance variable)
-        "COOKIES_ENABLED": False,
-        "REDIRECT_MAX_TIMES": MAX_REDIRECTS,
-        "RETRY_TIMES": 1,
-    }
+    custom_settings = {"COOKIES_ENABLED": False}  # noqa: RUF012 (Scrapy declares it as an instance variable)
 
     def __init__(self, topic: dict[str, Any], urls: Sequence[str]) -> None:
         super().__init__()
@@ -81,10 +77,10 @@ class TopicSpider(PoliteSpider):
         language = self._topic.language
         headers = {"Accept-Language": f"{language}, *;q=0.5"} if language else {}
         try:
-            return await self.crawler.engine.download_async(Request(url, headers=headers))
+            return await self.download(Request(url, headers=headers))
+        except Forbidden:
+            return Skipped(url, FORBIDDEN)
         except Exception as error:  # Each middleware and protocol has errors of its own.
-            if isinstance(error, IgnoreRequest) and "robots.txt" in str(error):
-                return Skipped(url, FORBIDDEN)
             return Failure(url, f"{url} cannot be downloaded: {_explain(error)}.")
 
     def _read(self, response: Response, lead: Lead, position: int, goes_on: bool) -> Outcome:

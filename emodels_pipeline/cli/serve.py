@@ -2,6 +2,8 @@ from typing import Annotated
 
 import typer
 
+from emodels_pipeline.cli.extract import Render
+
 
 def command(
     host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a key.")] = "127.0.0.1",
@@ -16,8 +18,9 @@ def command(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Processes that extract. By default one for each core, up to 4.")
     ] = None,
+    render: Render = "never",
 ) -> None:
-    """Serve articles, products, job postings and your champions in the AutoExtract protocol."""
+    """Serve the page types and your champions, in the protocols of the Zyte API and of AutoExtract."""
     from emodels_pipeline.server import serve
 
-    serve(host, port, api_key or (), allow_private, workers)
+    serve(host, port, api_key or (), allow_private, workers, render)

@@ -5,10 +5,8 @@ import secrets
 from ipaddress import ip_address
 
 from fastapi import Request
-from fastapi.openapi.models import HTTPBase
-from fastapi.security.base import SecurityBase
 
-from emodels_pipeline.server.protocol import Problem
+from emodels_pipeline.server.errors import Problem
 
 
 def is_loopback(host: str) -> bool:
@@ -26,20 +24,16 @@ def _user_name(authorization: str) -> bytes:
         return b""
 
 
-class _Access(SecurityBase):
-    """FastAPI's `HTTPBasic` would refuse a bad header in its own format, not the protocol's."""
-
-    model = HTTPBase(scheme="basic", description="The API key as the user name, and an empty password.")
-    scheme_name = "apiKey"
-
-    async def __call__(self, request: Request) -> None:
-        if keys := request.app.state.keys:
-            given = _user_name(request.headers.get("Authorization", ""))
-            if not any(secrets.compare_digest(given, key.encode()) for key in keys):
-                raise Problem("unauthorized", "The API key is missing or wrong. Send it as HTTP Basic's user name.")
-        # A web site can point a name of its own at 127.0.0.1, and then its scripts could use this server.
-        elif not is_loopback(request.url.hostname or ""):
-            raise Problem("unauthorized", "Without --api-key, the server answers only as localhost or 127.0.0.1.")
+def check_access(request: Request) -> None:
+    if keys := request.app.state.keys:
+        given = _user_name(request.headers.get("Authorization", ""))
+        if not any(secrets.compare_digest(given, key.encode()) for key in keys):
+            raise Problem("unauthorized", "The API key is missing or wrong. Send it as HTTP Basic's user name.")
+    # A web site can point a name of its own at 127.0.0.1, and then its scripts could use this server.
+    elif not is_loopback(request.url.hostname or ""):
+        raise Problem("unauthorized", "Without --api-key, the server answers only as localhost or 127.0.0.1.")
 
 
-check_access = _Access()
+def may_relay(request: Request) -> bool:
+    """A server with no key may still have a reverse proxy before it, which then tells the client's own address."""
+    return bool(request.app.state.keys) or is_loopback(request.client.host if request.client else "")

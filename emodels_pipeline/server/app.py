@@ -1,42 +1,47 @@
 """The HTTP routes, and what is refused before any query is read."""
 
 import asyncio
-import base64
-import hashlib
 import json
-import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
-from importlib.resources import files
-from typing import Any
+from typing import Any, NoReturn
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi import APIRouter, FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from emodels_pipeline.autoextract._batch import Row
-from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.server import openapi
-from emodels_pipeline.server.access import check_access
-from emodels_pipeline.server.answers import page_types
+from emodels_pipeline.config.fetch import FetchSettings, RenderMode
+from emodels_pipeline.review import saved_page
+from emodels_pipeline.server import autoextract, openapi, page, zyte
+from emodels_pipeline.server.access import check_access, may_relay
+from emodels_pipeline.server.errors import Problem, QueryError
+from emodels_pipeline.server.jobs import page_types
 from emodels_pipeline.server.limits import Limits
-from emodels_pipeline.server.protocol import Problem, read_request
 from emodels_pipeline.server.service import Service
 from emodels_pipeline.server.workers import Workers
 from emodels_pipeline.sources.fetch import Downloader
-from emodels_pipeline.sources.retry import RetryPolicy
+
+_PROBLEM_TYPE = "application/problem+json"
+_BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
 
 _routes = APIRouter()
 
 
-def create_app(fetch: FetchSettings, keys: Sequence[str], allow_private: bool, workers: int, limits: Limits) -> FastAPI:
+def create_app(
+    fetch: FetchSettings,
+    keys: Sequence[str],
+    allow_private: bool,
+    workers: int,
+    limits: Limits,
+    render: RenderMode = "never",
+) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with Downloader(fetch, RetryPolicy({}), guarded=not allow_private) as downloader:
+        async with Downloader(fetch, guarded=not allow_private) as downloader:
             with closing(Workers(workers, limits.extraction_seconds)) as pool:
-                app.state.service = Service(downloader, pool, limits)
+                app.state.service = Service(downloader, pool, limits, render)
                 yield
 
     # FastAPI's own documentation pages load their scripts from a third party.
@@ -44,18 +49,29 @@ def create_app(fetch: FetchSettings, keys: Sequence[str], allow_private: bool, w
         title="emodels serve", version=version("emodels-pipeline"), lifespan=lifespan, docs_url=None, redoc_url=None
     )
     app.state.keys, app.state.limits, app.state.held_bytes = keys, limits, 0
-    app.include_router(_routes)
+    for routes in (_routes, page.routes, saved_page.routes):
+        app.include_router(routes)
     app.exception_handler(Problem)(_refuse)
+    app.exception_handler(QueryError)(_report_failure)
     app.exception_handler(404)(_refuse_path)
     app.exception_handler(405)(_refuse_method)
+    openapi.describe(app)
     return app
 
 
 async def _refuse(request: Request, problem: Problem) -> Response:
+    request.app.state.service.metrics.refusals.labels(problem.slug).inc()
     # A challenge makes a browser open its own password box over our page.
     challenge = problem.status == 401 and "X-Requested-With" not in request.headers
     headers = {"WWW-Authenticate": 'Basic realm="emodels"'} if challenge else {}
-    return JSONResponse(problem.body, problem.status, headers, "application/problem+json")
+    protocol = zyte if getattr(request.state, "is_object", False) else autoextract
+    return _json(protocol.problem_body(problem), problem.status, _PROBLEM_TYPE, headers)
+
+
+async def _report_failure(_: Request, error: QueryError) -> Response:
+    """Only in the Zyte API's protocol does a page fail with its request."""
+    body = zyte.failure_body(error)
+    return _json(body, body["status"], _PROBLEM_TYPE)
 
 
 async def _refuse_path(request: Request, _: Exception) -> Response:
@@ -68,15 +84,34 @@ async def _refuse_method(request: Request, error: HTTPException) -> Response:
     return response
 
 
-@_routes.post("/v1/extract", dependencies=[Depends(check_access)], **openapi.EXTRACT)
+def _json(
+    content: object, status: int = 200, media_type: str = "application/json", headers: dict[str, str] | None = None
+) -> Response:
+    """Keep to ASCII, since what is echoed may hold half of a surrogate pair."""
+    return Response(json.dumps(content, separators=(",", ":")), status, headers, media_type)
+
+
+@_routes.post("/v1/extract", **openapi.EXTRACT)
 async def extract(request: Request) -> Response:
-    """Extract up to 100 pages. A page that fails has an `error` in its result, and the status is still 200."""
-    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
-        raise Problem("unrecognized-content-type", "The request's Content-Type must be application/json.")
+    """One object is a request of the Zyte API. An array is up to 100 queries of AutoExtract, each failing alone."""
+
+    def answer(service: Service, sent: Any) -> Coroutine[Any, Any, object]:
+        if isinstance(sent, dict):
+            return zyte.answer(service, sent, may_relay(request))
+        return autoextract.answer(service, sent)
+
+    return await _respond(request, answer)
+
+
+@_routes.post("/page/extract", include_in_schema=False)
+async def extract_for_page(request: Request) -> Response:
+    return await _respond(request, page.answer)
+
+
+async def _respond(request: Request, answer: Callable[[Service, Any], Coroutine[Any, Any, object]]) -> Response:
     try:
         async with _body(request) as body:
-            rows = await _answer_all(request, read_request(body))
-        return Response(json.dumps(rows, separators=(",", ":")), media_type="application/json")
+            return _json(await _unless_client_leaves(request, answer(request.app.state.service, _parse(body))))
     except ClientDisconnect:
         return Response(status_code=400)
     except RecursionError as error:
@@ -92,6 +127,8 @@ async def _body(request: Request) -> AsyncIterator[bytearray]:
         try:
             async with asyncio.timeout(limits.request_seconds):
                 async for chunk in request.stream():
+                    if not body:
+                        _admit(request, chunk)
                     body += chunk
                     state.held_bytes += len(chunk)
                     _check_size(len(body), state.held_bytes, limits)
@@ -102,6 +139,14 @@ async def _body(request: Request) -> AsyncIterator[bytearray]:
         state.held_bytes -= len(body)
 
 
+def _admit(request: Request, first_chunk: bytes) -> None:
+    """Refuse a stranger before more is read. The first chunk tells in which protocol to say so."""
+    request.state.is_object = first_chunk.lstrip(_BEFORE_JSON).startswith(b"{")
+    check_access(request)
+    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
+        raise Problem("unrecognized-content-type", "The request's Content-Type must be application/json.")
+
+
 def _check_size(size: int, held: int, limits: Limits) -> None:
     if size > limits.request_bytes:
         raise Problem("request-too-large", f"A request may have {limits.request_bytes:,} bytes. Send smaller batches.")
@@ -109,27 +154,36 @@ def _check_size(size: int, held: int, limits: Limits) -> None:
         raise Problem("rate-limit-exceeded", "The server holds as many requests as it can. Try again shortly.")
 
 
-async def _answer_all(request: Request, queries: list[Row]) -> list[Row]:
-    """Answer the queries together, and give them up if the client leaves."""
-    service: Service = request.app.state.service
-    rows = asyncio.gather(*map(service.answer, queries))
+def _parse(body: bytearray) -> Any:
+    def refuse(name: str) -> NoReturn:
+        raise ValueError(f"{name} is not a JSON value")
+
+    try:
+        return json.loads(body, parse_constant=refuse) if body.strip() else []
+    except (ValueError, RecursionError) as error:
+        raise Problem("malformed-json", f"The request is not JSON: {error}.") from error
+
+
+async def _unless_client_leaves(request: Request, work: Coroutine[Any, Any, object]) -> object:
+    answer = asyncio.create_task(work)
     # Once the body is read, the only message left to come is the disconnection.
     left = asyncio.ensure_future(request.receive())
     try:
-        waits: list[asyncio.Future[Any]] = [rows, left]
+        waits: list[asyncio.Future[Any]] = [answer, left]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        if not rows.done():
+        if not answer.done():
             raise ClientDisconnect
-        return rows.result()
+        return answer.result()
     finally:
         left.cancel()
-        if rows.cancel():
-            await asyncio.gather(rows, return_exceptions=True)
+        if answer.cancel():
+            await asyncio.gather(answer, return_exceptions=True)
 
 
-@_routes.get("/v1/page-types", dependencies=[Depends(check_access)])
-def list_page_types() -> list[str]:
+@_routes.get("/v1/page-types")
+def list_page_types(request: Request) -> list[str]:
     """The built-in page types, then the datasets that have a champion."""
+    check_access(request)
     return list(page_types())
 
 
@@ -139,12 +193,7 @@ async def health(request: Request) -> dict[str, str | int]:
     return {"status": "ok", "queued": request.app.state.service.queued}
 
 
-@_routes.get("/", include_in_schema=False)
-def home() -> Response:
-    html = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    allowed = "".join(
-        f"{tag}-src 'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'; "
-        for tag, code in re.findall(r"<(script|style)>(.*?)</\1>", html, re.DOTALL)
-    )
-    policy = f"default-src 'none'; {allowed}connect-src 'self'; frame-ancestors 'none'"
-    return HTMLResponse(html, headers={"Content-Security-Policy": policy})
+@_routes.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    """Counts and times, for Prometheus. It needs no key."""
+    return Response(generate_latest(request.app.state.service.metrics.registry), media_type=CONTENT_TYPE_LATEST)

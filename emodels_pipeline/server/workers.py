@@ -1,41 +1,67 @@
 """Extraction in processes of its own, so that a page which hangs or crashes one fails only its query."""
 
 import asyncio
+from collections import deque
+from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from typing import NamedTuple
 
-from emodels_pipeline.autoextract._batch import Row
-from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.document import Page
 from emodels_pipeline.processes import Pool
-from emodels_pipeline.server.answers import Job, answer, load_extractor
-from emodels_pipeline.server.protocol import QueryError
+from emodels_pipeline.server.errors import QueryError
+from emodels_pipeline.server.jobs import Answer, Job, run_all
+
+_ATTEMPTS = 2
+# The trip to a worker costs a third of what reading a small page does, so those that wait go together.
+_BATCH_PAGES = 8
+_BATCH_BYTES = 2**15
 
 
-def _outcome(job: Job, load_only: bool) -> Row:
-    try:
-        extractor = load_extractor(job.query.pageType, job.version)
-        return {} if load_only else answer(extractor, job)
-    except QueryError:
-        raise
-    except Exception as error:
-        raise QueryError("Extraction failed", str(error) if isinstance(error, EmodelsError) else repr(error)) from None
+class _Waiting(NamedTuple):
+    job: Job
+    page: Page
+    answer: asyncio.Future[Answer | QueryError]
 
 
 class _Worker:
-    """A pool of one process, so that killing it costs no other query. It starts on first use."""
+    """A pool of one process, so that killing it costs no other worker's query. It starts on first use."""
 
-    def __init__(self) -> None:
-        self._pool: Pool[[Job, bool], Row] | None = None
+    def __init__(self, seconds: float) -> None:
+        self.losses = 0
+        self._seconds = seconds
+        self._pool: Pool[[Sequence[tuple[Job, Page | None]]], list[Answer | QueryError]] | None = None
         self._loaded: set[object] = set()
 
-    async def run(self, job: Job, seconds: float) -> Row:
-        self._pool = self._pool or Pool(_outcome, 1, fork=False)
+    async def answer(self, batch: list[_Waiting]) -> list[Answer | QueryError]:
+        if len(batch) > 1:
+            with suppress(TimeoutError, BrokenProcessPool):
+                return await self._run(batch)
+        return [await self._answer_alone(waiting) for waiting in batch]
+
+    async def _answer_alone(self, waiting: _Waiting) -> Answer | QueryError:
         try:
-            # Loading a model may mean downloading it, so a page's time starts after that.
-            if (key := (job.query.pageType, job.version)) not in self._loaded:
-                await asyncio.wrap_future(self._pool.submit(job, True))
-                self._loaded.add(key)
-            return await asyncio.wait_for(asyncio.wrap_future(self._pool.submit(job, False)), seconds)
+            for _ in range(_ATTEMPTS):
+                with suppress(BrokenProcessPool):
+                    return (await self._run([waiting]))[0]
+        except TimeoutError:
+            return QueryError("deadline", f"Reading the page took more than {self._seconds:g} seconds.")
+        except OSError as error:
+            return QueryError("extraction", f"A worker cannot be started: {error}.")
+        return QueryError("extraction", f"{_ATTEMPTS} workers died on this page, perhaps for lack of memory.")
+
+    async def _run(self, batch: list[_Waiting]) -> list[Answer | QueryError]:
+        self._pool = self._pool or Pool(run_all, 1, fork=False)
+        try:
+            # Loading a model may mean downloading it, so the pages' time starts after that.
+            for job, _, _ in batch:
+                if (models := (job.page_type, job.version, bool(job.attributes))) not in self._loaded:
+                    await asyncio.wrap_future(self._pool.submit([(job, None)]))
+                    self._loaded.add(models)
+            async with asyncio.timeout(self._seconds):
+                return await asyncio.wrap_future(self._pool.submit([(job, page) for job, page, _ in batch]))
         except (TimeoutError, BrokenProcessPool):
+            self.losses += 1
             self.stop()
             raise
 
@@ -50,30 +76,49 @@ class Workers:
     """They start only under load, since each holds its own copy of the models."""
 
     def __init__(self, count: int, seconds: float) -> None:
-        self._seconds = seconds
-        self._all = [_Worker() for _ in range(count)]
-        self._idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()
-        for worker in self._all:
-            self._idle.put_nowait(worker)
+        self._all = [_Worker(seconds) for _ in range(count)]
+        self._idle = self._all.copy()
+        self._busy: dict[_Worker, asyncio.Task[None]] = {}
+        self._waiting: deque[_Waiting] = deque()
 
-    async def extract(self, job: Job) -> Row:
-        worker = await self._idle.get()
-        # A worker stays busy with its page even if the client has left.
-        return await asyncio.shield(self._run(worker, job))
+    @property
+    def losses(self) -> int:
+        return sum(worker.losses for worker in self._all)
 
-    async def _run(self, worker: _Worker, job: Job) -> Row:
+    async def extract(self, job: Job, page: Page) -> Answer:
+        waiting = _Waiting(job, page, asyncio.get_running_loop().create_future())
+        self._waiting.append(waiting)
+        if self._idle:
+            worker = self._idle.pop()
+            self._busy[worker] = asyncio.create_task(self._keep_busy(worker))
+        if isinstance(answer := await waiting.answer, QueryError):
+            raise answer
+        return answer
+
+    async def _keep_busy(self, worker: _Worker) -> None:
         try:
-            for _ in range(2):
-                try:
-                    return await worker.run(job, self._seconds)
-                except BrokenProcessPool:
-                    continue
-            raise QueryError("Extraction failed", "Two workers died on this page, perhaps for lack of memory.")
-        except TimeoutError:
-            raise QueryError("query timed out", f"Reading the page took more than {self._seconds:g} seconds.") from None
+            while batch := self._next_batch():
+                for waiting, answer in zip(batch, await worker.answer(batch), strict=True):
+                    if not waiting.answer.cancelled():
+                        waiting.answer.set_result(answer)
         finally:
-            self._idle.put_nowait(worker)
+            del self._busy[worker]
+            self._idle.append(worker)
+
+    def _next_batch(self) -> list[_Waiting]:
+        """Pass over the pages whose clients have left."""
+        batch: list[_Waiting] = []
+        size = 0
+        while self._waiting and len(batch) < _BATCH_PAGES:
+            if batch and size + len(self._waiting[0].page.body) > _BATCH_BYTES:
+                break
+            if not (waiting := self._waiting.popleft()).answer.cancelled():
+                batch.append(waiting)
+                size += len(waiting.page.body)
+        return batch
 
     def close(self) -> None:
+        for task in self._busy.values():
+            task.cancel()
         for worker in self._all:
             worker.stop()

@@ -15,7 +15,6 @@ from tenacity import AsyncRetrying, RetryCallState, stop_after_attempt
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.sources.messages import MAX_REDIRECTS as MAX_REDIRECTS
 from emodels_pipeline.sources.messages import DownloadError, Reply, Request, header
 from emodels_pipeline.sources.retry import PAGE_RETRIES, RetryPolicy, Unavailable, fault_of, last_error, unless_busy
 from emodels_pipeline.terminal import say

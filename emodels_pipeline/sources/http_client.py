@@ -4,8 +4,10 @@ import asyncio
 from dataclasses import replace
 from string import punctuation
 from urllib.parse import quote, urljoin
+from urllib.request import getproxies
 
 import aiohttp
+from aiohttp.helpers import netrc_from_env
 from w3lib.html import get_meta_refresh
 from w3lib.url import safe_url_string
 from yarl import URL
@@ -53,8 +55,9 @@ class HttpClient:
             timeout=aiohttp.ClientTimeout(),
             # With cookies from other downloads, what a page shows would depend on their order.
             cookie_jar=aiohttp.DummyCookieJar(),
-            # A proxy from the environment would hide the real address from the guard.
-            trust_env=not guarded,
+            # A proxy from the environment would hide the real address from the guard. Looking for one, and for a
+            # .netrc, takes two trips to a thread for each request.
+            trust_env=not guarded and bool(getproxies() or netrc_from_env()),
             auto_decompress=False,
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
@@ -84,7 +85,7 @@ class Reply:
     has_more: bool = False
     received_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
-    @property
+    @cached_property
     def page(self) -> Page:
         return Page(self.url, self.body, header(self.headers, "Content-Type"), self.status, self.received_at)
 

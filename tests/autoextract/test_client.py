@@ -14,8 +14,8 @@ from emodels_pipeline.autoextract.aio.retry import RetryFactory
 from emodels_pipeline.autoextract.apikey import NoApiKey
 from emodels_pipeline.autoextract.stats import AggStats
 from emodels_pipeline.errors import EmodelsError
-from tests.autoextract.serving import KEY, answering, closed_port, sent_urls
 from tests.mockserver import Reply, in_turn
+from tests.server.serving import KEY, answering, closed_port, sent_urls
 
 ABC = [ProductRequest(url, meta=f"of {url}") for url in "abc"]
 

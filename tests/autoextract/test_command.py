@@ -8,8 +8,8 @@ from tenacity import wait_none
 
 from emodels_pipeline.autoextract.__main__ import main
 from emodels_pipeline.autoextract.aio.retry import RetryFactory
-from tests.autoextract.serving import KEY, answering, closed_port, sent_urls
 from tests.mockserver import Reply, in_turn
+from tests.server.serving import KEY, answering, closed_port, sent_urls
 
 INPUT, OUTPUT = Path("in.txt"), Path("out.jl")
 

@@ -13,8 +13,8 @@ from autoextract.aio.retry import RetryFactory
 from autoextract.stats import AggStats
 from tenacity import wait_none
 
-from tests.autoextract.serving import KEY, MUG, serving
 from tests.mockserver import Reply, in_turn
+from tests.server.serving import KEY, MUG, serving
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:autoextract")
 

@@ -4,8 +4,8 @@ import pytest
 
 from emodels_pipeline.sources import guard
 from emodels_pipeline.sources.guard import is_public
-from tests.autoextract.serving import MUG, serving
-from tests.mockserver import MockServer, Reply
+from tests.mockserver import UNKNOWN_HOST, MockServer, Reply, untrusted_tls
+from tests.server.serving import MUG, serving
 
 REFUSAL = "Extraction not permitted for this URL"
 
@@ -52,6 +52,22 @@ def test_loopback_is_refused_before_any_request(guarded, site, host):
     assert row["error"] == REFUSAL
     assert "--allow-private" in row["detail"]
     assert not site.requests
+
+
+def test_the_zyte_protocols_relay_is_guarded_too(guarded, site):
+    reply = guarded.post({"url": site.url("/mug"), "httpResponseBody": True, "httpRequestMethod": "POST"})
+    assert (reply.status_code, reply.json()["type"]) == (451, "/download/domain-forbidden")
+    assert not site.requests
+
+
+def test_failures_of_tls_and_dns_are_not_taken_for_private_addresses(guarded, site, monkeypatch):
+    monkeypatch.setattr(guard, "is_public", lambda address: True)
+    with MockServer(tls=untrusted_tls()) as untrusted:
+        urls = [untrusted.url(), f"https://127.0.0.1:{site.port}/", f"http://{UNKNOWN_HOST}/"]
+        errors = [guarded.ask(url)["error"] for url in urls]
+        statuses = [guarded.post({"url": url, "product": True}).status_code for url in urls]
+    assert errors == [*["Downloader error: SSLError"] * 2, "Downloader error: No response (network5)"]
+    assert statuses == [521, 521, 421]
 
 
 def test_a_redirect_is_judged_again(guarded, site, monkeypatch):

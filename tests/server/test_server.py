@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import json
 import multiprocessing
@@ -8,15 +9,22 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from operator import attrgetter
 
 import psutil
 import pytest
 import requests
+from prometheus_client.parser import text_string_to_metric_families
 
+from emodels_pipeline.document import Page
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.server import serve
-from tests.autoextract.serving import KEY, MUG, Api, closed_port, serving
+from emodels_pipeline.server.jobs import Job
+from emodels_pipeline.server.workers import Workers
 from tests.mockserver import Reply
+from tests.server.serving import KEY, MUG, Api, closed_port, serving
+from tests.server.shop import shop
 
 JSON = {"Content-Type": "application/json"}
 
@@ -67,6 +75,14 @@ def test_custom_html_is_read_without_a_download(api, site):
     assert row["markdown"][sku["start"] : sku["end"]] == row["product"]["sku"] == "MUG-7"
     assert row["html"].startswith(MUG)
     assert not site.requests
+
+
+def test_every_page_type_of_autoextract_is_served(api):
+    names = ["productList", "articleList", "forumPosts", "comments", "reviews", "realEstate", "vehicle"]
+    with shop() as store:
+        rows = api.post([{"url": store.url("/garden"), "pageType": name} for name in names]).json()
+    assert [row[name]["url"] for name, row in zip(names, rows, strict=True)] == [store.url("/garden")] * 7
+    assert len(rows[0]["productList"]["products"]) == 5
 
 
 def test_the_domain_is_the_registered_one(api):
@@ -139,7 +155,7 @@ def test_a_bad_page_fails_alone(api, site):
         pytest.param("[" * 100_000, 400, "malformed-json", id="deep"),
         ("", 400, "empty-request"),
         ("[]", 400, "empty-request"),
-        ('{"url": "x"}', 400, "malformed-request"),
+        ('"x"', 400, "malformed-request"),
         ('["x"]', 400, "malformed-request"),
         pytest.param(json.dumps([{}] * 101), 413, "queries-limit-reached", id="many"),
     ],
@@ -170,7 +186,8 @@ def test_without_keys_any_client_on_this_machine_is_served_but_not_under_another
 def test_health_and_openapi_need_no_key(api):
     assert requests.get(f"{api.url}/health", timeout=30).json() == {"status": "ok", "queued": 0}
     route = requests.get(f"{api.url}/openapi.json", timeout=30).json()["paths"]["/v1/extract"]["post"]
-    assert route["requestBody"]["content"]["application/json"]["schema"]["items"]["required"] == ["url", "pageType"]
+    array, single = route["requestBody"]["content"]["application/json"]["schema"]["oneOf"]
+    assert (array["items"]["required"], single["required"]) == (["url", "pageType"], ["url"])
     assert route["security"] == [{"apiKey": []}]
 
 
@@ -192,6 +209,56 @@ def test_a_request_that_stalls_is_dropped():
         client.sendall(b"POST /v1/extract HTTP/1.1\r\nHost: localhost\r\n")
         client.sendall(b"Content-Type: application/json\r\nContent-Length: 9\r\n\r\n[")
         assert client.recv(100).startswith(b"HTTP/1.1 408")
+
+
+@pytest.mark.parametrize("before", [b"", b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"], ids=["first", "later"])
+def test_a_client_that_stalls_in_its_headers_is_closed_however_it_dribbles(before):
+    with (
+        serving(request_seconds=0.5) as api,
+        socket.create_connection(("127.0.0.1", int(api.url.rpartition(":")[2]))) as client,
+    ):
+        client.sendall(before)
+        received = b""
+        while before and not received.endswith(b"}"):
+            received += client.recv(1000)
+        client.sendall(b"POST /v1/extract HTTP/1.1\r\nX-Slow: ")
+
+        def is_closed():
+            try:
+                client.sendall(b"a")
+            except ConnectionError:
+                return True
+
+        wait_until(is_closed)
+
+
+def test_a_slow_answer_is_not_taken_for_a_stall(site):
+    site.routes["/slow"] = Reply(status=404, delay=2)
+    with serving(request_seconds=1) as api:
+        assert api.ask(site.url("/slow"))["error"] == "Downloader error: http404"
+
+
+def test_metrics_count_queries_by_outcome_and_need_no_key(api, site):
+    def count(name, **labels):
+        families = text_string_to_metric_families(requests.get(f"{api.url}/metrics", timeout=30).text)
+        samples = (sample for family in families for sample in family.samples)
+        return sum(
+            sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
+        )
+
+    def counts():
+        return [
+            count("emodels_queries_total", protocol="autoextract", page_type="product", outcome="item"),
+            count("emodels_queries_total", protocol="zyte", page_type="none", outcome="http_4xx"),
+            count("emodels_stage_seconds_count", stage="download"),
+            count("emodels_refused_requests_total", problem="unauthorized"),
+        ]
+
+    before = counts()
+    api.ask(site.url("/mug"))
+    api.post({"url": site.url("/gone"), "httpResponseBody": True})
+    api.post([], key="wrong")
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [1, 1, 2, 1]
 
 
 def test_queries_wait_for_their_domain_and_are_refused_only_when_the_queue_is_full(site):
@@ -222,20 +289,33 @@ def test_the_queries_of_a_client_that_left_are_dropped(api, site):
     assert len(site.requests) <= 4
 
 
-def test_a_page_that_hangs_or_kills_its_worker_fails_alone(site):
+def test_a_client_that_left_does_not_spoil_the_batch_of_its_pages():
+    async def answers():
+        with closing(Workers(1, 60)) as workers:
+            job = Job("product", attrgetter("result.item"))
+            pages = [Page.from_html(MUG.replace("MUG-7", f"MUG-{number}")) for number in range(3)]
+            tasks = [asyncio.create_task(workers.extract(job, page)) for page in (*pages, Page("", b"%PDF-1.7"))]
+            await asyncio.sleep(0.01)
+            tasks.pop(1).cancel()
+            return await asyncio.gather(*tasks, return_exceptions=True)
+
+    first, third, failure = asyncio.run(answers())
+    assert (first.fields["sku"], third.fields["sku"], failure.reason) == ("MUG-0", "MUG-2", "unreadable")
+
+
+def test_a_page_that_hangs_fails_alone_and_the_query_of_a_killed_worker_is_run_again(site):
     site.routes["/huge"] = "<p><b>$1</b></p>" * 1_000_000
     others = set(multiprocessing.active_children())
-    with serving(extraction_seconds=3) as api, ThreadPoolExecutor() as pool:
+    with serving(extraction_seconds=4) as api, ThreadPoolExecutor() as pool:
         assert api.ask(site.url("/huge"))["error"] == "query timed out"
         assert "product" in api.ask(site.url("/mug"))
         [worker] = set(multiprocessing.active_children()) - others
-        idle = psutil.Process(worker.pid).cpu_times().user
-        doomed = pool.submit(api.ask, site.url("/huge"))
-        wait_until(lambda: psutil.Process(worker.pid).cpu_times().user > idle + 0.05)
-        assert queued(api) == 1
+        psutil.Process(worker.pid).suspend()
+        interrupted = pool.submit(api.ask, site.url("/mug"))
+        wait_until(lambda: len(site.requests) == 3)
         worker.kill()
-        assert doomed.result()["error"] == "query timed out"
-        assert "product" in api.ask(site.url("/mug"))
+        assert interrupted.result()["product"]["sku"] == "MUG-7"
+        assert "emodels_lost_workers 2" in requests.get(f"{api.url}/metrics", timeout=30).text
     assert set(multiprocessing.active_children()) <= others
 
 

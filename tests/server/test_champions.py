@@ -5,8 +5,9 @@ import requests
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.storage import pretrained_folder
-from tests.autoextract.serving import KEY, serving
+from emodels_pipeline.page_types import PAGE_TYPES
 from tests.page_types.test_article_and_job import ARTICLE
+from tests.server.serving import KEY, serving
 
 
 def promote(dataset, version, weights):
@@ -24,7 +25,7 @@ def test_the_champion_of_the_moment_is_served_under_its_datasets_name(site, repo
         assert api.ask(site.url("/gate"), pageType="news")["error"] == "unknown page type"
         promote("news", 1, "article")
         names = requests.get(f"{api.url}/v1/page-types", auth=(KEY, ""), timeout=30).json()
-        assert names == ["article", "product", "jobPosting", "news"]
+        assert names == [*PAGE_TYPES, "news"]
 
         item = api.ask(site.url("/gate"), pageType="news")["news"]
         assert (item["title"], item["date"]) == ("Flood gate passes its first test", "2025-03-04")

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import requests
-import uvicorn
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.server.app import create_app
 from emodels_pipeline.server.limits import Limits
+from emodels_pipeline.server.listen import http_server
 from tests.mockserver import Reply
 
 KEY = "test-key"
@@ -37,9 +37,9 @@ class Api:
 
 
 @contextmanager
-def serving(keys=(KEY,), allow_private=True, timeout=30, **limits):
-    app = create_app(FetchSettings(timeout=timeout), keys, allow_private, 1, Limits(**limits))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+def serving(keys=(KEY,), allow_private=True, timeout=30, render="never", **limits):
+    app = create_app(FetchSettings(timeout=timeout), keys, allow_private, 1, Limits(**limits), render)
+    server = http_server(app)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
