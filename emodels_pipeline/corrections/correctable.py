@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.corrections.items import Item, PageItems, Row
 from emodels_pipeline.corrections.outcome import Outcome, differences
-from emodels_pipeline.corrections.places import locate, place_of, text_slice
+from emodels_pipeline.corrections.places import locate, text_slice
 from emodels_pipeline.corrections.records import describe_use, store_records
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
@@ -174,7 +174,7 @@ def _is_current(edit: Edit, shown: Item) -> bool:
 
 
 def _correction(item: Item, edit: Edit) -> Correction:
-    was, value = item.value(edit.field) or None, edit.value or None
+    was, value = item.value(edit.field), edit.value or None
     picked = edit.picked and (edit.picked[0] - item.extent[0], edit.picked[1] - item.extent[0])
     if value is not None and value != was:
         found = locate(item.document, item.page.columns.type_of(edit.field), value, picked)
@@ -184,8 +184,7 @@ def _correction(item: Item, edit: Edit) -> Correction:
         value, picked = found[0], picked and text_slice(item.document, found[1])
     else:
         picked = None
-    was_at = place_of(item.page.document, item.proof(edit.field)) if was else ""
-    return Correction(field=edit.field, value=value, was=was, was_at=was_at, picked=picked)
+    return item.correction(edit.field, value, picked)
 
 
 def _corrected_page(page: OpenPage, labels: Labels, corrections: Mapping[Item, list[Correction]]) -> CorrectedPage:

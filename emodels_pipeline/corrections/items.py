@@ -15,9 +15,14 @@ from typing import Any, NamedTuple
 from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.corrections.columns import Columns
-from emodels_pipeline.corrections.places import map_evidence, nodes_of, text_slice
+from emodels_pipeline.corrections.places import map_evidence, nodes_of, place_of, text_slice
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
+from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.store.corrections import Correction
 from emodels_pipeline.wrappers.nodes import path_of
+
+_UNSURE = 0.5
 
 
 class Row(NamedTuple):
@@ -103,6 +108,20 @@ class Item:
         columns = self.page.columns
         proof: Proof = columns.part_of(columns.item_in(self.page.result.evidence, self.row), name)
         return proof
+
+    def place(self, name: str) -> str:
+        return place_of(self.page.document, self.proof(name))
+
+    def is_unsure(self, name: str) -> bool:
+        return any(evidence.confidence < _UNSURE for evidence in evidence_in(self.proof(name)))
+
+    def correction(self, name: str, value: Any, picked: Slice | None = None) -> Correction:
+        """Return a person's value, with what it says of the extractor's."""
+        if not (was := self.value(name)):
+            return Correction(field=name, value=value, picked=picked)
+        others = tuple(other for other in self.page.columns.types if other != name and self.value(other) == was)
+        read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_unsure(name)}
+        return Correction(field=name, value=value, picked=picked, **read)
 
     @cached_property
     def document(self) -> Document:

@@ -3,13 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.items import Item
-from emodels_pipeline.corrections.places import place_of
 from emodels_pipeline.document import Document, LabelledPage, Span
 from emodels_pipeline.metrics import answer_key, compare
 from emodels_pipeline.store.corrections import Correction, Entry, Log, Standing
@@ -21,20 +20,51 @@ _MOST_EXAMPLES = 12
 _MOSTLY = 0.8
 
 
+class Junk(BaseModel, frozen=True):
+    """The extractor's values to drop, as "not on this page" has shown them.
+
+    They are some `values` by their place, any from some `places`, copies of other `fields`, and perhaps the `unsure`.
+    """
+
+    values: dict[str, list[str]] = {}
+    places: list[str] = []
+    fields: list[str] = []
+    unsure: bool = False
+
+    @classmethod
+    def of(cls, corrections: Sequence[Correction]) -> Self:
+        blanked = [one for one in corrections if one.was and one.value is None]
+        kept = [one for one in corrections if one.value is not None]
+        values = defaultdict(list)
+        for one in blanked:
+            values[one.was_at].append(_text(one.was))
+        return cls(
+            values=values,
+            places=sorted(_condemned_places([*blanked, *(one for one in kept if not one.is_change)])),
+            fields=sorted({name for one in blanked for name in one.was_also}),
+            unsure=not kept and len({_text(one.was) for one in blanked if one.was_unsure}) > 1,
+        )
+
+    def has(self, item: Item, name: str) -> bool:
+        if not self.values:
+            return False
+        value = item.value(name)
+        if any(item.value(other) == value for other in self.fields) or (self.unsure and item.is_unsure(name)):
+            return True
+        place = item.place(name)
+        return place in self.places or _text(value) in self.values.get(place, ())
+
+
 class FieldLesson(BaseModel, frozen=True):
     """What is known of the extractor's values for one field.
 
     The taught wrapper fills nulls, and replaces what was read at one of the `wrong_places`. If the extractor is not
-    `trusted`, it replaces every value. `junk` has what to drop even where the wrapper finds nothing: for a place,
-    these values, or all if there are none.
+    `trusted`, it replaces every value. `junk` is dropped even where the wrapper finds nothing.
     """
 
-    trusted: bool = True
-    wrong_places: list[str] = []
-    junk: dict[str, list[str]] = {}
-
-    def is_junk(self, value: object, place: str) -> bool:
-        return place in self.junk and (not self.junk[place] or _text(value) in self.junk[place])
+    trusted: bool
+    wrong_places: list[str]
+    junk: Junk
 
 
 class SiteLesson(BaseModel, frozen=True):
@@ -100,7 +130,7 @@ def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], col
     read = [
         LabelledPage(item.document.page, {name: item.value(name)})
         for item in others
-        if item.value(name) and place_of(item.page.document, item.proof(name)) not in condemned
+        if item.value(name) and item.place(name) not in condemned
     ]
     alone = learn(examples, "dom", types=types, strict=False)
     only_missed = not any(one.was for one in corrections if one.is_change)
@@ -145,14 +175,8 @@ def _condemned_places(corrections: Sequence[Correction]) -> set[str]:
 
 
 def _field_lesson(corrections: Sequence[Correction], trusted: bool) -> FieldLesson:
-    wrong = [one for one in corrections if one.was and one.is_change]
-    blanked = [one for one in wrong if one.value is None]
-    condemned = _condemned_places([one for one in corrections if one.value is None or not one.is_change])
-    junk: dict[str, list[str]] = {place: [] for place in sorted(condemned)}
-    for one in blanked:
-        if one.was_at not in condemned:
-            junk.setdefault(one.was_at, []).append(_text(one.was))
-    return FieldLesson(trusted=trusted, wrong_places=sorted({one.was_at for one in wrong}), junk=junk)
+    wrong_places = sorted({one.was_at for one in corrections if one.was and one.is_change})
+    return FieldLesson(trusted=trusted, wrong_places=wrong_places, junk=Junk.of(corrections))
 
 
 def _text(value: object) -> str:

@@ -85,14 +85,9 @@ def _taught_cell(item: Item, name: str, lesson: FieldLesson, taught: Result) -> 
     own, value = item.value(name), taught.item.get(name)
     if value == own or not (value or own):
         return None
-    if value and not (own and lesson.trusted):
+    if value and (not own or not lesson.trusted or (lesson.wrong_places and item.place(name) in lesson.wrong_places)):
         return _cell_of(taught, name)
-    if not (lesson.wrong_places if value else lesson.junk):
-        return None
-    place = place_of(item.page.document, item.proof(name))
-    if value and place in lesson.wrong_places:
-        return _cell_of(taught, name)
-    return Cell(None) if lesson.is_junk(own, place) else None
+    return Cell(None) if lesson.junk.has(item, name) else None
 
 
 def _cell_of(taught: Result, name: str) -> Cell:

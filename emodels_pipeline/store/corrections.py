@@ -46,14 +46,16 @@ class SavedCopy(BaseModel, frozen=True):
 class Correction(BaseModel, frozen=True):
     """A value that a person set or accepted. None means "not on this page".
 
-    `was` is what had been read, and `was_at` names the kind of place that it came from. `picked` is the slice of the
-    visible text that the person pointed at, if they did.
+    `was` is what the extractor had read, `was_at` names the kind of place that it came from, and `was_also` the other
+    fields that had the same value. `picked` is the slice of the visible text that the person pointed at, if they did.
     """
 
     field: str
     value: Any
     was: Any = None
     was_at: str = ""
+    was_also: tuple[str, ...] = ()
+    was_unsure: bool = False
     picked: tuple[int, int] | None = None
 
     @property

@@ -1,22 +1,26 @@
 """What a correction teaches and how long it holds, on pages in memory."""
 
+from dataclasses import replace
+
 import pytest
 
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.items import PageItems
 from emodels_pipeline.corrections.lessons import with_lessons
 from emodels_pipeline.corrections.overlay import Overlay
-from emodels_pipeline.corrections.places import locate, place_of
+from emodels_pipeline.corrections.places import locate
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Entry, Log, SavedCopy
+from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Entry, Log, SavedCopy
+
+COLUMNS = Columns({"price": Field(), "total": Field()})
 
 
-def read(number, html, value):
-    """Return a page on which an extractor has read a value for the one field."""
+def read(number, html, value, total=None, confidence=0.9):
+    """Return a page on which an extractor has read a value for the price."""
     document = Document(Page.from_html(f"<h1>Item {number}</h1><main>{html}</main>", f"http://shop.example/{number}"))
-    evidence = {"price": locate(document, Field(), value)[1]} if value else {}
-    return PageItems(document, Result(document.url, {"price": value}, evidence), Columns())
+    evidence = {"price": replace(locate(document, Field(), value)[1], confidence=confidence)} if value else {}
+    return PageItems(document, Result(document.url, {"price": value, "total": total}, evidence), COLUMNS)
 
 
 def overlay(pages, corrections):
@@ -24,13 +28,12 @@ def overlay(pages, corrections):
     corrected = []
     for index, value in corrections.items():
         document, (item,) = pages[index].document, pages[index].items
-        was, was_at = item.value("price"), place_of(document, item.proof("price"))
-        own = CorrectedItem(key=item.key, corrections=[Correction(field="price", value=value, was=was, was_at=was_at)])
+        own = CorrectedItem(key=item.key, corrections=[item.correction("price", value)])
         corrected.append(CorrectedPage(saved=SavedCopy.of(document.page), item_class="Item", labels=[{}], items=[own]))
     others = [page.items[0] for index, page in enumerate(pages) if index not in corrections]
     log = Log("targets", "shop")
-    log = log.with_entry(with_lessons(log, Entry(number=1, pages=corrected), Columns(), lambda *_: others))
-    return lambda page: Overlay(log, Columns()).apply(page.document, page.result).item["price"]
+    log = log.with_entry(with_lessons(log, Entry(number=1, pages=corrected), COLUMNS, lambda *_: others))
+    return lambda page: Overlay(log, COLUMNS).apply(page.document, page.result).item["price"]
 
 
 def plain(number, now=None):
@@ -86,6 +89,19 @@ def test_the_same_junk_or_two_blanked_values_empty_a_place_on_other_pages():
     pages = [*same, *map(plain, range(10, 14)), read(20, "<del>7.00</del>", "7.00")]
     assert list(map(overlay(pages, {0: None}), pages[:4])) == [None, None, None, "10.50"]
     assert list(map(overlay(pages, {3: None, 4: None}), pages[2:])) == ["Size guide", None, None, None, None, "7.00"]
+
+
+def test_a_blanked_copy_of_another_field_empties_the_other_copies():
+    pages = [read(number, f"<b>{number}.50</b>", f"{number}.50", total=f"{number}.50") for number in (1, 2)]
+    pages.append(read(3, "<b>3.50</b>", "3.50", total="2.50"))
+    assert list(map(overlay(pages, {0: None}), pages)) == [None, None, "3.50"]
+
+
+def test_two_blanked_guesses_empty_the_other_guesses():
+    guesses = [read(n, f"<{tag}>{n}.50</{tag}>", f"{n}.50", confidence=0.2) for n, tag in enumerate("biu", 1)]
+    pages = [*guesses, plain(10)]
+    assert list(map(overlay(pages, {0: None}), pages)) == [None, "2.50", "3.50", "10.50"]
+    assert list(map(overlay(pages, {0: None, 1: None}), pages)) == [None, None, None, "10.50"]
 
 
 @pytest.mark.parametrize(
