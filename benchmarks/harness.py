@@ -1,5 +1,6 @@
 """What the benchmarks share: the corpora, the referee, the command, and peers in environments of their own."""
 
+import importlib
 import os
 import re
 import subprocess
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -32,6 +34,13 @@ def corpus_rows(name: str) -> list[dict[str, Any]]:
 
 def is_test_site(site: str) -> bool:
     return stable_hash(site) % 5 == 0
+
+
+def score_module() -> ModuleType:
+    """Return the referee, `score.py`, for its functions."""
+    if str(SHARED) not in sys.path:
+        sys.path.append(str(SHARED))
+    return importlib.import_module("score")
 
 
 def referee(corpus: Path, predictions: Path, *options: str) -> dict[str, float]:

@@ -28,8 +28,8 @@ _FORMS = [
     for form in (
         rf"(?<!\d)(?P<year>{_YEAR}) ?[-/.年년] ?(?P<month>\d\d?) ?[-/.月월] ?(?P<day>\d\d?)(?!\d)[日일]?",
         rf"(?<![\d./-])(?P<day>\d\d?)(?P<mark>[./-]) ?(?P<month>\d\d?)(?P=mark) ?(?P<year>{_YEAR}|\d\d(?!\.\d))(?!\d)",
-        rf"(?<![\d:])(?P<day>\d\d?){_ORDINAL}[. /-]{{0,2}}(?:de |of )?(?P<month>{_WORD})[., /-]{{0,3}}(?:del? |พ\.ศ\. ?)?"
-        r"(?P<year>\d{4})(?!\d)",
+        rf"(?<![\d:])(?P<day>\d\d?){_ORDINAL}[. /-]{{0,2}}(?:de |of )?(?P<month>{_WORD})[., /-]{{0,3}}"
+        r"(?:del? |พ\.ศ\. ?)?(?P<year>\d{4})(?!\d)",
         rf"(?<!\w)(?P<month>{_WORD})[., /-]{{1,2}}(?P<day>\d\d?) ?{_ORDINAL}[., /-]{{1,3}}(?P<year>\d{{4}})(?!\d)",
         rf"(?<!\d)(?P<year>{_YEAR})[. -]{{1,2}}(?P<month>{_WORD})[. -]{{1,2}}(?P<day>\d\d?)(?![\d:])",
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from lxml.html import HtmlElement
@@ -10,7 +11,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Claim, FieldType, Role
 from emodels_pipeline.fields.words import lower, words
@@ -29,6 +30,7 @@ _STOCK_HINT = re.compile(r"stock|availab|inventory")
 _CHOICE_HINT = re.compile(
     r"\b(?:swatch\w*|sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq)\b"
 )
+_LABELS = ("value", "alt", "aria-label", "title")
 _LONGEST_STATUS = 140
 _LONGEST_LABEL = 50
 _FARTHEST = 0.2
@@ -104,10 +106,19 @@ def _text_claims(layout: Layout) -> Iterator[Claim]:
             element = layout.element_at(start)
             names = layout.hints_around(element, 3)
             is_choice = _CHOICE_HINT.search(names) or any(e.tag == "label" for e in layout.surroundings(element, 3))
-            if layout.is_main(element) and not is_choice:
+            if layout.is_main(element) and not is_choice and not _is_a_feature(layout, line, said, names):
                 trust = min(1, 0.35 + closeness)
                 cues = {_cue(said.state): trust, "named_stock": trust * bool(_STOCK_HINT.search(names))}
                 yield Claim(said.witness, Mention(said.state, (start, start + len(said.match[0]))), cues)
+
+
+def _is_a_feature(layout: Layout, line: Line, said: _Statement, names: str) -> bool:
+    """A table of features says "not available" of those that the product lacks."""
+    cells = (around.tag in ("td", "dd") for around in layout.surroundings(layout.element_at(line.start), 3))
+    if said.match.re is not words("unavailable") or not any(cells) or _STOCK_HINT.search(names):
+        return False
+    caption = layout.lower[max(line.start - _LONGEST_STATUS, 0) : line.start].rstrip().rpartition("\n")[2]
+    return bool(re.search(r"\w", words("about_the_product").sub("", caption)))
 
 
 def _input_claims(layout: Layout) -> Iterator[Claim]:
@@ -123,11 +134,20 @@ def buy_buttons(layout: Layout) -> list[tuple[HtmlElement, bool]]:
     """Return the controls that put this page's product in the cart, and whether each is in plain view of its title."""
     buttons = []
     for element in layout.document.tree.iter("button", "a", "input"):
+        if element in layout.aside:
+            continue
         start, end = layout.slice_of(element)
-        label = lower(element.get("value", "")) if element.tag == "input" else layout.lower[start:end]
-        if len(label) < _LONGEST_LABEL and element not in layout.aside and _is_for_buying(element, label):
+        attribute = _label_attribute(element) if start == end else None
+        label = lower(attribute[0].get(attribute[1], "").strip()) if attribute else layout.lower[start:end]
+        if len(label) < _LONGEST_LABEL and _is_for_buying(element, label):
             buttons.append((element, element not in layout.hidden and layout.closeness(start) >= _FARTHEST))
     return buttons
+
+
+def _label_attribute(button: HtmlElement) -> tuple[HtmlElement, str] | None:
+    """Return where the label of a button with no text is: in an attribute of its own, or of its picture."""
+    places = ((holder, name) for holder in (button, *islice(button.iter("img"), 1)) for name in _LABELS)
+    return next(((holder, name) for holder, name in places if holder.get(name)), None)
 
 
 def _is_for_buying(button: HtmlElement, label: str) -> bool:
@@ -142,7 +162,8 @@ def _is_for_buying(button: HtmlElement, label: str) -> bool:
 
 def _button_claims(layout: Layout) -> Iterator[Claim]:
     for button, is_in_view in buy_buttons(layout):
-        label = layout.text_of(button) if layout.document.nodes_in(button) else layout.attribute(button, "value")
+        attribute = None if layout.document.nodes_in(button) else _label_attribute(button)
+        label = layout.attribute(*attribute) if attribute else layout.text_of(button)
         if button.get("disabled") is None and button.get("aria-disabled") != "true" and "disabled" not in hints(button):
             yield Claim("button", label.meaning(IN_STOCK), {"live" if is_in_view else "far_or_hidden": 1})
         elif is_in_view:

@@ -41,7 +41,7 @@ _PRIOR = {
     "markup.id": 1.6,
     "source.sku": 1.6,
     "source.id": 1.0,
-    "source.of_product": 1.6,
+    "source.of_product": 2.0,
     "url.confirms": 1.5,
     "url.step": 1.45,
     "url.ending": 1.0,

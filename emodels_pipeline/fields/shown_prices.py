@@ -30,6 +30,8 @@ _CAPTION_TAGS = ("th", "td", "dt", "label", "h4", "h5", "h6")
 _MOST_AMOUNTS = 3000
 # A former price, or the same one with tax, stands within this many characters.
 BESIDE = 120
+_NEXT_TO = 40
+_PERCENTAGE = re.compile(r"(?<![\d.,])([0-9]{1,2}) ?%")
 _TAX = Decimal("1.3")
 
 SHOWN_PRIOR = {
@@ -38,6 +40,8 @@ SHOWN_PRIOR = {
     "no_currency": -0.5,
     "named_price": 1.2,
     "named_current": 0.5,
+    "captioned_now": 0.5,
+    "reduced_beside": -3.0,
     "first": 0.5,
     "in_prose": -1.0,
     "ends_range": -1.0,
@@ -63,7 +67,8 @@ class ShownPrice(NamedTuple):
 
     @property
     def is_former(self) -> bool:
-        return bool(self.cues["former"] and not (self.cues["other_amount"] or self.cues.get("nothing_lower")))
+        is_marked = self.cues["former"] or self.cues.get("reduced_beside")
+        return bool(is_marked and not (self.cues["other_amount"] or self.cues.get("nothing_lower")))
 
     @property
     def is_superseded(self) -> bool:
@@ -79,14 +84,14 @@ def shown_prices(layout: Layout) -> list[ShownPrice]:
     """Return the amounts on a page that may be prices, with their cues."""
     judged = (judged_price(layout, amount) for amount in money.amounts(layout.document) if amount.value > 0)
     prices = list(islice(filter(None, judged), _MOST_AMOUNTS))
-    prices = [_among(price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
+    prices = [_among(layout, price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
     # Of two prices that look alike, the one that the reader meets first is the item's.
     if first := next((price for price in prices if price.weight > 3), None):
         first.cues["first"] = 1
     return prices
 
 
-def _among(price: ShownPrice, neighbours: list[ShownPrice]) -> ShownPrice:
+def _among(layout: Layout, price: ShownPrice, neighbours: list[ShownPrice]) -> ShownPrice:
     """A "regular price" is a former one only beside a lower one, and a net price yields only to a gross one."""
     value, is_net = price.amount.value, price.cues["net"]
     beside = [other for other in neighbours if abs(other.amount.start - price.amount.start) < BESIDE]
@@ -96,9 +101,22 @@ def _among(price: ShownPrice, neighbours: list[ShownPrice]) -> ShownPrice:
         cues=price.cues
         | {
             "nothing_lower": price.is_former and not any(other.weight > price.weight for other in lower),
+            "reduced_beside": not price.cues["former"] and any(_is_reduction(layout, price, other) for other in beside),
             "gross_beside": is_net and any(not other.cues["struck"] for other in gross),
         }
     )
+
+
+def _is_reduction(layout: Layout, price: ShownPrice, lower: ShownPrice) -> bool:
+    """Tell whether the next amount is this one reduced: by its caption, or by a percentage that fits the two."""
+    start, end = sorted((price.amount.start, lower.amount.start))
+    is_plain = not any(lower.cues[cue] for cue in ("other_amount", "conditional", "former", "net", "hidden", "aside"))
+    if not (is_plain and lower.amount.value < price.amount.value and end - start < _NEXT_TO):
+        return False
+    saved = 100 - 100 * lower.amount.value / price.amount.value
+    percentages = _PERCENTAGE.findall(layout.lower, max(start - 20, 0), end + 30)
+    is_now = lower.cues["captioned_now"] and not price.cues["captioned_now"]
+    return bool(is_now) or any(abs(int(percentage) - saved) < 1 for percentage in percentages)
 
 
 def _caption(layout: Layout, start: int) -> str:
@@ -144,6 +162,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
         "currency" if amount.currency else "no_currency": True,
         "named_price": is_captioned or _PRICE_HINT.search(layout.hints_around(element, 4)),
         "named_current": _CURRENT_HINT.search(near),
+        "captioned_now": words("now_price").search(caption[-16:]),
         "in_prose": prose > 25,
         "ends_range": _RANGE_START.search(before),
         "hidden": element in layout.hidden,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ from emodels_pipeline.models.options import Option, with_chances
 
 RANKER = "ranker"
 _MAX_OPTIONS = 12
+_MAX_VALUES = 100
+# Beyond its best few, a role's values are so many that together they would outweigh a good one.
+_MAX_UNRANKED = 4
 # The ranker's log odds count within these bounds. It may not have seen a value at all, as one in a script.
 _LOWEST, _HIGHEST = -4.0, 8.0
 # How many sites' worth of trust the prior gets: in the ranker's weight, in all cues together, and in each cue.
@@ -31,7 +35,7 @@ class Cued(NamedTuple):
 
 
 class RoleValues(NamedTuple):
-    """The values that a role finds on one page, by their keys in that role."""
+    """The values that a role finds on one page, by their keys in that role, best first."""
 
     role: str
     url: str
@@ -46,7 +50,8 @@ class RoleValues(NamedTuple):
 
 def role_values(document: Document, role: str, field: Field, visible_only: bool) -> RoleValues:
     found = RoleValues(role, document.url, document.locale, {})
-    for key, support in ROLES[role][0].supports(layout_of(document, visible_only)).items():
+    supports, prior = ROLES[role][0].supports(layout_of(document, visible_only)), ROLES[role][0].prior
+    for key, support in sorted(supports.items(), key=lambda pair: -score(pair[1].cues, prior))[:_MAX_VALUES]:
         if spelled := _spelled(document, support.mention, field, found, key):
             found.values[key] = Cued(_option(support, spelled, field), support.cues)
     return found
@@ -70,7 +75,7 @@ def _option(support: Support, spelled: str, field: Field) -> Option:
 def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
     """Return the ranker's options and the role's other values, each with its cues and the ranker's log odds."""
     none = max(1 - sum(option.chance for option in ranked), 1e-4)
-    cued, unranked = [], dict(found.values)
+    cued, unranked = [], dict(islice(found.values.items(), _MAX_UNRANKED))
     for option in ranked:
         key, odds = found.key_of(option.mention.value), min(math.log(option.chance / none + 1e-9), _HIGHEST)
         if key in found.values:

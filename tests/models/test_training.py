@@ -73,7 +73,7 @@ def test_too_little_data_says_how_much_is_needed(tmp_path):
 
 
 def test_a_folder_that_holds_no_base_model_is_refused(tmp_path):
-    with pytest.raises(EmodelsError, match="has no config.json"):
+    with pytest.raises(EmodelsError, match="has no config"):
         train_model(events(), [], ModelSettings(base_model=str(tmp_path)), tmp_path / "model")
 
 

@@ -1,0 +1,81 @@
+"""Fitting the page type `product`: its roles' weights, from their priors, and its calibration."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.harness import corpus_rows
+from emodels_pipeline.document import Document, Page
+from emodels_pipeline.document.page import stable_hash
+from emodels_pipeline.fields.roles import role_of
+from emodels_pipeline.fields.schema import Schema
+from emodels_pipeline.models.calibration import Calibration, Outcome
+from emodels_pipeline.models.keys import label_key
+from emodels_pipeline.models.storage import StoredField, StoredModel
+from emodels_pipeline.models.weighing import Choice, Cued, fit_weights, role_values, weighed, with_cues
+
+CORPORA = ("shops", "products")
+FOLDS = 5
+_SCHEMA = Schema.parse(
+    "name:text,price:price,regularPrice:price,availability:availability,sku:text,mpn:text,gtin:gtin,brand:text"
+)
+_START = Calibration(threshold=0.35)
+
+
+class _Labelled(NamedTuple):
+    """One field of one page. `keys` are those of its label and of the other right spellings; a null has none."""
+
+    site: str
+    cued: list[Cued]
+    keys: set[int]
+
+
+def fold_of(site: str) -> int:
+    """A shop that is in both corpora, under any domain, is in one fold."""
+    return stable_hash(site.partition(".")[0]) % FOLDS
+
+
+@cache
+def _labelled() -> dict[str, list[_Labelled]]:
+    pages: dict[str, list[_Labelled]] = {name: [] for name in _SCHEMA}
+    for row in (row for corpus in CORPORA for row in corpus_rows(corpus)):
+        document, accepted = Document(Page(row["url"], row["body"])), json.loads(row["accept"] or "{}")
+        for name, label in json.loads(row["labels"]).items():
+            field = _SCHEMA[name]
+            keys = {label_key(text, field) for text in [label, *accepted.get(name, [])] if label and text}
+            values = role_values(document, role_of(name, field).name, field, visible_only=False)
+            pages[name].append(_Labelled(row["site"], with_cues([], values), keys))
+    return pages
+
+
+def _weights(pages: Sequence[_Labelled], prior: dict[str, float]) -> dict[str, float]:
+    counts, choices = Counter(page.site for page in pages), []
+    for page in pages:
+        right = [option.key in page.keys for option, _ in page.cued]
+        if any(right) or not page.keys:
+            choices.append(Choice([cues for _, cues in page.cued], right, counts[page.site] ** -0.5))
+    return fit_weights(choices, prior)
+
+
+def _calibration(pages: Sequence[_Labelled], prior: dict[str, float]) -> Calibration:
+    counts, outcomes = Counter(page.site for page in pages), []
+    for fold in range(FOLDS):
+        weights = _weights([page for page in pages if fold_of(page.site) != fold], prior)
+        for page in (page for page in pages if fold_of(page.site) == fold):
+            best = weighed(page.cued, weights)[:1]
+            outcomes += [Outcome(option.chance, option.key in page.keys, 1 / counts[page.site]) for option in best]
+    return _START.refitted(outcomes, sum(bool(page.keys) / counts[page.site] for page in pages), len(counts))
+
+
+def write_product(folder: Path, without_folds: Collection[int] = ()) -> None:
+    """A field that the corpora do not label keeps its prior."""
+    fields = {}
+    for name, field in _SCHEMA.items():
+        role, pages = role_of(name, field), [p for p in _labelled()[name] if fold_of(p.site) not in without_folds]
+        known = StoredField(field, calibration=_calibration(pages, dict(role.prior)), role=role.name)
+        fields[name] = replace(known, weights=_weights(pages, dict(role.prior)))
+    StoredModel(None, fields).save(folder / "product")
