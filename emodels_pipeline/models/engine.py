@@ -50,9 +50,10 @@ class Engine(Model):
         self.reader_dropped = stored.reader_dropped
         self._reader_source = reader
         self._ranked = {name: known for name, known in stored.fields.items() if known.is_ranked}
+        self._placed = {name: known for name, known in stored.fields.items() if known.is_led_by_ranker}
         self._usual = [
             name
-            for name, known in stored.fields.items()
+            for name, known in self._placed.items()
             if of_one_item and known.profile and known.profile.presence > _USUAL_PRESENCE
         ]
 
@@ -107,13 +108,12 @@ class Engine(Model):
 
     def settle(self, pages: Sequence[Options]) -> list[Options]:
         """Let the pages of one site vote, then check each page's fields against each other."""
-        voted = {name: vote_on([page[name] for page in pages], self.fields[name].is_list) for name in self._ranked}
+        voted = {name: vote_on([page[name] for page in pages], self.fields[name].is_list) for name in self._placed}
         roles = {name: known.role for name, known in self.stored.fields.items()}
         settled = []
         for index, page in enumerate(pages):
-            # A role that needs no ranker knows its value from its neighbours', as a brand that is also the title.
-            ranked = discount_shared_values({name: voted[name][index] for name in voted})
-            settled.append(keep_former_price_higher(discount_other_pages(page | ranked, self._usual), roles))
+            placed = discount_shared_values({name: voted[name][index] for name in voted})
+            settled.append(keep_former_price_higher(page | discount_other_pages(placed, self._usual), roles))
         return settled
 
     def _page(self, document: Document) -> _Page:

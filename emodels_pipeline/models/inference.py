@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from emodels_pipeline.document import Value
-from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.availability import AVAILABILITY, IN_STOCK, OUT_OF_STOCK
+from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.models.examples import Example, truth_of
 from emodels_pipeline.terminal import say
+
+_MOST_STATES = 4
 
 
 def labelled_fields(labels: Sequence[Mapping[str, Value]], schema: Mapping[str, Field]) -> dict[str, Field]:
@@ -22,10 +25,22 @@ def labelled_fields(labels: Sequence[Mapping[str, Value]], schema: Mapping[str, 
         elif given.normalised or given.pattern:
             fields[name] = given
         else:
-            inferred = infer_field(values)
+            inferred = _as_stock(name, infer_field(values), values)
             is_list = inferred.is_list or given.is_list
             fields[name] = replace(inferred, is_list=is_list, description=given.description, examples=given.examples)
     return fields
+
+
+def _as_stock(name: str, field: Field, values: Sequence[Value]) -> Field:
+    """The labels of a field that is named for the stock are its states, though they may be too few to repeat."""
+    labels = sorted({value for value in values if isinstance(value, str) and value})
+    if field.is_list or not labels or not AVAILABILITY.is_named(name_as_words(name)):
+        return field
+    if set(labels) <= {IN_STOCK, OUT_OF_STOCK}:
+        return Field("availability", normalised=True)
+    return (
+        Field("category", categories=tuple(labels)) if field.kind == "text" and len(labels) <= _MOST_STATES else field
+    )
 
 
 def retyped(name: str, field: Field, examples: Sequence[Example]) -> Field:

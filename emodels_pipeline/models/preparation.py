@@ -10,7 +10,7 @@ from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.examples import Example, truth_of, truths_of
-from emodels_pipeline.models.features.scripts import learn_script_keys
+from emodels_pipeline.models.features.data_keys import learn_data_keys
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.inference import labelled_fields, retyped
@@ -35,9 +35,9 @@ def prepare(sample: Sample, settings: ModelSettings, encoder: str) -> tuple[Stor
     taken = {known.role for known in start.values()}
     start |= {name: known for name, known in base.items() if name not in start and known.role not in taken}
     keys = {name_as_words(name) for name, known in start.items() if not known.role}
-    keys |= set() if settings.visible_only else learn_script_keys(sample, fields)
+    keys |= set() if settings.visible_only else learn_data_keys(sample, fields)
     shared = StoredModel.pretrained("fields").shared
-    stored = StoredModel(shared, start, encoder, settings.visible_only, script_keys=tuple(sorted(keys)))
+    stored = StoredModel(shared, start, encoder, settings.visible_only, data_keys=tuple(sorted(keys)))
     examples = read_examples(sample, stored)
 
     learned = {name: with_meanings(name, retyped(name, start[name].field, examples), examples) for name in fields}

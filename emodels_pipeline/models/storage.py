@@ -55,6 +55,11 @@ class StoredField:
     def is_ranked(self) -> bool:
         return self.role is None or self.weights.get(RANKER, 0) > 0
 
+    @property
+    def is_led_by_ranker(self) -> bool:
+        """Whether the field is known mainly by its place, which a site's pages share, and not by its cues."""
+        return self.role is None or self.weights.get(RANKER, 0) >= 0.5
+
 
 @dataclass(frozen=True)
 class StoredModel:
@@ -66,7 +71,7 @@ class StoredModel:
     visible_only: bool = False
     base_model: str | None = None
     blend: Blend = dataclasses.field(default_factory=Blend)
-    script_keys: tuple[str, ...] = ()
+    data_keys: tuple[str, ...] = ()
     reader_dropped: bool = False
 
     def save(self, folder: Path) -> None:
@@ -82,7 +87,7 @@ class StoredModel:
             "base_model": self.base_model,
             "blend": self.blend._asdict(),
             "reader_dropped": self.reader_dropped,
-            "script_keys": self.script_keys,
+            "data_keys": self.data_keys,
             "fields": {
                 name: {
                     "type": stored.field.as_json(),
@@ -124,7 +129,7 @@ class StoredModel:
             manifest["visible_only"],
             manifest["base_model"],
             Blend(**manifest["blend"]),
-            tuple(manifest["script_keys"]),
+            tuple(manifest["data_keys"]),
             manifest["reader_dropped"],
         )
 

@@ -26,7 +26,7 @@ def untrained_model(schema: Mapping[str, Field]) -> Model:
         profile = example.profile if example and example.field.is_list == field.is_list else None
         fields[name] = replace(known, field=field, profile=profile)
     keys = tuple(name_as_words(name) for name, known in fields.items() if not known.role)
-    return Engine(replace(shipped, fields=fields, script_keys=keys), of_one_item=False)
+    return Engine(replace(shipped, fields=fields, data_keys=keys), of_one_item=False)
 
 
 def by_role(name: str, field: Field) -> StoredField:

@@ -26,7 +26,7 @@ _MAX_UNRANKED = 4
 # The ranker's log odds count within these bounds. It may not have seen a value at all, as one in a script.
 _LOWEST, _HIGHEST = -4.0, 8.0
 # How many sites' worth of trust the prior gets: in the ranker's weight, in all cues together, and in each cue.
-_RANKER_STIFFNESS, _SCALE_STIFFNESS, _CUE_STIFFNESS = 3.0, 3.0, 1.0
+_RANKER_STIFFNESS, _SCALE_STIFFNESS, _CUE_STIFFNESS = 3.0, 3.0, 4.0
 
 
 class Cued(NamedTuple):

@@ -10,6 +10,7 @@ from lxml.etree import iterwalk
 from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.document import Document, Page
+from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.markdown import BLOCK_TAGS
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node, plain_text
@@ -41,8 +42,8 @@ def main_text(layout: Layout) -> Body | None:
     text = trafilatura.extract(deepcopy(document.tree), url=document.url or None, include_comments=False)
     if not text:
         return None
-    lines = {" ".join(line.removeprefix("- ").split()) for line in text.splitlines()}
-    placed = [line for line in layout.lines if document.text[line.start : line.end] in lines]
+    lines = {fold(line) for line in text.splitlines()} - {""}
+    placed = [line for line in layout.lines if fold(document.text[line.start : line.end]) in lines]
     placed = [line for line in placed if line.end - line.start >= _TELLING_LENGTH] or placed
     if not placed:
         return Body(Mention(text, path="/html", text=text), document.tree)

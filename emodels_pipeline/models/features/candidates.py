@@ -15,8 +15,8 @@ from emodels_pipeline.document.subject import title_of
 from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.registry import TYPES
+from emodels_pipeline.models.features.data_keys import script_data
 from emodels_pipeline.models.features.parts import PATTERNS, Part, date_parts, parts
-from emodels_pipeline.models.features.scripts import script_data
 
 # Of a longer page, the model reads the first 4,000 text nodes and the last 1,000.
 FIRST_NODES, LAST_NODES = 4000, 1000
@@ -51,15 +51,15 @@ class Candidate:
 
 
 class Wanted(NamedTuple):
-    """What a model's fields need beyond every page's candidates: links, the matches of patterns, scripts' values."""
+    """What a model's fields need beyond every page's candidates: links, the matches of patterns, and data."""
 
     visible_only: bool = False
     links: bool = False
     patterns: tuple[re.Pattern[str], ...] = ()
-    script_keys: frozenset[str] = frozenset()
+    data_keys: frozenset[str] = frozenset()
 
     @classmethod
-    def by(cls, fields: Collection[Field], visible_only: bool = False, script_keys: Iterable[str] = ()) -> Self:
+    def by(cls, fields: Collection[Field], visible_only: bool = False, data_keys: Iterable[str] = ()) -> Self:
         patterns = [_inside_text(field.pattern) for field in fields if field.pattern]
         patterns += [
             _inside_text("(?i)" + "|".join(map(re.escape, f.categories))) for f in fields if f.kind == "choice"
@@ -67,7 +67,7 @@ class Wanted(NamedTuple):
         typed = (TYPES[field.kind].pattern for field in fields if field.normalised and field.kind in TYPES)
         patterns += [pattern for pattern in typed if pattern and pattern not in (*PATTERNS.values(), NUMBER)]
         links = any(field.kind in ("url", "image") for field in fields)
-        return cls(visible_only, links, tuple(dict.fromkeys(patterns)), frozenset(script_keys))
+        return cls(visible_only, links, tuple(dict.fromkeys(patterns)), frozenset(data_keys))
 
 
 def _inside_text(pattern: str) -> re.Pattern[str]:
@@ -82,7 +82,7 @@ def candidates(document: Document, wanted: Wanted) -> list[Candidate]:
     for raw in chain(wholes, (part for whole in wholes for part in _parts_of(whole, document.locale, wanted))):
         if candidate := _trimmed(raw):
             found.setdefault((candidate.start, candidate.end), candidate)
-    hidden = [] if wanted.visible_only else list(_hidden(document, wanted.script_keys))
+    hidden = [] if wanted.visible_only else list(_hidden(document, wanted.data_keys))
     inside = (part for whole in hidden for part in _parts_of(whole, document.locale, wanted))
     hidden += [part for part in inside if 0 < len(part.text) < len(part.whole)]
     return [*found.values(), *hidden, *(islice(_links(document), _MAX_LINKS) if wanted.links else [])]
@@ -157,15 +157,19 @@ def _trimmed(candidate: Candidate) -> Candidate | None:
     return candidate if any(map(str.isalnum, candidate.text)) else None
 
 
-def _hidden(document: Document, script_keys: Collection[str]) -> Iterator[Candidate]:
+def _hidden(document: Document, data_keys: Collection[str]) -> Iterator[Candidate]:
     if title := title_of(document):
         yield Candidate(title, "value", None, source="title", path="//title", key="page title")
     if dates := re.search(r"/((?:19|20)\d\d[/-]\d\d[/-]\d\d)\b", unquote(document.url)):
         yield Candidate(dates[1], "value", None, source="url", path="url", key="url")
-    for source in (document.derived(Markup).values(), script_data(document, script_keys) if script_keys else ()):
+    attributes = sorted(key for key in data_keys if key.startswith("@"))
+    in_scripts = script_data(document, data_keys) if len(data_keys) > len(attributes) else ()
+    for source in (document.derived(Markup).values(), in_scripts):
         for datum in islice((datum for datum in source if len(datum.text) <= _MAX_BLOCK_LENGTH), _MAX_HIDDEN):
             yield Candidate(datum.text, "value", None, source=datum.source, path=datum.path, key=datum.key)
     yield from islice(_attributes(document, _VALUE_ATTRIBUTES, "attribute"), _MAX_HIDDEN)
+    for attribute in attributes:
+        yield from islice(_attributes(document, f"//*/{attribute}", "attribute"), _MAX_HIDDEN // 4)
 
 
 def _links(document: Document) -> Iterator[Candidate]:

@@ -1,22 +1,17 @@
 """The reader: an extractive question-answering model that weighs a passage's options, and may trim one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.format1.options import Option
 from emodels_pipeline.models.format1.passages import Excerpt, Passage
 from emodels_pipeline.models.format1.text import value_key
 from emodels_pipeline.models.format1.tokens import Floats
-from emodels_pipeline.models.hub import load_transformer
-
-if TYPE_CHECKING:
-    import torch
+from emodels_pipeline.models.reading.network import Encoded, Network, load_network
 
 DEFAULT_READER = "deepset/tinyroberta-squad2"
-_MAX_TOKENS = 384
 # Beyond these log odds, the reader is no more often right.
 MAX_SCORE = 15.0
 
@@ -28,52 +23,14 @@ class Opinion(NamedTuple):
     score: float
 
 
-class Encoded(NamedTuple):
-    """A passage's token ids and the like, and for each token of its text, its index and its characters."""
-
-    inputs: dict[str, list[int]]
-    tokens: list[tuple[int, int, int]]
-
-    def token_span(self, start: int, end: int) -> tuple[int, int]:
-        """Return the first and last tokens of some characters, or the first token of all, which means no answer."""
-        inside = [index for index, first, last in self.tokens if first < end and last > start]
-        return (inside[0], inside[-1]) if inside else (0, 0)
-
-
 class Reader:
-    def __init__(self, name: str | Path) -> None:
-        self.tokenizer, self.network = load_transformer(str(name), "AutoModelForQuestionAnswering")
-        if not self.tokenizer.is_fast:
-            raise EmodelsError(f"The tokenizer of {name} cannot give offsets. Choose another base model.")
-
-    def encode(self, passage: Passage) -> Encoded:
-        encoding = self.tokenizer(
-            passage.question,
-            passage.text.encode(errors="replace").decode(),
-            truncation=True,
-            max_length=min(_MAX_TOKENS, self.tokenizer.model_max_length),
-            return_offsets_mapping=True,
-        )
-        offsets = zip(encoding.sequence_ids(), encoding.pop("offset_mapping"), strict=True)
-        return Encoded(
-            dict(encoding), [(index, start, end) for index, (part, (start, end)) in enumerate(offsets) if part == 1]
-        )
-
-    def logits(self, encoded: Encoded) -> "torch.Tensor":
-        """Return each token's start and end scores. Passages go one at a time, so none can affect another."""
-        import torch
-
-        inputs = {name: torch.tensor([ids], device=self.network.device) for name, ids in encoded.inputs.items()}
-        output: Any = self.network(**inputs)
-        return torch.cat([output.start_logits, output.end_logits])
+    def __init__(self, source: str | Path | Network) -> None:
+        self._network = load_network(str(source)) if isinstance(source, str | Path) else source
 
     def read(self, passage: Passage) -> list[Opinion]:
         """Return an opinion of each option and, last, of a part of one if the reader likes that better than any."""
-        import torch
-
-        encoded = self.encode(passage)
-        with torch.inference_mode():
-            starts, ends = self.logits(encoded).float().cpu().numpy()
+        encoded = self._network.encode(passage.question, passage.text)
+        starts, ends = self._network.scores(encoded)
         scores = (starts[:, None] + ends - starts[0] - ends[0]).round(3)
         opinions = [Opinion(e.option, float(scores[encoded.token_span(e.start, e.end)])) for e in passage.excerpts]
         trims = [trim for excerpt in passage.excerpts if (trim := _best_trim(passage, excerpt, encoded, scores))]

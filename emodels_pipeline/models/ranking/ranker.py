@@ -23,7 +23,7 @@ PRIOR = -6.0
 
 def wanted_by(stored: StoredModel) -> Wanted:
     fields = [known.field for known in stored.fields.values() if known.is_ranked]
-    return Wanted.by(fields, stored.visible_only, stored.script_keys)
+    return Wanted.by(fields, stored.visible_only, stored.data_keys)
 
 
 def match(table: CandidateTable, site: Floats, matcher: Matcher, keys: Ints) -> Shortlist | None:

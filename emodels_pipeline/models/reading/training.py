@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.models.examples import Truth
+from emodels_pipeline.models.reading.network import TorchNetwork
 from emodels_pipeline.models.reading.passages import Passage
-from emodels_pipeline.models.reading.reader import Reader
 from emodels_pipeline.terminal import track
 
 MAX_STEPS = 160
@@ -44,7 +44,7 @@ def exercise(passage: Passage, truth: Truth) -> Exercise:
 
 
 def fine_tune(
-    reader: Reader,
+    network: TorchNetwork,
     exercises: Sequence[Exercise],
     steps: int | None,
     log: Callable[[str, float, int], None],
@@ -53,11 +53,11 @@ def fine_tune(
     """Train the reader in place, by default for one pass or `MAX_STEPS`, and return the number of steps."""
     steps = steps or min(math.ceil(len(exercises) / _BATCH), MAX_STEPS)
     on_gpu = torch.cuda.is_available()
-    reader.network.to("cuda" if on_gpu else "cpu")
-    weights = _trainable(reader.network, on_gpu)
+    network.module.to("cuda" if on_gpu else "cpu")
+    weights = _trainable(network.module, on_gpu)
     optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.01)
     order = _shuffled(exercises, steps * _BATCH)
-    run = stable_hash(repr((reader.network.name_or_path, list(weights), [(e.passage.text, e.answer) for e in order])))
+    run = stable_hash(repr((network.module.name_or_path, list(weights), [(e.passage.text, e.answer) for e in order])))
     checkpoint = checkpoints and checkpoints / f"reader-{run % 16**16:016x}.safetensors"
     done = _resume(checkpoint, weights, optimizer) if checkpoint and checkpoint.exists() else 0
     for step in track(range(done + 1, steps + 1), "Fine-tuning the reader"):
@@ -65,7 +65,7 @@ def fine_tune(
         optimizer.param_groups[0]["lr"] = warmth * (_GPU_RATE if on_gpu else _CPU_RATE)
         total = 0.0
         for item in order[(step - 1) * _BATCH : step * _BATCH]:
-            loss = _loss(reader, item) / _BATCH
+            loss = _loss(network, item) / _BATCH
             loss.backward()
             total += loss.item()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
@@ -90,10 +90,10 @@ def _trainable(network: torch.nn.Module, everything: bool) -> dict[str, torch.nn
     return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
 
-def _loss(reader: Reader, item: Exercise) -> torch.Tensor:
+def _loss(network: TorchNetwork, item: Exercise) -> torch.Tensor:
     """Add to the usual loss on the answer's ends that of the choice made with the ranker, whose mistakes count most."""
-    encoded = reader.encode(item.passage)
-    logits = reader.logits(encoded)
+    encoded = network.encode(item.passage.question, item.passage.text)
+    logits = network.logits(encoded)
     ends = torch.tensor(encoded.token_span(*item.answer), device=logits.device)
     spans = torch.tensor([*(encoded.token_span(e.start, e.end) for e in item.passage.excerpts), (0, 0)])
     chances = [excerpt.option.chance for excerpt in item.passage.excerpts]

@@ -9,6 +9,7 @@ from emodels_pipeline.models.answers import offered
 from emodels_pipeline.models.examples import Ranked, Truth
 from emodels_pipeline.models.ranking.training import Log
 from emodels_pipeline.models.reading.blend import Blend, fit_blend, usable
+from emodels_pipeline.models.reading.network import TorchNetwork
 from emodels_pipeline.models.reading.passages import SURE, Passage, passages
 from emodels_pipeline.models.reading.reader import Opinion, Reader
 from emodels_pipeline.models.reading.training import Exercise, exercise, fine_tune
@@ -25,7 +26,8 @@ _Readings = dict[str, list[list[Opinion]]]
 class Tuner:
     def __init__(self, base_model: str, steps: int | None, log: Log, checkpoints: Path | None) -> None:
         self._base_model = base_model
-        self._reader = Reader(base_model)
+        self._network = TorchNetwork(base_model)
+        self._reader = Reader(self._network)
         self._steps, self._log, self._checkpoints = steps, log, checkpoints
 
     def add_reader(
@@ -34,7 +36,7 @@ class Tuner:
         """Return the model, the validation pages' options as its reader changes them, and facts about that."""
         fields = {name: known.field for name, known in stored.fields.items() if known.is_ranked}
         exercises = _exercises(training, fields)
-        steps = fine_tune(self._reader, exercises, self._steps, self._log, self._checkpoints) if exercises else 0
+        steps = fine_tune(self._network, exercises, self._steps, self._log, self._checkpoints) if exercises else 0
         readings = [self._readings(page, fields) for page in track(validation, "Validating")]
         choices = [choice for pair in zip(validation, readings, strict=True) for choice in _choices(*pair, fields)]
         blend = fit_blend(choices)
@@ -44,8 +46,8 @@ class Tuner:
         if len(choices) >= _ENOUGH_CHOICES and gain <= 0:
             say("The reader did not help on the validation pages, so the model does without one, and is faster.")
             return replace(stored, reader_dropped=True), validation, facts
-        self._reader.network.half().save_pretrained(folder)
-        self._reader.tokenizer.save_pretrained(folder)
+        self._network.module.half().save_pretrained(folder)
+        self._network.tokenizer.save_pretrained(folder)
         return (
             replace(stored, base_model=self._base_model, blend=blend),
             blended,
