@@ -58,6 +58,10 @@ class Model(ABC):
         """Return a model that needs no training."""
         from emodels_pipeline.models.untrained import untrained_model
 
+        if any(field.kind == "records" for field in schema.values()):
+            from emodels_pipeline.models.lists.nested import NestedModel
+
+            return NestedModel(schema)
         return untrained_model(schema)
 
     @staticmethod
@@ -75,6 +79,11 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Model:
             f"{folder} holds a model of format {manifest['format']}, and this release reads up to {FORMAT}. "
             "Upgrade emodels-pipeline."
         )
+    if manifest.get("kind") == "list":
+        from emodels_pipeline.models.lists.model import ListModel
+        from emodels_pipeline.models.lists.weights import Weights
+
+        return ListModel(Weights.load(folder))
     # An exported model carries its encoder.
     if "encoder" in manifest and (folder / manifest["encoder"]).is_dir():
         manifest["encoder"] = str(folder / manifest["encoder"])

@@ -14,6 +14,8 @@ from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.examples import Example, Ranked, by_site
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
+from emodels_pipeline.models.lists.labels import records_in
+from emodels_pipeline.models.lists.training import train_list_model
 from emodels_pipeline.models.preparation import prepare, read_examples
 from emodels_pipeline.models.ranking.ranker import Ranker
 from emodels_pipeline.models.ranking.training import Log, train_ranker
@@ -38,6 +40,8 @@ def train_model(
     log = log or (lambda name, value, step: None)
     sample = Sample(train, MAX_TRAINING_PAGES)
     _require_pages(len(sample), "labelled pages")
+    if any(map(records_in, sample.labels)):
+        return train_list_model(sample, folder)
     encoder = with_revision(settings.encoder or (MULTILINGUAL_ENCODER if settings.multilingual else DEFAULT_ENCODER))
     base_model = settings.base_model or (None if settings.multilingual else DEFAULT_READER)
     tuner = None
