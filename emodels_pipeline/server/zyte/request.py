@@ -115,7 +115,7 @@ class ZyteRequest(_Part):
     httpResponseHeaders: bool = False
     httpRequestMethod: Literal["GET", "POST", "PUT", "DELETE", "OPTIONS", "TRACE", "PATCH", "HEAD"] = "GET"
     httpRequestBody: Base64Bytes = b""
-    httpRequestText: str = ""
+    httpRequestText: str = Field("", max_length=5 * 2**20)
     customHttpRequestHeaders: list[Header] = Field([], max_length=200)
     followRedirect: bool = True
     browserHtml: bool = False
