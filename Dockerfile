@@ -1,4 +1,4 @@
-# `emodels serve`, with Chromium. This file has not been built; docs/server.md says how to use it.
+# `emodels serve` from the light install, with Chromium. This file has not been built; docs/server.md says how to use it.
 FROM python:3.11-slim-bookworm
 
 # LightGBM needs libgomp. tini reaps the processes that Chromium leaves.
@@ -7,7 +7,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /tmp/source
-RUN pip install --no-cache-dir --constraint /tmp/source/requirements.lock "/tmp/source[render]" \
+RUN pip install --no-cache-dir --constraint /tmp/source/requirements.lock "/tmp/source/skinny[render]" \
     && rm -rf /tmp/source
 
 RUN useradd --create-home emodels && install --directory --owner emodels /data
