@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 from emodels_pipeline.config.settings import Settings
@@ -95,7 +96,7 @@ class Correctable(ABC):
 
     def correct(self, edits: Sequence[Edit], *, dry_run: bool = False) -> Outcome:
         """Apply the edits whose values are on their pages, and refuse the others."""
-        with Log.locked(self.kind, self.name) as log:
+        with nullcontext(self.log()) if dry_run else Log.locked(self.kind, self.name) as log:
             before = self.rows()
             pages, made, refused = self._draft(edits, {row.key: row for row in before})
             if not pages:

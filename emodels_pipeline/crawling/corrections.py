@@ -25,8 +25,8 @@ from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Entry, Log
 from emodels_pipeline.store.extracted import StoredItem, current_items, item_history, reading_folders
 from emodels_pipeline.store.target_pages import stored_readings
-from emodels_pipeline.store.visit import result_of
 from emodels_pipeline.store.targets import find_target
+from emodels_pipeline.store.visit import result_of
 from emodels_pipeline.terminal import track
 from emodels_pipeline.wrappers.contract import spread
 

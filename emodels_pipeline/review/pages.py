@@ -49,6 +49,8 @@ def describe_page(page: PageItems, fields: Sequence[str]) -> dict[str, Any]:
 def picked_cell(item: Item, pick: Pick) -> dict[str, Any]:
     """Return the cell that a pick makes. For a list of values, one more is added, or taken out if it is there."""
     field, whole = item.page.columns.type_of(pick.field), item.page.document
+    if field.kind == "records" or any(isinstance(part, dict) for part in elements(pick.current)):
+        raise UsageError(f"{pick.field} holds records, and one text cannot stand for them.")
     text = pick.typed or whole.text[pick.start or 0 : pick.end or 0]
     address = {"url": pick.link or pick.image, "image": pick.image or pick.link}.get(field.kind)
     picked: Slice | None = None

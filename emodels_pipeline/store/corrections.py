@@ -168,7 +168,8 @@ class Log:
 
 
 def all_logs() -> list[Log]:
-    return [Log.read(kind, path.name) for kind in get_args(Kind) for path in sorted((_root() / kind).glob("*/"))]
+    logs = (Log.read(kind, path.name) for kind in get_args(Kind) for path in sorted((_root() / kind).glob("*/")))
+    return [log for log in logs if log.entries]
 
 
 def erase_site(site: str) -> int:

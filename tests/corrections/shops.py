@@ -51,14 +51,14 @@ def mistaken_wrapper():
 
 
 class Shop:
-    """The target `shop` in the working folder, on a running `MockServer`."""
+    """The target `shop` in the working folder, on a running `MockServer`. Without a wrapper, it has a page type."""
 
-    def __init__(self, site, wrapper):
+    def __init__(self, site, wrapper=None):
         self.site = site
-        wrapper.save("shop.json")
-        Path("emodels.toml").write_text(
-            f'[targets.shop]\nurl = "{site.url()}"\nwrapper = "shop.json"\noutput = "shop.csv"\n'
-        )
+        if wrapper:
+            wrapper.save("shop.json")
+        extractor = 'wrapper = "shop.json"' if wrapper else 'page_type = "product"'
+        Path("emodels.toml").write_text(f'[targets.shop]\nurl = "{site.url()}"\n{extractor}\noutput = "shop.csv"\n')
 
     def crawl(self):
         return read_target("shop", load_settings())

@@ -14,7 +14,19 @@ from emodels_pipeline.store.corrections import erase_site
 from emodels_pipeline.store.extracted import changes_of, current_items, last_extraction
 from emodels_pipeline.store.query import query
 from tests.commands import emodels
-from tests.corrections.shops import NAMES, SPECIAL, crawled_list, crawled_shop, list_page, price, product_page, shipping
+from tests.corrections.shops import (
+    NAMES,
+    SPECIAL,
+    Shop,
+    crawled_list,
+    crawled_shop,
+    list_page,
+    price,
+    product_page,
+    shipping,
+    shop_routes,
+)
+from tests.mockserver import MockServer
 
 pytestmark = pytest.mark.usefixtures("one_spider")
 
@@ -95,6 +107,24 @@ def test_two_people_at_once_lose_nothing(shop):
     assert str(shop.table().correct([accepted])) == "Nothing was corrected."
     assert 'it has just been changed to "11.50"' in shop.table().correct([changed]).refused[0]
     assert shop.column("price") == PRICES
+
+
+def test_a_page_types_item_is_corrected_by_its_flat_columns():
+    def page(number):
+        return product_page(number).replace("<ul>", f"<p>Liked by buyers: <q>4.{number}</q></p><ul>")
+
+    with MockServer(shop_routes() | {f"/p/{number}": page(number) for number in NUMBERS}) as site:
+        (shop := Shop(site)).crawl()
+    cells = {"url": shop.url(1), "price": shipping(1), "rating": 4.1, "name": None}
+    Path("fixes.jsonl").write_text(json.dumps(cells))
+    table = shop.table()
+    assert "in the dataset product" in str(table.correct(table.edits_in(Path("fixes.jsonl")).edits))
+    items = {item.url: item for item in current_items("shop")}
+    corrected, other = items[shop.url(1)], items[shop.url(2)]
+    assert ("name" in corrected.item, other.item["name"]) == (False, NAMES[2])
+    assert (other.item["offers"][0]["price"], other.item["aggregateRating"]) == (shipping(2), {"ratingValue": 4.2})
+    assert other.evidence["offers"][0]["price"]["by"] == "corrections"
+    assert not shop.table().edits_in(Path("shop.csv")).edits
 
 
 def test_one_row_of_a_list_teaches_the_others_on_every_page():

@@ -5,8 +5,12 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.targets import read_target
+from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.models import registry
+from emodels_pipeline.models.training import train_model
 from emodels_pipeline.review.app import create_app
 from emodels_pipeline.store.extracted import current_items
 from tests.corrections.shops import NAMES, crawled_list, crawled_shop, price, product_page, shipping, shop_routes
@@ -110,7 +114,7 @@ def test_a_click_in_a_list_sets_the_row_that_it_is_in(page):
         page.get_by_role("link", name="/p/0").click()
         click_value(page, "price", "dd:nth-of-type(3) .amount", price(2))
         expect(page.get_by_label("Row")).to_have_value("2")
-        page.get_by_role("button", name="Preview and save").click()
+        page.get_by_role("button", name="Save…").click()
         page.get_by_role("button", name="Apply").click()
         expect(page.get_by_role("status")).to_contain_text("11 other items changed")
         assert shop.column("price") == PRICES
@@ -130,6 +134,29 @@ def test_a_spiders_label_is_typed_over_or_taken_away(page, repository):
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("status")).to_contain_text("Corrected 2 values")
     assert sql("SELECT labelled_by, labels FROM records") == [("person", {"name": "Mug", "price": None})]
+
+
+def test_the_champion_disputes_a_label_and_offers_its_own_value(page, repository):
+    def labelled(site, number, **labels):
+        entry = row(f"https://shop{site}.example/{number}", NAMES[number], price(number + site))
+        return entry | {"labels": entry["labels"] | labels}
+
+    sound = [labelled(site, number) for site in range(3) for number in range(6)]
+    settings = ModelSettings(reader_steps=0)
+    model = registry.ModelVersion(
+        dataset="shop", version=1, dataset_version="", recipe="", settings=settings, run_id=""
+    )
+    pages = [LabelledPage(Page.from_html(entry["html"], entry["url"]), entry["labels"]) for entry in sound]
+    train_model(pages, [], settings, model.folder)
+    model.save()
+    registry.set_champion(model)
+    crawl(repository, "spider", [*sound[:6], labelled(0, 6, price=price(0))])
+
+    page.goto("/#/datasets/shop/queue")
+    expect(page.locator("tbody tr").first).to_contain_text(f'the model reads price as "{price(6)}"')
+    page.get_by_role("link", name="Start reviewing").click()
+    field(page, "price").get_by_role("button", name=price(6)).click()
+    expect_highlights(page, [NAMES[6], price(6)])
 
 
 def test_clicks_on_two_pages_make_a_target(page):

@@ -64,7 +64,7 @@ export async function reviewView(source, key) {
     key,
     reasons: queue.pages.find(({url}) => url === data.url)?.reasons,
     pick: (item, pick) => api(at("pick", item.key), pick),
-    onChange: () => (main.firstChild.data = editor.isChanged ? "Preview and save" : "Accept"),
+    onChange: () => (main.firstChild.data = editor.isChanged ? "Save…" : "Accept"),
     keys: {a: accept, enter: accept, s: skip, n: goOn},
     actions: make("div.actions", main, button("Skip", skip, {key: "S"}), button("Next", goOn, {key: "N"})),
   });
