@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated, Self, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
@@ -103,6 +104,8 @@ class Shape(Stored):
         """
         if self.type in ("text", "markup"):
             return squeeze(text) or None
+        if self.type == "availability" and not self.meanings:
+            return stock_state(text)
         field = self.as_field()
         url = document.derived(base_url) if self.type in ("url", "image") else document.url
         value = (field.spell_stated if stated else field.spell)(text, url, document.locale)
@@ -111,6 +114,7 @@ class Shape(Stored):
         return value
 
 
+@lru_cache(maxsize=8192)
 def stock_state(text: str) -> str | None:
     """Return `InStock` or `OutOfStock`, if a phrase says either."""
     return Field("availability", normalised=True).spell(text)
