@@ -83,8 +83,11 @@ def test_a_list_page_type_gives_the_same_items_with_its_wrapper():
     pages = list(map(listing, range(1, 19)))
     _, readings = read(Extractor.for_page_type("productList"), pages)
     alone = Extractor.for_page_type("productList", wrappers=False).extract(pages[-1])
-    assert (readings[-1].by, readings[-1].result.item) == ("wrapper t1-v1", alone.item)
-    assert len(alone.item["products"]) == len(THINGS)
+    assert (readings[-1].by, len(alone.item["products"])) == ("wrapper t1-v1", len(THINGS))
+    # A row's probability is the confidence of whatever read it.
+    for item in (readings[-1].result.item, alone.item):
+        assert all(row.pop("probability") > 0.5 for row in item["products"])
+    assert readings[-1].result.item == alone.item
 
 
 def test_a_table_has_a_row_for_each_record(capsys):

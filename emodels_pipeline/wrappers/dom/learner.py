@@ -11,13 +11,13 @@ from emodels_pipeline.wrappers.dom.places import PageIndex
 from emodels_pipeline.wrappers.dom.routes import Route, Router
 from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, is_numeric
 from emodels_pipeline.wrappers.dom.samples import Sample
-from emodels_pipeline.wrappers.dom.struck import is_struck
+from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.dom.trials import Judge, Trial
 from emodels_pipeline.wrappers.nodes import element_of, text_before
 from emodels_pipeline.wrappers.shapes import Shape, addressed
 
 MAX_RULES = 5
-_MAX_SAMPLES = 120
+_MAX_SAMPLES = 60
 _MAX_PROPOSERS = 8
 _MAX_PLACES = 24
 _MAX_ROUTES = 40  # For each basis.
@@ -71,6 +71,7 @@ def _struck(shape: Shape, samples: Sequence[Sample]) -> bool | None:
         if not isinstance(sample.label, str) or not is_numeric(sample.label):
             return None
         shown = (place.node for place in sample.places((), sample.label, shape) if place.shown)
+        is_struck = sample.scope.view.derive(StruckText).is_struck
         states |= {is_struck(element_of(node)) for node in islice(shown, 1) if node is not None}
     return states.pop() if len(states) == 1 else None
 

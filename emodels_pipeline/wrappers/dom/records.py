@@ -59,7 +59,12 @@ def _field(sample: Sample, key: str) -> Sample:
 
 def _learn_rows(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules | None:
     best, best_f1 = None, -1.0
-    for choice in _row_choices(name, shape, samples):
+    tried = []
+    for choice in filter(None, _row_choices(name, shape, samples)):
+        # Most keys lead to the same rows, and it is the columns that take long to learn.
+        if (rows := (choice.rules, len(choice.records))) in tried:
+            continue
+        tried.append(rows)
         rules = _with_columns(choice, name, shape)
         if rules and (f1 := _counts(rules, shape, samples).f1) > best_f1:
             best, best_f1 = rules, f1

@@ -1,6 +1,7 @@
 """The stored rules of a `dom` wrapper, and their vote."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field, model_validator
@@ -11,7 +12,7 @@ from emodels_pipeline.wrappers.contract import Found, Hit, Rules, View, pruned
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut
 from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
 from emodels_pipeline.wrappers.dom.scope import Scope, Selection
-from emodels_pipeline.wrappers.dom.struck import text_if
+from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
 from emodels_pipeline.wrappers.nodes import Node, element_of, text_before, text_of
 from emodels_pipeline.wrappers.shapes import EACH, Shape, Stored, column_name
@@ -66,10 +67,8 @@ class Rule(Stored):
         if self.basis == "script":
             parts = follow(scope.view, self.select, scope.data)
             return (Text(text, None, part.path) for part in parts if (text := leaf_text(part.tree)))
-        return (Text(text, node) for node in scope.select(self.select) if (text := self._text_of(node)))
-
-    def _text_of(self, node: Node) -> str:
-        return text_of(node) if self.struck is None else text_if(node, struck=self.struck)
+        read = text_of if self.struck is None else partial(scope.view.derive(StruckText).text_if, struck=self.struck)
+        return (Text(text, node) for node in scope.select(self.select) if (text := read(node)))
 
     def hits(self, scope: Scope, shape: Shape) -> list[Hit]:
         """Return a list's values, or the one value in the first text."""

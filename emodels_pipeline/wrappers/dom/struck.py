@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 
 from lxml.html import HtmlElement
 
+from emodels_pipeline.wrappers.contract import View
 from emodels_pipeline.wrappers.nodes import Node, element_of, is_attribute, lineage, text_of
 
 _TAGS = ("del", "s", "strike")
@@ -14,43 +15,57 @@ _REACH = 4
 _NEIGHBOURS = 8
 
 
-def is_struck(element: HtmlElement) -> bool:
+class StruckText:
+    """What is struck out on one page. Rules ask about the same elements again and again, so answers are kept."""
+
+    def __init__(self, _: View) -> None:
+        self._struck: dict[HtmlElement, bool] = {}
+        self._repeats: dict[HtmlElement, bool] = {}
+
+    def is_struck(self, element: HtmlElement) -> bool:
+        if element not in self._struck:
+            self._struck[element] = _is_struck(element)
+        return self._struck[element]
+
+    def text_if(self, node: Node, *, struck: bool) -> str:
+        """Return as much of a node's text as is struck out, or as is not. An attribute is neither, and stays whole."""
+        if is_attribute(node):
+            return text_of(node)
+        element = element_of(node)
+        if self.is_struck(element):
+            return text_of(node) if struck else ""
+        inside = [] if isinstance(node, str) else self._struck_texts(node.iterdescendants("*"))
+        if struck:
+            return next(iter(inside), "")
+        text = text_of(node)
+        for former in inside:
+            text = text.replace(former, "", 1).strip()
+        return "" if text and not inside and self._repeats_former(element) else text
+
+    def _repeats_former(self, element: HtmlElement) -> bool:
+        """Tell whether a text spells out the struck price before it, as "Original price was $14" does."""
+        if element not in self._repeats:
+            self._repeats[element] = any(
+                text_of(around).rstrip(".").endswith(f" {former}")
+                for around in lineage(element)[: _REACH - 1]
+                for former in self._struck_texts(islice(around.itersiblings("*", preceding=True), 1))
+            )
+        return self._repeats[element]
+
+    def _struck_texts(self, elements: Iterable[HtmlElement]) -> list[str]:
+        texts: list[str] = []
+        for element in filter(self.is_struck, islice(elements, _NEIGHBOURS)):
+            if (text := text_of(element)) and not any(text in outer for outer in texts):
+                texts.append(text)
+        return texts
+
+
+def _is_struck(element: HtmlElement) -> bool:
     # A class speaks of a price only where the element holds nothing else: `has-old-price` is around both.
     is_alone = True
-    for around in islice((element, *element.iterancestors()), _REACH):
+    for around in islice(chain([element], element.iterancestors()), _REACH):
         is_alone = is_alone and len(around) <= 1
         marks = f"{around.get('class', '')} {around.get('style', '')}".lower()
         if around.tag in _TAGS or "line-through" in marks or (is_alone and _FORMER.search(marks)):
             return True
     return False
-
-
-def text_if(node: Node, *, struck: bool) -> str:
-    """Return as much of a node's text as is struck out, or as is not. An attribute is neither, and stays whole."""
-    if is_attribute(node):
-        return text_of(node)
-    element = element_of(node)
-    if is_struck(element):
-        return text_of(node) if struck else ""
-    inside = [] if isinstance(node, str) else _struck_texts(node.iterdescendants("*"))
-    if struck:
-        return next(iter(inside), "")
-    text = text_of(node)
-    for former in inside:
-        text = text.replace(former, "", 1).strip()
-    return "" if not inside and any(map(_repeats_former, lineage(element)[: _REACH - 1])) else text
-
-
-def _repeats_former(element: HtmlElement) -> bool:
-    """Tell whether an element spells out the struck price before it, as "Original price was $14" does for the blind."""
-    before = _struck_texts(islice(element.itersiblings("*", preceding=True), 1))
-    return any(text_of(element).rstrip(".").endswith(f" {former}") for former in before)
-
-
-def _struck_texts(elements: Iterable[HtmlElement]) -> list[str]:
-    texts: list[str] = []
-    for element in islice(elements, _NEIGHBOURS):
-        text = text_of(element) if is_struck(element) else ""
-        if text and not any(text in outer for outer in texts):
-            texts.append(text)
-    return texts

@@ -59,6 +59,8 @@ class Judge:
             tuple(text.text for text in islice(rule.texts(sample.scope), 2 * len(labels) + 4))
             for sample, labels in zip(self.samples, self.labels, strict=True)
         ]
+        if not any(selected):
+            return None
         cost = route.cost
         if not self.shape.is_list:
             # A rule that selects several different texts, and takes the first, is in truth counting.
