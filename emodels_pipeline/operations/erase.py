@@ -13,7 +13,7 @@ from emodels_pipeline.extraction.stored import stored_sites
 from emodels_pipeline.models import mlflow_files, registry
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.scratch import ScratchTable
-from emodels_pipeline.store import corrections
+from emodels_pipeline.store import corrections, target_erasure
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, source_folder, stored_batches
 from emodels_pipeline.store.catalog import find_source, source_names
 from emodels_pipeline.store.datasets import stored_versions
@@ -92,6 +92,7 @@ def erase_site(name: str, settings: Settings) -> Erasure:
 
     for site in sites:
         removal.counts += {"corrected pages": corrections.erase_site(site)}
+        target_erasure.erase_site(site, removal)
     for folder in {
         wrapper.path.parent for stored in stored_sites() if stored.site in sites for wrapper in stored.templates
     }:
