@@ -48,7 +48,10 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path, project):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
         info = PathDistribution(next(path for path in zipfile.Path(wheel).iterdir() if path.suffix == ".dist-info"))
-        scripts, required = info.read_text("entry_points.txt"), [line for line in info.requires if "extra" not in line]
+        scripts, required = (
+            info.read_text("entry_points.txt"),
+            [line for line in info.requires if "extra ==" not in line],
+        )
         assert info.version == PROJECT["version"]
     providers = packages_distributions()
     heavy = names_of(name for package in FULL_INSTALL_ONLY for name in providers[package] if project == "skinny")

@@ -5,18 +5,24 @@ import shutil
 from pathlib import Path
 
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.extraction import stored_sites
+from emodels_pipeline.corrections.correctable import Edit
+from emodels_pipeline.corrections.datasets import DatasetItems
+from emodels_pipeline.extraction import Extractor, stored_sites
 from emodels_pipeline.metrics import Counts, compare
+from emodels_pipeline.operations.corrections import record_lineage
 from emodels_pipeline.operations.sources import crawl
 from emodels_pipeline.operations.targets import extract_target, teach_wrappers
 from emodels_pipeline.operations.training import train
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.spiders.demo import project as demo
 from emodels_pipeline.spiders.demo.project import DATASET, TARGET
+from emodels_pipeline.store.extracted import target_folder
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.query import query
 from emodels_pipeline.store.targets import remember_target
 from emodels_pipeline.terminal import say
+
+_ROWS = 12
 
 
 def run_demo() -> Path:
@@ -24,6 +30,7 @@ def run_demo() -> Path:
     project = demo.demo_folder()
     with write_lock(project):
         demo.write_project()
+        _forget_new_shop()
         settings = load_settings(project)
         # So that it is known in any other folder too.
         remember_target(TARGET, settings.targets[TARGET])
@@ -31,6 +38,7 @@ def run_demo() -> Path:
         say(f"1. Ordinary spiders crawl {len(settings.sources)} generated shops, and their items label the pages.")
         for source in settings.sources:
             say(str(crawl(source, project=project)))
+        _confirm_a_label(project)
 
         say("\n2. The labels train a model, which is scored on shops that it has never seen.")
         training = train(DATASET, project=project)
@@ -38,7 +46,6 @@ def run_demo() -> Path:
         say(training.assessment.reason)
 
         say(f"\n3. Nobody wrote a spider for {NEW_SHOP.site}. The model reads a few pages, and writes a wrapper.")
-        _forget_wrappers()
         teach_wrappers(DATASET, project=project)
         _read_new_shop(project)
 
@@ -46,12 +53,25 @@ def run_demo() -> Path:
         demo.redesign_new_shop()
         _read_new_shop(project)
 
+        say("\n5. A list needs neither labels nor training. This is --records on one of the shop's pages of results.")
+        _read_list()
+
     say('\nTo look around: emodels status, emodels ui, or emodels query "SELECT url, item FROM items LIMIT 5".')
     return training.model.report
 
 
-def _forget_wrappers() -> None:
-    """An earlier demo's wrappers know both designs, which would leave nothing to learn or to repair."""
+def _confirm_a_label(project: Path) -> None:
+    table = DatasetItems(DATASET, load_settings(project))
+    row = table.rows()[0]
+    if not table.log().entries:
+        table.correct([Edit(row.key, "price", row.values["price"], seen=row.values["price"])])
+    record_lineage(table, project)
+    say(f"A person confirms that {row.url} costs {row.values['price']}, as anyone can in `emodels review`.")
+
+
+def _forget_new_shop() -> None:
+    """An earlier demo has seen both designs, which would leave nothing to learn or to repair."""
+    shutil.rmtree(target_folder(TARGET), ignore_errors=True)
     for site in stored_sites(DATASET):
         if site.site == NEW_SHOP.site and site.templates:
             shutil.rmtree(site.templates[0].path.parent)
@@ -72,3 +92,9 @@ def _read_new_shop(project: Path) -> None:
         counts = sum((compare(label, item.get(field)) for field, label in labelled.labels.items()), counts)
     say(f"It gave {counts.given} values, and {counts.right} of the shop's {counts.expected} are right. For example:")
     say(json.dumps(next(iter(items.values()), {}), ensure_ascii=False))
+
+
+def _read_list() -> None:
+    item = Extractor.for_records(wrappers=False).extract(NEW_SHOP.results(_ROWS)).item
+    say(f"It found {len(item['records'])} of the page's {_ROWS} rows. The next page is {item['next']}. The first row:")
+    say(json.dumps(next(iter(item["records"]), {}), ensure_ascii=False))

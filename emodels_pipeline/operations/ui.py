@@ -1,10 +1,10 @@
-"""Dagster's UI and daemon, and MLflow's UI, on loopback."""
+"""Dagster's UI and daemon, MLflow's UI and the review page, on loopback."""
 
 import json
 import os
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,15 +23,19 @@ from emodels_pipeline.terminal import say
 
 _HOST = "127.0.0.1"
 _LOCATION = "emodels"
+_REVIEW_PORT = 3001
 
 
-def run_ui(port: int = 3000, mlflow_port: int = 5000, *, project: Path = Path()) -> None:
+def run_ui(
+    port: int = 3000, mlflow_port: int = 5000, review_port: int | None = None, *, project: Path = Path()
+) -> None:
     """Serve until this process is interrupted, or one of the services ends."""
     settings = _settings_text(project)
     definitions.build_definitions(project)
     if is_locked(lock := repository() / "locks" / "ui"):
         raise EmodelsError(f"`emodels ui` is running for {repository()} already, at {Links.current().dagster}")
     ports = {"--port": port} if has_server() else {"--port": port, "--mlflow-port": mlflow_port}
+    ports["--review-port"] = review_port = review_port or _review_port(taken=ports.values())
     _check_free(ports)
     environment = {
         "DAGSTER_HOME": str(dagster_home()),
@@ -47,9 +51,11 @@ def run_ui(port: int = 3000, mlflow_port: int = 5000, *, project: Path = Path())
             runs = _link_mlflow(Links(dagster=f"http://{_HOST}:{port}", mlflow=f"http://{_HOST}:{mlflow_port}"))
         if not has_server():
             services.start("mlflow", "server", "--host", _HOST, "--port", mlflow_port, "--workers", 1)
+        services.start("review", "review", "--port", review_port, module="emodels_pipeline")
         _start_dagster(services, port, Path(scratch))
         _wait(services, lambda: all(map(_is_listening, ports.values())))
-        print(f"Dagster: {Links.current().dagster}\nMLflow:  {Links.current().mlflow}/{runs}", flush=True)
+        print(f"Dagster: {Links.current().dagster}\nMLflow:  {Links.current().mlflow}/{runs}")
+        print(f"Review:  http://{_HOST}:{review_port}", flush=True)
         say("Sensors and schedules run until you press Ctrl-C.")
         while True:
             _wait(services, lambda: _settings_text(project) != settings)  # noqa: B023 (it is called at once)
@@ -121,9 +127,17 @@ def _repoint_runs(dataset: str, mlflow: Tracker, former: str, address: str) -> N
             mlflow.replace_in_tags(registered[model.run_id].run_id, f"{former}/runs/", f"{address}/runs/")
 
 
+def _review_port(taken: Collection[int]) -> int:
+    """Return the usual port, or else any free one, so that only a port that was asked for can be in the way."""
+    if _REVIEW_PORT not in taken and not _is_listening(_REVIEW_PORT):
+        return _REVIEW_PORT
+    with socket.create_server((_HOST, 0)) as free:
+        return int(free.getsockname()[1])
+
+
 def _check_free(ports: Mapping[str, int]) -> None:
     if len(set(ports.values())) < len(ports):
-        raise UsageError("--port and --mlflow-port must differ.")
+        raise UsageError("--port, --mlflow-port and --review-port must differ.")
     for option, port in ports.items():
         try:
             socket.create_server((_HOST, port)).close()

@@ -47,6 +47,11 @@ class Shop:
             for product in map(self._product, range(count))
         ]
 
+    def results(self, count: int) -> Page:
+        """Return the first page of a search."""
+        products = [self._product(number) for number in range(count)]
+        return Page.from_html(self._render("results", products=products), f"{self.url}search?q=home")
+
     def files(self, count: int) -> dict[str, str]:
         """Return the whole site by path: `count` products, and the pages that are not products."""
         products = [self._product(number) for number in range(count)]

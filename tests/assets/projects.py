@@ -71,13 +71,13 @@ def tick(name):
             return repository.get_schedule_def(name).evaluate_tick(context)
 
 
-def launch(job, request):
+def launch(job, request, raise_on_error=False):
     """Run what a tick asked for, as the daemon would."""
     with open_instance() as instance:
         definition = build_definitions(Path()).resolve_job_def(job)
         config = {**request.run_config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
         tags = request.tags | {"dagster/run_key": request.run_key}
-        return definition.execute_in_process(config, instance, request.partition_key, False, tags=tags)
+        return definition.execute_in_process(config, instance, request.partition_key, raise_on_error, tags=tags)
 
 
 def materialize(partition, *assets):

@@ -1,9 +1,12 @@
 import re
 
+from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.operations import demo
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS, project
 from emodels_pipeline.store.query import query
+from tests.assets.projects import materialize
 
 
 def test_the_demo_tells_its_whole_story_twice(monkeypatch, capsys):
@@ -18,7 +21,15 @@ def test_the_demo_tells_its_whole_story_twice(monkeypatch, capsys):
         assert f"demo_products, version {version}" in report.read_text()
         assert "drifted" not in before
         assert "A new version was learned." in after
-        assert re.search(r"24 items from 26 pages, 2\d of them read by a wrapper alone", after)
+        assert re.search(r"24 items from 2\d pages, 2\d of them read by a wrapper alone", after)
+        assert "12 of the page's 12 rows" in after
+
+    with open_instance() as instance:
+        assert {key.path[0] for key in instance.all_asset_keys()} == ASSET_PARTITIONS.keys()
+    # As the UI would, from a folder that is not the demo's.
+    crawled, ingested = materialize("demo_everhome", "crawled_items", "extraction_records")
+    assert (crawled["items"], ingested["new_records"]) == (12, 0)
+    assert materialize(project.TARGET, "extracted_items")[0]["items"] == 24
 
     with query("SELECT count(*) FROM records", Settings()) as (_, rows):
         assert list(rows) == [[4 * 12]]

@@ -4,7 +4,8 @@ from tests.faults.trials import COMMANDS, WORK, champion_version
 from tests.faults.victims import Moment, run
 
 
-@pytest.mark.parametrize(("work", "seed"), [(work, seed) for work in WORK for seed in range(len(WORK[work][1]))])
+# `benchmarks.faults` has many more, and the daemon's.
+@pytest.mark.parametrize(("work", "seed"), [(work, seed) for work in WORK if work != "daemon" for seed in (0, 1)])
 def test_a_killed_command_is_finished_by_running_it_again(story, work, seed):
     assert story.trial(work, "kill", seed)
 

@@ -1,4 +1,4 @@
-"""One project's story in five commands, and trials that disturb one of them and compare what it leaves."""
+"""One project's story in a few commands, and trials that disturb one of them and compare what it leaves."""
 
 import json
 import random
@@ -20,12 +20,13 @@ from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops
 from emodels_pipeline.store.batches import stored_batches
 from emodels_pipeline.store.bodies import Bodies
+from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.item_files import Item, landed_files, read_item_file
 from emodels_pipeline.wrappers import load
 from tests.assets.projects import write_shops
-from tests.faults.victims import Moment, run, succeed
-from tests.store.stores import sql
+from tests.faults.victims import SENSORS, Moment, run, succeed
+from tests.store.stores import land, row, sql
 
 COMMANDS = {
     "import": ("import", "first.jsonl", "second.jsonl", "--dataset", "shop"),
@@ -33,6 +34,20 @@ COMMANDS = {
     "train": ("train", "shop"),
     "promote": ("promote", "shop", 1),
     "repair": ("crawl", "new"),
+}
+# Each of these starts from the story's end, and is told only if it is needed.
+SEQUELS = {
+    "extract": (
+        "extract",
+        "unseen.jsonl",
+        "--model=shop",
+        "--save-wrappers",
+        "--workers=1",
+        "-o",
+        "repository/out/a.csv",
+    ),
+    "correct": ("correct", "new", "corrected.csv"),
+    "daemon": (SENSORS,),
 }
 # Each kind of work: its command, and the parts of the repository in which it shows.
 WORK = {
@@ -42,7 +57,11 @@ WORK = {
     "training": ("train", ("models", "mlflow", "reports")),
     "promotion": ("promote", ("models", "mlflow")),
     "repair": ("repair", ("wrappers", "extracted")),
+    "extract": ("extract", ("out", "wrappers")),
+    "correct": ("correct", ("corrections", "extracted", "records")),
+    "daemon": ("daemon", ("dagster", "records", "health", "models", "extracted")),
 }
+_ARGUMENTS = COMMANDS | SEQUELS
 CRAWLED_SHOP = next(shop for shop in SHOPS if shop.site == "northwind.example")
 PRODUCTS = 14
 _SETTINGS = """
@@ -74,6 +93,9 @@ def write_project(home, proxy):
     (home / "scrapy.cfg").write_text("[settings]\n")
     write_shops(home / "first.jsonl", SHOPS[:4], pages=2)
     write_shops(home / "second.jsonl", SHOPS[4:7], pages=2)
+    write_shops(home / "unseen.jsonl", SHOPS[7:8], pages=8)
+    page = REDESIGNED_SHOP.pages(PRODUCTS)[0]
+    (home / "corrected.csv").write_text(f"url,name\n{page.page.url},Copper Kettle\n")
 
 
 class Story:
@@ -97,8 +119,15 @@ class Story:
 
     def _tell(self, command):
         before = shutil.copytree(self.home, self.home.with_name(command))
-        changes = succeed(self.home, *COMMANDS[command]).changes
+        changes = succeed(self.home, *_ARGUMENTS[command]).changes
         self.chapters[command] = Chapter(before, state(self.home), changes)
+
+    def _tell_sequel(self, command):
+        self.rewind()
+        if command == "daemon":
+            with inside(self.home) as repository:
+                land(repository, "landed", [row("http://landed.test/")])
+        self._tell(command)
 
     def rewind(self, command=None):
         """Go back to before a command, or else to the end."""
@@ -107,6 +136,8 @@ class Story:
 
     def moment(self, work, seed):
         command, areas = WORK[work]
+        if command not in self.chapters:
+            self._tell_sequel(command)
         chance, area = random.Random(f"{work} {seed}"), areas[seed % len(areas)]
         # A delay reaches into what native code writes, of which there are no audit events.
         delay = chance.choice([0, chance.uniform(0, 0.02)])
@@ -116,7 +147,7 @@ class Story:
         """Disturb a command and run it again. Return whether the fault stopped it, which a late one may not."""
         command, moment = WORK[work][0], self.moment(work, seed)
         before = state(self.rewind(command))
-        outcome = run(self.home, *COMMANDS[command], fault=fault, moment=moment)
+        outcome = run(self.home, *_ARGUMENTS[command], fault=fault, moment=moment)
         if outcome.status and fault == "kill":
             assert outcome.status == -signal.SIGKILL, outcome.output
         elif outcome.status:
@@ -124,12 +155,13 @@ class Story:
         assert outcome.orphans == []
         between, after = state(self.home), self.chapters[command].state
         assert set(before["records"]) <= set(between["records"]) <= set(after["records"]), moment
-        assert between["champion"] in (before["champion"], after["champion"]), moment
+        for whole in ("champion", "corrections", "table"):
+            assert between[whole] in (before[whole], after[whole]), moment
         self.finish(command)
         return bool(outcome.status)
 
     def finish(self, command):
-        succeed(self.home, *COMMANDS[command])
+        succeed(self.home, *_ARGUMENTS[command])
         assert state(self.home) == self.chapters[command].state
         assert_at_rest(self.home)
         assert command != "promote" or champion_version(self.home) == 1
@@ -169,6 +201,11 @@ def state(home):
             "champion": champion and (champion.recipe, list(Model.load(champion.folder).fields)),
             "wrappers": [[wrapper.name for wrapper in site.templates] for site in stored_sites()],
             "items": sql("SELECT url, item->>'name', item->>'price' FROM items ORDER BY ALL", settings),
+            "changes": sql("SELECT url, change, field, after FROM changes ORDER BY ALL", settings),
+            "corrections": [[one.correction for one in log.standing()] for log in all_logs() if log.in_force()],
+            "table": [
+                [line.split(",")[:3] for line in path.read_text().splitlines()] for path in repository.glob("out/*.csv")
+            ],
         }
 
 

@@ -30,6 +30,8 @@ _FORKS.set_forkserver_preload(
         "emodels_pipeline.crawling.targets",
         "emodels_pipeline.evaluation.promotion",
         "emodels_pipeline.models.training",
+        "emodels_pipeline.operations.corrections",
+        "tests.faults.sensors",
         "datasets",
         "mlflow.pyfunc",
         "mlflow.store.model_registry.sqlalchemy_store",
@@ -39,6 +41,8 @@ _FORKS.set_forkserver_preload(
 _CHANGES = {"os.mkdir", "os.rename", "os.remove", "os.rmdir", "sqlite3.connect"}
 _CLONE_NEWNS, _MS_RDONLY, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_PRIVATE = 0x20000, 1, 32, 1 << 12, 1 << 14, 1 << 18
 _PATIENCE = 600
+# In place of a command's arguments: do what the daemon would.
+SENSORS = "sensors"
 
 
 @dataclass(frozen=True)
@@ -142,7 +146,8 @@ def _try_to_mount():
 
 
 def _run(home, arguments, environment, fault, moment):
-    from emodels_pipeline.cli import main
+    from emodels_pipeline import cli
+    from tests.faults.sensors import run_until_idle
 
     os.setsid()
     os.chdir(home)
@@ -161,8 +166,10 @@ def _run(home, arguments, environment, fault, moment):
     watcher = _Watcher(repository, moment, strike)
     sys.addaudithook(watcher.see)
     sys.argv = ["emodels", *arguments]
+    if arguments == [SENSORS]:
+        cli.build_app = lambda: lambda **_: run_until_idle()
     try:
-        main()
+        cli.main()
     finally:
         watcher.stop()
         (scratch / "changes").write_text(json.dumps(watcher.changes))
