@@ -14,11 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.harness import ROOT, corpus_path, is_test_site
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.page_types import article, product
+from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.page_types.probability import WEIGHTS_FILE, signals
-from emodels_pipeline.page_types.survey import Survey
 
-KINDS = {"article": article.KINDS, "product": product.KINDS}
+FITTED = ("article", "product")
 
 
 def typed_rows(test: bool) -> Iterator[dict[str, Any]]:
@@ -49,14 +48,14 @@ def fit(examples: list[dict[str, float]], answers: list[bool]) -> dict[str, floa
 
 
 def main() -> None:
-    examples: dict[str, list[dict[str, float]]] = {name: [] for name in KINDS}
+    examples: dict[str, list[dict[str, float]]] = {name: [] for name in FITTED}
     types = []
     for row in typed_rows(test=False):
         for document in (Document(Page(row["url"], row["body"])), without_markup(row)):
             types.append(row["page_type"])
-            for name, kinds in KINDS.items():
-                examples[name].append(signals(Survey(document, kinds), name))
-    weights = {name: fit(examples[name], [kind == name for kind in types]) for name in KINDS}
+            for name in FITTED:
+                examples[name].append(signals(layout_of(document), name))
+    weights = {name: fit(examples[name], [kind == name for kind in types]) for name in FITTED}
     write_text(ROOT / "emodels_pipeline/page_types" / WEIGHTS_FILE, json.dumps(weights, indent=2) + "\n")
 
 

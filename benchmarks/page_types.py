@@ -1,12 +1,13 @@
-"""The built-in page types beside their peers, and how well `probability` tells the types apart.
+"""The page types `article` and `jobPosting` beside their peers, and how well `probability` tells the types apart.
 
-Name the parts to run: products, articles, jobs, probability. By default all of them.
+Name the parts to run: articles, news, jobs, probability. By default all of them.
 """
 
 import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import mean
@@ -19,16 +20,16 @@ import pyarrow.parquet as pq
 import trafilatura
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.fit_page_types import KINDS, typed_rows
-from benchmarks.harness import SHARED, corpus_path, corpus_rows, is_test_site, print_table, referee
+from benchmarks.fit_page_types import typed_rows
+from benchmarks.harness import corpus_path, corpus_rows, is_test_site, print_table, referee, score_module
 from benchmarks.pretrain import weights_without, write_builtin
+from benchmarks.pretraining_data import brand, usable_sites
+from benchmarks.products import CONFIDENCE_HEADER, confidence_row
 from emodels_pipeline import Extractor
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.page_types import job_posting
-from emodels_pipeline.page_types.learned import builtin_model
+from emodels_pipeline.fields.layout import layout_of
+from emodels_pipeline.page_types import PAGE_TYPES
 from emodels_pipeline.page_types.probability import probability
-from emodels_pipeline.page_types.survey import Survey
 
 Row = dict[str, Any]
 
@@ -51,34 +52,32 @@ def scores(rows: list[Row], items: Iterable[Row]) -> dict[str, float]:
         return referee(corpus, predictions)
 
 
-def products() -> None:
-    rows = corpus_rows("products")
-    answers = {"emodels": extracted(rows, "product")}
-    answers |= {peer: [json.loads(row["peers"])[peer] for row in rows] for peer in ("Zyte", "Diffbot", "extruct")}
-    # No weight is fitted to this corpus, but the rules were written with three quarters of its sites in view.
-    everything = range(len(rows))
-    unseen = [index for index in everything if stable_hash(rows[index]["site"]) % 4 == 3]
-    table = []
-    for name, indexes in (("all", everything), ("unseen sites", unseen)):
-        chosen = [rows[index] for index in indexes]
-        found = [scores(chosen, [items[index] for index in indexes]) for items in answers.values()]
-        table += [(f"{field}, {name} ({len(chosen)} pages)", *(f1[field] for f1 in found)) for field in found[0]]
-    print_table(("products, F1", *answers), table)
-
-
 def articles() -> None:
-    sys.path.append(str(SHARED))
-    from score import text_f1
-
     batches = pq.ParquetFile(corpus_path("articles")).iter_batches(50)
-    rows = [row for batch in batches for row in batch.to_pylist() if is_test_site(row["site"])]
+    _beside_trafilatura(
+        "articles", [row for batch in batches for row in batch.to_pylist() if is_test_site(row["site"])]
+    )
+
+
+def news() -> None:
+    """Score the sites that the shipped weights did not learn from."""
+    seen = set(map(brand, usable_sites()["articles"]))
+    _beside_trafilatura("news", [row for row in corpus_rows("news") if brand(row["site"]) not in seen])
+
+
+def _beside_trafilatura(corpus: str, rows: list[Row]) -> None:
+    PAGE_TYPES["article"].warm()
     columns = []
-    for items in (extracted(rows, "article"), list(map(_by_trafilatura, rows))):
-        pairs = zip(rows, items, strict=True)
-        texts = [text_f1(item.get("articleBody") or "", row["main_text"]) for row, item in pairs if row["main_text"]]
-        columns.append(scores(rows, items) | {"text": mean(texts)})
-    table = [(field, *(column[field] for column in columns)) for field in ("title", "author", "date", "text")]
-    print_table((f"articles, F1 on test sites ({len(rows)} pages)", "emodels", "trafilatura"), table)
+    for read in (lambda: extracted(rows, "article"), lambda: list(map(_by_trafilatura, rows))):
+        started, items = time.process_time(), read()
+        seconds = (time.process_time() - started) / len(rows)
+        pairs = [(item.get("articleBody") or "", row["main_text"]) for row, item in zip(rows, items, strict=True)]
+        text = mean(score_module().text_f1(answer, label) for answer, label in pairs if label)
+        columns.append(scores(rows, items) | {"text": text, "CPU-seconds a page": seconds})
+    table = [(field, *(column[field] for column in columns)) for field in columns[0]]
+    print_table((f"{corpus}, F1 on unseen sites ({len(rows)} pages)", "emodels", "trafilatura"), table)
+    results = {row["url"]: PAGE_TYPES["article"].model.read([Document(page_of(row))])[0] for row in rows}
+    print_table(CONFIDENCE_HEADER, [confidence_row(corpus, rows, results)])
 
 
 def _by_trafilatura(row: Row) -> Row:
@@ -95,9 +94,7 @@ def jobs() -> None:
         with TemporaryDirectory() as folder, patch.dict(os.environ):
             shutil.copytree(weights_without("job"), folder, dirs_exist_ok=True)
             write_builtin("job", sites - {site}, Path(folder))
-            builtin_model.cache_clear()
             items += extracted([row for row in rows if row["site"] == site], "jobPosting")
-    builtin_model.cache_clear()
     print_table((f"swde/job, F1 on unseen sites ({len(rows)} pages)", "emodels"), scores(rows, items).items())
 
 
@@ -108,12 +105,12 @@ def _typed_pages() -> Iterator[tuple[Row, str]]:
 
 
 def probabilities() -> None:
-    kinds = KINDS | {"jobPosting": job_posting.KINDS}
+    kinds = ("article", "product", "jobPosting")
     truths, chances = [], []
     for row, page_type in _typed_pages():
         document = Document(page_of(row))
         truths.append(page_type)
-        chances.append({name: probability(Survey(document, kinds[name]), name) for name in kinds})
+        chances.append({name: probability(layout_of(document), name) for name in kinds})
     table = []
     for name in kinds:
         is_one, given = [truth == name for truth in truths], [chance[name] for chance in chances]
@@ -125,8 +122,8 @@ def probabilities() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    "products": products,
     "articles": articles,
+    "news": news,
     "jobs": jobs,
     "probability": probabilities,
 }

@@ -11,11 +11,12 @@ from zlib import crc32
 
 from benchmarks.harness import ROOT, VERTICALS
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
+from benchmarks.product_weights import write_product
 from emodels_pipeline.config.datasets import ModelSettings
-from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.models.examples import Example
 from emodels_pipeline.models.features.tokens import load_tokens
-from emodels_pipeline.models.ranking.matching import name_as_words
+from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.ranking.pretraining import MatchedPage, matched_pages, pretrain
 from emodels_pipeline.models.ranking.profile import learn_profile
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel
@@ -28,15 +29,15 @@ BUILTIN = {"article": "articles", "job": "swde/job"}
 @cache
 def all_matched_pages() -> list[MatchedPage]:
     tokens = load_tokens(DEFAULT_ENCODER)
-    return [lesson for task in tasks(tokens) for lesson in matched_pages(task, tokens)]
+    return [page for task in tasks(tokens) for page in matched_pages(task, tokens)]
 
 
-def write_fields(lessons: Sequence[MatchedPage], folder: Path, without: str | None = None) -> None:
+def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None = None) -> None:
     """Write the shared trees and the known fields, leaving out a vertical of `swde` and its sites' other verticals."""
     barred = {brand(site) for site in sites_of(f"swde/{without}")} if without else set()
-    kept = [lesson for lesson in lessons if barred.isdisjoint(map(brand, lesson.sites))]
+    kept = [page for page in pages if barred.isdisjoint(map(brand, page.sites))]
     examples, types = defaultdict(list), {}
-    for task in {lesson.task.name: lesson.task for lesson in kept}.values():
+    for task in {page.task.name: page.task for page in kept}.values():
         for name, field in task.fields.items():
             types.setdefault(name_as_words(name), Field(is_list=field.is_list))
             # A name that several tasks use gets a like number of sites from each.
@@ -45,7 +46,7 @@ def write_fields(lessons: Sequence[MatchedPage], folder: Path, without: str | No
     tokens = load_tokens(DEFAULT_ENCODER)
     fields = {name: StoredField(types[name], learn_profile(name, shown, tokens)) for name, shown in examples.items()}
     fields["date"] = replace(fields["date"], type=Field("date", normalised=True))
-    StoredModel(pretrain(kept), fields).save(folder / "fields")
+    StoredModel(pretrain(kept), fields, with_revision(DEFAULT_ENCODER)).save(folder / "fields")
 
 
 def write_builtin(name: str, sites: set[str], folder: Path) -> None:
@@ -69,8 +70,10 @@ def main() -> None:
     parser.add_argument("--without", choices=VERTICALS, help="leave a vertical of swde out, and build no page types")
     arguments = parser.parse_args()
     write_fields(all_matched_pages(), arguments.folder, arguments.without)
-    for name, corpus in {} if arguments.without else BUILTIN.items():
-        write_builtin(name, usable_sites()[corpus], arguments.folder)
+    if not arguments.without:
+        write_product(arguments.folder)
+        for name, corpus in BUILTIN.items():
+            write_builtin(name, usable_sites()[corpus], arguments.folder)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,12 @@ from benchmarks.harness import VERTICALS, corpus_path, is_test_site
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.schema_org import labels_from_markup
+from emodels_pipeline.fields.field import name_as_words
 from emodels_pipeline.fields.inference import infer_field
-from emodels_pipeline.models.examples import make_example
+from emodels_pipeline.models.examples import Example, truths_of
+from emodels_pipeline.models.features.candidates import Wanted
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import TokenVectors
-from emodels_pipeline.models.ranking.matching import name_as_words
 from emodels_pipeline.models.ranking.pretraining import Task
 
 # Properties of the pages' own markup, and the fields that they teach.
@@ -79,25 +80,25 @@ def _validates(site: str) -> bool:
 
 
 def make_task(
-    name: str, pages: Iterable[LabelledPage], tokens: TokenVectors, visible_only: bool, lessons: Mapping[int, int]
+    name: str, pages: Iterable[LabelledPage], tokens: TokenVectors, visible_only: bool, draws: Mapping[int, int]
 ) -> Task:
     pages = list(pages)
     names = dict.fromkeys(field for page in pages for field in page.labels)
     fields = {field: infer_field(page.labels.get(field) for page in pages) for field in names}
     examples = [
-        make_example(page, document, table, fields)
+        Example(table, truths_of(page, document, table, fields))
         for page in pages
-        if (table := make_table(document := Document(page.page), tokens, visible_only, fields.values()))
+        if (table := make_table(document := Document(page.page), tokens, Wanted.by(fields.values(), visible_only)))
     ]
-    return Task(name, fields, examples, lessons)
+    return Task(name, fields, examples, draws)
 
 
 def tasks(tokens: TokenVectors) -> Iterator[Task]:
     sites = usable_sites()
     for corpus in (f"swde/{vertical}" for vertical in VERTICALS):
         if (count := len(sites[corpus])) > 0:
-            lessons = {0: 6 * count, 1: 9 * count * (count > 1), 2: 9 * count * (count > 2)}
-            yield make_task(corpus, labelled_pages(corpus, sites[corpus]), tokens, False, lessons)
+            draws = {0: 6 * count, 1: 9 * count * (count > 1), 2: 9 * count * (count > 2)}
+            yield make_task(corpus, labelled_pages(corpus, sites[corpus]), tokens, False, draws)
             pages = map(_captioned, labelled_pages(corpus, sites[corpus]))
             yield make_task(f"{corpus}, captioned", pages, tokens, False, {0: 9, 1: 6 * (count > 1)})
     articles = islice(labelled_pages("articles", sites["articles"], 1), 500)
@@ -116,7 +117,9 @@ def _captioned(labelled: LabelledPage) -> LabelledPage:
     chance = random.Random(labelled.page.url)
     labels = {name: label for name, label in labelled.labels.items() if label and chance.random() < 0.8}
     layout = chance.choice(["<p>{}: {}</p>", "<li>{}: {}</li>", "{}: {}<br>", "<dt>{}</dt><dd>{}</dd>"])
-    facts = [layout.format(name_as_words(name).capitalize(), escape(label.strip(" :|"))) for name, label in labels.items()]
+    facts = [
+        layout.format(name_as_words(name).capitalize(), escape(label.strip(" :|"))) for name, label in labels.items()
+    ]
     html = f"<h2>Details</h2><div>{''.join(chance.sample(facts, len(facts)))}</div><p>Thank you for your visit.</p>"
     page = Page.from_html(html, labelled.page.url, labelled.page.site)
     return LabelledPage(page, dict.fromkeys(labelled.labels) | labels)

@@ -1,6 +1,6 @@
 """Products on shops that the weights have not seen: `python -m benchmarks.products [PART...]`.
 
-The parts are `page-type`, `fields` and `base`. Each page is read with weights that were fitted without its fold of sites.
+The parts are `page-type`, `fields` and `base`. A page is read with weights fitted without its fold of sites.
 `fields` compares with the release that `$EMODELS_RELEASE` names: the `emodels` command of an installed 0.1.0.
 """
 
@@ -65,7 +65,7 @@ def _f1(rows: list[Row], items: dict[str, Row]) -> dict[str, float]:
 
 
 def confidence_row(name: str, rows: list[Row], results: dict[str, Result]) -> list[object]:
-    """Return how many labelled values were given, the share of those with 0.9 or more, and how many of these are right."""
+    """Return the number of labelled values, the share of those with 0.9 or more, and how many of these are right."""
     values = []
     for row in rows:
         result, accepted = results[row["url"]], json.loads(row.get("accept") or "{}")

@@ -1,6 +1,5 @@
 """Training and scoring a model through the commands that a user runs."""
 
-import importlib.util
 import json
 import os
 import shutil
@@ -8,14 +7,13 @@ import time
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import ROOT, SHARED, Usage, emodels, referee
+from benchmarks.harness import ROOT, Usage, emodels, referee, score_module
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.registry import champion_folder
@@ -29,15 +27,6 @@ PARTS: dict[str, dict[str, Any]] = {
     "With the tuned reader": {"reader": "tuned", "vote": False},
     "With the vote": {"reader": "tuned", "vote": True},
 }
-
-
-@cache
-def scoring() -> Any:
-    """Return `score.py` as a module."""
-    specification = importlib.util.spec_from_file_location("score", SHARED / "score.py")
-    module = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return module
 
 
 def documents(rows: Rows) -> list[Document]:
@@ -109,6 +98,6 @@ def confident_values(rows: Rows, lines: Rows) -> list[bool]:
                 pairs = zip(value, proof, strict=True) if isinstance(proof, list) else [(value, proof)]
                 sure = [value for value, evidence in pairs if evidence["confidence"] >= 0.9]
                 answer = sure if isinstance(proof, list) else next(iter(sure), None)
-                right, given, _ = scoring().counts(field, label, accepted.get(field, []), answer)
+                right, given, _ = score_module().counts(field, label, accepted.get(field, []), answer)
                 outcomes += [True] * right + [False] * (given - right)
     return outcomes

@@ -205,6 +205,15 @@ class Layout:
         return self._with_descendants({*furniture, *self.named(_ASIDE), *self.cards, *self._related_sections()})
 
     @cached_property
+    def aside_bounds(self) -> list[int]:
+        """The offsets at which the text passes into what is `aside`, and out of it again."""
+        bounds: list[int] = []
+        for node in self.document.nodes:
+            if (node.element in self.aside) != len(bounds) % 2:
+                bounds.append(node.offset)
+        return bounds
+
+    @cached_property
     def cards(self) -> list[HtmlElement]:
         """The small blocks that link to another page, beside others like them."""
         linking: dict[HtmlElement, None] = {}

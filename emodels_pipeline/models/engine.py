@@ -19,7 +19,7 @@ from emodels_pipeline.models.options import Options
 from emodels_pipeline.models.reading.blend import Blend, reader_alone
 from emodels_pipeline.models.reading.passages import SURE, passages
 from emodels_pipeline.models.reading.reader import DEFAULT_READER, Reader
-from emodels_pipeline.models.storage import StoredModel
+from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.vote import vote as vote_on
 from emodels_pipeline.models.weighing import RoleValues, role_values, weighed, with_cues
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from emodels_pipeline.models.ranking.ranker import Ranker
 
 _USUAL_PRESENCE = 0.95
+_FEW_SITES = 5
 _ALTERNATIVES = 5
 
 
@@ -35,6 +36,14 @@ class _Page(NamedTuple):
     document: Document
     table: "CandidateTable | None"
     role_values: dict[str, RoleValues]
+
+
+def _is_usual(known: StoredField) -> bool:
+    """Tell whether nearly every item has a field. A team's first few sites say little of a page type's fields."""
+    profile = known.profile
+    return bool(
+        profile and profile.presence > _USUAL_PRESENCE and (known.is_led_by_ranker or profile.sites >= _FEW_SITES)
+    )
 
 
 class Engine(Model):
@@ -51,11 +60,7 @@ class Engine(Model):
         self._reader_source = reader
         self._ranked = {name: known for name, known in stored.fields.items() if known.is_ranked}
         self._placed = {name: known for name, known in stored.fields.items() if known.is_led_by_ranker}
-        self._usual = [
-            name
-            for name, known in self._placed.items()
-            if of_one_item and known.profile and known.profile.presence > _USUAL_PRESENCE
-        ]
+        self._usual = [name for name, known in stored.fields.items() if of_one_item and _is_usual(known)]
 
     def warm(self) -> None:
         if self._ranked:
@@ -113,7 +118,7 @@ class Engine(Model):
         settled = []
         for index, page in enumerate(pages):
             placed = discount_shared_values({name: voted[name][index] for name in voted})
-            settled.append(keep_former_price_higher(page | discount_other_pages(placed, self._usual), roles))
+            settled.append(keep_former_price_higher(discount_other_pages(page | placed, self._usual), roles))
         return settled
 
     def _page(self, document: Document) -> _Page:

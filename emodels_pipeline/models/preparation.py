@@ -18,7 +18,7 @@ from emodels_pipeline.models.meanings import with_meanings
 from emodels_pipeline.models.ranking.ranker import wanted_by
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.models.storage import StoredField, StoredModel
-from emodels_pipeline.models.weighing import RANKER, role_values
+from emodels_pipeline.models.weighing import RANKER, role_values, with_ranker
 from emodels_pipeline.terminal import say, track
 
 # The page types that a model can start from, and their shipped weights.
@@ -62,9 +62,9 @@ def _starting_point(name: str, field: Field, base: Mapping[str, StoredField]) ->
         return StoredField(field)
     field = with_states(name, field)
     if shipped := next((known for known in base.values() if known.role == role.name), None):
-        weights = {**shipped.weights, RANKER: shipped.weights.get(RANKER) or _RANKER_WEIGHT_ON_BASE}
+        weights = with_ranker(shipped.weights, shipped.weights.get(RANKER) or _RANKER_WEIGHT_ON_BASE)
         return StoredField(field, calibration=shipped.calibration, role=role.name, weights=weights)
-    return StoredField(field, role=role.name, weights={**role.prior, RANKER: max(role.ranker, _RANKER_WEIGHT)})
+    return StoredField(field, role=role.name, weights=with_ranker(role.prior, max(role.ranker, _RANKER_WEIGHT)))
 
 
 def read_examples(sample: Sample, stored: StoredModel) -> list[Example]:

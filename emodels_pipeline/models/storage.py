@@ -17,7 +17,7 @@ from emodels_pipeline.fields.registry import ROLES, TYPES
 from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
 from emodels_pipeline.models.reading.blend import Blend
-from emodels_pipeline.models.weighing import RANKER
+from emodels_pipeline.models.weighing import ASIDE, RANKER
 
 if TYPE_CHECKING:
     from emodels_pipeline.models.ranking.profile import Profile
@@ -141,7 +141,7 @@ def _stored_field(entry: Mapping[str, Any]) -> StoredField:
 
 def _is_known(stored: StoredField) -> bool:
     cues = ROLES[stored.role][0].prior if stored.role in ROLES else {}
-    return stored.field.kind in (*TYPES, "choice", "category") and stored.weights.keys() <= {*cues, RANKER}
+    return stored.field.kind in (*TYPES, "choice", "category") and stored.weights.keys() <= {*cues, RANKER, ASIDE}
 
 
 def _with_ranker(folder: Path, fields: Mapping[str, StoredField]) -> tuple[SharedTrees, dict[str, StoredField]]:

@@ -9,7 +9,7 @@ from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.storage import StoredField, StoredModel, pretrained_folder
-from emodels_pipeline.models.weighing import RANKER
+from emodels_pipeline.models.weighing import with_ranker
 
 _LINK_WORDS = frozenset({"url", "link", "image", "photo"})
 
@@ -37,7 +37,7 @@ def by_role(name: str, field: Field) -> StoredField:
     fitted = _product_roles(str(pretrained_folder("product"))).get(role.name)
     if fitted and not role.ranker:
         return replace(fitted, field=field)
-    return StoredField(field, role=role.name, weights={**role.prior, RANKER: role.ranker})
+    return StoredField(field, role=role.name, weights=with_ranker(role.prior, role.ranker))
 
 
 @cache

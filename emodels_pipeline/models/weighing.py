@@ -1,6 +1,7 @@
 """Weighing what a field's role knows about each value, its named cues, together with the ranker's opinion of it."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -18,7 +19,9 @@ from emodels_pipeline.models.keys import label_key, text_hash
 from emodels_pipeline.models.odds import softmax
 from emodels_pipeline.models.options import Option, with_chances
 
-RANKER = "ranker"
+# Every role's options have these two cues: the ranker's log odds, and whether it chose from a menu or a teaser.
+RANKER, ASIDE = "ranker", "ranker_aside"
+_ASIDE_PRIOR = -1.5
 _MAX_OPTIONS = 12
 _MAX_VALUES = 100
 # Beyond its best few, a role's values are so many that together they would outweigh a good one.
@@ -35,12 +38,16 @@ class Cued(NamedTuple):
 
 
 class RoleValues(NamedTuple):
-    """The values that a role finds on one page, by their keys in that role, best first."""
+    """The values that a role finds on one page, by their keys in that role, best first.
+
+    `aside` has the offsets at which the text passes into menus and teasers, and out again.
+    """
 
     role: str
     url: str
     locale: str
     values: dict[Hashable, Cued]
+    aside: Sequence[int]
 
     def key_of(self, text: str) -> Hashable:
         role, kind = ROLES[self.role]
@@ -48,9 +55,15 @@ class RoleValues(NamedTuple):
         return role.key(value) if value else None
 
 
+def with_ranker(weights: Cues, ranker: float) -> dict[str, float]:
+    """Return a role's weights together with the ranker's."""
+    return {ASIDE: _ASIDE_PRIOR, **weights, RANKER: ranker}
+
+
 def role_values(document: Document, role: str, field: Field, visible_only: bool) -> RoleValues:
-    found = RoleValues(role, document.url, document.locale, {})
-    supports, prior = ROLES[role][0].supports(layout_of(document, visible_only)), ROLES[role][0].prior
+    layout = layout_of(document, visible_only)
+    found = RoleValues(role, document.url, document.locale, {}, layout.aside_bounds)
+    supports, prior = ROLES[role][0].supports(layout), ROLES[role][0].prior
     for key, support in sorted(supports.items(), key=lambda pair: -score(pair[1].cues, prior))[:_MAX_VALUES]:
         if spelled := _spelled(document, support.mention, field, found, key):
             found.values[key] = Cued(_option(support, spelled, field), support.cues)
@@ -82,7 +95,8 @@ def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
             unranked.pop(key, None)
             cued.append(Cued(option, {**found.values[key].cues, RANKER: max(odds, _LOWEST)}))
         elif odds > _LOWEST:
-            cued.append(Cued(option, {RANKER: odds}))
+            is_aside = option.mention.place and bisect_right(found.aside, option.mention.place[0]) % 2
+            cued.append(Cued(option, {RANKER: odds, ASIDE: bool(is_aside)}))
     return cued + [Cued(option, {**cues, RANKER: _LOWEST}) for option, cues in unranked.values()]
 
 
