@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from typing import Self
 
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.items import Cell, Item, PageItems
-from emodels_pipeline.corrections.lessons import FieldLesson, SiteLesson
+from emodels_pipeline.corrections.lessons import SiteLesson
 from emodels_pipeline.corrections.places import locate, map_evidence, place_of
-from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document import Document, Proof, Result
+from emodels_pipeline.extraction.baselines import watched_rules
 from emodels_pipeline.store.corrections import Log, Standing
 
 BY_LESSON = "corrections"
@@ -34,61 +35,80 @@ class Overlay:
         if not self._standing or result.error:
             return result
         page = PageItems(document, result, self._columns)
-        return page.with_cells({(item, name): cell for item in page.items for name, cell in self.cells(item).items()})
+        return page.with_cells({(item, name): cell for item in page.items for name, cell in self._cells(item).items()})
 
-    def cells(self, item: Item) -> dict[str, Cell]:
+    def _cells(self, item: Item) -> dict[str, Cell]:
         """Return the values that replace the extractor's."""
-        lesson = self._lessons.get(item.page.document.page.site, SiteLesson())
-        taught = lesson.wrapper.apply(item.document) if lesson.wrapper else Result("")
-        cells = {
-            name: cell for name, field in lesson.fields.items() if (cell := _taught_cell(item, name, field, taught))
-        }
+        taught = _Taught(self._lessons.get(item.page.document.page.site, SiteLesson()), item)
+        cells = {name: cell for name in taught.lesson.fields if (cell := taught.replacement(name))}
         for standing in self._standing.get(item.key, ()):
             name = standing.correction.field
             read = cells[name].value if name in cells else item.value(name)
             is_as_accepted = name not in cells and (read or None) == standing.correction.value
-            if not is_as_accepted and (cell := self._held_cell(item, standing, lesson, read, taught)):
+            if not is_as_accepted and (cell := _held_cell(item, standing, read, taught)):
                 cells[name] = cell
         return cells
 
-    def _held_cell(
-        self, item: Item, standing: Standing, lesson: SiteLesson, read: object, taught: Result
-    ) -> Cell | None:
-        """Return a person's value if it still holds on the page as it is now, where `read` would stand otherwise."""
-        correction, document = standing.correction, item.document
-        name, field = correction.field, self._columns.type_of(correction.field)
-        then = Document(standing.shown_on.page())
-        is_unchanged = then.page.body == document.page.body
 
-        @cache
-        def is_news() -> bool:
-            return bool(read) and read != correction.was and not is_unchanged and not locate(then, field, read)
+class _Taught:
+    """What the wrapper that corrections taught reads in one item."""
 
-        if not correction.value:
-            return None if is_news() else Cell(None)
-        # Rules that gave the person's value know where it stands, so what they give now is its successor.
-        if taught.item.get(name) not in (None, [], correction.value) and not is_unchanged:
-            assert lesson.wrapper
-            if lesson.wrapper.apply(then).item[name] == correction.value:
-                return _cell_of(taught, name)
-        if not (found := locate(document, field, correction.value, correction.picked)):
+    def __init__(self, lesson: SiteLesson, item: Item) -> None:
+        self.lesson, self._item = lesson, item
+        self._reading = lesson.wrapper.read(item.document) if lesson.wrapper else None
+        self.values = self._reading.item if self._reading else {}
+
+    def cell(self, name: str) -> Cell:
+        return Cell(self.values[name], lambda: map_evidence(self._proofs[name], lambda at: replace(at, by=BY_LESSON)))
+
+    def replacement(self, name: str) -> Cell | None:
+        item, lesson = self._item, self.lesson.fields[name]
+        own, value = item.value(name), self.values.get(name)
+        if value == own or not (value or own):
             return None
-        # Last week's price may still be shown, but struck out, beside a new one.
-        if read != correction.value and is_news():
-            before = locate(then, field, correction.value, correction.picked)
-            if not before or place_of(then, before[1]) != place_of(document, found[1]):
-                return None
-        return Cell(correction.value, lambda: found[1])
+        if value and (not own or (not lesson.trusted and self._is_sound(name))):
+            return self.cell(name)
+        if value and lesson.wrong_places and item.place(name) in lesson.wrong_places:
+            return self.cell(name)
+        return Cell(None) if lesson.junk.has(item, name) else None
+
+    def follows(self, name: str, value: object, then: Document) -> bool:
+        """Tell whether the rules gave a person's value on the page as it was, and so know where that stands."""
+        return self.lesson.wrapper is not None and self.lesson.wrapper.read(then).item.get(name) == value
+
+    def _is_sound(self, name: str) -> bool:
+        """After a redesign a spare rule may stray, and must not overrule an extractor that has been repaired."""
+        assert self._reading
+        assert self.lesson.wrapper
+        answers = self._reading.fields[name].answers
+        return any(answers[index] == self.values[name] for index in watched_rules(self.lesson.wrapper, name))
+
+    @cached_property
+    def _proofs(self) -> dict[str, Proof]:
+        assert self._reading
+        return self._reading.result().evidence
 
 
-def _taught_cell(item: Item, name: str, lesson: FieldLesson, taught: Result) -> Cell | None:
-    own, value = item.value(name), taught.item.get(name)
-    if value == own or not (value or own):
+def _held_cell(item: Item, standing: Standing, read: object, taught: _Taught) -> Cell | None:
+    """Return a person's value if it still holds on the page as it is now, where `read` would stand otherwise."""
+    correction, document = standing.correction, item.document
+    name, field = correction.field, item.page.columns.type_of(correction.field)
+    then = Document(standing.shown_on.page())
+    has_changed = then.page.body != document.page.body
+
+    def is_news() -> bool:
+        return has_changed and bool(read) and read != correction.was and not locate(then, field, read)
+
+    if not correction.value:
+        return None if is_news() else Cell(None)
+    has_successor = has_changed and taught.values.get(name) not in (None, [], correction.value)
+    if has_successor and taught.follows(name, correction.value, then):
+        return taught.cell(name)
+    if not (found := locate(document, field, correction.value, correction.picked)):
         return None
-    if value and (not own or not lesson.trusted or (lesson.wrong_places and item.place(name) in lesson.wrong_places)):
-        return _cell_of(taught, name)
-    return Cell(None) if lesson.junk.has(item, name) else None
-
-
-def _cell_of(taught: Result, name: str) -> Cell:
-    return Cell(taught.item[name], lambda: map_evidence(taught.evidence[name], lambda at: replace(at, by=BY_LESSON)))
+    # Last week's price may still be shown, but struck out, beside a new one.
+    if read != correction.value and is_news():
+        before = locate(then, field, correction.value, correction.picked)
+        if not before or place_of(then, before[1]) != place_of(document, found[1]):
+            return None
+    return Cell(correction.value, lambda: found[1])

@@ -59,6 +59,12 @@ def test_an_extractor_that_is_wrong_in_many_places_is_overruled_in_all():
     assert [price(page) for page in pages] == [f"{number}.50" for number in range(10, 16)]
 
 
+def test_after_a_redesign_a_spare_rule_does_not_overrule_a_repaired_extractor():
+    pages = [read(n, f"<p><b class=price>{n}.50</b></p><i>{n}.01</i>", f"{n}.01") for n in range(10, 14)]
+    redesigned = read(12, "<p><b>4.95</b></p><q>12.50</q>", "12.50")
+    assert list(map(overlay(pages, {0: "10.50"}), [pages[1], redesigned])) == ["11.50", "12.50"]
+
+
 @pytest.mark.parametrize(
     ("html", "read_now", "expected"),
     [
