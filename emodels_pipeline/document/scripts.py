@@ -14,15 +14,19 @@ from emodels_pipeline.document.javascript import MAX_DEPTH, LiteralReader, Tree,
 from emodels_pipeline.document.structured import Datum, plain_text
 
 # The limits for one page. What lies beyond them is not read.
-MAX_LITERALS = 400
 MAX_TOKENS = 400_000
 MAX_NODES = 200_000
 MAX_CHARACTERS = 10_000_000
 _MAX_KEY = 200
+# The JSON parser's error counts the lines before it, so it is tried only until it has failed this often.
+_MAX_JSON_FAILURES = 200
+# What it takes of the budget of tokens to look at an opening bracket.
+_OPENING_COST = 10
 
 _IS_CODE = re.compile(r"\s*(module|\w+/(x-)?(java|ecma)script)?\s*(;|$)")
 _OPENING = re.compile(
-    r"""[=(,:]\s*+(?:(?P<json>\[?\s*+\{\s*+")|\{\s*+[\w$'/]|\[\s*+[{\[1]|JSON\.parse\(|\(function\()"""
+    r"""[=(,:]\s*+(?P<literal>(?P<json>\[?\s*+\{\s*+"|\[1,")|\{\s*+[\w$'/]|\[\s*+[{\[]|JSON\.parse\("""
+    r"|(?P<function>\(function\())"
 )
 _NAME_BEFORE = re.compile(r"""([\w$][\w$.]*+)(?:\[["']([\w$-]++)["']\]|\(\s*+["'][^"']*+["']|["'])?\s*+$""")
 _GLOBAL = re.compile(r"^(?:window|self|globalThis|this)\.")
@@ -138,26 +142,31 @@ def _in_code(elements: list[HtmlElement], wanted: str | None) -> Iterator[tuple[
 
 def _literals(codes: list[str], wanted: str | None) -> Iterator[tuple[str, Tree]]:
     """Yield each object or array that is assigned or passed to something, with that thing's name."""
-    literals, budget = MAX_LITERALS, MAX_TOKENS
+    failures, budget = 0, MAX_TOKENS
     for code in codes:
         position = 0
-        while literals and budget > 0 and (opening := _OPENING.search(code, position)):
-            start, position = opening.end() - len(opening[0][1:].lstrip()), opening.start() + 1
-            budget -= 10
+        while budget > 0 and (opening := _OPENING.search(code, position)):
+            start, position = opening.start("literal"), opening.start() + 1
+            budget -= _OPENING_COST
             name = _name_before(code, opening.start())
-            # A name of a letter or two is a minified program's, unless what follows is plainly JSON.
-            if wanted not in (None, name) or not (opening["json"] or (len(name) > 2 and name != "json")):
+            if wanted not in (None, name) or not _may_be_data(name, opening):
                 continue
-            literals -= 1
-            if (opening["json"] or name == "__next_f.push") and (parsed := read_json(code, start)):
-                tree, position = parsed
-            elif code[start] != "(" or name == "__NUXT__":
-                reader = LiteralReader(code, start, budget)
-                tree = reader.called_function() if code[start] == "(" else reader.literal()
-                position, budget = max(reader.position, position), reader.budget
-            else:
-                continue
-            yield name, tree
+            if opening["json"] and failures < _MAX_JSON_FAILURES:
+                if parsed := read_json(code, start):
+                    tree, position = parsed
+                    yield name, tree
+                    continue
+                failures += 1
+            reader = LiteralReader(code, start, budget)
+            yield name, reader.called_function() if opening["function"] else reader.literal()
+            position, budget = max(reader.position, position), reader.budget
+
+
+def _may_be_data(name: str, opening: re.Match[str]) -> bool:
+    if opening["function"]:
+        return name == "__NUXT__"
+    # A name of a letter or two is a minified program's, unless what follows is plainly JSON.
+    return bool(opening["json"]) or (len(name) > 2 and name != "json")
 
 
 def _name_before(code: str, end: int) -> str:

@@ -82,7 +82,9 @@ class _Spool:
         self.columns = table.columns(list(self.kinds))
         known = table.all_columns(list(self.kinds))
         if absent := [name for name in self.columns if name not in known]:
-            say(f"No row has the column {', '.join(absent)}, so it is empty. The columns are: {', '.join(known)}.")
+            say(
+                f"Left empty, since no row has such a column: {', '.join(absent)}. The columns are: {', '.join(known)}."
+            )
 
     def groups(self) -> Iterator[list[Row]]:
         self._scratch.seek(0)
