@@ -1,12 +1,11 @@
 """A large site's crawl beside a hand-written spider's: `python -m benchmarks.site_scale [ITEMS...] [--wrapper]`.
 
-The site is generated, with product pages of about 20 kB in paged lists and in sitemaps. The spider pages through the
+The site is generated, with the demo's product pages in paged lists and in sitemaps. The spider pages through the
 lists, takes five fields with CSS selectors, and writes a CSV. Both make four requests at a time, and start-up counts.
 """
 
 import argparse
 import csv
-import random
 import re
 import sys
 import tempfile
@@ -15,7 +14,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks.harness import Usage, emodels, measure, print_table
-from benchmarks.scale_pages import _padded as padded
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST
 from emodels_pipeline.spiders.demo import NEW_SHOP
@@ -59,15 +57,13 @@ class Shop(ThreadingHTTPServer):
     def __init__(self, items: int) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.items, self.url = items, f"http://127.0.0.1:{self.server_port}"
-        self._designs = [
-            (padded(page.page.decode(), random.Random(0)).decode(), page) for page in NEW_SHOP.pages(_DESIGNS)
-        ]
+        self._designs = NEW_SHOP.pages(_DESIGNS)
 
     def product(self, number: int) -> LabelledPage:
-        html, labelled = self._designs[number % _DESIGNS]
+        labelled = self._designs[number % _DESIGNS]
         name, sku = labelled.labels["name"], labelled.labels["sku"]
         own = {"name": f"{name} {number}", "sku": f"CK-{number:05}"}
-        html = html.replace(f">{name}", f">{own['name']}").replace(str(sku), own["sku"])
+        html = labelled.page.decode().replace(f">{name}", f">{own['name']}").replace(str(sku), own["sku"])
         return LabelledPage(Page.from_html(html, f"{self.url}/p/item-{number}"), {**labelled.labels, **own})
 
     def body(self, path: str) -> bytes | None:

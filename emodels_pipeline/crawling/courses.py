@@ -11,12 +11,14 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models.lists import next_page
 from emodels_pipeline.sites.frontier import Frontier
 from emodels_pipeline.sites.kinds import Lead
-from emodels_pipeline.sites.links import page_links
+from emodels_pipeline.sites.links import declared_next, page_links
 from emodels_pipeline.sites.scope import Patterns, Scope
 from emodels_pipeline.sites.urls import address_of, clean_url, on_host, shape_of
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.inputs import read_urls
 from emodels_pipeline.store.target_pages import PageStore
+
+_MOST_REMEMBERED_LINKS = 10_000
 
 
 def watched_urls(path: Path, patterns: Patterns) -> list[str]:
@@ -71,6 +73,7 @@ class Walk(Course):
         self._scope, self._sitemaps, self._visitor = scope, sitemaps, visitor
         self._store, self._findings = store, findings
         self._detail_shapes: set[str] = set()
+        self._on_item_pages: set[str] = set()
 
     def take(self, count: int) -> list[Lead]:
         while self._sitemaps and self.frontier.wants_sitemap:
@@ -86,7 +89,10 @@ class Walk(Course):
         if not page.visit.may_follow:
             return
         next_url = None if lead.is_item_page else self._next_url(page)
-        links = page_links(page.document, self._scope.origin, self._visitor.sessions)
+        if len(self._on_item_pages) > _MOST_REMEMBERED_LINKS:
+            self._on_item_pages.clear()
+        seen = self._on_item_pages if lead.is_item_page else None
+        links = page_links(page.document, self._scope.origin, self._visitor.sessions, seen)
         if details := self._detail_shapes - {_shape(url)}:
             links = (link for link in links if link.url == next_url or _shape(link.url) not in details)
         self.frontier.add_links(lead, url, links, next_url, self._scope)
@@ -103,7 +109,7 @@ class Walk(Course):
         return False
 
     def _next_url(self, page: Fetched) -> str | None:
-        url = next_page(page.document)
+        url = declared_next(page.document) or next_page(page.document)
         url = url and clean_url(url, self._visitor.sessions)
         return url and on_host(url, self._scope.origin)
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.crawling.rows import Rows, name_in
+from emodels_pipeline.crawling.listings import ListingCheck
+from emodels_pipeline.crawling.rows import IDENTIFIERS, Rows, name_in
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import PageError
+from emodels_pipeline.extraction import Reading
 from emodels_pipeline.extraction.grouping import GROUP_BYTES
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.models import registry
@@ -23,7 +25,6 @@ from emodels_pipeline.store.visit import Visit
 
 BATCH_PAGES = 64
 
-_IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
 # Where a long text begins and ends is the reader's choice, so it is no sign that two items differ.
 _LONGEST_COMPARED = 300
 
@@ -73,6 +74,7 @@ class SiteReader:
         self.patterns = Patterns(target.include, target.exclude)
         self.rows = Rows(self.extractor, target)
         self.run = self.extractor.run([])
+        self._listings = ListingCheck(self.rows.columns)
         self._columns: dict[str, None] = {}
 
     def read(self, pages: Sequence[Fetched]) -> None:
@@ -92,12 +94,20 @@ class SiteReader:
                 unread.append(page)
         for _, alike in groupby(sorted(unread, key=_site), _site):
             batch = list(alike)
-            for page, reading in zip(batch, self.run.read_batch([page.document for page in batch]), strict=True):
+            # Only a page that had an item can show that a wrapper has lost it.
+            expected = {page.document.url for page in batch if page.old and page.old.result}
+            readings = self.run.read_batch([page.document for page in batch], expected)
+            for page, reading in zip(batch, readings, strict=True):
                 page.error = reading.result.error
-                page.line = reading.result.as_json() if reading.is_item else {}
+                page.line = reading.result.as_json() if self._shows_item(page.document, reading) else {}
                 page.visit.result = json.dumps(page.line) if page.line else None
                 page.visit.reader, page.visit.read_by = self.version, reading.by
                 page.visit.is_by_wrapper = reading.by_wrapper_alone
+
+    def _shows_item(self, document: Document, reading: Reading) -> bool:
+        if not (reading.is_item and self.extractor.page_type) or self.rows.field:
+            return reading.is_item
+        return not self._listings.is_listing(document, reading.result, self.rows.values(reading.result.item))
 
     def sighting(self, page: Fetched, canonical: str | None) -> Sighting:
         """Describe the item that a page shows, for telling it from others."""
@@ -105,7 +115,7 @@ class SiteReader:
         self._columns |= dict.fromkeys(values)
         content = fingerprint(_comparable(values.get(name)) for name in self._columns)
         name = name_in(values) or content.rstrip(b"\0")
-        is_identified = any(values.get(name) for name in _IDENTIFIERS)
+        is_identified = any(values.get(name) for name in IDENTIFIERS)
         identity = self.rows.own_key(page.line["item"]) or (
             content.rstrip(b"\0") if is_identified else page.visit.digest
         )

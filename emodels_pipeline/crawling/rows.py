@@ -9,7 +9,6 @@ from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.extraction import Extractor, write_results
-from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.extraction.writers import is_table
 from emodels_pipeline.sites.urls import clean_url
 from emodels_pipeline.store.extracted import StoredItem
@@ -18,6 +17,7 @@ from emodels_pipeline.store.visit import result_of
 
 # These say how the item was reached or read, and not what it is.
 _ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs"))
+IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
 _NAMES = ("name", "title", "headline")
 # A card may cut a long name short.
 _COMPARED_NAME = 20
@@ -65,7 +65,7 @@ class Rows:
         self._extractor, self._key = extractor, target.key
         self._start = target.url and clean_url(target.url)
         self._table = extractor.table(flat=True)
-        self.field = list_field(extractor.types)
+        self.field = extractor.rows_key
         self.columns = Columns.of(
             extractor, lambda result: [row.key for row in self.split(result.url, result.item, {})]
         )

@@ -158,7 +158,7 @@ def _sample(name: str, target: TargetSettings, settings: Settings, reader: SiteR
 
 
 def _stored_readings(reader: SiteReader, store: PageStore) -> Iterator[Fetched]:
-    pages = (Fetched(replace(visit, reader=""), Document(store.page(visit))) for visit in store.visits())
+    pages = (Fetched(replace(visit, reader=""), Document(store.page(visit)), visit) for visit in store.visits())
     for batch in batches(pages):
         reader.read(batch)
         yield from batch

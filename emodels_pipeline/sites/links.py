@@ -41,8 +41,13 @@ class Link(NamedTuple):
         return outermost in _FRAME_TAGS
 
 
-def page_links(document: Document, origin: str, sessions: frozenset[str] = frozenset()) -> Iterator[Link]:
-    """Yield the links to one host that a robot may follow, with clean URLs."""
+def page_links(
+    document: Document, origin: str, sessions: frozenset[str] = frozenset(), seen: set[str] | None = None
+) -> Iterator[Link]:
+    """Yield the links to one host that a robot may follow, with clean URLs.
+
+    Most links are on every page of a site. Those that are in `seen` are passed over, and the others are added to it.
+    """
     for meta in document.tree.iter("meta"):
         if meta.get("name", "").lower() == "robots" and forbids_following(meta.get("content", "")):
             return
@@ -50,12 +55,24 @@ def page_links(document: Document, origin: str, sessions: frozenset[str] = froze
     # Links from the root are the same on every page, so they are cleaned once.
     root = "/".join(base.split("/")[:3])
     for element in document.tree.iter("a", "area", "link"):
-        href, rel = element.get("href", "").strip(), element.get("rel", "").lower()
+        href = element.get("href", "").strip()
+        if seen is not None and href in seen:
+            continue
+        rel, is_rooted = element.get("rel", "").lower(), href.startswith(("/", "http://", "https://"))
         if not href or href[0] == "#" or "nofollow" in rel or (element.tag == "link" and rel != "next"):
             continue
-        url = _resolve(root if href.startswith(("/", "http://", "https://")) else base, href, sessions)
+        if seen is not None and is_rooted:
+            seen.add(href)
+        url = _resolve(root if is_rooted else base, href, sessions)
         if url := url and on_host(url, origin):
             yield Link(url, element)
+
+
+def declared_next(document: Document) -> str | None:
+    for element in document.tree.iter("link", "a"):
+        if element.get("rel", "").lower() == "next" and (href := element.get("href", "").strip()):
+            return _resolve(base_url(document), href, frozenset())
+    return None
 
 
 def forbids_following(directives: str) -> bool:

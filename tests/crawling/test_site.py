@@ -87,6 +87,14 @@ def test_a_list_is_paged_through_and_its_rows_are_known_by_their_links(open_shop
     }
 
 
+def test_a_list_page_type_needs_no_wrapper(open_shop, one_spider):
+    shop = open_shop(20)
+    crawl(shop, "/category/mugs", scope="category", page_type="productList", output="mugs.csv")
+    assert items().keys() == {shop.product_url(number) for number in range(0, 20, 2)}
+    assert shop.paths("/product/") == []
+    assert f"{shop.product_url(18)}," in Path("mugs.csv").read_text()
+
+
 def test_failures_are_counted_by_cause_and_a_404_is_none(open_shop):
     shop = open_shop(10)
     shop.routes |= {f"/product/item-{number}": Reply(status=403) for number in range(7)}
@@ -94,6 +102,23 @@ def test_failures_are_counted_by_cause_and_a_404_is_none(open_shop):
     account = crawl(shop, fetch={"timeout": 2})
     assert account.failures == {"it answered with status 403": 7, "it took longer than 2 seconds": 1}
     assert (account.items, account.failed, account.not_found, account.complete) == (1, 8, 1, False)
+
+
+def test_a_page_type_gives_no_row_for_a_list_that_looks_like_a_product(open_shop, one_spider):
+    shop = open_shop(12)
+    page = shop.page
+
+    def with_buttons(request):
+        reply = page(request)
+        if not isinstance(reply, str):
+            return reply
+        reply = reply.replace("</i>", '</i><a href="/cart?add=1">Buy</a>').replace("h3>", "h1>")
+        return reply.replace("</span></p>", "</span></p><button>Add to cart</button>")
+
+    shop.routes["*"] = with_buttons
+    crawl(shop, "/category/mugs", scope="category", page_type="product", output="mugs.csv")
+    assert items().keys() == {shop.product_url(number) for number in range(0, 12, 2)}
+    assert Path("mugs.csv").read_text().startswith("url,name,price,")
 
 
 def test_an_empty_shell_is_named(open_shop, one_spider):

@@ -1,0 +1,30 @@
+"""Lists that a page type takes for an item. On one page that is a small error; in a crawl, each facet repeats it."""
+
+from emodels_pipeline.corrections.columns import Columns
+from emodels_pipeline.crawling.rows import IDENTIFIERS, name_in
+from emodels_pipeline.document import Document, Evidence, Result
+from emodels_pipeline.extraction.page_kinds import shows_item
+
+_SURE = 0.8
+
+
+class ListingCheck:
+    """A list's heading is remembered, since its last page or a narrow facet has too few cards to tell it by."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._headings: set[str] = set()
+
+    def is_listing(self, document: Document, result: Result, values: dict[str, object]) -> bool:
+        """Tell whether an item has no identifier, and a doubtful price that is that of one card among others."""
+        if any(values.get(name) for name in IDENTIFIERS):
+            return False
+        name = name_in(values)
+        price = self._columns.part_of(result.evidence, "price")
+        if name and isinstance(price, Evidence) and price.confidence < _SURE and _is_in_card(document, price):
+            self._headings.add(name)
+        return name in self._headings
+
+
+def _is_in_card(document: Document, proof: Evidence) -> bool:
+    return not shows_item(document, Result(document.url, {"value": proof.text}, {"value": proof}))
