@@ -12,7 +12,7 @@ import statistics
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from typing import Any
 import lxml.html
 
 from benchmarks.harness import SHARED, VERTICALS, corpus_rows, measure, print_table
+from benchmarks.pretrain import weights_without
 from benchmarks.trials import Rows, documents, write_rows
 from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.settings import Settings
@@ -117,8 +118,10 @@ def spans(rows: Rows) -> Counter[str]:
     )
 
 
-def f1_both_ways(rows: Rows) -> list[dict[str, float]]:
+def f1_both_ways(vertical: str, rows: Rows) -> list[dict[str, float]]:
     """Train the ranker on all sites but the last, from a crawl and from an import, and score it on that one."""
+    # The shipped weights have seen these sites, and would score 1 whatever they were taught.
+    os.environ["EMODELS_PRETRAINED"] = str(weights_without(vertical))
     unseen = max(row["site"] for row in rows)
     train, test = _first_pages(rows, lambda site: site != unseen), _first_pages(rows, lambda site: site == unseen)
     score, scores = runpy.run_path(str(SHARED / "score.py"))["score"], []
@@ -135,7 +138,7 @@ def f1_both_ways(rows: Rows) -> list[dict[str, float]]:
     return scores
 
 
-def _first_pages(rows: Rows, is_wanted: Any) -> Rows:
+def _first_pages(rows: Rows, is_wanted: Callable[[str], bool]) -> Rows:
     """Training takes no more than 30 pages of a site."""
     sites = sorted(filter(is_wanted, {row["site"] for row in rows}))
     return [row for site in sites for row in [row for row in rows if row["site"] == site][:30]]
@@ -164,7 +167,9 @@ def main() -> None:
         header = ["Pages", "Values on their pages", "With a span", "Share (0.97 or more)", "Bookkeeping values kept"]
         print_table(header, [[len(everything), counts["on_pages"], counts["spanned"], share, counts["bookkeeping"]]])
     if "f1" in options.parts:
-        means = {name: [statistics.mean(s.values()) for s in f1_both_ways(rows)] for name, rows in corpora.items()}
+        means = {
+            name: [statistics.mean(s.values()) for s in f1_both_ways(name, rows)] for name, rows in corpora.items()
+        }
         means["mean"] = [statistics.mean(column) for column in zip(*means.values(), strict=True)]
         header = ["Vertical", "F1 from the crawl", "F1 from the import", "Difference (within 0.01)"]
         print_table(header, ([name, ours, theirs, ours - theirs] for name, (ours, theirs) in means.items()))
