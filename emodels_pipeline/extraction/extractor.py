@@ -38,7 +38,7 @@ class Extractor:
     def __init__(
         self,
         reader: Reader,
-        shelf: WrapperStore | None = None,
+        shelf: WrapperStore | None = None,  # The store, under the name that this argument was released with.
         *,
         model: Model | None = None,
         page_type: "PageType | None" = None,

@@ -112,7 +112,7 @@ class PageState:
 
     def yield_to_model(self) -> None:
         """Let the model's answer, if it has read this page, replace every value that differs from it."""
-        if self.template is None or self.prediction is None:
+        if self.template is None or self.prediction is None or self.prediction.error:
             return
         self._yields = True
         for name, value in self.item.items():
