@@ -74,7 +74,7 @@ Record = dict[str, Any]
 
 
 class MadeUp(NamedTuple):
-    """`kind` is `posts` for a thread. A page with no list has no records."""
+    """`kind` is `posts` for a thread, and `comments` for an article that has some."""
 
     url: str
     html: str
@@ -199,10 +199,12 @@ class _Site:
         is_one = len(paragraphs) == 1 and self.habits["paragraphs"] == 1
         inside = paragraphs[0] if is_one else f"<p>{'</p><p>'.join(paragraphs)}</p>"
         parts = [*head, self.tag(self.habit("body", "p", "div") if is_one else "div", "body content text", inside)]
+        if not is_one and self.habit("bare", True, False, False):
+            parts[-1] = inside
         if self.habit("signed", True, False, False) and self.chance(0.6):
             parts.append(self.tag("div", "signature", self.words(3, 6)))
         if self.habit("button", True, False):
-            parts.append('<a href="#reply">Reply</a>')
+            parts.append(self.tag("div", "reply actions", '<a href="#reply">Reply</a>'))
         return parts, dict.fromkeys(_ROLES) | {"author": author, "date": day, "text": " ".join(paragraphs)}
 
     def rows(self, make: Callable[[], tuple[list[str], Record]], count: int) -> tuple[str, list[Record]]:
@@ -311,6 +313,14 @@ def _item_page(site: _Site) -> MadeUp:
     return MadeUp(f"{site.origin}/item", site.frame(main), "rows", [], None)
 
 
+def _commented_page(site: _Site) -> MadeUp:
+    article = "".join(f"<p>{site.prose(2, 6)}</p>" for _ in range(site.random.randint(2, 12)))
+    comments, records = site.rows(site.post, site.random.choice((1, 1, 2, 3, 6)))
+    main = f"<article>{article}</article><div id=comments><h3>Comments</h3>{comments}</div>"
+    return MadeUp(f"{site.origin}/item", site.frame(main), "comments", records, None)
+
+
 def made_up_pages(count: int) -> Iterator[MadeUp]:
     for number in range(count):
-        yield (_item_page if number % 4 == 0 else _list_page)(_Site(number))
+        make = _item_page if number % 3 == 0 else _commented_page if number % 9 == 1 else _list_page
+        yield make(_Site(number))

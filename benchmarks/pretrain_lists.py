@@ -22,7 +22,7 @@ from emodels_pipeline.models.lists.weights import Weights
 from emodels_pipeline.models.storage import pretrained_folder
 
 SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "made-up")
-_MADE_UP_PAGES = 400
+_MADE_UP_PAGES = 540
 _MADE_UP_WEIGHT = 0.25
 _ITEM_PAGES = 60
 _CUT_EVERY = 5
@@ -32,8 +32,9 @@ _LACKS = {
     "productList": ("date", "author"),
     "articleList": ("price",),
 }
+_POSTS = ("forumPosts", "posts", "comments")
 # A search result's `text` is all of its row.
-_TAUGHT = {"posts": ("author", "date", "text"), "forumPosts": ("author", "date", "text"), "results": ()}
+_TAUGHT = {"results": (), **dict.fromkeys(_POSTS, ("author", "date", "text"))}
 # For each set of trees: the rounds, the number of sites that must use a word, and LightGBM's parameters.
 _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
     "rows": (250, 15, {"feature_fraction": 0.2}),
@@ -99,8 +100,8 @@ def choices_in(source: str) -> Choices:
         lesson = Lesson(document, records)
         is_cut = number % _CUT_EVERY == 0 and source != "made-up" and lesson.records
         for choice in (*lesson.rows, *(_with_one_row(page, lesson) if is_cut else ())):
-            choices["rows"].append(choice)
-            choices["posts"].append(choice if kind in ("forumPosts", "posts") else _no_posts(choice, kind))
+            choices["rows"] += [choice] if kind != "comments" else []
+            choices["posts"].append(choice if kind in _POSTS else _no_posts(choice, kind))
         for role in _TAUGHT.get(kind, ("name", "url", "price", "date", "author")):
             choices[role] += lesson.cells(role, _TYPED.get(role, Field()), CANDIDATES[role])
     weight = _MADE_UP_WEIGHT if source == "made-up" else 1.0

@@ -94,7 +94,7 @@ def mark(
 
 def mark_result(case: Case, result: Result, fields: Mapping[str, Field]) -> Sheet:
     labels = case.labelled.labels
-    answers = []
+    answers: list[Answer] = []
     for name, field_type in fields.items():
         if name in labels and field_type.kind == "records":
             answers += _row_answers(name, dict(field_type.fields), labels[name], result)

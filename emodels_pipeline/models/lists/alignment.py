@@ -11,16 +11,16 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.models.lists.cells import CAPTION, Cell, is_emphasis
 from emodels_pipeline.models.lists.listing import Column, Reading
-from emodels_pipeline.models.lists.outline import REGIONS, Outline
+from emodels_pipeline.models.lists.outline import REGIONS, UNSEEN, Outline
 
 # Classes that name their text as well as a caption would.
 _TELLING_CLASS = re.compile(
     r"\b(?:brand|vendor|sku|description|summary|excerpt|snippet|author|location|address|company|salary|rating|reviews"
-    r"|category|availability|stock|badge|colou?r|size|tags?|phone|email)\b"
+    r"|category|availability|stock|tags?|phone|email)\b"
 )
-_UNSEEN = REGIONS["hidden"] | REGIONS["screen_reader"]
 _PRESSED = REGIONS["control"] | REGIONS["link"]
 _LONGEST_CAPTION = 30
+_SENTENCE, _PROSE = 60, 200
 # A column that fewer of the rows have is an accident of one or two of them.
 _LEAST_FILLED = 0.04
 _MOST_REPEATS = 5
@@ -66,11 +66,11 @@ def _pieces(outline: Outline, cells: list[Cell]) -> Iterator[_Piece]:
     for cell in cells:
         if cell.kind not in ("element", "node") or not cell.place or cell.place[0] < done:
             continue
-        if len(cell.nodes) == 1 or _is_phrase(outline, cell):
+        if len(cell.nodes) == 1 or _is_phrase(outline, cell) or _is_prose(outline, cell):
             amount = amounts.get(cell.place[0])
             place = max(cell.place, amount.place) if amount and amount.place else cell.place
             done, text = place[1], outline.document.text[slice(*place)]
-            if any(map(str.isalnum, text)) and not outline.regions[cell.inner] & _UNSEEN:
+            if any(map(str.isalnum, text)) and not outline.regions[cell.inner] & UNSEEN:
                 yield _Piece(amount if amount and place != cell.place else cell, place, text)
 
 
@@ -84,6 +84,18 @@ def _is_phrase(outline: Outline, cell: Cell) -> bool:
     nodes = outline.document.nodes
     own = sum(len(nodes[index].text) for index, is_plain in zip(cell.nodes, plain, strict=True) if is_plain)
     return own > 0.6 * len(cell.text) and cell.text.count(":") < 2
+
+
+def _is_prose(outline: Outline, cell: Cell) -> bool:
+    """Tell running text, with whatever links it has, from a block that only has some beside a title or a date."""
+    if len(cell.text) < _PROSE or outline.regions[outline.owners[cell.nodes[0]]] & (
+        REGIONS["link"] | REGIONS["heading"]
+    ):
+        return False
+    lines = cell.text.split("\n")
+    lengths = (len(outline.document.nodes[index].text) for index in cell.nodes)
+    in_sentences = sum(length for length in lengths if length > _SENTENCE)
+    return min(len(lines[0]), len(lines[-1])) > _SENTENCE and in_sentences > 0.6 * len(cell.text)
 
 
 def _captioned(outline: Outline, pieces: list[_Piece], fixed: set[str], prefixes: set[str]) -> Iterator[_Piece]:
@@ -123,7 +135,7 @@ def _repeats_apart(by_row: dict[int, list[_Piece]]) -> list[dict[int, list[_Piec
     counts = {len(pieces) for pieces in by_row.values()}
     runs = (pieces for pieces in by_row.values() if len(pieces) > 1)
     are_runs = all(p[-1].place[1] - p[0].place[0] <= sum(len(piece.text) + 3 for piece in p) for p in runs)
-    if are_runs and (len(counts) > 2 or max(counts) > _MOST_REPEATS):
+    if len(counts) > (2 if are_runs else _MOST_REPEATS) or (are_runs and max(counts) > _MOST_REPEATS):
         return [by_row]
     return [
         {row: [pieces[repeat]] for row, pieces in by_row.items() if repeat < len(pieces)}
@@ -139,7 +151,7 @@ def _column(outline: Outline, by_row: dict[int, list[_Piece]]) -> Column:
     kind = Counter(kind_of(outline, piece.cell.nodes, piece.text) for piece in firsts).most_common(1)[0][0]
     telling = _TELLING_CLASS.search(own)
     readings = {
-        row: Reading([Mention(piece.text, piece.place) for piece in pieces], _CONFIDENCE)
+        row: Reading([Mention(piece.text.replace("\n", " "), piece.place) for piece in pieces], _CONFIDENCE)
         for row, pieces in by_row.items()
     }
     name = firsts[0].caption or (telling[0] if telling else kind)

@@ -14,22 +14,22 @@ from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
 from emodels_pipeline.models.lists.cells import Cell, Kind
 from emodels_pipeline.models.lists.chooser import Features
-from emodels_pipeline.models.lists.outline import REGIONS, Outline, Row
+from emodels_pipeline.models.lists.outline import REGIONS, Families, Outline, Row
 
 Numbers = NDArray[np.float64]
 
-_NAME_FAMILIES = {
-    "title": re.compile(r"\b(?:title|name|headline|heading|subject)\b"),
-    "subtitle": re.compile(r"\b(?:sub ?title|eyebrow|kicker|badge|label|tags?|category|colou?r|variant|swatch\w*)\b"),
-    "maker": re.compile(r"\b(?:brand|vendor|company|manufacturer|seller|shop|source)\b"),
-    "summary": re.compile(r"\b(?:desc|description|summary|excerpt|snippet|teaser|dek)\b"),
-    "price": re.compile(r"price|\b(?:money|amount|cost)\b"),
-    "author": re.compile(r"author|user|poster|member|profile|byline|nick|creator|reviewer"),
-    "body": re.compile(r"body|content|text|\b(?:message|msg|prose|cooked|entry|comment|post|bb|md)\b"),
-    "date": re.compile(r"date|time|\b(?:published|posted|created|ago)\b"),
-    "aside": re.compile(r"\b(?:edit\w*|sig|signature|join\w*|rank|stats?|reactions?|likes?|footer|actions?|meta)\b"),
-    "rating": re.compile(r"\b(?:ratings?|reviews?|stars?)\b"),
-}
+_FAMILIES = Families(
+    title=r"\b(?:title|name|headline|heading|subject)\b",
+    subtitle=r"\b(?:sub ?title|eyebrow|kicker|badge|label|tags?|category|colou?r|variant|swatch\w*)\b",
+    maker=r"\b(?:brand|vendor|company|manufacturer|seller|shop|source)\b",
+    summary=r"\b(?:desc|description|summary|excerpt|snippet|teaser|dek)\b",
+    price=r"price|\b(?:money|amount|cost)\b",
+    author=r"author|user|poster|member|profile|byline|nick|creator|reviewer",
+    body=r"body|content|text|\b(?:message|msg|prose|cooked|entry|comment|post|bb|md)\b",
+    date=r"date|time|\b(?:published|posted|created|ago)\b",
+    aside=r"\b(?:edit\w*|sig|signature|join\w*|rank|stats?|reactions?|likes?|footer|actions?|meta)\b",
+    rating=r"\b(?:ratings?|reviews?|stars?)\b",
+)
 _REGIONS = ("link", "heading", "bold", "struck", "control", "quote", "time", "hidden", "screen_reader", "filter")
 _PROFILE = re.compile(r"user|member|profil|author|people|/u/|/@|[?&]u(?:id)?=", re.IGNORECASE)
 _NOT_WHEN_POSTED = re.compile(r"join|since|regist|edit|seen|updated|seit|inscri|wrote|said")
@@ -193,14 +193,9 @@ def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
     return columns
 
 
-@lru_cache(maxsize=8192)
-def _families(names: str) -> int:
-    return sum(1 << bit for bit, pattern in enumerate(_NAME_FAMILIES.values()) if pattern.search(names))
-
-
 def _names(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> dict[str, Numbers]:
     """Say which families of names a cell's own elements have, which those around it, and which those inside it."""
-    families = [_families(names) for names in outline.names]
+    families = list(map(_FAMILIES.mask, outline.names))
     below = [0] * len(families)
     for position in range(rows[-1].end - 1, rows[0].start - 1, -1):
         below[outline.parents[position]] |= below[position] | families[position]
@@ -214,9 +209,9 @@ def _names(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> dict
         above = (families[at] for at in (parent, outline.parents[parent]) if at > rows[cell.row].start)
         masks.append((own, next(above, 0) | next(above, 0), below[cell.inner]))
     return {
-        f"{part}.{family}": 1.0 * (mask >> bit & 1)
+        f"{part}.{family}": 1.0 * (mask & bit > 0)
         for part, mask in zip(("named", "under", "over"), np.array(masks).T, strict=True)
-        for bit, family in enumerate(_NAME_FAMILIES)
+        for family, bit in _FAMILIES.bits.items()
     }
 
 

@@ -11,7 +11,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.models.lists.outline import Outline, Row
 
-Kind = Literal["element", "node", "captioned", "amount", "date", "link", "image", "attribute"]
+Kind = Literal["element", "node", "run", "captioned", "amount", "date", "link", "image", "attribute"]
 
 # Of one column, a row has no more cells than this.
 MAX_REPEATS = 200
@@ -20,6 +20,7 @@ _TEXT_ATTRIBUTES = ("alt", "title", "aria-label", "datetime", "content")
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _STEPS_IN_A_COLUMN = 3
 _EMPHASIS = frozenset({"b", "strong", "i", "em", "mark", "u", "sup", "sub"})
+_IN_RUNS = _EMPHASIS | {"p", "a", "blockquote", "pre", "code", "ul", "ol"}
 _HIGHLIGHT = re.compile(r"\b(?:highlight\w*|hl|match|keyword|term)\b")
 CAPTION = re.compile(r"(?P<caption>[^\W\d][^\d:：\n]{0,29}?) ?(?::\s+|：\s*)(?=\S)|(?P<by>(?:[Pp]osted )?[Bb]y) ")
 
@@ -106,6 +107,8 @@ def _cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
             by_nodes[shown] = Cell("element", number, position, position, shown, text[slice(*place)], place)
             cells.append(by_nodes[shown])
         cells += _attribute_cells(outline, position, number)
+        if len(shown) > 2:
+            cells += _runs(outline, position, number)
     for index in range(row.first, row.stop):
         owner, node, alone = outline.owners[index], nodes[index], range(index, index + 1)
         if owner and alone not in by_nodes and any(map(str.isalnum, node.text)):
@@ -119,6 +122,24 @@ def _cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
         if day := outline.dates.get(index):
             cells.append(Cell("date", number, owner, owner, alone, text[slice(*day)], day))
     return iter(sorted(cells, key=lambda cell: cell.nodes.start))
+
+
+def _runs(outline: Outline, position: int, number: int) -> Iterator[Cell]:
+    """Yield the stretches of an element between its blocks: a post's paragraphs may have no element of their own."""
+    shown = outline.nodes[position]
+    blocks = [
+        outline.nodes[child]
+        for child in outline.children(position)
+        if outline.nodes[child] and (outline.tags[child] not in _IN_RUNS or outline.classes[child])
+    ]
+    for first, stop in zip(
+        [shown.start, *(b.stop for b in blocks)], [*(b.start for b in blocks), shown.stop], strict=True
+    ):
+        if blocks and stop - first > 1:
+            place = outline.place(first, stop)
+            yield Cell(
+                "run", number, position, position, range(first, stop), outline.document.text[slice(*place)], place
+            )
 
 
 def _attribute_cells(outline: Outline, position: int, number: int) -> Iterator[Cell]:

@@ -96,7 +96,7 @@ def _posts(outline: Outline, weights: Weights, wanted: Wanted) -> Listing | None
     # The trees learned from threads, so rows that the page calls comments or reviews are given a start.
     rows, confidence = _likeliest(groups, chances(weights.posts.scores(features) + (wanted != "posts") * _NAMED))
     stated = outline.document.derived(Markup).objects(*_STATED_AS[wanted])
-    if stated and (confidence < _LIKELY or (len(rows) == 1 < len(stated))):
+    if stated and (confidence < _LIKELY or len(rows) <= len(stated)):
         return ScriptedList(stated)
     return ShownList(outline, rows, confidence, weights.roles, are_posts=True) if rows else None
 

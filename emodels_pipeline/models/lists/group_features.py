@@ -1,7 +1,9 @@
 """What tells a page's main list from its menus, filters and carousels."""
 
-import re
 from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
+from operator import or_
 from zlib import crc32
 
 import numpy as np
@@ -12,7 +14,7 @@ from emodels_pipeline.fields.layout import ARTICLE, JOB, PRODUCT
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.models.lists.chooser import Features
 from emodels_pipeline.models.lists.groups import Group, common_ancestor
-from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Outline
+from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Families, Outline
 
 Numbers = NDArray[np.float64]
 
@@ -32,16 +34,16 @@ _COUNTED_TAGS = {
     "header_cells": {"th"},
     "cells": {"td"},
 }
-_NAME_FAMILIES = {
-    "item": re.compile(r"\b(?:item|card|tile|entry|teaser|row|hit|story|article)\b"),
-    "product": re.compile(r"\b(?:product|prod|sku|offer|price)\b"),
-    "post": re.compile(r"\b(?:post\w*|message|msg|comment|reply|answer)\b"),
-    "result": re.compile(r"\b(?:results?|search|listing)\b"),
-    "list": re.compile(r"\b(?:list|grid|items|products|posts|results|articles)\b"),
-    "title": re.compile(r"\b(?:title|name|headline|heading)\b"),
-    "author": re.compile(r"\b(?:author|user\w*|avatar|poster|byline)\b"),
-    "section": re.compile(r"\b(?:section|block|module|panel|accordion|faq|col|column)\b"),
-}
+_FAMILIES = Families(
+    item=r"\b(?:item|card|tile|entry|teaser|row|hit|story|article)\b",
+    product=r"\b(?:product|prod|sku|offer|price)\b",
+    post=r"\b(?:post\w*|message|msg|comment|reply|answer)\b",
+    result=r"\b(?:results?|search|listing)\b",
+    list=r"\b(?:list|grid|items|products|posts|results|articles)\b",
+    title=r"\b(?:title|name|headline|heading)\b",
+    author=r"\b(?:author|user\w*|avatar|poster|byline)\b",
+    section=r"\b(?:section|block|module|panel|accordion|faq|col|column)\b",
+)
 _DECLARED = {
     "product": PRODUCT,
     "article": (*ARTICLE, *JOB, "recipe"),
@@ -53,7 +55,8 @@ class _Rows:
     """The rows of all groups end to end, to sum anything over each row and then over each group."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
-        self.start, self.end, self.first, self.stop = np.array([row for group in groups for row in group.rows]).T
+        bounds = np.fromiter(chain.from_iterable(row for group in groups for row in group.rows), int)
+        self.start, self.end, self.first, self.stop = bounds.reshape(-1, 4).T
         self.sizes = np.array([len(group.rows) for group in groups])
         self.heads = np.cumsum(self.sizes) - self.sizes
         self.tails = self.heads + self.sizes - 1
@@ -217,16 +220,18 @@ def _position(outline: Outline, rows: _Rows, texts: dict[str, Numbers]) -> dict[
 def _surroundings(outline: Outline, groups: Sequence[Group], rows: _Rows) -> dict[str, Numbers]:
     regions = np.array(outline.regions)[rows.start]
     columns = {f"in.{name}": rows.mean(regions & REGIONS[name] > 0) for name in _PLACES}
-    names: dict[str, list[str]] = {"row": [], "marks": [], "container": []}
+    named: dict[str, list[Sequence[int]]] = {"row": [], "marks": [], "container": []}
     for group in groups:
         middle = group.rows[len(group.rows) // 2].start
         container = common_ancestor(outline, group.rows[0].start, group.rows[-1].start)
-        names["row"].append(" ".join(outline.names[middle : middle + 2]))
-        names["marks"].append(" ".join(outline.names[mark] for mark in group.marks[:30]))
-        names["container"].append(f"{outline.names[container]} {outline.names[outline.parents[container]]}")
-    for part, texts in names.items():
-        for family, pattern in _NAME_FAMILIES.items():
-            columns[f"{part}.{family}"] = np.array([bool(pattern.search(text)) for text in texts])
+        named["row"].append(range(middle, min(middle + 2, outline.ends[middle])))
+        named["marks"].append(group.marks)
+        named["container"].append((container, outline.parents[container]))
+    for part, of_groups in named.items():
+        masks = np.array(
+            [reduce(or_, (_FAMILIES.mask(outline.names[at]) for at in elements)) for elements in of_groups]
+        )
+        columns |= {f"{part}.{family}": 1.0 * (masks & bit > 0) for family, bit in _FAMILIES.bits.items()}
     headings = [i for i, tag in enumerate(outline.tags) if tag in _COUNTED_TAGS["headings"] and outline.nodes[i]]
     above = [([0, *headings])[index] for index in np.searchsorted(headings, rows.start[rows.heads])]
     columns["heading.level"] = np.array([int(outline.tags[i][1]) if i else 0 for i in above])

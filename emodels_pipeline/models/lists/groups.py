@@ -6,6 +6,7 @@ row, and rows may lie in several sections or differ in their outer tags.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +39,7 @@ def find_groups(outline: Outline) -> list[Group]:
     by_tops: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for marks in _alike(outline):
         for tops in _scopes(outline, _grown(outline, marks)):
-            by_tops[tops].append(next(mark for mark in marks if mark >= tops[0]))
+            by_tops[tops].append(marks[bisect_left(marks, tops[0])])
     groups: dict[Rows, Group] = {}
     for tops, first_marks in by_tops.items():
         plain = tuple(map(outline.row, tops))
@@ -53,8 +54,9 @@ def _lone_rows(outline: Outline) -> Iterator[int]:
     """Yield the elements that are named as rows are, and have no like. A list's last page may have a single row."""
     kinds = [(tag, classes[:1]) for tag, classes in zip(outline.tags, outline.classes, strict=True)]
     counts = Counter(kinds)
+    title = outline.tags.index("h1") if "h1" in outline.tags else -1
     for position, (tag, classes) in enumerate(kinds):
-        if len(outline.nodes[position]) in _TEXTS_IN_A_LONE_ROW:
+        if len(outline.nodes[position]) in _TEXTS_IN_A_LONE_ROW and not position <= title < outline.ends[position]:
             is_only = tag in ("li", "article") and outline.nodes[position] == outline.nodes[outline.parents[position]]
             if is_only or (classes and counts[tag, classes] == 1 and _ROW_NAME.search(outline.names[position])):
                 yield position

@@ -29,7 +29,7 @@ class ListModel(Model):
 
     def __init__(self, weights: Weights, wanted: Wanted = "rows", heading: str = "") -> None:
         self.weights = weights
-        self._wanted: Wanted = wanted
+        self.wanted: Wanted = wanted
         self._heading = heading
         self.fields = {
             "records": Field("records", is_list=True, fields=tuple(weights.fields.items())),
@@ -76,7 +76,7 @@ class ListModel(Model):
     def _read(self, document: Document, thresholds: Mapping[str, float]) -> Result:
         if is_error_page(document):
             return Result(document.url, {"records": [], "next": None})
-        listing = find_list(document, self.weights, self._wanted, self._heading)
+        listing = find_list(document, self.weights, self.wanted, self._heading)
         records: list[dict[str, Value]] = []
         evidence: dict[str, Proof] = {}
         if listing and listing.confidence >= thresholds["records"]:
@@ -96,7 +96,7 @@ class ListModel(Model):
                     picks = listing.choose(trees, may_hold(fields[name]))
                     taught[name] = Picked(fields[name], listing.readings(picks, fields[name].is_list))
         found = taught | asked_columns(listing, {name: f for name, f in fields.items() if name not in taught}, spell)
-        if self._wanted == "rows" and isinstance(listing, ShownList):
+        if self.wanted == "rows" and isinstance(listing, ShownList):
             found |= engine_columns(listing, fields, found)
         return {name: found.get(name, Picked(field, {})) for name, field in fields.items()}
 
@@ -113,7 +113,7 @@ class ListModel(Model):
             for name, (field, readings) in columns.items():
                 reading = readings.get(row, Reading([], 0.0))
                 confidence = round(min(reading.confidence, listing.confidence), 3)
-                mentions = reading.mentions if field.is_list else _as_one(document, reading.mentions)
+                mentions = reading.mentions if field.is_list else _as_one(reading.mentions)
                 spelled = [(value, mention) for mention in mentions if (value := spell(field, mention))]
                 if spelled and confidence >= thresholds.get(f"records.{name}", thresholds["records"]):
                     values: list[Value] = [value for value, _ in spelled]
@@ -137,14 +137,14 @@ def _without_copies(listing: Listing) -> list[int]:
     return list(firsts.values())
 
 
-def _as_one(document: Document, mentions: list[Mention]) -> list[Mention]:
-    """Return a run of values, such as a row's tags, as one text."""
+def _as_one(mentions: list[Mention]) -> list[Mention]:
+    """Return several values, such as a row's tags, as one text."""
     if len(mentions) < 2:
         return mentions
     first, last = mentions[0], mentions[-1]
+    text = ", ".join(mention.text or mention.value for mention in mentions)
     if first.place and last.place:
-        return [Mention(document.text[first.place[0] : last.place[1]], (first.place[0], last.place[1]))]
-    text = ", ".join(mention.value for mention in mentions)
+        return [Mention(text, (first.place[0], last.place[1]))]
     return [Mention(text, path=(first.path or "").rpartition("[")[0], text=text)]
 
 

@@ -13,38 +13,51 @@ from emodels_pipeline.document.dates import find_dates
 from emodels_pipeline.document.hints import hints, is_hidden
 from emodels_pipeline.fields.money import Amount, amounts
 
+
+class Families:
+    """Patterns for the words in elements' names, each with a bit of its own."""
+
+    def __init__(self, **patterns: str) -> None:
+        self.bits = {family: 1 << bit for bit, family in enumerate(patterns)}
+        self._patterns = {self.bits[family]: re.compile(pattern) for family, pattern in patterns.items()}
+        self.mask = lru_cache(maxsize=8192)(self._mask)
+
+    def _mask(self, names: str) -> int:
+        return sum(bit for bit, pattern in self._patterns.items() if pattern.search(names))
+
+
 # What an element's tag or name says of all that is inside it.
-_REGIONS = {
-    "navigation": r"<nav>|<menu>|\b(?:nav|navbar|navigation|subnav|menu|submenu|megamenu|dropdown|breadcrumbs?)\b",
-    "header": r"<header>|\b(?:masthead|site header|topbar)\b",
-    "footer": r"<footer>|\bfooter\b",
-    "aside": r"<aside>|\b(?:sidebar|side|rail|widget)\b",
-    "main": r"<main>",
-    "article": r"<article>",
-    "form": r"<form>",
-    "control": r"<(?:button|select|label|textarea)>|\b(?:btn|button)\b",
-    "link": r"<a>",
-    "heading": r"<h[1-6]>",
-    "bold": r"<(?:b|strong)>",
-    "struck": r"<(?:s|del|strike)>",
-    "quote": r"<blockquote>|\b(?:quote|signature|sig)\b",
-    "time": r"<time>",
-    "carousel": r"\b(?:carousel|slider?|slides|swiper|slick|owl|splide|flickity|glide|scroller)\b",
-    "related": r"\b(?:related|recommend\w*|similar|upsells?|cross ?sells?|recently|popular|trending|suggest\w*|also)\b",
-    "filter": r"\b(?:filters?|facets?|refine\w*|swatch\w*|variants?|tabs)\b",
-    "overlay": r"<dialog>|\b(?:modal|popup|drawer|cookies?|consent|onetrust|tooltip|minicart)\b",
-    "advert": r"\b(?:ads?|advert\w*|sponsor\w*|promo|banner)\b",
-    "results": r"\b(?:results?|listings?|collection|catalog|archive|feed)\b",
-    "comments": r"\b(?:comments?|comment ?list|kommentare?|commentaires?|comentarios?|replies|responses)\b",
-    "reviews": r"\b(?:reviews?|testimonials?|bewertung\w*|avis|opiniones|recension\w*|rev)\b",
-    "pager": r"\b(?:pagina\w+|pager|paging|page ?(?:nav|numbers|links)|load ?more)\b",
-    "screen_reader": r"\b(?:sr only|visually ?hidden|screen reader|offscreen)\b",
-    "hidden": r"(?!)",
-}
-REGIONS = {name: 1 << bit for bit, name in enumerate(_REGIONS)}
+_REGIONS = Families(
+    navigation=r"<nav>|<menu>|\b(?:nav|navbar|navigation|subnav|menu|submenu|megamenu|dropdown|breadcrumbs?)\b",
+    header=r"<header>|\b(?:masthead|site header|topbar)\b",
+    footer=r"<footer>|\bfooter\b",
+    aside=r"<aside>|\b(?:sidebar|side|rail|widget)\b",
+    main=r"<main>",
+    article=r"<article>",
+    form=r"<form>",
+    control=r"<(?:button|select|label|textarea)>|\b(?:btn|button)\b",
+    link=r"<a>",
+    heading=r"<h[1-6]>",
+    bold=r"<(?:b|strong)>",
+    struck=r"<(?:s|del|strike)>",
+    quote=r"<blockquote>|\b(?:quote|signature|sig)\b",
+    time=r"<time>",
+    carousel=r"\b(?:carousel|slider?|slides|swiper|slick|owl|splide|flickity|glide|scroller)\b",
+    related=r"\b(?:related|recommend\w*|similar|upsells?|cross ?sells?|recently|popular|trending|suggest\w*|also)\b",
+    filter=r"\b(?:filters?|facets?|refine\w*|swatch\w*|variants?|tabs)\b",
+    overlay=r"<dialog>|\b(?:modal|popup|drawer|cookies?|consent|onetrust|tooltip|minicart)\b",
+    advert=r"\b(?:ads?|advert\w*|sponsor\w*|promo|banner)\b",
+    results=r"\b(?:results?|listings?|collection|catalog|archive|feed)\b",
+    comments=r"\b(?:comments?|comment ?list|kommentare?|commentaires?|comentarios?|replies|responses)\b",
+    reviews=r"\b(?:reviews?|testimonials?|bewertung\w*|avis|opiniones|recension\w*)\b",
+    pager=r"\b(?:pagina\w+|pager|paging|page ?(?:nav|numbers|links)|load ?more)\b",
+    screen_reader=r"\b(?:sr only|visually ?hidden|screen reader|offscreen)\b",
+    hidden=r"(?!)",
+)
+REGIONS = _REGIONS.bits
+UNSEEN = REGIONS["hidden"] | REGIONS["screen_reader"]
 FRAME = sum(REGIONS[name] for name in ("navigation", "footer", "overlay", "hidden"))
-_REGION_PATTERNS = [(REGIONS[name], re.compile(pattern)) for name, pattern in _REGIONS.items()]
-_UNREAD = frozenset({"head", "script", "style", "svg", "select", "iframe"})
+_UNREAD = frozenset({"script", "style", "svg", "select", "iframe"})
 # A name on an element that holds most of the page, such as `has-sidebar`, describes the layout and not a region.
 _MOST_OF_THE_PAGE = 0.7
 _NAMED_BY_LAYOUT = ~(REGIONS["main"] | REGIONS["article"] | REGIONS["results"])
@@ -66,11 +79,6 @@ class Row(NamedTuple):
     end: int
     first: int
     stop: int
-
-
-@lru_cache(maxsize=8192)
-def _regions_named(name: str) -> int:
-    return sum(bit for bit, pattern in _REGION_PATTERNS if pattern.search(name))
 
 
 @lru_cache(maxsize=8192)
@@ -97,6 +105,7 @@ class Outline:
         for position in range(len(self.elements) - 1, 0, -1):
             parent = self.parents[position]
             self.ends[parent] = max(self.ends[parent], self.ends[position])
+        self._rows = [Row(at, self.ends[at], nodes.start, nodes.stop) for at, nodes in enumerate(self.nodes)]
         self.depths, self.regions = [0], [0]
         for position, parent in enumerate(self.parents[1:], 1):
             self.depths.append(self.depths[parent] + 1)
@@ -113,7 +122,7 @@ class Outline:
                 waiting += [(child, position) for child in element.iterchildren("*", reversed=True)]
 
     def _own_regions(self, position: int) -> int:
-        regions = _regions_named(f"<{self.tags[position]}>") | _regions_named(self.names[position])
+        regions = _REGIONS.mask(f"<{self.tags[position]}>") | _REGIONS.mask(self.names[position])
         if is_hidden(self.elements[position]):
             regions |= REGIONS["hidden"]
         if len(self.nodes[position]) > _MOST_OF_THE_PAGE * len(self.document.nodes):
@@ -121,8 +130,7 @@ class Outline:
         return 0 if self.tags[position] == "body" else regions
 
     def row(self, position: int) -> Row:
-        nodes = self.nodes[position]
-        return Row(position, self.ends[position], nodes.start, nodes.stop)
+        return self._rows[position]
 
     def children(self, position: int) -> list[int]:
         children, child = [], position + 1

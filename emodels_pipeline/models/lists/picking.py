@@ -70,11 +70,11 @@ class Speller:
     """Spells the values of one page."""
 
     def __init__(self, document: Document) -> None:
-        self._document, self._base = document, base_url(document)
+        self._locale, self._base = document.locale, base_url(document)
 
     def __call__(self, field: Field, mention: Mention) -> str | None:
-        locale = self._document.locale
-        text = self._document.text[slice(*mention.place)] if mention.place else mention.value
+        locale = self._locale
+        text = mention.text or mention.value
         if not field.normalised and not field.pattern and not field.categories:
             return str(text)
         # An amount's value was read from all its pieces, which its text alone may not tell apart.

@@ -19,14 +19,17 @@ from emodels_pipeline.models.lists.outline import Outline, Row
 from emodels_pipeline.models.lists.tables import Table
 
 _TEXTS = ("element", "node", "captioned")
+_TIME = re.compile(r"(?=.*\d).{2,80}|.{5,24}", re.DOTALL)
 # The cells that are worth ranking for each role that has trees.
 CANDIDATES: dict[str, Callable[[Cell], bool]] = {
     "name": lambda cell: cell.kind in (*_TEXTS, "attribute") and len(cell.text) <= 400 and len(cell.nodes) <= 12,
     "url": lambda cell: cell.kind == "link",
     "price": lambda cell: cell.kind == "amount",
-    "date": lambda cell: cell.kind in (*_TEXTS, "date") and len(cell.text) <= 80 and len(cell.nodes) <= 4,
-    "author": lambda cell: cell.kind in _TEXTS and len(cell.text) <= 50 and len(cell.nodes) <= 2,
-    "text": lambda cell: cell.kind in ("element", "node"),
+    "date": lambda cell: cell.kind in (*_TEXTS, "date") and len(cell.nodes) <= 4 and bool(_TIME.fullmatch(cell.text)),
+    "author": lambda cell: (
+        cell.kind in _TEXTS and len(cell.text) <= 50 and len(cell.nodes) <= 2 and not cell.text.isdigit()
+    ),
+    "text": lambda cell: cell.kind in ("element", "node", "run"),
 }
 # How much its column's record in the other rows counts for a cell, beside its own chance.
 _VOTE = 0.5
@@ -73,7 +76,10 @@ class ShownList:
 
     def mention(self, cell: Cell) -> Mention:
         if cell.place:
-            return Mention(f"{cell.amount.value:f}" if cell.amount else cell.text, cell.place)
+            shown = cell.text.replace("\n", " ")
+            return (
+                Mention(f"{cell.amount.value:f}", cell.place, text=shown) if cell.amount else Mention(shown, cell.place)
+            )
         return Mention(cell.text, path=f"{self.outline.path(cell.element)}/@{cell.attribute}", text=cell.text)
 
     def choose(self, trees: Chooser, is_candidate: Callable[[Cell], bool], is_sure: bool = False) -> Picks:
@@ -107,6 +113,10 @@ class ShownList:
 
     def role(self, role: RowRole) -> Readings:
         by_rule = {"image": self._images, "old_price": self._old_prices, "date": self._whole_dates}
+        if role == "text":
+            # Only a post's text keeps its line breaks.
+            picks = self._picked(role).items()
+            return {row: Reading([Mention(cell.text, cell.place)], chance) for row, (cell, chance) in picks}
         if role == "rating":
             return self._ratings()
         if role == "summary":
@@ -160,7 +170,9 @@ class ShownList:
             if score := _SCORE.search(cell.text):
                 place = cell.place and (cell.place[0] + score.start(), cell.place[0] + score.end())
                 value = str(score["stars"].count("★")) if score["stars"] else score[0]
-                readings[cell.row] = Reading([replace(mention, value=value, place=place)], _BY_RULE)
+                readings[cell.row] = Reading(
+                    [replace(mention, value=value, place=place, text=mention.text if not place else score[0])], _BY_RULE
+                )
             elif "rating" in names and "count" not in names and _BARE_SCORE.fullmatch(cell.text):
                 readings[cell.row] = Reading([mention], _BY_RULE)
         return readings
@@ -196,7 +208,9 @@ class ShownList:
     def _table_column(self, header: str, by_row: dict[int, range]) -> Column:
         text = self.outline.document.text
         places = {row: self.outline.place(nodes.start, nodes.stop) for row, nodes in by_row.items()}
-        readings = {row: Reading([Mention(text[slice(*place)], place)], 1.0) for row, place in places.items()}
+        readings = {
+            row: Reading([Mention(text[slice(*place)].replace("\n", " "), place)], 1.0) for row, place in places.items()
+        }
         last = max(by_row)
         name = header or kind_of(self.outline, by_row[last], text[slice(*places[last])])
         return Column(name, readings, is_captioned=bool(header))

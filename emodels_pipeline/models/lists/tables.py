@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from emodels_pipeline.models.lists.listing import spoken
-from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Outline
+from emodels_pipeline.models.lists.outline import FRAME, REGIONS, UNSEEN, Outline
 
 # A table with more columns than this lays something out, and a larger span means "to the end".
 MAX_COLUMNS = 200
@@ -106,4 +106,11 @@ def _is_header(outline: Outline, row: int, cells: dict[int, int], is_first: bool
 
 
 def _texts(outline: Outline, cells: dict[int, int]) -> dict[int, str]:
-    return {column: " ".join(outline.text(outline.row(cell)).split()) for column, cell in cells.items()}
+    return {column: _seen_text(outline, cell) for column, cell in cells.items()}
+
+
+def _seen_text(outline: Outline, cell: int) -> str:
+    """Return a cell's text without the hidden words that sortable headers have."""
+    seen = [index for index in outline.nodes[cell] if not outline.regions[outline.owners[index]] & UNSEEN]
+    first, stop = (seen[0], seen[-1] + 1) if seen else (outline.nodes[cell].start, outline.nodes[cell].stop)
+    return " ".join(outline.document.text[slice(*outline.place(first, stop))].split())

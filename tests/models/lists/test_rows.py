@@ -64,6 +64,10 @@ def test_rows_are_found_however_they_lie(layout):
     assert records(framed(LAYOUTS[layout]), "name,price:price") == [{"name": n, "price": p} for n, p in TEAS]
 
 
+def test_a_page_need_not_have_a_body_tag():
+    assert column(records(f"<!doctype html><title>Teas</title><main>{grid()}</main>"), "name") == NAMES
+
+
 def test_the_last_page_may_have_a_single_row():
     assert records(framed(grid(TEAS[:1])), "name,price:price") == [{"name": "Assam Gold", "price": "4.20"}]
 
