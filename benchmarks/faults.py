@@ -1,44 +1,56 @@
 """The trials of tests/faults at many seeds: `python -m benchmarks.faults [--seeds N] [--fault F] [WORK...]`.
 
-Each disturbs a command at a seeded moment, runs it again, and compares the store with an undisturbed one.
+Each disturbs a command at a seeded moment, runs it again, and compares the store with an undisturbed one. The default
+is over 300 kills, and as many full disks. `daemon` is the real sensors and their runs, in one process; the processes of
+`emodels ui` itself are killed by `benchmarks.daemon`.
 """
 
 import argparse
+import math
 import sys
 import tempfile
+import time
 import traceback
+from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 
 from benchmarks.harness import print_table
 from tests.faults.trials import WORK, Story, told
 
+_STOPPED, _TOO_LATE, _FAILED = "Stopped, and finished whole", "The fault came too late", "Failed"
 
-def measure(story: Story, work: str, fault: str, seeds: range) -> tuple[str, str, int, int, int]:
-    stopped = failed = 0
-    for seed in seeds:
-        try:
-            stopped += story.trial(work, fault, seed)
-        except Exception:
-            failed += 1
-            print(f"{work}, {fault}, seed {seed}, {story.moment(work, seed)}:", file=sys.stderr)
-            traceback.print_exc()
-    return work, fault, len(seeds), stopped, failed
+
+def outcome_of(story: Story, work: str, fault: str, seed: int) -> str:
+    try:
+        return _STOPPED if story.trial(work, fault, seed) else _TOO_LATE
+    except Exception:
+        print(f"{work}, {fault}, seed {seed}:", file=sys.stderr)
+        traceback.print_exc()
+        return _FAILED
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", default=list(WORK), help=", ".join(WORK))
     parser.add_argument("--fault", choices=["kill", "full"], action="append", help="a full disk needs root")
-    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("--seeds", type=int, default=math.ceil(300 / len(WORK)))
     parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no trial after this long")
     options = parser.parse_args()
+    deadline = time.monotonic() + 60 * options.minutes
     seeds = range(options.first_seed, options.first_seed + options.seeds)
+    outcomes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     with tempfile.TemporaryDirectory() as folder, told(Path(folder)) as story:
-        rows = [
-            measure(story, work, fault, seeds) for fault in options.fault or ["kill", "full"] for work in options.work
-        ]
-    print_table(["Work", "Fault", "Trials", "Stopped by the fault", "Failed"], rows)
-    sys.exit(any(row[-1] for row in rows))
+        for seed, fault, work in product(seeds, options.fault or ["kill", "full"], options.work):
+            if time.monotonic() > deadline:
+                break
+            outcomes[work, fault][outcome_of(story, work, fault, seed)] += 1
+    kinds = (_STOPPED, _TOO_LATE, _FAILED)
+    print_table(
+        ["Work", "Fault", *kinds], ([*key, *(found[kind] for kind in kinds)] for key, found in outcomes.items())
+    )
+    sys.exit(any(found[_FAILED] for found in outcomes.values()))
 
 
 if __name__ == "__main__":

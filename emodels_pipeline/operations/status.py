@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import AlertSettings, Settings, load_settings
-from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.monitoring import health
 from emodels_pipeline.monitoring.alerts import delivery_problems
@@ -18,6 +17,7 @@ from emodels_pipeline.store import catalog
 from emodels_pipeline.store.batches import live_batches, stored_batches
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
+from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.landing import waiting_files
 from emodels_pipeline.store.targets import all_targets
 
@@ -29,6 +29,15 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
     "test_f1": "{:.3f}".format,
     "in_use": ", ".join,
 }
+
+
+class _SiteWrappers(Manifest):
+    """What is shown of a site's last state. `stored_sites` would import the wrapper learners, a third of our time."""
+
+    site: str
+    saved_at: datetime
+    templates: list[Row]
+    drifts: list[Row]
 
 
 class Table(NamedTuple):
@@ -116,12 +125,14 @@ def _datasets(settings: Settings) -> Iterator[Row]:
 
 
 def _wrappers() -> Iterator[Row]:
-    for site in stored_sites():
-        drifts = ("repaired" if drift.repaired else "not repaired" for drift in site.drifts)
+    states = {path.parent: path for path in sorted(repository().glob("wrappers/*/*/state-*.json"))}
+    for folder, path in states.items():
+        site = _SiteWrappers.read(path)
+        drifts = ("repaired" if drift["repaired"] else "not repaired" for drift in site.drifts)
         yield {
-            "dataset": site.dataset,
+            "dataset": folder.parent.name,
             "site": site.site,
-            "in_use": [wrapper.name for wrapper in site.templates],
+            "in_use": ["t{number}-v{version}".format(**template) for template in site.templates],
             "saved": site.saved_at,
             "drift": ", ".join(drifts) or "none",
         }

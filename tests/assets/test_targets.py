@@ -3,6 +3,7 @@ import pytest
 from emodels_pipeline.assets import commands
 from emodels_pipeline.cli import crawl
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops
 from tests.assets.projects import launch, status_rows, tick, write_settings, write_shops
@@ -32,7 +33,7 @@ def test_a_target_is_read_then_redesigned_and_repaired(mlflow):
         assert launch("learn_wrappers", teach).success
         assert tick("teach_on_promotion").run_requests == []
         (taught,) = status_rows("Wrappers")
-        assert taught[:2] == ("shop", NEW_SHOP.site)
+        assert taught[:3] == ("shop", NEW_SHOP.site, stored_sites()[0].templates[0].name)
         (first,) = tick("extract_and_repair").run_requests
         assert [check.passed for check in launch("extract", first).get_asset_check_evaluations()] == [True] * 3
         assert right_names(NEW_SHOP) == PRODUCTS
