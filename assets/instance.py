@@ -121,7 +121,8 @@ def failure_of(instance: dg.DagsterInstance, run_id: str) -> tuple[str, str]:
         for entry in instance.all_logs(run_id, kind)
     ]
     for event in events:
-        if error := (event.step_failure_data if event.is_step_failure else event.job_failure_data).error:
+        # A run that was marked as failed from outside has only a message.
+        if error := getattr(event.event_specific_data, "error", None):
             cause = error.cause if error.cause and str(error.cls_name).startswith("Dagster") else error
             # Of a step that no worker would run, Dagster quotes the worker's whole traceback.
             message = cause.message.partition("Traceback (most recent call last):")[0]

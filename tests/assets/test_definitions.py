@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from emodels_pipeline.assets.definitions import build_definitions
-from emodels_pipeline.assets.instance import CHANGE_TAG, PROCESS_TAG, open_instance
+from emodels_pipeline.assets.instance import CHANGE_TAG, PROCESS_TAG, failure_of, open_instance
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.monitoring.health import process_tag
 from emodels_pipeline.operations.ui import run_ui
@@ -63,6 +63,7 @@ def test_a_run_whose_process_was_killed_is_failed_and_a_living_one_is_left():
         doomed.kill()
     with open_instance() as instance:
         assert [instance.get_run_by_id(run.run_id).status.value for run in runs] == ["FAILURE", "STARTED", "STARTED"]
+        assert failure_of(instance, runs[0].run_id) == ("", "The process that ran it was killed.")
 
 
 def test_a_sensors_run_that_never_starts_is_failed_in_the_end(monkeypatch):
