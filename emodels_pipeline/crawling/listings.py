@@ -4,6 +4,7 @@ from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.crawling.rows import IDENTIFIERS, name_in
 from emodels_pipeline.document import Document, Evidence, Result
 from emodels_pipeline.extraction.page_kinds import shows_item
+from emodels_pipeline.sites.urls import without_paging
 
 _SURE = 0.8
 
@@ -14,6 +15,12 @@ class ListingCheck:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._headings: set[str] = set()
+        self._other_pages: set[tuple[str | None, tuple[str, ...]]] = set()
+
+    def note_other_page(self, url: str, values: dict[str, object]) -> None:
+        """Note a page that the page type itself has found to be no item."""
+        if steps := without_paging(url).steps:
+            self._other_pages.add((name_in(values), steps))
 
     def is_listing(self, document: Document, result: Result, values: dict[str, object]) -> bool:
         """Tell whether an item has no identifier, and a doubtful price that is that of one card among others."""
@@ -23,7 +30,7 @@ class ListingCheck:
         price = self._columns.part_of(result.evidence, "price")
         if name and isinstance(price, Evidence) and price.confidence < _SURE and _is_in_card(document, price):
             self._headings.add(name)
-        return name in self._headings
+        return name in self._headings or (name, without_paging(document.url).steps) in self._other_pages
 
 
 def _is_in_card(document: Document, proof: Evidence) -> bool:

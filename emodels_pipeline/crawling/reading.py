@@ -105,9 +105,12 @@ class SiteReader:
                 page.visit.is_by_wrapper = reading.by_wrapper_alone
 
     def _shows_item(self, document: Document, reading: Reading) -> bool:
-        if not (reading.is_item and self.extractor.page_type) or self.rows.field:
+        if self.extractor.page_type is None or self.rows.field:
             return reading.is_item
-        return not self._listings.is_listing(document, reading.result, self.rows.values(reading.result.item))
+        values = self.rows.values(reading.result.item)
+        if not reading.is_item:
+            self._listings.note_other_page(document.url, values)
+        return reading.is_item and not self._listings.is_listing(document, reading.result, values)
 
     def sighting(self, page: Fetched, canonical: str | None) -> Sighting:
         """Describe the item that a page shows, for telling it from others."""

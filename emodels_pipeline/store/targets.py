@@ -8,7 +8,7 @@ from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
-from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.extracted import reading_folders, target_folder
 from emodels_pipeline.store.formats import Manifest
 
 _FILE = "target.json"
@@ -60,10 +60,10 @@ def trying_target(name: str, target: TargetSettings) -> Iterator[None]:
     try:
         yield
     except EmodelsError:
-        if before is None:
-            path.unlink()
-        else:
+        if before is not None:
             write_text(path, before)
+        elif not reading_folders(name):
+            path.unlink()
         raise
 
 
