@@ -14,6 +14,7 @@ from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, 
 from benchmarks.product_weights import write_product
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.fields.field import Field, name_as_words
+from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.models.examples import Example
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
@@ -21,6 +22,7 @@ from emodels_pipeline.models.ranking.pretraining import MatchedPage, matched_pag
 from emodels_pipeline.models.ranking.profile import learn_profile
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel
 from emodels_pipeline.models.training import train_model
+from emodels_pipeline.models.weighing import with_ranker
 
 SHIPPED = ROOT / "emodels_pipeline" / "models" / "pretrained"
 BUILTIN = {"article": "articles", "job": "swde/job"}
@@ -50,9 +52,19 @@ def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None
 
 
 def write_builtin(name: str, sites: set[str], folder: Path) -> None:
-    """Write a page type's model, on the shared trees that are in the folder. It has no reader, so it is small."""
+    """Write a page type's model, on the shared trees that are in the folder. It has no reader, so it is small.
+
+    Its roles keep their priors. The corpus often labels the date of an update, or one author of two.
+    """
     os.environ["EMODELS_PRETRAINED"] = str(folder)
     train_model(labelled_pages(BUILTIN[name], sites), [], ModelSettings(reader_steps=0), folder / name)
+    stored = StoredModel.pretrained(name)
+    fields = {
+        field: replace(known, weights=with_ranker(role.prior, role.ranker))
+        for field, known in stored.fields.items()
+        if (role := role_of(field, known.field))
+    }
+    replace(stored, fields={**stored.fields, **fields}).save(folder / name)
 
 
 def weights_without(vertical: str) -> Path:

@@ -51,13 +51,17 @@ def _month_numbers(language: str) -> dict[str, int]:
         names = import_module(f"dateparser.data.date_translation_data.{code}").info
         for number, month in enumerate(_MONTHS.split(), 1):
             for name in names[month]:
-                numbers.setdefault(name.casefold().rstrip("."), number)
+                numbers.setdefault(name.casefold().replace(".", ""), number)
     return numbers
 
 
 def _date(match: re.Match[str], language: str) -> date | None:
     year, day, name = int(match["year"]), int(match["day"]), match["month"]
-    month = int(name) if name.isdecimal() else _month_numbers(language.partition("-")[0]).get(name.casefold(), 0)
+    month = (
+        int(name)
+        if name.isdecimal()
+        else _month_numbers(language.partition("-")[0]).get(name.casefold().replace(".", ""), 0)
+    )
     if mark := match.groupdict().get("mark"):
         month_first = mark != "." and language in _MONTH_FIRST
         if month > 12 or (month_first and day <= 12):

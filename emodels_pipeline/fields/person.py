@@ -52,9 +52,12 @@ def _linked_authors(layout: Layout) -> list[Mention]:
     return _names(run)
 
 
-def _joined(names: list[Mention]) -> Mention:
+def _joined(layout: Layout, names: list[Mention]) -> Mention:
+    """Return the names as the page joins them or, where it sets nothing between them, with commas."""
     first, last = names[0], names[-1]
     place = first.place and last.place and (first.place[0], last.place[1])
+    if place and len(split_names(layout.shown(*place).value)) == len(names) > 1:
+        return layout.shown(*place)
     text = ", ".join(name.value for name in names)
     return replace(first, value=text, place=place, text=first.text and text)
 
@@ -67,7 +70,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
     }
     for witness, names in witnesses.items():
         if names:
-            everyone = _joined(names)
+            everyone = _joined(layout, names)
             cues = {"stated": 1, "several": len(names) > 1, "site_name": layout.is_site_name(everyone.value, 0.6)}
             yield Claim(witness, everyone, cues)
         for name in names if len(names) > 1 else ():

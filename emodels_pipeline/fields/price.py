@@ -83,7 +83,7 @@ def _price_claims(layout: Layout) -> Iterator[Claim]:
     for price in shown:
         yield Claim("text", price.mention, price.cues)
         yield Claim("text", price.mention, {"anywhere": not price.is_former})
-    has_none = not stated and all(price.weight < 2 for price in shown)
+    has_none = not stated and all(price.weight < 2 or price.cues["aside"] for price in shown)
     for index, mention in enumerate(_in_scripts(layout)):
         yield Claim("script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0})
 

@@ -79,7 +79,7 @@ def in_scripts(layout: Layout) -> ProductData:
 
 
 def _records(layout: Layout) -> Iterator[Node]:
-    has_title = bool(layout.heading) or not layout.is_site_name(layout.title, 0.5)
+    has_title = layout.heading or (layout.title and not layout.is_site_name(layout.title, 0.5))
     for script, steps, tree in walk(layout.document.derived(scripts)):
         if not isinstance(tree, dict) or len(tree) < 3:
             continue

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -49,10 +50,11 @@ class RoleValues(NamedTuple):
     values: dict[Hashable, Cued]
     aside: Sequence[int]
 
+    def parsed(self, text: str) -> str | None:
+        return ROLES[self.role][1].parse(" ".join(text.split()), self.url, self.locale)
+
     def key_of(self, text: str) -> Hashable:
-        role, kind = ROLES[self.role]
-        value = kind.parse(" ".join(text.split()), self.url, self.locale)
-        return role.key(value) if value else None
+        return ROLES[self.role][0].key(value) if (value := self.parsed(text)) else None
 
 
 def with_ranker(weights: Cues, ranker: float) -> dict[str, float]:
@@ -65,15 +67,15 @@ def role_values(document: Document, role: str, field: Field, visible_only: bool)
     found = RoleValues(role, document.url, document.locale, {}, layout.aside_bounds)
     supports, prior = ROLES[role][0].supports(layout), ROLES[role][0].prior
     for key, support in sorted(supports.items(), key=lambda pair: -score(pair[1].cues, prior))[:_MAX_VALUES]:
-        if spelled := _spelled(document, support.mention, field, found, key):
+        if spelled := _spelled(document, support.mention, field, found):
             found.values[key] = Cued(_option(support, spelled, field), support.cues)
     return found
 
 
-def _spelled(document: Document, mention: Mention, field: Field, found: RoleValues, key: Hashable) -> str | None:
+def _spelled(document: Document, mention: Mention, field: Field, found: RoleValues) -> str | None:
     """A field with no type keeps the page's spelling, where that alone says the same."""
     written = document.text[slice(*mention.place)] if mention.place else mention.text
-    if field.normalised or field.meanings or found.key_of(written) != key:
+    if field.normalised or field.meanings or found.parsed(written) != mention.value:
         return field.spell_stated(mention.value, found.url, found.locale)
     return field.spell(written, found.url, found.locale)
 
@@ -93,7 +95,10 @@ def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
         key, odds = found.key_of(option.mention.value), min(math.log(option.chance / none + 1e-9), _HIGHEST)
         if key in found.values:
             unranked.pop(key, None)
-            cued.append(Cued(option, {**found.values[key].cues, RANKER: max(odds, _LOWEST)}))
+            own, cues = found.values[key]
+            if option.mention.place and option.mention.place == own.mention.place:
+                option = replace(option, mention=own.mention, spelled=own.spelled)
+            cued.append(Cued(option, {**cues, RANKER: max(odds, _LOWEST)}))
         elif odds > _LOWEST:
             is_aside = option.mention.place and bisect_right(found.aside, option.mention.place[0]) % 2
             cued.append(Cued(option, {RANKER: odds, ASIDE: bool(is_aside)}))

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.document.structured import structured_values
@@ -38,3 +40,43 @@ def test_a_recipes_steps_are_one_list_whatever_their_sections():
     steps = [{"@type": "HowToSection", "name": "Dough", "itemListElement": [{"text": "Mix."}, {"text": "Rest."}]}]
     page = document("<li>Mix.<li>Rest.", json.dumps({"@type": ["Recipe"], "recipeInstructions": steps}))
     assert labels_from_markup(page, "Recipe") == {"recipeInstructions": ["Mix.", "Rest."]}
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "{&quot;@type&quot;: &quot;Product&quot;, &quot;sku&quot;: &quot;K1&quot;}",
+        '{"@type": "Product", "name": "A 24" screen", "sku": "K1"}',
+        '{"@type": "Product", "sku": "K1",}',
+        '{"@type": "Product", "sku": {"@value": "K1"}}',
+        '[{"@type": "Product", "@id": "#p", "name": "Mug"}, {"@id": "#p", "sku": "K1"}]',
+    ],
+)
+def test_json_ld_is_read_as_sites_write_it(block):
+    assert labels_from_markup(document("<p>K1</p>", block), "Product") == {"sku": "K1"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<p vocab="https://schema.org/" typeof="Product"><b property="sku">K1</b></p>',
+        '<p itemscope itemtype="https://schema.org/Product https://schema.org/Book"><b itemprop="sku">K1</b></p>',
+        '<p itemscope itemtype="https://schema.org/Car"><b itemprop="sku">K1</b></p>',
+    ],
+)
+def test_rdfa_several_types_and_subtypes_count(body):
+    assert labels_from_markup(document(body), "Product") == {"sku": "K1"}
+
+
+def test_labels_are_of_the_pages_subject_and_a_category_has_none():
+    offer = {"@id": "#o", "@type": "Offer", "price": "4.50"}
+    blocks = [
+        {"@type": "Product", "name": name, "offers": {"@id": "#o"}} for name in ("Red mug", "Tea pot", "Blue mug")
+    ]
+    cards = "<p>Red mug</p><p>Tea pot</p><p>Blue mug</p><p>4.50</p>"
+    markup = json.dumps([*blocks, offer])
+    assert labels_from_markup(document(f"<h1>Tea pot</h1>{cards}", markup), "Product") == {
+        "name": "Tea pot",
+        "price": "4.50",
+    }
+    assert labels_from_markup(document(f"<h1>Mugs</h1>{cards}", markup), "Product") is None
