@@ -19,6 +19,10 @@ class Check(NamedTuple):
     wrapper: str
     faults: Mapping[str, Anomaly | None]
 
+    def passed(self) -> "Check":
+        """Return the check with only the fields that were right."""
+        return Check(self.wrapper, {name: None for name, fault in self.faults.items() if fault is None})
+
 
 @dataclass(frozen=True)
 class Reading:

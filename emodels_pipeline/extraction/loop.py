@@ -40,7 +40,8 @@ class LoopReader:
     def read(self, batch: Batch) -> Outcome:
         pages = [unreadable_result(page, self._model.nulls) or PageState(page) for page in batch.documents]
         loop = _Loop(self._model, [page for page in pages if isinstance(page, PageState)], batch.templates)
-        if batch.position is not None and self._is_worth_learning(batch.position, len(pages)):
+        learns = batch.position is not None and self._is_worth_learning(batch.position, len(pages))
+        if learns and batch.position is not None:
             loop.flag_streaks()
             # A check falls on the first page of a run, and again at a fixed interval.
             if -batch.position % SPOT_CHECK_PAGES < len(pages):
@@ -53,6 +54,9 @@ class LoopReader:
         loop.defer_to_model()
         releaser = Releaser(batch.kept)
         readings = [loop.reading(*page, releaser) for page in zip(batch.documents, pages, strict=True)]
+        if not learns:
+            # Drift that nothing has tried to repair would be a false alarm.
+            readings = [replace(one, check=one.check and one.check.passed()) for one in readings]
         return Outcome(readings, tuple(loop.templates), releaser.held)
 
     def _is_worth_learning(self, position: int, count: int) -> bool:
