@@ -8,15 +8,13 @@ from itertools import groupby
 from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
 from emodels_pipeline.models.lists.cells import Cell, Kind
 from emodels_pipeline.models.lists.chooser import Features
+from emodels_pipeline.models.lists.group_rows import Numbers, running
 from emodels_pipeline.models.lists.outline import REGIONS, Families, Outline, Row
-
-Numbers = NDArray[np.float64]
 
 _FAMILIES = Families(
     title=r"\b(?:title|name|headline|heading|subject)\b",
@@ -167,7 +165,7 @@ def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
     regions, owners = np.array(outline.regions), np.array(outline.owners)
 
     def inside(counts: Numbers) -> Numbers:
-        totals = np.concatenate([[0], np.cumsum(counts)])
+        totals = running(counts)
         return np.asarray(totals[stop] - totals[first])
 
     columns = {f"in.{name}": 1.0 * (regions[inners] & REGIONS[name] > 0) for name in _REGIONS}

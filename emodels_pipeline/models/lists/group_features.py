@@ -2,27 +2,24 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import chain
 from operator import or_
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from emodels_pipeline.document.structured import Markup
 from emodels_pipeline.fields.layout import ARTICLE, JOB, PRODUCT
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.models.lists.chooser import Features
+from emodels_pipeline.models.lists.group_rows import GroupRows, Numbers, rivals, running, wholes_and_parts
 from emodels_pipeline.models.lists.groups import Group, common_ancestor
 from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Families, Outline
-
-Numbers = NDArray[np.float64]
 
 _MOST_GROUPS = 90
 _SHAPE_BUCKETS = 32
 _PROSE_LENGTH = 90
 _PLACES = [name for name in REGIONS if name not in ("bold", "struck", "time", "screen_reader")]
-_ASIDES = ("navigation", "footer", "aside", "carousel", "related", "overlay", "hidden")
 _COUNTED_TAGS = {
     "images": {"img"},
     "headings": {"h1", "h2", "h3", "h4", "h5", "h6"},
@@ -51,58 +48,18 @@ _DECLARED = {
 }
 
 
-class _Rows:
-    """The rows of all groups end to end, to sum anything over each row and then over each group."""
-
-    def __init__(self, groups: Sequence[Group]) -> None:
-        bounds = np.fromiter(chain.from_iterable(row for group in groups for row in group.rows), int)
-        self.start, self.end, self.first, self.stop = bounds.reshape(-1, 4).T
-        self.sizes = np.array([len(group.rows) for group in groups])
-        self.heads = np.cumsum(self.sizes) - self.sizes
-        self.tails = self.heads + self.sizes - 1
-
-    def of_nodes(self, counts: ArrayLike) -> Numbers:
-        totals = _running(counts)
-        return np.asarray(totals[self.stop] - totals[self.first])
-
-    def of_elements(self, counts: ArrayLike) -> Numbers:
-        totals = _running(counts)
-        return np.asarray(totals[self.end] - totals[self.start])
-
-    def total(self, values: ArrayLike) -> Numbers:
-        return np.add.reduceat(np.asarray(values, float), self.heads)
-
-    def mean(self, values: ArrayLike) -> Numbers:
-        return self.total(values) / self.sizes
-
-    def least(self, values: Numbers) -> Numbers:
-        return np.minimum.reduceat(values, self.heads)
-
-    def most(self, values: Numbers) -> Numbers:
-        return np.maximum.reduceat(values, self.heads)
-
-    def spread(self, values: Numbers) -> Numbers:
-        mean = self.mean(values)
-        return np.sqrt(np.maximum(self.mean(values**2) - mean**2, 0)) / (mean + 1e-9)
-
-
-def _running(counts: ArrayLike) -> Numbers:
-    totals = np.cumsum(np.asarray(counts, float), axis=0)
-    return np.concatenate([np.zeros((1, *totals.shape[1:])), totals])
-
-
 def describe_groups(outline: Outline, groups: Sequence[Group]) -> tuple[list[Group], Features]:
     """Return the groups that are worth weighing, and their features."""
     if not groups:
         return [], Features.of({}, [])
     texts = _text_counts(outline)
-    rows = _Rows(groups)
+    rows = GroupRows(groups)
     # The root favours many rows of some length over a few sections that hold the whole page.
     bulk = rows.total(np.sqrt(rows.of_nodes(texts["content"] + texts["letters"] / 20)))
     bulk *= np.log1p([len(group.marks) for group in groups])
     kept = np.argsort(-bulk, kind="stable")[:_MOST_GROUPS]
     groups = [groups[index] for index in kept]
-    rows = _Rows(groups)
+    rows = GroupRows(groups)
     columns = {
         "rows": rows.sizes,
         "bulk": bulk[kept],
@@ -116,7 +73,7 @@ def describe_groups(outline: Outline, groups: Sequence[Group]) -> tuple[list[Gro
     columns["evenness"] = columns["bulk"] * columns["likeness"] ** 2 * columns["distinct_texts"]
     for name in ("rows", "bulk", "marks", "evenness", "content.page_share"):
         columns[f"{name}.of_best"] = columns[name] / (columns[name].max() + 1e-9)
-    columns |= _rivals(rows, columns["evenness"]) | _wholes_and_parts(rows, columns)
+    columns |= rivals(rows, columns["evenness"]) | wholes_and_parts(rows, columns)
     return groups, Features.of({**columns, **_page(outline)}, [_words(outline, group) for group in groups])
 
 
@@ -139,7 +96,7 @@ def _text_counts(outline: Outline) -> dict[str, Numbers]:
     }
 
 
-def _contents(outline: Outline, rows: _Rows, texts: dict[str, Numbers]) -> dict[str, Numbers]:
+def _contents(outline: Outline, rows: GroupRows, texts: dict[str, Numbers]) -> dict[str, Numbers]:
     counts = {name: (rows.of_nodes(values), values.sum()) for name, values in texts.items()}
     elements = {name: [tag in tags for tag in outline.tags] for name, tags in _COUNTED_TAGS.items()}
     elements["links"] = [position in outline.links for position in range(len(outline.tags))]
@@ -159,7 +116,7 @@ def _contents(outline: Outline, rows: _Rows, texts: dict[str, Numbers]) -> dict[
     return columns
 
 
-def _likeness(outline: Outline, rows: _Rows) -> dict[str, Numbers]:
+def _likeness(outline: Outline, rows: GroupRows) -> dict[str, Numbers]:
     """Measure how alike the rows' tags and classes are, and how different their texts and links."""
     kinds = [f"{tag}{classes[:1]}" for tag, classes in zip(outline.tags, outline.classes, strict=True)]
     buckets = [crc32(kind.encode()) % _SHAPE_BUCKETS for kind in kinds]
@@ -194,19 +151,19 @@ def _likeness(outline: Outline, rows: _Rows) -> dict[str, Numbers]:
     }
 
 
-def _position(outline: Outline, rows: _Rows, texts: dict[str, Numbers]) -> dict[str, Numbers]:
+def _position(outline: Outline, rows: GroupRows, texts: dict[str, Numbers]) -> dict[str, Numbers]:
     first, stop = rows.first[rows.heads], rows.stop[rows.tails]
     titles = [nodes.start for tag, nodes in zip(outline.tags, outline.nodes, strict=True) if tag == "h1" and nodes]
     title = titles[0] if titles else 0
     columns = {}
     for name in ("content", "prose", "prices"):
-        totals, inside = _running(texts[name]), rows.total(rows.of_nodes(texts[name]))
+        totals, inside = running(texts[name]), rows.total(rows.of_nodes(texts[name]))
         columns[f"{name}.before"] = totals[first] / (totals[-1] + 1)
         columns[f"{name}.after"] = (totals[-1] - totals[stop]) / (totals[-1] + 1)
         columns[f"{name}.between"] = (totals[stop] - totals[first] - inside) / (inside + 1)
         columns[f"{name}.since_title"] = totals[first] - totals[title]
         columns[f"{name}.outside"] = totals[-1] - inside
-    content = _running(texts["content"])
+    content = running(texts["content"])
     gaps = np.append(content[rows.first[1:]] - content[rows.stop[:-1]], 0)
     gaps[rows.tails] = 0
     columns["gaps"] = rows.mean(gaps > 0)
@@ -217,7 +174,7 @@ def _position(outline: Outline, rows: _Rows, texts: dict[str, Numbers]) -> dict[
     return columns
 
 
-def _surroundings(outline: Outline, groups: Sequence[Group], rows: _Rows) -> dict[str, Numbers]:
+def _surroundings(outline: Outline, groups: Sequence[Group], rows: GroupRows) -> dict[str, Numbers]:
     regions = np.array(outline.regions)[rows.start]
     columns = {f"in.{name}": rows.mean(regions & REGIONS[name] > 0) for name in _PLACES}
     named: dict[str, list[Sequence[int]]] = {"row": [], "marks": [], "container": []}
@@ -239,45 +196,6 @@ def _surroundings(outline: Outline, groups: Sequence[Group], rows: _Rows) -> dic
     captions = (lower(outline.text(outline.row(i))[:80]) if i else "" for i in above)
     columns["heading.related"] = np.array([bool(words("related").search(caption)) for caption in captions])
     return columns
-
-
-def _rivals(rows: _Rows, strength: Numbers) -> dict[str, Numbers]:
-    """Compare each group with those that cover much the same part of the page, and with those elsewhere."""
-    first, stop = rows.first[rows.heads], rows.stop[rows.tails]
-    shared = np.minimum(stop[:, None], stop) - np.maximum(first[:, None], first)
-    overlap = shared / np.maximum((stop - first)[:, None], stop - first)
-    is_near = overlap > 0.6
-    return {
-        "rival.near": strength / ((is_near * strength).max(1) + 1e-9),
-        "rival.elsewhere": ((shared <= 0) * strength).max(1) / (strength + 1e-9),
-        "rival.rows": rows.sizes / rows.sizes[(is_near * (strength + 1e-9)).argmax(1)],
-        "rival.same_size": (is_near & (rows.sizes[:, None] == rows.sizes)).sum(1),
-    }
-
-
-def _wholes_and_parts(rows: _Rows, columns: dict[str, Numbers]) -> dict[str, Numbers]:
-    """Compare each group with one that has its rows and more like them, and with one that has only some of them."""
-    _, numbers = np.unique(rows.first * (rows.stop.max() + 1) + rows.stop, return_inverse=True)
-    members = np.zeros((len(rows.sizes), numbers.max() + 1), np.float32)
-    members[np.repeat(np.arange(len(rows.sizes)), rows.sizes), numbers] = 1
-    is_part = (members @ members.T >= 0.9 * rows.sizes[:, None]) & (rows.sizes[:, None] < rows.sizes)
-    columns = columns | {"aside": sum(columns[f"in.{name}"] for name in _ASIDES), "rows": 1.0 * rows.sizes}
-    compared = {}
-    for side, relation in (("whole", is_part), ("part", is_part.T)):
-        other = (relation * columns["evenness"]).argmax(1)
-        for name in (
-            "rows",
-            "marks",
-            "likeness",
-            "likeness.least",
-            "distinct_links",
-            "settings",
-            "evenness",
-            "letters.mean",
-        ):
-            compared[f"{side}.{name}"] = relation.any(1) * columns[name][other] / (columns[name] + 1e-9)
-        compared[f"{side}.aside"] = relation.any(1) * (columns["aside"][other] - columns["aside"])
-    return compared
 
 
 def _page(outline: Outline) -> dict[str, float]:

@@ -40,10 +40,10 @@ class Lesson:
         finder = RecordFinder(outline, records)
         qualities = np.array([finder.quality(group.rows) if records else 0.0 for group in groups])
         best = qualities.max(initial=0)
-        self.shows_records = bool(best >= _LEAST_QUALITY)
-        right = (qualities >= best - _AS_GOOD) & self.shows_records
-        self.rows = [Choice(document.page.site, features, right)] if self.shows_records or not records else []
-        rows = groups[qualities.argmax()].rows if self.shows_records else ()
+        shows_records = bool(best >= _LEAST_QUALITY)
+        right = (qualities >= best - _AS_GOOD) & shows_records
+        self.rows = [Choice(document.page.site, features, right)] if shows_records or not records else []
+        rows = groups[qualities.argmax()].rows if shows_records else ()
         self.listing = ShownList(outline, rows)
         pairs = sorted((row, record) for record, (row, _) in finder.pair(rows).items())
         self.records = {row: records[record] for row, record in pairs[:: max(1, len(pairs) // _ROWS_TAUGHT)]}

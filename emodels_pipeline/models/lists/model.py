@@ -129,10 +129,11 @@ def _without_copies(listing: Listing) -> list[int]:
     """Return the rows' numbers, less those that show an item again, as pages do for each size of screen."""
     if listing.are_posts or listing.has_headers:
         return list(range(listing.size))
-    names, urls, prices = listing.role("name"), listing.role("url"), listing.role("price")
+    names, urls = listing.role("name"), listing.role("url")
+    compared = names, urls, listing.role("price"), listing.role("date_text")
     firsts: dict[object, int] = {}
     for row in range(listing.size):
-        item = tuple(readings[row].mentions[0].value for readings in (names, urls, prices) if row in readings)
+        item = tuple(readings[row].mentions[0].value for readings in compared if row in readings)
         firsts.setdefault(item if row in names and row in urls else row, row)
     return list(firsts.values())
 
