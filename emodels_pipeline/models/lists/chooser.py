@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from emodels_pipeline.models.ranking.boosting import Question, fit
 from emodels_pipeline.models.ranking.trees import Trees
 
 Floats = NDArray[np.float32]
@@ -85,6 +84,9 @@ class Chooser:
 
     def taught(self, choices: Sequence[Choice], rounds: int, word_sites: int, **parameters: float) -> "Chooser":
         """Return this with a stage more. A word is learned only if at least `word_sites` sites use it."""
+        # It imports LightGBM, which takes seconds that a command with no list should not pay.
+        from emodels_pipeline.models.ranking.boosting import Question, fit
+
         choices = [choice for choice in choices if len(choice.features)]
         if not choices:
             return self
