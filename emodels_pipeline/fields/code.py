@@ -16,6 +16,7 @@ from emodels_pipeline.fields.type import Claim, Role
 from emodels_pipeline.fields.words import words
 
 _CODE = re.compile(r"[^\W_](?:[a-zA-Z0-9а-яА-Я_./-]{0,38}[a-zA-Z0-9а-яА-Я])?")
+_WHOLE_CODE = re.compile(rf"(?<![\w./-]){_CODE.pattern}")
 _AFTER_CAPTION = re.compile(
     rf"(?P<mark>[ .]*[:：#№]*[ #]*\n?:? ?)(?P<code>(?:[A-Z\d.-]{{1,12}} ){{1,4}}[A-Z\d.-]{{2,12}}$|{_CODE.pattern})",
     re.MULTILINE,
@@ -85,7 +86,7 @@ def _shown_claims(layout: Layout) -> Iterator[Claim]:
 def _echo_claims(layout: Layout) -> Iterator[Claim]:
     """Yield the codes beside the title that have no caption, but that the address repeats in some spelling."""
     path, title = fold(layout.url_path), fold(layout.title)
-    for match in _CODE.finditer(layout.document.text, max(layout.centre - 100, 0), layout.centre + 400):
+    for match in _WHOLE_CODE.finditer(layout.document.text, max(layout.centre - 100, 0), layout.centre + 400):
         code = fold(match[0])
         if sum(map(str.isdigit, code)) >= 5 and code in path and code not in title:
             yield Claim("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})

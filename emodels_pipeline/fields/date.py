@@ -60,7 +60,7 @@ PUBLISHED = Role(
     "published",
     r"date|(?:date )?(?:published|posted)(?: at| on| date)?|(?:pub|publish|publication|post) ?date",
     _claims,
-    {"bias": 0, "markup.published": 1, "text.published": 3, "markup.updated_later": -1, "text.updated_later": -5},
+    {"bias": 0, "markup.published": 1, "text.published": 4.5, "markup.updated_later": -1, "text.updated_later": -5},
     ranker=1,
 )
 TYPE = FieldType("date", _parse, roles=(PUBLISHED,))

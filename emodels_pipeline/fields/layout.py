@@ -16,6 +16,7 @@ from emodels_pipeline.document.hints import hints, is_hidden
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
+from emodels_pipeline.fields import money
 from emodels_pipeline.fields.url import absolute_url, base_url
 from emodels_pipeline.fields.words import lower, words
 
@@ -38,6 +39,7 @@ _TITLE_TAGS: dict[object, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, 
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
+_MANY_CARDS = 4
 # At this many text nodes after the title, closeness has halved. What comes before the title counts as farther.
 _HALF_DISTANCE = 30
 _BACKWARDS = 3
@@ -53,6 +55,10 @@ class Line(NamedTuple):
 
 def layout_of(document: Document, visible_only: bool = False) -> "Layout":
     return document.derived(_without_markup if visible_only else Layout)
+
+
+def _looks_like_a_card(element: HtmlElement) -> bool:
+    return element.tag in ("li", "article", "a") or next(element.iterdescendants("img"), None) is not None
 
 
 def _without_markup(document: Document) -> "Layout":
@@ -226,10 +232,15 @@ class Layout:
         kinds = {
             element: (element.getparent(), element.tag, self._hints[element].partition(" ")[0])
             for element in linking
-            if element.tag in ("li", "article", "a") or next(element.iterdescendants("img"), None) is not None
         }
         counts = Counter(kinds.values())
-        return [element for element, kind in kinds.items() if counts[kind] > 1]
+        plain_cards = Counter(kind for element, kind in kinds.items() if _looks_like_a_card(element))
+        return [
+            element
+            for element, kind in kinds.items()
+            if (plain_cards[kind] > 1 and _looks_like_a_card(element))
+            or (counts[kind] >= _MANY_CARDS and money.PRICE.search(self.document.text, *self.slice_of(element)))
+        ]
 
     def _related_sections(self) -> Iterator[HtmlElement]:
         for heading in self.document.tree.iter("h2", "h3", "h4"):

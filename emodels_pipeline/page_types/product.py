@@ -10,6 +10,7 @@ from emodels_pipeline.fields.money import iso_currency
 from emodels_pipeline.fields.names import captioned_near_title
 from emodels_pipeline.fields.price import currencies
 from emodels_pipeline.fields.product_data import in_markup
+from emodels_pipeline.fields.shown_prices import shown_prices
 from emodels_pipeline.page_types import product_details as details
 from emodels_pipeline.page_types.item import Answer, Parts, answers, as_result, distinct, first
 from emodels_pipeline.page_types.page_fields import breadcrumbs, canonical_url, pictures
@@ -21,6 +22,7 @@ _KEYS = (
     *("description", "descriptionHtml", "aggregateRating", "additionalProperty", "color", "size", "style"),
     "canonicalUrl",
 )
+_LISTED_PRICES = 4
 _PATHS = {
     **same_names("name"),
     **{column: ("offers", 0, column) for column in ("price", "currency", "regularPrice", "availability")},
@@ -38,7 +40,7 @@ def _shape(document: Document, result: Result) -> Result:
     product = in_markup(layout)
     parts: dict[str, Parts] = {
         "url": document.url,
-        "probability": probability(layout, "product", has_values=not read.keys().isdisjoint(("name", "price"))),
+        "probability": probability(layout, "product", has_values=_has_values(layout, read)),
         "name": read.get("name"),
         "offers": [_offer(layout, read)],
         "sku": read.get("sku"),
@@ -58,6 +60,13 @@ def _shape(document: Document, result: Result) -> Result:
         "canonicalUrl": canonical_url(layout),
     }
     return as_result(document, parts, layout.centre)
+
+
+def _has_values(layout: Layout, read: Mapping[str, Answer]) -> bool:
+    """A heading alone is a product's only where the page lists no prices of others, as a category does."""
+    if read.keys() - {"name", "brand"} or layout.subject(PRODUCT):
+        return True
+    return "name" in read and sum(price.cues["aside"] for price in shown_prices(layout)) < _LISTED_PRICES
 
 
 def _offer(layout: Layout, read: Mapping[str, Answer]) -> Parts:

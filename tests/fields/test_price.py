@@ -102,3 +102,9 @@ def test_an_empty_shell_has_nothing():
 def test_a_shop_that_sells_its_own_make_is_the_brand(menu, brand):
     main = "<p>$24.90</p><p>Every Lumen lamp is made in our workshop, and Lumen mends it for life.</p>"
     assert product(menu + main, url="https://lumen.example/lamp").get("brand") == brand
+
+
+def test_a_category_page_is_no_product():
+    card = '<div class="card"><h3><a href="/p/{0}">Lamp {0}</a></h3><b>${0}.00</b><a href="/buy/{0}">Buy</a></div>'
+    item = read("<h1>Lamps</h1>" + "".join(map(card.format, range(1, 13))), "product").item
+    assert (item["probability"], item.get("offers")) == (0, None)
