@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-cluster lint lock
+.PHONY: install demo quick test test-cluster lint lock
 
 install: .venv/installed
 
@@ -14,8 +14,11 @@ install: .venv/installed
 demo: install
 	$(BIN)/emodels demo
 
+quick: install
+	$(BIN)/pytest $(addprefix tests/,document fields page_types wrappers sites labelling)
+
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Starts Redis and PostgreSQL of its own on loopback, from Debian's redis-server and postgresql.
 test-cluster: install
