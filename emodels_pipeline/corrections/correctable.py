@@ -100,6 +100,9 @@ class Correctable(ABC):
             before = self.rows()
             pages, made, refused = self._draft(edits, {row.key: row for row in before})
             if not pages:
+                if log.entries and not dry_run:
+                    # A run that was killed may have revised the table, and not stored the records.
+                    store_records(log)
                 return Outcome(refused=refused)
             entry, edited = Entry(number=log.next_number, pages=pages), {edit.key for edit in made}
             # To accept changes nothing now. What was accepted is an example at the next correction.
@@ -108,7 +111,11 @@ class Correctable(ABC):
             if dry_run:
                 changes = differences(before, self._rows_after(log.with_entry(entry), before, edited), edited)
                 return Outcome(corrected, changes, refused, is_applied=False)
-            log = log.append(entry)
+            # A run that was killed may have got as far as the log.
+            if log.entries and log.entries[-1].pages == pages:
+                entry = log.entries[-1]
+            else:
+                log = log.append(entry)
             if corrected:
                 self._revise(entry, before, edited)
             store_records(log)

@@ -24,7 +24,7 @@ def correct_from_file(target: str, file: Path, *, dry_run: bool = False, project
     outcome = table.correct(found.edits, dry_run=dry_run)
     outcome = replace(outcome, refused=[*found.refused, *outcome.refused])
     _report(outcome)
-    if outcome.number:
+    if table.log().entries and not dry_run:
         record_lineage(table, project)
     return outcome
 

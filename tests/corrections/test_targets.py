@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 
 import dagster as dg
 import pytest
@@ -94,6 +95,14 @@ def test_corrections_of_one_page_make_one_record_and_go_with_their_site(shop):
     assert (shop.column("name")[3], shop.column("price")) == (None, PRICES)
     assert erase_site("127.0.0.1") == 2
     assert not shop.table().log().standing()
+
+
+@pytest.mark.parametrize("step", ["crawling.corrections.revise_items", "corrections.correctable.store_records"])
+def test_a_correction_that_was_cut_short_is_finished_by_giving_it_again(shop, step):
+    with patch(f"emodels_pipeline.{step}", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        shop.correct((3, "name", NAMES[3]))
+    shop.correct((3, "name", NAMES[3]))
+    assert (shop.column("name"), len(records()), len(shop.table().log().entries)) == (NAMES, 1, 1)
 
 
 def test_two_people_at_once_lose_nothing(shop):
