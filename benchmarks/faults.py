@@ -25,7 +25,6 @@ def outcome_of(story: Story, work: str, fault: str, seed: int) -> str:
     try:
         return _STOPPED if story.trial(work, fault, seed) else _TOO_LATE
     except Exception:
-        print(f"{work}, {fault}, seed {seed}:", file=sys.stderr)
         traceback.print_exc()
         return _FAILED
 
@@ -45,7 +44,9 @@ def main() -> None:
         for seed, fault, work in product(seeds, options.fault or ["kill", "full"], options.work):
             if time.monotonic() > deadline:
                 break
-            outcomes[work, fault][outcome_of(story, work, fault, seed)] += 1
+            outcome = outcome_of(story, work, fault, seed)
+            outcomes[work, fault][outcome] += 1
+            print(f"{work}, {fault}, seed {seed}: {outcome}", file=sys.stderr)
     kinds = (_STOPPED, _TOO_LATE, _FAILED)
     print_table(
         ["Work", "Fault", *kinds], ([*key, *(found[kind] for kind in kinds)] for key, found in outcomes.items())

@@ -162,9 +162,16 @@ class Story:
 
     def finish(self, command):
         succeed(self.home, *_ARGUMENTS[command])
-        assert state(self.home) == self.chapters[command].state
+        found, expected = state(self.home), self.chapters[command].state
+        assert found == expected, {part: _difference(found[part], expected[part]) for part in found}
         assert_at_rest(self.home)
         assert command != "promote" or champion_version(self.home) == 1
+
+
+def _difference(found, expected):
+    if not isinstance(found, list):
+        return found != expected and (found, expected)
+    return [entry for entry in found if entry not in expected], [entry for entry in expected if entry not in found]
 
 
 @contextmanager
