@@ -5,6 +5,7 @@ A command does it around its own run, and a sensor for all others. A cursor in t
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from typing import Final
 
 import dagster as dg
 
@@ -13,11 +14,11 @@ from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import AlertSettings
 from emodels_pipeline.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
-from emodels_pipeline.monitoring.health import Health, Problem, Subject, health_folder, subjects
+from emodels_pipeline.monitoring.health import Health, Problem, Severity, Subject, health_folder, subjects
 from emodels_pipeline.store.extracted import extractions
 from emodels_pipeline.store.locks import write_lock
 
-_ENDINGS = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE, dg.DagsterEventType.RUN_CANCELED)
+_ENDINGS: Final = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE, dg.DagsterEventType.RUN_CANCELED)
 _CHECKED_ASSETS = ("crawled_items", "extraction_records", "dataset", "extracted_items")
 _RECENT_RUNS = 10
 _RUNS_AT_ONCE = 1000
@@ -96,7 +97,7 @@ def _failed_checks(instance: dg.DagsterInstance, subject: Subject) -> Iterator[P
             for entry in instance.all_logs(record.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION):
                 check = entry.get_dagster_event().asset_check_evaluation_data
                 if check.asset_key == wanted.asset_key and not check.passed:
-                    severity = "warning" if check.severity == dg.AssetCheckSeverity.WARN else "error"
+                    severity: Severity = "warning" if check.severity == dg.AssetCheckSeverity.WARN else "error"
                     yield Problem(
                         of=subject.name, what=check.check_name, why=check.description or "", severity=severity
                     )

@@ -106,7 +106,7 @@ def evaluation_report(context: dg.AssetExecutionContext, mlflow: MLflow) -> dg.M
     trained = registry.model_version(context.partition_key, int(upstream_version(context, "model")))
     with mlflow.connect() as tracker:
         assessment, links = assess(trained, tracker), _links(trained, tracker)
-    facts = {"verdict": assessment.reason, **links, "version": trained.version}
+    facts: dict[str, Any] = {"verdict": assessment.reason, **links, "version": trained.version}
     return dg.MaterializeResult(metadata=facts | assessment.metrics | {"path": dg.MetadataValue.path(trained.report)})
 
 

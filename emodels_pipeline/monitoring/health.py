@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import psutil
 from pydantic import BaseModel
@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+
+Severity: TypeAlias = Literal["error", "warning"]
 
 KILLED = "The process that ran it was killed."
 
@@ -31,7 +33,7 @@ class Problem(BaseModel, frozen=True):
     of: str
     what: str
     why: str
-    severity: Literal["error", "warning"] = "error"
+    severity: Severity = "error"
 
 
 class Health(Manifest):

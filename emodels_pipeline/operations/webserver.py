@@ -1,5 +1,7 @@
 """Dagster's web server, which also answers the links in `assets/links.py`. `emodels ui` runs it as a program."""
 
+from typing import Any
+
 from dagster_webserver import app, cli
 from dagster_webserver.webserver import DagsterWebserver
 from starlette.requests import Request
@@ -26,7 +28,7 @@ def _mlflow(_: Request) -> Response:
 ROUTES = [Route(REPORT_PATH, _report), Route(MLFLOW_PATH, _mlflow)]
 
 
-class _Webserver(DagsterWebserver):
+class _Webserver(DagsterWebserver[Any, Any]):
     def build_routes(self) -> list[BaseRoute]:
         return [*ROUTES, *super().build_routes()]  # type: ignore[no-untyped-call]
 
@@ -34,4 +36,4 @@ class _Webserver(DagsterWebserver):
 if __name__ == "__main__":
     # Dagster has no setting for more routes.
     vars(app)[DagsterWebserver.__name__] = _Webserver
-    cli.main()
+    cli.main()  # type: ignore[no-untyped-call]
