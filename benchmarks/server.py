@@ -71,7 +71,8 @@ def against_extract(bodies: list[bytes], count: int, page_type: str, folder: Pat
     with MockServer({f"/{number}": bodies[number % len(bodies)] for number in range(count)}) as site:
         urls = list(map(site.url, site.routes))
         (folder / "urls.txt").write_text("\n".join(urls))
-        options = ("--page-type", page_type, "-o", folder / "items.jsonl")
+        # The server learns no wrapper, and learning them for many shops on one host would only slow the command.
+        options = ("--page-type", page_type, "--no-wrappers", "-o", folder / "items.jsonl")
         start, batch = (emodels("extract", source, *options) for source in (urls[0], folder / "urls.txt"))
         with server() as (endpoint, process):
             asyncio.run(load(urls[:WARM_UP], page_type, endpoint, process))
