@@ -39,6 +39,8 @@ def page(browser, api):
 def extract(page, field, text):
     page.locator(field).fill(text)
     page.get_by_role("button", name="Extract").click()
+    # The first page of a type starts a worker and loads its model, which is slow on a busy machine.
+    expect(page.get_by_role("button", name="Extract")).to_be_enabled(timeout=300_000)
 
 
 def value(page, name):
