@@ -37,6 +37,7 @@ class Role:
     A field has the role if its name, as words, matches `names`. `prior` has each cue's weight in log odds, and the
     `bias` against any value; training starts from it. `ranker` is the weight of the model's ranker beside those.
     A field of one of the `other_kinds` may have it too, and if it `is_whole_type`, every field of its type has it.
+    If a value `may_be_trimmed`, its cues hold too for a large part of it that the ranker prefers.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Role:
     ranker: float = 0.0
     other_kinds: tuple[str, ...] = ("text", "number", "category")
     is_whole_type: bool = False
+    may_be_trimmed: bool = False
 
     def is_named(self, words: str) -> bool:
         return re.fullmatch(self.names, words) is not None

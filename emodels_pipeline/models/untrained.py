@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cache
 
 from emodels_pipeline.fields.field import Field, name_as_words
+from emodels_pipeline.fields.price import PRICE
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.storage import StoredField, StoredModel, pretrained_folder
 from emodels_pipeline.models.weighing import with_ranker
 
+_UNTYPED_PRICE_RANKER = 0.7
 _LINK_WORDS = frozenset({"url", "link", "image", "photo"})
 
 
@@ -35,6 +37,9 @@ def by_role(name: str, field: Field) -> StoredField:
         return StoredField(field)
     field = with_states(name, field)
     fitted = _product_roles(str(pretrained_folder("product"))).get(role.name)
+    if role is PRICE and not field.normalised:
+        # Without the type, the price may be a car's or a flat's, of which a shop's cues know less than the ranker.
+        return StoredField(field, role=role.name, weights=with_ranker(role.prior, _UNTYPED_PRICE_RANKER))
     if fitted and not role.ranker:
         return replace(fitted, field=field)
     return StoredField(field, role=role.name, weights=with_ranker(role.prior, role.ranker))

@@ -53,6 +53,16 @@ class RoleValues(NamedTuple):
     def parsed(self, text: str) -> str | None:
         return ROLES[self.role][1].parse(" ".join(text.split()), self.url, self.locale)
 
+    def value_around(self, part: Mention) -> Cued | None:
+        """Return the value that a mention is a large part of, if the role's values may be trimmed."""
+        if not (part.place and ROLES[self.role][0].may_be_trimmed):
+            return None
+        for value in self.values.values():
+            start, end = value.option.mention.place or (0, 0)
+            if start <= part.place[0] and part.place[1] <= end and 3 * (part.place[1] - part.place[0]) > end - start:
+                return value
+        return None
+
     def key_of(self, text: str) -> Hashable:
         return ROLES[self.role][0].key(value) if (value := self.parsed(text)) else None
 
@@ -99,6 +109,8 @@ def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
             if option.mention.place and option.mention.place == own.mention.place:
                 option = replace(option, mention=own.mention, spelled=own.spelled)
             cued.append(Cued(option, {**cues, RANKER: max(odds, _LOWEST)}))
+        elif whole := found.value_around(option.mention):
+            cued.append(Cued(option, {**whole.cues, RANKER: max(odds, _LOWEST)}))
         elif odds > _LOWEST:
             is_aside = option.mention.place and bisect_right(found.aside, option.mention.place[0]) % 2
             cued.append(Cued(option, {RANKER: odds, ASIDE: bool(is_aside)}))
