@@ -12,6 +12,7 @@ import re
 import tempfile
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urldefrag, urljoin
 
@@ -72,6 +73,8 @@ def edit(build: Build, numbers: range) -> Truth:
         body, count = re.subn(rf"(?<![\w.]){re.escape(old)}(?!\w)", new, build.bodies[number])
         if count:
             build.bodies[number] = body
+            now = {name: str(label).replace(old, new) for name, label in labels.items() if label}
+            build.labelled[number] = replace(build.labelled[number], labels=now) if price else build.labelled[number]
             edited.add((number, "price" if price else "name"))
     return edited
 

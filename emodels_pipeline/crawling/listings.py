@@ -23,13 +23,15 @@ class ListingCheck:
             self._other_pages.add((name_in(values), steps))
 
     def is_listing(self, document: Document, result: Result, values: dict[str, object]) -> bool:
-        """Tell whether an item has no identifier, and a doubtful price that is that of one card among others."""
+        """Tell whether an item has no identifier, and a price that is that of one card among others."""
         if any(values.get(name) for name in IDENTIFIERS):
             return False
         name = name_in(values)
         price = self._columns.part_of(result.evidence, "price")
-        if name and isinstance(price, Evidence) and price.confidence < _SURE and _is_in_card(document, price):
-            self._headings.add(name)
+        if name and isinstance(price, Evidence) and _is_in_card(document, price):
+            # A product's own price may be in a table of its variants. Cards that all have one price are no such table.
+            is_own = price.confidence >= _SURE and values.get("description")
+            self._headings.update([] if is_own else [name])
         return name in self._headings or (name, without_paging(document.url).steps) in self._other_pages
 
 

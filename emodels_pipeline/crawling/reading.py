@@ -63,12 +63,16 @@ def batches(pages: Iterator[Fetched]) -> Iterator[list[Fetched]]:
 
 
 class SiteReader:
-    """A target's extractor, with what it has learned in this run. One `version` need not read a page twice."""
+    """A target's extractor, with what it has learned in this run.
+
+    One `version` does not read a page twice, unless it `reads_all`.
+    """
 
     def __init__(self, target: TargetSettings) -> None:
         self.options = target_options(target)
         self.extractor = self.options.build()
         self.version = f"{metadata.version('emodels-pipeline')} {self.options.version}"
+        self.reads_all = False
         self.dataset = target.dataset
         self.model_version = registry.champion(self.dataset).version if self.dataset else None
         self.patterns = Patterns(target.include, target.exclude)
@@ -88,7 +92,7 @@ class SiteReader:
                 continue
             if not self.patterns.wants_item(page.visit.final_url):
                 page.visit.reader, page.visit.result = "", None
-            elif page.visit.reader == self.version:
+            elif page.visit.reader == self.version and not self.reads_all:
                 page.line = json.loads(page.visit.result or "{}")
             else:
                 unread.append(page)

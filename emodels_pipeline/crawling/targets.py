@@ -48,6 +48,7 @@ def read_target(name: str, settings: Settings, *, repair: bool = False) -> Extra
     """Store the items of a new crawl or, for a repair, of the stored pages, and keep the wrappers that were learned."""
     with _opened(name, settings) as (target, reader, store):
         last = last_extraction(name)
+        reader.reads_all = bool(last and last.needs_repair)
         if repair and last and next(store.visits(), None):
             extraction = _read_again(name, reader, store, last)
         else:

@@ -69,7 +69,8 @@ class Visitor:
     def order(self, url: str, lastmod: str | None = None) -> Order:
         old = self._store.get(url)
         if left := self._store.get(url, Generation.UNFINISHED):
-            return Order(url, lastmod, old, left)
+            # What the killed crawl learned from its pages was lost with it, so they are read again.
+            return Order(url, lastmod, old, replace(left, reader=""))
         was_rendered = self._target.render == "auto" and old is not None and old.is_rendered
         if was_rendered or self.rendering.renders_first(url_template(url)):
             return self.order_rendered(url)
