@@ -31,7 +31,9 @@ def compare(page_type: str, teaching: Sequence[Page], pages: Sequence[Page]) -> 
     is_taught = bool(run.save_wrappers())
     alone, alone_time = timed_items(Extractor.for_page_type(page_type, wrappers=False), pages)
     wrapped, wrapped_time = timed_items(loop, pages)
-    same = [ours.get(key) == theirs.get(key) for ours, theirs in zip(wrapped, alone, strict=True) for key in ours | theirs]
+    same = [
+        ours.get(key) == theirs.get(key) for ours, theirs in zip(wrapped, alone, strict=True) for key in ours | theirs
+    ]
     figures = [f"{sum(same)} of {len(same)}", f"{alone_time:.0f}", f"{wrapped_time:.0f}"]
     return [page_type, pages[0].site, "yes" if is_taught else "no", *figures]
 

@@ -22,7 +22,7 @@ from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES, MIN_PAGES
 from emodels_pipeline.server.limits import Limits
-from emodels_pipeline.sources import fetch, lines
+from emodels_pipeline.sources import fetch, http_client, lines
 from emodels_pipeline.topics.text import MAX_TEXT_LENGTH
 from emodels_pipeline.wrappers.learning import MAX_PAGES
 from emodels_pipeline.wrappers.wrapper import MAX_FILE_BYTES
@@ -164,7 +164,7 @@ def test_the_public_api_is_what_is_listed():
         ("Attributes of one tag", [MAX_ATTRIBUTES]),
         ("A line of a text file", [lines.MAX_LINE_LENGTH]),
         ("Unpacking of a gzipped", [lines.MAX_EXPANSION]),
-        ("A download", [fetch.MAX_REDIRECTS, fetch.REQUESTS_PER_HOST]),
+        ("A download", [http_client.MAX_REDIRECTS, fetch.REQUESTS_PER_HOST]),
         ("Training needs", [MIN_PAGES]),
         ("Training reads", [MAX_TRAINING_PAGES, PAGES_PER_SITE, MAX_VALIDATION_PAGES]),
         ("Example pages used", [MAX_PAGES]),

@@ -15,7 +15,8 @@ from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.lines import is_gzip, read_json_lines
+from emodels_pipeline.sources.files import is_gzip
+from emodels_pipeline.sources.lines import read_json_lines
 from emodels_pipeline.sources.rows import FIELD_PREFIX
 from emodels_pipeline.sources.rows import Row as InputRow
 from emodels_pipeline.sources.tables import cell_value, table_cells

@@ -131,7 +131,9 @@ def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteRe
             selection=selection,
             **_reading(time, reader, update, earlier),
             **findings.account(),
-            **{change: table.counts[change] for change in ("added", "changed", "removed")},
+            added=table.counts["added"],
+            changed=table.counts["changed"],
+            removed=table.counts["removed"],
             trust=crawl.visitor.freshness.trust,
         )
         table.describe(extraction)

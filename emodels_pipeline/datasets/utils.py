@@ -21,7 +21,8 @@ from emodels_pipeline.errors import unknown
 from emodels_pipeline.scrapyutils.response import ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.lines import is_gzip, read_json_lines
+from emodels_pipeline.sources.files import is_gzip
+from emodels_pipeline.sources.lines import read_json_lines
 from emodels_pipeline.store.item_files import ENDING, landed_files
 from emodels_pipeline.terminal import say
 

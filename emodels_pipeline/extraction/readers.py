@@ -12,7 +12,7 @@ from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
 from emodels_pipeline.extraction.page_kinds import are_an_item
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.sources.inputs import status_fault
+from emodels_pipeline.sources.downloads import status_fault
 from emodels_pipeline.wrappers.contract import first_element
 from emodels_pipeline.wrappers.wrapper import PageReading, Wrapper
 

@@ -230,8 +230,7 @@ class Layout:
                         break
                     linking[element] = None
         kinds = {
-            element: (element.getparent(), element.tag, self._hints[element].partition(" ")[0])
-            for element in linking
+            element: (element.getparent(), element.tag, self._hints[element].partition(" ")[0]) for element in linking
         }
         counts = Counter(kinds.values())
         plain_cards = Counter(kind for element, kind in kinds.items() if _looks_like_a_card(element))

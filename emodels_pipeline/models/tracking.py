@@ -187,6 +187,7 @@ class Tracker:
         return {
             found.tags.get(ORIGIN_TAG, found.run_id): Registered(int(found.version), found.run_id)
             for found in self.client.search_model_versions(f"name = '{dataset}'")
+            if found.run_id is not None
         }
 
     def download(self, run_id: str, parent: Path) -> Path:

@@ -9,6 +9,7 @@ from emodels_pipeline.fields.price import PRICE
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.storage import StoredField, StoredModel, pretrained_folder
 from emodels_pipeline.models.weighing import with_ranker
 
@@ -28,7 +29,7 @@ def untrained_model(schema: Mapping[str, Field]) -> Model:
         profile = example.profile if example and example.field.is_list == field.is_list else None
         fields[name] = replace(known, field=field, profile=profile)
     keys = tuple(name_as_words(name) for name, known in fields.items() if not known.role)
-    return Engine(replace(shipped, fields=fields, data_keys=keys), of_one_item=False)
+    return Engine(replace(shipped, fields=fields, data_keys=keys, base_model=DEFAULT_READER), of_one_item=False)
 
 
 def by_role(name: str, field: Field) -> StoredField:

@@ -61,7 +61,9 @@ def find_fact(layout: Layout, subjects: list[Node], fact: Fact) -> Mention | Non
 
 
 def number_in(mention: Mention | None) -> float | None:
-    number = mention and (parse_price(mention.value) if mention.place else stated_number(mention.value))
+    if mention is None:
+        return None
+    number = parse_price(mention.value) if mention.place else stated_number(mention.value)
     return float(number) if number is not None and 0 <= number < 10**9 else None
 
 

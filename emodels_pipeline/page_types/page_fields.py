@@ -9,7 +9,6 @@ from typing import Any
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.align import language_of
 from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
@@ -38,7 +37,7 @@ def _identifier() -> Any:
 
 def page_language(document: Document) -> str | None:
     """Return the ISO 639-1 code of the page's text. Templates often declare English whatever they hold."""
-    declared = re.match(r"\s*([a-z]{2})(?![a-z])", language_of(document).lower())
+    declared = re.match(r"\s*([a-z]{2})(?![a-z])", document.tree.get("lang", "").lower())
     sample = " ".join(sorted(document.text.split("\n"), key=len, reverse=True)[:10])[:2000]
     if len(sample.encode()) < (_ENOUGH_TEXT if declared else 20):
         return declared[1] if declared else None

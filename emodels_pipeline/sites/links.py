@@ -26,7 +26,7 @@ class Link(NamedTuple):
     @property
     def place(self) -> str:
         """What the links of one menu, or of one list's cards, have in common."""
-        steps = []
+        steps: list[str] = []
         element: HtmlElement | None = self.element
         while element is not None and len(steps) < _PLACE_DEPTH:
             steps.append(".".join([str(element.tag), *element.get("class", "").split()[:1]]))

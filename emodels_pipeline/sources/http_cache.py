@@ -45,7 +45,9 @@ def _record(entry: Path) -> ArchiveRecord | Failure:
     except (OSError, EOFError, zlib.error, ValueError, SyntaxError, LookupError, TypeError, OverflowError) as error:
         return Failure("", f"{entry} is not a whole entry of Scrapy's cache: {error}.")
     sent = {name.decode("latin-1").lower(): values[-1] for name, values in headers_raw_to_dict(raw_headers).items()}
-    kept = {name: sent[name].decode("latin-1") for name in ("content-type", "content-encoding") if name in sent}
+    kept: dict[str, str] = {
+        name: sent[name].decode("latin-1") for name in ("content-type", "content-encoding") if name in sent
+    }
     return ArchiveRecord(headers, kept, status, body if len(body) <= MAX_PAGE_BYTES else None)
 
 

@@ -13,7 +13,6 @@ from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.sources.downloads import Downloads, Outcome
-from emodels_pipeline.sources.downloads import status_fault as status_fault
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.files import as_os_error, as_path, is_gzip, is_remote, open_unpacked

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.files import is_gzip as is_gzip
-from emodels_pipeline.sources.files import open_unpacked
+from emodels_pipeline.sources.files import is_gzip, open_unpacked
 
 MAX_LINE_LENGTH = 64 * 2**20
 # A gzip file may unpack to this many times its size, and always to FREE_EXPANSION characters.

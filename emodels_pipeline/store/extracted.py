@@ -19,7 +19,7 @@ from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.formats import Manifest, open_parquet, schema_of
 from emodels_pipeline.terminal import counted, json_line
 
-_ITEM_COLUMNS = {
+_ITEM_COLUMNS: dict[str, pa.DataType] = {
     "target": pa.string(),
     "url": pa.string(),
     "site": pa.string(),
@@ -71,7 +71,10 @@ class StoredItem(NamedTuple):
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "StoredItem":
-        format_1 = dict.fromkeys(("key", "page_url", "visit"), row["url"]) | {"digest": "", "reader": ""}
+        format_1: dict[str, Any] = dict.fromkeys(("key", "page_url", "visit"), row["url"]) | {
+            "digest": "",
+            "reader": "",
+        }
         return cls(**format_1 | row | {name: json.loads(row[name]) for name in ("item", "evidence")})
 
     def as_row(self) -> dict[str, Any]:

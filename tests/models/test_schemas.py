@@ -23,7 +23,8 @@ def table(site, number):
     state = json.dumps({"item": {"id": number, "batch": f"B{site}X{number}", "kind": "table"}})
     html = f"""<title>{WOODS[number]} table</title><script>window.__STATE__ = {state}</script>
     <main class="s{site}" data-shelf="Z{number}{site}9"><h1>{WOODS[number]} table</h1>
-    <p><s>£{number + 5}0.00</s> <b class="price">£{number + 2}0.00</b></p><p>{"In stock" if in_stock else "Sold out"}</p>
+    <p><s>£{number + 5}0.00</s> <b class="price">£{number + 2}0.00</b></p>
+    <p>{"In stock" if in_stock else "Sold out"}</p>
     <p class="how">{"Comes in a box" if is_flat else "Arrives assembled"}</p><p>Height: {70 + number} cm</p></main>"""
     labels = {
         "title": f"{WOODS[number]} table",
@@ -69,7 +70,7 @@ def test_a_schema_picks_and_types_the_fields(tmp_path):
 
 
 def test_an_unknown_base_is_refused(tmp_path):
-    with pytest.raises(UsageError, match="Unknown base 'shoes'. Known: article, jobPosting, product"):
+    with pytest.raises(UsageError, match=r"Unknown base 'shoes'. Known: article, jobPosting, product"):
         trained(tmp_path, base="shoes")
 
 

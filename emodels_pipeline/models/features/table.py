@@ -133,7 +133,9 @@ def make_table(document: Document, tokens: TokenVectors, wanted: Wanted) -> Cand
         page_text=document.text,
         hidden={row: Hidden(c.text, c.path, captions[row]) for row, c in enumerate(found) if c.path},
         spans=spans,
-        features=np.column_stack([own, *np.broadcast_arrays(*map(compared.get, PAGE_FEATURES))]).astype(np.float16),
+        features=np.column_stack([own, *np.broadcast_arrays(*(compared[name] for name in PAGE_FEATURES))]).astype(
+            np.float16
+        ),
         bags=bags,
         lengths={name: tokens.lengths(bags[name]) for name in WORD_CHANNELS},
         keys=keys,

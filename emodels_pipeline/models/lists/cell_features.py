@@ -172,7 +172,7 @@ def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
     for name in ("link", "heading", "control", "quote", "hidden", "screen_reader"):
         columns[f"holds.{name}"] = inside(letters * (regions[owners] & REGIONS[name] > 0)) / (inside(letters) + 1)
     for name, nodes in (("dates", outline.dates), ("amounts", outline.amounts)):
-        columns[f"holds.{name}"] = inside(1.0 * np.isin(np.arange(len(letters)), list(nodes)))
+        columns[f"holds.{name}"] = inside(np.isin(np.arange(len(letters)), list(nodes)).astype(np.float64))
     # A text that many rows repeat, such as "Reply" or "Add to cart", belongs to the template.
     rows_with = Counter(text for _, text in {(cell.row, cell.text) for cell in cells if len(cell.nodes) == 1})
     least = max(2, (cells[-1].row + 1) / 2)

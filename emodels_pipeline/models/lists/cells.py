@@ -83,7 +83,7 @@ def is_emphasis(outline: Outline, position: int) -> bool:
 def _steps(outline: Outline, rows: Sequence[Row]) -> dict[int, tuple[str, ...]]:
     """Name each element by its tag and its first class. A class of only some rows, such as `odd`, is left out."""
     counts = Counter(name for row in rows for name in set().union(*outline.classes[row.start : row.end]))
-    steps = {}
+    steps: dict[int, tuple[str, ...]] = {}
     for row in rows:
         cells_before: Counter[int] = Counter()
         for position in range(row.start, row.end):

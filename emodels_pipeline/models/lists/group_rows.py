@@ -35,7 +35,7 @@ class GroupRows:
         return np.add.reduceat(np.asarray(values, float), self.heads)
 
     def mean(self, values: ArrayLike) -> Numbers:
-        return self.total(values) / self.sizes
+        return np.asarray(self.total(values) / self.sizes)
 
     def least(self, values: Numbers) -> Numbers:
         return np.minimum.reduceat(values, self.heads)

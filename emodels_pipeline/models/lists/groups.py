@@ -119,7 +119,8 @@ def _scopes(outline: Outline, tops: tuple[int, ...]) -> Iterator[tuple[int, ...]
             while outline.ends[section] <= top:
                 section = outline.ends[section]
             sections[section].append(top)
-        tops = tuple(max(sections.values(), key=len))
+        longest = max(sections.values(), key=len)
+        tops = tuple(longest)
 
 
 def common_ancestor(outline: Outline, first: int, last: int) -> int:

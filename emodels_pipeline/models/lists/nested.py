@@ -56,5 +56,5 @@ class NestedModel(Model):
 
 
 def _list_model(name: str, field: Field) -> ListModel:
-    wanted = next((_WANTED[word] for word in spoken(name) if word in _WANTED), "rows")
-    return ListModel(replace(shipped_weights(), fields=dict(field.fields)), wanted, heading=name)
+    named = [_WANTED[word] for word in spoken(name) if word in _WANTED]
+    return ListModel(replace(shipped_weights(), fields=dict(field.fields)), named[0] if named else "rows", heading=name)

@@ -49,7 +49,7 @@ class Matcher:
         self.field = field
         self.profile = profile
         phrase = name_as_words(name)
-        direction = unit(tokens.direction(phrase) + tokens.direction(field.description) / 2)
+        direction = unit(tokens.direction(phrase) + tokens.direction(field.description) * np.float32(0.5))
         words = np.array([tokens.direction(word) for word in phrase.split()[:4] or [phrase]])
         self._name = tokens.vectors @ direction
         self._name_words = words @ tokens.vectors.T

@@ -20,7 +20,7 @@ from emodels_pipeline.wrappers.classic.locate import locate
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch, learn_splitter
 from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, lineage, show, tags_with_values
-from emodels_pipeline.wrappers.contract import Example, Found, FitError, Rules, View
+from emodels_pipeline.wrappers.contract import Example, FitError, Found, Rules, View
 from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name, column_of
 
 BEGIN = -1

@@ -16,7 +16,7 @@ from emodels_pipeline.wrappers.classic.catalog import (
 from emodels_pipeline.wrappers.classic.locate import locate
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, is_class, show, tags_with_values
-from emodels_pipeline.wrappers.contract import Example, Found, FitError, Rules, View, spread
+from emodels_pipeline.wrappers.contract import Example, FitError, Found, Rules, View, spread
 from emodels_pipeline.wrappers.shapes import Shape, Stored
 
 _MAX_REFINEMENTS = 14
