@@ -1,4 +1,4 @@
-"""AutoExtract's `article`. A model reads the headline, the author and the date, and trafilatura the text."""
+"""AutoExtract's `article`. A model reads the headline, the author and the date, and another the text."""
 
 import re
 from itertools import chain, islice
@@ -10,7 +10,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.date import dates_after, stated_modification, stated_publication
 from emodels_pipeline.fields.layout import ARTICLE, Layout, layout_of
 from emodels_pipeline.fields.person import split_names
-from emodels_pipeline.page_types.body import clean_html, main_text, source_html
+from emodels_pipeline.page_types.body import body_html, main_text, source_html
 from emodels_pipeline.page_types.item import Answer, Parts, answers, as_result, distinct, first
 from emodels_pipeline.page_types.moments import as_shown, moments
 from emodels_pipeline.page_types.page_fields import breadcrumbs, canonical_url, page_language, pictures
@@ -53,7 +53,7 @@ def _shape(document: Document, result: Result) -> Result:
         **pictures(layout, subject, images),
         "description": first(layout.markup.meta("description", "og:description"), subject.texts("description")),
         "articleBody": body and body.text,
-        "articleBodyHtml": body and clean_html(layout, body.element),
+        "articleBodyHtml": body and body_html(layout, body),
         "articleBodyRaw": body and source_html(body.element),
         "videoUrls": _media(layout, holders, "video"),
         "audioUrls": _media(layout, holders, "audio"),

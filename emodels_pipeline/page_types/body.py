@@ -1,8 +1,8 @@
-"""Running text: an article's body by trafilatura, and any element as clean HTML."""
+"""Running text: an article's body, and any element as clean HTML."""
 
 import re
 from collections import Counter
-from copy import deepcopy
+from collections.abc import Callable, Mapping
 from html import escape, unescape
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ from lxml.etree import iterwalk
 from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.markdown import BLOCK_TAGS
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node, plain_text
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.models.main_text import shipped_main_text
 
 _KEPT_TAGS = {
     *("a", "b", "blockquote", "br", "code", "dd", "dl", "dt", "em", "figcaption", "figure", "h2", "h3", "h4", "h5"),
@@ -24,45 +24,60 @@ _DROPPED_TAGS = {"script", "style", "noscript", "template", "svg", "iframe", "bu
 _REFERENCES = {"a": ("href",), "img": ("data-src", "src")}
 _LOOSE_SPACE = re.compile(r"(?P<pre><pre>.*?</pre>)|\s{2,}", re.DOTALL)
 _EMPTY = re.compile(r"<(p|a|li|h\d)>\s?</\1>")
-# A shorter line may be in the body by chance.
-_TELLING_LENGTH = 25
+# The share of the main text that its element holds. A stray line should not make that the whole page.
+_NEARLY_ALL = 0.9
 
 
 class Body(NamedTuple):
-    """A page's main text, and the smallest element that holds nearly all of it."""
+    """A page's main text, the smallest element that holds nearly all of it, and how much each element holds."""
 
     text: Mention
     element: HtmlElement
+    held: Mapping[HtmlElement, int]
 
 
 def main_text(layout: Layout) -> Body | None:
-    import trafilatura
-
-    document = layout.document
-    text = trafilatura.extract(deepcopy(document.tree), url=document.url or None, include_comments=False)
-    if not text:
+    if not (lines := shipped_main_text().read(layout)):
         return None
-    lines = {fold(line) for line in text.splitlines()} - {""}
-    placed = [line for line in layout.lines if fold(document.text[line.start : line.end]) in lines]
-    placed = [line for line in placed if line.end - line.start >= _TELLING_LENGTH] or placed
-    if not placed:
-        return Body(Mention(text, path="/html", text=text), document.tree)
+    document = layout.document
     held: Counter[HtmlElement] = Counter()
-    for line in placed:
-        element = layout.element_at(line.start)
-        held.update(dict.fromkeys((element, *element.iterancestors()), line.end - line.start))
-    most = 0.9 * max(held.values())
-    holder = min((e for e, length in held.items() if length >= most), key=lambda e: len(document.nodes_in(e)))
-    start, end = layout.slice_of(holder)
-    inside = [line for line in placed if start <= line.start < end]
-    return Body(Mention(text, (inside[0].start, inside[-1].end)), holder)
+    for line in lines:
+        for node in document.nodes[layout.index_at(line.start) : layout.index_at(line.end - 1) + 1]:
+            held[node.element] += len(node.text)
+    for element, length in list(held.items()):
+        for around in element.iterancestors():
+            held[around] += length
+    text = "\n".join(document.text[line.start : line.end] for line in lines)
+    return Body(Mention(text, (lines[0].start, lines[-1].end)), _smallest_holder(document, held, _NEARLY_ALL), held)
+
+
+def _smallest_holder(document: Document, held: Mapping[HtmlElement, int], share: float) -> HtmlElement:
+    least = share * max(held.values())
+    holders = (element for element, length in held.items() if length >= least)
+    return min(holders, key=lambda element: len(document.nodes_in(element)))
+
+
+def body_html(layout: Layout, body: Body) -> str:
+    """Return the main text as clean HTML, with the pictures that stand in it and their captions."""
+    inside = set(body.element.iter("*"))
+    pictured = {around for image in body.element.iter("img") for around in image.iterancestors()}
+
+    def is_kept(element: HtmlElement) -> bool:
+        if element in body.held:
+            return True
+        if not layout.document.nodes_in(element):
+            return (element in inside and layout.is_main(element)) or element.tag == "br"
+        is_caption = next(element.iterancestors("figure"), None) in pictured
+        return element in inside and layout.is_main(element) and (element in pictured or is_caption)
+
+    return _clean_html(layout, _smallest_holder(layout.document, body.held, 1), is_kept)
 
 
 def source_html(element: HtmlElement) -> str:
     return tostring(element, encoding="unicode", with_tail=False)
 
 
-def clean_html(layout: Layout, root: HtmlElement) -> str:
+def _clean_html(layout: Layout, root: HtmlElement, is_kept: Callable[[HtmlElement], bool]) -> str:
     """Return an element's content as an `<article>`, with plain tags only, and no attribute but absolute links."""
     parts: list[str] = []
     closings: list[str] = []
@@ -70,7 +85,7 @@ def clean_html(layout: Layout, root: HtmlElement) -> str:
     for event, element in walk:
         if event != "start":
             parts += closings.pop() if event == "end" else "", "" if element is root else _text(element.tail)
-        elif element is not root and _is_dropped(layout, element, root):
+        elif element is not root and (element.tag in _DROPPED_TAGS or not is_kept(element)):
             closings.append("")
             walk.skip_subtree()
         else:
@@ -83,10 +98,6 @@ def clean_html(layout: Layout, root: HtmlElement) -> str:
 
 def _text(text: str | None) -> str:
     return escape(text or "", quote=False)
-
-
-def _is_dropped(layout: Layout, element: HtmlElement, root: HtmlElement) -> bool:
-    return element.tag in _DROPPED_TAGS or (layout.is_main(root) and not layout.is_main(element))
 
 
 def _tags(layout: Layout, element: HtmlElement, root: HtmlElement) -> tuple[str, str]:
@@ -106,7 +117,8 @@ def described(layout: Layout, element: HtmlElement) -> dict[str, Mention]:
     """Return an element as `description` and `descriptionHtml`."""
     place = layout.slice_of(element)
     text = Mention(layout.document.text[slice(*place)], place)
-    return {"description": text, "descriptionHtml": text.meaning(clean_html(layout, element))}
+    html = _clean_html(layout, element, lambda part: layout.is_main(part) or not layout.is_main(element))
+    return {"description": text, "descriptionHtml": text.meaning(html)}
 
 
 def described_in_markup(layout: Layout, subject: Node) -> dict[str, Mention]:
