@@ -58,11 +58,6 @@ def leaves(value: Value) -> list[str]:
     return [] if value is None else [value]
 
 
-def language_of(document: Document) -> str:
-    """Return the language in which a page's dates are read, such as `en-GB`, or an empty string."""
-    return document.locale
-
-
 def find(document: Document, text: str) -> list[Slice]:
     """Return the slices of `document.text` that spell a value: whole nodes first, then exact spellings."""
     return [place for _, place in ranked(document, text)]

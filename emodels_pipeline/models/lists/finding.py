@@ -14,7 +14,7 @@ from emodels_pipeline.fields.layout import ANY_ITEM
 from emodels_pipeline.models.lists.chooser import chances
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import Group, find_groups
-from emodels_pipeline.models.lists.listing import Listing, spoken
+from emodels_pipeline.models.lists.listing import Listing, name_parts
 from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Outline, Row
 from emodels_pipeline.models.lists.scripted import ScriptedList, scripted_list
 from emodels_pipeline.models.lists.shown import ShownList
@@ -61,10 +61,10 @@ def find_list(document: Document, weights: Weights, wanted: Wanted = "rows", hea
 
 
 def _under(outline: Outline, groups: Sequence[Group], heading: str) -> list[Group]:
-    said = spoken(heading)
+    said = name_parts(heading)
     parts = []
     for position, tag in enumerate(outline.tags):
-        if tag in HEADINGS and spoken(outline.text(outline.row(position))) == said:
+        if tag in HEADINGS and name_parts(outline.text(outline.row(position))) == said:
             following = (at for at in outline.children(outline.parents[position]) if at > position)
             end = next((at for at in following if outline.tags[at] == tag), outline.ends[outline.parents[position]])
             parts.append(range(position + 1, end))

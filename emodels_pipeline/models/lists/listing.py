@@ -65,6 +65,6 @@ def distinctly_named(columns: Iterable[Column], taken: Iterable[str] = ()) -> li
     return named
 
 
-def spoken(name: str) -> list[str]:
+def name_parts(name: str) -> list[str]:
     """Return the words of a field's name or a header: `oldPrice` and `Old price` give the same."""
     return words(name_as_words(name))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.lists.finding import Wanted
-from emodels_pipeline.models.lists.listing import spoken
+from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.weights import shipped_weights
 from emodels_pipeline.models.model import Model, ReaderMode
@@ -56,5 +56,5 @@ class NestedModel(Model):
 
 
 def _list_model(name: str, field: Field) -> ListModel:
-    named = [_WANTED[word] for word in spoken(name) if word in _WANTED]
+    named = [_WANTED[word] for word in name_parts(name) if word in _WANTED]
     return ListModel(replace(shipped_weights(), fields=dict(field.fields)), named[0] if named else "rows", heading=name)

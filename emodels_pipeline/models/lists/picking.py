@@ -13,7 +13,7 @@ from emodels_pipeline.fields.person import AUTHOR
 from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
 from emodels_pipeline.fields.registry import TYPES
 from emodels_pipeline.fields.url import base_url
-from emodels_pipeline.models.lists.listing import Column, Listing, Readings, RowRole, distinctly_named, spoken
+from emodels_pipeline.models.lists.listing import Column, Listing, Readings, RowRole, distinctly_named, name_parts
 
 # The names that ask for each role, as words.
 _ROLE_NAMES: dict[RowRole, str] = {
@@ -61,7 +61,7 @@ class Picked(NamedTuple):
 
 
 def role_of(name: str, field: Field) -> RowRole | None:
-    said = " ".join(spoken(name)), field.description.lower()
+    said = " ".join(name_parts(name)), field.description.lower()
     named = (role for text in said for role, names in _ROLE_NAMES.items() if re.fullmatch(names, text))
     return next(named, None)
 
@@ -172,9 +172,9 @@ def under_header(listing: Listing, name: str, field: Field) -> Readings:
 
 
 def _by_caption(listing: Listing, name: str, field: Field) -> Readings:
-    wanted = "".join(spoken(name))
+    wanted = "".join(name_parts(name))
     captioned = (column for column in listing.columns() if column.is_captioned)
-    readings = _fullest(column for column in captioned if "".join(spoken(column.name)) == wanted)
+    readings = _fullest(column for column in captioned if "".join(name_parts(column.name)) == wanted)
     # The text under "Link" is no address.
     is_shown = any(reading.mentions[0].place for reading in readings.values())
     return {} if is_shown and field.kind in ("url", "image") else readings
@@ -182,7 +182,7 @@ def _by_caption(listing: Listing, name: str, field: Field) -> Readings:
 
 def _by_words(listing: Listing, name: str, field: Field, spell: Speller) -> Readings:
     """Find the column whose caption has the name's words, else whose own classes do, else whose parent's."""
-    wanted = {word.removesuffix("s") for word in spoken(name)}
+    wanted = {word.removesuffix("s") for word in name_parts(name)}
     if field.kind in ("url", "image") or not wanted:
         return {}
     columns = listing.columns()
@@ -192,7 +192,9 @@ def _by_words(listing: Listing, name: str, field: Field, spell: Speller) -> Read
         [column.hints for column in columns],
     ):
         named = (
-            c for c, text in zip(columns, texts, strict=True) if wanted <= {w.removesuffix("s") for w in spoken(text)}
+            c
+            for c, text in zip(columns, texts, strict=True)
+            if wanted <= {w.removesuffix("s") for w in name_parts(text)}
         )
         if readings := _fullest(column for column in named if spell.share(field, column.readings) > 0.5):
             return readings

@@ -10,7 +10,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.scripts import scripts, walk
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.values import stated_number
-from emodels_pipeline.models.lists.listing import Column, Reading, Readings, RowRole, spoken
+from emodels_pipeline.models.lists.listing import Column, Reading, Readings, RowRole, name_parts
 
 _AMOUNT = r"(?: (?:value|amount|current|now|raw|formatted|min|min variant price))*"
 # The keys that have each role, as words, the likeliest first.
@@ -57,7 +57,7 @@ class ScriptedList:
                 reading.mentions.append(leaf)
 
     def role(self, role: RowRole) -> Readings:
-        keys = [(" ".join(spoken(key)), key) for key in self._by_key]
+        keys = [(" ".join(name_parts(key)), key) for key in self._by_key]
         patterns = _ROLE_KEYS["date" if role == "date_text" else role]
         key = next((key for pattern in patterns for words, key in keys if re.fullmatch(pattern, words)), None)
         readings = {}
@@ -83,7 +83,7 @@ def scripted_list(document: Document) -> ScriptedList | None:
 def _arrays(document: Document) -> Iterator[_Array]:
     for script, steps, tree in walk(document.derived(scripts)):
         if isinstance(tree, list) and len(tree) > 1 and isinstance(tree[0], dict) and isinstance(tree[-1], dict):
-            place = " ".join(spoken(" ".join(step for step in (script.name, *steps) if isinstance(step, str))))
+            place = " ".join(name_parts(" ".join(step for step in (script.name, *steps) if isinstance(step, str))))
             path = script.path(steps)
             yield _Array(place, [Node(row, f"{path}[{i}]") for i, row in enumerate(tree) if isinstance(row, dict)])
     for listed in document.derived(Markup).objects("itemlist"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from emodels_pipeline.models.lists.listing import spoken
+from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.outline import FRAME, REGIONS, UNSEEN, Outline
 
 # A table with more columns than this lays something out, and a larger span means "to the end".
@@ -65,10 +65,10 @@ def main_table(outline: Outline) -> Table | None:
 
 def headed_table(outline: Outline, names: Collection[str]) -> Table | None:
     """Return the table that has the most of some names as its headers, if it has two and half of them."""
-    wanted = {tuple(spoken(name)) for name in names}
+    wanted = {tuple(name_parts(name)) for name in names}
 
     def matches(table: Table) -> int:
-        return len(wanted & {tuple(spoken(header)) for header in table.headers.values()})
+        return len(wanted & {tuple(name_parts(header)) for header in table.headers.values()})
 
     tables = (read_table(outline, at) for at, tag in enumerate(outline.tags) if tag == "table" and len(wanted) > 1)
     best = max(filter(None, tables), key=lambda table: (matches(table), len(table.rows)), default=None)

@@ -15,7 +15,7 @@ from emodels_pipeline.models.lists.cells import may_hold
 from emodels_pipeline.models.lists.chooser import Choice, Chooser
 from emodels_pipeline.models.lists.labels import Record, records_in
 from emodels_pipeline.models.lists.lessons import Lesson, next_choices
-from emodels_pipeline.models.lists.listing import spoken
+from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.picking import role_of
 from emodels_pipeline.models.lists.weights import Weights, shipped_weights
 from emodels_pipeline.models.sampling import Sample
@@ -77,7 +77,7 @@ def _learnable(cells: Mapping[str, list[Choice]]) -> dict[str, list[Choice]]:
 
 def _start(name: str, field: Field, shipped: Weights) -> Chooser:
     """Return the shipped trees of the field's role or, if it has none, a liking for its name."""
-    prior = {f"{place}:{word}": _NAMED for place in ("class", "after") for word in spoken(name)}
+    prior = {f"{place}:{word}": _NAMED for place in ("class", "after") for word in name_parts(name)}
     return shipped.roles.get(role_of(name, field) or "", Chooser(prior=prior))
 
 
