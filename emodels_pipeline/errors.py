@@ -31,6 +31,7 @@ FULL_INSTALL_ONLY = frozenset(
         "mlflow",
         "sklearn",
         "torch",
+        "trafilatura",
         "transformers",
     }
 )

@@ -49,7 +49,8 @@ def test_any_page_gives_an_item_whose_evidence_is_on_it(page_type, pieces, prope
     document = Document(Page.from_html(html, "https://example.com/a"))
     result = extract_page(document, page_type)
     json.dumps(result.as_json(), allow_nan=False, ensure_ascii=False).encode()
-    assert 0 <= result.item["probability"] <= 1
+    rows = PAGE_TYPES[page_type].rows
+    assert all(0 <= item["probability"] <= 1 for item in (result.item.get(rows, []) if rows else [result.item]))
     assert set(result.item) <= set(PAGE_TYPES[page_type].keys)
     assert not any(value in ("", None, [], {}) for value in result.item.values())
     for proof in evidence_in(result.evidence):
