@@ -119,7 +119,7 @@ def options_of(name):
     listed = re.findall(r"^  (-\S+(?: \S+)*)", invoke(name, "--help").output, re.MULTILINE)
     group = name.rpartition(" ")[0]
     inherited = options_of(group) if group in commands() else set()
-    return set(OPTION.findall(" ".join(listed))) - {"-h", "--help"} | inherited
+    return set(OPTION.findall(" ".join(listed))) - {"-h", "--help", "--version"} | inherited
 
 
 def words_of(line):

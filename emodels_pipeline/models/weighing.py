@@ -22,7 +22,7 @@ from emodels_pipeline.models.options import Option, with_chances
 
 # Every role's options have these two cues: the ranker's log odds, and whether it chose from a menu or a teaser.
 RANKER, ASIDE = "ranker", "ranker_aside"
-_ASIDE_PRIOR = -1.5
+_ASIDE_PRIOR = -2.0
 _MAX_OPTIONS = 12
 _MAX_VALUES = 100
 # Beyond its best few, a role's values are so many that together they would outweigh a good one.
@@ -144,7 +144,7 @@ def fit_weights(choices: Sequence[Choice], prior: Mapping[str, float]) -> dict[s
     right = np.concatenate([choice.right for choice in choices]).astype(bool)
     counts = np.array([choice.weight for choice in choices])
     is_ranker = np.array(names) == RANKER
-    scaled = start * ~is_ranker
+    scaled = start * ~np.isin(names, (RANKER, ASIDE))
     stiffness = np.append(np.where(is_ranker, _RANKER_STIFFNESS, _CUE_STIFFNESS), _SCALE_STIFFNESS)
 
     def weights_at(changes: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ from emodels_pipeline.document.markdown import BLOCK_TAGS
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node, plain_text
 from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.models.main_text import shipped_main_text
+from emodels_pipeline.models.main_text.model import shipped_main_text
 
 _KEPT_TAGS = {
     *("a", "b", "blockquote", "br", "code", "dd", "dl", "dt", "em", "figcaption", "figure", "h2", "h3", "h4", "h5"),

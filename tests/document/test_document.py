@@ -72,6 +72,21 @@ def test_nesting_is_read_up_to_its_limit():
         _ = Document(Page(URL, b"<div>" * 100_000)).markdown
 
 
+@pytest.mark.parametrize(
+    ("item", "count"),
+    [
+        ("<li><div>Nice</li>", 4),
+        ("<li><div>Nice</li>", 1100),
+        ("<LI><div class=a><div>Nice", 1100),
+        ("<article><div>Nice<!-- </div> --><script>'<div>'</script></article>", 1100),
+    ],
+)
+def test_items_with_an_unclosed_div_are_siblings(item, count):
+    tree = Document(Page.from_html(f"<ol>{item * count}</ol><p>The end</p>", URL)).tree
+    assert [child.xpath("string(.//div/text())") for child in tree.find("body/ol")] == ["Nice"] * count
+    assert tree.findtext("body/p") == "The end"
+
+
 def test_nesting_is_refused_after_many_other_faults():
     with pytest.raises(PageError, match="nests its tags"):
         _ = Document(Page(URL, b"<p>A</b></i>" * 500 + b"<div>" * 3000 + b"Deep")).markdown

@@ -26,6 +26,12 @@ def marked(loader, field):
     return f"{markdown[:start]}{{{markdown[start:end]}}}{markdown[end:]}".strip()
 
 
+def test_selectors_see_scrapys_tree_where_a_browsers_differs():
+    loader = load("<ol>" + "".join(f"<li><div>Comment {number}</li>" for number in range(5)))
+    loader.add_xpath("third", "//ol/li/div/li/div/li/div/text()")
+    assert "{Comment 2}" in marked(loader, "third")
+
+
 TWO_PRICES = "<p>9.99</p><p class=now>9.99</p>"
 
 
