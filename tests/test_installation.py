@@ -19,6 +19,8 @@ from tests.package import FOLDERS, ROOT, package_files
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # Only the modules that run on several machines may need the extra for that.
 CLUSTER_MODULES = {"emodels_pipeline/assets/cluster.py", "emodels_pipeline/operations/worker.py"}
+# `compression` is imported only from Python 3.14 on.
+STANDARD = sys.stdlib_module_names | {"compression"}
 OPTIONAL = [line for extra in ("render", "s3") for line in PROJECT["optional-dependencies"].get(extra, [])]
 
 
@@ -70,7 +72,7 @@ def test_every_imported_package_is_declared():
         if name.endswith(".py"):
             extra = PROJECT["optional-dependencies"]["cluster"] if name in CLUSTER_MODULES else OPTIONAL
             declared = names_of(PROJECT["dependencies"] + extra)
-            outside = set(imported_names(path)) - sys.stdlib_module_names - {"emodels_pipeline"}
+            outside = set(imported_names(path)) - STANDARD - {"emodels_pipeline"}
             undeclared |= {(name, top) for top in outside if not declared & names_of(providers.get(top, []))}
     assert not undeclared, sorted(undeclared)
 

@@ -28,7 +28,7 @@ def test_the_demo_tells_its_whole_story_twice(monkeypatch, capsys):
         assert {key.path[0] for key in instance.all_asset_keys()} == ASSET_PARTITIONS.keys()
     # As the UI would, from a folder that is not the demo's.
     crawled, ingested = materialize("demo_everhome", "crawled_items", "extraction_records")
-    assert (crawled["items"], ingested["new_records"]) == (12, 0)
+    assert (crawled["items"], ingested["records"]) == (12, 12)
     assert materialize(project.TARGET, "extracted_items")[0]["items"] == 24
 
     with query("SELECT count(*) FROM records", Settings()) as (_, rows):

@@ -80,9 +80,10 @@ proxy = "{proxy}"
 
 @dataclass(frozen=True)
 class Chapter:
-    """A copy of the project from before a command, what the command leaves when undisturbed, and its changes."""
+    """A copy of the project from before a command, its state then and after an undisturbed run, and the changes."""
 
     before: Path
+    state_before: dict
     state: dict
     changes: dict
 
@@ -119,8 +120,9 @@ class Story:
 
     def _tell(self, command):
         before = shutil.copytree(self.home, self.home.with_name(command))
+        state_before = state(self.home)
         changes = succeed(self.home, *_ARGUMENTS[command]).changes
-        self.chapters[command] = Chapter(before, state(self.home), changes)
+        self.chapters[command] = Chapter(before, state_before, state(self.home), changes)
 
     def _tell_sequel(self, command):
         self.rewind()
@@ -146,14 +148,13 @@ class Story:
     def trial(self, work, fault, seed):
         """Disturb a command and run it again. Return whether the fault stopped it, which a late one may not."""
         command, moment = WORK[work][0], self.moment(work, seed)
-        before = state(self.rewind(command))
-        outcome = run(self.home, *_ARGUMENTS[command], fault=fault, moment=moment)
+        outcome = run(self.rewind(command), *_ARGUMENTS[command], fault=fault, moment=moment)
         if outcome.status and fault == "kill":
             assert outcome.status == -signal.SIGKILL, outcome.output
         elif outcome.status:
             assert_clear(outcome, "read-only" if fault == "read-only" else "space")
         assert outcome.orphans == []
-        between, after = state(self.home), self.chapters[command].state
+        before, between, after = self.chapters[command].state_before, state(self.home), self.chapters[command].state
         assert set(before["records"]) <= set(between["records"]) <= set(after["records"]), moment
         for whole in ("champion", "corrections", "table"):
             assert between[whole] in (before[whole], after[whole]), moment
