@@ -18,7 +18,7 @@ from benchmarks.harness import SHARED, corpus_path, corpus_rows, is_test_site, p
 from benchmarks.pretrain_lists import SOURCES, choices_in, page_of, pretrain
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.models.lists import ListModel
+from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.weights import Weights
 from emodels_pipeline.page_types import PAGE_TYPES
 

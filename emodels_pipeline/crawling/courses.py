@@ -8,7 +8,7 @@ from emodels_pipeline.crawling.reading import Fetched
 from emodels_pipeline.crawling.sitemaps import Sitemaps
 from emodels_pipeline.crawling.visits import Visitor
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.models.lists import next_page
+from emodels_pipeline.models.lists.model import next_page
 from emodels_pipeline.sites.frontier import Frontier
 from emodels_pipeline.sites.kinds import Lead
 from emodels_pipeline.sites.links import declared_next, page_links

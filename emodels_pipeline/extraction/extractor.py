@@ -184,7 +184,7 @@ def model_folder(model: str | PathLike[str]) -> Path:
 
 
 def _list_model(fields: Mapping[str, Field]) -> Model:
-    from emodels_pipeline.models.lists import ListModel
+    from emodels_pipeline.models.lists.model import ListModel
 
     return ListModel.pretrained(fields)
 

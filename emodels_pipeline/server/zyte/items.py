@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.fields.money import iso_currency
-from emodels_pipeline.models.lists import next_page
+from emodels_pipeline.models.lists.model import next_page
 from emodels_pipeline.page_types.variants import variants
 from emodels_pipeline.server.jobs import RECORDS, Extraction, Json
 from emodels_pipeline.server.zyte import navigation

@@ -2,7 +2,7 @@
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.fields.schema import Schema
-from emodels_pipeline.models.lists import ListModel
+from emodels_pipeline.models.lists.model import ListModel
 
 URL = "https://shop.test/teas"
 TEAS = [("Assam Gold", "4.20"), ("Sencha Superior", "6.50"), ("Earl Grey", "3.90"), ("Jasmine Pearls", "11.00")]

@@ -1,6 +1,6 @@
 import pytest
 
-from emodels_pipeline.models.lists import next_page
+from emodels_pipeline.models.lists.model import next_page
 from tests.models.lists.pages import URL, document, framed, grid, read
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.models.lists import ListModel
+from emodels_pipeline.models.lists.model import ListModel
 from tests.models.lists.pages import TEAS, card, column, document, framed, grid, read, records, slug
 
 NAMES = [name for name, _ in TEAS]

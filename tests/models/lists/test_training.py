@@ -10,7 +10,7 @@ from emodels_pipeline.evaluation.evaluation import evaluate
 from emodels_pipeline.evaluation.report import write_report
 from emodels_pipeline.evaluation.verdict import judge
 from emodels_pipeline.metrics import Counts
-from emodels_pipeline.models.lists import ListModel
+from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.training import train_model
 from tests.models.lists.pages import framed
