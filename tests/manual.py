@@ -118,8 +118,8 @@ def options_of(name):
     """Return the options that `--help` lists for a command and its group. Some commands leave theirs to argparse."""
     listed = re.findall(r"^  (-\S+(?: \S+)*)", invoke(name, "--help").output, re.MULTILINE)
     group = name.rpartition(" ")[0]
-    inherited = options_of(group) if group in commands() else set()
-    return set(OPTION.findall(" ".join(listed))) - {"-h", "--help", "--version"} | inherited
+    inherited = options_of(group) if group != "emodels" and group in commands() else set()
+    return set(OPTION.findall(" ".join(listed))) - {"-h", "--help"} | inherited
 
 
 def words_of(line):

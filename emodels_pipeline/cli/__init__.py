@@ -3,6 +3,7 @@
 A module's `command` is a function or a Typer group. It imports the library inside its body, so that `--help` is quick.
 """
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -45,6 +46,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # A page makes tens of thousands of objects, and looking for cycles after every 700 takes a tenth of the time.
+    gc.set_threshold(20_000)
     try:
         with needing_full_install():
             build_app()(prog_name="emodels")

@@ -9,6 +9,8 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _NAMING_ATTRIBUTES = frozenset({"class", "id", "itemprop", "data-testid", "data-test", "data-qa"})
 _HIDING_CLASSES = frozenset({"hidden", "hide", "d-none", "is-hidden", "u-hidden", "ng-hide"})
 _SHOWN_ON_SOME_SCREENS = re.compile(r":(?:block|flex|grid|inline)|\bd-(?:sm|md|lg|xl)-")
+# React streams a page's parts in hidden elements, which its script then puts in their places.
+_STREAMED = re.compile(r"S:[0-9a-f]+")
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 
 
@@ -29,7 +31,9 @@ def hints(element: HtmlElement) -> str:
 
 def is_hidden(element: HtmlElement) -> bool:
     for name, value in element.items():
-        if name == "hidden" or (name == "style" and _HIDING_STYLE.search(value)):
+        if name == "hidden" and not _STREAMED.fullmatch(element.get("id", "")):
+            return True
+        if name == "style" and _HIDING_STYLE.search(value):
             return True
         if (
             name == "class"

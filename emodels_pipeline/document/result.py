@@ -1,7 +1,7 @@
 """What is extracted from a page: the item, and where each value stands."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -36,7 +36,7 @@ def evidence_in(proof: Proof) -> Iterator[Evidence]:
 
 def _as_json(proof: Proof) -> Any:
     if isinstance(proof, Evidence):
-        return {name: value for name, value in asdict(proof).items() if value is not None}
+        return {name: value for name, value in vars(proof).items() if value is not None}
     if isinstance(proof, dict):
         return {name: _as_json(part) for name, part in proof.items()}
     return proof and [_as_json(part) for part in proof]

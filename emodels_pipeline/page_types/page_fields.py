@@ -26,6 +26,8 @@ _MOST_IMAGES = 50
 _SMALLEST_IMAGE = 50
 # On less running text than this, the declared language is likelier than the detected one.
 _ENOUGH_TEXT = 200
+# So many of these words for each character confirm English without the identifier, which is slow to load.
+_ENGLISH, _ENGLISH_RATE = re.compile(r" (?:the|and|that|with|you|this)(?= )"), 0.005
 
 
 @cache
@@ -41,6 +43,8 @@ def page_language(document: Document) -> str | None:
     sample = " ".join(sorted(document.text.split("\n"), key=len, reverse=True)[:10])[:2000]
     if len(sample.encode()) < (_ENOUGH_TEXT if declared else 20):
         return declared[1] if declared else None
+    if declared and declared[1] == "en" and len(_ENGLISH.findall(sample)) > len(sample) * _ENGLISH_RATE:
+        return "en"
     ranking = [str(code) for code, _ in _identifier().rank(sample) if len(code) == 2]
     # Close languages are confused, so a page that declares one of them is believed.
     return declared[1] if declared and declared[1] != "en" and declared[1] in ranking[:3] else ranking[0]

@@ -58,7 +58,7 @@ class PageType:
 
     def warm(self) -> None:
         """Load now what the first page would, so that its time is not the page's and forked workers share it."""
-        self.read(Document(Page.from_html("<h1>A title</h1><p>A text that is long enough to have a language.")))
+        self.read(Document(Page.from_html("<h1>A title</h1><p>A text.")))
 
     def flat(self, item: Row) -> list[Row]:
         """Return an item as the rows of a table."""

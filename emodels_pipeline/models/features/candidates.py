@@ -14,9 +14,11 @@ from emodels_pipeline.document.structured import Markup
 from emodels_pipeline.document.subject import title_of
 from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.registry import TYPES
 from emodels_pipeline.models.features.data_keys import script_data
 from emodels_pipeline.models.features.parts import PATTERNS, Part, date_parts, parts
+from emodels_pipeline.models.features.pruning import Skipped, kept_nodes
 
 # Of a longer page, the model reads the first 4,000 text nodes and the last 1,000.
 FIRST_NODES, LAST_NODES = 4000, 1000
@@ -26,7 +28,9 @@ _MAX_PARTS = 40
 _MAX_BLOCK_NODES = 40
 _MAX_BLOCK_LENGTH = 2000
 
+ALPHANUMERIC = re.compile(r"[^\W_]")
 _LEADING_MARKS = re.compile(r"(?:[\s▢☐□✓✔•·●▪►»|:;,]|[-–—*](?=\s))*+")
+_IS_ADDRESS = re.compile(r"https?://(?!schema\.org|\S*/(?:19|20)\d\d[/-])")
 _TRAILING_MARKS = " \n•·|:;,–—-："
 _VALUE_ATTRIBUTES = "//*/@datetime | //*[not(self::meta)]/@content | //abbr/@title | //time/@title | //span/@title"
 
@@ -57,9 +61,16 @@ class Wanted(NamedTuple):
     links: bool = False
     patterns: tuple[re.Pattern[str], ...] = ()
     data_keys: frozenset[str] = frozenset()
+    skipped: Skipped = "nothing"
 
     @classmethod
-    def by(cls, fields: Collection[Field], visible_only: bool = False, data_keys: Iterable[str] = ()) -> Self:
+    def by(
+        cls,
+        fields: Collection[Field],
+        visible_only: bool = False,
+        data_keys: Iterable[str] = (),
+        all_have_roles: bool = False,
+    ) -> Self:
         patterns = [_inside_text(field.pattern) for field in fields if field.pattern]
         patterns += [
             _inside_text("(?i)" + "|".join(map(re.escape, f.categories))) for f in fields if f.kind == "choice"
@@ -67,7 +78,10 @@ class Wanted(NamedTuple):
         typed = (TYPES[field.kind].pattern for field in fields if field.normalised and field.kind in TYPES)
         patterns += [pattern for pattern in typed if pattern and pattern not in (*PATTERNS.values(), NUMBER)]
         links = any(field.kind in ("url", "image") for field in fields)
-        return cls(visible_only, links, tuple(dict.fromkeys(patterns)), frozenset(data_keys))
+        skipped: Skipped = "asides" if all_have_roles else "menus"
+        if links or any(field.is_list for field in fields):
+            skipped = "nothing"
+        return cls(visible_only, links, tuple(dict.fromkeys(patterns)), frozenset(data_keys), skipped)
 
 
 def _inside_text(pattern: str) -> re.Pattern[str]:
@@ -78,18 +92,20 @@ def _inside_text(pattern: str) -> re.Pattern[str]:
 
 def candidates(document: Document, wanted: Wanted) -> list[Candidate]:
     found: dict[tuple[int, int], Candidate] = {}
-    wholes = list(_visible(document))
+    wholes = list(_visible(document, wanted))
     for raw in chain(wholes, (part for whole in wholes for part in _parts_of(whole, document.locale, wanted))):
         if candidate := _trimmed(raw):
             found.setdefault((candidate.start, candidate.end), candidate)
     hidden = [] if wanted.visible_only else list(_hidden(document, wanted.data_keys))
+    if wanted.skipped == "asides":
+        hidden = [whole for whole in hidden if not _IS_ADDRESS.match(whole.text)]
     inside = (part for whole in hidden for part in _parts_of(whole, document.locale, wanted))
     hidden += [part for part in inside if 0 < len(part.text) < len(part.whole)]
     return [*found.values(), *hidden, *(islice(_links(document), _MAX_LINKS) if wanted.links else [])]
 
 
-def _visible(document: Document) -> Iterator[Candidate]:
-    nodes = document.nodes
+def _visible(document: Document, wanted: Wanted) -> Iterator[Candidate]:
+    nodes = kept_nodes(layout_of(document, wanted.visible_only), wanted.skipped)
     if len(nodes) > FIRST_NODES + LAST_NODES:
         nodes = nodes[:FIRST_NODES] + nodes[-LAST_NODES:]
     yield from (Candidate(node.text, "node", node.element, node.offset, _end(node)) for node in nodes)
@@ -154,7 +170,7 @@ def _trimmed(candidate: Candidate) -> Candidate | None:
     candidate.start += skipped
     candidate.offset += skipped
     candidate.end = candidate.start + len(candidate.text)
-    return candidate if any(map(str.isalnum, candidate.text)) else None
+    return candidate if ALPHANUMERIC.search(candidate.text) else None
 
 
 def _hidden(document: Document, data_keys: Collection[str]) -> Iterator[Candidate]:

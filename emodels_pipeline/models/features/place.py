@@ -1,5 +1,6 @@
 """The features of a candidate's own place: its markup, its line, and the words around it."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from emodels_pipeline.document import Document
@@ -55,6 +56,12 @@ class Description(NamedTuple):
     node: int
 
 
+@lru_cache(8192)
+def _tag_symbols(kind: str, source: str, tags: tuple[str, ...]) -> str:
+    nesting = (">".join(tags[:depth]) for depth in range(1, len(tags) + 1))
+    return f"{kind} {source}:{kind} {' '.join(nesting)}"
+
+
 def describe(candidate: Candidate, document: Document, around: Surroundings) -> Description:
     place, text, start, end = around.place(candidate.element), document.text, candidate.start, candidate.end
     first, last = around.nodes_of(candidate)
@@ -62,8 +69,7 @@ def describe(candidate: Candidate, document: Document, around: Surroundings) -> 
     beside = around.place(document.nodes[before].element if before >= 0 else None)
     caption, following = around.caption(candidate, first), around.following(candidate, last)
     names, outer_names = " ".join(place.names[:2]), " ".join(place.names[2:])
-    nesting = (">".join(place.tags[:depth]) for depth in range(1, len(place.tags) + 1))
-    tags = f"{candidate.kind} {candidate.source}:{candidate.kind} {' '.join(nesting)}"
+    tags = _tag_symbols(candidate.kind, candidate.source, place.tags)
     if candidate.element is None:
         # A value of the markup has its key for a caption: `offers price`, of a `product`.
         owner, _, name = candidate.key.partition(".")

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -10,7 +11,7 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.hints import name_words
-from emodels_pipeline.models.features.candidates import Candidate
+from emodels_pipeline.models.features.candidates import ALPHANUMERIC, Candidate
 
 _REGIONS = {
     "link": "a",
@@ -53,6 +54,16 @@ class Place(NamedTuple):
     is_last_twin: bool = False
 
 
+@lru_cache(8192)
+def _step(tag: str, first_class: str) -> bytes:
+    return " ".join([tag, *name_words(first_class)]).encode()
+
+
+@lru_cache(8192)
+def _distinct_words(names: str) -> str:
+    return " ".join(dict.fromkeys(name_words(names)))
+
+
 class Surroundings:
     """One page's places and captions, each worked out once."""
 
@@ -62,10 +73,13 @@ class Surroundings:
         self._places: dict[HtmlElement | None, Place] = {None: Place()}
         self._twins: dict[HtmlElement, dict[HtmlElement, tuple[int, int]]] = {}
         self._offsets = [node.offset for node in document.nodes]
-        self._worded = [index for index, node in enumerate(document.nodes) if any(map(str.isalnum, node.text))]
-        self._headings = [index for index in self._worded if self.place(document.nodes[index].element).heading]
+        self._worded = [index for index, node in enumerate(document.nodes) if ALPHANUMERIC.search(node.text)]
+        in_headings = {index for heading in document.tree.iter(*_HEADINGS) for index in document.nodes_in(heading)}
+        self._headings = [index for index in self._worded if index in in_headings]
 
     def place(self, element: HtmlElement | None) -> Place:
+        if known := self._places.get(element):
+            return known
         unplaced, above = [], element
         while above is not None and above not in self._places:
             unplaced.append(above)
@@ -76,9 +90,10 @@ class Surroundings:
 
     def _place_under(self, parent: Place, element: HtmlElement) -> Place:
         tag, attributes = str(element.tag), dict(element.items())
-        names = " ".join(attributes[name][:80] for name in self._attributes if name in attributes)
-        hidden = "hidden" in attributes or _UNDISPLAYED.search(attributes.get("style", ""))
-        first_class = "" if parent.depth < 2 else attributes.get("class", "").partition(" ")[0]
+        hidden = "hidden" in attributes or ("style" in attributes and _UNDISPLAYED.search(attributes["style"]))
+        # The names of `<html>` and `<body>` describe the page.
+        naming = attributes if parent.depth > 1 else {}
+        names = " ".join([naming[name][:80] for name in self._attributes if name in naming])
         index, twins = self._rank_among_twins(element)
         # An element that is alone of its tag takes its place in a series from its parent, as the <p> in an <li> does.
         series = (index, twins, index == twins - 1) if twins > 1 else parent[-3:]
@@ -86,9 +101,9 @@ class Surroundings:
             parent.depth + 1,
             _HEADINGS.get(tag, parent.heading),
             parent.regions | _REGION_BITS.get(tag, 0) | (_HIDDEN if hidden else 0),
-            crc32(" ".join([tag, *name_words(first_class)]).encode(), parent.path),
+            crc32(_step(tag, naming.get("class", "").partition(" ")[0][:500]), parent.path),
             (tag, *parent.tags[:3]),
-            (" ".join(dict.fromkeys(name_words(names))) if parent.depth > 1 else "", *parent.names[:5]),
+            (_distinct_words(names), *parent.names[:5]),
             *series,
         )
 
@@ -98,11 +113,12 @@ class Surroundings:
         if parent is None or (element.getprevious() is None and element.getnext() is None):
             return 0, 1
         if parent not in self._twins:
-            totals, seen = Counter(child.tag for child in parent), Counter[object]()
-            ranks = self._twins[parent] = {}
+            by_tag = defaultdict(list)
             for child in parent:
-                ranks[child] = seen[child.tag], totals[child.tag]
-                seen[child.tag] += 1
+                by_tag[child.tag].append(child)
+            self._twins[parent] = {
+                twin: (index, len(twins)) for twins in by_tag.values() for index, twin in enumerate(twins)
+            }
         return self._twins[parent][element]
 
     def nodes_of(self, candidate: Candidate) -> tuple[int, int]:
@@ -129,14 +145,14 @@ class Surroundings:
     def caption(self, candidate: Candidate, first: int) -> str:
         """Return the words just before a candidate."""
         before = candidate.whole[max(candidate.offset - _CAPTION_LENGTH, 0) : candidate.offset]
-        if any(map(str.isalnum, before)):
+        if ALPHANUMERIC.search(before):
             return before.rstrip()
         return self.text_of(self.neighbour(first, -1))[-_CAPTION_LENGTH:]
 
     def following(self, candidate: Candidate, last: int) -> str:
         """Return the words just after a candidate."""
         after = candidate.whole[candidate.offset + len(candidate.text) :][:_CAPTION_LENGTH]
-        return after if any(map(str.isalnum, after)) else self.text_of(self.neighbour(last, 1))[:_CAPTION_LENGTH]
+        return after if ALPHANUMERIC.search(after) else self.text_of(self.neighbour(last, 1))[:_CAPTION_LENGTH]
 
     def column_heading(self, element: HtmlElement | None) -> str:
         """Return the text of the header cell over the table cell that holds an element."""

@@ -59,6 +59,7 @@ class Bags:
         return np.repeat(per_bag, np.diff(self.bounds)).astype(np.float32)
 
 
+@lru_cache(20_000)
 def symbol_ids(text: str) -> list[int]:
     """Number the space-separated symbols of a text, which no encoder knows."""
     return [text_hash(symbol) % (BUCKETS - 1) + 1 for symbol in text.split()]
@@ -68,6 +69,7 @@ class TokenVectors:
     """An encoder's tokenizer, and a centred unit vector for each token."""
 
     def __init__(self, name: str) -> None:
+        self._name = name
         self._tokenizer = Tokenizer.from_file(str(model_file(name, "tokenizer.json")))
         self._tokenizer.no_padding()
         with safe_open(model_file(name, "model.safetensors"), "numpy") as weights:
@@ -77,6 +79,10 @@ class TokenVectors:
         self.vectors /= np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))[:, None] + 1e-9
         self.vectors[0] = 0
         self._word_ids = lru_cache(100_000)(self._encode)
+        self._opening_ids = lru_cache(20_000)(self._distinct_ids)
+
+    def __reduce__(self) -> tuple[Callable[[str], "TokenVectors"], tuple[str]]:
+        return load_tokens, (self._name,)
 
     def _encode(self, word: str) -> list[int]:
         word = word.encode(errors="replace").decode()
@@ -84,7 +90,10 @@ class TokenVectors:
 
     def ids(self, text: str) -> list[int]:
         """Return the distinct tokens of a text's first words."""
-        words = _WORD.findall(text[:160].lower())[:_MAX_WORDS]
+        return self._opening_ids(text[:160])
+
+    def _distinct_ids(self, text: str) -> list[int]:
+        words = _WORD.findall(text.lower())[:_MAX_WORDS]
         return list(dict.fromkeys(chain.from_iterable(map(self._word_ids, words))))
 
     def lengths(self, bags: Bags) -> Floats:

@@ -22,8 +22,9 @@ PRIOR = -6.0
 
 
 def wanted_by(stored: StoredModel) -> Wanted:
-    fields = [known.field for known in stored.fields.values() if known.is_ranked]
-    return Wanted.by(fields, stored.visible_only, stored.data_keys)
+    ranked = [known for known in stored.fields.values() if known.is_ranked]
+    fields, all_have_roles = [known.field for known in ranked], all(known.role for known in ranked)
+    return Wanted.by(fields, stored.visible_only, stored.data_keys, all_have_roles)
 
 
 def match(table: CandidateTable, site: Floats, matcher: Matcher, keys: Ints) -> Shortlist | None:

@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.errors import EmodelsError
-
-if TYPE_CHECKING:
-    import lightgbm
+from emodels_pipeline.models.ranking.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -21,15 +18,13 @@ class Trees:
     text: str
 
     @cached_property
-    def _booster(self) -> "lightgbm.Booster":
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.text)
+    def _predictor(self) -> Predictor:
+        return Predictor(self.text)
 
     def predict(self, names: tuple[str, ...], matrix: NDArray[np.float32]) -> NDArray[np.float32]:
         """Score the rows of a matrix whose columns have these names, in any order and among any others."""
         columns = matrix if names == self.features else matrix[:, _columns(names, self.features)]
-        return np.asarray(self._booster.predict(columns, raw_score=True, num_threads=1), np.float32)
+        return self._predictor.scores(columns)
 
 
 @lru_cache(maxsize=64)
