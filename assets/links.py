@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
-from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.manifests import Manifest
 
 REPORT_PATH = "/emodels/reports/{dataset}/{version}"
 MLFLOW_PATH = "/emodels/mlflow"

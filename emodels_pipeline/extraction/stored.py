@@ -20,8 +20,8 @@ from emodels_pipeline.extraction.baselines import FieldBaseline
 from emodels_pipeline.extraction.drift import Drift
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.wrappers import load
 
 

@@ -10,8 +10,8 @@ from emodels_pipeline.models import registry
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.models.tracking import Tracker
 from emodels_pipeline.store.datasets import DatasetVersion
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.records import digest_of
 
 _ATTEMPT_TAG = "emodels.attempt"

@@ -14,8 +14,8 @@ from emodels_pipeline.config.names import as_name
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.models import mlflow_files
 from emodels_pipeline.models.tracking import Registered, Tracker, tracker
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import is_locked, write_lock
+from emodels_pipeline.store.manifests import Manifest
 
 _CHAMPION_FILE = "champion.json"
 _SETTLED_FILE = "settled.json"

@@ -10,7 +10,7 @@ from typing import Literal
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.monitoring.health import Problem
 from emodels_pipeline.store.extracted import Extraction, changes_of
-from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.terminal import counted
 
 MOST_AGE = timedelta(days=7)

@@ -6,7 +6,7 @@ from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
-from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.records import digest_of
 
 

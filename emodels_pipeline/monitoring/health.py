@@ -10,8 +10,8 @@ import psutil
 from pydantic import BaseModel
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import Manifest
 
 Severity: TypeAlias = Literal["error", "warning"]
 

@@ -12,7 +12,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.hub import model_file
-from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.manifests import Manifest
 
 _ENCODER = "encoder"
 _NOTE_FILE = "export.json"

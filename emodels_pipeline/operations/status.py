@@ -17,8 +17,8 @@ from emodels_pipeline.store import catalog
 from emodels_pipeline.store.batches import live_batches, stored_batches
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.landing import waiting_files
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.targets import all_targets
 
 Row: TypeAlias = dict[str, Any]

@@ -13,7 +13,7 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.store.batches import batch_folders, source_folder, stored_batches
-from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.manifests import Manifest
 
 _SOURCE_FILE = "source.json"
 _DATASET_FILE = "dataset.json"

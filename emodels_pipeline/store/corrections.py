@@ -18,8 +18,8 @@ from pydantic import BaseModel, Field
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import Manifest
 
 Kind: TypeAlias = Literal["targets", "datasets"]
 

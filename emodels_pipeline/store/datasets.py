@@ -18,8 +18,9 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.bodies import Bodies, content_hash
 from emodels_pipeline.store.catalog import dataset_folder
-from emodels_pipeline.store.formats import Manifest, RowWriter, open_parquet
+from emodels_pipeline.store.formats import RowWriter, open_parquet
 from emodels_pipeline.store.locks import removal_lock, write_lock
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.records import SCHEMA, SCHEMA_ORG, digest_of, labelled_page
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.views import latest_records, select_members

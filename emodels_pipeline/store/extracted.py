@@ -16,7 +16,8 @@ import pyarrow as pa
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.store.coverage import Coverage
-from emodels_pipeline.store.formats import Manifest, open_parquet, schema_of
+from emodels_pipeline.store.formats import open_parquet, schema_of
+from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.terminal import counted, json_line
 
 _ITEM_COLUMNS: dict[str, pa.DataType] = {

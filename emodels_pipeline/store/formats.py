@@ -1,47 +1,17 @@
-"""The store's two kinds of file: small JSON notes, and Parquet written a row at a time. Both carry a version."""
+"""The store's Parquet files, which are written a row at a time and carry a version."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict
 
-from emodels_pipeline.atomic import write_text
 from emodels_pipeline.errors import EmodelsError
-
-FORMAT_VERSION = 1
+from emodels_pipeline.store.manifests import FORMAT_VERSION, check_version
 
 _VERSION_KEY = b"emodels_format"
 _GROUP_ROWS = 4096
-
-
-def check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
-    if version > newest:
-        raise EmodelsError(
-            f"{path} is in store format {version}, and this release reads up to {newest}. Upgrade emodels-pipeline."
-        )
-
-
-class Manifest(BaseModel):
-    """A small JSON file that describes something in the store."""
-
-    model_config = ConfigDict(frozen=True)
-    FORMAT: ClassVar[int] = FORMAT_VERSION
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        try:
-            data = json.loads(path.read_bytes())
-            check_version(path, data["format"], cls.FORMAT)
-            return cls.model_validate(data)
-        except (ValueError, LookupError, TypeError) as error:
-            raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
-
-    def write(self, path: Path) -> None:
-        write_text(path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")
 
 
 def schema_of(columns: Mapping[str, pa.DataType]) -> pa.Schema:

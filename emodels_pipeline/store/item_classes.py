@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.labelling.labeller import DictShape
 from emodels_pipeline.labelling.shapes import ALIKE, likeness
-from emodels_pipeline.store.formats import Manifest
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import Manifest
 
 DEFAULT_CLASS = "Item"
 

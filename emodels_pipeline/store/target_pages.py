@@ -23,8 +23,8 @@ from emodels_pipeline.document.page import Page
 from emodels_pipeline.document.result import Result
 from emodels_pipeline.errors import EmodelsError, disk_fault
 from emodels_pipeline.store.extracted import current_items, target_folder
-from emodels_pipeline.store.formats import check_version
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import check_version
 from emodels_pipeline.store.page_files import page_files, read_page_file
 from emodels_pipeline.store.visit import Visit
 

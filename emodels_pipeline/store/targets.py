@@ -9,7 +9,7 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.store.extracted import reading_folders, target_folder
-from emodels_pipeline.store.formats import Manifest
+from emodels_pipeline.store.manifests import Manifest
 
 _FILE = "target.json"
 

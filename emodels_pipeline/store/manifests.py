@@ -1,0 +1,38 @@
+"""The store's small JSON files, and the version that each of its files carries. This imports no pyarrow."""
+
+import json
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from emodels_pipeline.atomic import write_text
+from emodels_pipeline.errors import EmodelsError
+
+FORMAT_VERSION = 1
+
+
+def check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
+        raise EmodelsError(
+            f"{path} is in store format {version}, and this release reads up to {newest}. Upgrade emodels-pipeline."
+        )
+
+
+class Manifest(BaseModel):
+    """A small JSON file that describes something in the store."""
+
+    model_config = ConfigDict(frozen=True)
+    FORMAT: ClassVar[int] = FORMAT_VERSION
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads(path.read_bytes())
+            check_version(path, data["format"], cls.FORMAT)
+            return cls.model_validate(data)
+        except (ValueError, LookupError, TypeError) as error:
+            raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
+
+    def write(self, path: Path) -> None:
+        write_text(path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")
