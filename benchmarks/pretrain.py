@@ -47,7 +47,7 @@ def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None
             examples[name_as_words(name)] += [Example(e.table, {name_as_words(name): e.truths[name]}) for e in shown]
     tokens = load_tokens(DEFAULT_ENCODER)
     fields = {name: StoredField(types[name], learn_profile(name, shown, tokens)) for name, shown in examples.items()}
-    fields["date"] = replace(fields["date"], type=Field("date", normalised=True))
+    fields["date"] = replace(fields["date"], field=Field("date", normalised=True))
     StoredModel(pretrain(kept), fields, with_revision(DEFAULT_ENCODER)).save(folder / "fields")
 
 

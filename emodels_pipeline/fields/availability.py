@@ -27,6 +27,7 @@ _STATED = {
 AVAILABILITY_KEYS = ("inStock", "in_stock", "isInStock", "available", "isAvailable", "availableForSale", "availability")
 _BUY_HINT = re.compile(r"\badd ?(?:to)? ?(?:cart|basket|bag|product)\b|\bbuy (?:now|button|btn)\b")
 _STOCK_HINT = re.compile(r"stock|availab|inventory")
+_SOLD_OUT_HINT = re.compile(r"sold ?out|out ?of ?stock|out stock")
 _CHOICE_HINT = re.compile(
     r"\b(?:swatch\w*|sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq)\b"
 )
@@ -106,7 +107,8 @@ def _text_claims(layout: Layout) -> Iterator[Claim]:
             element = layout.element_at(start)
             names = layout.hints_around(element, 3)
             is_choice = _CHOICE_HINT.search(names) or any(e.tag == "label" for e in layout.surroundings(element, 3))
-            if layout.is_main(element) and not is_choice and not _is_a_feature(layout, line, said, names):
+            is_other = is_choice or _is_a_feature(layout, line, said, names) or _is_a_spare_badge(layout, element)
+            if layout.is_main(element) and not is_other:
                 trust = min(1, 0.35 + closeness)
                 cues = {_cue(said.state): trust, "named_stock": trust * bool(_STOCK_HINT.search(names))}
                 yield Claim(said.witness, Mention(said.state, (start, start + len(said.match[0]))), cues)
@@ -119,6 +121,15 @@ def _is_a_feature(layout: Layout, line: Line, said: _Statement, names: str) -> b
         return False
     caption = layout.lower[max(line.start - _LONGEST_STATUS, 0) : line.start].rstrip().rpartition("\n")[2]
     return bool(re.search(r"\w", words("about_the_product").sub("", caption)))
+
+
+def _is_a_spare_badge(layout: Layout, element: HtmlElement) -> bool:
+    """A template prints all its badges, and a class on the element around them says which one is seen."""
+    parent = element.getparent()
+    if parent is None or "badge" not in hints(element) or not _SOLD_OUT_HINT.search(hints(element)):
+        return False
+    has_others = any("badge" in hints(other) for other in islice(parent, 5) if other is not element)
+    return has_others and not _SOLD_OUT_HINT.search(layout.hints_around(parent, 3))
 
 
 def _input_claims(layout: Layout) -> Iterator[Claim]:

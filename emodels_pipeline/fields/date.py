@@ -49,10 +49,15 @@ def _claims(layout: Layout) -> Iterator[Claim]:
     }
     days = {witness: [_first_day(layout, mentions) for mentions in pair] for witness, pair in witnesses.items()}
     first_days = [published.value for published, _ in days.values() if published]
-    for witness, (published, updated) in days.items():
+    later = {
+        witness: updated
+        for witness, (_, updated) in days.items()
+        if updated and first_days and updated.value > max(first_days)
+    }
+    for witness, (published, _) in days.items():
         if published:
-            yield Claim(witness, published, {"published": 1})
-        if updated and first_days and updated.value > max(first_days):
+            yield Claim(witness, published, {"published": 1, "before_shown_update": "text" in later})
+        if updated := later.get(witness):
             yield Claim(witness, updated, {"updated_later": 1})
 
 
@@ -60,7 +65,8 @@ PUBLISHED = Role(
     "published",
     r"date|(?:date )?(?:published|posted)(?: at| on| date)?|(?:pub|publish|publication|post) ?date",
     _claims,
-    {"bias": 0, "markup.published": 1, "text.published": 4.5, "markup.updated_later": -1, "text.updated_later": -5},
+    {"bias": 0, "markup.published": 1, "text.published": 2, "markup.updated_later": -1, "text.updated_later": -9}
+    | {"markup.before_shown_update": 4, "text.before_shown_update": 4},
     ranker=1,
 )
 TYPE = FieldType("date", _parse, roles=(PUBLISHED,))

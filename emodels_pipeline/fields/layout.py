@@ -36,6 +36,7 @@ _ASIDE = re.compile(
 _NOT_A_PAGE = re.compile(r"#|javascript:|mailto:|tel:|$|.*\.(?:jpe?g|png|webp|gif|pdf)\b", re.IGNORECASE)
 _TITLE_HINT = re.compile(r"\b(?:title|name|headline)\b")
 _TITLE_TAGS: dict[object, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
+_EXACT_TITLE = 0.2
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
@@ -138,6 +139,8 @@ class Layout:
         stated = (*self.subject(ANY_ITEM).texts("name", "headline", "title"), *self.page_titles)
         known = [mention.value for mention in stated[:6]]
         named = set(self.named(_TITLE_HINT))
+        if not self._has_h1:
+            named.update(node.element for node in self.document.nodes if node.text in known)
         candidates = (element for element in self._hints if element.tag in _TITLE_TAGS or element in named)
         scored = []
         for element in islice(candidates, _MOST_TITLES):
@@ -152,11 +155,15 @@ class Layout:
         copies = [e for score, text, e in scored if text == best[1] and e is not best[2] and score > best[0] - 1.3]
         return [best[2], *copies[:3]]
 
+    @cached_property
+    def _has_h1(self) -> bool:
+        return any(map(self.document.nodes_in, self.document.tree.iter("h1")))
+
     def _title_score(self, element: HtmlElement, text: str, known: list[str]) -> float:
         is_logo = self.is_site_name(text, 0.85) or any(link.get("href") == "/" for link in element.iterdescendants("a"))
         resemblance = -2 if is_logo else 3 * max((likeness(text, title) for title in known), default=0)
-        is_link = next(element.iterancestors("a", "nav"), None) is not None
-        return resemblance + _TITLE_TAGS.get(element.tag, 0) - is_link
+        is_link = element.tag == "a" or next(element.iterancestors("a", "nav"), None) is not None
+        return resemblance + _TITLE_TAGS.get(element.tag, 0) + _EXACT_TITLE * (text in known and not self._has_h1) - is_link
 
     def is_site_name(self, text: str, degree: float) -> bool:
         names = (self.document.page.site.partition(".")[0], *(m.value for m in self.markup.meta("og:site_name")[:1]))
@@ -285,4 +292,10 @@ class Layout:
 
     def _is_value(self, caption: Line, line: Line, has_colon: bool) -> bool:
         in_table = any(e.tag in ("dt", "th", "td") for e in self.surroundings(self.element_at(caption.start), 3))
-        return (has_colon or in_table) and not line.text.endswith(":") and self.is_main(self.element_at(line.start))
+        is_pair = has_colon or in_table or self._are_one_row(caption, line)
+        return is_pair and not line.text.endswith(":") and self.is_main(self.element_at(line.start))
+
+    def _are_one_row(self, caption: Line, line: Line) -> bool:
+        """Tell whether an element holds these two lines and no more, as a row of a table that is built of `<div>`s."""
+        places = map(self.slice_of, self.surroundings(self.element_at(caption.start), 3))
+        return (caption.start, line.end) in places

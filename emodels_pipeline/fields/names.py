@@ -20,6 +20,7 @@ _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
 _LEGAL_FORM = re.compile(
     r"(?i)[®™]|,? (?:inc|llc|ltd|gmbh|official(?: \w+)?|online(?: store| shop)?|store|us|usa|uk)\.?$"
 )
+_CLOSE_FIT = 0.7
 _LONGEST_BRAND = 60
 _LONGEST_VALUE = 120
 
@@ -34,18 +35,28 @@ def captioned_near_title(layout: Layout, caption: str) -> Iterator[Mention]:
 
 def _title_claims(layout: Layout) -> Iterator[Claim]:
     stated = list(islice(layout.subject(ANY_ITEM).texts("name", "headline", "title"), 1))
+    is_doubtful = False
     if (heading := layout.heading) and heading.place:
         is_h1 = next(layout.element_at(heading.place[0]).iterancestors("h1"), layout.element_at(heading.place[0])).tag
         fit = max((likeness(heading.value, title.value) for title in (*stated, *layout.page_titles)), default=0.5)
         yield Claim("text", heading, {"heading": 1, "h1": is_h1 == "h1", "like_page_title": fit})
+        is_doubtful = is_h1 != "h1" and fit < _CLOSE_FIT
     elif not stated:
         stated = list(islice(in_scripts(layout).texts("name", "title", "productName"), 1))
     for name in stated:
         is_shown = lower(name.value) in layout.lower
         yield Claim("markup", name, {"stated": 1, "no_heading": not heading, "shown": is_shown})
-    if not (heading or stated):
-        titles = (title for title in layout.page_titles if not layout.is_site_name(title.value, 0.85))
-        yield from (Claim("page_title", title, {"alone": 1}) for title in islice(titles, 1))
+    if not stated and (is_doubtful or not heading):
+        titles = (_without_site(layout, t) for t in layout.page_titles if not layout.is_site_name(t.value, 0.85))
+        for title in islice(titles, 1):
+            is_named_apart = is_doubtful and title.path != "//title" and not _TITLE_SEPARATOR.search(title.value)
+            yield Claim("page_title", title, {"alone": not heading, "over_doubtful_heading": is_named_apart})
+
+
+def _without_site(layout: Layout, title: Mention) -> Mention:
+    cuts = (cut for cut in _TITLE_SEPARATOR.finditer(title.value) if cut.start())
+    cut = next((cut for cut in cuts if layout.is_site_name(title.value[cut.end() :], 0.6)), None)
+    return title.meaning(title.value[: cut.start()].strip()) if cut else title
 
 
 def _site_names(layout: Layout) -> Iterator[Mention]:
@@ -89,7 +100,8 @@ def _brand_claims(layout: Layout) -> Iterator[Claim]:
     for witness, mentions in witnesses.items():
         names = (m for m in mentions if 1 < len(m.value) <= _LONGEST_BRAND and not _NO_VALUE.search(m.value))
         for name in islice(names, 1):
-            yield Claim(witness, name, {"stated": 1, "in_title": fold(name.value) in fold(layout.title)})
+            cues = {"stated": 1, "in_title": fold(name.value) in fold(layout.title), "wordy": name.value.count(" ") > 3}
+            yield Claim(witness, name, cues)
     yield from _own_make_claims(layout)
 
 
@@ -126,7 +138,7 @@ TITLE = Role(
     r"(?:product |item |job )?(?:name|title)|headline",
     _title_claims,
     {"bias": -1, "text.heading": 1.5, "text.h1": 0.7, "text.like_page_title": 1.5, "page_title.alone": 1.2}
-    | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3},
+    | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3, "page_title.over_doubtful_heading": 2.7},
     ranker=0.8,
     may_be_trimmed=True,
 )
@@ -136,7 +148,11 @@ BRAND = Role(
     _brand_claims,
     {"bias": -1.5, "markup.stated": 4, "meta.stated": 2.5, "script.stated": 2.5, "caption.stated": 3.5}
     | {"element.stated": 1.6, "site.named": 0.3, "site.in_title": 2, "site.in_text": 1, "site.lists_brands": -2}
-    | {f"{witness}.in_title": 0.7 for witness in ("markup", "meta", "script", "caption", "element")},
+    | {
+        f"{witness}.{cue}": weight
+        for witness in ("markup", "meta", "script", "caption", "element")
+        for cue, weight in {"in_title": 0.7, "wordy": -1.8}.items()
+    },
     ranker=0.3,
 )
 EMPLOYER = Role(

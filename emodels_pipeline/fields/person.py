@@ -11,11 +11,13 @@ from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.metrics import words as words_in
 
 _BETWEEN_NAMES = re.compile(
-    r"\s*(?:[;,](?!\s*(?:Jr|Sr|Ph\.?D|M\.?D|Inc|II|III)\b)(?: and\b)?|[&、]| (?:and|und|et|y|e|и) )\s*"
+    r"\s*(?:[;,](?!\s*(?:Jr|Sr|Ph\.?D|M\.?D|Inc|II|III)\b)(?: and\b)?|[&、]| (?:and|und|et|y|e|и|og|och|en|ve) )\s*"
 )
-_JOINERS = frozenset({"and", "und", "et", "y", "e", "и"})
+_JOINERS = frozenset({"and", "und", "et", "y", "e", "и", "og", "och", "en", "ve"})
 _NO_NAME = re.compile(r"://|@|\d{3}")
 _AUTHOR_LINK = re.compile(r"(?i)/(?:authors?|auto(?:r|ren|res)|auteurs?|by|profiles?|people|staff|contributors?)/.")
+_AFTER_CAPTION = re.compile(r" ?[:：] ?| ")
+_NAME = re.compile(r"(?:[^\W\d_]|[ .'’-])+")
 _LONGEST = 200
 _MOST_AUTHORS = 12
 
@@ -43,13 +45,36 @@ def _linked_authors(layout: Layout) -> list[Mention]:
         if (_AUTHOR_LINK.search(link.get("href", "")) or "author" in link.get("rel", ""))
         and link not in layout.hidden
         and layout.document.nodes_in(link)
-        and -200 < layout.slice_of(link)[0] - layout.centre < 1000
+        and _is_near_title(layout, layout.slice_of(link)[0])
     ]
     run = links[:1]
     for link in links[1:]:
         if link.place and run[-1].place and link.place[0] - run[-1].place[1] <= 8:
             run.append(link)
     return _names(run)
+
+
+def _byline_authors(layout: Layout) -> list[Mention]:
+    """Return the names in the first line near the title that has nothing else but a word such as "By"."""
+    for line in (line for line in layout.lines if _is_near_title(layout, line.start)):
+        caption = words("byline").match(line.text)
+        gap = caption and _AFTER_CAPTION.match(layout.document.text, line.start + caption.end(), line.end)
+        if gap and line.end - line.start <= _LONGEST:
+            byline = layout.shown(gap.end(), line.end)
+            names = split_names(byline.value)
+            if names and all(map(_is_full_name, names)):
+                starts = [gap.end() + byline.value.index(name) for name in names]
+                return _names(layout.shown(start, start + len(name)) for start, name in zip(starts, names, strict=True))
+    return []
+
+
+def _is_full_name(text: str) -> bool:
+    parts = text.split()
+    return 2 <= len(parts) <= 3 and parts[0][0].isupper() and parts[-1][0].isupper() and bool(_NAME.fullmatch(text))
+
+
+def _is_near_title(layout: Layout, offset: int) -> bool:
+    return -200 < offset - layout.centre < 1000
 
 
 def _joined(layout: Layout, names: list[Mention]) -> Mention:
@@ -67,6 +92,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
         "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
         "meta": _names(layout.markup.meta("author") or layout.markup.meta("article:author", "citation_author")),
         "links": _linked_authors(layout),
+        "byline": _byline_authors(layout),
     }
     for witness, names in witnesses.items():
         if names:
@@ -84,9 +110,10 @@ AUTHOR = Role(
     {"bias": 0}
     | {
         f"{witness}.{cue}": weight
-        for witness in ("markup", "meta", "links")
-        for cue, weight in {"stated": 0.7, "several": 3, "site_name": -0.7, "one_of_several": -2}.items()
-    },
+        for witness in ("markup", "meta", "links", "byline")
+        for cue, weight in {"stated": 0.7, "several": 3, "site_name": -0.7, "one_of_several": -3}.items()
+    }
+    | {"markup.stated": 1.5, "byline.stated": 2},
     lambda names: frozenset(words_in(names)) - _JOINERS,
     ranker=1,
 )

@@ -52,11 +52,13 @@ def _product_roles(_folder: str) -> dict[str | None, StoredField]:
 
 
 def _by_name(name: str, field: Field, example: StoredField | None) -> Field:
-    """Type a field that was given no type as its shipped examples are, or as a link if it is named like one."""
+    """Type a field that was given no type as its shipped examples are, or as a link or a date if it is named so."""
     if field.normalised or field.pattern:
         return field
     if example:
         known = example.field
         return replace(field, kind=known.kind, normalised=known.normalised, is_list=field.is_list or known.is_list)
-    is_link = not _LINK_WORDS.isdisjoint(name_as_words(name).split()[-1:])
-    return replace(field, kind="url", normalised=True) if is_link else field
+    words = name_as_words(name).split()
+    if not _LINK_WORDS.isdisjoint(words[-1:]):
+        return replace(field, kind="url", normalised=True)
+    return replace(field, kind="date") if "date" in words else field

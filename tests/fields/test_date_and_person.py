@@ -21,6 +21,7 @@ def test_the_sites_country_settles_a_date(domain, day):
     "byline",
     [
         "<p>Updated 9 May 2025 · First published 4 March 2025</p>",
+        "<p>Last updated May 9, 2025 · Originally published March 4, 2025 · By Ada Byrne</p>",
         "<p>Aktualisiert am 09.05.2025</p><p>Veröffentlicht am 04.03.2025</p>",
     ],
 )
@@ -33,6 +34,8 @@ def test_the_date_is_that_of_publication(byline):
     ("byline", "head"),
     [
         ('<p><a href="/author/a">Ada Byrne</a> <a href="/author/t">Tom Okafor</a></p>', ""),
+        ("<p>von Ada Byrne , Tom Okafor</p>", json_ld("NewsArticle", author="Ada Byrne")),
+        ("<p>Av: Ada Byrne og Tom Okafor</p>", ""),
         ("", '<meta name="author" content="Ada Byrne"><meta name="author" content="Tom Okafor">'),
         ("", json_ld("NewsArticle", author=[{"name": "Ada Byrne"}, {"name": "Tom Okafor"}])),
     ],

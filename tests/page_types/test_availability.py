@@ -115,3 +115,9 @@ def test_a_live_button_outweighs_markup_that_says_out_of_stock():
     assert offer(PRICE + BUY, marked("OutOfStock"))["availability"] == "InStock"
     assert offer(PRICE + '<button id="addToCart">Ychwanegu</button>', marked("OutOfStock"))["availability"] == "InStock"
     assert offer(PRICE + BUY + "<p>Sold out</p>", marked("OutOfStock"))["availability"] == "OutOfStock"
+
+
+@pytest.mark.parametrize(("state", "expected"), [("", None), ("price--sold-out", "OutOfStock")])
+def test_of_a_templates_badges_only_the_one_that_is_seen_counts(state, expected):
+    badges = '<span class="badge badge-sale">Sale</span> <span class="badge badge-sold-out">Sold out</span>'
+    assert offer(f'<div class="price {state}">{PRICE}{badges}</div>').get("availability") == expected

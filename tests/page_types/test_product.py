@@ -162,3 +162,19 @@ def test_the_demos_shops(shop):
         item = extract_page(Document(labelled.page), "product").item
         found = {"name": item["name"], "price": item["offers"][0]["price"]}
         assert found == {name: labelled.labels[name] for name in found}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<title>Oak desk lamp</title><div>Oak desk lamp</div><h2>Buy Oak desk lamp</h2>",
+        '<meta property="og:title" content="Oak desk lamp"><title>Lamps | Shop</title><h2>Why an oak lamp?</h2>',
+        "<title>Oak desk lamp | Shop</title>",
+    ],
+)
+def test_the_name_on_a_page_with_no_top_heading(page):
+    assert read(f'{page}<p class="price">$24.90</p>', "product").item["name"] == "Oak desk lamp"
+
+
+def test_a_caption_and_its_value_may_be_a_row_of_divs():
+    assert product("<div><div>Manufacturer</div><div>Arco</div></div><p>$24.90</p>")["brand"] == "Arco"
