@@ -50,7 +50,6 @@ _PRIOR = {
     "notice.named_stock": 0.8,
     "button.live": 4.3,
     "button.far_or_hidden": 1.5,
-    # A button is also disabled until a size is chosen.
     "button.disabled": 0.3,
 }
 
@@ -187,10 +186,12 @@ def _claims(layout: Layout) -> Iterator[Claim]:
         "markup": stated_availability([*in_markup(layout).offer_texts("availability")] or tagged),
         "script": stated_availability(in_scripts(layout).offer_texts(*AVAILABILITY_KEYS)),
     }
-    yield from (Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state)
-    yield from _text_claims(layout)
-    yield from _input_claims(layout)
-    yield from _button_claims(layout)
+    said = [Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state]
+    said += [*_text_claims(layout), *_input_claims(layout)]
+    yield from said
+    # A button is also disabled until a size is chosen, so it only bears out another witness.
+    states = {IN_STOCK, *(claim.mention.value for claim in said)}
+    yield from (claim for claim in _button_claims(layout) if claim.mention.value in states)
 
 
 def _parse(text: str, url: str, locale: str) -> str | None:
