@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from emodels_pipeline.assets.instance import claim_run, dagster_home
-from emodels_pipeline.assets.queues import Queue
+from emodels_pipeline.broker import Queue, connect
 from emodels_pipeline.config.settings import ClusterSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models.mlflow_files import has_server
@@ -16,17 +16,11 @@ from emodels_pipeline.models.mlflow_files import has_server
 try:
     from dagster_celery.executor import CeleryExecutor
     from dagster_postgres import PostgresRunStorage
-    from redis import Redis, RedisError
+    from redis import RedisError
 except ImportError as error:
     raise EmodelsError(
         "[cluster] needs more packages. Install this one with its extra: pip install '.[cluster]'"
     ) from error
-
-_CONNECT_SECONDS = 10
-
-
-def broker(cluster: ClusterSettings) -> Redis:
-    return Redis.from_url(cluster.broker, socket_connect_timeout=_CONNECT_SECONDS, socket_timeout=_CONNECT_SECONDS)
 
 
 def check_services(cluster: ClusterSettings, instance: dg.DagsterInstance) -> None:
@@ -39,7 +33,7 @@ def check_services(cluster: ClusterSettings, instance: dg.DagsterInstance) -> No
     if not has_server():
         raise UsageError("[cluster] needs an MLflow server. Set MLFLOW_TRACKING_URI to its address on every machine.")
     try:
-        with broker(cluster) as redis:
+        with connect(cluster) as redis:
             redis.ping()
     except RedisError as error:
         raise EmodelsError(f"The broker failed: {error} Check that Redis runs, and `broker` in [cluster].") from error

@@ -10,9 +10,9 @@ from emodels_pipeline.assets.corrections import corrections
 from emodels_pipeline.assets.instance import CHANGE_TAG
 from emodels_pipeline.assets.links import mlflow_link, report_link
 from emodels_pipeline.assets.partitions import DATASETS
-from emodels_pipeline.assets.queues import ON_TRAINING_QUEUE
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.sources import extraction_records
+from emodels_pipeline.broker import Queue
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.challenger import is_trained, train_challenger
@@ -22,6 +22,8 @@ from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.datasets import DatasetVersion, build_dataset
 
 PROMOTE_JOB = "promote"
+
+_ON_TRAINING_QUEUE = {"dagster-celery/queue": Queue.TRAINING.value}
 
 _RECENT = 20
 
@@ -72,7 +74,7 @@ def dataset(context: dg.AssetExecutionContext, project: Project) -> dg.Materiali
     partitions_def=DATASETS,
     kinds={"pytorch", "mlflow"},
     output_required=False,
-    op_tags=ON_TRAINING_QUEUE,
+    op_tags=_ON_TRAINING_QUEUE,
 )
 def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -> Iterator[dg.MaterializeResult]:
     """A ranker and a fine-tuned reader, trained on a dataset version and registered in MLflow."""
@@ -98,7 +100,7 @@ def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -
     )
 
 
-@dg.asset(deps=[model], partitions_def=DATASETS, kinds={"mlflow"}, op_tags=ON_TRAINING_QUEUE)
+@dg.asset(deps=[model], partitions_def=DATASETS, kinds={"mlflow"}, op_tags=_ON_TRAINING_QUEUE)
 def evaluation_report(context: dg.AssetExecutionContext, mlflow: MLflow) -> dg.MaterializeResult:
     """One HTML page: a model's scores on the test sites, its worst mistakes, and how it compares with the champion."""
     from emodels_pipeline.evaluation.promotion import assess

@@ -45,7 +45,10 @@ def command(
     precision: Annotated[
         float | None, typer.Option(metavar="P", help="Give only values that are this often right, such as 0.95.")
     ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes to use. By default, one for each core.")] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, help="Processes to use. By default, one for each core, or the cluster's workers."),
+    ] = None,
 ) -> None:
     """Extract an item or a list from each page, with one of --model, --wrapper, --page-type, --fields and --schema."""
     from emodels_pipeline.extraction.command import extract

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from emodels_pipeline.assets.queues import Queue
+from emodels_pipeline.broker import Queue
 
 
 def command(

@@ -1,7 +1,8 @@
 """Reading a target's pages a few at a time, and telling which of them show the same item."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from itertools import groupby
@@ -25,6 +26,8 @@ from emodels_pipeline.store.visit import Visit
 
 BATCH_PAGES = 64
 
+_PAGES_PER_WAITING_BATCH = 4 * BATCH_PAGES
+_MOST_WAITING_BATCHES = 8
 # Where a long text begins and ends is the reader's choice, so it is no sign that two items differ.
 _LONGEST_COMPARED = 300
 
@@ -83,30 +86,41 @@ class SiteReader:
 
     def read(self, pages: Sequence[Fetched]) -> None:
         """Give each page its result, unless its visit has one from this version already."""
+        self.start(pages)()
+
+    def start(self, pages: Sequence[Fetched]) -> Callable[[], None]:
+        """Begin to `read`, and return the function that completes it. No page is parsed here until then."""
         unread = []
         for page in pages:
-            try:
-                page.document.tree  # noqa: B018 (it raises if the page cannot be parsed)
-            except PageError as error:
-                page.error = str(error)
-                continue
             if not self.patterns.wants_item(page.visit.final_url):
                 page.visit.reader, page.visit.result = "", None
             elif page.visit.reader == self.version and not self.reads_all:
                 page.line = json.loads(page.visit.result or "{}")
             else:
                 unread.append(page)
+        started = []
         for _, alike in groupby(sorted(unread, key=_site), _site):
             batch = list(alike)
             # Only a page that had an item can show that a wrapper has lost it.
             expected = {page.document.url for page in batch if page.old and page.old.result}
-            readings = self.run.read_batch([page.document for page in batch], expected)
-            for page, reading in zip(batch, readings, strict=True):
-                page.error = reading.result.error
-                page.line = reading.result.as_json() if self._shows_item(page.document, reading) else {}
-                page.visit.result = json.dumps(page.line) if page.line else None
-                page.visit.reader, page.visit.read_by = self.version, reading.by
-                page.visit.is_by_wrapper = reading.by_wrapper_alone
+            started.append((batch, self.run.start_batch([page.document for page in batch], expected)))
+
+        def finish() -> None:
+            for page in pages:
+                page.error = _parse_error(page.document)
+            for batch, wait in started:
+                for page, reading in zip(batch, wait(), strict=True):
+                    if not page.error:
+                        self._note(page, reading)
+
+        return finish
+
+    def _note(self, page: Fetched, reading: Reading) -> None:
+        page.error = reading.result.error
+        page.line = reading.result.as_json() if self._shows_item(page.document, reading) else {}
+        page.visit.result = json.dumps(page.line) if page.line else None
+        page.visit.reader, page.visit.read_by = self.version, reading.by
+        page.visit.is_by_wrapper = reading.by_wrapper_alone
 
     def _shows_item(self, document: Document, reading: Reading) -> bool:
         if self.extractor.page_type is None or self.rows.field:
@@ -133,12 +147,51 @@ class SiteReader:
         return self.run.save_wrappers() if self.run.can_save else []
 
 
+class ReadingQueue:
+    """Batches that are being read, in order. Several at once give a cluster's workers something to do.
+
+    A crawl learns late from the pages that wait here, so they are kept few beside those that are done. That is the
+    same on one machine, and so is the crawl.
+    """
+
+    def __init__(self, reader: SiteReader) -> None:
+        self._reader = reader
+        self._batches: deque[tuple[list[Fetched], Callable[[], None]]] = deque()
+        self._done = 0
+
+    def __len__(self) -> int:
+        """Count the pages."""
+        return sum(len(pages) for pages, _ in self._batches)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._batches) > min(self._done // _PAGES_PER_WAITING_BATCH, _MOST_WAITING_BATCHES)
+
+    def add(self, pages: list[Fetched]) -> None:
+        self._batches.append((pages, self._reader.start(pages)))
+
+    def pop(self) -> list[Fetched]:
+        """Return the first batch, once it is read."""
+        pages, finish = self._batches.popleft()
+        finish()
+        self._done += len(pages)
+        return pages
+
+
 def canonical_on_host(page: Fetched, sessions: frozenset[str] = frozenset()) -> str | None:
     """Return the page's canonical URL, unless that is on another host, as a syndicated story's is."""
     url = page.visit.final_url
     canonical = canonical_link(page.document, sessions)
     canonical = canonical and on_host(canonical, address_of(url).origin)
     return url if canonical == url else canonical
+
+
+def _parse_error(document: Document) -> str | None:
+    try:
+        document.tree  # noqa: B018 (it raises if the page cannot be parsed)
+    except PageError as error:
+        return str(error)
+    return None
 
 
 def _site(page: Fetched) -> str:

@@ -1,6 +1,7 @@
 """One crawl of a target. It works in rounds: while one round of pages is read, the next is being downloaded."""
 
 import json
+import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +10,7 @@ from emodels_pipeline.crawling.auto_render import rendered_where_better
 from emodels_pipeline.crawling.blanks import Blank, explain_blank
 from emodels_pipeline.crawling.courses import Course, Walk, watched_urls
 from emodels_pipeline.crawling.findings import Findings
-from emodels_pipeline.crawling.reading import BATCH_PAGES, Fetched, SiteReader, batches, canonical_on_host
+from emodels_pipeline.crawling.reading import BATCH_PAGES, Fetched, ReadingQueue, SiteReader, batches, canonical_on_host
 from emodels_pipeline.crawling.rows import DistinctRows, same_state
 from emodels_pipeline.crawling.sitemaps import Sitemaps
 from emodels_pipeline.crawling.visits import SAYS_GONE, Order, Visitor
@@ -90,14 +91,15 @@ class SiteCrawl:
         )
         self._course = Walk(self._frontier, scope, sitemaps, self.visitor, self._store, self.findings)
         self._frontier.start(first.visit.url)
-        yield from self._read([first])
+        self._reader.read([first])
+        yield from self._take_in([first])
         if not self.findings.pages:
             raise EmodelsError(f"{url} cannot be read: {next(iter(self.findings.failures), SAYS_GONE)}.")
 
     @property
     def _room(self) -> int:
         limit = self._target.page_limit
-        return BATCH_PAGES * _ROUNDS_AT_ONCE if limit is None else limit - self.findings.pages
+        return sys.maxsize if limit is None else limit - self.findings.pages
 
     @property
     def _is_cut_short(self) -> bool:
@@ -105,15 +107,22 @@ class SiteCrawl:
 
     def _rounds(self) -> Iterator[str]:
         rounds: deque[list[Order]] = deque()
+        reading = ReadingQueue(self._reader)
         while not self._is_cut_short:
-            room = min(BATCH_PAGES, self._room - sum(map(len, rounds)))
+            room = min(BATCH_PAGES, self._room - sum(map(len, rounds)) - len(reading))
             if len(rounds) < _ROUNDS_AT_ONCE and room > 0 and (leads := self._course.take(room)):
                 rounds.append([self.visitor.order(lead.url, lead.lastmod) for lead in leads])
             elif rounds:
                 for batch in batches(self._arrivals(rounds.popleft())):
-                    yield from self._read(batch)
+                    reading.add(batch)
+                    if reading.is_full:
+                        yield from self._take_in(reading.pop())
+            elif reading:
+                yield from self._take_in(reading.pop())
             else:
                 return
+        while reading:
+            yield from self._take_in(reading.pop())
 
     def _arrivals(self, orders: Sequence[Order]) -> Iterator[Fetched]:
         for order in orders:
@@ -123,9 +132,8 @@ class SiteCrawl:
             else:
                 yield page
 
-    def _read(self, pages: list[Fetched]) -> Iterator[str]:
+    def _take_in(self, pages: list[Fetched]) -> Iterator[str]:
         self.findings.unchanged += sum(page.is_unchanged for page in pages)
-        self._reader.read(pages)
         for page in rendered_where_better(pages, self.visitor, self._reader):
             if page.error:
                 self._note_fault(

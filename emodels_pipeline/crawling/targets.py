@@ -12,11 +12,12 @@ from typing import Any
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.items import TableUpdate
-from emodels_pipeline.crawling.reading import Fetched, SiteReader, batches, canonical_on_host
+from emodels_pipeline.crawling.reading import Fetched, ReadingQueue, SiteReader, batches, canonical_on_host
 from emodels_pipeline.crawling.site import SiteCrawl
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
 from emodels_pipeline.sites.identity import ItemIndex
@@ -46,7 +47,7 @@ _NO_CHANGES = {"added": 0, "changed": 0, "removed": 0, "requests": 0, "warnings"
 
 def read_target(name: str, settings: Settings, *, repair: bool = False) -> Extraction:
     """Store the items of a new crawl or, for a repair, of the stored pages, and keep the wrappers that were learned."""
-    with _opened(name, settings) as (target, reader, store):
+    with _opened(name, settings) as (target, reader, store), reader.run.using(_workers(settings, reader)):
         last = last_extraction(name)
         reader.reads_all = bool(last and last.needs_repair)
         if repair and last and next(store.visits(), None):
@@ -111,6 +112,14 @@ def _opened(
             reader.rows.write(current_items(name), as_path(target.output), target.columns)
 
 
+def _workers(settings: Settings, reader: SiteReader) -> Workers:
+    if not settings.cluster:
+        return 1
+    from emodels_pipeline.extraction.sharing import Cluster
+
+    return Cluster(settings.cluster, reader.options)
+
+
 def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteReader, store: PageStore) -> Extraction:
     selection = _selection(target, reader)
     crawls = [extraction for extraction in extractions(name) if extraction.is_crawl]
@@ -162,10 +171,15 @@ def _sample(name: str, target: TargetSettings, settings: Settings, reader: SiteR
 
 def _stored_readings(reader: SiteReader, store: PageStore) -> Iterator[Fetched]:
     pages = (Fetched(replace(visit, reader=""), Document(store.page(visit)), visit) for visit in store.visits())
+    reading = ReadingQueue(reader)
     for batch in batches(pages):
-        reader.read(batch)
-        yield from batch
-        store.flush()
+        reading.add(batch)
+        if reading.is_full:
+            yield from reading.pop()
+            store.flush()
+    while reading:
+        yield from reading.pop()
+    store.flush()
 
 
 def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extraction) -> Extraction:

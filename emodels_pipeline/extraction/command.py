@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from emodels_pipeline.config.fetch import RenderMode
-from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.config.settings import ClusterSettings, load_settings
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.run import Run
+from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.extraction.writers import check_output, is_table, write_results
 from emodels_pipeline.processes import core_count
 from emodels_pipeline.sources import read_pages
@@ -39,16 +41,15 @@ def extract(
     if save_wrappers and (options.wrapper is not None or not wrappers):
         raise UsageError("--save-wrappers cannot go with --no-wrappers or --wrapper.")
     picked = picked_columns(columns, output)
-    pages = read_pages(
-        inputs, load_settings().fetch, render=render, shows_item=lambda page: extractor.read(page).is_item
-    )
+    settings = load_settings()
+    pages = read_pages(inputs, settings.fetch, render=render, shows_item=lambda page: extractor.read(page).is_item)
     if output:
         _check_apart(output, inputs)
     # The workers are the only parallelism: sums come out the same in one thread, and threads do not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     extractor = options.build(wrappers=wrappers, precision=precision)
     table = extractor.table(flat=flat or options.records, columns=picked)
-    run = extractor.run(pages, workers=workers or core_count())
+    run = extractor.run(pages, workers=workers or _all_workers(settings.cluster, options, wrappers, precision))
     tally = _Tally(extractor.is_list, notes_shells=render == "never")
     write_results(tally.counting(run), output, table)
     for line in [tally.summary(), *map(str, run.drifts)]:
@@ -68,6 +69,17 @@ def picked_columns(columns: str | None, output: Path | None) -> list[str]:
     if not (names := [name.strip() for name in columns.split(",") if name.strip()]):
         raise UsageError("Name at least one column, as in --columns url,name,price.")
     return names
+
+
+def _all_workers(
+    cluster: ClusterSettings | None, options: ExtractorOptions, wrappers: bool, precision: float | None
+) -> Workers:
+    """Return the cluster's workers, or else this machine's cores. A light install has no way to a cluster."""
+    if not (cluster and find_spec("celery")):
+        return core_count()
+    from emodels_pipeline.extraction.sharing import Cluster
+
+    return Cluster(cluster, options, wrappers=wrappers, precision=precision)
 
 
 def _check_apart(output: Path, inputs: Sequence[str]) -> None:

@@ -15,6 +15,7 @@ from emodels_pipeline.extraction.readers import WrapperReader
 from emodels_pipeline.extraction.run import Run
 from emodels_pipeline.extraction.stored import WrapperStore, digest
 from emodels_pipeline.extraction.tables import Table, flat_table, list_field
+from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.sources import Failure
@@ -162,7 +163,7 @@ class Extractor:
         """Yield a result for each page, lazily and in order. The pages of a site vote, and teach it wrappers."""
         return (reading.result for reading in self.run(pages, workers=workers))
 
-    def run(self, pages: "Iterable[PageLike | Failure]", *, workers: int = 1) -> Run:
+    def run(self, pages: "Iterable[PageLike | Failure]", *, workers: Workers = 1) -> Run:
         """Like `extract_many`, but also tell what read each page and what has drifted, and offer to save wrappers."""
         if isinstance(pages, str | bytes):
             raise TypeError("Give several pages here, or one page to `extract`.")

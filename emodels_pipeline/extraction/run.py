@@ -1,28 +1,31 @@
 """One pass over a stream of pages: in order, in flat memory, and the same on any number of workers."""
 
 from collections import Counter, deque
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.extraction.batch import Batch, Outcome, Reader, Reading
+from emodels_pipeline.extraction.batch import Reader, Reading
 from emodels_pipeline.extraction.drift import Drift, DriftMonitor
 from emodels_pipeline.extraction.grouping import WINDOW_PAGES, Group, groups
 from emodels_pipeline.extraction.stored import WrapperStore
 from emodels_pipeline.extraction.template import Template
-from emodels_pipeline.extraction.workers import Submit, Task, pool
+from emodels_pipeline.extraction.workers import Task, Workers, batches_ahead, in_this_process, pool
 from emodels_pipeline.sources import Failure
-
-_JOBS_PER_WORKER = 4
 
 
 @dataclass
 class _Job:
-    group: Group
+    site: str
+    documents: Sequence[Document]
     position: int
+    expected: Container[str] | None
     task: Task | None = None
+    readings: list[Reading] | None = None
 
 
 class Run:
@@ -33,15 +36,16 @@ class Run:
     """
 
     def __init__(
-        self, reader: Reader, store: WrapperStore | None, pages: Iterable[Page | Failure], workers: int
+        self, reader: Reader, store: WrapperStore | None, pages: Iterable[Page | Failure], workers: Workers
     ) -> None:
-        if workers < 1:
+        if isinstance(workers, int) and workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         self._reader = reader
         self._store = store
         self._templates: dict[str, tuple[Template, ...]] = {}
         self._positions: Counter[str] = Counter()
         self._monitor = DriftMonitor()
+        self._submit = in_this_process(reader)
         self._jobs: deque[_Job] = deque()
         self._ready: dict[int, Reading] = {}
         self._next = 0
@@ -60,19 +64,30 @@ class Run:
     def can_save(self) -> bool:
         return self._store is not None
 
-    def read_batch(self, documents: Sequence[Document], expected: Container[str] | None = None) -> list[Reading]:
-        """Read some parsed pages of one site now, in this process, going on from what earlier ones have taught.
+    @contextmanager
+    def using(self, workers: Workers) -> Iterator[None]:
+        """Have these workers read the batches that are started in the block."""
+        before = self._submit
+        try:
+            with pool(self._reader, workers) as self._submit:
+                yield
+        finally:
+            self._submit = before
+
+    def start_batch(
+        self, documents: Sequence[Document], expected: Container[str] | None = None
+    ) -> Callable[[], list[Reading]]:
+        """Add some pages of one site to the run, and return a function that waits for their readings.
 
         Given the URLs that are `expected` to show an item, no other page that shows none counts towards drift.
         """
-        if not documents:
-            return []
         site = documents[0].page.site if self._reader.votes else ""
-        position = self._advance(site, len(documents))
-        outcome = self._reader.read(Batch(documents, self._templates.get(site, ()), position))
-        watched = [one for one in outcome.readings if expected is None or one.is_item or one.result.url in expected]
-        self._note(site, outcome._replace(readings=watched))
-        return outcome.readings
+        job = _Job(site, documents, self._advance(site, len(documents)), expected)
+        # A site's first batch nearly always changes its templates, so it is waited for.
+        if not (self._reader.learns and any(other.site == site and other.position == 0 for other in self._jobs)):
+            self._start(job)
+        self._jobs.append(job)
+        return partial(self._wait_for, job)
 
     def save_wrappers(self) -> list[Path]:
         """Store what was learned and noticed for each named site, and return the wrapper files that are new."""
@@ -86,22 +101,26 @@ class Run:
             for path in self._store.save(site, templates, [drift for drift in drifts if drift.site == site])
         ]
 
-    def _read(self, pages: Iterable[Page | Failure], workers: int) -> Iterator[Reading]:
-        ahead = 0 if workers == 1 else _JOBS_PER_WORKER * workers
-        with pool(self._reader, workers) as submit:
+    def _read(self, pages: Iterable[Page | Failure], workers: Workers) -> Iterator[Reading]:
+        started: deque[tuple[list[int], Callable[[], list[Reading]]]] = deque()
+
+        def finish_first() -> Iterator[Reading]:
+            indexes, wait = started.popleft()
+            self._ready.update(zip(indexes, wait(), strict=True))
+            return self._in_order()
+
+        with self.using(workers):
             for entry in groups(pages, self._reader.batch_pages, self._reader.votes):
                 if isinstance(entry, Group):
-                    self._add(entry, submit)
+                    started.append((entry.indexes, self.start_batch([Document(page) for page in entry.pages])))
                 else:
                     index, failure = entry
                     self._ready[index] = Reading(Result(failure.url, error=failure.message))
                 yield from self._in_order()
-                while self._jobs and (len(self._jobs) > ahead or len(self._ready) > WINDOW_PAGES):
-                    self._finish_first(submit)
-                    yield from self._in_order()
-            while self._jobs:
-                self._finish_first(submit)
-                yield from self._in_order()
+                while started and (len(started) > batches_ahead(workers) or len(self._ready) > WINDOW_PAGES):
+                    yield from finish_first()
+            while started:
+                yield from finish_first()
 
     def _in_order(self) -> Iterator[Reading]:
         while self._next in self._ready:
@@ -117,35 +136,27 @@ class Run:
                 self._templates[site] = stored
         return position
 
-    def _note(self, site: str, outcome: Outcome) -> bool:
-        """Take in what a batch has shown, and tell whether the site's templates have changed."""
-        for reading in outcome.readings:
-            self._monitor.see(site, reading)
-        self._held = outcome.held
-        if changed := outcome.templates != self._templates.get(site, ()):
-            self._templates[site] = outcome.templates
-        return changed
-
-    def _add(self, group: Group, submit: Submit) -> None:
-        site, learns = group.site, self._reader.learns
-        job = _Job(group, self._advance(site, len(group.pages)))
-        # A site's first batch nearly always changes its templates, so it is waited for.
-        if not (learns and any(other.group.site == site and other.position == 0 for other in self._jobs)):
-            self._start(job, submit)
-        self._jobs.append(job)
-
-    def _start(self, job: _Job, submit: Submit) -> None:
+    def _start(self, job: _Job) -> None:
         if job.task:
             job.task.cancel()
-        job.task = submit(job.group.pages, self._templates.get(job.group.site, ()), job.position)
+        job.task = self._submit(job.documents, self._templates.get(job.site, ()), job.position)
 
-    def _finish_first(self, submit: Submit) -> None:
+    def _wait_for(self, job: _Job) -> list[Reading]:
+        while job.readings is None:
+            self._finish_first()
+        return job.readings
+
+    def _finish_first(self) -> None:
         job = self._jobs.popleft()
         assert job.task, "only a job that is behind another waits"
         self._held = ()
-        site, outcome = job.group.site, job.task.result()
-        changed = self._note(site, outcome)
+        outcome = job.task.result()
+        job.readings, self._held = outcome.readings, outcome.held
+        for reading in outcome.readings:
+            if job.expected is None or reading.is_item or reading.result.url in job.expected:
+                self._monitor.see(job.site, reading)
+        if changed := outcome.templates != self._templates.get(job.site, ()):
+            self._templates[job.site] = outcome.templates
         for later in self._jobs:
-            if later.group.site == site and (changed or not later.task):
-                self._start(later, submit)
-        self._ready.update(zip(job.group.indexes, outcome.readings, strict=True))
+            if later.site == job.site and (changed or not later.task):
+                self._start(later)

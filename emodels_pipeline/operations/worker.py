@@ -1,18 +1,19 @@
-"""A cluster's worker: one process, which runs one step at a time."""
+"""A cluster's worker: one process, which runs one step, or reads one batch of pages, at a time."""
 
 import os
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emodels_pipeline.assets.cluster import Workers, broker, check_services
+from emodels_pipeline.assets.cluster import Workers, check_services
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.assets.queues import Queue
+from emodels_pipeline.broker import Queue, connect, renewing
 from emodels_pipeline.config.settings import SETTINGS_FILE, ClusterSettings, load_settings
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.extraction.sharing import TASK_NAME, read_offered
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -39,18 +40,25 @@ def run_worker(queues: Sequence[Queue] = tuple(Queue), *, project: Path = Path()
 
     class Step(Task):  # type: ignore[misc]
         def __call__(self, *arguments: Any, **options: Any) -> Any:
-            with broker(cluster) as redis, _holding(redis, self.request.id, cluster.worker_timeout):
+            with connect(cluster) as redis, _holding(redis, self.request.id, cluster):
                 return self.run(*arguments, **options)
 
+    def read_batch(name: str) -> None:
+        read_offered(name, cluster)
+
+    if Queue.TRAINING not in queues:
+        # There is such a worker for each core, and a model's sums come out the same in one thread.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
     app = make_app(Workers(cluster).app_args())
     create_task(app, base=Step)
+    app.task(read_batch, name=TASK_NAME, ignore_result=True)
     # Steps start processes of their own, which those of Celery's default pool may not.
     options = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=INFO"]
     app.worker_main(["--quiet", "worker", *options, f"--queues={','.join(queues)}", f"--hostname={os.getpid()}@%h"])
 
 
 @contextmanager
-def _holding(redis: "Redis", task_id: str, timeout: int) -> Iterator[None]:
+def _holding(redis: "Redis", task_id: str, cluster: ClusterSettings) -> Iterator[None]:
     """Keep a step from being handed to another worker for as long as this one lives, however long the step takes."""
     key = f"emodels-deliveries-{task_id}"
     deliveries = redis.incr(key)
@@ -59,23 +67,13 @@ def _holding(redis: "Redis", task_id: str, timeout: int) -> Iterator[None]:
         raise EmodelsError(
             f"{MOST_LOST_WORKERS} workers were lost during this step. Check that they have enough memory."
         )
-    done = threading.Event()
-    renewing = threading.Thread(target=_renew, args=(redis, task_id, timeout / 4, done), daemon=True)
-    renewing.start()
-    try:
+    with renewing(partial(_renew, redis, task_id), cluster):
         yield
-    finally:
-        done.set()
-        renewing.join()
     redis.delete(key)
 
 
-def _renew(redis: "Redis", task_id: str, interval: float, done: threading.Event) -> None:
+def _renew(redis: "Redis", task_id: str) -> None:
     """Celery's transport keeps the messages in progress under `unacked`, and their times under `unacked_index`."""
-    from redis import RedisError
-
-    while not done.wait(interval):
-        with suppress(RedisError):
-            for tag, message in redis.hscan_iter("unacked"):
-                if task_id.encode() in message:
-                    redis.zadd("unacked_index", {tag: time.time()}, xx=True)
+    for tag, message in redis.hscan_iter("unacked"):
+        if task_id.encode() in message:
+            redis.zadd("unacked_index", {tag: time.time()}, xx=True)

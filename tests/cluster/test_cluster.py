@@ -1,4 +1,6 @@
 import json
+import re
+import socket
 import threading
 import time
 from collections import defaultdict
@@ -8,10 +10,13 @@ import dagster as dg
 import pytest
 
 from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.extraction.sharing import UNSHARED_PAGES
 from emodels_pipeline.models import registry
 from emodels_pipeline.operations.worker import MOST_LOST_WORKERS
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from tests.archives import packed, record
+from tests.assets.projects import write_shops
+from tests.crawling.shop import Shop
 from tests.faults.trials import (
     COMMANDS,
     CRAWLED_SHOP,
@@ -164,3 +169,60 @@ def test_a_step_that_fails_or_keeps_killing_its_worker_says_so(cluster):
 
     outcome = cluster.start("crawl", "mistyped").wait()
     assert (outcome.status, outcome.output.splitlines()[-1][:33]) == (2, "Error: Unknown spider 'mistyped'.")
+
+
+def shared_pages(output):
+    return int(re.search(r"workers read ([\d,]+) of the pages", output)[1].replace(",", ""))
+
+
+def kill_one_that_reads(workers):
+    """Its first batch takes a worker seconds, since it loads the model."""
+    wait_until(lambda: any("pages with" in worker.output for worker in workers))
+    victim = next(worker for worker in workers if "pages with" in worker.output)
+    victim.process.kill()
+    return [worker for worker in workers if worker is not victim]
+
+
+def extract_many(home):
+    write_shops(home / "many.jsonl", [NEW_SHOP], pages=1500)
+    return "extract", "many.jsonl", "--fields", "name,price", "-o"
+
+
+def test_a_large_extract_is_shared_and_survives_a_worker(cluster):
+    extract = extract_many(cluster.home)
+    assert "workers read" not in cluster.succeed(*extract, "alone.jsonl", "--workers", 1).output
+    assert shared_pages(cluster.succeed(*extract, "unaided.jsonl").output) == 0
+
+    workers = [cluster.worker("work"), cluster.worker("work")]
+    command = cluster.start(*extract, "shared.jsonl")
+    kill_one_that_reads(workers)
+    assert 0 < shared_pages(command.wait().output) <= 1500 - UNSHARED_PAGES
+    alone, unaided, shared = ((cluster.home / f"{name}.jsonl").read_text() for name in ("alone", "unaided", "shared"))
+    assert alone == unaided == shared
+
+
+def test_an_extract_goes_on_without_the_broker(tmp_path, sites):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        home = project(
+            tmp_path / "home", sites, f'[cluster]\nbroker = "redis://127.0.0.1:{refusing.getsockname()[1]}"\n'
+        )
+        assert succeed(home, *extract_many(home), "items.jsonl").output.count("the broker failed") == 1
+    assert len((home / "items.jsonl").read_text().splitlines()) == 1500
+
+
+def test_a_targets_reading_is_shared_and_survives_a_worker(cluster, tmp_path):
+    workers = [cluster.worker("work") for _ in range(3)]
+    (alone := tmp_path / "alone").mkdir()
+    settings = cluster.home / "emodels.toml"
+    settings.write_text("[cluster]" + settings.read_text().partition("[cluster]")[2])
+    with Shop(1200, sitemap=True) as shop:
+        crawl = ("crawl", shop.url("/"), "--fields", "name,price", "--exclude", "/category/", "-o", "items.csv")
+        expected = succeed(alone, *crawl)
+        command = cluster.start(*crawl)
+        survivors = kill_one_that_reads(workers)
+        outcome = command.wait()
+    assert (outcome.status, outcome.output.splitlines()[-1]) == (0, expected.output.splitlines()[-1])
+    assert (cluster.home / "items.csv").read_text() == (alone / "items.csv").read_text()
+    assert len(cluster.steps()["extracted_items"]) == 1
+    assert shared_pages("".join(worker.output for worker in survivors)) > 0

@@ -112,7 +112,7 @@ def test_a_validator_that_is_caught_out_is_not_relied_on(open_shop):
 
 def test_an_interrupted_crawl_resumes(open_shop, monkeypatch):
     shop = open_shop(30, sitemap=True)
-    read = site.SiteCrawl._read
+    read = site.SiteCrawl._take_in
 
     def interrupted(self, pages):
         yield from read(self, pages)
@@ -120,7 +120,7 @@ def test_an_interrupted_crawl_resumes(open_shop, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(site.SiteCrawl, "_read", interrupted)
+        patch.setattr(site.SiteCrawl, "_take_in", interrupted)
         with pytest.raises(KeyboardInterrupt):
             crawl(shop)
     assert items() == {}

@@ -55,6 +55,14 @@ def test_the_limit_is_kept_and_announced(open_shop, one_spider):
     assert items() == all_products(shop)
 
 
+def test_the_limit_is_kept_while_several_batches_wait_to_be_read(open_shop, one_spider):
+    shop = open_shop(700, sitemap=True)
+    account = crawl(shop, max_pages=600)
+    assert account.pages == len(shop.paths()) - len(shop.paths(".xml") + shop.paths("robots")) == 600
+    assert account.items == len(items()) == len(set(shop.paths("/item-"))) > 550
+    assert crawl(shop, repair=True).items == account.items
+
+
 def test_a_file_of_urls_is_watched_and_no_link_is_followed(open_shop, one_spider):
     shop = open_shop()
     lines = ["url", f"{shop.product_url(1)}?utm_source=x", "", shop.product_url(2), shop.url("/about")]
