@@ -91,6 +91,7 @@ def test_other_statuses_and_types_are_skipped_and_counted(read, capsys):
         lambda data: data.replace(b"Content-Length", b"Content-Lost"),
         lambda data: data.replace(b"WARC/1.0", b"WARP"),
         lambda data: data.replace(b"WARC-Target-URI", b"Lost"),
+        lambda data: data.replace(b"Digest: sha1", b"Digest: sh\0a1"),
         lambda data: data.replace(b"WARC-Type", b"X: y\r\n" * 200_000 + b"WARC-Type"),
     ],
 )
@@ -102,6 +103,12 @@ def test_a_damaged_record_costs_only_itself(read, form, damage):
 def test_a_record_that_claims_too_much_does_not_swallow_the_next(read, form):
     greedy = THREE[1].replace(b"Content-Length: ", b"Content-Length: 99")
     assert outline(read(form([THREE[0], greedy, THREE[2]]))) == [URLS[0], "failure", URLS[2]]
+
+
+def test_a_first_member_that_is_overwritten_like_a_plain_record_costs_only_itself(tmp_path):
+    start = b"WARC/1.0\r\n"
+    (path := tmp_path / "a.warc.gz").write_bytes(start + packed(THREE)[len(start) :])
+    assert outline(read_archive(path)) == ["failure", *URLS[1:]]
 
 
 def test_a_changed_byte_in_a_member_costs_only_its_record(read):
