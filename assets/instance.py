@@ -10,7 +10,7 @@ from pathlib import Path
 import dagster as dg
 
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS, JOB_PARTITIONS
-from emodels_pipeline.atomic import write_text
+from emodels_pipeline.atomic import clear_scratch_below, write_text
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.monitoring.health import KILLED, Subject, is_dead, note_start, process_tag
@@ -95,10 +95,11 @@ def subject_of(run: dg.DagsterRun) -> Subject | None:
 
 
 def fail_dead_runs(instance: dg.DagsterInstance) -> None:
-    """Mark killed runs as failed. Dagster would show them as running, and count them against its limits."""
+    """Clear up after killed runs, and fail them. Dagster would show them as running, and count them in its limits."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
         # It may have finished in the meantime.
         if _is_killed(record) and (run := instance.get_run_by_id(record.dagster_run.run_id)) and not run.is_finished:
+            clear_scratch_below(repository())
             instance.report_run_failed(run, KILLED)
 
 

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+_SCRATCH = ".emodels-"
+
 
 def claim(draft: Path) -> ExitStack | None:
     """Take a hidden name until the result is closed, or return None if a living writer has it."""
@@ -48,11 +50,19 @@ def clear_scratch(folder: Path) -> None:
         _remove(leftover)
 
 
+def clear_scratch_below(root: Path) -> None:
+    """Clear also the folders to which no writer returns, as when one was killed just after its rename."""
+    for folder, subfolders, files in os.walk(root):
+        if any(name.startswith(_SCRATCH) for name in (*subfolders, *files)):
+            clear_scratch(Path(folder))
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+
+
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """Yield an empty hidden folder. It has the first free one of a few names, so it replaces a killed writer's."""
     make_folder(parent)
-    names = (parent / f".emodels-{number}.tmp" for number in count())
+    names = (parent / f"{_SCRATCH}{number}.tmp" for number in count())
     folder, held = next((name, held) for name in names if (held := claim(name)))
     with held:
         _remove(folder)

@@ -163,7 +163,12 @@ class Layout:
         is_logo = self.is_site_name(text, 0.85) or any(link.get("href") == "/" for link in element.iterdescendants("a"))
         resemblance = -2 if is_logo else 3 * max((likeness(text, title) for title in known), default=0)
         is_link = element.tag == "a" or next(element.iterancestors("a", "nav"), None) is not None
-        return resemblance + _TITLE_TAGS.get(element.tag, 0) + _EXACT_TITLE * (text in known and not self._has_h1) - is_link
+        return (
+            resemblance
+            + _TITLE_TAGS.get(element.tag, 0)
+            + _EXACT_TITLE * (text in known and not self._has_h1)
+            - is_link
+        )
 
     def is_site_name(self, text: str, degree: float) -> bool:
         names = (self.document.page.site.partition(".")[0], *(m.value for m in self.markup.meta("og:site_name")[:1]))

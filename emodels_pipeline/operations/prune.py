@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from emodels_pipeline.atomic import clear_scratch_below
 from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import UsageError
@@ -54,6 +55,8 @@ def prune(settings: Settings, age: timedelta, *, dry_run: bool = False) -> Remov
     for kind, path in _passing_files():
         if _is_older(path, min(cutoff, now - _RUNNING)):
             removal.path(kind, path)
+    if not dry_run:
+        clear_scratch_below(repository())
     return removal
 
 

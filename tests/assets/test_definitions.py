@@ -10,6 +10,7 @@ import yaml
 
 from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import CHANGE_TAG, PROCESS_TAG, failure_of, open_instance
+from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.monitoring.health import process_tag
 from emodels_pipeline.operations.ui import run_ui
@@ -55,15 +56,19 @@ def test_a_schedule_that_is_not_cron_is_named():
         build_definitions(Path())
 
 
-def test_a_run_whose_process_was_killed_is_failed_and_a_living_one_is_left():
+def test_a_run_whose_process_was_killed_is_failed_and_a_living_one_is_left(repository):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as doomed:
         tags = [{PROCESS_TAG: process_tag(doomed.pid)}, {PROCESS_TAG: process_tag()}, {PROCESS_TAG: "elsewhere 1 0"}]
         with open_instance() as instance:
             runs = [instance.add_run(dg.DagsterRun("train", tags=t, status=dg.DagsterRunStatus.STARTED)) for t in tags]
         doomed.kill()
-    with open_instance() as instance:
+    (draft := repository / "wrappers" / "shop" / ".emodels-0.tmp").mkdir(parents=True)
+    with atomic_path(living := repository / "models" / "file") as other, open_instance() as instance:
+        assert not draft.exists()
+        other.write_text("whole")
         assert [instance.get_run_by_id(run.run_id).status.value for run in runs] == ["FAILURE", "STARTED", "STARTED"]
         assert failure_of(instance, runs[0].run_id) == ("", "The process that ran it was killed.")
+    assert living.read_text() == "whole"
 
 
 def test_a_sensors_run_that_never_starts_is_failed_in_the_end(monkeypatch):

@@ -235,7 +235,8 @@ def _open_files(repository):
 
 def assert_at_rest(home):
     with inside(home) as repository, open_instance() as instance:
-        assert [path for path in repository.rglob(".*") if path.name != ".lock"] == []
+        litter = [path for path in repository.rglob(".*") if path.name != ".lock"]
+        assert not litter, litter
         assert instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)) == []
 
 
