@@ -22,7 +22,7 @@ class ModelSettings(Section):
     """How a model is trained."""
 
     base_model: str | None = None
-    multilingual: bool = False
+    multilingual: bool | None = None
     encoder: str | None = None
     visible_only: bool = False
     base: str | None = None

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 
 from emodels_pipeline.document import LabelledPage, Page
-from emodels_pipeline.evaluation.marking import Sheet, batches, mark
+from emodels_pipeline.evaluation.marking import MarkedPage, batches, mark
 from emodels_pipeline.evaluation.mistakes import WorstMistakes
 from emodels_pipeline.evaluation.scores import Calibration, Comparison, Hindsight, Scores
 from emodels_pipeline.models.model import Model
@@ -51,15 +51,15 @@ class Evaluation:
                 metrics[f"f1_on_{name}_pages"] = comparison.ours.f1
         return metrics
 
-    def add(self, sheet: Sheet) -> None:
-        for scores in (self.scores, self.sites[sheet.case.labelled.page.site], *self.at_precision.values()):
-            scores.add(sheet)
-        for answer in sheet.answers:
+    def add(self, marked: MarkedPage) -> None:
+        for scores in (self.scores, self.sites[marked.parsed.labelled.page.site], *self.at_precision.values()):
+            scores.add(marked)
+        for answer in marked.answers:
             self.calibration.add(answer.guesses)
             self.field_calibration[answer.field].add(answer.guesses)
-            self.mistakes.add(sheet, answer, self.scores.thresholds[answer.field])
-        if sheet.error is not None:
-            self.failures.append(sheet.error)
+            self.mistakes.add(marked, answer, self.scores.thresholds[answer.field])
+        if marked.error is not None:
+            self.failures.append(marked.error)
 
 
 def evaluate(
@@ -74,7 +74,7 @@ def evaluate(
     evaluation = Evaluation(model, champion)
     fields = model.fields
     sampled: Counter[str] = Counter()
-    sample_size = UNTUNED_PAGES if model.base_model else 0
+    sample_size = UNTUNED_PAGES if model.base_model and not model.new_head else 0
     unknown_fields: set[str] = set()
 
     def scorable() -> Iterator[LabelledPage]:
@@ -83,18 +83,18 @@ def evaluate(
             if labelled.labels.keys() & fields.keys():
                 yield labelled
 
-    for cases in batches(scorable()):
-        sheets, sample = mark(model, cases, fields), []
-        for sheet in sheets:
-            evaluation.add(sheet)
-            site = sheet.case.labelled.page.site
+    for parsed_pages in batches(scorable()):
+        marked_pages, sample = mark(model, parsed_pages, fields), []
+        for marked in marked_pages:
+            evaluation.add(marked)
+            site = marked.parsed.labelled.page.site
             if sampled[site] < UNTUNED_PAGES_A_SITE and sampled.total() < sample_size:
                 sampled[site] += 1
-                sample.append(sheet)
-        evaluation.untuned.add(sample, mark(model, [sheet.case for sheet in sample], fields, "untuned-alone"))
+                sample.append(marked)
+        evaluation.untuned.add(sample, mark(model, [marked.parsed for marked in sample], fields, "untuned-alone"))
         if champion and evaluation.champion:
-            unseen = [sheet for sheet in sheets if sheet.case.labelled.page not in champion_trained_on]
-            evaluation.champion.add(unseen, mark(champion, [sheet.case for sheet in unseen], fields))
+            unseen = [marked for marked in marked_pages if marked.parsed.labelled.page not in champion_trained_on]
+            evaluation.champion.add(unseen, mark(champion, [marked.parsed for marked in unseen], fields))
     if unknown_fields:
         evaluation.caveats.append(
             f"Not scored, since the model has no such field: {', '.join(sorted(unknown_fields))}."

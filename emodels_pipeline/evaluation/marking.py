@@ -19,7 +19,7 @@ BATCH_PAGES = 24
 
 
 @dataclass(frozen=True)
-class Case:
+class ParsedPage:
     """A labelled page and its one parse, which every model under comparison shares."""
 
     labelled: LabelledPage
@@ -52,55 +52,55 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class MarkedPage:
     """A model's marked answers for one page. On a page that it could not read, it has missed every value."""
 
-    case: Case
+    parsed: ParsedPage
     answers: list[Answer]
     error: str | None
 
 
-def batches(pages: Iterable[LabelledPage]) -> Iterator[list[Case]]:
+def batches(pages: Iterable[LabelledPage]) -> Iterator[list[ParsedPage]]:
     """Group the pages so that neighbours from one site stay together."""
     batch: list[LabelledPage] = []
     for _, of_site in groupby(pages, lambda labelled: labelled.page.site):
         while run := list(islice(of_site, BATCH_PAGES)):
             if len(batch) + len(run) > BATCH_PAGES:
-                yield _cases(batch)
+                yield _parsed(batch)
                 batch = []
             batch += run
     if batch:
-        yield _cases(batch)
+        yield _parsed(batch)
 
 
-def _cases(batch: Sequence[LabelledPage]) -> list[Case]:
+def _parsed(batch: Sequence[LabelledPage]) -> list[ParsedPage]:
     documents = {labelled.page: Document(labelled.page) for labelled in batch}
-    return [Case(labelled, documents[labelled.page]) for labelled in batch]
+    return [ParsedPage(labelled, documents[labelled.page]) for labelled in batch]
 
 
 def mark(
     model: Model,
-    cases: Sequence[Case],
+    parsed_pages: Sequence[ParsedPage],
     fields: Mapping[str, Field],
     reader: ReaderMode = "tuned",
-) -> list[Sheet]:
-    """Read the pages once with no threshold, so that the sheets can be scored at any."""
-    documents = list(dict.fromkeys(case.document for case in cases))
+) -> list[MarkedPage]:
+    """Read the pages once with no threshold, so that they can be scored at any."""
+    documents = list(dict.fromkeys(page.document for page in parsed_pages))
     every_guess = dict.fromkeys(model.thresholds(), 0.0)
     read = model.read(documents, thresholds=every_guess, reader=reader, vote=reader == "tuned") if documents else []
     results = dict(zip(documents, read, strict=True))
-    return [mark_result(case, results[case.document], fields) for case in cases]
+    return [mark_result(page, results[page.document], fields) for page in parsed_pages]
 
 
-def mark_result(case: Case, result: Result, fields: Mapping[str, Field]) -> Sheet:
-    labels = case.labelled.labels
+def mark_result(page: ParsedPage, result: Result, fields: Mapping[str, Field]) -> MarkedPage:
+    labels = page.labelled.labels
     answers: list[Answer] = []
     for name, field_type in fields.items():
         if name in labels and field_type.kind == "records":
             answers += _row_answers(name, dict(field_type.fields), labels[name], result)
         elif name in labels:
             answers.append(_answer(name, field_type, labels[name], result))
-    return Sheet(case, answers, result.error)
+    return MarkedPage(page, answers, result.error)
 
 
 def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: Result) -> Iterator[Answer]:

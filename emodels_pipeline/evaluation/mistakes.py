@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import align, leaves
-from emodels_pipeline.evaluation.marking import Answer, Case, Guess, Sheet
+from emodels_pipeline.evaluation.marking import Answer, Guess, MarkedPage, ParsedPage
 from emodels_pipeline.metrics import elements
 
 Kind = Literal["wrong", "missed"]
@@ -55,30 +55,32 @@ class WorstMistakes:
         mistakes = (mistake for by_site in self._kept.values() for mistake in by_site.values())
         return iter(sorted(mistakes, key=lambda mistake: (mistake.kind == "missed", -mistake.severity)))
 
-    def add(self, sheet: Sheet, answer: Answer, threshold: float) -> None:
+    def add(self, marked: MarkedPage, answer: Answer, threshold: float) -> None:
         wrong = [guess for guess in answer.guesses if not guess.right and guess.confidence >= threshold]
         missed = {index: found or 0.0 for index, found in enumerate(answer.found) if found is None or found < threshold}
-        if sheet.error is not None or not (wrong or missed):
+        if marked.error is not None or not (wrong or missed):
             return
         kind: Kind = "wrong" if wrong else "missed"
         severity = wrong[0].confidence if wrong else 1 - min(missed.values())
-        kept, site = self._kept[answer.field, kind], sheet.case.labelled.page.site
+        kept, site = self._kept[answer.field, kind], marked.parsed.labelled.page.site
         if site in kept or len(kept) == _KEPT[kind]:
             rival = kept.get(site) or min(kept.values(), key=lambda mistake: mistake.severity)
             if rival.severity >= severity:
                 return
             del kept[rival.site]
-        kept[site] = _describe(sheet.case, answer, kind, severity, wrong[:_VALUES_SHOWN], list(missed)[:_VALUES_SHOWN])
+        kept[site] = _describe(
+            marked.parsed, answer, kind, severity, wrong[:_VALUES_SHOWN], list(missed)[:_VALUES_SHOWN]
+        )
 
 
 def _describe(
-    case: Case, answer: Answer, kind: Kind, severity: float, wrong: list[Guess], missed: list[int]
+    page: ParsedPage, answer: Answer, kind: Kind, severity: float, wrong: list[Guess], missed: list[int]
 ) -> Mistake:
     evidence = [leaf for guess in wrong for leaf in guess.evidence]
     given = [Span(leaf.start, leaf.end) for leaf in evidence if leaf.start is not None and leaf.end is not None]
     return Mistake(
-        url=case.labelled.page.url,
-        site=case.labelled.page.site,
+        url=page.labelled.page.url,
+        site=page.labelled.page.site,
         field=answer.field,
         kind=kind,
         severity=severity,
@@ -86,7 +88,7 @@ def _describe(
         expected=[_show(elements(answer.label)[index]) for index in missed],
         is_list=isinstance(answer.label, list),
         paths=[leaf.path for leaf in evidence if leaf.path],
-        passages=_passages(case.document, given, _label_spans(case, answer, missed)),
+        passages=_passages(page.document, given, _label_spans(page, answer, missed)),
     )
 
 
@@ -98,9 +100,9 @@ def _shorten(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} … {text[-_LONGEST // 2 :]}"
 
 
-def _label_spans(case: Case, answer: Answer, missed: list[int]) -> list[Span]:
+def _label_spans(page: ParsedPage, answer: Answer, missed: list[int]) -> list[Span]:
     """Return where the missed elements of the label stand, if they are visible."""
-    spans = case.labelled.spans.get(answer.field) or align(case.document, answer.label)
+    spans = page.labelled.spans.get(answer.field) or align(page.document, answer.label)
     parts = answer.label if isinstance(answer.label, list) else [answer.label]
     owners = [index for index, part in enumerate(parts) for _ in leaves(part)]
     return [span for owner, span in zip(owners, spans, strict=False) if span and owner in missed]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from statistics import fmean
 
-from emodels_pipeline.evaluation.marking import Guess, Sheet
+from emodels_pipeline.evaluation.marking import Guess, MarkedPage
 from emodels_pipeline.metrics import Counts
 
 _STEPS = 1000
@@ -20,9 +20,9 @@ class Scores:
     pages: int = 0
     fields: dict[str, Counts] = field(default_factory=dict)
 
-    def add(self, sheet: Sheet) -> None:
+    def add(self, marked: MarkedPage) -> None:
         self.pages += 1
-        for answer in sheet.answers:
+        for answer in marked.answers:
             counts = answer.counts(self.thresholds.get(answer.field, 0.0))
             self.fields[answer.field] = self.fields.get(answer.field, Counts()) + counts
 
@@ -53,10 +53,10 @@ class Comparison:
     ours: Scores
     theirs: Scores
 
-    def add(self, ours: Iterable[Sheet], theirs: Iterable[Sheet]) -> None:
-        for our_sheet, their_sheet in zip(ours, theirs, strict=True):
-            self.ours.add(our_sheet)
-            self.theirs.add(their_sheet)
+    def add(self, ours: Iterable[MarkedPage], theirs: Iterable[MarkedPage]) -> None:
+        for our_page, their_page in zip(ours, theirs, strict=True):
+            self.ours.add(our_page)
+            self.theirs.add(their_page)
 
     @property
     def pages(self) -> int:
@@ -117,9 +117,9 @@ class Hindsight(Scores):
         super().__init__({})
         self._calibrations: dict[str, Calibration] = defaultdict(Calibration)
 
-    def add(self, sheet: Sheet) -> None:
+    def add(self, marked: MarkedPage) -> None:
         self.pages += 1
-        for answer in sheet.answers:
+        for answer in marked.answers:
             calibration = self._calibrations[answer.field]
             calibration.add(answer.guesses)
             expected = self.fields.get(answer.field, Counts()).expected + len(answer.found)

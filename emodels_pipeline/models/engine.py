@@ -57,6 +57,7 @@ class Engine(Model):
         self.fields = {name: known.field for name, known in stored.fields.items()}
         self.base_model = stored.base_model
         self.reader_dropped = stored.reader_dropped
+        self.new_head = stored.new_head
         self._reader_source = reader
         self._ranked = {name: known for name, known in stored.fields.items() if known.is_ranked}
         self._placed = {name: known for name, known in stored.fields.items() if known.is_led_by_ranker}

@@ -1,6 +1,7 @@
 """Keys: the numbers by which a label is matched with the candidates that spell it."""
 
 import re
+import unicodedata
 from collections.abc import Container
 from html import unescape
 from zlib import crc32
@@ -11,6 +12,7 @@ from emodels_pipeline.document.values import parse_price
 from emodels_pipeline.fields.field import Field
 
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)\W+(?=\d)")
+_FRACTION = re.compile("[¼-¾⅐-⅞]")
 
 
 def text_hash(text: str) -> int:
@@ -18,8 +20,9 @@ def text_hash(text: str) -> int:
 
 
 def value_key(text: str) -> int:
-    """Hash a text so that its spellings agree, though `1.5` and `15` do not. No key is 0."""
-    return text_hash(fold(_BETWEEN_DIGITS.sub("x", text))) + 1
+    """Hash a text so that its spellings agree, as `1½` and `1 1/2` do, though `1.5` and `15` do not. No key is 0."""
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", _FRACTION.sub(r" \g<0>", text))
+    return text_hash(fold(_BETWEEN_DIGITS.sub("x", plain))) + 1
 
 
 def number_key(text: str) -> int:

@@ -21,6 +21,8 @@ class Model(ABC):
     base_model: str | None = None
     # Whether a reader was trained, and left out because it did not help on the validation pages.
     reader_dropped: bool = False
+    # Whether the base model is a bare encoder, which answers nothing untuned.
+    new_head: bool = False
 
     @abstractmethod
     def read(

@@ -1,10 +1,12 @@
-"""Before training: which fields a model will have, what it knows of them already, and its pages as examples."""
+"""Before training: what a model starts from, which fields it will have, and its pages as examples."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.language import page_language
 from emodels_pipeline.errors import PageError, unknown
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.roles import role_of, with_states
@@ -13,11 +15,13 @@ from emodels_pipeline.models.examples import Example, truth_of, truths_of
 from emodels_pipeline.models.features.data_keys import learn_data_keys
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
+from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
 from emodels_pipeline.models.ranking.ranker import wanted_by
+from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.sampling import Sample
-from emodels_pipeline.models.storage import StoredField, StoredModel
+from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel
 from emodels_pipeline.models.weighing import RANKER, role_values, with_ranker
 from emodels_pipeline.terminal import say, track
 
@@ -25,6 +29,25 @@ from emodels_pipeline.terminal import say, track
 BASES = {"product": "product", "article": "article", "jobPosting": "job"}
 # The ranker's weight in a field with a role, before the labels have spoken: on its own, and beside a page type's.
 _RANKER_WEIGHT, _RANKER_WEIGHT_ON_BASE = 0.8, 0.3
+_LANGUAGE_PAGES = 40
+
+
+def starting_models(settings: ModelSettings, sample: Sample) -> tuple[str, str]:
+    """Return the encoder and the reader's base model: those that are named, or else those for the pages' languages."""
+    multilingual = settings.multilingual
+    if multilingual is None and not settings.encoder and (multilingual := not _is_mostly_english(sample)):
+        say("Most pages are not in English, so the model is multilingual. `multilingual = false` overrides that.")
+    encoder, reader = (MULTILINGUAL_ENCODER,) * 2 if multilingual else (DEFAULT_ENCODER, DEFAULT_READER)
+    return with_revision(settings.encoder or encoder), settings.base_model or reader
+
+
+def _is_mostly_english(sample: Sample) -> bool:
+    """A page with too little text to tell counts as English."""
+    languages = []
+    for labelled in Sample(sample, _LANGUAGE_PAGES):
+        with suppress(PageError):
+            languages.append(page_language(Document(labelled.page)) or "en")
+    return 2 * languages.count("en") >= len(languages)
 
 
 def prepare(sample: Sample, settings: ModelSettings, encoder: str) -> tuple[StoredModel, list[Example]]:

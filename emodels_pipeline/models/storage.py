@@ -73,6 +73,7 @@ class StoredModel:
     blend: Blend = dataclasses.field(default_factory=Blend)
     data_keys: tuple[str, ...] = ()
     reader_dropped: bool = False
+    new_head: bool = False
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -87,6 +88,7 @@ class StoredModel:
             "base_model": self.base_model,
             "blend": self.blend._asdict(),
             "reader_dropped": self.reader_dropped,
+            "new_head": self.new_head,
             "data_keys": self.data_keys,
             "fields": {
                 name: {
@@ -131,6 +133,7 @@ class StoredModel:
             Blend(**manifest["blend"]),
             tuple(manifest["data_keys"]),
             manifest["reader_dropped"],
+            manifest.get("new_head", False),
         )
 
 

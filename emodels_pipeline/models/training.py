@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
+from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.answers import offered
@@ -16,12 +16,11 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.lists.labels import records_in
 from emodels_pipeline.models.lists.training import train_list_model
-from emodels_pipeline.models.preparation import prepare, read_examples
+from emodels_pipeline.models.preparation import prepare, read_examples, starting_models
 from emodels_pipeline.models.ranking.ranker import Ranker
 from emodels_pipeline.models.ranking.training import Log, train_ranker
-from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.sampling import Sample
-from emodels_pipeline.models.storage import DEFAULT_ENCODER, READER_FOLDER, StoredField, StoredModel
+from emodels_pipeline.models.storage import READER_FOLDER, StoredField, StoredModel
 from emodels_pipeline.models.weighing import Choice, fit_weights, with_cues
 
 MIN_PAGES = 3
@@ -42,10 +41,9 @@ def train_model(
     _require_pages(len(sample), "labelled pages")
     if any(map(records_in, sample.labels)):
         return train_list_model(sample, folder)
-    encoder = with_revision(settings.encoder or (MULTILINGUAL_ENCODER if settings.multilingual else DEFAULT_ENCODER))
-    base_model = settings.base_model or (None if settings.multilingual else DEFAULT_READER)
+    encoder, base_model = starting_models(settings, sample)
     tuner = None
-    if base_model and settings.reader_steps != 0:
+    if settings.reader_steps != 0:
         from emodels_pipeline.models.reading.tuning import Tuner
 
         # A base model that cannot be had should fail before the ranker's minutes, not after them.

@@ -2,7 +2,6 @@
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.page_types import article, item_lists, job_posting, posts, product, real_estate, vehicle
-from emodels_pipeline.page_types.page_fields import page_language as page_language
 from emodels_pipeline.page_types.page_type import PageType
 
 PAGE_TYPES: dict[str, PageType] = {

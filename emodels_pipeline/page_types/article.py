@@ -6,6 +6,7 @@ from itertools import chain, islice
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.date import dates_after, stated_modification, stated_publication
 from emodels_pipeline.fields.layout import ARTICLE, Layout, layout_of
@@ -13,7 +14,7 @@ from emodels_pipeline.fields.person import split_names
 from emodels_pipeline.page_types.body import body_html, main_text, source_html
 from emodels_pipeline.page_types.item import Answer, Parts, answers, as_result, distinct, first
 from emodels_pipeline.page_types.moments import as_shown, moments
-from emodels_pipeline.page_types.page_fields import breadcrumbs, canonical_url, page_language, pictures
+from emodels_pipeline.page_types.page_fields import breadcrumbs, canonical_url, pictures
 from emodels_pipeline.page_types.page_type import PageType, same_names, shipped_model
 from emodels_pipeline.page_types.probability import probability
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
+from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.page_types import page_language
 from emodels_pipeline.server.errors import Problem, QueryError, Reason
 from emodels_pipeline.server.jobs import Extraction, Job, Json
 from emodels_pipeline.server.service import Query, Service, check_url, given_page

@@ -2,14 +2,10 @@
 
 import re
 from collections import Counter
-from functools import cache
-from typing import TYPE_CHECKING
 
+from emodels_pipeline.document.language import language_identifier
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.topics.text import sentences
-
-if TYPE_CHECKING:
-    from py3langid.langid import LanguageIdentifier
 
 # Pages quote, and keep headings or whole paragraphs in English.
 MIN_SHARE = 1 / 3
@@ -27,13 +23,6 @@ _OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}]")
 _LATIN_WORD = re.compile(f"[{_LATIN}]+(?:['’.-][{_LATIN}]+)*")
 
 
-@cache
-def _identifier() -> "LanguageIdentifier":
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-
-
 def language_code(text: str) -> str:
     """Return the language of a code such as `hi`, `HI`, `zh-CN` or `pt_BR`."""
     if not (match := re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]{2,4})*", text.strip().lower())):
@@ -42,7 +31,7 @@ def language_code(text: str) -> str:
 
 
 def is_recognised(code: str) -> bool:
-    return code in _identifier().labels
+    return code in language_identifier().labels
 
 
 def other_language(text: str, code: str) -> str | None:
@@ -56,7 +45,7 @@ def other_language(text: str, code: str) -> str | None:
 
 
 def _language_preferring(code: str, text: str) -> str:
-    ranked: list[tuple[str, float]] = _identifier().rank(text)
+    ranked: list[tuple[str, float]] = language_identifier().rank(text)
     likelihood = sum(chance for name, chance in ranked if name == code or name in _VARIETIES.get(code, ()))
     return code if likelihood >= _MIN_ODDS * ranked[0][1] else ranked[0][0]
 
@@ -71,4 +60,7 @@ def without_english(text: str) -> str:
 
 
 def _is_english(sentence: str) -> bool:
-    return not _OTHER_LETTER.search(sentence) and _identifier().classify(sentence)[0] in ("en", *_VARIETIES["en"])
+    return not _OTHER_LETTER.search(sentence) and language_identifier().classify(sentence)[0] in (
+        "en",
+        *_VARIETIES["en"],
+    )

@@ -8,7 +8,7 @@ from emodels_pipeline.evaluation.evaluation import Evaluation, evaluate
 from emodels_pipeline.evaluation.report import write_report
 from emodels_pipeline.evaluation.verdict import Verdict
 from emodels_pipeline.spiders.demo import SHOPS
-from tests.evaluation.sheets import sheet
+from tests.evaluation.marked import marked_page
 
 MARKUP = "<img src=x onerror=alert(1)> {{ 7 * 7 }}"
 
@@ -17,7 +17,9 @@ MARKUP = "<img src=x onerror=alert(1)> {{ 7 * 7 }}"
 def evaluation(model, confused_model):
     evaluation = evaluate(model, SHOPS[-1].pages(4), champion=confused_model)
     html = f"<p>Kettle {MARKUP.replace('<', '&lt;')}</p><p>{'w' * 900}</p>"
-    evaluation.add(sheet(html, {"name": "Kettle", "sku": "\ud800"}, {"name": (MARKUP, 1)}, url="javascript:alert(1)"))
+    evaluation.add(
+        marked_page(html, {"name": "Kettle", "sku": "\ud800"}, {"name": (MARKUP, 1)}, url="javascript:alert(1)")
+    )
     evaluation.failures.append(MARKUP)
     evaluation.caveats.append(MARKUP)
     return evaluation
@@ -51,7 +53,7 @@ def test_a_report_with_no_pages_says_so(model, tmp_path):
 
 def test_a_report_with_no_guess_and_no_rival_says_not_compared(confused_model, tmp_path):
     evaluation = Evaluation(confused_model, confused_model)
-    evaluation.add(sheet("<p>Kettle</p>", {"name": "Kettle"}, {}))
+    evaluation.add(marked_page("<p>Kettle</p>", {"name": "Kettle"}, {}))
     write_report(evaluation, tmp_path / "r.html", "products", {})
     assert "Not compared: the champion trained on all of these pages" in (tmp_path / "r.html").read_text()
 

@@ -5,12 +5,12 @@ from emodels_pipeline.evaluation.marking import BATCH_PAGES, batches
 from emodels_pipeline.evaluation.scores import Band, Calibration, Hindsight, Scores
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts
-from tests.evaluation.sheets import sheet
+from tests.evaluation.marked import marked_page
 
 
 def counts(label, guess, threshold=0.5, field_type=None):
     scores = Scores({"x": threshold})
-    scores.add(sheet("", {"x": label}, {"x": guess} if guess else {}, types={"x": field_type or Field()}))
+    scores.add(marked_page("", {"x": label}, {"x": guess} if guess else {}, types={"x": field_type or Field()}))
     return scores.fields["x"]
 
 
@@ -52,13 +52,13 @@ def test_a_normalised_fields_label_may_be_spelled_as_people_type_it(kind, label,
 
 def test_a_field_with_no_label_is_not_scored_and_the_mean_is_over_fields():
     scores = Scores({})
-    scores.add(sheet("", {"a": "1", "b": ["2", "3", "4"]}, {"a": ("1", 1), "b": [("2", 1)], "c": ("5", 1)}))
+    scores.add(marked_page("", {"a": "1", "b": ["2", "3", "4"]}, {"a": ("1", 1), "b": [("2", 1)], "c": ("5", 1)}))
     assert list(scores.fields) == ["a", "b"]
     assert (scores.precision, scores.recall, scores.f1) == pytest.approx((1, 2 / 3, 0.75))
     assert scores.as_table().splitlines()[-1].split() == ["mean", "1.000", "0.667", "0.750"]
 
 
-MIXED = sheet("", {"x": ["a", "b", "c"]}, {"x": [("a", 1.0), ("y", 0.9), ("b", 0.899), ("z", 0.0)]})
+MIXED = marked_page("", {"x": ["a", "b", "c"]}, {"x": [("a", 1.0), ("y", 0.9), ("b", 0.899), ("z", 0.0)]})
 
 
 def test_calibration_gives_bands_and_a_curve():

@@ -9,9 +9,11 @@ from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration, Outcome
-from emodels_pipeline.models.features.candidates import Wanted
+from emodels_pipeline.models.features.candidates import Wanted, candidates
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
+from emodels_pipeline.models.keys import value_key
+from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.options import Option, option_at
 from emodels_pipeline.models.reading.blend import Blend, fit_blend
 from emodels_pipeline.models.reading.passages import passages
@@ -82,3 +84,22 @@ def test_calibration_mends_an_overconfident_model_and_finds_a_precisions_thresho
     confidences = np.array([calibration.confidence(claim) for claim in claims])
     assert right[claims >= 0.9].mean() < 0.9 <= right[confidences >= 0.9].mean()
     assert right[confidences >= calibration.threshold_for(0.8)].mean() == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_fraction_has_one_key_however_it_is_written():
+    assert value_key("1½ cups") == value_key("1 1/2 cups") != value_key("112 cups")
+
+
+def test_the_inside_of_a_long_menu_is_no_candidate_unless_a_list_is_wanted():
+    menu = "".join(f"<li><a href='/{number}'>Entry {number}</a>" for number in range(100))
+    document = Document(Page.from_html(f"<h1>Desk lamp</h1><p>Green</p><ul>{menu}</ul><footer>Call 555 0100</footer>"))
+    for field, has_middle in ((Field(), False), (Field(is_list=True), True)):
+        texts = {candidate.text for candidate in candidates(document, Wanted.by([field]))}
+        assert {"Green", "Entry 3", "Entry 99", "Call 555 0100"} <= texts
+        assert ("Entry 50" in texts) == has_middle
+
+
+def test_a_page_of_many_sibling_links_is_read():
+    links = "".join(f"<a href='/{number}'>Entry {number}</a> " for number in range(20_000))
+    result = Model.for_fields(["link"]).read([Document(Page.from_html(f"<h1>Index</h1>{links}"))], reader="none")[0]
+    assert result.error is None

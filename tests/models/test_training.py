@@ -3,16 +3,20 @@ from dataclasses import replace
 import pytest
 from safetensors.numpy import load_file
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.preparation import starting_models
+from emodels_pipeline.models.reading.network import TorchNetwork
+from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import train_model
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.models.tiny import tiny_reader
 
-RANKER = ModelSettings(reader_steps=0)
+RANKER = ModelSettings(reader_steps=0, multilingual=False)
 
 
 def event(site, number, **labels):
@@ -51,7 +55,7 @@ def test_labels_typed_in_a_spreadsheet_teach_as_clean_ones_do(tmp_path):
 
 
 def test_a_visible_only_model_keeps_ignoring_meta_tags(tmp_path):
-    item = trained_item(events(), tmp_path, ModelSettings(reader_steps=0, visible_only=True))
+    item = trained_item(events(), tmp_path, ModelSettings(reader_steps=0, multilingual=False, visible_only=True))
     assert (item["code"], item["date"]) == (None, "2025-09-20")
 
 
@@ -74,7 +78,7 @@ def test_too_little_data_says_how_much_is_needed(tmp_path):
 
 def test_a_folder_that_holds_no_base_model_is_refused(tmp_path):
     with pytest.raises(EmodelsError, match="has no config"):
-        train_model(events(), [], ModelSettings(base_model=str(tmp_path)), tmp_path / "model")
+        train_model(events(), [], ModelSettings(base_model=str(tmp_path), multilingual=False), tmp_path / "model")
 
 
 def test_the_reader_learns_and_a_cut_run_resumes_to_the_same_weights(tmp_path):
@@ -99,6 +103,39 @@ def test_the_reader_learns_and_a_cut_run_resumes_to_the_same_weights(tmp_path):
     assert all((whole[name] == again[name]).all() for name in whole)
     assert abs(whole["qa_outputs.weight"] - base["qa_outputs.weight"]).max() > 1e-4
     assert sorted(losses) == list(range(1, 31))
+
+
+def test_a_bare_encoder_gets_a_head_that_learns(tmp_path):
+    pages, base = [page for shop in SHOPS[:3] for page in shop.pages(3)], tiny_reader("BertModel")
+    train_model(pages, [], ModelSettings(base_model=base, reader_steps=30), tmp_path)
+    first, second = (TorchNetwork(base).module.qa_outputs.weight.detach().numpy() for _ in range(2))
+    assert (first == second).all()
+    assert 1e-4 < abs(load_file(tmp_path / "reader" / "model.safetensors")["qa_outputs.weight"] - first).max() < 0.01
+    model = Model.load(tmp_path)
+    assert model.new_head
+    assert model.read([Document(pages[0].page)])[0].item["name"] == pages[0].labels["name"]
+
+
+def test_a_bare_encoder_with_little_to_learn_from_is_left_out(tmp_path, capsys):
+    pages = [page for shop in SHOPS[:3] for page in shop.pages(3)]
+    train_model(pages, [], ModelSettings(base_model=tiny_reader("BertModel")), tmp_path)
+    assert Model.load(tmp_path).base_model is None
+    assert "too few doubts" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("pages", "settings", "expected"),
+    [
+        (events, {}, (MULTILINGUAL_ENCODER, MULTILINGUAL_ENCODER)),
+        (events, {"multilingual": False}, (DEFAULT_ENCODER, DEFAULT_READER)),
+        (events, {"encoder": DEFAULT_ENCODER}, (DEFAULT_ENCODER, DEFAULT_READER)),
+        (events, {"base_model": "mine"}, (MULTILINGUAL_ENCODER, "mine")),
+        (lambda: [*SHOPS[0].pages(4), event(0, 0)], {}, (DEFAULT_ENCODER, DEFAULT_READER)),
+    ],
+)
+def test_the_pages_languages_choose_the_models_unless_the_user_has(pages, settings, expected):
+    encoder, reader = starting_models(ModelSettings(**settings), Sample(pages(), 100))
+    assert (encoder.partition("@")[0], reader) == expected
 
 
 def test_a_large_dataset_is_sampled_across_its_sites():

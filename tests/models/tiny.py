@@ -10,15 +10,15 @@ from emodels_pipeline.models.storage import DEFAULT_ENCODER
 
 
 @cache
-def tiny_reader():
-    """Return the folder of a question-answering model with two narrow, untrained layers."""
+def tiny_reader(kind="BertForQuestionAnswering"):
+    """Return the folder of a model with two narrow, untrained layers."""
     import transformers
 
     folder = tempfile.mkdtemp(prefix="tiny-reader-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     transformers.set_seed(0)
     config = transformers.BertConfig(hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=64)
-    transformers.BertForQuestionAnswering(config).save_pretrained(folder)
+    getattr(transformers, kind)(config).save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(DEFAULT_ENCODER).save_pretrained(folder)
     return folder
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.models.hub import load_transformer
+from emodels_pipeline.models.hub import answers_questions, load_transformer
 
 if TYPE_CHECKING:
     import torch
@@ -40,8 +40,15 @@ class Network(Protocol):
 
 
 class TorchNetwork:
+    """A bare encoder gets a new head, which means nothing until it is trained."""
+
     def __init__(self, name: str) -> None:
         self.tokenizer, self.module = load_transformer(name, "AutoModelForQuestionAnswering")
+        self.has_new_head = not answers_questions(name)
+        if self.has_new_head:
+            # Seeded, so that training gives the same model each time.
+            weights = self.module.qa_outputs.weight.data
+            weights.copy_(weights.new_tensor(np.random.default_rng(0).normal(0, 0.02, weights.shape)))
         if not self.tokenizer.is_fast:
             raise EmodelsError(f"The tokenizer of {name} cannot give offsets. Choose another base model.")
 

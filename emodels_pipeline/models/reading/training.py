@@ -16,13 +16,21 @@ from emodels_pipeline.models.reading.network import TorchNetwork
 from emodels_pipeline.models.reading.passages import Passage
 from emodels_pipeline.terminal import track
 
-MAX_STEPS = 160
 _BATCH = 8
 _CHECKPOINT_EVERY = 20
-# On a CPU only the top layers learn, which takes less than half the time.
-_CPU_LAYERS = 2
 _CPU_RATE, _GPU_RATE = 1e-4, 3e-5
 _READER_WEIGHT = 0.3
+
+
+class _Effort(NamedTuple):
+    """On a CPU only the `top_layers` learn, which takes less than half the time."""
+
+    passes: int
+    most_steps: int
+    top_layers: int
+
+
+_FOR_A_QA_MODEL, _FOR_A_NEW_HEAD = _Effort(1, 80, 2), _Effort(3, 200, 6)
 
 
 class Exercise(NamedTuple):
@@ -50,11 +58,12 @@ def fine_tune(
     log: Callable[[str, float, int], None],
     checkpoints: Path | None,
 ) -> int:
-    """Train the reader in place, by default for one pass or `MAX_STEPS`, and return the number of steps."""
-    steps = steps or min(math.ceil(len(exercises) / _BATCH), MAX_STEPS)
+    """Train the reader in place, and return the number of steps."""
+    effort = _FOR_A_NEW_HEAD if network.has_new_head else _FOR_A_QA_MODEL
+    steps = steps or min(math.ceil(effort.passes * len(exercises) / _BATCH), effort.most_steps)
     on_gpu = torch.cuda.is_available()
     network.module.to("cuda" if on_gpu else "cpu")
-    weights = _trainable(network.module, on_gpu)
+    weights = _trainable(network.module, None if on_gpu else effort.top_layers)
     optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.01)
     order = _shuffled(exercises, steps * _BATCH)
     run = stable_hash(repr((network.module.name_or_path, list(weights), [(e.passage.text, e.answer) for e in order])))
@@ -82,11 +91,11 @@ def _shuffled(exercises: Sequence[Exercise], count: int) -> list[Exercise]:
     return [item for _ in range(passes) for item in chance.sample(exercises, len(exercises))][:count]
 
 
-def _trainable(network: torch.nn.Module, everything: bool) -> dict[str, torch.nn.Parameter]:
+def _trainable(network: torch.nn.Module, top_layers: int | None) -> dict[str, torch.nn.Parameter]:
     stacks = [module for module in network.modules() if isinstance(module, torch.nn.ModuleList)]
-    if stacks and not everything:
+    if stacks and top_layers:
         network.get_submodule(str(network.base_model_prefix)).requires_grad_(False)
-        max(stacks, key=len)[-_CPU_LAYERS:].requires_grad_(True)
+        max(stacks, key=len)[-top_layers:].requires_grad_(True)
     return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
 

@@ -1,5 +1,6 @@
 """Giving a model its reader: what it practises on, how much it is believed, and whether it is worth keeping."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from emodels_pipeline.models.reading.training import Exercise, exercise, fine_tu
 from emodels_pipeline.models.storage import StoredModel
 from emodels_pipeline.terminal import say, track
 
-_MIN_EXERCISES = 16
+_MIN_EXERCISES, _EXERCISES_FOR_A_NEW_HEAD = 16, 200
 # On fewer of its choices than this, validation cannot show that the reader does not help.
 _ENOUGH_CHOICES = 50
 
@@ -36,20 +37,27 @@ class Tuner:
         """Return the model, the validation pages' options as its reader changes them, and facts about that."""
         fields = {name: known.field for name, known in stored.fields.items() if known.is_ranked}
         exercises = _exercises(training, fields)
+        if self._network.has_new_head and not self._steps and len(exercises) < _EXERCISES_FOR_A_NEW_HEAD:
+            say(f"The ranker has too few doubts ({len(exercises)}) to teach a reader, so the model does without one.")
+            return stored, validation, {"reader_steps": 0, "reader_weight": 0}
         steps = fine_tune(self._network, exercises, self._steps, self._log, self._checkpoints) if exercises else 0
         readings = [self._readings(page, fields) for page in track(validation, "Validating")]
         choices = [choice for pair in zip(validation, readings, strict=True) for choice in _choices(*pair, fields)]
         blend = fit_blend(choices)
         blended = [_blended(*pair, blend, fields) for pair in zip(validation, readings, strict=True)]
-        gain = _right_less_wrong(blended, fields) - _right_less_wrong(validation, fields)
-        facts: dict[str, str | int | float] = {"reader_steps": steps, "reader_gain": gain, "reader_weight": 0}
-        if len(choices) >= _ENOUGH_CHOICES and gain <= 0:
+        gains = [
+            _right_less_wrong(a, fields) - _right_less_wrong(b, fields)
+            for a, b in zip(blended, validation, strict=True)
+        ]
+        facts: dict[str, str | int | float] = {"reader_steps": steps, "reader_gain": sum(gains), "reader_weight": 0}
+        # A reader costs more time than all the rest, so its gain must be larger than chance would give.
+        if len(choices) >= _ENOUGH_CHOICES and sum(gains) <= math.hypot(*gains):
             say("The reader did not help on the validation pages, so the model does without one, and is faster.")
             return replace(stored, reader_dropped=True), validation, facts
         self._network.module.half().save_pretrained(folder)
         self._network.tokenizer.save_pretrained(folder)
         return (
-            replace(stored, base_model=self._base_model, blend=blend),
+            replace(stored, base_model=self._base_model, blend=blend, new_head=self._network.has_new_head),
             blended,
             facts | {"reader_weight": blend.reader},
         )
@@ -91,10 +99,10 @@ def _blended(page: Ranked, readings: _Readings, blend: Blend, fields: Mapping[st
     return Ranked(page.example, page.options | changed)
 
 
-def _right_less_wrong(pages: Sequence[Ranked], fields: Mapping[str, Field]) -> int:
+def _right_less_wrong(page: Ranked, fields: Mapping[str, Field]) -> int:
+    example, options = page
     return sum(
         1 if option.key in truth.keys else -1
-        for example, options in pages
         for name, truth in example.truths.items()
         if name in fields
         for option in offered(options[name], fields[name].is_list)

@@ -1,9 +1,9 @@
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Page, Result
-from emodels_pipeline.evaluation.marking import Case, mark_result
+from emodels_pipeline.evaluation.marking import ParsedPage, mark_result
 from emodels_pipeline.fields.field import Field
 
 
-def sheet(html, labels, guesses, *, url="https://shop.test/1", types=None):
+def marked_page(html, labels, guesses, *, url="https://shop.test/1", types=None):
     """Mark given answers. A field's guess is `(text, confidence)`, or a list of these."""
     page = Page.from_html(html, url)
     document = Document(page)
@@ -20,4 +20,4 @@ def sheet(html, labels, guesses, *, url="https://shop.test/1", types=None):
         item[name] = [text for text, _ in guess] if is_list else guess[0]
         proofs[name] = [evidence(*part) for part in guess] if is_list else evidence(*guess)
     fields = dict.fromkeys([*labels, *guesses], Field()) | (types or {})
-    return mark_result(Case(LabelledPage(page, labels), document), Result(url, item, proofs), fields)
+    return mark_result(ParsedPage(LabelledPage(page, labels), document), Result(url, item, proofs), fields)
