@@ -90,6 +90,10 @@ class Document:
         stop = self._rendering.stops.get(element, 0)
         return range(self._rendering.firsts.get(element, stop), stop)
 
+    def node_at(self, offset: int) -> int:
+        """Return the index of the node that an offset of `text` is in, or comes after."""
+        return bisect_right(self.nodes, offset, key=_OFFSET) - 1
+
     def text_slice(self, indexes: range) -> tuple[int, int]:
         """Return the slice of `text` that some of the nodes, at least one, make up."""
         last = self.nodes[indexes[-1]]
@@ -101,7 +105,7 @@ class Document:
         start, end = start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
         if not self.nodes:
             return Span(0, 0)
-        first = self.nodes[bisect_right(self.nodes, start, key=_OFFSET) - 1]
+        first = self.nodes[self.node_at(start)]
         opening = first.start if start == first.offset else self._position(first, start - first.offset)
         if end <= start:
             return Span(opening, opening)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from lxml.etree import iterwalk
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.markdown_tags import BEFORE_BRACKET, CLOSE, HEADINGS, OPEN, TagWriter
@@ -107,54 +106,65 @@ class _Renderer(TagWriter):
         self.text_length = 0
         self.separator = ""  # What the visible text owes before the next node.
 
-    def walk(self, root: HtmlElement, awaited: set[HtmlElement]) -> None:
+    def walk(self, root: HtmlElement, awaited: set[HtmlElement]) -> None:  # noqa: C901
+        """The hottest loop in the product. It is one function with no iterator, since each call would show."""
         nodes, firsts, stops, add_text = self.nodes, self.firsts, self.stops, self.add_text
-        parents = [root]
-        events = iterwalk(root, events=("start", "end", "comment", "pi"))
-        for event, element in events:
+        element, parents = root, [root]
+        while True:
             tag: str = element.tag  # type: ignore[assignment]
-            if event == "start":
+            if type(tag) is str:
                 firsts[element] = len(nodes)
-                parents.append(element)
-                if tag in _MAYBE_UNSEEN and _is_unseen(element, tag):
-                    events.skip_subtree()
-                    continue
-                if self.unopened_link is not None and tag not in BEFORE_BRACKET:
-                    self.open_bracket()
-                handler, data = OPEN.get(tag), element.text
-            else:
+                if tag not in _MAYBE_UNSEEN or not _is_unseen(element, tag):
+                    if self.unopened_link is not None and tag not in BEFORE_BRACKET:
+                        self.open_bracket()
+                    if tag in OPEN:
+                        OPEN[tag](self, element)
+                    self.tag = tag
+                    if tag in BLOCK_TAGS:
+                        self.separator = "\n"
+                    if data := element.text:
+                        add_text(data, element)
+                    if len(element):
+                        parents.append(element)
+                        element = element[0]
+                        continue
+            while True:
                 stops[element] = len(nodes)
-                if event == "end":
-                    parents.pop()
-                handler, data = CLOSE.get(tag), element.tail
-            if handler:
-                handler(self, element)
-            self.tag = tag
-            if tag in BLOCK_TAGS:
-                self.separator = "\n"
-            if data:
-                add_text(data, parents[-1])
-            if element in awaited and event != "start":
-                awaited.remove(element)
-                if not awaited:
+                if tag in CLOSE:
+                    CLOSE[tag](self, element)
+                self.tag = tag
+                if tag in BLOCK_TAGS:
+                    self.separator = "\n"
+                if data := element.tail:
+                    add_text(data, parents[-1])
+                if element in awaited:
+                    awaited.remove(element)
+                    if not awaited:
+                        return
+                if element is root:
                     return
+                if (following := element.getnext()) is not None:
+                    element = following
+                    break
+                element = parents.pop()
+                tag = element.tag  # type: ignore[assignment]
 
     def add_text(self, data: str, parent: HtmlElement) -> None:
-        text = " ".join(data.split())
-        if not self.separator and data[0].isspace():
-            self.separator = " "
-        if self.emphasis_age or self.unopened_link is not None or self.pre:
-            start, end = self.write_marked(data, text)
-        elif text:
-            start, end = self.write_words(data, text)
-        else:
-            self.space, self.glued = True, False
+        is_marked = self.emphasis_age or self.unopened_link is not None or self.pre
+        if data.isspace():
+            self.separator = self.separator or " "
+            if is_marked:
+                self.write_marked(data, "")
+            else:
+                self.space, self.glued = True, False
             return
-        if text:
-            if self.nodes and self.separator:
-                self.text_parts.append(self.separator)
-                self.text_length += 1
-            self.nodes.append(TextNode(text, parent, start, end, self.text_length))
-            self.text_parts.append(text)
-            self.text_length += len(text)
-            self.separator = " " if data[-1].isspace() else ""
+        text = " ".join(data.split())
+        start, end = self.write_marked(data, text) if is_marked else self.write_words(data, text)
+        offset = self.text_length
+        if offset and (separator := self.separator or (" " if data[0].isspace() else "")):
+            self.text_parts.append(separator)
+            offset += 1
+        self.nodes.append(TextNode(text, parent, start, end, offset))
+        self.text_parts.append(text)
+        self.text_length = offset + len(text)
+        self.separator = " " if data[-1].isspace() else ""

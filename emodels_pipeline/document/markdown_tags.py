@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from urllib.parse import urljoin
 
 from lxml.html import HtmlElement
@@ -17,12 +18,32 @@ BEFORE_BRACKET = frozenset({"p", "div", "dl", "dt", "style"})
 _TIGHT_AFTER_EMPHASIS = HEADINGS | {"a", "code", "pre"}
 
 _BRACKET = re.compile(r"[\\\[\]()]")
+_NEEDS_ESCAPE = re.compile(r"[\\\[\]()\t]|  ")
+_ROOTED = re.compile(r"(?:https?://|/)\w|javascript:|mailto:")
 _ABSOLUTE_URL = re.compile(r"[a-zA-Z+]+://")
 _PLAIN_URL = re.compile(r"(https?://[\w-][\w.:-]*+)?(?:/[\w%~+,=@-][\w%~+,=@.-]*+)*+/?(?:\?[\w%~+,=@.&/:-]++)?")
 
 
 def _escape_attribute(value: str) -> str:
-    return _BRACKET.sub(lambda match: "\\" + match[0], re.sub(r"[ \t]+", " ", value))
+    if not _NEEDS_ESCAPE.search(value):
+        return value
+    return _BRACKET.sub(r"\\\g<0>", re.sub(r"[ \t]+", " ", value))
+
+
+def _joined(url: str, reference: str) -> str:
+    try:
+        return urljoin(url, reference)
+    except ValueError:
+        return reference
+
+
+@lru_cache(maxsize=4096)
+def _resolved(url: str, reference: str) -> str:
+    target = _joined(url, reference.strip())
+    end = len(target)
+    while target.endswith("%20", 0, end):
+        end -= 3
+    return _escape_attribute(target[:end])
 
 
 class TagWriter(TextWriter):
@@ -31,7 +52,8 @@ class TagWriter(TextWriter):
     def __init__(self, url: str) -> None:
         super().__init__()
         self.url = url
-        self.origin = self.join("/").removesuffix("/")
+        self.origin = _joined(url, "/").removesuffix("/")
+        self.is_on_web = self.origin.startswith(("http://", "https://"))
         self.tag = ""  # The last tag, opening or closing.
         self.emphasis_age = 0  # 2 for the first text after an opening mark, 1 for the next.
         self.links: list[str | None] = []
@@ -164,17 +186,7 @@ class TagWriter(TextWriter):
                 return reference
             if reference.startswith("/"):
                 return self.origin + reference
-        target = self.join(reference.strip())
-        end = len(target)
-        while target.endswith("%20", 0, end):
-            end -= 3
-        return _escape_attribute(target[:end])
-
-    def join(self, reference: str) -> str:
-        try:
-            return urljoin(self.url, reference)
-        except ValueError:
-            return reference
+        return _resolved(self.origin if self.is_on_web and _ROOTED.match(reference) else self.url, reference)
 
     def open_list(self, element: HtmlElement) -> None:
         if not self.lists and self.tag not in ("ul", "ol"):
@@ -248,5 +260,5 @@ _HANDLERS: list[tuple[str, _Handler | None, _Handler | None]] = [
     ("tr", TagWriter.open_row, TagWriter.close_row),
     ("td th", TagWriter.open_cell, None),
 ]
-OPEN = {tag: opener for tags, opener, _ in _HANDLERS for tag in tags.split()}
-CLOSE = {tag: closer for tags, _, closer in _HANDLERS for tag in tags.split()}
+OPEN = {tag: opener for tags, opener, _ in _HANDLERS if opener for tag in tags.split()}
+CLOSE = {tag: closer for tags, _, closer in _HANDLERS if closer for tag in tags.split()}
