@@ -27,21 +27,23 @@ def prove(view: View, found: dict[str, Found], confidences: dict[str, float]) ->
     # Rendering costs several times what parsing does, so it stops at the last value, and is skipped if none is shown.
     holders = {holder_of(hit.node) for hit in hits if hit.node is not None and not is_attribute(hit.node)}
     document = view.document.opening(holders) if holders else view.document
+    return {name: _proof(part, confidences[name], document, traced) for name, part in found.items() if part is not None}
 
-    def proof(part: Found, confidence: float) -> Proof:
-        if isinstance(part, list):
-            return [proof(element, confidence) for element in part]
-        if isinstance(part, dict):
-            return {name: proof(element, confidence) for name, element in part.items()}
-        if part is None:
-            return None
-        own = traced.document if _is_in_source(part) else document
-        place = traced.places[_source_slice(part)] if _is_in_source(part) else _place(own, part)
-        if isinstance(place, str):
-            return Evidence(part.text, confidence, "wrapper", path=place)
-        return Evidence(own.markdown[place.start : place.end], confidence, "wrapper", *place)
 
-    return {name: proof(part, confidences[name]) for name, part in found.items() if part is not None}
+def _proof(found: Found, confidence: float, document: Document, traced: "Trace") -> Proof:
+    if isinstance(found, list):
+        return [_proof(part, confidence, document, traced) for part in found]
+    if isinstance(found, dict):
+        return {name: _proof(part, confidence, document, traced) for name, part in found.items()}
+    if found is None:
+        return None
+    if _is_in_source(found):
+        document, place = traced.document, traced.places[_source_slice(found)]
+    else:
+        place = _place(document, found)
+    if isinstance(place, str):
+        return Evidence(found.text, confidence, "wrapper", path=place)
+    return Evidence(document.markdown[place.start : place.end], confidence, "wrapper", *place)
 
 
 def _is_in_source(hit: Hit) -> bool:

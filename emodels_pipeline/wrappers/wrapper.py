@@ -46,6 +46,10 @@ class FieldRules(Stored):
             self.rules.check(self.shape)
         return self
 
+    @property
+    def reads_struck_text(self) -> bool:
+        return isinstance(self.rules, DomRules) and any(rule.struck for rule in self.rules.rules)
+
     def read(self, view: View) -> Found:
         return self.rules.read(view, self.shape) if self.rules else None
 

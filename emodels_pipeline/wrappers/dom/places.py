@@ -79,9 +79,6 @@ class PageIndex:
         ]
         return sorted(places, key=attrgetter("cost"))
 
-    def node_at(self, offset: int) -> int:
-        return bisect_right(self.document.nodes, offset, key=attrgetter("offset")) - 1
-
     def set_like_caption_of(self, node: Node) -> list[str]:
         """Return the short texts near a node that have the same tag, class and depth as the text before it."""
         nodes = self.document.nodes
@@ -117,7 +114,7 @@ class PageIndex:
     def _visible_places(self, where: Slice) -> list[Place]:
         """Return the text node of a slice, and the elements around it that hold little else."""
         document = self.document
-        first, last = self.node_at(where[0]), self.node_at(where[1] - 1)
+        first, last = self.document.node_at(where[0]), self.document.node_at(where[1] - 1)
         element = document.nodes[first].element
         while last not in document.nodes_in(element) and (parent := element.getparent()) is not None:
             element = parent

@@ -161,7 +161,7 @@ class Router:
 
     def _from_inline_caption(self, node: Node, start: int, cost: float) -> Iterator[Route]:
         """Yield the routes to a node whose own text has a caption, as in `Price: 4`."""
-        first = self.index.node_at(start)
+        first = self.document.node_at(start)
         own = visible_nodes(self.document, node)
         if first > own.start and start == self.document.nodes[first].offset:
             first -= 1

@@ -1,7 +1,7 @@
 """Where `dom` rules look: a whole page, or one row of a list."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from lxml import etree
 from lxml.html import HtmlElement
@@ -9,10 +9,13 @@ from lxml.html import HtmlElement
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.wrappers.contract import View
 from emodels_pipeline.wrappers.dom.json_paths import Part
-from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
+from emodels_pipeline.wrappers.dom.xpaths import compile_xpath, split_at_anchor
 from emodels_pipeline.wrappers.nodes import Node, holder_of, is_tail
 
 Selection: TypeAlias = Sequence[Node | Part]
+
+# lxml takes time in the square of their number to pass elements to an XPath.
+_MOST_ANCHORS = 200
 
 
 class Scope(NamedTuple):
@@ -60,11 +63,20 @@ def _places_of_children(_: View, parent: HtmlElement) -> dict[HtmlElement, int]:
 
 
 def _select_in_page(view: View, xpath: str) -> list[Node]:
+    """The routes that a learner tries share a few anchors, and searching the page for those takes most of the time."""
+    if split := split_at_anchor(xpath):
+        anchors = view.derive(_select_in_page, split[0])
+        if len(anchors) <= _MOST_ANCHORS:
+            return anchors and _run(split[1], view.document.tree, xpath, anchors=anchors)
     return _select(view.document.tree, xpath)
 
 
 def _select(start: HtmlElement, xpath: str) -> list[Node]:
+    return _run(compile_xpath(xpath), start, xpath)
+
+
+def _run(compiled: etree.XPath, start: HtmlElement, xpath: str, **variables: Any) -> list[Node]:
     try:
-        return cast("list[Node]", compile_xpath(xpath)(start))
+        return cast("list[Node]", compiled(start, **variables))
     except etree.XPathError as error:
         raise EmodelsError(f"The wrapper's XPath {xpath} fails: {error}. Correct it, or learn again.") from error

@@ -17,6 +17,7 @@ _PREFIX_OR_VARIABLE = re.compile(r"\$|(?<!:):(?!:)")
 _SEARCH = re.compile(r"//|descendant|ancestor|following|preceding")
 _INNERMOST_PREDICATE = re.compile(r"\[[^\[\]]*\]")
 _UNORDERED_SEARCH = re.compile(r"//(?=[\w*-]+(?:\[(?:@|contains\(|normalize-space\()[^\[\]]*\])+(?:/|$))")
+_ANCHOR = re.compile(r"//[\w-]+(?:\[[^\[\]]*\])*(?=/)")
 _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -42,19 +43,35 @@ def normalize_space(text: str) -> str:
 @lru_cache(maxsize=4096)
 def compile_xpath(xpath: str) -> etree.XPath:
     """Compile an XPath, or raise ValueError if it is malformed or could call out or run for very long."""
-    bare = _LITERAL.sub(lambda match: "'" * len(match[0]), xpath)
-    _check_limits(bare)
-    # libxml2 takes several times longer over `//p[@a]` than over the equivalent `/descendant::p[@a]`.
-    for search in reversed([*_UNORDERED_SEARCH.finditer(bare)]):
-        xpath = f"{xpath[: search.start()]}/descendant::{xpath[search.end() :]}"
+    _check_limits(_without_literals(xpath))
     try:
-        compiled = etree.XPath(xpath, regexp=False)
+        compiled = _compiled(xpath)
         selects_nodes = isinstance(compiled(etree.Element("html")), list)
     except etree.XPathError as error:
         raise ValueError(f"it is not valid XPath ({error})") from error
     if not selects_nodes:
         raise ValueError("the XPath selects no nodes")
     return compiled
+
+
+@lru_cache(maxsize=4096)
+def split_at_anchor(xpath: str) -> tuple[str, etree.XPath] | None:
+    """Split a checked XPath into its opening search for some elements, and the way on from those, as `$anchors`."""
+    bare = _without_literals(xpath)
+    if "|" in bare or not (anchor := _ANCHOR.match(bare)):
+        return None
+    return xpath[: anchor.end()], _compiled(f"$anchors{xpath[anchor.end() :]}")
+
+
+def _without_literals(xpath: str) -> str:
+    return _LITERAL.sub(lambda match: "'" * len(match[0]), xpath)
+
+
+def _compiled(xpath: str) -> etree.XPath:
+    # libxml2 takes several times longer over `//p[@a]` than over the equivalent `/descendant::p[@a]`.
+    for search in reversed([*_UNORDERED_SEARCH.finditer(_without_literals(xpath))]):
+        xpath = f"{xpath[: search.start()]}/descendant::{xpath[search.end() :]}"
+    return etree.XPath(xpath, regexp=False)
 
 
 def _check_limits(bare: str) -> None:
