@@ -1,13 +1,14 @@
 """Page types with and without the wrappers that they teach: `python -m benchmarks.page_type_wrappers`.
 
-A site's first pages teach. On its others, each key of each item is compared, and CPU time is measured with evidence.
+A site's first pages teach. On its others, each key of each item is compared, and CPU time is measured with evidence:
+for the model alone, for a run that saves no wrappers and has none, for one that has them, and for the wrapper alone.
 """
 
 import os
 import tempfile
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.harness import print_table
 from benchmarks.wrappers import page, sites
@@ -19,23 +20,30 @@ TRIALS = (("product", "swde/camera", 10), ("jobPosting", "swde/job", 6))
 MOST_PAGES = 40
 
 
-def timed_items(extractor: Extractor, pages: Sequence[Page]) -> tuple[list[dict[str, Any]], float]:
+class Timed(NamedTuple):
+    items: list[dict[str, Any]]
+    milliseconds: str
+
+
+def timed(extractor: Extractor, pages: Sequence[Page]) -> Timed:
     started = time.process_time()
     items = [result.as_json()["item"] for result in extractor.extract_many(pages)]
-    return items, 1000 * (time.process_time() - started) / len(pages)
+    return Timed(items, f"{1000 * (time.process_time() - started) / len(pages):.0f}")
 
 
 def compare(page_type: str, teaching: Sequence[Page], pages: Sequence[Page]) -> list[object]:
-    loop = Extractor.for_page_type(page_type)
+    model, loop = Extractor.for_page_type(page_type, wrappers=False), Extractor.for_page_type(page_type)
+    timed(model, teaching)
+    alone, untaught = timed(model, pages), timed(loop, pages)
+    started = time.process_time()
     list(run := loop.run(teaching))
-    is_taught = bool(run.save_wrappers())
-    alone, alone_time = timed_items(Extractor.for_page_type(page_type, wrappers=False), pages)
-    wrapped, wrapped_time = timed_items(loop, pages)
-    same = [
-        ours.get(key) == theirs.get(key) for ours, theirs in zip(wrapped, alone, strict=True) for key in ours | theirs
-    ]
-    figures = [f"{sum(same)} of {len(same)}", f"{alone_time:.0f}", f"{wrapped_time:.0f}"]
-    return [page_type, pages[0].site, "yes" if is_taught else "no", *figures]
+    seconds, paths = time.process_time() - started, run.save_wrappers()
+    taught = timed(loop, pages)
+    pairs = zip(taught.items, alone.items, strict=True)
+    same = [ours.get(key) == theirs.get(key) for ours, theirs in pairs for key in ours | theirs]
+    by_file = timed(Extractor.from_wrapper(paths[0]), pages).milliseconds if paths else "none taught"
+    times = [alone.milliseconds, untaught.milliseconds, taught.milliseconds, by_file]
+    return [page_type, pages[0].site, f"{seconds:.1f}", f"{sum(same)} of {len(same)}", *times]
 
 
 def main() -> None:
@@ -46,7 +54,8 @@ def main() -> None:
             for page_type, corpus, count in TRIALS
             for rows in sites(corpus)
         ]
-    print_table(["Page type", "Site", "Taught", "Values unchanged", "ms a page, alone", "With wrappers"], table)
+    times = ["ms a page, `--no-wrappers`", "By default", "With stored wrappers", "`--wrapper`"]
+    print_table(["Page type", "Site", "Teaching, s", "Values unchanged", *times], table)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, NamedTuple
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.corrections.items import Item, PageItems, Row
 from emodels_pipeline.corrections.outcome import Outcome, differences
-from emodels_pipeline.corrections.places import locate, text_slice
+from emodels_pipeline.corrections.places import locate
 from emodels_pipeline.corrections.records import describe_use, store_records
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.page_kinds import text_slice
 from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Entry, Kind, Log, SavedCopy
 from emodels_pipeline.wrappers.examples import quote
 

@@ -1,17 +1,15 @@
 """Where a value stands on a page: finding it there, and naming the kind of place."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
-from operator import attrgetter
 from typing import Any
 
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
 from emodels_pipeline.document.align import Slice, align, find, leaves
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.extraction.page_kinds import style_of
+from emodels_pipeline.extraction.page_kinds import style_of, text_slice
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import answer_key
@@ -33,18 +31,10 @@ def map_evidence(proof: Proof, change: Callable[[Evidence], Evidence]) -> Proof:
     return proof and [map_evidence(part, change) for part in proof]
 
 
-def text_slice(document: Document, proof: Proof) -> Slice | None:
-    """Return where one value is in the visible text, if it is there."""
-    if not isinstance(proof, Evidence) or proof.start is None or proof.end is None:
-        return None
-    start, end = document.text_range((proof.start, proof.end))
-    return (start, end) if start < end else None
-
-
 def nodes_of(document: Document, proof: Proof) -> list[int]:
     """Return the index of the text node in which each visible value starts, in the page's order."""
     slices = filter(None, (text_slice(document, evidence) for evidence in evidence_in(proof)))
-    return sorted(bisect_right(document.nodes, start, key=attrgetter("offset")) - 1 for start, _ in slices)
+    return sorted(document.node_at(start) for start, _ in slices)
 
 
 def place_of(document: Document, proof: Proof) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Self
 
@@ -26,6 +26,7 @@ _MOST_NEW = 0.25
 # The chance below which a streak of equal values is suspect.
 _UNLIKELY = 1e-4
 _SELDOM_ABSENT = 0.25
+_SURE = 0.9
 _NEIGHBOURS = 6
 _THOUSANDS = re.compile(r"9(?:[,. ]9)+")
 
@@ -95,10 +96,14 @@ def _signatures(reading: FieldReading, rules: Sequence[int]) -> dict[Anomaly, st
         return signatures
     text = texts[0][:200]
     return signatures | {
-        Anomaly.KIND: "figures" if _is_figures(text) else "words",
+        Anomaly.KIND: _kind(text),
         Anomaly.SHAPE: _THOUSANDS.sub("9", shape(text)) if _is_figures(text) else "words",
         Anomaly.SURROUNDINGS: _surroundings(reading.element),
     }
+
+
+def _kind(text: str) -> str:
+    return "figures" if _is_figures(text) else "words"
 
 
 def _is_figures(text: str) -> bool:
@@ -136,6 +141,10 @@ class FieldBaseline:
     `repeated` are the chances of a null and of the commonest value. `confidence` is the model's in the values that
     taught it. `columns` is how many a list usually fills. `checked_nulls` counts the nulls that the model agreed
     with, and is None once it has found a value that the wrapper missed.
+
+    The rest serves a repair. `caption` is the words before the value, and `values` has some pages' values by URL.
+    A field of figures also has the `other_captions` that figures had on its pages. The site `misleads_model` if it
+    has changed so that the model reads another value than these lead to.
     """
 
     rules: tuple[int, ...]
@@ -145,6 +154,10 @@ class FieldBaseline:
     confidence: float
     columns: int = 0
     checked_nulls: int | None = TRUSTED_NULLS
+    caption: str = ""
+    values: Mapping[str, str] = field(default_factory=dict)
+    other_captions: tuple[str, ...] | None = None
+    misleads_model: bool = False
 
     @classmethod
     def of(cls, readings: Sequence[FieldReading], rules: tuple[int, ...], confidence: float) -> Self:
@@ -169,6 +182,18 @@ class FieldBaseline:
             if aspect in signatures and aspect in self.usual and signatures[aspect] not in self.usual[aspect]:
                 return Anomaly.KIND if aspect is Anomaly.MISSING and reading.value else aspect
         return None
+
+    def is_of_its_kind(self, text: str) -> bool:
+        return _kind(text) in self.usual.get(Anomaly.KIND, (_kind(text),))
+
+    @property
+    def has_figures(self) -> bool:
+        return "figures" in self.usual.get(Anomaly.KIND, ())
+
+    @property
+    def sure(self) -> float:
+        """The confidence at which the model is sure of this field: as when it taught it, or a very high one."""
+        return min(self.confidence or _SURE, _SURE)
 
     @property
     def checks_nulls(self) -> bool:

@@ -48,7 +48,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Batch:
-    """`position` counts the site's pages that came before. It is None for a page on its own, which teaches nothing.
+    """`position` counts the site's pages that came before. It is None if the pages are to teach nothing.
 
     If the results may be `kept` long, their deferred evidence must not hold on to the parsed pages.
     """

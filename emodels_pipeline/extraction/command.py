@@ -49,7 +49,8 @@ def extract(
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     extractor = options.build(wrappers=wrappers, precision=precision)
     table = extractor.table(flat=flat or options.records, columns=picked)
-    run = extractor.run(pages, workers=workers or _all_workers(settings.cluster, options, wrappers, precision))
+    readers = workers or _all_workers(settings.cluster, options, wrappers, precision)
+    run = extractor.run(pages, workers=readers, saving=save_wrappers)
     tally = _Tally(extractor.is_list, notes_shells=render == "never")
     write_results(tally.counting(run), output, table)
     for line in [tally.summary(), *map(str, run.drifts)]:

@@ -161,14 +161,18 @@ class Extractor:
 
     def extract_many(self, pages: "Iterable[PageLike | Failure]", *, workers: int = 1) -> Iterator[Result]:
         """Yield a result for each page, lazily and in order. The pages of a site vote, and teach it wrappers."""
-        return (reading.result for reading in self.run(pages, workers=workers))
+        return (reading.result for reading in self.run(pages, workers=workers, saving=False))
 
-    def run(self, pages: "Iterable[PageLike | Failure]", *, workers: Workers = 1) -> Run:
-        """Like `extract_many`, but also tell what read each page and what has drifted, and offer to save wrappers."""
+    def run(self, pages: "Iterable[PageLike | Failure]", *, workers: Workers = 1, saving: bool = True) -> Run:
+        """Like `extract_many`, but also tell what read each page and what has drifted, and offer to save wrappers.
+
+        If none are to be saved, `saving=False` spares the teaching of those that one run would not pay for.
+        """
         if isinstance(pages, str | bytes):
             raise TypeError("Give several pages here, or one page to `extract`.")
         entries = (page if isinstance(page, Failure) else _as_page(page) for page in pages)
-        return Run(self._reader, self._store, entries, workers)
+        is_in_vain = not saving and isinstance(self._reader, LoopReader) and self._reader.teaches_only_to_save
+        return Run(self._reader, self._store, entries, workers, teaches=not is_in_vain)
 
 
 def model_folder(model: str | PathLike[str]) -> Path:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.extraction.baselines import Anomaly
@@ -14,8 +13,10 @@ from emodels_pipeline.extraction.gaps import flag_gaps, has_unchecked_null, miss
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.model_readers import ModelReader
 from emodels_pipeline.extraction.page_kinds import by_design, larger_part
-from emodels_pipeline.extraction.page_state import MARGIN, PageState
+from emodels_pipeline.extraction.page_state import PageState, contest
 from emodels_pipeline.extraction.readers import Releaser, unreadable_result
+from emodels_pipeline.extraction.recovery import noting_misreadings, recoveries
+from emodels_pipeline.extraction.site_checks import flag_streaks, spot_check
 from emodels_pipeline.extraction.teaching import FEWEST_MISSES, FEWEST_PAGES, ReadPage, extend, teach
 from emodels_pipeline.extraction.template import Template, url_pattern
 
@@ -36,16 +37,15 @@ class LoopReader:
         self._model = model
         self.fields = model.fields
         self.types = model.types
+        self.teaches_only_to_save = bool(model.own_fields)
 
     def read(self, batch: Batch) -> Outcome:
         pages = [unreadable_result(page, self._model.nulls) or PageState(page) for page in batch.documents]
         loop = _Loop(self._model, [page for page in pages if isinstance(page, PageState)], batch.templates)
-        learns = batch.position is not None and self._is_worth_learning(batch.position, len(pages))
-        if learns and batch.position is not None:
-            loop.flag_streaks()
-            # A check falls on the first page of a run, and again at a fixed interval.
-            if -batch.position % SPOT_CHECK_PAGES < len(pages):
-                loop.spot_check()
+        position = batch.position
+        learns = position is not None and self._is_worth_learning(position, len(pages))
+        if learns and position is not None:
+            loop.check_site(position)
             loop.learn()
             loop.settle()
             loop.fill_gaps()
@@ -60,8 +60,8 @@ class LoopReader:
         return Outcome(readings, tuple(loop.templates), releaser.held)
 
     def _is_worth_learning(self, position: int, count: int) -> bool:
-        """A model that reads every page saves no time by teaching, so it teaches only as the site's pages double."""
-        return not self._model.reads_every_page or (position + count).bit_length() > position.bit_length()
+        """A model that reads every page saves little time by teaching, so it does so as the site's pages double."""
+        return not self._model.own_fields or (position + count).bit_length() > position.bit_length()
 
 
 class _Loop:
@@ -77,30 +77,12 @@ class _Loop:
         for page in pages:
             page.try_templates(templates)
 
-    def flag_streaks(self) -> None:
-        """Flag a field that ends the batch with more nulls, or more of one value, than chance explains."""
+    def check_site(self, position: int) -> None:
         for template in self.templates:
-            pages = self._read_by(template)
-            for name, baseline in template.baselines.items() if pages else ():
-                streak = _final_streak(pages, name)
-                is_null = not streak[0].readings[name].value
-                # The same page under several URLs has the same value in every field.
-                is_varied = any(page.item != streak[0].item for page in streak)
-                if is_varied and baseline.is_unlikely(len(streak), absent=is_null):
-                    for page in streak:
-                        page.anomalies.setdefault(name, Anomaly.MISSING if is_null else Anomaly.STUCK)
-
-    def spot_check(self) -> None:
-        """Have the model read a page with no anomaly. If it is sure of another value, flag all like it."""
-        settled = [page for page in reversed(self._pages) if page.is_settled]
-        if not settled:
-            return
-        page = settled[0]
-        (prediction,) = self._model.ask([page.document])
-        for name in page.readings:
-            if page.is_contested(name, prediction, MARGIN):
-                for other in self._read_by(page.template):
-                    other.anomalies.setdefault(name, Anomaly.CONTESTED)
+            flag_streaks(template, self._read_by(template))
+        # A spot check falls on the first page of a run, and again at a fixed interval.
+        if -position % SPOT_CHECK_PAGES < len(self._pages):
+            spot_check(self._model, self._pages)
 
     def learn(self) -> None:
         """Have the model read unsettled pages of one design, a few at a time, until a wrapper can take over."""
@@ -128,19 +110,18 @@ class _Loop:
         for template in list(self.templates):
             pages = self._read_by(template)
             template = self._update(template, flag_gaps(template, pages))
-            for name, field in self._model.types.items():
+            for name in template.baselines:
                 missed = list(filter(self._shows_item, missed_pages(pages, name)))
                 if len(missed) < FEWEST_MISSES:
                     continue
                 others = [page for page in pages if page not in missed]
+                field = self._model.types[name]
                 if extended := extend(template, name, field, self._as_read(missed), self._as_read(others)):
                     self._checks = {page: self._check(page) for page in pages} | self._checks
                     template = self._update(template, replace(extended, version=self._next_version(template.number)))
 
     def defer_to_model(self) -> None:
         """Have a model that outranks its wrappers replace their values on the pages that it reads."""
-        if self._model.reads_every_page:
-            self._ask([page for page in self._pages if page.prediction is None])
         for page in self._pages if self._model.outranks_wrappers else ():
             page.yield_to_model()
 
@@ -179,10 +160,22 @@ class _Loop:
         predictions = self._model.ask([page.document for page in (*pages, *voters)])
         for page, prediction in zip(pages, predictions, strict=False):
             page.prediction = prediction
+        self._recover([page for page in pages if page.prediction and not page.prediction.error])
         # What a page that shows no item looks like must not become usual.
         flagged = [page for page in pages if page.anomalies and self._shows_item(page)]
         for template in list(self.templates):
             self._update(template, confirm(template, self._read_by(template), flagged))
+
+    def _recover(self, pages: Sequence[PageState]) -> None:
+        """Have each template amend the model's answers on the pages that fit it, or that are at its kind of URL."""
+        lost = {page: self._expecting(page.document.url) for page in pages if not page.template}
+        for template in list(self.templates):
+            own = [page for page in pages if page.template is template]
+            own += [page for page in lost if lost[page] is template and self._shows_item(page)]
+            for name, recovery in recoveries(template, self._model).items():
+                if recovery.amend(own):
+                    contest(name, self._read_by(template))
+            self._update(template, noting_misreadings(template, own))
 
     def _ask_with_voters(self, pages: Sequence[PageState]) -> None:
         templates = [page.template for page in pages]
@@ -196,7 +189,7 @@ class _Loop:
         return new
 
     def _teach(self, pages: Sequence[PageState]) -> bool:
-        taught = teach(self._as_read(pages), self._model.types)
+        taught = teach(self._as_read(pages), self._model.types, self._model.own_fields)
         if taught is None:
             return False
         checks = {page: self._check(page) for page in pages}
@@ -204,9 +197,9 @@ class _Loop:
             self._checks |= checks
         number = broken.number if broken else 1 + max((other.number for other in self.templates), default=0)
         pattern = url_pattern(page.document.url for page in pages)
-        template = Template(number, self._next_version(number), *taught, pattern)
+        template = noting_misreadings(Template(number, self._next_version(number), *taught, pattern), pages)
         # An old version serves on, for a site that goes back, unless nothing but the model can tell that it is wrong.
-        silent = [page.template for page in pages if set(page.anomalies.values()) == {Anomaly.CONTESTED}]
+        silent = [page.template for page in pages if page.is_contested_only]
         self.templates = [template, *(other for other in self.templates if other not in silent)][:MOST_TEMPLATES]
         for page in self._pages:
             page.try_templates([template])
@@ -232,22 +225,18 @@ class _Loop:
         faults = {name: why for name, why in page.overruled().items() if page.template.baselines[name].confidence}
         return Check(page.template.name, found | faults)
 
+    def _expecting(self, url: str) -> Template | None:
+        return next((template for template in self.templates if template.expects(url)), None)
+
     def _vanished(self, url: str) -> Check | None:
         """Hold a page that no template fits against the one that its URL suggests."""
-        template = next((template for template in self.templates if template.expects(url)), None)
-        if template is None:
+        if (template := self._expecting(url)) is None:
             return None
         taught = [name for name, baseline in template.baselines.items() if baseline.confidence]
         return Check(template.name, dict.fromkeys(taught, Anomaly.MISSING))
 
 
-def _final_streak(pages: Sequence[PageState], name: str) -> list[PageState]:
-    """Return the pages at the end that have the last one's value in a field."""
-    last = pages[-1].readings[name].value
-    return list(takewhile(lambda page: page.readings[name].value == last, reversed(pages)))
-
-
 def _reread(template: Template, model: ModelReader, document: Document) -> Result:
     page = PageState(document)
-    page.template, page.readings = template, template.wrapper.inspect(document)
+    page.template, page.readings = template, template.inspect(document)
     return page.result(model.thresholds, model.nulls())

@@ -10,22 +10,26 @@ from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.page_kinds import shows_item
 from emodels_pipeline.extraction.readers import Releaser, unreadable_result
 from emodels_pipeline.extraction.tables import list_field
+from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.model import Model
 
 if TYPE_CHECKING:
     from emodels_pipeline.page_types.page_type import PageType
 
+_OFFER_KINDS = ("price", "availability")
+
 
 class ModelReader:
     """Has the model read every page, with the others of its site.
 
-    The loop asks it two things. If the model `outranks_wrappers`, it wins on any page that it has read. If it
-    `reads_every_page`, it does so even where a wrapper finds no anomaly.
+    The loop asks it two things. If the model `outranks_wrappers`, it wins on any page that it has read. Its
+    `own_fields` are those that it reads on every page, even where a wrapper finds no anomaly.
     """
 
     batch_pages = VOTE_PAGES
     votes = True
-    learns = outranks_wrappers = reads_every_page = False
+    learns = outranks_wrappers = False
+    own_fields: frozenset[str] = frozenset()
 
     def __init__(self, model: Model, precision: float | None = None) -> None:
         model.warm()
@@ -76,8 +80,8 @@ class PageTypeReader(ModelReader):
         page_type.warm()
         self._name = page_type.name
         self.fields = page_type.keys
-        # Stock is weighed from buttons, notices and markup together, which no wrapper can follow.
-        self.reads_every_page = any(field.kind == "availability" for field in self.types.values())
+        # An offer is weighed from figures, buttons, notices and markup together, which no wrapper can follow.
+        self.own_fields = frozenset(name for name, field in self.types.items() if field.kind in _OFFER_KINDS)
 
     def finish(self, document: Document, result: Result, *, is_settled: bool = False) -> tuple[Result, bool]:
         # A reader may be pickled for a worker, and a page type cannot be.
@@ -86,7 +90,16 @@ class PageTypeReader(ModelReader):
         if result.error is not None:
             return result, False
         page_type = PAGE_TYPES[self._name]
-        shaped = page_type.shape(document, result)
+        shaped = page_type.shape(document, self._completed(document, result))
         if page_type.rows:
             return shaped, bool(shaped.item.get(page_type.rows))
         return shaped, shaped.item.get("probability", 0) >= 0.5
+
+    def _completed(self, document: Document, result: Result) -> Result:
+        """Have the model read what a wrapper has left to it, and what the wrapper did not find."""
+        if self.own_fields <= result.item.keys():
+            return result
+        assert isinstance(self.model, Engine), "only the engine reads offers"
+        found = {name: value for name, value in result.item.items() if value}
+        (rest,) = self.model.only(self.types.keys() - found.keys()).read([document], vote=False)
+        return Result(result.url, rest.item | found, lambda: rest.evidence | result.evidence)

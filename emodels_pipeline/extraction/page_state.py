@@ -16,9 +16,7 @@ from emodels_pipeline.metrics import Counts, answer_key, compare
 from emodels_pipeline.wrappers.shapes import addressed, column_of
 from emodels_pipeline.wrappers.wrapper import FieldReading
 
-# The model is sure if it is as confident as when it taught the field, or this confident.
-_SURE = 0.9
-# How much less will do where something else also casts doubt, or the model had no vote to help it.
+# How much less than sure will do where something else also casts doubt, or the model had no vote to help it.
 MARGIN = 0.15
 # Two lists are the same answer if this much of them is: of their values, or of their records' cells.
 _SAME_LIST = 0.8
@@ -68,6 +66,7 @@ class PageState:
         self.readings: Mapping[str, FieldReading] = {}
         self.anomalies: dict[str, Anomaly] = {}
         self.prediction: Result | None = None
+        self.amended: set[str] = set()
         self._yields = False
 
     def try_templates(self, templates: Sequence[Template]) -> None:
@@ -75,7 +74,7 @@ class PageState:
         for template in templates:
             if self.is_settled:
                 return
-            readings = template.wrapper.inspect(self.document)
+            readings = template.inspect(self.document)
             anomalies = template.anomalies(readings)
             found = sum(bool(reading.value) for reading in readings.values())
             missing = sum(anomaly is Anomaly.MISSING for anomaly in anomalies.values())
@@ -91,6 +90,11 @@ class PageState:
         return not self.is_settled and self.prediction is None
 
     @property
+    def is_contested_only(self) -> bool:
+        """Whether nothing but a spot check casts doubt on the wrapper."""
+        return set(self.anomalies.values()) == {Anomaly.CONTESTED}
+
+    @property
     def item(self) -> dict[str, Value]:
         """The wrapper's values."""
         return {name: reading.value for name, reading in self.readings.items()}
@@ -101,10 +105,19 @@ class PageState:
 
     def is_contested(self, name: str, prediction: Result, margin: float) -> bool:
         """Tell whether the model is sure, within a margin, of another value than the wrapper's."""
-        taught = self.template.baselines[name].confidence if self.template else 0
-        is_sure = confidence_of(prediction, name) >= min(taught or _SURE, _SURE) - margin
+        assert self.template, "only a wrapper's value can be contested"
+        is_sure = confidence_of(prediction, name) >= self.template.baselines[name].sure - margin
         value = prediction.item.get(name)
         return bool(value) and is_sure and not agree(value, self.readings[name].value)
+
+    def amend(self, name: str, value: Value, proof: Proof) -> None:
+        """Replace one value of the model's."""
+        assert self.prediction
+        item, evidence = self.prediction.item, self.prediction.evidence
+        if not agree(item.get(name), value):
+            self.amended.add(name)
+        proofs: dict[str, Proof] = {field: own for field, own in (evidence | {name: proof}).items() if own}
+        self.prediction = Result(self.document.url, item | {name: value}, proofs)
 
     def invalid_fields(self, types: Mapping[str, Field]) -> list[str]:
         """Return the fields whose value fails their pattern, which a wrapper file does not hold."""
@@ -137,6 +150,7 @@ class PageState:
             return self.prediction
         baselines, overruled = self.template.baselines, set(self.overruled())
         wrapped, predicted = self.template.wrapper.result(self.document, self.readings), self.prediction or Result("")
+        overruled |= nulls.keys() - baselines.keys()
         if self._yields:
             overruled |= {name for name in baselines if predicted.item.get(name) != wrapped.item[name]}
         kept = {name for name, usual in baselines.items() if usual.confidence >= thresholds.get(name, 0)}
@@ -151,5 +165,11 @@ class PageState:
                 return predicted.evidence.get(name)
             return _capped(wrapped.evidence.get(name), baselines[name].confidence) if name in kept else None
 
-        item = {name: value(name) for name in baselines}
-        return Result(self.document.url, item, lambda: {name: own for name in baselines if (own := proof(name))})
+        item = {name: value(name) for name in nulls if name in baselines or name in predicted.item}
+        return Result(self.document.url, item, lambda: {name: own for name in item if (own := proof(name))})
+
+
+def contest(name: str, pages: Sequence[PageState]) -> None:
+    """Have the model read some pages, because the wrapper's values for a field are in doubt."""
+    for page in pages:
+        page.anomalies.setdefault(name, Anomaly.CONTESTED)

@@ -11,7 +11,7 @@ from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.batch import Reader, Reading
 from emodels_pipeline.extraction.drift import Drift, DriftMonitor
-from emodels_pipeline.extraction.grouping import WINDOW_PAGES, Group, groups
+from emodels_pipeline.extraction.grouping import VOTE_PAGES, WINDOW_PAGES, Group, groups
 from emodels_pipeline.extraction.stored import WrapperStore
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.extraction.workers import Task, Workers, batches_ahead, in_this_process, pool
@@ -32,16 +32,23 @@ class Run:
     """Iterate over it, once, for a `Reading` of each page. Afterwards it holds what it noticed and learned.
 
     A site's batch needs the templates that the batch before it leaves. Those seldom change, so later batches are
-    started on the present ones, and started again if they do.
+    started on the present ones, and started again if they do. Unless it `teaches`, a run only uses stored ones.
     """
 
     def __init__(
-        self, reader: Reader, store: WrapperStore | None, pages: Iterable[Page | Failure], workers: Workers
+        self,
+        reader: Reader,
+        store: WrapperStore | None,
+        pages: Iterable[Page | Failure],
+        workers: Workers,
+        *,
+        teaches: bool = True,
     ) -> None:
         if isinstance(workers, int) and workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         self._reader = reader
         self._store = store
+        self._teaches = teaches
         self._templates: dict[str, tuple[Template, ...]] = {}
         self._positions: Counter[str] = Counter()
         self._monitor = DriftMonitor()
@@ -84,7 +91,8 @@ class Run:
         site = documents[0].page.site if self._reader.votes else ""
         job = _Job(site, documents, self._advance(site, len(documents)), expected)
         # A site's first batch nearly always changes its templates, so it is waited for.
-        if not (self._reader.learns and any(other.site == site and other.position == 0 for other in self._jobs)):
+        may_change = self._teaches and self._reader.learns
+        if not (may_change and any(other.site == site and other.position == 0 for other in self._jobs)):
             self._start(job)
         self._jobs.append(job)
         return partial(self._wait_for, job)
@@ -109,8 +117,9 @@ class Run:
             self._ready.update(zip(indexes, wait(), strict=True))
             return self._in_order()
 
+        size = self._reader.batch_pages if self._teaches else VOTE_PAGES
         with self.using(workers):
-            for entry in groups(pages, self._reader.batch_pages, self._reader.votes):
+            for entry in groups(pages, size, self._reader.votes):
                 if isinstance(entry, Group):
                     started.append((entry.indexes, self.start_batch([Document(page) for page in entry.pages])))
                 else:
@@ -139,7 +148,8 @@ class Run:
     def _start(self, job: _Job) -> None:
         if job.task:
             job.task.cancel()
-        job.task = self._submit(job.documents, self._templates.get(job.site, ()), job.position)
+        position = job.position if self._teaches else None
+        job.task = self._submit(job.documents, self._templates.get(job.site, ()), position)
 
     def _wait_for(self, job: _Job) -> list[Reading]:
         while job.readings is None:

@@ -122,7 +122,7 @@ class Cluster:
                 self._redis.delete(offer.keys.batch, offer.keys.outcome)
 
     def _submit(
-        self, read_here: Submit, documents: Sequence[Document], templates: tuple[Template, ...], position: int
+        self, read_here: Submit, documents: Sequence[Document], templates: tuple[Template, ...], position: int | None
     ) -> Task:
         own = read_here(documents, templates, position)
         self._pages += len(documents)

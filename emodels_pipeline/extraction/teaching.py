@@ -1,13 +1,14 @@
 """Learning a wrapper from the model's answers, and checking it on pages that it did not learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.document import Document, LabelledPage, Result, Span
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.baselines import FieldBaseline, watched_rules
+from emodels_pipeline.extraction.captions import captions_of_figures, usual_caption
 from emodels_pipeline.extraction.page_state import agree, confidence_of
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
@@ -15,7 +16,7 @@ from emodels_pipeline.wrappers.contract import View, spread
 from emodels_pipeline.wrappers.dom.rules import DomRules
 from emodels_pipeline.wrappers.examples import TrainingPage, in_fixed_order
 from emodels_pipeline.wrappers.learning import learn_from
-from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper
+from emodels_pipeline.wrappers.wrapper import FieldReading, FieldRules, Wrapper
 
 FEWEST_PAGES = 6
 FEWEST_MISSES = 2
@@ -25,6 +26,7 @@ _FIELD_AGREEMENT = 0.6
 # A field that the model fills on fewer pages than this may be its noise.
 _FEWEST_VALUES = 3
 _MOST_RULES = 12
+_LONGEST_REMEMBERED = 200
 
 
 class ReadPage(NamedTuple):
@@ -34,26 +36,46 @@ class ReadPage(NamedTuple):
     result: Result
 
 
-def teach(pages: Sequence[ReadPage], types: Mapping[str, Field]) -> tuple[Wrapper, dict[str, FieldBaseline]] | None:
-    """Return a wrapper and its fields' baselines, or None if no wrapper reads these pages as the model does."""
+_Taught: TypeAlias = tuple[Wrapper, dict[str, FieldBaseline]]
+_Readings: TypeAlias = Sequence[tuple[FieldReading, ReadPage]]
+
+
+def teach(pages: Sequence[ReadPage], types: Mapping[str, Field], own_fields: Collection[str] = ()) -> _Taught | None:
+    """Return a wrapper and its fields' baselines, or None if no wrapper reads these pages as the model does.
+
+    A model with `own_fields` reads every page anyway, so the wrapper takes only those others in which it never errs.
+    """
     if len(pages) < FEWEST_PAGES:
         return None
     examples = [_example(page, types) for page in pages]
     wrapper = _learn([example for index, example in enumerate(examples) if index % 3 != 2], types)
+    if own_fields:
+        return _faultless_fields(wrapper, pages, [name for name in types if name not in own_fields])
     checks = [check for page in pages[2::3] for check in _checks(wrapper, page)]
     if sum(checks) < _HELD_OUT_AGREEMENT * len(checks):
         return None
     if not all(checks):
         wrapper = _learn(examples, types)
-    baselines = _baselines(wrapper, pages)
-    return None if baselines is None else (wrapper, baselines)
+    baselines = {}
+    for name, right in _right_readings(wrapper, pages).items():
+        given = sum(bool(page.result.item.get(name)) for page in pages)
+        if given >= _FEWEST_VALUES and sum(bool(reading.value) for reading, _ in right) < _FIELD_AGREEMENT * given:
+            return None
+        baselines[name] = _remembering(_baseline(wrapper, name, right), wrapper.fields[name], right)
+    return wrapper, baselines
+
+
+def _faultless_fields(wrapper: Wrapper, pages: Sequence[ReadPage], names: Sequence[str]) -> _Taught | None:
+    right = _right_readings(wrapper, pages)
+    faultless = [name for name in names if wrapper.fields[name].rules and len(right[name]) == len(pages)]
+    return (wrapper, {name: _baseline(wrapper, name, right[name]) for name in faultless}) if faultless else None
 
 
 def extend(
     template: Template, name: str, field: Field, missed: Sequence[ReadPage], others: Sequence[ReadPage]
 ) -> Template | None:
     """Give a field more rules, for the pages on which it `missed` a value. They must not harm the `others`."""
-    learned = _learn([_example(page, {name: field}) for page in spread(missed, FEWEST_PAGES)], {name: field})
+    learned = learn_field(name, field, missed)
     extended = _joined(template.wrapper.fields[name], learned.fields[name])
     if extended is None:
         return None
@@ -70,6 +92,10 @@ def extend(
         baseline = baseline.allowing(alone.inspect(page.document)[name])
     wrapper = Wrapper(fields=template.wrapper.fields | {name: extended})
     return replace(template, wrapper=wrapper, baselines={**template.baselines, name: baseline})
+
+
+def learn_field(name: str, field: Field, pages: Sequence[ReadPage]) -> Wrapper:
+    return _learn([_example(page, {name: field}) for page in spread(pages, FEWEST_PAGES)], {name: field})
 
 
 def _joined(old: FieldRules, new: FieldRules) -> FieldRules | None:
@@ -91,19 +117,29 @@ def _checks(wrapper: Wrapper, page: ReadPage) -> list[bool]:
     return [agree(value, item[name]) for name, value in page.result.item.items() if value]
 
 
-def _baselines(wrapper: Wrapper, pages: Sequence[ReadPage]) -> dict[str, FieldBaseline] | None:
-    inspected = [(wrapper.inspect(document), result) for document, result in pages]
-    baselines = {}
-    for name in wrapper.fields:
-        readings = [(page[name], result) for page, result in inspected]
-        right = [(reading, result) for reading, result in readings if agree(result.item.get(name), reading.value)]
-        confidences = [confidence_of(result, name) for reading, result in right if reading.value]
-        given = sum(bool(result.item.get(name)) for _, result in pages)
-        if given >= _FEWEST_VALUES and len(confidences) < _FIELD_AGREEMENT * given:
-            return None
-        rules = watched_rules(wrapper, name)
-        baselines[name] = FieldBaseline.of([reading for reading, _ in right], rules, fmean(confidences or [0]))
-    return baselines
+def _right_readings(wrapper: Wrapper, pages: Sequence[ReadPage]) -> dict[str, _Readings]:
+    """Return for each field the pages on which the wrapper gives its value, or its null."""
+    inspected = [(wrapper.inspect(page.document), page) for page in pages]
+    return {
+        name: [(own[name], page) for own, page in inspected if agree(page.result.item.get(name), own[name].value)]
+        for name in wrapper.fields
+    }
+
+
+def _baseline(wrapper: Wrapper, name: str, right: _Readings) -> FieldBaseline:
+    confidences = [confidence_of(page.result, name) for reading, page in right if reading.value]
+    return FieldBaseline.of([reading for reading, _ in right], watched_rules(wrapper, name), fmean(confidences or [0]))
+
+
+def _remembering(baseline: FieldBaseline, field: FieldRules, right: _Readings) -> FieldBaseline:
+    """Add to a baseline what a repair can go by."""
+    texts = {page.document: reading.value for reading, page in right if isinstance(reading.value, str)}
+    return replace(
+        baseline,
+        caption=usual_caption(field, texts),
+        values={document.url: text for document, text in texts.items() if len(text) <= _LONGEST_REMEMBERED},
+        other_captions=captions_of_figures([*texts]) if baseline.has_figures else None,
+    )
 
 
 def _learn(examples: Sequence[TrainingPage], types: Mapping[str, Field]) -> Wrapper:

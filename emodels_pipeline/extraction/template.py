@@ -3,15 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlsplit
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.extraction.baselines import Anomaly, FieldBaseline
 from emodels_pipeline.wrappers.wrapper import FieldReading, Wrapper
 
 
 @dataclass(frozen=True)
 class Template:
-    """One design of a site's pages. A repair keeps the `number` and raises the `version`."""
+    """One design of a site's pages. A repair keeps the `number` and raises the `version`.
+
+    A field with no baseline is left to the model, and has rules only for those who use the wrapper on its own.
+    """
 
     number: int
     version: int
@@ -26,6 +31,13 @@ class Template:
     def succeeds(self, name: str) -> bool:
         """Tell whether this is a later version of the template with that name."""
         return name in (f"t{self.number}-v{version}" for version in range(1, self.version))
+
+    def inspect(self, document: Document) -> dict[str, FieldReading]:
+        return self._in_use.inspect(document)
+
+    @cached_property
+    def _in_use(self) -> Wrapper:
+        return Wrapper(fields={name: self.wrapper.fields[name] for name in self.baselines})
 
     def anomalies(self, readings: Mapping[str, FieldReading]) -> dict[str, Anomaly]:
         return {name: found for name, usual in self.baselines.items() if (found := usual.anomaly(readings[name]))}

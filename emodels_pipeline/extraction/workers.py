@@ -21,7 +21,7 @@ class Task(Protocol):
     def cancel(self) -> object: ...
 
 
-Submit: TypeAlias = Callable[[Sequence[Document], tuple[Template, ...], int], Task]
+Submit: TypeAlias = Callable[[Sequence[Document], tuple[Template, ...], int | None], Task]
 
 
 class Remote(Protocol):
@@ -59,7 +59,7 @@ def pool(reader: Reader, workers: Workers) -> Iterator[Submit]:
             yield lambda documents, *rest: start([document.page for document in documents], *rest)
 
 
-def read_pages(reader: Reader, pages: Sequence[Page], templates: tuple[Template, ...], position: int) -> Outcome:
+def read_pages(reader: Reader, pages: Sequence[Page], templates: tuple[Template, ...], position: int | None) -> Outcome:
     """Read a batch for another process."""
     return _read(reader, Batch([Document(page) for page in pages], templates, position))
 
@@ -79,7 +79,7 @@ class _Deferred:
     """A task that runs in this process, when its result is asked for."""
 
     def __init__(
-        self, reader: Reader, documents: Sequence[Document], templates: tuple[Template, ...], position: int
+        self, reader: Reader, documents: Sequence[Document], templates: tuple[Template, ...], position: int | None
     ) -> None:
         self._run = partial(_read, reader, Batch(documents, templates, position, kept=True))
 

@@ -4,7 +4,8 @@ Document -> candidates -> ranker -> cues of the field's role -> (reader) -> vote
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -68,6 +69,11 @@ class Engine(Model):
             _ = self._ranker
         if self._ranked and self.base_model:
             _ = self._tuned
+
+    def only(self, names: Collection[str]) -> "Engine":
+        """Return a model that reads some of the fields. That saves time only where none of them needs the ranker."""
+        fields = {name: known for name, known in self.stored.fields.items() if name in names}
+        return Engine(replace(self.stored, fields=fields), self._reader_source)
 
     def thresholds(self, precision: float | None = None) -> dict[str, float]:
         return {name: known.calibration.threshold_for(precision) for name, known in self.stored.fields.items()}

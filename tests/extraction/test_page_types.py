@@ -34,6 +34,8 @@ def test_a_page_type_teaches_a_wrapper_and_gives_the_items_that_it_would_without
         product(1, price="<del>$99.00</del> <span class=price>${}.50</span>"),
         product(2, stock="<button disabled>Add to cart</button><p>Out of stock</p>"),
         product(3, stock=""),
+        product(4, price="<span class=price>${}.50</span></p><p>RRP: <s>$99.00</s>"),
+        product(5, sku="K-{}</b></p><p>Brand: <b>Kestrel"),
         Page.from_html("<h1>Access denied</h1>", "https://shop.example/products/x"),
     ]
     pages = [*PLAIN[:12], *odd, *PLAIN[12:]]
@@ -44,9 +46,18 @@ def test_a_page_type_teaches_a_wrapper_and_gives_the_items_that_it_would_without
     assert alone[12].item["offers"][0]["regularPrice"] == "99.00"
     assert [reading.is_item for reading in readings[-9:]] == [False, *[True] * 8]
     assert (readings[-1].by, readings[-1].result.evidence["name"].by, run.drifts) == ("wrapper t1-v1", "wrapper", [])
+    assert readings[-1].result.evidence["offers"][0]["price"].by == "model"
     (path,) = run.save_wrappers()
     assert [site.dataset for site in stored_sites()] == ["@product"]
     assert Extractor.from_wrapper(path).extract(PLAIN[19]).item["price"] == "29.50"
+
+
+def test_product_teaches_only_wrappers_that_are_to_be_saved_and_uses_those_that_were():
+    extractor = Extractor.for_page_type("product")
+    assert {reading.by for reading in extractor.run(PLAIN, saving=False)} == {"model"}
+    list(run := extractor.run(PLAIN[:10]))
+    run.save_wrappers()
+    assert {reading.by for reading in extractor.run(PLAIN, saving=False)} == {"wrapper t1-v1"}
 
 
 def test_pages_that_show_no_item_teach_nothing():
