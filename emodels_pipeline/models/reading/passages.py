@@ -10,8 +10,8 @@ from emodels_pipeline.models.options import Option
 SURE = 0.9
 _MAX_SHOWN = 4
 _MAX_ELEMENTS = 6
-_LEAST_CHANCE = 0.02
-_BEFORE, _AFTER, _LONGEST = 48, 24, 160
+_LEAST_CHANCE = 0.03
+_BEFORE, _AFTER, _LONGEST = 32, 12, 110
 
 
 class Excerpt(NamedTuple):
@@ -43,7 +43,8 @@ def passages(
         shown = [[option] for option in doubtful[:_MAX_ELEMENTS]]
     else:
         likely = [option for option in options[:_MAX_SHOWN] if option.chance >= _LEAST_CHANCE]
-        shown = [likely] if likely and likely[0].chance < sure and sum(o.chance for o in likely) > 1 - sure else []
+        is_open = likely and likely[0].chance < sure and sum(o.chance for o in likely) > 3 * (1 - sure)
+        shown = [likely] if is_open else []
     question = f"What is {'one of ' if is_list else ''}the {name_as_words(field)}?"
     return [_passage(page_text, question, group) for group in shown if group]
 
