@@ -9,72 +9,27 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from zlib import crc32
 
-_WORDS = [
-    "amber",
-    "anchor",
-    "autumn",
-    "basket",
-    "bridge",
-    "bright",
-    "candle",
-    "canyon",
-    "cedar",
-    "classic",
-    "copper",
-    "cotton",
-    "council",
-    "garden",
-    "glass",
-    "harbour",
-    "island",
-    "journey",
-    "kettle",
-    "lantern",
-    "linen",
-    "market",
-    "meadow",
-    "modern",
-    "morning",
-    "oak",
-    "orchard",
-    "paper",
-    "pocket",
-    "quiet",
-    "report",
-    "river",
-    "silver",
-    "simple",
-    "station",
-    "stone",
-    "summer",
-    "table",
-    "timber",
-    "travel",
-    "valley",
-    "window",
-    "winter",
-    "wool",
-    "the",
-    "of",
-    "and",
-    "with",
-    "for",
-    "new",
-]
+_VOCABULARY = """
+amber anchor autumn basket bridge bright candle canyon cedar classic copper cotton council garden glass harbour
+island journey kettle lantern linen market meadow modern morning oak orchard paper pocket quiet report river silver
+simple station stone summer table timber travel valley window winter wool the of and with for new
+"""
+_WORDS = _VOCABULARY.split()
 _MONTHS = ("January", "March", "April", "June", "August", "October", "December")
 _MONEY = ("${}", "£{}", "{} €", "USD {}", "€{}")
 _NEXT = ("Next", "Next", "Next page", "Next »", "›", "»", "→", "Weiter", "次へ", "Load more", "Older posts")
 _PAGE_FORMS = (
-    *("/list?page={page}", "/list/page/{page}/", "/list{page}.html", "/all/goods/{page}", "/page{page}.html"),
-    *("/list?start={start}", "/list?after={token}"),
+    *("{path}?page={page}", "{path}/page/{page}/", "{path}{page}.html", "/all/goods/{page}", "/page{page}.html"),
+    *("{path}?start={start}", "{path}?after={token}"),
 )
+_ROW_NAMES = {"post": "post message comment", "review": "review review-item card entry"}
 _ROLES = ("name", "url", "price", "date", "author", "text")
 
 Record = dict[str, Any]
 
 
 class MadeUp(NamedTuple):
-    """`kind` is `posts` for a thread, and `comments` for an article that has some."""
+    """`kind` is `posts` for a thread, and `comments` for an item's page with a part for comments or reviews."""
 
     url: str
     html: str
@@ -89,6 +44,7 @@ class _Site:
     def __init__(self, number: int) -> None:
         self.random = random.Random(number)
         self.origin = f"https://site{number}.example"
+        self.path = "/" + self.random.choice(_WORDS)
         self.naming = self.random.choice(("plain", "plain", "plain", "coded", "none"))
         self.is_semantic = self.chance(0.7)
         self.money = self.random.choice(_MONEY)
@@ -120,7 +76,8 @@ class _Site:
 
     def links(self, least: int, most: int, suffix: str = "") -> str:
         names = [self.words(1, 2) for _ in range(self.random.randint(least, most))]
-        links = [f'<a href="/{name.lower().replace(" ", "-")}">{name}{suffix}</a>' for name in names]
+        start = self.habit(f"links{suffix}", "/", "/", "/shop/", "?kind=" if suffix else "/")
+        links = [f'<a href="{start}{name.lower().replace(" ", "-")}">{name}{suffix}</a>' for name in names]
         return f"<ul><li>{'</li><li>'.join(links)}</li></ul>" if self.chance(0.7) else " ".join(links)
 
     def day(self) -> str:
@@ -207,10 +164,37 @@ class _Site:
             parts.append(self.tag("div", "reply actions", '<a href="#reply">Reply</a>'))
         return parts, dict.fromkeys(_ROLES) | {"author": author, "date": day, "text": " ".join(paragraphs)}
 
+    def review(self) -> tuple[list[str], Record]:
+        score, text = self.random.randint(1, 5), self.prose(1, self.habit("sentences", 1, 2, 6))
+        author, day = f"{self.words(1, 1)} {self.random.choice('ABKMS')}.", self.day()
+        stars = (f"Rated {score} out of 5", "★" * score, f'<i aria-label="{score} stars"></i>', f"{score}/5")
+        head = [
+            self.tag("div", "rating stars score", stars[self.habit("stars", 0, 1, 2, 3)]),
+            self.tag("span", "author reviewer name", self.habit("by", "By ", "", "") + author),
+        ]
+        if self.habit("verified", True, False):
+            head[-1] += self.tag("span", "badge verified", self.habit("badge", "Verified Buyer", "Verified purchase"))
+        if is_dated := self.habit("dated", True, True, False):
+            head.append(self.tag("span", "date", day))
+        if self.habit("titled", True, True, False):
+            head.append(self.tag(self.habit("title", "h3", "h4", "b", "div"), "title headline", self.words(1, 5)))
+        parts = [*head, self.tag(self.habit("body", "p", "div"), "body content text description", text)]
+        random.Random(self.origin).shuffle(parts)
+        if self.habit("helpful", True, False):
+            votes = f"<button>Yes ({self.random.randint(0, 9)})</button> <button>No (0)</button>"
+            parts.append(self.tag("div", "helpful feedback actions", f"Was this review helpful? {votes}"))
+        return parts, dict.fromkeys(_ROLES) | {"author": author, "date": day if is_dated else None, "text": text}
+
+    def form(self, kind: str) -> str:
+        """Write a form for a comment or a review, whose fields are no rows."""
+        captions = ("Name *", "Email *", "Title", f"Your {kind} *", "Website")[: self.random.randint(2, 5)]
+        fields = (self.tag("p", f"field {kind}-form-field", f"<label>{caption}</label><input>") for caption in captions)
+        return f"<h3>Write a {kind}</h3><form><p>{self.prose(1, 2)}</p>{''.join(fields)}<button>Send</button></form>"
+
     def rows(self, make: Callable[[], tuple[list[str], Record]], count: int) -> tuple[str, list[Record]]:
         made = [make() for _ in range(count)]
         layout = self.habit("layout", "li", "li", "div", "div", "article", "tr", "dl", "flat")
-        names = "post message comment" if make == self.post else "item card result product"
+        names = _ROW_NAMES.get(make.__name__, "item card result product")
         rows = [self._row(layout, names, parts) for parts, _ in made]
         if count > 3 and layout in ("li", "div", "article") and self.chance(0.3):
             advert = f'Sponsored: <a href="https://ads.example/">{self.words(2, 5)}</a>'
@@ -252,7 +236,7 @@ class _Site:
 
     def address(self, page: int) -> str:
         form = self.habit("form", *_PAGE_FORMS)
-        return str(form.format(page=page, start=20 * (page - 1), token=f"{crc32(b'%d' % page):x}"))
+        return str(form.format(path=self.path, page=page, start=20 * (page - 1), token=f"{crc32(b'%d' % page):x}"))
 
     def pager(self, page: int) -> tuple[str, str | None]:
         """Return the links under a list's page, and the address of the next."""
@@ -290,7 +274,7 @@ def _list_page(site: _Site) -> MadeUp:
     main = f"<p>{site.prose(1, 2)}</p>" * site.chance(0.3) + main + pager
     if make in (site.product, site.teaser) and site.chance(0.4):
         main = site.carousel(make) + main if site.chance(0.3) else main + site.carousel(make)
-    path = site.address(page) if page > 1 and site.chance(0.8) else "/list"
+    path = site.address(page) if page > 1 and site.chance(0.8) else site.path
     return MadeUp(site.origin + path, site.frame(main), "posts" if make == site.post else "rows", records, following)
 
 
@@ -310,17 +294,47 @@ def _item_page(site: _Site) -> MadeUp:
         main += f"<table>{''.join(rows)}</table>"
     if site.chance(0.6):
         main += site.carousel(site.product if is_product else site.teaser)
-    return MadeUp(f"{site.origin}/item", site.frame(main), "rows", [], None)
+    return MadeUp(site.origin + site.path, site.frame(main), "rows", [], None)
+
+
+def _empty_list_page(site: _Site) -> MadeUp:
+    main = f"<p>{site.prose(1, 1)}</p>" + site.carousel(site.product) * site.chance(0.2)
+    return MadeUp(site.origin + site.path, site.frame(main), "rows", [], None)
+
+
+def _with_replies(site: _Site, count: int) -> tuple[str, list[Record]]:
+    """Write comments, some of which hold the replies to them."""
+    items, records = [], []
+    for _ in range(count):
+        parts, record = site.post()
+        replies, of_replies = _with_replies(site, site.random.randint(1, 2)) if site.chance(0.3) else ("", [])
+        items.append(site.tag("li", "comment entry", site.tag("div", "comment-body inner", " ".join(parts)) + replies))
+        records += [record, *of_replies]
+    return site.tag("ol", "comment-list children", "".join(items)), records
 
 
 def _commented_page(site: _Site) -> MadeUp:
     article = "".join(f"<p>{site.prose(2, 6)}</p>" for _ in range(site.random.randint(2, 12)))
-    comments, records = site.rows(site.post, site.random.choice((1, 1, 2, 3, 6)))
-    main = f"<article>{article}</article><div id=comments><h3>Comments</h3>{comments}</div>"
-    return MadeUp(f"{site.origin}/item", site.frame(main), "comments", records, None)
+    count = site.random.choice((0, 1, 1, 2, 3, 6))
+    comments, records = _with_replies(site, count) if site.chance(0.5) else site.rows(site.post, count)
+    form = site.form("comment") * (not records or site.chance(0.6))
+    main = f"<article>{article}</article><div id=comments><h3>Comments</h3>{comments}{form}</div>"
+    return MadeUp(site.origin + site.path, site.frame(main), "comments", records, None)
 
 
-def made_up_pages(count: int) -> Iterator[MadeUp]:
-    for number in range(count):
-        make = _item_page if number % 3 == 0 else _commented_page if number % 9 == 1 else _list_page
-        yield make(_Site(number))
+def _reviewed_page(site: _Site) -> MadeUp:
+    reviews, records = site.rows(site.review, site.random.choice((0, 1, 2, 3, 5, 8)))
+    counts = (f"<span>{score} stars</span> <span>{site.random.randint(0, 99)}</span>" for score in range(5, 0, -1))
+    histogram = "".join(site.tag("div", "rating-bar histogram-row", count) for count in counts) * site.chance(0.6)
+    form = site.form("review") * site.chance(0.6)
+    product = (
+        f"{site.tag('p', 'price', site.money.format('19.99'))}<button>Add to cart</button><p>{site.prose(1, 5)}</p>"
+    )
+    main = f"{product}<div id=reviews><h2>Customer reviews</h2><div>{histogram}</div>{reviews}{form}</div>"
+    return MadeUp(site.origin + site.path, site.frame(main), "comments", records, None)
+
+
+def made_up_pages() -> Iterator[MadeUp]:
+    counts = {_list_page: 300, _item_page: 180, _empty_list_page: 40, _commented_page: 120, _reviewed_page: 120}
+    makers = (make for make, count in counts.items() for _ in range(count))
+    return (make(_Site(number)) for number, make in enumerate(makers))

@@ -11,20 +11,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from lxml.html import tostring
 
-from benchmarks.harness import corpus_rows
+from benchmarks.harness import corpus_rows, is_test_site
 from benchmarks.made_up_lists import made_up_pages
 from emodels_pipeline.document import Document, Page
+from emodels_pipeline.document.structured import Markup
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.lists.chooser import Choice, Chooser
+from emodels_pipeline.models.lists.group_features import describe_groups
+from emodels_pipeline.models.lists.groups import find_groups
 from emodels_pipeline.models.lists.lessons import Lesson, next_choices
+from emodels_pipeline.models.lists.outline import REGIONS, Outline
+from emodels_pipeline.models.lists.scripted import ScriptedList
 from emodels_pipeline.models.lists.shown import CANDIDATES
 from emodels_pipeline.models.lists.weights import Weights
 from emodels_pipeline.models.storage import pretrained_folder
 
-SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "made-up")
-_MADE_UP_PAGES = 540
-_MADE_UP_WEIGHT = 0.25
-_ITEM_PAGES = 60
+SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "collections", "reviews", "made-up")
+# `lists` is the only corpus of its kind, and the labels of `collections` are only hints.
+_WEIGHTS = {"lists": 2.0, "collections": 0.5, "made-up": 0.4}
+# How many pages of each type in `articles` teach that a page has no list.
+_ITEM_PAGES = {"product": 100, "article": 130, "documentation": 30}
+# The least that a group must have of some features to pass for the list of a page with no labelled records.
+_HINTED = {"rows": 4, "links.rows": 0.8, "distinct_links": 0.8, "content.share": 0.5, "likeness": 0.8, "texts.mean": 2}
 _CUT_EVERY = 5
 _TYPED = {"url": Field("url", normalised=True), "price": Field("price", normalised=True)}
 # The roles that the rows of each kind of list are known to lack. The corpora label only some of those that they have.
@@ -32,13 +40,14 @@ _LACKS = {
     "productList": ("date", "author"),
     "articleList": ("price",),
 }
+_REPLIES = REGIONS["comments"] | REGIONS["reviews"]
 _POSTS = ("forumPosts", "posts", "comments")
 # A search result's `text` is all of its row.
 _TAUGHT = {"results": (), **dict.fromkeys(_POSTS, ("author", "date", "text"))}
 # For each set of trees: the rounds, the number of sites that must use a word, and LightGBM's parameters.
 _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
-    "rows": (250, 15, {"feature_fraction": 0.2}),
-    "posts": (150, 15, {"feature_fraction": 0.2, "num_leaves": 8}),
+    "rows": (450, 15, {"feature_fraction": 0.2, "extra_trees": True}),
+    "posts": (250, 15, {"feature_fraction": 0.2, "num_leaves": 8, "extra_trees": True}),
     "next": (200, 15, {"num_leaves": 6, "min_data_in_leaf": 10}),
     "price": (60, 99, {"num_leaves": 4}),
     "role": (150, 12, {"num_leaves": 8}),
@@ -46,7 +55,28 @@ _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
 _PRIORS = {
     # Few lists are labelled with prices, so those trees only correct the price type's own weights.
     "price": {"is_amount": 5.5, "price.weight": 1.0, "price.behind": -1.0},
-    "next": {"rel_next": 2.0, "next_text": 2.0, "follows_current": 2.0, "previous": -2.0, "other_thing": -2.0},
+    "next": {
+        "rel_next": 3.0,
+        "declared_alone": 1.0,
+        "next_text": 1.0,
+        "only_next": 1.5,
+        "next_label": 1.0,
+        "next_name": 1.0,
+        "one_arrow": 1.0,
+        "more": 0.5,
+        "follows_current": 2.0,
+        "follows_url": 0.5,
+        "url_step_of_one": 1.0,
+        "url_names_page": 0.5,
+        "in_pager": 0.5,
+        "previous": -3.0,
+        "previous_name": -1.0,
+        "end": -2.0,
+        "end_name": -1.0,
+        "other_thing": -2.0,
+        "other_thing_around": -0.5,
+        "disabled": -2.0,
+    },
 }
 
 Choices = dict[str, list[Choice]]
@@ -67,15 +97,33 @@ def page_of(row: Mapping[str, Any]) -> Page:
 
 def examples(source: str) -> Iterator[Example]:
     if source == "made-up":
-        for url, html, kind, records, following in made_up_pages(_MADE_UP_PAGES):
+        for url, html, kind, records, following in made_up_pages():
             yield Example(Page.from_html(html, url), kind, records, [following] if following else [])
     elif source == "articles":
-        rows = corpus_rows(source)
-        for kind in ("product", "article"):
+        rows = _training_rows(source)
+        for kind, count in _ITEM_PAGES.items():
             of_kind = [row for row in rows if row["page_type"] == kind]
-            yield from (Example(page_of(row), "item", [], None) for row in of_kind[:: len(of_kind) // _ITEM_PAGES])
+            yield from (Example(page_of(row), "item", [], None) for row in of_kind[:: max(1, len(of_kind) // count)])
+    elif source == "reviews":
+        rows = [row for corpus in ("shops", "products", "recipes") for row in _training_rows(corpus)]
+        yield from filter(None, (_marked_up_reviews(row) for row in rows if b"reviewBody" in row["body"]))
     else:
         yield from map(_example, corpus_rows(source))
+
+
+def _training_rows(corpus: str) -> list[dict[str, Any]]:
+    return [row for row in corpus_rows(corpus) if not is_test_site(row["site"])]
+
+
+def _marked_up_reviews(row: Mapping[str, Any]) -> Example | None:
+    """The reviews in a page's markup label those that it shows."""
+    stated = ScriptedList(Document(page_of(row)).derived(Markup).objects("review"))
+    texts, authors = stated.role("text"), stated.role("author")
+    records = [
+        {"text": texts[number].mentions[0].value, "author": authors[number].mentions[0].value}
+        for number in sorted(texts.keys() & authors.keys())
+    ]
+    return Example(page_of(row), "comments", records, None) if records else None
 
 
 def _example(row: Mapping[str, Any]) -> Example:
@@ -90,6 +138,12 @@ def _example(row: Mapping[str, Any]) -> Example:
 
 def choices_in(source: str) -> Choices:
     """Return what a corpus teaches each set of trees."""
+    choices = {"rows": _hinted_lists()} if source == "collections" else _labelled_choices(source)
+    weight = _WEIGHTS.get(source, 1.0)
+    return {name: [choice._replace(weight=weight) for choice in found] for name, found in choices.items()}
+
+
+def _labelled_choices(source: str) -> Choices:
     choices: Choices = defaultdict(list)
     for number, (page, kind, records, following) in enumerate(examples(source)):
         document = Document(page)
@@ -97,15 +151,42 @@ def choices_in(source: str) -> Choices:
             choices["next"] += next_choices(document, following)
         if records is None:
             continue
-        lesson = Lesson(document, records)
-        is_cut = number % _CUT_EVERY == 0 and source != "made-up" and lesson.records
-        for choice in (*lesson.rows, *(_with_one_row(page, lesson) if is_cut else ())):
+        lesson = Lesson(document, records, _REPLIES if kind == "comments" else 0)
+        # Markup often has only some of the reviews, so it cannot teach which rows are the list.
+        groups = lesson.rows if source != "reviews" else []
+        if groups and lesson.records and number % _CUT_EVERY == 0 and source != "made-up":
+            groups = [*groups, *_with_one_row(page, lesson)]
+        for choice in groups:
             choices["rows"] += [choice] if kind != "comments" else []
             choices["posts"].append(choice if kind in _POSTS else _no_posts(choice, kind))
         for role in _TAUGHT.get(kind, ("name", "url", "price", "date", "author")):
             choices[role] += lesson.cells(role, _TYPED.get(role, Field()), CANDIDATES[role])
-    weight = _MADE_UP_WEIGHT if source == "made-up" else 1.0
-    return {name: [choice._replace(weight=weight) for choice in found] for name, found in choices.items()}
+    return choices
+
+
+def _hinted_lists() -> list[Choice]:
+    """Learn from the listings in `articles`, which have no records but a main text.
+
+    Any long group will do whose rows are alike, link to pages of their own, and have prices or are in that text.
+    """
+    labelled = {row["url"] for row in corpus_rows("lists")}
+    choices = []
+    for row in _training_rows("articles"):
+        if row["page_type"] not in ("collection", "listing") or row["url"] in labelled:
+            continue
+        outline = Outline(Document(page_of(row)))
+        groups, features = describe_groups(outline, find_groups(outline))
+        if not groups:
+            continue
+        main_text = " ".join((row["main_text"] or "").lower().split())
+        is_main = [len(node.text) > 11 and node.text.lower() in main_text for node in outline.document.nodes]
+        in_main_text = np.array([np.mean([any(is_main[at.first : at.stop]) for at in group.rows]) for group in groups])
+        right = np.all([features[name] >= least for name, least in _HINTED.items()], axis=0)
+        right &= np.maximum(in_main_text, features["prices.rows"]) >= 0.8
+        if right.any():
+            right &= 2 * features["rows"] >= features["rows"][right].max()
+            choices.append(Choice(row["site"], features, right))
+    return choices
 
 
 def _with_one_row(page: Page, lesson: Lesson) -> list[Choice]:

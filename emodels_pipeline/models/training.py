@@ -40,7 +40,7 @@ def train_model(
     sample = Sample(train, MAX_TRAINING_PAGES)
     _require_pages(len(sample), "labelled pages")
     if any(map(records_in, sample.labels)):
-        return train_list_model(sample, folder)
+        return train_list_model(sample, validation, folder)
     encoder, base_model = starting_models(settings, sample)
     tuner = None
     if settings.reader_steps != 0:

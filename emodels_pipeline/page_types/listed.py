@@ -42,7 +42,8 @@ def dates(layout: Layout, row: Read) -> dict[str, Parts]:
 def rating(row: Read) -> dict[str, Parts]:
     score = row.get("rating")
     proof = score and score.result.evidence.get(score.field)
-    if not score or (value := stated_number(score.value)) is None:
+    # A score of 0 is that of a row that nobody has rated.
+    if not score or not (value := stated_number(score.value)):
         return {}
     text = proof.text if isinstance(proof, Evidence) else ""
     best = next((float(number) for number in NUMBER.findall(text)[1:2] if number in ("5", "10")), None)

@@ -1,9 +1,13 @@
 """AutoExtract's `forumPosts`, `comments` and `reviews`. Each row also has its `author`."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import Layout, layout_of
-from emodels_pipeline.page_types.item import Parts, as_result, first
+from emodels_pipeline.models.lists.rules import SCORE
+from emodels_pipeline.page_types.item import Answer, Parts, as_result, first
 from emodels_pipeline.page_types.listed import Read, count, dates, list_model, pagination, rating, rows_of
 from emodels_pipeline.page_types.page_type import PageType, same_names
 
@@ -12,6 +16,7 @@ _WRITTEN = dict.fromkeys(("text", "author", "date", "date_text"), Field())
 # Each is sought in the rows' captions and classes.
 _UPVOTES = ("upvotes", "votes", "likes", "score")
 _VOTES = dict.fromkeys((*_UPVOTES, "downvotes"), _NUMBER)
+_TITLES = ("review_title", "heading", "subject")
 _COLUMNS = ("author", "datePublished", "datePublishedRaw")
 
 
@@ -44,11 +49,20 @@ def _comments(document: Document, result: Result) -> Result:
     return as_result(document, {"url": document.url, "comments": _posts(layout, result)}, layout.centre)
 
 
-def _review(layout: Layout, row: Read, probability: float) -> Parts:
-    titles = (row[name] for name in ("review_title", "heading", "subject") if name in row)
-    others = [row[name].value for name in ("author", "text") if name in row]
+def _review_titles(rows: Sequence[Read]) -> list[Answer | None]:
+    """Return each review's own heading. One that gives the score, or that most reviews have, is a caption."""
+    titles = []
+    for row in rows:
+        others = [row[name].value for name in ("author", "text", "date_text") if name in row]
+        headings = (row[name] for name in _TITLES if name in row and row[name].value not in others)
+        titles.append(next((heading for heading in headings if not SCORE.search(heading.value)), None))
+    counts = Counter(title.value for title in titles if title)
+    return [title if title and counts[title.value] <= max(1, len(rows) / 2) else None for title in titles]
+
+
+def _review(layout: Layout, row: Read, probability: float, title: Answer | None) -> Parts:
     return {
-        "name": next((title for title in titles if title.value not in others), None),
+        "name": title,
         "reviewBody": row["text"],
         "reviewRating": rating(row),
         "author": row.get("author"),
@@ -62,7 +76,9 @@ def _review(layout: Layout, row: Read, probability: float) -> Parts:
 
 def _reviews(document: Document, result: Result) -> Result:
     layout = layout_of(document)
-    reviews = [_review(layout, row, probability) for row, probability in rows_of(result) if "text" in row]
+    rows = [(row, probability) for row, probability in rows_of(result) if "text" in row]
+    titles = _review_titles([row for row, _ in rows])
+    reviews = [_review(layout, row, probability, title) for (row, probability), title in zip(rows, titles, strict=True)]
     return as_result(document, {"url": document.url, "reviews": reviews, **pagination(layout, result)}, layout.centre)
 
 
@@ -88,7 +104,7 @@ REVIEWS = PageType(
     list_model(
         "reviews",
         **_WRITTEN,
-        **dict.fromkeys(("review_title", "heading", "subject"), Field()),
+        **dict.fromkeys(_TITLES, Field()),
         **dict.fromkeys(("rating", "helpful", "unhelpful"), _NUMBER),
         verified=Field(pattern=r"(?i)(?<!\w)(?<!not )verified(?: (?:purchase|buyer|customer|owner|reviewer))?$"),
     ),

@@ -12,6 +12,9 @@ SAID = [
     ("linus", "Filtered water made the largest difference for me. Ours is very hard."),
 ]
 STORY = "".join(f"<p>{'Tea was first drunk in China, many centuries ago. ' * n}</p>" for n in (3, 5, 2, 6))
+FORM = "<form>{}</form>".format(
+    "".join(f'<p class="field"><label>Your {name} <b>*</b></label><input></p>' for name in ("name", "email", "words"))
+)
 NEWS = "".join(
     f'<article><h2><a href="/news/{n}">The harvest of week {n} is in</a></h2>'
     '<span class="author">By Ann Lee and Bo Wu</span> '
@@ -92,6 +95,20 @@ def test_reviews_under_a_product():
     assert reviews[2]["reviewRating"] == {"ratingValue": 3.0, "bestRating": 5.0}
 
 
+def test_short_reviews_between_a_histogram_and_a_form():
+    said = [("Ann K.", "Lovely and malty."), ("Bo W.", "Too weak for me, sadly."), ("Cy D.", "Will buy it again.")]
+    bars = "".join(f'<div class="bar"><span>{n} stars</span> <span>{n % 2}</span></div>' for n in range(5, 0, -1))
+    rows = "".join(
+        f'<div class="review"><h4>Rated 4 out of 5</h4><b class="author">{name}</b><p>{text}</p></div>'
+        for name, text in said
+    )
+    main = f'<button>Buy</button><div id="reviews"><div>{bars}</div><div>{rows}</div>{FORM}</div>'
+    reviews = read("reviews", main).item["reviews"]
+    assert [(review["author"], review["reviewBody"], review.get("name")) for review in reviews] == [
+        (name, text, None) for name, text in said
+    ]
+
+
 def test_reviews_that_only_the_markup_has():
     review = {"@type": "Review", "author": {"name": "Ada"}, "reviewBody": "Malty.", "reviewRating": {"ratingValue": 4}}
     markup = json.dumps({"@type": "Product", "name": "Assam", "review": [review]})
@@ -108,9 +125,11 @@ def test_reviews_that_only_the_markup_has():
         ("articleList", STORY),
         ("forumPosts", grid()),
         ("comments", STORY),
+        ("comments", f'{STORY}<div id="comments">{FORM}</div>'),
         ("reviews", grid()),
+        ("reviews", f'<button>Buy</button><div id="reviews">{FORM}</div>'),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_page_of_another_kind_has_no_rows(page_type, main):
     assert read(page_type, main).item == {"url": f"{URL}?page=2"}

@@ -19,11 +19,13 @@ _TELLING_CLASS = re.compile(
     r"|category|availability|stock|tags?|phone|email)\b"
 )
 _PRESSED = REGIONS["control"] | REGIONS["link"]
+_TITLED = REGIONS["link"] | REGIONS["heading"]
 _LONGEST_CAPTION = 30
 _SENTENCE, _PROSE = 60, 200
 # A column that fewer of the rows have is an accident of one or two of them.
 _LEAST_FILLED = 0.04
 _MOST_REPEATS = 5
+_LONGEST_SEPARATOR = 3
 _CONFIDENCE = 0.9
 
 
@@ -88,9 +90,7 @@ def _is_phrase(outline: Outline, cell: Cell) -> bool:
 
 def _is_prose(outline: Outline, cell: Cell) -> bool:
     """Tell running text, with whatever links it has, from a block that only has some beside a title or a date."""
-    if len(cell.text) < _PROSE or outline.regions[outline.owners[cell.nodes[0]]] & (
-        REGIONS["link"] | REGIONS["heading"]
-    ):
+    if len(cell.text) < _PROSE or outline.regions[outline.owners[cell.nodes[0]]] & _TITLED:
         return False
     lines = cell.text.split("\n")
     lengths = (len(outline.document.nodes[index].text) for index in cell.nodes)
@@ -133,14 +133,17 @@ def _is_caption(outline: Outline, piece: _Piece, is_fixed: bool) -> bool:
 def _repeats_apart(by_row: dict[int, list[_Piece]]) -> list[dict[int, list[_Piece]]]:
     """Split pieces that share a path into columns, unless they are a row's tags or sizes, whose number varies."""
     counts = {len(pieces) for pieces in by_row.values()}
-    runs = (pieces for pieces in by_row.values() if len(pieces) > 1)
-    are_runs = all(p[-1].place[1] - p[0].place[0] <= sum(len(piece.text) + 3 for piece in p) for p in runs)
+    are_runs = all(map(_are_side_by_side, by_row.values()))
     if len(counts) > (2 if are_runs else _MOST_REPEATS) or (are_runs and max(counts) > _MOST_REPEATS):
         return [by_row]
     return [
         {row: [pieces[repeat]] for row, pieces in by_row.items() if repeat < len(pieces)}
         for repeat in range(max(counts))
     ]
+
+
+def _are_side_by_side(pieces: list[_Piece]) -> bool:
+    return pieces[-1].place[1] - pieces[0].place[0] <= sum(len(piece.text) + _LONGEST_SEPARATOR for piece in pieces)
 
 
 def _column(outline: Outline, by_row: dict[int, list[_Piece]]) -> Column:
@@ -155,4 +158,4 @@ def _column(outline: Outline, by_row: dict[int, list[_Piece]]) -> Column:
         for row, pieces in by_row.items()
     }
     name = firsts[0].caption or (telling[0] if telling else kind)
-    return Column(name, readings, bool(firsts[0].caption), f"{own} / {outline.names[outline.parents[cell.element]]}")
+    return Column(name, readings, firsts[0].caption, own, f"{own} {outline.names[outline.parents[cell.element]]}")

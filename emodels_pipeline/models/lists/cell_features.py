@@ -10,10 +10,11 @@ from typing import get_args
 import numpy as np
 
 from emodels_pipeline.fields.layout import layout_of
+from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
 from emodels_pipeline.models.lists.cells import Cell, Kind
 from emodels_pipeline.models.lists.chooser import Features
-from emodels_pipeline.models.lists.group_rows import Numbers, running
+from emodels_pipeline.models.lists.group_rows import Columns, Numbers, running
 from emodels_pipeline.models.lists.outline import REGIONS, Families, Outline, Row
 
 _FAMILIES = Families(
@@ -52,7 +53,7 @@ def describe_cells(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell])
     for number, of_row in groupby(cells, lambda cell: cell.row):
         traits += _RowTraits(outline, rows[number], list(of_row)).all()
     values = np.array([list(cell.values()) for cell in traits], float)
-    columns: dict[str, Numbers] = dict(zip(traits[0], values.T, strict=True))
+    columns: Columns = dict(zip(traits[0], values.T, strict=True))
     kinds = np.array([cell.kind for cell in cells])
     columns |= {f"is_{kind}": 1.0 * (kinds == kind) for kind in get_args(Kind)}
     columns |= _contents(outline, cells) | _names(outline, rows, cells)
@@ -80,7 +81,7 @@ class _RowTraits:
         self._link_order = {href: index for index, href in enumerate(self._link_counts)}
         self._pictures = [_word_set(cell.text) for cell in cells if cell.attribute == "alt"][:2]
         self._copies = Counter(cell.text.lower() for cell in cells if cell.kind not in ("amount", "date"))
-        self._longest = max((len(c.text) for c in cells if c.place and len(c.nodes) == 1), default=0) + 1
+        self._longest = max((len(cell.text) for cell in cells if cell.place and len(cell.nodes) == 1), default=0) + 1
         self._link_around: dict[int, str] = {}
         for position, href in self._links.items():
             self._link_around |= dict.fromkeys(range(position, outline.ends[position]), href)
@@ -135,34 +136,41 @@ class _RowTraits:
         }
 
 
-def _prices(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
+def _prices(outline: Outline, cells: Sequence[Cell]) -> Columns:
     """Give each amount the price type's own cues, and its rank among the amounts of its row."""
     columns = {f"price.{name}": np.zeros(len(cells)) for name in (*_PRICE_CUES, *_PRICE_RANKS, "weight", "behind")}
-    amounts = [(index, cell.row, cell.amount) for index, cell in enumerate(cells) if cell.amount]
-    for _, entries in groupby(amounts, lambda entry: entry[1]):
-        of_row = {index: amount for index, _, amount in entries}
-        weights: dict[int, float] = {}
-        values = [float(amount.value) for amount in of_row.values()]
-        for (index, amount), value in zip(of_row.items(), values, strict=True):
-            judged = judged_price(layout_of(outline.document), amount)
-            lower_ones = {other for other in values if value / 4 < other < value}
-            ranks = len(set(values)), value / (max(values) or 1), len(lower_ones), values.count(value)
-            cues = (judged.cues if judged else {}) | dict(zip(_PRICE_RANKS, ranks, strict=True))
-            for name in (*_PRICE_CUES, *_PRICE_RANKS):
-                columns[f"price.{name}"][index] = cues.get(name, 0)
-            weight = sum(SHOWN_PRIOR[name] * cues.get(name, 0) for name in _PRICE_CUES)
-            weights[index] = weight - 0.01 * len(weights) if judged and value else _NO_PRICE
-        for index, weight in weights.items():
-            columns["price.weight"][index], columns["price.behind"][index] = weight, max(weights.values()) - weight
+    rows: dict[int, dict[int, Amount]] = defaultdict(dict)
+    for index, cell in enumerate(cells):
+        if cell.amount:
+            rows[cell.row][index] = cell.amount
+    for amounts in rows.values():
+        for index, cues in zip(amounts, _price_cues(outline, list(amounts.values())), strict=True):
+            for name, value in cues.items():
+                columns[f"price.{name}"][index] = value
     return columns
 
 
-def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
+def _price_cues(outline: Outline, amounts: Sequence[Amount]) -> list[dict[str, float]]:
+    values = [float(amount.value) for amount in amounts]
+    described = []
+    for order, (amount, value) in enumerate(zip(amounts, values, strict=True)):
+        judged = judged_price(layout_of(outline.document), amount)
+        cues = {name: judged.cues.get(name, 0) if judged else 0 for name in _PRICE_CUES}
+        # Of two amounts that weigh the same, the first is the price.
+        weight = sum(SHOWN_PRIOR[name] * cue for name, cue in cues.items()) - 0.01 * order
+        lower_ones = {other for other in values if value / 4 < other < value}
+        ranks = len(set(values)), value / (max(values) or 1), len(lower_ones), values.count(value)
+        cues |= dict(zip(_PRICE_RANKS, ranks, strict=True))
+        described.append(cues | {"weight": weight if judged and value else _NO_PRICE})
+    best = max(cues["weight"] for cues in described)
+    return [cues | {"behind": best - cues["weight"]} for cues in described]
+
+
+def _contents(outline: Outline, cells: Sequence[Cell]) -> Columns:
     """Count what lies inside each cell. A post's body has prose of its own, and no avatar, date or button."""
     elements, inners = np.array([(cell.element, cell.inner) for cell in cells]).T
     first, stop = np.array([(cell.nodes.start, cell.nodes.stop) for cell in cells]).T
-    letters = np.array([len(node.text) for node in outline.document.nodes], float)
-    regions, owners = np.array(outline.regions), np.array(outline.owners)
+    letters, regions = outline.letters, np.array(outline.regions)
 
     def inside(counts: Numbers) -> Numbers:
         totals = running(counts)
@@ -170,7 +178,7 @@ def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
 
     columns = {f"in.{name}": 1.0 * (regions[inners] & REGIONS[name] > 0) for name in _REGIONS}
     for name in ("link", "heading", "control", "quote", "hidden", "screen_reader"):
-        columns[f"holds.{name}"] = inside(letters * (regions[owners] & REGIONS[name] > 0)) / (inside(letters) + 1)
+        columns[f"holds.{name}"] = inside(letters * outline.texts_in(REGIONS[name])) / (inside(letters) + 1)
     for name, nodes in (("dates", outline.dates), ("amounts", outline.amounts)):
         columns[f"holds.{name}"] = inside(np.isin(np.arange(len(letters)), list(nodes)).astype(np.float64))
     # A text that many rows repeat, such as "Reply" or "Add to cart", belongs to the template.
@@ -179,19 +187,25 @@ def _contents(outline: Outline, cells: Sequence[Cell]) -> dict[str, Numbers]:
     is_fixed = np.array([rows_with[node.text] >= least for node in outline.document.nodes], float)
     columns["holds.fixed_texts"] = inside(is_fixed)
     columns["holds.fixed_share"] = inside(is_fixed * letters) / (inside(letters) + 1)
-    own: dict[int, float] = defaultdict(float)
-    for index in range(first.min(), stop.max()):
-        holder = outline.owners[index]
-        while outline.tags[holder] in _TEXT_TAGS:
-            own[holder] += letters[index]
-            holder = outline.parents[holder]
-        own[holder] += letters[index]
+    own = _own_letters(outline, range(first.min(), stop.max()))
     columns["own_text_share"] = np.array([own[cell.inner] for cell in cells]) / (inside(letters) + 1)
     columns["is_paragraph"] = np.array([outline.tags[element] in _TEXT_TAGS for element in elements], float)
     return columns
 
 
-def _names(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> dict[str, Numbers]:
+def _own_letters(outline: Outline, nodes: range) -> dict[int, float]:
+    """Count each element's own letters, with those of its paragraphs and its emphasis."""
+    own: dict[int, float] = defaultdict(float)
+    for index in nodes:
+        holder, letters = outline.owners[index], len(outline.document.nodes[index].text)
+        while outline.tags[holder] in _TEXT_TAGS:
+            own[holder] += letters
+            holder = outline.parents[holder]
+        own[holder] += letters
+    return own
+
+
+def _names(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> Columns:
     """Say which families of names a cell's own elements have, which those around it, and which those inside it."""
     families = list(map(_FAMILIES.mask, outline.names))
     below = [0] * len(families)
@@ -206,14 +220,11 @@ def _names(outline: Outline, rows: Sequence[Row], cells: Sequence[Cell]) -> dict
         parent = outline.parents[position]
         above = (families[at] for at in (parent, outline.parents[parent]) if at > rows[cell.row].start)
         masks.append((own, next(above, 0) | next(above, 0), below[cell.inner]))
-    return {
-        f"{part}.{family}": 1.0 * (mask & bit > 0)
-        for part, mask in zip(("named", "under", "over"), np.array(masks).T, strict=True)
-        for family, bit in _FAMILIES.bits.items()
-    }
+    named, under, over = np.array(masks).T
+    return _FAMILIES.flags("named", named) | _FAMILIES.flags("under", under) | _FAMILIES.flags("over", over)
 
 
-def _of_columns(cells: Sequence[Cell], traits: dict[str, Numbers], rows: int) -> dict[str, Numbers]:
+def _of_columns(cells: Sequence[Cell], traits: Columns, rows: int) -> Columns:
     columns = np.array([cell.column for cell in cells])
     repeats = np.array([cell.repeat for cell in cells], float)
     sizes, filled = np.bincount(columns), np.bincount(columns, repeats == 0)

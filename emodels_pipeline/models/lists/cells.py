@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.models.lists.outline import Outline, Row
@@ -44,6 +45,29 @@ class Cell:
     column: int = 0
     repeat: int = 0
 
+    @property
+    def value(self) -> str:
+        """What its copies share: an amount however it is written, or a link less its fragment."""
+        if self.amount:
+            return f"{self.amount.value:f}"
+        return self.text.partition("#")[0] if self.kind == "link" else self.text
+
+
+class Pick(NamedTuple):
+    cell: Cell
+    chance: float
+
+
+# By the number of the row. A row may have none.
+Picks = dict[int, Pick]
+
+
+def mention_of(outline: Outline, cell: Cell) -> Mention:
+    if not cell.place:
+        return Mention(cell.text, path=f"{outline.path(cell.element)}/@{cell.attribute}", text=cell.text)
+    shown = cell.text.replace("\n", " ")
+    return Mention(cell.value, cell.place, text=shown) if cell.amount else Mention(shown, cell.place)
+
 
 def find_cells(outline: Outline, rows: Sequence[Row]) -> list[Cell]:
     """Return the cells of all rows, in order. Those of one kind on one path of tags and classes are one column."""
@@ -52,19 +76,25 @@ def find_cells(outline: Outline, rows: Sequence[Row]) -> list[Cell]:
     cells = []
     for number, row in enumerate(rows):
         seen: Counter[int] = Counter()
-        for cell in _cells(outline, row, number):
-            position = cell.inner
-            while position > cell.element and is_emphasis(outline, position):
-                position = outline.parents[position]
-            path = [outline.classes[position][:1] if position > row.start else ()]
-            while position > row.start and len(path) <= _STEPS_IN_A_COLUMN:
-                path.append(steps[position])
-                position = outline.parents[position]
-            cell.column = columns.setdefault((cell.kind, cell.attribute, *path), len(columns))
+        found = [*_element_cells(outline, row, number), *_text_cells(outline, row, number)]
+        for cell in sorted(found, key=lambda cell: cell.nodes.start):
+            cell.column = columns.setdefault(_column_key(outline, row, cell, steps), len(columns))
             cell.repeat = seen[cell.column]
             seen[cell.column] += 1
-            cells += [cell] if cell.repeat < MAX_REPEATS else []
+            if cell.repeat < MAX_REPEATS:
+                cells.append(cell)
     return cells
+
+
+def _column_key(outline: Outline, row: Row, cell: Cell, steps: dict[int, tuple[str, ...]]) -> Hashable:
+    position = cell.inner
+    while position > cell.element and is_emphasis(outline, position):
+        position = outline.parents[position]
+    path = [outline.classes[position][:1] if position > row.start else ()]
+    while position > row.start and len(path) <= _STEPS_IN_A_COLUMN:
+        path.append(steps[position])
+        position = outline.parents[position]
+    return cell.kind, cell.attribute, *path
 
 
 def may_hold(field: Field) -> Callable[[Cell], bool]:
@@ -94,34 +124,42 @@ def _steps(outline: Outline, rows: Sequence[Row]) -> dict[int, tuple[str, ...]]:
     return steps
 
 
-def _cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
-    nodes, text = outline.document.nodes, outline.document.text
+def _shown_cell(
+    outline: Outline, kind: Kind, number: int, element: int, nodes: range, place: Slice | None = None
+) -> Cell:
+    """Return the cell of some text nodes, or of a `place` in them."""
+    place = place or outline.place(nodes.start, nodes.stop)
+    return Cell(kind, number, element, element, nodes, outline.document.text[slice(*place)], place)
+
+
+def _element_cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
     by_nodes: dict[range, Cell] = {}
-    cells = []
     for position in range(row.start, row.end):
         shown = outline.nodes[position]
         if shown in by_nodes:
             by_nodes[shown].inner = position
         elif shown and outline.tags[position] not in ("svg", "select"):
-            place = outline.place(shown.start, shown.stop)
-            by_nodes[shown] = Cell("element", number, position, position, shown, text[slice(*place)], place)
-            cells.append(by_nodes[shown])
-        cells += _attribute_cells(outline, position, number)
+            by_nodes[shown] = _shown_cell(outline, "element", number, position, shown)
+            yield by_nodes[shown]
+        yield from _attribute_cells(outline, position, number)
         if len(shown) > 2:
-            cells += _runs(outline, position, number)
+            yield from _runs(outline, position, number)
+
+
+def _text_cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
+    """Yield the text nodes that have no element to themselves, and the values inside any: after a caption, or typed."""
     for index in range(row.first, row.stop):
-        owner, node, alone = outline.owners[index], nodes[index], range(index, index + 1)
-        if owner and alone not in by_nodes and any(map(str.isalnum, node.text)):
-            cells.append(Cell("node", number, owner, owner, alone, node.text, outline.place(index, index + 1)))
+        owner, node, alone = outline.owners[index], outline.document.nodes[index], range(index, index + 1)
+        is_alone_in_its_element = outline.nodes[owner] == alone and outline.tags[owner] not in ("svg", "select")
+        if owner and not is_alone_in_its_element and any(map(str.isalnum, node.text)):
+            yield _shown_cell(outline, "node", number, owner, alone)
         if len(node.text) < _LONGEST_CAPTIONED and (caption := CAPTION.match(node.text)):
             place = node.offset + caption.end(), node.offset + len(node.text)
-            cells.append(Cell("captioned", number, owner, owner, alone, text[slice(*place)], place))
+            yield _shown_cell(outline, "captioned", number, owner, alone, place)
         for amount in outline.amounts.get(index, ()):
-            priced = text[slice(*amount.place)]
-            cells.append(Cell("amount", number, owner, owner, alone, priced, amount.place, amount=amount))
+            yield replace(_shown_cell(outline, "amount", number, owner, alone, amount.place), amount=amount)
         if day := outline.dates.get(index):
-            cells.append(Cell("date", number, owner, owner, alone, text[slice(*day)], day))
-    return iter(sorted(cells, key=lambda cell: cell.nodes.start))
+            yield _shown_cell(outline, "date", number, owner, alone, day)
 
 
 def _runs(outline: Outline, position: int, number: int) -> Iterator[Cell]:
@@ -132,14 +170,11 @@ def _runs(outline: Outline, position: int, number: int) -> Iterator[Cell]:
         for child in outline.children(position)
         if outline.nodes[child] and (outline.tags[child] not in _IN_RUNS or outline.classes[child])
     ]
-    for first, stop in zip(
-        [shown.start, *(b.stop for b in blocks)], [*(b.start for b in blocks), shown.stop], strict=True
-    ):
-        if blocks and stop - first > 1:
-            place = outline.place(first, stop)
-            yield Cell(
-                "run", number, position, position, range(first, stop), outline.document.text[slice(*place)], place
-            )
+    firsts = [shown.start, *(block.stop for block in blocks)]
+    stops = [*(block.start for block in blocks), shown.stop]
+    for run in map(range, firsts, stops):
+        if blocks and len(run) > 1:
+            yield _shown_cell(outline, "run", number, position, run)
 
 
 def _attribute_cells(outline: Outline, position: int, number: int) -> Iterator[Cell]:

@@ -24,7 +24,7 @@ def engine_columns(listing: ShownList, fields: Mapping[str, Field], found: Mappi
     if not missing:
         return {}
     given = [picked.readings for picked in found.values()]
-    columns = [left for column in listing.columns() if (left := not_given(column.readings, given))]
+    columns = [left for column in listing.columns if (left := not_given(column.readings, given))]
     if not columns:
         return {}
     voters = range(listing.size)[:: max(1, listing.size // _VOTERS)][:_VOTERS]

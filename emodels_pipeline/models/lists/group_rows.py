@@ -9,8 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from emodels_pipeline.models.lists.groups import Group
 
 Numbers = NDArray[np.float64]
+# Features by name, each with a value for every candidate.
+Columns = dict[str, Numbers]
 
 _ASIDES = ("navigation", "footer", "aside", "carousel", "related", "overlay", "hidden")
+_COMPARED = ("rows", "marks", "likeness", "likeness.least", "distinct_links", "settings", "evenness", "letters.mean")
 
 
 class GroupRows:
@@ -43,6 +46,9 @@ class GroupRows:
     def most(self, values: Numbers) -> Numbers:
         return np.maximum.reduceat(values, self.heads)
 
+    def distinct(self, values: ArrayLike) -> Numbers:
+        return np.array([len(set(part.tolist())) for part in np.split(np.asarray(values), self.heads[1:])], float)
+
     def spread(self, values: Numbers) -> Numbers:
         mean = self.mean(values)
         return np.sqrt(np.maximum(self.mean(values**2) - mean**2, 0)) / (mean + 1e-9)
@@ -53,7 +59,7 @@ def running(counts: ArrayLike) -> Numbers:
     return np.concatenate([np.zeros((1, *totals.shape[1:])), totals])
 
 
-def rivals(rows: GroupRows, strength: Numbers) -> dict[str, Numbers]:
+def rivals(rows: GroupRows, strength: Numbers) -> Columns:
     """Compare each group with those that cover much the same part of the page, and with those elsewhere."""
     first, stop = rows.first[rows.heads], rows.stop[rows.tails]
     shared = np.minimum(stop[:, None], stop) - np.maximum(first[:, None], first)
@@ -67,7 +73,7 @@ def rivals(rows: GroupRows, strength: Numbers) -> dict[str, Numbers]:
     }
 
 
-def wholes_and_parts(rows: GroupRows, columns: dict[str, Numbers]) -> dict[str, Numbers]:
+def wholes_and_parts(rows: GroupRows, columns: Columns) -> Columns:
     """Compare each group with one that has its rows and more like them, and with one that has only some of them."""
     _, numbers = np.unique(rows.first * (rows.stop.max() + 1) + rows.stop, return_inverse=True)
     members = np.zeros((len(rows.sizes), numbers.max() + 1), np.float32)
@@ -77,16 +83,7 @@ def wholes_and_parts(rows: GroupRows, columns: dict[str, Numbers]) -> dict[str, 
     compared = {}
     for side, relation in (("whole", is_part), ("part", is_part.T)):
         other = (relation * columns["evenness"]).argmax(1)
-        for name in (
-            "rows",
-            "marks",
-            "likeness",
-            "likeness.least",
-            "distinct_links",
-            "settings",
-            "evenness",
-            "letters.mean",
-        ):
+        for name in _COMPARED:
             compared[f"{side}.{name}"] = relation.any(1) * columns[name][other] / (columns[name] + 1e-9)
         compared[f"{side}.aside"] = relation.any(1) * (columns["aside"][other] - columns["aside"])
     return compared

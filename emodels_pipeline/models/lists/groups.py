@@ -34,8 +34,13 @@ class Group:
     marks: list[int] = field(default_factory=list)
     spans_siblings: bool = False
 
+    @property
+    def middle(self) -> Row:
+        return self.rows[len(self.rows) // 2]
 
-def find_groups(outline: Outline) -> list[Group]:
+
+def find_groups(outline: Outline, regions: int = 0) -> list[Group]:
+    """Return the page's groups, or only those in any of some `regions`."""
     by_tops: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for marks in _alike(outline):
         for tops in _scopes(outline, _grown(outline, marks)):
@@ -47,19 +52,20 @@ def find_groups(outline: Outline) -> list[Group]:
             shown = tuple(row for row in rows if row.first < row.stop)
             if len(shown) > 1:
                 groups.setdefault(shown, Group(shown, spans_siblings=rows is not plain)).marks.extend(first_marks)
-    return [*groups.values(), *(Group((outline.row(position),), [position]) for position in _lone_rows(outline))]
+    found = [*groups.values(), *(Group((outline.row(position),), [position]) for position in _lone_rows(outline))]
+    return [group for group in found if outline.regions[group.marks[0]] & regions] if regions else found
 
 
 def _lone_rows(outline: Outline) -> Iterator[int]:
     """Yield the elements that are named as rows are, and have no like. A list's last page may have a single row."""
-    kinds = [(tag, classes[:1]) for tag, classes in zip(outline.tags, outline.classes, strict=True)]
-    counts = Counter(kinds)
-    title = outline.tags.index("h1") if "h1" in outline.tags else -1
-    for position, (tag, classes) in enumerate(kinds):
-        if len(outline.nodes[position]) in _TEXTS_IN_A_LONE_ROW and not position <= title < outline.ends[position]:
-            is_only = tag in ("li", "article") and outline.nodes[position] == outline.nodes[outline.parents[position]]
-            if is_only or (classes and counts[tag, classes] == 1 and _ROW_NAME.search(outline.names[position])):
-                yield position
+    counts = Counter(outline.kinds)
+    for position, nodes in enumerate(outline.nodes):
+        if len(nodes) not in _TEXTS_IN_A_LONE_ROW or position <= outline.title < outline.ends[position]:
+            continue
+        is_only_item = outline.tags[position] in ("li", "article") and nodes == outline.nodes[outline.parents[position]]
+        has_no_like = outline.classes[position] and counts[outline.kinds[position]] == 1
+        if is_only_item or (has_no_like and _ROW_NAME.search(outline.names[position])):
+            yield position
 
 
 def _alike(outline: Outline) -> list[tuple[int, ...]]:

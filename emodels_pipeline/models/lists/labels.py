@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from decimal import Decimal
 from functools import cache
 from typing import TypeAlias
 
 from emodels_pipeline.document import Value
 from emodels_pipeline.document.align import leaves
+from emodels_pipeline.document.values import PLAIN_NUMBER
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.models.lists.links import link_key, resolver
 from emodels_pipeline.models.lists.outline import Outline, Row
 
@@ -22,6 +26,13 @@ _LEAST_SHOWN = 0.45
 def records_in(labels: Mapping[str, Value]) -> list[Record]:
     label = labels.get("records")
     return [record for record in label if isinstance(record, dict)] if isinstance(label, list) else []
+
+
+def value_key(field: Field, text: str) -> Hashable:
+    """Return what two spellings of one value share."""
+    if field.kind in ("url", "image"):
+        return link_key(text)
+    return Decimal(text) if field.normalised and PLAIN_NUMBER.fullmatch(text) else answer_key(text)
 
 
 class RecordFinder:

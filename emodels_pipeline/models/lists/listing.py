@@ -26,12 +26,16 @@ Readings = dict[int, Reading]
 
 
 class Column(NamedTuple):
-    """`is_captioned` if the page itself gives the name. `hints` has the words of its elements' classes."""
+    """`caption` is the name that the page gives it, if any.
+
+    `hints` has the words of its elements' classes, and `wider_hints` those of their parent too.
+    """
 
     name: str
     readings: Readings
-    is_captioned: bool = False
+    caption: str = ""
     hints: str = ""
+    wider_hints: str = ""
 
     def texts(self) -> list[str]:
         return [str(reading.mentions[0].value) for reading in self.readings.values()]
@@ -46,8 +50,9 @@ class Listing(Protocol):
 
     def role(self, role: RowRole) -> Readings: ...
 
+    @property
     def columns(self) -> list[Column]:
-        """Return all that the rows show, in order. Some of it has a role too."""
+        """All that the rows show, in order. Some of it has a role too."""
         ...
 
 

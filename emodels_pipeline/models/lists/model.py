@@ -9,19 +9,21 @@ from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.lists.cells import may_hold
-from emodels_pipeline.models.lists.chooser import Chooser, chances
+from emodels_pipeline.models.lists.chooser import chances
 from emodels_pipeline.models.lists.engine_vote import engine_columns
 from emodels_pipeline.models.lists.finding import Wanted, find_list
-from emodels_pipeline.models.lists.listing import Listing, Reading
+from emodels_pipeline.models.lists.listing import Listing
 from emodels_pipeline.models.lists.pager import describe_links
-from emodels_pipeline.models.lists.picking import Picked, Speller, asked_columns, every_column, under_header
+from emodels_pipeline.models.lists.picking import Picked, asked_columns, every_column, under_header
 from emodels_pipeline.models.lists.shown import ShownList
+from emodels_pipeline.models.lists.spelling import Speller
 from emodels_pipeline.models.lists.weights import Weights, shipped_weights
 from emodels_pipeline.models.model import Model, ReaderMode
 
-# The confidences that gave the best F1 in cross-validation.
-_THRESHOLDS = {"records": 0.1, "next": 0.35}
+# Many pages have a form for comments or reviews and none to show. At a lower threshold its fields pass for rows.
+_OF_REPLIES = Calibration(threshold=0.3)
 
 
 class ListModel(Model):
@@ -51,9 +53,12 @@ class ListModel(Model):
         self.read([Document(Page.from_html(f"<ul>{rows}</ul>"))], thresholds={"records": 0})
 
     def thresholds(self, precision: float | None = None) -> dict[str, float]:
-        """Return the confidence that a value needs: for the best F1, or else the precision that is asked for."""
-        usual = _THRESHOLDS | {f"records.{name}": _THRESHOLDS["records"] for name in self.weights.fields}
-        return usual if precision is None else dict.fromkeys(usual, precision)
+        """Return the confidence that a value needs: for the best F1, or else for a precision."""
+        names = ("records", *(f"records.{name}" for name in self.weights.fields), "next")
+        calibrations = {name: self.weights.calibration(name) for name in names}
+        if self.wanted in ("comments", "reviews"):
+            calibrations["records"] = _OF_REPLIES
+        return {name: calibration.threshold_for(precision) for name, calibration in calibrations.items()}
 
     def read(
         self,
@@ -74,16 +79,16 @@ class ListModel(Model):
         return results
 
     def _read(self, document: Document, thresholds: Mapping[str, float]) -> Result:
-        if is_error_page(document):
-            return Result(document.url, {"records": [], "next": None})
-        listing = find_list(document, self.weights, self.wanted, self._heading)
-        records: list[dict[str, Value]] = []
+        item: dict[str, Value] = {"records": [], "next": None}
         evidence: dict[str, Proof] = {}
-        if listing and listing.confidence >= thresholds["records"]:
-            records, proofs = self._records(document, listing, thresholds)
-            evidence |= {"records": proofs} if records else {}
-        url, proof = _next_link(document, self.weights.next, thresholds["next"]) or (None, None)
-        return Result(document.url, {"records": records, "next": url}, evidence | ({"next": proof} if proof else {}))
+        if is_error_page(document):
+            return Result(document.url, item)
+        listing = find_list(document, self.weights, self.wanted, self._heading)
+        if listing and (rows := self._rows(document, listing, thresholds)):
+            item["records"], evidence["records"] = [row.item for row in rows], [row.evidence for row in rows]
+        if link := _next_link(document, self.weights, thresholds["next"]):
+            item["next"], evidence["next"] = link
+        return Result(document.url, item, evidence)
 
     def _columns(self, listing: Listing, spell: Speller) -> dict[str, Picked]:
         fields = self.weights.fields
@@ -95,34 +100,32 @@ class ListModel(Model):
                 if not under_header(listing, name, fields[name]):
                     picks = listing.choose(trees, may_hold(fields[name]))
                     taught[name] = Picked(fields[name], listing.readings(picks, fields[name].is_list))
-        found = taught | asked_columns(listing, {name: f for name, f in fields.items() if name not in taught}, spell)
+        untaught = {name: field for name, field in fields.items() if name not in taught}
+        found = taught | asked_columns(listing, untaught, spell)
         if self.wanted == "rows" and isinstance(listing, ShownList):
             found |= engine_columns(listing, fields, found)
         return {name: found.get(name, Picked(field, {})) for name, field in fields.items()}
 
-    def _records(
-        self, document: Document, listing: Listing, thresholds: Mapping[str, float]
-    ) -> tuple[list[dict[str, Value]], list[Proof]]:
+    def _rows(self, document: Document, listing: Listing, thresholds: Mapping[str, float]) -> list[Result]:
+        """Return each row that has a value, if the page is likely enough to have a list."""
+        if listing.confidence < thresholds["records"]:
+            return []
         spell = Speller(document)
         columns = self._columns(listing, spell)
-        records: list[dict[str, Value]] = []
-        proofs: list[Proof] = []
-        for row in _without_copies(listing):
-            record: dict[str, Value] = dict.fromkeys(columns)
-            proof: dict[str, Proof] = {}
-            for name, (field, readings) in columns.items():
-                reading = readings.get(row, Reading([], 0.0))
-                confidence = round(min(reading.confidence, listing.confidence), 3)
-                mentions = reading.mentions if field.is_list else _as_one(reading.mentions)
+        rows = {number: Result(document.url, dict.fromkeys(columns)) for number in _without_copies(listing)}
+        for name, (field, readings) in columns.items():
+            calibration = self.weights.calibration(f"records.{name}")
+            threshold = thresholds.get(f"records.{name}", thresholds["records"])
+            for number in rows.keys() & readings.keys():
+                confidence = calibration.confidence(min(readings[number].confidence, listing.confidence))
+                mentions = readings[number].mentions if field.is_list else _as_one(readings[number].mentions)
                 spelled = [(value, mention) for mention in mentions if (value := spell(field, mention))]
-                if spelled and confidence >= thresholds.get(f"records.{name}", thresholds["records"]):
-                    values: list[Value] = [value for value, _ in spelled]
-                    leaves: list[Proof] = [mention.evidence(document, confidence, "model") for _, mention in spelled]
-                    record[name], proof[name] = (values, leaves) if field.is_list else (values[0], leaves[0])
-            if proof:
-                records.append(record)
-                proofs.append(proof)
-        return records, proofs
+                if spelled and confidence >= threshold:
+                    values = [value for value, _ in spelled]
+                    proofs: list[Proof] = [mention.evidence(document, confidence, "model") for _, mention in spelled]
+                    rows[number].item[name] = values if field.is_list else values[0]
+                    rows[number].evidence[name] = proofs if field.is_list else proofs[0]
+        return [row for row in rows.values() if row.evidence]
 
 
 def _without_copies(listing: Listing) -> list[int]:
@@ -149,17 +152,21 @@ def _as_one(mentions: list[Mention]) -> list[Mention]:
     return [Mention(text, path=(first.path or "").rpartition("[")[0], text=text)]
 
 
-def _next_link(document: Document, trees: Chooser, threshold: float) -> tuple[str, Evidence] | None:
+def _next_link(document: Document, weights: Weights, threshold: float) -> tuple[str, Evidence] | None:
     links, features = describe_links(document)
-    probabilities = chances(trees.scores(features))
-    if not links or probabilities.max() < threshold:
+    if not links:
+        return None
+    probabilities = chances(weights.next.scores(features))
+    confidence = weights.calibration("next").confidence(probabilities.max())
+    if confidence < threshold:
         return None
     url, element = links[probabilities.argmax()]
     path = f"{element.getroottree().getpath(element)}/@href"
-    return url, Evidence(element.get("href", "").strip(), round(float(probabilities.max()), 3), "model", path=path)
+    return url, Evidence(element.get("href", "").strip(), confidence, "model", path=path)
 
 
 def next_page(document: Document) -> str | None:
     """Return the address of the page that continues this one's list. It needs the page's tree alone, so it is quick."""
-    found = _next_link(document, shipped_weights().next, _THRESHOLDS["next"])
+    weights = shipped_weights()
+    found = _next_link(document, weights, weights.calibration("next").threshold)
     return found and found[0]

@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter
-from functools import cached_property, lru_cache
+from collections.abc import Iterable
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
+import numpy as np
 from lxml.html import HtmlElement
+from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import Slice
@@ -24,6 +28,13 @@ class Families:
 
     def _mask(self, names: str) -> int:
         return sum(bit for bit, pattern in self._patterns.items() if pattern.search(names))
+
+    def any_of(self, names: Iterable[str]) -> int:
+        return reduce(or_, map(self.mask, names), 0)
+
+    def flags(self, prefix: str, masks: NDArray[np.intp]) -> dict[str, NDArray[np.float64]]:
+        """Return a feature for each family: whether each of some masks has it."""
+        return {f"{prefix}.{family}": (masks & bit > 0).astype(float) for family, bit in self.bits.items()}
 
 
 # What an element's tag or name says of all that is inside it.
@@ -132,12 +143,13 @@ class Outline:
     def row(self, position: int) -> Row:
         return self._rows[position]
 
-    def children(self, position: int) -> list[int]:
+    def children(self, position: int, *tags: str) -> list[int]:
+        """Return an element's children, or only those with one of some tags."""
         children, child = [], position + 1
         while child < self.ends[position]:
             children.append(child)
             child = self.ends[child]
-        return children
+        return [child for child in children if self.tags[child] in tags] if tags else children
 
     def place(self, first: int, stop: int) -> Slice:
         """Return the slice of the document's text that some text nodes make up."""
@@ -167,6 +179,34 @@ class Outline:
     def owners(self) -> list[int]:
         """For each text node, its element. It is 0 for the texts of icons and drop-down lists."""
         return [self.positions.get(node.element, 0) for node in self.document.nodes]
+
+    def texts_in(self, regions: int) -> NDArray[np.bool_]:
+        """Tell for each text node whether it lies in any of some regions."""
+        return self._regions_of_texts & regions > 0
+
+    @cached_property
+    def _regions_of_texts(self) -> NDArray[np.intp]:
+        return np.array(self.regions, int)[self.owners]
+
+    @cached_property
+    def letters(self) -> NDArray[np.float64]:
+        """The length of each text node."""
+        return np.array([len(node.text) for node in self.document.nodes], float)
+
+    @cached_property
+    def content_length(self) -> float:
+        """The length of the text outside the menus, the footer and what is hidden."""
+        return float(self.letters @ ~self.texts_in(FRAME))
+
+    @cached_property
+    def title(self) -> int:
+        """The first `<h1>` that shows a text, or 0."""
+        return next((position for position, tag in enumerate(self.tags) if tag == "h1" and self.nodes[position]), 0)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """Each element's tag and first class."""
+        return [f"{tag}.{classes[0]}" if classes else tag for tag, classes in zip(self.tags, self.classes, strict=True)]
 
     @cached_property
     def links(self) -> dict[int, str]:

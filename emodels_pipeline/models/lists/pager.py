@@ -16,14 +16,14 @@ from emodels_pipeline.models.lists.chooser import Features
 from emodels_pipeline.models.lists.links import link_key, resolver
 
 _NEXT = re.compile(
-    r"next|older|forward|weiter\b|nächste|naechste|\bvor(?:wärts)?\b|ältere|suivant|siguiente|seguinte|pr[oó]xim|següent"
+    r"next|\bolder|forward|weiter\b|nächste|naechste|\bvor(?:wärts)?\b|ältere|suivant|siguiente|seguinte|pr[oó]xim|següent"
     r"|successiv|avanti|prossim|volgende|nästa|næste|neste|seuraava|następn|dalej|další|ďalš|következő|următo|înainte"
-    r"|sonraki|ileri|sljedeć|sledeć|naslednj|järgmi|nākam|kitas|selanjutnya|berikut|tiếp|\bsau\b|след|далее|дальше"
+    r"|sonraki|ileri|sljedeć|sledeć|naslednj|järgmi|nākam|kitas|selanjutnya|berikut|tiếp|\bsau\b|\bслед|далее|дальше"
     r"|впер[её]д|наступн|далі|напред|επόμεν|הבא|التالي|بعدی|अगल|ถัดไป|下一?[页頁]|[后後]一?[页頁]|次|다음"
 )
 _PREVIOUS = re.compile(
-    r"prev|newer|\bback\b|zurück|vorherige|neuere|précédent|anterior|precedent|indietro|vorige|föregående|forrige"
-    r"|edellinen|poprzedni|předchozí|előző|önceki|пред|назад|попередн|הקודם|السابق|上一?[页頁]|前|이전"
+    r"prev(?!iew|ent)|newer|\bback\b|zurück|vorherige|neuere|précédent|anterior|precedent|indietro|vorige|föregående|forrige"
+    r"|edellinen|poprzedni|předchozí|előző|önceki|\bпред|назад|попередн|הקודם|السابق|上一?[页頁]|前|이전"
 )
 _END = re.compile(
     r"last|first|\bend\b|letzte|erste|derni|premi|[uú]ltim|primer|laatste|послед|конец|[尾末首][页頁]|最[後后初]"
@@ -40,8 +40,13 @@ _PAGE_IN_URL = re.compile(
 )
 _FORWARD = re.compile(r"[>›»→▶►▸⟩〉❯⇒＞≫]")
 _BACKWARD = re.compile(r"[<‹«←◀◄◂⟨〈❮⇐＜≪]")
-_NUMBER = re.compile(r"\W*(?:\w{1,7} )?(\d{1,6})(?: ?[-–] ?(\d{1,6}))?\W*")
+_NUMBER = re.compile(r"\W*(?:(?:p[aá]g|sei|si[dv]|str|say|стр)\w{0,5}\.? )?(\d{1,6})(?: ?[-–] ?(\d{1,6}))?\W*", re.I)
 _DIGITS = re.compile(r"(\d{1,9})")
+# A link's cue counts for less if other links have it too.
+_RIVALLED = (
+    *("rel_next", "next_text", "next_name", "one_arrow", "follows_current", "url_step_of_one"),
+    *("current_is_last", "steps_back"),
+)
 _LONGEST_TEXT = 60
 _MOST_LINKS = 1000
 
@@ -68,9 +73,12 @@ def describe_links(document: Document) -> tuple[list[Link], Features]:
         for key in links
     ]
     columns = {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
-    for name in ("rel_next", "next_text", "next_name", "one_arrow", "follows_current", "url_step_of_one"):
-        columns[f"others.{name}"] = np.array([row[name] for row in rows])
-        columns[f"others.{name}"] = columns[f"others.{name}"].sum() - columns[f"others.{name}"]
+    for name in _RIVALLED if rows else ():
+        columns[f"others.{name}"] = columns[name].sum() - columns[name]
+    if rows:
+        # Some sites name a next page in the head of their last one too, where the pager leads only back.
+        is_at_the_end = columns["others.current_is_last"] + columns["others.steps_back"] > 0
+        columns["declared_alone"] = columns["rel_next"] * (1 - columns["is_shown"]) * (1 - 2 * is_at_the_end)
     return list(links.values()), Features.of(columns, [()] * len(rows))
 
 
@@ -125,18 +133,19 @@ def _number(text: str | None) -> int | None:
 
 
 def _cues(link: HtmlElement, text: str, label: str) -> dict[str, float]:
-    names = _own_names(link)
+    names, rel = _own_names(link), link.get("rel", "").lower()
     around = " ".join(f"{hints(above)} {above.get('aria-label', '')}" for above in islice(link.iterancestors(), 4))
     arrows = len(_FORWARD.findall(text))
     return {
-        "rel_next": "next" in link.get("rel", "").lower(),
-        "in_head": link.tag == "link",
+        "rel_next": "next" in rel,
+        "is_shown": link.tag == "a",
         "next_text": bool(_NEXT.search(text)),
         "next_label": bool(_NEXT.search(label)),
-        "next_name": "next" in names,
+        "next_name": "next" in names or "nxt" in names,
+        "only_next": bool(_NEXT.search(text)) and text.count(" ") < 2,
         "right_name": "right" in names or "forward" in names,
         "previous": bool(_PREVIOUS.search(f"{text} {label}") or _BACKWARD.search(text)),
-        "previous_name": "prev" in names or "left" in names,
+        "previous_name": "prev" in names or "left" in names or "prev" in rel,
         "end": bool(_END.search(f"{text} {label}") or "|" in text),
         "end_name": "last" in names,
         "more": bool(_MORE.search(f"{text} {names}")),
@@ -194,8 +203,9 @@ def _url_cues(url: str, here: str, shown: int | None) -> dict[str, float]:
         "follows_url": shown is not None
         and shown - 1 in (ours[name] for name in ours if _PAGE_IN_URL.search(f"{name}0")),
         "is_first_page": not _PAGE_IN_URL.search(here),
+        "steps_back": bool(steps) and max(steps) < 0 and words == our_words,
         "url_step": min(max(steps[-1], -2), 200) if steps else 0,
-        "url_steps": len(steps),
+        "url_steps": len(set(steps)),
         "url_added": min(added[-1], 200) if added else -1,
         "url_names_page": bool(_PAGE_IN_URL.search(url)),
         "url_words_lost": len(our_words - words),

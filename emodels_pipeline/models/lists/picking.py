@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
-from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.date import PUBLISHED
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.names import TITLE
 from emodels_pipeline.fields.person import AUTHOR
 from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
-from emodels_pipeline.fields.registry import TYPES
-from emodels_pipeline.fields.url import base_url
 from emodels_pipeline.models.lists.listing import Column, Listing, Readings, RowRole, distinctly_named, name_parts
+from emodels_pipeline.models.lists.spelling import Speller
 
 # The names that ask for each role, as words.
 _ROLE_NAMES: dict[RowRole, str] = {
@@ -49,8 +48,6 @@ _ROLE_FIELDS: dict[RowRole, Field] = {
     "author": Field(),
     "text": Field(),
 }
-
-
 _ROLES_OF_POSTS: tuple[RowRole, ...] = ("author", "date", "text")
 _ROLES_OF_ITEMS: tuple[RowRole, ...] = ("name", "url", "price", "old_price", "image", "date", "author")
 
@@ -66,31 +63,6 @@ def role_of(name: str, field: Field) -> RowRole | None:
     return next(named, None)
 
 
-class Speller:
-    """Spells the values of one page."""
-
-    def __init__(self, document: Document) -> None:
-        self._locale, self._base = document.locale, base_url(document)
-
-    def __call__(self, field: Field, mention: Mention) -> str | None:
-        locale = self._locale
-        text = mention.text or mention.value
-        if not field.normalised and not field.pattern and not field.categories:
-            return str(text)
-        # An amount's value was read from all its pieces, which its text alone may not tell apart.
-        if field.kind in ("price", "number") and (mention.value != text or not mention.place):
-            return field.spell_stated(mention.value, self._base, locale)
-        if value := field.spell(text, self._base, locale):
-            return None if field.kind == "url" and value.lower().startswith(("javascript:", "data:")) else value
-        inner = field.pattern or (field.kind in TYPES and TYPES[field.kind].pattern)
-        match = re.search(inner, text) if inner else None
-        return match and field.spell(match[0], self._base, locale)
-
-    def share(self, field: Field, readings: Readings) -> float:
-        """Return the share of the values that are valid in a field."""
-        return sum(bool(self(field, reading.mentions[0])) for reading in readings.values()) / (len(readings) or 1)
-
-
 def every_column(listing: Listing, spell: Speller) -> dict[str, Picked]:
     """Return the roles that the rows have, and then the rest of what they show."""
     if listing.has_headers:
@@ -101,7 +73,7 @@ def every_column(listing: Listing, spell: Speller) -> dict[str, Picked]:
     if "date" in roles and spell.share(_DAY, roles["date"]) < 1:
         picked["date"] = Picked(Field(), listing.role("date_text"))
     given = [*roles.values(), listing.role("date_text") if "date" in roles else {}]
-    rest = (column._replace(readings=not_given(column.readings, given)) for column in listing.columns())
+    rest = (column._replace(readings=not_given(column.readings, given)) for column in listing.columns)
     for column in distinctly_named((column for column in rest if column.readings), picked):
         picked[column.name] = Picked(Field(), column.readings)
     return picked
@@ -119,7 +91,7 @@ def _table_columns(listing: Listing) -> dict[str, Picked]:
     picked: dict[str, Picked] = {
         role: Picked(_ROLE_FIELDS[role], readings) for role in roles if (readings := listing.role(role))
     }
-    own = (column for column in listing.columns() if not _repeats(column, picked.get(column.name.casefold())))
+    own = (column for column in listing.columns if not _repeats(column, picked.get(column.name.casefold())))
     return picked | {column.name: Picked(Field(), column.readings) for column in distinctly_named(own, picked)}
 
 
@@ -128,10 +100,12 @@ def _repeats(column: Column, role: Picked | None) -> bool:
 
 
 def not_given(readings: Readings, given: list[Readings]) -> Readings:
+    """Return the values that no column among the `given` has in the same row."""
     left = {}
     for row, reading in readings.items():
         others = [other[row].mentions[0] for other in given if row in other]
-        if mentions := [m for m in reading.mentions if not any(_is_said_by(m, other) for other in others)]:
+        mentions = [own for own in reading.mentions if not any(_is_said_by(own, other) for other in others)]
+        if mentions:
             left[row] = reading._replace(mentions=mentions)
     return left
 
@@ -145,25 +119,29 @@ def _is_said_by(mention: Mention, other: Mention) -> bool:
 
 def asked_columns(listing: Listing, fields: Mapping[str, Field], spell: Speller) -> dict[str, Picked]:
     """Return the fields for which a header, a role, a class or a type points at one column. Others are left out."""
-    roles = {name: role_of(name, field) for name, field in fields.items()}
     picked = {}
     for name, field in fields.items():
-        role = roles[name]
-        if role in ("url", "image") and not field.normalised:
+        if role_of(name, field) in ("url", "image") and not field.normalised:
             field = _LINK
-        readings = under_header(listing, name, field)
-        # This role is only a guess by length, so what the page itself calls by the name comes first.
-        if role == "summary":
-            readings = readings or _by_words(listing, name, field, spell)
-        readings = readings or (listing.role(role) if role else {})
-        if readings := readings or _by_caption(listing, name, field) or _by_words(listing, name, field, spell):
+        if readings := _by_name(listing, name, field, spell):
             picked[name] = Picked(field, readings)
     for name, field in fields.items():
-        if name not in picked and roles[name] is None:
+        if name not in picked and not role_of(name, field):
             given = [other.readings for other in picked.values()]
             if readings := _by_type(listing, field, given, spell):
                 picked[name] = Picked(field, readings)
     return picked
+
+
+def _by_name(listing: Listing, name: str, field: Field, spell: Speller) -> Readings:
+    role = role_of(name, field)
+    readings = under_header(listing, name, field)
+    # This role is only a guess by length, so what the page itself calls by the name comes first.
+    if not readings and role == "summary":
+        readings = _by_words(listing, name, field, spell)
+    if not readings and role:
+        readings = listing.role(role)
+    return readings or _by_caption(listing, name, field) or _by_words(listing, name, field, spell)
 
 
 def under_header(listing: Listing, name: str, field: Field) -> Readings:
@@ -173,8 +151,8 @@ def under_header(listing: Listing, name: str, field: Field) -> Readings:
 
 def _by_caption(listing: Listing, name: str, field: Field) -> Readings:
     wanted = "".join(name_parts(name))
-    captioned = (column for column in listing.columns() if column.is_captioned)
-    readings = _fullest(column for column in captioned if "".join(name_parts(column.name)) == wanted)
+    captioned = (column for column in listing.columns if column.caption)
+    readings = _fullest(column for column in captioned if "".join(name_parts(column.caption)) == wanted)
     # The text under "Link" is no address.
     is_shown = any(reading.mentions[0].place for reading in readings.values())
     return {} if is_shown and field.kind in ("url", "image") else readings
@@ -182,33 +160,28 @@ def _by_caption(listing: Listing, name: str, field: Field) -> Readings:
 
 def _by_words(listing: Listing, name: str, field: Field, spell: Speller) -> Readings:
     """Find the column whose caption has the name's words, else whose own classes do, else whose parent's."""
-    wanted = {word.removesuffix("s") for word in name_parts(name)}
+    wanted = _singular_words(name)
     if field.kind in ("url", "image") or not wanted:
         return {}
-    columns = listing.columns()
-    for texts in (
-        [column.name if column.is_captioned else "" for column in columns],
-        [column.hints.partition("/")[0] for column in columns],
-        [column.hints for column in columns],
-    ):
-        named = (
-            c
-            for c, text in zip(columns, texts, strict=True)
-            if wanted <= {w.removesuffix("s") for w in name_parts(text)}
-        )
+    for names_of in (attrgetter("caption"), attrgetter("hints"), attrgetter("wider_hints")):
+        named = (column for column in listing.columns if wanted <= _singular_words(names_of(column)))
         if readings := _fullest(column for column in named if spell.share(field, column.readings) > 0.5):
             return readings
     return {}
 
 
+def _singular_words(name: str) -> set[str]:
+    return {word.removesuffix("s") for word in name_parts(name)}
+
+
 def _by_type(listing: Listing, field: Field, given: list[Readings], spell: Speller) -> Readings:
     """Find a field of a telling type among the values that no other field has taken."""
     if field.kind in _ROLE_OF_TYPE:
-        role = _ROLE_OF_TYPE[field.kind]
-        return listing.role(role) if not_given(listing.role(role), given) == listing.role(role) else {}
+        readings = listing.role(_ROLE_OF_TYPE[field.kind])
+        return readings if not_given(readings, given) == readings else {}
     if field.kind in ("text", "number", "boolean", "category") and not field.pattern:
         return {}
-    return _fullest(column for column in listing.columns() if spell.share(field, column.readings) > 0.5)
+    return _fullest(column for column in listing.columns if spell.share(field, column.readings) > 0.5)
 
 
 def _fullest(columns: Iterable[Column]) -> Readings:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from emodels_pipeline.document import Document
@@ -68,9 +69,10 @@ class ScriptedList:
             readings[row] = reading._replace(mentions=[mention])
         return readings
 
+    @cached_property
     def columns(self) -> list[Column]:
         fullest = set(sorted(self._by_key, key=lambda key: -len(self._by_key[key]))[:_MOST_COLUMNS])
-        return [Column(key, readings, is_captioned=True) for key, readings in self._by_key.items() if key in fullest]
+        return [Column(key, readings, caption=key) for key, readings in self._by_key.items() if key in fullest]
 
 
 def scripted_list(document: Document) -> ScriptedList | None:

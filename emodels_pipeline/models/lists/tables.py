@@ -1,10 +1,13 @@
 """HTML tables that have headers or merged cells, as a grid with `rowspan` and `colspan` resolved."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from emodels_pipeline.models.lists.listing import name_parts
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.models.lists.alignment import kind_of
+from emodels_pipeline.models.lists.listing import Column, Reading, name_parts
 from emodels_pipeline.models.lists.outline import FRAME, REGIONS, UNSEEN, Outline
 
 # A table with more columns than this lays something out, and a larger span means "to the end".
@@ -24,10 +27,8 @@ def read_table(outline: Outline, table: int) -> Table | None:
     if "table" in outline.tags[table + 1 : outline.ends[table]]:
         return None
     grid: dict[int, dict[int, int]] = {}
-    children = outline.children(table)
-    for section in ([table], [child for child in children if outline.tags[child] in ("thead", "tbody")]):
-        for parent in section:
-            grid |= _grid(outline, [row for row in outline.children(parent) if outline.tags[row] == "tr"])
+    for section in (table, *outline.children(table, "thead", "tbody")):
+        grid |= _grid(outline, outline.children(section, "tr"))
     shown = {row: cells for row, cells in sorted(grid.items()) if any(outline.nodes[cell] for cell in cells.values())}
     width = max(map(len, shown.values()), default=0)
     # A row of one cell across the whole table is a title, a section's heading or an advert.
@@ -55,9 +56,7 @@ def main_table(outline: Outline) -> Table | None:
     if not tables:
         return None
     largest = max(tables, key=lambda table: len(outline.nodes[table]))
-    shown = [not outline.regions[owner] & FRAME for owner in outline.owners]
-    letters = sum(len(node.text) for node, is_shown in zip(outline.document.nodes, shown, strict=True) if is_shown)
-    if len(outline.text(outline.row(largest))) < _SHOWN_SHARE * letters:
+    if len(outline.text(outline.row(largest))) < _SHOWN_SHARE * outline.content_length:
         return None
     table = read_table(outline, largest)
     return table if table and len(table.headers) > 1 and any(table.headers.values()) else None
@@ -75,6 +74,27 @@ def headed_table(outline: Outline, names: Collection[str]) -> Table | None:
     return best if best and matches(best) >= max(2, len(wanted) / 2) else None
 
 
+def table_columns(outline: Outline, tables: Sequence[Table]) -> list[Column]:
+    """Return the columns of some tables whose rows follow each other. One with no header is named by its type."""
+    rows = ((table, cells) for table in tables for cells in table.rows.values())
+    columns: dict[tuple[int, str], dict[int, int]] = defaultdict(dict)
+    for number, (table, cells) in enumerate(rows):
+        for column, cell in cells.items():
+            if outline.nodes[cell]:
+                columns[column, table.headers.get(column, "")][number] = cell
+    return [_column(outline, header, cells) for (_, header), cells in sorted(columns.items())]
+
+
+def _column(outline: Outline, header: str, cells: dict[int, int]) -> Column:
+    readings = {}
+    for number, cell in cells.items():
+        shown = outline.row(cell)
+        mention = Mention(outline.text(shown).replace("\n", " "), outline.place(shown.first, shown.stop))
+        readings[number] = Reading([mention], 1.0)
+    last = cells[max(cells)]
+    return Column(header or kind_of(outline, outline.nodes[last], outline.text(outline.row(last))), readings, header)
+
+
 def _grid(outline: Outline, rows: Sequence[int]) -> dict[int, dict[int, int]]:
     grid = {}
     # For each column, the cell that reaches down into it, and the number of the row at which it ends.
@@ -82,7 +102,7 @@ def _grid(outline: Outline, rows: Sequence[int]) -> dict[int, dict[int, int]]:
     for number, row in enumerate(rows):
         cells = {column: cell for column, (cell, end) in reaching.items() if end > number}
         column = 0
-        for cell in (child for child in outline.children(row) if outline.tags[child] in ("td", "th")):
+        for cell in outline.children(row, "td", "th"):
             while column in cells:
                 column += 1
             across, down = _span(outline, cell, "colspan") or 1, _span(outline, cell, "rowspan") or len(rows)

@@ -11,27 +11,55 @@ from emodels_pipeline.document.align import leaves
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.models.lists.calibrating import calibrations
 from emodels_pipeline.models.lists.cells import may_hold
 from emodels_pipeline.models.lists.chooser import Choice, Chooser
 from emodels_pipeline.models.lists.labels import Record, records_in
 from emodels_pipeline.models.lists.lessons import Lesson, next_choices
 from emodels_pipeline.models.lists.listing import name_parts
+from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.picking import role_of
 from emodels_pipeline.models.lists.weights import Weights, shipped_weights
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.terminal import counted, say, track
 
-MAX_TRAINING_PAGES = 600
+MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES = 600, 100
 _ROUNDS = 80
 _PARAMETERS = {"num_leaves": 8, "learning_rate": 0.15, "lambda_l2": 0.2, "min_data_in_leaf": 3, "feature_fraction": 0.5}
 # The log odds that a cell gains, before any training, if its class or its caption has a word of the field's name.
 _NAMED = 3.0
 
 
-def train_list_model(pages: Iterable[LabelledPage], folder: Path) -> dict[str, str | int | float]:
+def train_list_model(
+    pages: Iterable[LabelledPage], validation: Iterable[LabelledPage], folder: Path
+) -> dict[str, str | int | float]:
     """Write a list model to a folder, and return its parameters. It has no encoder or reader to set."""
     sample = Sample(pages, MAX_TRAINING_PAGES)
     fields = _field_types(list(chain.from_iterable(map(records_in, sample.labels))))
+    rows, links, cells = _choices(sample, fields)
+    shown = [choice for choice in rows if choice.right.any()]
+    if not shown:
+        raise EmodelsError(
+            f"None of the {counted(len(sample), 'training page')} shows its labelled records as a list. "
+            "If a script fills the list in, crawl with a browser, or read the pages with --records."
+        )
+    shipped = shipped_weights()
+    own = {name: _taught(_start(name, fields[name], shipped), found) for name, found in _learnable(cells).items()}
+    trained = replace(
+        shipped, rows=_taught(shipped.rows, rows), next=_taught(shipped.next, links), own=own, fields=fields
+    )
+    checked = list(Sample(validation, MAX_VALIDATION_PAGES))
+    replace(trained, calibrations=calibrations(ListModel(trained), checked)).save(folder)
+    return {
+        "kind": "list",
+        "training_pages": len(shown),
+        "training_sites": len({choice.site for choice in shown}),
+        "validation_pages": len(checked),
+    }
+
+
+def _choices(sample: Sample, fields: Mapping[str, Field]) -> tuple[list[Choice], list[Choice], dict[str, list[Choice]]]:
+    """Return what the pages teach of their rows, of their next links, and of each field's cells."""
     rows: list[Choice] = []
     links: list[Choice] = []
     cells: dict[str, list[Choice]] = defaultdict(list)
@@ -47,17 +75,7 @@ def train_list_model(pages: Iterable[LabelledPage], folder: Path) -> dict[str, s
                     cells[name] += lesson.cells(name, field, may_hold(field))
         except PageError as error:
             say(str(error))
-    shown = [choice for choice in rows if choice.right.any()]
-    if not shown:
-        raise EmodelsError(
-            f"None of the {counted(len(sample), 'training page')} shows its labelled records as a list. "
-            "If a script fills the list in, crawl with a browser, or read the pages with --records."
-        )
-    shipped = shipped_weights()
-    own = {name: _taught(_start(name, fields[name], shipped), found) for name, found in _learnable(cells).items()}
-    trained = replace(shipped, rows=_taught(shipped.rows, rows), next=_taught(shipped.next, links))
-    replace(trained, own=own, fields=fields).save(folder)
-    return {"kind": "list", "training_pages": len(shown), "training_sites": len({choice.site for choice in shown})}
+    return rows, links, cells
 
 
 def _field_types(records: Sequence[Record]) -> dict[str, Field]:

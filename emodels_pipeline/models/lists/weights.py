@@ -3,23 +3,27 @@
 import gzip
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Self
 
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.lists.chooser import Chooser
 from emodels_pipeline.models.storage import FORMAT, pretrained_folder
 
 KIND = "list"
+# The thresholds that gave the best F1 in cross-validation.
+_OF_ROWS, _OF_NEXT = Calibration(threshold=0.1), Calibration(threshold=0.35)
 
 
 @dataclass(frozen=True)
 class Weights:
     """The trees that choose the group of `rows`, one of `posts`, the `next` link, and a row's cell for each role.
 
-    A trained model also has the `fields` of its rows, and trees of its `own` for each.
+    A trained model also has the `fields` of its rows, trees of its `own` for each, and `calibrations` for its
+    values, under names such as `records.price`.
     """
 
     rows: Chooser = field(default_factory=Chooser)
@@ -28,6 +32,10 @@ class Weights:
     roles: Mapping[str, Chooser] = field(default_factory=dict)
     own: Mapping[str, Chooser] = field(default_factory=dict)
     fields: Mapping[str, Field] = field(default_factory=dict)
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+
+    def calibration(self, name: str) -> Calibration:
+        return self.calibrations.get(name, _OF_NEXT if name == "next" else _OF_ROWS)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -40,12 +48,13 @@ class Weights:
         }
         (folder / "trees.json.gz").write_bytes(gzip.compress(json.dumps(trees).encode(), mtime=0))
         fields = {name: field.as_json() for name, field in self.fields.items()}
-        manifest = {"format": FORMAT, "kind": KIND, "fields": fields}
+        calibrations = {name: asdict(calibration) for name, calibration in self.calibrations.items()}
+        manifest = {"format": FORMAT, "kind": KIND, "fields": fields, "calibrations": calibrations}
         (folder / "model.json").write_text(json.dumps(manifest), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        fields = json.loads((folder / "model.json").read_bytes())["fields"]
+        manifest = json.loads((folder / "model.json").read_bytes())
         trees = json.loads(gzip.decompress((folder / "trees.json.gz").read_bytes()))
         return cls(
             Chooser.from_json(trees["rows"]),
@@ -53,7 +62,8 @@ class Weights:
             Chooser.from_json(trees["next"]),
             {name: Chooser.from_json(data) for name, data in trees["roles"].items()},
             {name: Chooser.from_json(data) for name, data in trees["own"].items()},
-            {name: Field.from_json(data) for name, data in fields.items()},
+            {name: Field.from_json(data) for name, data in manifest["fields"].items()},
+            {name: Calibration(**data) for name, data in manifest["calibrations"].items()},
         )
 
 

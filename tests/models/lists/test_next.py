@@ -35,6 +35,8 @@ def test_the_number_after_the_current_one_is_next():
         '<a href="?page=2">Next</a>',
         '<a href="javascript:next()">Next</a>',
         '<a href="/delivery">Next day delivery</a>',
+        '<a href="/teas/holders">Holders</a>',
+        '<a href="/blends/novice-3">Novice 3</a>',
     ],
 )
 def test_the_last_page_has_no_next(pager):
@@ -46,3 +48,8 @@ def test_the_model_gives_it_beside_the_records_and_honours_the_base():
         "<body>", '<head><base href="/x/"></head><body>'
     )
     assert read(html).item["next"] == "https://shop.test/x/more/2"
+
+
+def test_a_list_that_scrolls_names_its_next_page_only_in_the_head():
+    html = framed(grid()).replace("<body>", '<head><link rel="next" href="?page=2"></head><body>')
+    assert next_page(document(html)) == f"{URL}?page=2"

@@ -143,3 +143,9 @@ def test_a_list_that_is_only_in_a_script_is_found():
     assert result.item["records"][0] == first
     assert result.evidence["records"][1]["name"].path == "script[__NEXT_DATA__].props.products[1].title"
     assert records(html, "name,stock:number")[0] == {"name": "Assam Gold", "stock": "3"}
+
+
+def test_a_rows_link_is_the_one_around_its_name():
+    swatches = "".join(f'<a href="/p/{{0}}?tin={colour}"><img src="/{{0}}-{colour}.jpg"></a>' for colour in "rrg")
+    cards = (card(name, price).replace("<img", swatches.format(slug(name)) + "<img") for name, price in TEAS)
+    assert column(records(framed("".join(cards))), "url") == [f"https://shop.test/p/{slug(name)}" for name in NAMES]

@@ -83,6 +83,20 @@ def test_a_challenger_that_finds_less_is_not_promoted(folder):
     assert judge(champion, untrained, [board(9, 1)]).promote
 
 
+def test_confidences_fall_for_a_field_that_is_wrong_on_the_validation_pages(folder, tmp_path):
+    validation = [board(site, 1) for site in range(10, 30)]
+    for labelled in validation:
+        for record in labelled.labels["records"]:
+            record["town"] = "Bergen"
+    train_model([board(site, number) for site in range(3) for number in (1, 2)], validation, ModelSettings(), tmp_path)
+    before, after = (
+        Model.load(path).read([Document(board(9, 1).page)], thresholds={"records.town": 0})[0].evidence["records"][0]
+        for path in (folder, tmp_path)
+    )
+    assert after["town"].confidence < before["town"].confidence - 0.1
+    assert after["employer"].confidence >= before["employer"].confidence
+
+
 def test_pages_that_do_not_show_their_records_are_refused(tmp_path):
     pages = [LabelledPage(board(1, 1).page, {"records": [{"name": "Something else"}, {"name": "Another"}]})]
     with pytest.raises(EmodelsError, match="None of the 3 training pages shows its labelled records"):
