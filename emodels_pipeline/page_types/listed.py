@@ -18,6 +18,8 @@ from emodels_pipeline.page_types.moments import moments
 
 Read = Mapping[str, Answer]
 
+_HIGHEST_SCORE = 10
+
 
 def list_model(wanted: Wanted, **fields: Field) -> Callable[[], Model]:
     return cache(partial(ListModel.pretrained, fields, wanted))
@@ -42,8 +44,8 @@ def dates(layout: Layout, row: Read) -> dict[str, Parts]:
 def rating(row: Read) -> dict[str, Parts]:
     score = row.get("rating")
     proof = score and score.result.evidence.get(score.field)
-    # A score of 0 is that of a row that nobody has rated.
-    if not score or not (value := stated_number(score.value)):
+    # A row that nobody has rated may show 0, and a large number beside the stars counts the reviews.
+    if not score or not 0 < (value := stated_number(score.value) or 0) <= _HIGHEST_SCORE:
         return {}
     text = proof.text if isinstance(proof, Evidence) else ""
     best = next((float(number) for number in NUMBER.findall(text)[1:2] if number in ("5", "10")), None)
@@ -56,14 +58,13 @@ def count(row: Read, *names: str) -> Answer | None:
 
 
 def pagination(layout: Layout, result: Result) -> dict[str, Parts]:
-    following, previous = answers(result).get("next"), previous_link(layout.document)
-    return {
-        "paginationNext": following
-        and {"url": following, "text": _link_text(layout, following.mention(layout.document))},
-        "paginationPrevious": None
-        if previous is None
-        else {"url": layout.absolute(layout.attribute(previous, "href")), "text": layout.text_of(previous)},
-    }
+    links: dict[str, Parts] = {}
+    if following := answers(result).get("next"):
+        links["paginationNext"] = {"url": following, "text": _link_text(layout, following.mention(layout.document))}
+    if (previous := previous_link(layout.document, result.item.get("next"))) is not None:
+        url = layout.absolute(layout.attribute(previous, "href"))
+        links["paginationPrevious"] = {"url": url, "text": layout.text_of(previous)}
+    return links
 
 
 def _link_text(layout: Layout, url: Mention) -> Mention | None:

@@ -1,6 +1,7 @@
 """AutoExtract's `vehicle`: a product, and the facts that only vehicles have."""
 
 import re
+from typing import Any
 
 from emodels_pipeline.document import Document, Proof, Result
 from emodels_pipeline.document.mention import Mention
@@ -33,7 +34,10 @@ _COUNTS = {
 _MILEAGE = Fact(
     ("mileageFromOdometer.value", "mileageFromOdometer"), "mileage|odometer", "mileage", "distance_unit", r"\d.{0,24}"
 )
-_EFFICIENCY = Fact(("fuelEfficiency.name", "fuelEfficiency", "fuelConsumption"), caption="fuel_efficiency")
+_EFFICIENCY = Fact(
+    ("fuelEfficiency.name", "fuelEfficiency", "fuelConsumption"), caption="fuel_efficiency", pattern=r".*\d.*"
+)
+_KEYS = (*product.PAGE_TYPE.keys, *_TEXTS, *_RAW, *_COUNTS, "mileageFromOdometer", "fuelEfficiency")
 _UNITS = {"KMT": r"km|kilom|км", "SMI": r"(?<![a-z])s?mi(?:les?)?\b"}
 
 
@@ -50,13 +54,20 @@ def _shape(document: Document, result: Result) -> Result:
     own, as_product = as_result(document, facts, layout.centre), product.PAGE_TYPE.shape(document, result)
     telling = own.item.keys() - {"color", "availableAtOrFrom"}
     odds = -3.5 + 3 * bool(subjects) + 1.5 * len(telling) + 2 * ("vehicleIdentificationNumber" in telling)
-    item = as_product.item | own.item | {"probability": likelihood(odds)}
+    item: dict[str, Any] = as_product.item | own.item | {"probability": likelihood(odds)}
+    if _is_the_seller(item.get("brand"), item.get("name"), document):
+        del item["brand"]
     kept = [key for key in PAGE_TYPE.keys if key in item]
 
     def evidence() -> dict[str, Proof]:
         return {key: proof for key, proof in (as_product.evidence | own.evidence).items() if key in kept}
 
     return Result(document.url, {key: item[key] for key in kept}, evidence)
+
+
+def _is_the_seller(brand: str | None, name: str | None, document: Document) -> bool:
+    """A shop's name may be its products' brand, but a dealer's or a portal's is not the make of a car."""
+    return bool(brand and brand.lower() in document.page.site and brand.lower() not in (name or "").lower())
 
 
 def _mileage(layout: Layout, subjects: list[Node]) -> Parts:
@@ -73,13 +84,7 @@ def _mileage(layout: Layout, subjects: list[Node]) -> Parts:
 
 PAGE_TYPE = PageType(
     "vehicle",
-    tuple(
-        key
-        for key in dict.fromkeys(
-            (*product.PAGE_TYPE.keys, *_TEXTS, *_RAW, *_COUNTS, "mileageFromOdometer", "fuelEfficiency")
-        )
-        if key not in _NOT_OF_VEHICLES
-    ),
+    tuple(key for key in dict.fromkeys(_KEYS) if key not in _NOT_OF_VEHICLES),
     product.PAGE_TYPE.load,
     _shape,
     {

@@ -1,3 +1,7 @@
+import json
+
+import pytest
+
 from emodels_pipeline.page_types import PAGE_TYPES
 from tests.models.lists.pages import document
 
@@ -46,6 +50,13 @@ def test_vehicle():
     }
     assert {key: result.item.get(key) for key in expected} == expected
     assert result.evidence["fuelType"].text == "Petrol"
+
+
+@pytest.mark.parametrize(("brand", "expected"), [("Ford", "Ford"), ("Carmart", None)])
+def test_the_site_is_not_the_make_of_its_cars(brand, expected):
+    markup = json.dumps({"@type": "Product", "name": "2019 Ford Focus", "brand": brand})
+    html = f'<script type="application/ld+json">{markup}</script>'
+    assert PAGE_TYPES["vehicle"].read(document(html + CAR, "https://carmart.test/1")).item.get("brand") == expected
 
 
 def test_each_is_unlikely_on_the_other_kind_of_page():

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from emodels_pipeline.page_types import PAGE_TYPES
-from tests.models.lists.pages import URL, document, framed, grid
+from tests.models.lists.pages import TEAS, URL, card, document, framed, grid
 
 PAGER = '<nav class="pagination"><a href="?page=1">Previous</a> <b>2</b> <a href="?page=3">Next</a></nav>'
 SAID = [
@@ -65,6 +65,25 @@ def test_article_list():
         "authorsList": ["Ann Lee", "Bo Wu"],
         "articleBody": "Pickers brought in 2 tonnes of leaves, which is more than last year.",
     }
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        '<a href="/back-up-cameras">Back-up cameras</a>',
+        '<a rel="next" href="?page=3">Previous posts</a>',
+    ],
+)
+def test_not_every_link_that_says_back_leads_to_the_previous_page(link):
+    head = '<head><link rel="next" href="?page=3"></head><body>'
+    html = framed(f'{grid()}<nav class="pagination">{link}</nav>').replace("<body>", head)
+    assert "paginationPrevious" not in PAGE_TYPES["productList"].read(document(html, f"{URL}?page=2")).item
+
+
+def test_a_count_of_reviews_is_no_rating_and_a_shared_line_no_description():
+    more = '<span class="rating">1411</span><p>Save a fifth and get free delivery on every order.</p>'
+    products = read("productList", "".join(card(*tea, more) for tea in TEAS)).item["products"]
+    assert [product.keys() & {"aggregateRating", "description"} for product in products] == [set()] * len(TEAS)
 
 
 def test_forum_posts():

@@ -1,7 +1,7 @@
 """Finding the fields that nothing on the page names: the engine reads a few rows as pages, and those rows vote."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from lxml.html import tostring
@@ -10,7 +10,7 @@ from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.lists.listing import Reading
+from emodels_pipeline.models.lists.listing import Reading, Readings
 from emodels_pipeline.models.lists.picking import Picked, not_given, role_of
 from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.model import Model
@@ -32,16 +32,9 @@ def engine_columns(listing: ShownList, fields: Mapping[str, Field], found: Mappi
     results = _engine(tuple(missing.items())).read(pages, reader="none")
     picked = {}
     for name, field in missing.items():
-        votes = Counter(
-            (index, *margins)
-            for row, result in zip(voters, results, strict=True)
-            for index, column in enumerate(columns)
-            if row in column and (margins := _margins(column[row].mentions[0].value, result, name))
-        )
-        for (index, before, after), count in votes.most_common(1):
-            if 2 * count > len(voters):
-                cut = {row: _within(reading.mentions, before, after) for row, reading in columns[index].items()}
-                picked[name] = Picked(field, {row: Reading(cut[row], count / len(voters)) for row in cut})
+        found_in_rows = {row: _shown_text(result, name) for row, result in zip(voters, results, strict=True)}
+        if readings := _elected(columns, found_in_rows):
+            picked[name] = Picked(field, readings)
     return picked
 
 
@@ -57,11 +50,23 @@ def _as_page(listing: ShownList, number: int) -> Document:
     return Document(Page.from_html(f'<html lang="{outline.document.locale}"><body>{html}', outline.document.url))
 
 
-def _margins(text: str, result: Result, name: str) -> tuple[str, str] | None:
-    """Return what stands before and after the engine's value in a text, if the text has it."""
-    shown = next((evidence.text for evidence in evidence_in(result.evidence.get(name))), "")
-    before, found, after = text.partition(shown or "\0")
-    return (before, after) if found else None
+def _shown_text(result: Result, name: str) -> str:
+    return next((evidence.text for evidence in evidence_in(result.evidence.get(name))), "")
+
+
+def _elected(columns: Sequence[Readings], found: Mapping[int, str]) -> Readings:
+    """Return the column that has most of the texts `found` in some rows, less what stands around them in all."""
+    votes: Counter[tuple[int, str, str]] = Counter()
+    for row, text in found.items():
+        for index, column in enumerate(columns):
+            if text and row in column and text in (whole := column[row].mentions[0].value):
+                before, _, after = whole.partition(text)
+                votes[index, before, after] += 1
+    if 2 * max(votes.values(), default=0) <= len(found):
+        return {}
+    [((index, before, after), count)] = votes.most_common(1)
+    share = count / len(found)
+    return {row: Reading(_within(reading.mentions, before, after), share) for row, reading in columns[index].items()}
 
 
 def _within(mentions: list[Mention], before: str, after: str) -> list[Mention]:

@@ -53,17 +53,7 @@ class RecordFinder:
         values = [
             [tokens for text in leaves(dict(record)) if (tokens := tokens_of(text) & on_page)] for record in records
         ]
-        counts = Counter(token for record in values for token in set().union(*record))
-        self._weights: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-        for index, record in enumerate(values):
-            weights = [
-                {token: (_LINK_WEIGHT if "/" in token else 1 / len(tokens)) / counts[token] for token in tokens}
-                for tokens in record
-            ]
-            total = sum(sum(value.values()) for value in weights)
-            for value in weights:
-                for token, weight in value.items():
-                    self._weights[token][index] += weight / total
+        self._weights = _token_weights(values)
         self._best = cache(self._best_record)
 
     def _best_record(self, row: Row) -> tuple[int, float]:
@@ -87,3 +77,18 @@ class RecordFinder:
     def quality(self, rows: Sequence[Row]) -> float:
         """Return the F1 of some rows, in which a row counts for as much of its record as it shows."""
         return 2 * sum(share for _, share in self.pair(rows).values()) / (len(rows) + self._size)
+
+
+def _token_weights(records: Sequence[Sequence[set[str]]]) -> dict[str, dict[int, float]]:
+    """Return each token's share in each record that has it, given the tokens of each record's values."""
+    counts = Counter(token for record in records for token in set().union(*record))
+    shares: dict[str, dict[int, float]] = defaultdict(dict)
+    for index, record in enumerate(records):
+        weights: dict[str, float] = defaultdict(float)
+        for tokens in record:
+            for token in sorted(tokens):
+                weights[token] += (_LINK_WEIGHT if "/" in token else 1 / len(tokens)) / counts[token]
+        total = sum(weights.values())
+        for token, weight in weights.items():
+            shares[token][index] = weight / total
+    return shares

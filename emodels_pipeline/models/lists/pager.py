@@ -14,32 +14,13 @@ from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.models.lists.chooser import Features
 from emodels_pipeline.models.lists.links import link_key, resolver
+from emodels_pipeline.models.lists.pager_words import BACKWARD, END, FORWARD, MORE, NEXT, OTHER_THING, PREVIOUS
 
-_NEXT = re.compile(
-    r"next|\bolder|forward|weiter\b|nächste|naechste|\bvor(?:wärts)?\b|ältere|suivant|siguiente|seguinte|pr[oó]xim|següent"
-    r"|successiv|avanti|prossim|volgende|nästa|næste|neste|seuraava|następn|dalej|další|ďalš|következő|următo|înainte"
-    r"|sonraki|ileri|sljedeć|sledeć|naslednj|järgmi|nākam|kitas|selanjutnya|berikut|tiếp|\bsau\b|\bслед|далее|дальше"
-    r"|впер[её]д|наступн|далі|напред|επόμεν|הבא|التالي|بعدی|अगल|ถัดไป|下一?[页頁]|[后後]一?[页頁]|次|다음"
-)
-_PREVIOUS = re.compile(
-    r"prev(?!iew|ent)|newer|\bback\b|zurück|vorherige|neuere|précédent|anterior|precedent|indietro|vorige|föregående|forrige"
-    r"|edellinen|poprzedni|předchozí|előző|önceki|\bпред|назад|попередн|הקודם|السابق|上一?[页頁]|前|이전"
-)
-_END = re.compile(
-    r"last|first|\bend\b|letzte|erste|derni|premi|[uú]ltim|primer|laatste|послед|конец|[尾末首][页頁]|最[後后初]"
-)
-_MORE = re.compile(r"\b(?:more|mehr|plus|más|mais|altri|meer|więcej)\b|ещ[её]|更多|もっと|더보기")
-_OTHER_THING = re.compile(
-    r"\b(?:post|article|story|thread|topic|product|day|week|month|year|slide|image|photo|chapter|thema|sujet)\b"
-    r"|carousel|slider|swiper|slick|gallery|calendar"
-)
 _PAGER = re.compile(r"pag(?:e|in|er)|seite|\bpg\b")
 _CURRENT = re.compile(r"\b(?:current|active|selected|cur|on|here)\b")
 _PAGE_IN_URL = re.compile(
     r"(?<![a-z])(?:page[a-z_]{0,7}|pagina|seite|strona|sayfa|pg|pn|p|start|offset|from|skip|st|o)[=/_-]?\d", re.I
 )
-_FORWARD = re.compile(r"[>›»→▶►▸⟩〉❯⇒＞≫]")
-_BACKWARD = re.compile(r"[<‹«←◀◄◂⟨〈❮⇐＜≪]")
 _NUMBER = re.compile(r"\W*(?:(?:p[aá]g|sei|si[dv]|str|say|стр)\w{0,5}\.? )?(\d{1,6})(?: ?[-–] ?(\d{1,6}))?\W*", re.I)
 _DIGITS = re.compile(r"(\d{1,9})")
 # A link's cue counts for less if other links have it too.
@@ -66,20 +47,21 @@ def describe_links(document: Document) -> tuple[list[Link], Features]:
         if url and (key := link_key(url)) != here:
             links.setdefault(key, Link(url, element))
             cues[key].append(_cues(element, text, label))
-    rows = [
-        {name: max(link[name] for link in cues[key]) for name in cues[key][0]}
-        | {"links": len(cues[key])}
-        | _url_cues(key, here, _number(links[key].element.text_content()))
-        for key in links
+    if not links:
+        return [], Features.of({}, [])
+    described = [
+        _pooled(cues[key]) | _url_cues(key, here, _number(link.element.text_content())) for key, link in links.items()
     ]
-    columns = {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
-    for name in _RIVALLED if rows else ():
-        columns[f"others.{name}"] = columns[name].sum() - columns[name]
-    if rows:
-        # Some sites name a next page in the head of their last one too, where the pager leads only back.
-        is_at_the_end = columns["others.current_is_last"] + columns["others.steps_back"] > 0
-        columns["declared_alone"] = columns["rel_next"] * (1 - columns["is_shown"]) * (1 - 2 * is_at_the_end)
-    return list(links.values()), Features.of(columns, [()] * len(rows))
+    columns = {name: np.array([link[name] for link in described]) for name in described[0]}
+    columns |= {f"others.{name}": columns[name].sum() - columns[name] for name in _RIVALLED}
+    # Some sites name a next page in the head of their last one too, where the pager leads only back.
+    is_at_the_end = columns["others.current_is_last"] + columns["others.steps_back"] > 0
+    columns["declared_alone"] = columns["rel_next"] * (1 - columns["is_shown"]) * np.where(is_at_the_end, -1, 1)
+    return list(links.values()), Features.of(columns, [()] * len(links))
+
+
+def _pooled(cues: list[dict[str, float]]) -> dict[str, float]:
+    return {name: max(link[name] for link in cues) for name in cues[0]} | {"links": len(cues)}
 
 
 def _pager_like(document: Document) -> Iterator[tuple[HtmlElement, str, str]]:
@@ -88,31 +70,47 @@ def _pager_like(document: Document) -> Iterator[tuple[HtmlElement, str, str]]:
         href, rel = element.get("href", "").strip(), element.get("rel", "").lower()
         if not href or href.startswith("#") or (element.tag == "link" and "next" not in rel):
             continue
-        text = " ".join(element.text_content().lower().split())
+        text = _text(element)
         if len(text) > _LONGEST_TEXT:
             continue
         parts = [element, *islice(element.iterdescendants("*"), 2)]
         label = " ".join(part.get(name, "") for part in parts for name in ("aria-label", "title", "alt")).lower()
         if (
-            (len(text) <= 12 and (_NUMBER.fullmatch(text) or _FORWARD.search(text)))
-            or _NEXT.search(f"{text} {label[:_LONGEST_TEXT]} {rel} {_own_names(element)}")
-            or ((text.count(" ") < 2 or _MORE.search(text)) and _PAGE_IN_URL.search(href))
+            (len(text) <= 12 and (_NUMBER.fullmatch(text) or FORWARD.search(text)))
+            or NEXT.search(f"{text} {label[:_LONGEST_TEXT]} {rel} {_own_names(element)}")
+            or ((text.count(" ") < 2 or MORE.search(text)) and _PAGE_IN_URL.search(href))
         ):
             yield element, text, label.strip()
 
 
-def previous_link(document: Document) -> HtmlElement | None:
-    """Return the link that says it leads to the page before, among the pages of a list."""
+def previous_link(document: Document, following: str | None) -> HtmlElement | None:
+    """Return the link that says it leads to the page before. A blog may say that of the `following` page too."""
+    absolute = resolver(document)
     for link in document.tree.iter("a"):
-        href, text = link.get("href", "").strip(), " ".join(link.text_content().lower().split())
-        if len(text) > _LONGEST_TEXT or not href or href.startswith(("#", "javascript:")):
-            continue
+        href, text = link.get("href", "").strip(), _text(link)
         said = f"{text} {link.get('aria-label', '').lower()} {link.get('rel', '')}"
-        if (_PREVIOUS.search(said) or _BACKWARD.fullmatch(text)) and not _END.search(said):
-            cues = _cues(link, text, "")
-            if (cues["in_pager"] or _PAGE_IN_URL.search(href)) and not (cues["other_thing"] or cues["disabled"]):
-                return link
+        is_backward = (PREVIOUS.search(said) or BACKWARD.fullmatch(text)) and not END.search(said)
+        if not is_backward or len(text) > _LONGEST_TEXT or not href or href.startswith("#"):
+            continue
+        url, cues = absolute(href), _cues(link, text, "")
+        is_paging = (cues["in_pager"] or _PAGE_IN_URL.search(href)) and not (cues["other_thing"] or cues["disabled"])
+        if url and is_paging and url != following and not _leaves_the_list(url, document.url):
+            return link
     return None
+
+
+def _leaves_the_list(url: str, here: str) -> bool:
+    """Two pages of one list have the same words in their paths, but for one such as `page`."""
+    words, our_words = (_url_words(address.partition("?")[0]) for address in (url, here))
+    return site_of(url) == site_of(here) and len(words ^ our_words) > 1
+
+
+def _url_words(url: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", url.split("/", 3)[-1]))
+
+
+def _text(link: HtmlElement) -> str:
+    return " ".join(link.text_content().lower().split())
 
 
 def _own_names(link: HtmlElement) -> str:
@@ -135,22 +133,22 @@ def _number(text: str | None) -> int | None:
 def _cues(link: HtmlElement, text: str, label: str) -> dict[str, float]:
     names, rel = _own_names(link), link.get("rel", "").lower()
     around = " ".join(f"{hints(above)} {above.get('aria-label', '')}" for above in islice(link.iterancestors(), 4))
-    arrows = len(_FORWARD.findall(text))
+    arrows = len(FORWARD.findall(text))
     return {
         "rel_next": "next" in rel,
         "is_shown": link.tag == "a",
-        "next_text": bool(_NEXT.search(text)),
-        "next_label": bool(_NEXT.search(label)),
+        "next_text": bool(NEXT.search(text)),
+        "next_label": bool(NEXT.search(label)),
         "next_name": "next" in names or "nxt" in names,
-        "only_next": bool(_NEXT.search(text)) and text.count(" ") < 2,
+        "only_next": bool(NEXT.search(text)) and text.count(" ") < 2,
         "right_name": "right" in names or "forward" in names,
-        "previous": bool(_PREVIOUS.search(f"{text} {label}") or _BACKWARD.search(text)),
+        "previous": bool(PREVIOUS.search(f"{text} {label}") or BACKWARD.search(text)),
         "previous_name": "prev" in names or "left" in names or "prev" in rel,
-        "end": bool(_END.search(f"{text} {label}") or "|" in text),
+        "end": bool(END.search(f"{text} {label}") or "|" in text),
         "end_name": "last" in names,
-        "more": bool(_MORE.search(f"{text} {names}")),
-        "other_thing": bool(_OTHER_THING.search(f"{text} {label}")),
-        "other_thing_around": bool(_OTHER_THING.search(f"{names} {around}")),
+        "more": bool(MORE.search(f"{text} {names}")),
+        "other_thing": bool(OTHER_THING.search(f"{text} {label}")),
+        "other_thing_around": bool(OTHER_THING.search(f"{names} {around}")),
         "disabled": "disabled" in names or link.get("aria-disabled") == "true",
         "current": bool(_CURRENT.search(names) or link.get("aria-current")),
         "one_arrow": arrows == 1 and text not in ("»", "≫"),
@@ -197,11 +195,11 @@ def _url_cues(url: str, here: str, shown: int | None) -> dict[str, float]:
     theirs, ours = (_numbers_by_name(address) for address in (url, here))
     steps = [number - ours[name] for name, number in theirs.items() if name in ours and number != ours[name]]
     added = [number for name, number in theirs.items() if name not in ours]
-    words, our_words = (set(re.findall(r"[^\W\d_]+", address.split("/", 3)[-1])) for address in (url, here))
+    our_pages = [number for name, number in ours.items() if _PAGE_IN_URL.search(f"{name}0")]
+    words, our_words = _url_words(url), _url_words(here)
     return {
         "url_step_of_one": steps == [1] or (not steps and added[-1:] == [2]),
-        "follows_url": shown is not None
-        and shown - 1 in (ours[name] for name in ours if _PAGE_IN_URL.search(f"{name}0")),
+        "follows_url": shown is not None and shown - 1 in our_pages,
         "is_first_page": not _PAGE_IN_URL.search(here),
         "steps_back": bool(steps) and max(steps) < 0 and words == our_words,
         "url_step": min(max(steps[-1], -2), 200) if steps else 0,

@@ -73,10 +73,11 @@ def whole_dates(cells: Sequence[Cell], shown_dates: Picks, locale: str) -> Picks
 
 
 def summaries(columns: Sequence[Column], names: Collection[str]) -> Readings:
-    """Return the column of running text, other than the rows' names."""
+    """Return the column of running text. The rows' names, their ratings and a line that they share are none."""
 
     def sentences(column: Column) -> int:
-        return sum(text.count(" ") + 1 >= _LEAST_SUMMARY_WORDS and text not in names for text in column.texts())
+        own = {text for text in column.texts() if text not in names and not SCORE.search(text)}
+        return sum(text.count(" ") + 1 >= _LEAST_SUMMARY_WORDS for text in own)
 
     best = max(columns, key=sentences, default=None)
     return best.readings if best and 2 * sentences(best) > len(best.readings) else {}

@@ -123,8 +123,8 @@ class ShownList:
                 return self._picked(role)
 
     def _authors(self) -> Picks:
-        """Every post is given an author, so one that has none would get its date or its text."""
-        taken = [self._picked(role) for role in ("date", "text")] if self.are_posts else []
+        """A row that names no author must not be given its title, its date or its text for one."""
+        taken = [self._picked(role) for role in (("date", "text") if self.are_posts else ("name",))]
         texts = {(row, pick.cell.text) for picks in taken for row, pick in picks.items()}
         return {row: pick for row, pick in self._picked("author").items() if (row, pick.cell.text) not in texts}
 
