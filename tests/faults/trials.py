@@ -12,6 +12,7 @@ import dagster as dg
 import pytest
 
 from emodels_pipeline.assets.instance import UNFINISHED, open_instance
+from emodels_pipeline.atomic import clear_scratch_below
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
@@ -235,9 +236,20 @@ def _open_files(repository):
 
 def assert_at_rest(home):
     with inside(home) as repository, open_instance() as instance:
-        litter = [path for path in repository.rglob(".*") if path.name != ".lock"]
-        assert not litter, litter
+        # A kill just after a command's last rename leaves an empty folder or its lock, and the next run has no work.
+        drafts = [file for path in _hidden(repository) for file in (path, *path.rglob("*")) if _has_data(file)]
+        assert not drafts, drafts
+        clear_scratch_below(repository)
+        assert not _hidden(repository), _hidden(repository)
         assert instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)) == []
+
+
+def _hidden(repository):
+    return [path for path in repository.rglob(".*") if path.name != ".lock"]
+
+
+def _has_data(path):
+    return path.is_file() and path.stat().st_size > 0
 
 
 def assert_clear(outcome, *words):
