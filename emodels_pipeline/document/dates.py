@@ -20,7 +20,9 @@ _MONTH_FIRST = ("", "en", "en-us", "en-ph")
 _THAI = re.compile("[\u0e00-\u0e7f]")
 # Thai years count from 543 BC.
 _BUDDHIST_YEARS, _BUDDHIST_ERA = range(2443, 2643), 543
-_HAS_YEAR = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d")
+# The year before each era's first.
+_ERAS = {"令和": 2018, "平成": 1988, "民國": 1911, "民国": 1911}
+_HAS_YEAR = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d|\d ?年|[\u0e00-\u0e7f]\. ?\d\d")
 _TIME = re.compile(r"(?:[T ,]{1,2}\d\d?:\d\d.{0,20})?")
 CLOCK = re.compile(r"\D{1,8}?([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))? ?(?:([ap])\.?m\b)?", re.IGNORECASE)
 _FORMS = [
@@ -31,7 +33,10 @@ _FORMS = [
         rf"(?<![\d:])(?P<day>\d\d?){_ORDINAL}[. /-]{{0,2}}(?:de |of )?(?P<month>{_WORD})[., /-]{{0,3}}"
         r"(?:del? |พ\.ศ\. ?)?(?P<year>\d{4})(?!\d)",
         rf"(?<!\w)(?P<month>{_WORD})[., /-]{{1,2}}(?P<day>\d\d?) ?{_ORDINAL}[., /-]{{1,3}}(?P<year>\d{{4}})(?!\d)",
-        rf"(?<!\d)(?P<year>{_YEAR})[. -]{{1,2}}(?P<month>{_WORD})[. -]{{1,2}}(?P<day>\d\d?)(?![\d:])",
+        rf"(?<!\d)(?P<year>{_YEAR})(?: m)?[. -]{{1,2}}(?P<month>{_WORD})[. -]{{1,2}}(?P<day>\d\d?)(?![\d:])",
+        rf"(?P<era>{'|'.join(_ERAS)}) ?(?P<year>\d{{1,3}}) ?年 ?(?P<month>\d\d?) ?月 ?(?P<day>\d\d?) ?日",
+        r"(?<!\d)(?P<day>\d\d?) tháng (?P<month>\d\d?),? (?:năm )?(?P<year>\d{4})(?!\d)",
+        r"(?<!\d)(?P<day>\d\d?) ?(?P<month>[\u0e00-\u0e7f]{1,3}\.[\u0e00-\u0e7f])\. ?(?P<year>\d\d)(?![\d:])",
     )
 ]
 
@@ -66,7 +71,11 @@ def _date(match: re.Match[str], language: str) -> date | None:
         month_first = mark != "." and language in _MONTH_FIRST
         if month > 12 or (month_first and day <= 12):
             day, month = month, day
-    if year < 100:
+    if era := match.groupdict().get("era"):
+        year += _ERAS[era]
+    elif year < 100 and _THAI.search(name):
+        year += 2500 - _BUDDHIST_ERA
+    elif year < 100:
         year += 2000 if year < 70 else 1900
     elif year in _BUDDHIST_YEARS:
         if not (language.startswith("th") or language.endswith("-th") or _THAI.search(name)):

@@ -1,5 +1,6 @@
 """The type `date`: a day in ISO 8601."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -10,6 +11,8 @@ from emodels_pipeline.fields.type import Claim, FieldType, Role
 from emodels_pipeline.fields.words import words
 
 _MOST_CAPTIONS = 50
+_UNDER_TITLE, _SHORT_LINE, _BETWEEN_DAYS = 600, 120, 40
+_RANGE = re.compile(r" ?(?:[-–—~]|to|until|bis|au|al|tot) ?")
 
 
 def _parse(text: str, url: str, locale: str) -> str | None:
@@ -42,12 +45,36 @@ def _first_day(layout: Layout, mentions: Iterable[Mention]) -> Mention | None:
     return next((day for day in days if day.value), None)
 
 
+def _under_title(layout: Layout) -> list[Mention]:
+    return [
+        Mention(day.value.isoformat(), (line.start + day.start, line.start + day.end))
+        for line in layout.lines
+        if 0 < line.start - layout.centre < _UNDER_TITLE
+        and len(line.text) < _SHORT_LINE
+        and layout.is_main(layout.element_at(line.start))
+        for day in find_dates(line.text, layout.document.locale)
+    ]
+
+
+def _are_a_pair(layout: Layout, days: list[Mention]) -> bool:
+    """Of two days that stand side by side, the later is that of an update, whatever their captions' language."""
+    if len({day.value for day in days}) != 2 or not (days[0].place and days[1].place):
+        return False
+    gap = layout.lower[days[0].place[1] : days[1].place[0]]
+    return len(gap) < _BETWEEN_DAYS and days[0].value != days[1].value and not _RANGE.fullmatch(gap)
+
+
 def _claims(layout: Layout) -> Iterator[Claim]:
     witnesses = {
         "markup": (stated_publication(layout), stated_modification(layout)),
         "text": (dates_after(layout, "posted"), dates_after(layout, "updated")),
     }
     days = {witness: [_first_day(layout, mentions) for mentions in pair] for witness, pair in witnesses.items()}
+    shown = _under_title(layout)
+    if len({day.value for day in shown}) == 1:
+        yield Claim("place", shown[0], {"alone_under_title": 1})
+    elif not days["text"][0] and _are_a_pair(layout, shown):
+        days["text"] = [*sorted(shown[:2], key=lambda day: day.value)]
     first_days = [published.value for published, _ in days.values() if published]
     later = {
         witness: updated
@@ -66,7 +93,7 @@ PUBLISHED = Role(
     r"date|(?:date )?(?:published|posted)(?: at| on| date)?|(?:pub|publish|publication|post) ?date",
     _claims,
     {"bias": 0, "markup.published": 1, "text.published": 2, "markup.updated_later": -1, "text.updated_later": -9}
-    | {"markup.before_shown_update": 4, "text.before_shown_update": 4},
+    | {"markup.before_shown_update": 4, "text.before_shown_update": 4, "place.alone_under_title": 2},
     ranker=1,
 )
 TYPE = FieldType("date", _parse, roles=(PUBLISHED,))

@@ -17,7 +17,7 @@ _SIGNS = r"[€£¥￥₹₽₩₪₺₴₫฿₱₦₸৳]"
 _PREFIXES = r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS]) ?\$|Rs\.?|Rp\.?|RM|R|S/\.?|[Kk]r\.?|Fr\.|KSh|лв\.?"
 _BEFORE = re.compile(rf"((?<![^\W\d])(?:{_CODES}|{_PREFIXES})|\$|{_SIGNS})\s?$")
 _AFTER = re.compile(
-    rf"(?:[.,][-–—]{{1,2}})?\s?((?:\$|{_SIGNS})(?!\d)|[円元원]|:-|(?:{_CODES}|[Ee]uros?|zł|Kč|Ft|[Ll]ei|kr|kn|TL|din|đ"
+    rf"(?:[.,][-–—]{{1,2}})?\s?((?:\$|{_SIGNS})(?!\d)|[万萬만]?[円元원]|¢|:-|(?:{_CODES}|[Ee]uros?|zł|Kč|Ft|[Ll]ei|kr|kn|TL|din|đ"
     r"|руб|р(?=\.)|грн|лв|тг|ש\"ח|ر\.س|د\.إ|ريال|درهم|جنيه|تومان|บาท)(?![^\W\d]))"
 )
 PRICE = re.compile(
@@ -25,17 +25,24 @@ PRICE = re.compile(
 )
 _CENTS = re.compile(rf"\s?[.,]?\s?(?P<sign>\$|{_SIGNS})?\s?(?P<cents>\d\d)(?![\d%]|[.,]\d)")
 _MOST_DIGITS = 16
-_WIDE = str.maketrans("０１２３４５６７８９，．", "0123456789,.")
+_WIDE = str.maketrans("０１２３４５６７８９，．٬٫", "0123456789,.,.")
 _UNDER_ONE = re.compile(r"(?:(?<![^\s$£€(])[-–—]|(?<![^\s$£(])|(?<=^€)|(?<=\s€)(?<!\d\s€))[.,]\Z")
 # These have thousandths, or are never written with a dot between thousands.
 _WITH_DECIMAL_POINT = ("£", "GBP", "KWD", "BHD", "OMR", "JOD", "د.ك")
 _DECIMAL_POINT_LANGUAGES = ("en", "zh", "ja", "ko", "he", "th")
+_POINT_LOCALES, _COMMA_LANGUAGES = (
+    ("en", "en-us", "en-ca", "en-au", "en-nz"),
+    ("de", "fr", "nl", "it", "es", "pt", "fi"),
+)
+_PENCE = re.compile(r"p(?![\w./])")
+_SCALES = {"¢": -2, "p": -2, "万": 4, "萬": 4, "만": 4}
 
 _ISO = {
     "€": "EUR",
     "euro": "EUR",
     "euros": "EUR",
     "£": "GBP",
+    "p": "GBP",
     "₹": "INR",
     "₽": "RUB",
     "руб": "RUB",
@@ -106,7 +113,7 @@ class Amount(NamedTuple):
 
 def iso_currency(sign: str, locale: str = "") -> str | None:
     """Return the ISO 4217 code of a currency's sign, or None if the locale does not tell which one is meant."""
-    name = sign.replace(" ", "").rstrip(".").replace("￥", "¥").lower()
+    name = sign.replace(" ", "").lstrip("万萬만").rstrip(".").replace("￥", "¥").lower()
     if name not in _ISO and re.fullmatch(r"[A-Za-z]{3}", sign):
         return sign.upper()
     return _ISO.get(name) or _ISO_BY_PLACE.get(name, {}).get(locale.rpartition("-")[2])
@@ -121,16 +128,38 @@ def _read_amounts(document: Document) -> list[Amount]:
     found, text = list(_amounts(document)), document.text
     marks = {text[amount.end - 3] for amount in found if amount.currency and amount.end - amount.start > 3}
     uses_point = "." in marks and "," not in marks and document.locale.startswith(_DECIMAL_POINT_LANGUAGES)
-    return [_with_thousandths(amount, text, uses_point) for amount in found]
+    return [_scaled(_with_thousandths(amount, document, uses_point), document) for amount in found]
 
 
-def _with_thousandths(amount: Amount, text: str, uses_point: bool) -> Amount:
-    """Read `1.245` as little more than one, where the currency or the page's other amounts have a decimal point."""
-    written = text[amount.start : amount.end]
-    if not (amount.currency and re.fullmatch(r"[0-9]{1,3}\.[0-9]{3}", written)):
+def _with_thousandths(amount: Amount, document: Document, uses_point: bool) -> Amount:
+    """Read `1.245` or `1,659` as little more than one, where that is the currency's or the page's decimal mark."""
+    written = document.text[amount.start : amount.end]
+    if not (amount.currency and re.fullmatch(r"[0-9]{1,3}[.,][0-9]{3}", written)):
         return amount
-    sign = text[slice(*amount.currency)]
-    return amount._replace(value=Decimal(written)) if sign in _WITH_DECIMAL_POINT or uses_point else amount
+    sign = document.text[slice(*amount.currency)]
+    # A template may declare the wrong language, and a price in thousands tends to end in 0.
+    is_odd = not written.endswith("0")
+    if "." in written:
+        is_decimal = (
+            sign in _WITH_DECIMAL_POINT or uses_point or (is_odd and sign == "$" and document.locale in _POINT_LOCALES)
+        )
+    else:
+        is_decimal = (
+            is_odd
+            and sign == "€"
+            and amount.currency[0] > amount.start
+            and document.locale.startswith(_COMMA_LANGUAGES)
+        )
+    return amount._replace(value=Decimal(written.replace(",", "."))) if is_decimal else amount
+
+
+def _scaled(amount: Amount, document: Document) -> Amount:
+    """Read `79p`, `99¢` and `1.2万元` in whole units."""
+    is_pence = not amount.currency and amount.end - amount.start <= 2 and _PENCE.match(document.text, amount.end)
+    if is_pence and document.locale.endswith("-gb"):
+        amount = amount._replace(currency=(amount.end, amount.end + 1))
+    scale = amount.currency and amount.currency[0] >= amount.end and _SCALES.get(document.text[amount.currency[0]])
+    return amount._replace(value=Decimal(f"{amount.value.scaleb(scale):f}")) if scale else amount
 
 
 def _amounts(document: Document) -> Iterator[Amount]:

@@ -139,7 +139,7 @@ TITLE = Role(
     _title_claims,
     {"bias": -1, "text.heading": 1.5, "text.h1": 0.7, "text.like_page_title": 1.5, "page_title.alone": 1.2}
     | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3, "page_title.over_doubtful_heading": 2.7},
-    ranker=0.8,
+    ranker=1,
     may_be_trimmed=True,
 )
 BRAND = Role(

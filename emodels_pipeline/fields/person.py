@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout
 from emodels_pipeline.fields.type import Claim, FieldType, Role
@@ -11,13 +14,17 @@ from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.metrics import words as words_in
 
 _BETWEEN_NAMES = re.compile(
-    r"\s*(?:[;,](?!\s*(?:Jr|Sr|Ph\.?D|M\.?D|Inc|II|III)\b)(?: and\b)?|[&、]| (?:and|und|et|y|e|и|og|och|en|ve) )\s*"
+    r"\s*(?:[;,](?!\s*(?:Jr|Sr|Ph\.?D|M\.?D|Inc|II|III)\b)(?: and\b)?|[&、]| / | (?:and|und|et|y|e|и|og|och|en|ve) )\s*"
 )
 _JOINERS = frozenset({"and", "und", "et", "y", "e", "и", "og", "och", "en", "ve"})
 _NO_NAME = re.compile(r"://|@|\d{3}")
 _AUTHOR_LINK = re.compile(r"(?i)/(?:authors?|auto(?:r|ren|res)|auteurs?|by|profiles?|people|staff|contributors?)/.")
 _AFTER_CAPTION = re.compile(r" ?[:：] ?| ")
+_END_OF_NAMES = re.compile(r" ?[|·•] ?| [-–—] | (?:on|am|le|el|il|op) (?=\w+\.? \d|\d)|,? \d")
+_AUTHOR_HINT = re.compile(r"\b(?:authors?|autor|auteur)\b")
+_UNSPACED_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{2,4}")
 _NAME = re.compile(r"(?:[^\W\d_]|[ .'’-])+")
+_META_NAMES = ("author", "article:author", "citation_author", "dc.creator", "parsely-author")
 _LONGEST = 200
 _MOST_AUTHORS = 12
 
@@ -47,10 +54,32 @@ def _linked_authors(layout: Layout) -> list[Mention]:
         and layout.document.nodes_in(link)
         and _is_near_title(layout, layout.slice_of(link)[0])
     ]
-    run = links[:1]
-    for link in links[1:]:
-        if link.place and run[-1].place and link.place[0] - run[-1].place[1] <= 8:
-            run.append(link)
+    return _first_run(links)
+
+
+def _named_authors(layout: Layout) -> list[Mention]:
+    """Return the first run of names near the title, in elements that are called an author's."""
+    nodes = [
+        node
+        for element in layout.named(_AUTHOR_HINT)
+        if len(indexes := layout.document.nodes_in(element)) <= _MOST_AUTHORS and layout.is_main(element)
+        for node in layout.document.nodes[indexes.start : indexes.stop]
+        if _is_near_title(layout, node.offset) and _is_full_name(node.text)
+    ]
+    # A name and a job title look alike, but are not marked up alike.
+    alike = (node for node in dict.fromkeys(nodes) if _style(node.element) == _style(nodes[0].element))
+    return _first_run([layout.shown(node.offset, node.offset + len(node.text)) for node in alike])
+
+
+def _style(element: HtmlElement) -> tuple[object, str]:
+    return element.tag, hints(element)
+
+
+def _first_run(mentions: list[Mention]) -> list[Mention]:
+    run = mentions[:1]
+    for mention in mentions[1:]:
+        if mention.place and run[-1].place and mention.place[0] - run[-1].place[1] <= 8:
+            run.append(mention)
     return _names(run)
 
 
@@ -60,7 +89,8 @@ def _byline_authors(layout: Layout) -> list[Mention]:
         caption = words("byline").match(line.text)
         gap = caption and _AFTER_CAPTION.match(layout.document.text, line.start + caption.end(), line.end)
         if gap and line.end - line.start <= _LONGEST:
-            byline = layout.shown(gap.end(), line.end)
+            rest = _END_OF_NAMES.search(layout.document.text, gap.end(), line.end)
+            byline = layout.shown(gap.end(), rest.start() if rest else line.end)
             names = split_names(byline.value)
             if names and all(map(_is_full_name, names)):
                 starts = [gap.end() + byline.value.index(name) for name in names]
@@ -69,6 +99,8 @@ def _byline_authors(layout: Layout) -> list[Mention]:
 
 
 def _is_full_name(text: str) -> bool:
+    if _UNSPACED_NAME.fullmatch(text):
+        return True
     parts = text.split()
     return 2 <= len(parts) <= 3 and parts[0][0].isupper() and parts[-1][0].isupper() and bool(_NAME.fullmatch(text))
 
@@ -90,14 +122,17 @@ def _joined(layout: Layout, names: list[Mention]) -> Mention:
 def _claims(layout: Layout) -> Iterator[Claim]:
     witnesses = {
         "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
-        "meta": _names(layout.markup.meta("author") or layout.markup.meta("article:author", "citation_author")),
+        "meta": _names(max((layout.markup.meta(name) for name in _META_NAMES), key=lambda tags: len(_names(tags)))),
         "links": _linked_authors(layout),
+        "named": _named_authors(layout),
         "byline": _byline_authors(layout),
     }
     for witness, names in witnesses.items():
         if names:
             everyone = _joined(layout, names)
-            cues = {"stated": 1, "several": len(names) > 1, "site_name": layout.is_site_name(everyone.value, 0.6)}
+            parts = split_names(everyone.value)
+            are_several = len(names) > 1 or (len(parts) > 1 and all(map(_is_full_name, parts)))
+            cues = {"stated": 1, "several": are_several, "site_name": layout.is_site_name(everyone.value, 0.6)}
             yield Claim(witness, everyone, cues)
         for name in names if len(names) > 1 else ():
             yield Claim(witness, name, {"one_of_several": 1})
@@ -110,10 +145,10 @@ AUTHOR = Role(
     {"bias": 0}
     | {
         f"{witness}.{cue}": weight
-        for witness in ("markup", "meta", "links", "byline")
+        for witness in ("markup", "meta", "links", "named", "byline")
         for cue, weight in {"stated": 0.7, "several": 3, "site_name": -0.7, "one_of_several": -3}.items()
     }
-    | {"markup.stated": 1.5, "byline.stated": 2},
+    | {"markup.stated": 1.5, "byline.stated": 2, "markup.several": 4},
     lambda names: frozenset(words_in(names)) - _JOINERS,
     ranker=1,
 )

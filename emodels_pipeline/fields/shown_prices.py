@@ -26,6 +26,8 @@ _CONDITIONAL_HINT = re.compile(r"\b(?:club\w*|members?|loyalty|used|refurbished)
 _NET_HINT = re.compile(r"\b(?:net|netto|(?:ex|excl|excluding|without) ?(?:vat|tax))\b")
 _RANGE_START = re.compile(r"\d\W{0,2} ?(?:[-–]|to) ?$")
 _ARITHMETIC = re.compile(r"(?:^|\()[−-]$|\+ ?$|\d ?[x×] (?:de )?$")
+_RATE_AFTER = re.compile(r"(?:[.,]-)?\.?\*? ?(?:p?/ ?[^\W\d]|(?:per|pro|par|pr\.?|por|za|за) [^\W\d]|[x×] ?\d)")
+_RATE_BEFORE = re.compile(r"(?:당|(?<!\w)[월月]|每\w{1,2}) ?$")
 _CAPTION_TAGS = ("th", "td", "dt", "label", "h4", "h5", "h6")
 _MOST_AMOUNTS = 3000
 # A former price, or the same one with tax, stands within this many characters.
@@ -54,6 +56,9 @@ SHOWN_PRIOR = {
     "struck": -1.0,
     "net": -0.4,
     "gross_beside": -2.0,
+    # Some things are sold by the metre or the month, so a rate yields only to a whole price.
+    "rate": 0.0,
+    "whole_beside": -3.0,
 }
 
 
@@ -83,12 +88,28 @@ class ShownPrice(NamedTuple):
 def shown_prices(layout: Layout) -> list[ShownPrice]:
     """Return the amounts on a page that may be prices, with their cues."""
     judged = (judged_price(layout, amount) for amount in money.amounts(layout.document) if amount.value > 0)
-    prices = list(islice(filter(None, judged), _MOST_AMOUNTS))
+    prices = [_placed(layout, price) for price in islice(filter(None, judged), _MOST_AMOUNTS)]
     prices = [_among(layout, price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
     # Of two prices that look alike, the one that the reader meets first is the item's.
     if first := next((price for price in prices if price.weight > 3), None):
         first.cues["first"] = 1
     return prices
+
+
+def _placed(layout: Layout, price: ShownPrice) -> ShownPrice:
+    start, end = price.amount.place
+    element, before = (
+        layout.element_at(price.amount.start),
+        layout.lower[max(start - 20, 0) : start].rpartition("\n")[2],
+    )
+    is_rate = _RATE_AFTER.match(layout.lower, end) or _RATE_BEFORE.search(before) or words("unit_price").search(before)
+    cues = {
+        "closeness": layout.closeness(price.amount.start),
+        "hidden": element in layout.hidden,
+        "aside": element in layout.aside,
+        "rate": bool(is_rate),
+    }
+    return price._replace(cues=price.cues | cues)
 
 
 def _among(layout: Layout, price: ShownPrice, neighbours: list[ShownPrice]) -> ShownPrice:
@@ -103,7 +124,15 @@ def _among(layout: Layout, price: ShownPrice, neighbours: list[ShownPrice]) -> S
             "nothing_lower": price.is_former and not any(other.weight > price.weight for other in lower),
             "reduced_beside": not price.cues["former"] and any(_is_reduction(layout, price, other) for other in beside),
             "gross_beside": is_net and any(not other.cues["struck"] for other in gross),
+            "whole_beside": price.cues["rate"] and any(_is_whole_price(other, value) for other in beside),
         }
+    )
+
+
+def _is_whole_price(price: ShownPrice, rate: Decimal) -> bool:
+    is_special = any(price.cues[cue] for cue in ("rate", "other_amount", "former", "hidden", "aside"))
+    return (
+        price.amount.value >= 2 * rate and bool(price.amount.currency or price.cues["named_price"]) and not is_special
     )
 
 
@@ -124,9 +153,18 @@ def _caption(layout: Layout, start: int) -> str:
     before = layout.lower[max(start - 30, 0) : start]
     if before.endswith("\n"):
         above = layout.surroundings(layout.element_at(start - 2), 2)
-        if before.endswith(":\n") or any(element.tag in _CAPTION_TAGS for element in above):
+        if before.endswith(":\n") or any(e.tag in _CAPTION_TAGS for e in above) or _ends_a_box(layout, start):
             before = before[:-1]
     return re.split(r"\d|\n", before)[-1]
+
+
+def _ends_a_box(layout: Layout, start: int) -> bool:
+    """Tell whether an element holds just the line that starts here, and a short one with no number above it."""
+    for around in layout.surroundings(layout.element_at(start), 3):
+        first, last = layout.slice_of(around)
+        if first < start:
+            return last - first < 60 and bool(re.fullmatch(r"[^\d\n]{3,25}\n[^\n]+", layout.lower[first:last]))
+    return False
 
 
 def _own_words_after(layout: Layout, amount: Amount, after: str) -> str:
@@ -158,22 +196,19 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     )
     is_named_former = _FORMER_HINT.search(near) and not _CURRENT_HINT.search(hints(element))
     cues = {
-        "closeness": layout.closeness(amount.start),
         "currency" if amount.currency else "no_currency": True,
         "named_price": is_captioned or _PRICE_HINT.search(layout.hints_around(element, 4)),
         "named_current": _CURRENT_HINT.search(near),
         "captioned_now": words("now_price").search(caption[-16:]),
         "in_prose": prose > 25,
         "ends_range": _RANGE_START.search(before),
-        "hidden": element in layout.hidden,
-        "aside": element in layout.aside,
         "other_amount": _is_another_amount(near, before, caption, after) or words("instalment").search(own_words),
         "conditional": _CONDITIONAL_HINT.search(near) or words("conditional_price").search(own_words),
         "former": is_struck or is_named_former or words("was_price").search(caption),
         "struck": is_struck,
         "net": _is_net(near, caption, after),
     }
-    return ShownPrice(amount, {cue: value if isinstance(value, float) else bool(value) for cue, value in cues.items()})
+    return ShownPrice(amount, {cue: bool(value) for cue, value in cues.items()})
 
 
 def _is_another_amount(names: str, before: str, caption: str, after: str) -> bool:
@@ -184,7 +219,7 @@ def _is_another_amount(names: str, before: str, caption: str, after: str) -> boo
         or words("not_price_before").search(caption)
         or words("not_price_after").match(after.lstrip(" +"))
         or _ARITHMETIC.search(before)
-        or re.search(rf"(?:{unit} ?=|(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit}:?) ?$", before)
+        or re.search(rf"(?:{unit} ?=|(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit} ?:?) ?$", before)
         or re.match(rf" ?(?:/|(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit}", after)
     )
 

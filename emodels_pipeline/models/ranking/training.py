@@ -22,8 +22,8 @@ _Fold = list[tuple[Example, dict[str, Shortlist]]]
 _FOLDS = 5
 # On fewer sites, trees of a dataset's own learn the sites and not the field.
 _MIN_SITES = 8
-_ROUNDS = 400
-_OWN = {"learning_rate": 0.07, "num_leaves": 16, "lambda_l2": 10, "feature_fraction": 0.2}
+_ROUNDS = 200
+_OWN = {"learning_rate": 0.14, "num_leaves": 16, "lambda_l2": 10, "feature_fraction": 0.2}
 
 
 def train_ranker(
