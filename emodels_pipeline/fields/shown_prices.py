@@ -58,6 +58,7 @@ SHOWN_PRIOR = {
     "gross_beside": -2.0,
     # Some things are sold by the metre or the month, so a rate yields only to a whole price.
     "rate": 0.0,
+    "unit_price": 0.0,
     "whole_beside": -3.0,
 }
 
@@ -102,12 +103,12 @@ def _placed(layout: Layout, price: ShownPrice) -> ShownPrice:
         layout.element_at(price.amount.start),
         layout.lower[max(start - 20, 0) : start].rpartition("\n")[2],
     )
-    is_rate = _RATE_AFTER.match(layout.lower, end) or _RATE_BEFORE.search(before) or words("unit_price").search(before)
     cues = {
         "closeness": layout.closeness(price.amount.start),
         "hidden": element in layout.hidden,
         "aside": element in layout.aside,
-        "rate": bool(is_rate),
+        "rate": bool(_RATE_AFTER.match(layout.lower, end) or _RATE_BEFORE.search(before)),
+        "unit_price": bool(words("unit_price").search(before)),
     }
     return price._replace(cues=price.cues | cues)
 
@@ -124,16 +125,17 @@ def _among(layout: Layout, price: ShownPrice, neighbours: list[ShownPrice]) -> S
             "nothing_lower": price.is_former and not any(other.weight > price.weight for other in lower),
             "reduced_beside": not price.cues["former"] and any(_is_reduction(layout, price, other) for other in beside),
             "gross_beside": is_net and any(not other.cues["struck"] for other in gross),
-            "whole_beside": price.cues["rate"] and any(_is_whole_price(other, value) for other in beside),
+            "whole_beside": any(_is_rate_of(price, other) for other in beside),
         }
     )
 
 
-def _is_whole_price(price: ShownPrice, rate: Decimal) -> bool:
-    is_special = any(price.cues[cue] for cue in ("rate", "other_amount", "former", "hidden", "aside"))
-    return (
-        price.amount.value >= 2 * rate and bool(price.amount.currency or price.cues["named_price"]) and not is_special
-    )
+def _is_rate_of(price: ShownPrice, whole: ShownPrice) -> bool:
+    """Tell whether an amount is the other's price for a month, a piece or a measure."""
+    is_special = any(whole.cues[cue] for cue in ("rate", "unit_price", "other_amount", "former", "hidden", "aside"))
+    if is_special or not (whole.amount.currency or whole.cues["named_price"]):
+        return False
+    return bool(price.cues["unit_price"] or (price.cues["rate"] and whole.amount.value >= 2 * price.amount.value))
 
 
 def _is_reduction(layout: Layout, price: ShownPrice, lower: ShownPrice) -> bool:
