@@ -64,7 +64,7 @@ class Node:
     def own_properties(self) -> Iterator[tuple[str, "Node"]]:
         """Yield the name of each property that stands in this very object, once for each of its values."""
         for name, value in self.data.items() if isinstance(self.data, dict) else ():
-            name = name if name.isidentifier() else plain_text(name)
+            name = name if name.isidentifier() else plain_text(name).removeprefix("schema:")
             yield from ((name, part) for part in self._values(value, f"{self.path}.{name}", 0))
 
     def _values(self, value: object, path: str, depth: int) -> Iterator["Node"]:

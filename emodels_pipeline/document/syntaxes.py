@@ -39,29 +39,33 @@ def json_ld_items(document: Document) -> list[Item]:
     items = []
     for script in document.tree.iter("script"):
         if "ld+json" in script.get("type", "").lower():
-            for item in _objects(_decoded(script.text or "")):
+            for item in (item for value in _decoded(script.text or "") for item in _objects(value)):
                 items += _objects(item["@graph"]) if "@graph" in item else [item]
     return items
 
 
-def _decoded(block: str) -> object:
-    if (opening := _OPENING.search(block)) is None:
-        return None
-    block = block[opening.start() :]
-    if _ENCODED_KEY.match(block):
-        block = unescape(block)
-    try:
-        return _DECODER.raw_decode(block)[0]
-    except RecursionError:
-        return None
-    except ValueError:
-        return _mended(block)
+def _decoded(block: str) -> list[object]:
+    """Return the values of a block. It should have one, but templates also set several side by side."""
+    opening = _OPENING.search(block)
+    if opening and _ENCODED_KEY.match(block, opening.start()):
+        opening = _OPENING.search(block := unescape(block))
+    values: list[object] = []
+    while opening:
+        try:
+            value, end = _DECODER.raw_decode(block, opening.start())
+        except RecursionError:
+            break
+        except ValueError:
+            return [*values, _mended(block[opening.start() :])]
+        values.append(value)
+        opening = _OPENING.search(block, end)
+    return values
 
 
 def _mended(block: str) -> object:
     from json_repair import repair_json
 
-    if '"@type"' not in block or len(block) > _LONGEST_MENDED:
+    if "@type" not in block or len(block) > _LONGEST_MENDED:
         return None
     try:
         return _DECODER.decode(repair_json(block, skip_json_loads=True))

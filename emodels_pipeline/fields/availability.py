@@ -11,6 +11,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.structured import Node
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Claim, FieldType, Role
@@ -24,7 +25,12 @@ _STATED = {
         r"instock|preorder|presale|backorder|limitedavail|instoreonly|onlineonly|madetoorder|available|^true$"
     ),
 }
-AVAILABILITY_KEYS = ("inStock", "in_stock", "isInStock", "available", "isAvailable", "availableForSale", "availability")
+_KEYS = (
+    *("inStock", "in_stock", "isInStock", "is_in_stock", "available", "isAvailable", "availableForSale"),
+    *("availability", "stockStatus", "stock_status", "stock.inStock", "stock.status", "stock"),
+)
+_NEGATED_KEYS = ("soldOut", "sold_out", "isSoldOut", "outOfStock", "out_of_stock", "isOutOfStock")
+_NEGATIONS = {"true": "false", "1": "false", "false": "true", "0": "true"}
 _BUY_HINT = re.compile(r"\badd ?(?:to)? ?(?:cart|basket|bag|product)\b|\bbuy (?:now|button|btn)\b")
 _STOCK_HINT = re.compile(r"stock|availab|inventory")
 _SOLD_OUT_HINT = re.compile(r"sold ?out|out ?of ?stock|out stock")
@@ -72,6 +78,21 @@ def stated_availability(mentions: Iterable[Mention]) -> Mention | None:
         if (state := next((state for state, names in _STATED.items() if names.search(fold(mention.value))), None))
     ]
     return min(states, key=lambda mention: mention.value != IN_STOCK, default=None)
+
+
+def record_availability(records: Iterable[Node]) -> Mention | None:
+    """Read the same from objects in a script, where it may be a flag, the opposite flag, or a count."""
+    mentions = []
+    for record in records:
+        said = [mention.meaning(_as_flag(mention.value)) for mention in record.texts(*_KEYS)]
+        said += [mention.meaning(_NEGATIONS.get(mention.value, "")) for mention in record.texts(*_NEGATED_KEYS)]
+        # A shop may sell what it has none of, so the flags come before the count.
+        mentions += islice(filter(lambda mention: stated_availability([mention]), said), 1)
+    return stated_availability(mentions)
+
+
+def _as_flag(value: str) -> str:
+    return str(bool(value.strip("0"))).lower() if value.isdecimal() else value
 
 
 def _statement(sentence: str) -> _Statement | None:
@@ -184,7 +205,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
     tagged = layout.markup.meta("product:availability", "og:availability")
     stated = {
         "markup": stated_availability([*in_markup(layout).offer_texts("availability")] or tagged),
-        "script": stated_availability(in_scripts(layout).offer_texts(*AVAILABILITY_KEYS)),
+        "script": record_availability(in_scripts(layout).offers),
     }
     said = [Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state]
     said += [*_text_claims(layout), *_input_claims(layout)]

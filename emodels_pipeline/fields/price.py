@@ -51,14 +51,25 @@ def offer_prices(offer: Node, former: bool = False) -> Iterator[Mention]:
     """Yield the prices in an offer's markup: those that hold for anyone now, or else the former ones."""
     if not former:
         yield from stated_prices(offer.texts("price"))
-    for part in offer.parts("priceSpecification"):
-        kind = next((mention.value for mention in part.texts("priceType")), "")
-        is_former = bool(re.search(r"(?i)strikethrough|list|msrp|srp", kind))
-        is_special = any(part.parts("validForMemberTier")) or any(part.parts("billingDuration"))
-        if is_former == former and not is_special:
+    specifications = [part for part in offer.parts("priceSpecification") if _is_former(part) == former]
+    for part in specifications:
+        if not _is_special(part, alone=len(specifications) == 1):
             yield from stated_prices(part.texts("price"))
     if not former:
         yield from stated_prices(offer.texts("lowPrice"))
+
+
+def _is_former(specification: Node) -> bool:
+    return any(re.search(r"(?i)strikethrough|list|msrp|srp", kind.value) for kind in specification.texts("priceType"))
+
+
+def _is_special(specification: Node, alone: bool) -> bool:
+    """Tell whether a price is for members or an instalment or, beside another, for a measure or without tax."""
+    kinds = " ".join(mention.value for mention in specification.texts("priceComponentType", "valueAddedTaxIncluded"))
+    if any(specification.parts("validForMemberTier")) or any(specification.parts("billingDuration")):
+        return True
+    is_partial = any(specification.parts("referenceQuantity")) or "false" in kinds.lower()
+    return bool(re.search("Installment|Downpayment|Subscription", kinds)) or (is_partial and not alone)
 
 
 def script_prices(record: Node, former: bool = False) -> Iterator[Mention]:

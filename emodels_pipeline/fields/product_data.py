@@ -50,6 +50,7 @@ def in_markup(layout: Layout) -> ProductData:
     offers = [offer for node in ([chosen] if chosen else [subject, *variants]) for offer in _offers(node)]
     if not subject and len(loose := layout.markup.objects("offer")) == 1:
         offers = loose
+    offers = [offer for offer in offers if not _is_second_hand(offer)] or offers
     addressed = [offer for offer in offers if _is_addressed(offer, query, "url")]
     return ProductData(products, addressed or offers, variants)
 
@@ -57,6 +58,10 @@ def in_markup(layout: Layout) -> ProductData:
 def _offers(product: Node) -> Iterator[Node]:
     yield from product.parts("offers")
     yield from product.parts("offers.offers")
+
+
+def _is_second_hand(offer: Node) -> bool:
+    return any(re.search("(?i)used|refurbished|damaged", state.value) for state in offer.texts("itemCondition"))
 
 
 def _query(url: str) -> set[tuple[str, str]]:

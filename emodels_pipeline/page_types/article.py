@@ -6,6 +6,7 @@ from itertools import chain, islice
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document.images import IMAGE_TAGS
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.date import dates_after, stated_modification, stated_publication
@@ -38,7 +39,7 @@ def _shape(document: Document, result: Result) -> Result:
     modified = first(moments(layout, stated_modification(layout)), moments(layout, dates_after(layout, "updated")))
     day, author = read.get("date"), read.get("author")
     holders = [body.element] if body else []
-    images = (image for holder in holders for image in holder.iter("img") if _is_in_text(layout, image))
+    images = (image for holder in holders for image in holder.iter(*IMAGE_TAGS) if _is_in_text(layout, image))
     parts: dict[str, Parts] = {
         "url": document.url,
         "probability": probability(layout, "article", has_values=bool(body)),

@@ -10,6 +10,7 @@ from lxml.etree import iterwalk
 from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.document import Document, Page
+from emodels_pipeline.document.images import IMAGE_TAGS, image_source
 from emodels_pipeline.document.markdown import BLOCK_TAGS
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node, plain_text
@@ -18,10 +19,9 @@ from emodels_pipeline.models.main_text.model import shipped_main_text
 
 _KEPT_TAGS = {
     *("a", "b", "blockquote", "br", "code", "dd", "dl", "dt", "em", "figcaption", "figure", "h2", "h3", "h4", "h5"),
-    *("h6", "i", "img", "li", "ol", "p", "pre", "s", "strong", "sub", "sup", "table", "td", "th", "tr", "u", "ul"),
+    *("h6", "i", "li", "ol", "p", "pre", "s", "strong", "sub", "sup", "table", "td", "th", "tr", "u", "ul"),
 }
 _DROPPED_TAGS = {"script", "style", "noscript", "template", "svg", "iframe", "button", "select", "textarea", "head"}
-_REFERENCES = {"a": ("href",), "img": ("data-src", "src")}
 _LOOSE_SPACE = re.compile(r"(?P<pre><pre>.*?</pre>)|\s{2,}", re.DOTALL)
 _EMPTY = re.compile(r"<(p|a|li|h\d)>\s?</\1>")
 # The share of the main text that its element holds. A stray line should not make that the whole page.
@@ -60,7 +60,7 @@ def _smallest_holder(document: Document, held: Mapping[HtmlElement, int], share:
 def body_html(layout: Layout, body: Body) -> str:
     """Return the main text as clean HTML, with the pictures that stand in it and their captions."""
     inside = set(body.element.iter("*"))
-    pictured = {around for image in body.element.iter("img") for around in image.iterancestors()}
+    pictured = {around for image in body.element.iter(*IMAGE_TAGS) for around in image.iterancestors()}
 
     def is_kept(element: HtmlElement) -> bool:
         if element in body.held:
@@ -86,6 +86,8 @@ def _clean_html(layout: Layout, root: HtmlElement, is_kept: Callable[[HtmlElemen
         if event != "start":
             parts += closings.pop() if event == "end" else "", "" if element is root else _text(element.tail)
         elif element is not root and (element.tag in _DROPPED_TAGS or not is_kept(element)):
+            if _stands_in(element):
+                parts += _tags(layout, element[0], root)
             closings.append("")
             walk.skip_subtree()
         else:
@@ -96,21 +98,32 @@ def _clean_html(layout: Layout, root: HtmlElement, is_kept: Callable[[HtmlElemen
     return f"<article>{_EMPTY.sub('', html).strip()}</article>"
 
 
+def _stands_in(element: HtmlElement) -> bool:
+    """Tell whether a `<noscript>` has the only address of the image before it."""
+    image = element.getprevious()
+    is_twin = element.tag == "noscript" and image is not None and image.tag == "img" and len(element) == 1
+    return is_twin and image is not None and element[0].tag == "img" and image_source(image) is None
+
+
 def _text(text: str | None) -> str:
     return escape(text or "", quote=False)
 
 
 def _tags(layout: Layout, element: HtmlElement, root: HtmlElement) -> tuple[str, str]:
     tag = "h2" if element.tag == "h1" else str(element.tag)
+    if tag in IMAGE_TAGS:
+        url = _escaped_url(layout, source.address) if (source := image_source(element)) else ""
+        return f'<img src="{url}" alt="{escape(element.get("alt", ""))}">' if url else "", ""
     if tag not in _KEPT_TAGS or (element is root and tag in ("td", "dd", "li")):
         # A block of bare text would run into its neighbours.
         is_bare = tag in BLOCK_TAGS and not any(child.tag in BLOCK_TAGS and child.tag != "br" for child in element)
         return ("<p>", "</p>") if is_bare and layout.document.nodes_in(element) else ("", "")
-    urls = (layout.absolute(Mention(element.get(name, "").strip())).value for name in _REFERENCES.get(tag, ()))
-    url = escape(next(filter(None, urls), ""))
-    if tag == "img":
-        return f'<img src="{url}" alt="{escape(element.get("alt", ""))}">' if url else "", ""
+    url = _escaped_url(layout, element.get("href", "")) if tag == "a" else ""
     return f'<a href="{url}">' if url else f"<{tag}>", "" if tag == "br" else f"</{tag}>"
+
+
+def _escaped_url(layout: Layout, reference: str) -> str:
+    return escape(layout.absolute(Mention(reference.strip())).value or "")
 
 
 def described(layout: Layout, element: HtmlElement) -> dict[str, Mention]:

@@ -7,6 +7,7 @@ from itertools import islice
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.hints import hints
+from emodels_pipeline.document.images import image_source
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import parse_price
@@ -17,7 +18,6 @@ _CRUMBS_HINT = re.compile(r"bread ?crumb|crumbs|ariane")
 _NOT_A_PICTURE = re.compile(
     r"\b(?:logos?|icons?|avatar|sprite|spinner|loader|loading|placeholder|pixel|badge|flag)\b|\.svg\b"
 )
-_LAZY_SOURCES = ("data-zoom-image", "data-src", "data-lazy-src", "data-original", "src")
 _MOST_CRUMBS = 12
 _MOST_IMAGES = 50
 _SMALLEST_IMAGE = 50
@@ -84,8 +84,8 @@ def _is_decoration(names: str) -> bool:
 
 def _sources(layout: Layout, images: Iterable[HtmlElement]) -> Iterator[Mention]:
     for image in images:
-        name = next((name for name in _LAZY_SOURCES if image.get(name, "data:")[:5] not in ("data:", "")), None)
+        source = image_source(image)
         sizes = (re.fullmatch(r"(\d{1,4})(?:px)?", image.get(side, "")) for side in ("width", "height"))
         is_small = any(size and int(size[1]) < _SMALLEST_IMAGE for size in sizes)
-        if name and not is_small and not _is_decoration(f"{hints(image)} {image.get(name, '').rpartition('/')[2]}"):
-            yield layout.attribute(image, name)
+        if source and not is_small and not _is_decoration(f"{hints(image)} {source.address.rpartition('/')[2]}"):
+            yield layout.attribute(source.holder, source.attribute).meaning(source.address)

@@ -21,7 +21,7 @@ _DESCRIPTION_HINT = re.compile(r"description|\bdesc\b|beschreibung")
 _SPECS_HINT = re.compile(r"\b(?:specs?|specifications?|attributes?|features?|details?|properties|characteristics)\b")
 _GALLERY_HINT = re.compile(r"gallery|zoom|\b(?:product|main|primary|hero) (?:images?|img|photos?|media|pictures?)\b")
 _SCORE = re.compile(
-    r"(?<![\d./])(?P<value>\d{1,2}(?:[.,]\d\d?)?) ?(?:out of|von|sur|de|su|van|av|из|/) ?(?P<best>5|10)(?![\d/])"
+    r"(?<![\d./])(?P<value>\d{1,2}(?:[.,]\d{1,3})?) ?(?:out of|von|sur|de|su|van|av|из|/) ?(?P<best>5|10)(?![\d/])"
 )
 _LONGEST_VALUE = 60
 _MOST_PROPERTIES = 100
@@ -97,7 +97,8 @@ def rating(layout: Layout) -> Parts:
             match := re.search(rf"(?<![\d.,/])(\d[\d,.]*)\)? ?(?:customer )?{words('reviews').pattern}", line.text)
         ):
             count = layout.shown(line.start + match.start(1), line.start + match.end(1))
-    value = _number(value, float)
+    # No rating is in the thousands, so its comma is a decimal one.
+    value = _number(value and value.meaning(value.value.replace(",", ".")), float)
     return {"ratingValue": value, "bestRating": value and _number(best, float), "reviewCount": _number(count, int)}
 
 

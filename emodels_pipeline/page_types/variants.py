@@ -3,7 +3,7 @@
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.fields.availability import AVAILABILITY_KEYS, stated_availability
+from emodels_pipeline.fields.availability import record_availability
 from emodels_pipeline.fields.gtin import GTIN_KEYS, code_type
 from emodels_pipeline.fields.layout import Layout, layout_of
 from emodels_pipeline.fields.price import offer_prices, script_prices
@@ -30,7 +30,7 @@ def _variant(layout: Layout, product: Node, offer: Node) -> Row:
         "price": first(script_prices(offer) if in_script else offer_prices(offer)),
         "regularPrice": first(script_prices(offer, former=True) if in_script else offer_prices(offer, former=True)),
         "currency": first(offer.texts("priceCurrency", "priceSpecification.priceCurrency")),
-        "availability": stated_availability(offer.texts(*AVAILABILITY_KEYS)),
+        "availability": record_availability([offer]),
         "url": first(map(layout.absolute, (*product.texts("url"), *offer.texts("url")))),
         "mainImage": first(map(layout.absolute, product.texts("image", "image.url", "featured_image.src"))),
     }

@@ -69,7 +69,19 @@ def choose(lines: Lines, chances: Numbers) -> NDArray[np.bool_]:
     kept &= (lines.own["in caption"] > _SMALL_PART) | (chances > _SURE)
     kept &= (lines.own["in advert"] > _SMALL_PART) | (lines.lengths > _LONGEST_MARK)
     kept &= lines.own["after title"] != 0
-    return kept | _lists_within(lines, kept, chances)
+    return kept | _lists_within(lines, kept, chances) | _lists_after(lines, kept)
+
+
+def _lists_after(lines: Lines, kept: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Find the lists without links that follow a paragraph of the text as its sibling."""
+    outline, after = lines.outline, np.zeros_like(kept)
+    is_plain = (lines.own["link"] == 0) & (lines.own["hidden"] == 0) & (lines.own["aside"] == 0)
+    for index in np.flatnonzero(kept[:-1] & ~kept[1:]):
+        holder = outline.parents[lines.blocks[index + 1]]
+        items = slice(index + 1, outline.stops[holder])
+        is_sibling = outline.parents[holder] == outline.parents[lines.blocks[index]]
+        after[items] |= outline.tags[holder] in ("ul", "ol") and is_sibling and is_plain[items].all()
+    return after
 
 
 def _lists_within(lines: Lines, kept: NDArray[np.bool_], chances: Numbers) -> NDArray[np.bool_]:
