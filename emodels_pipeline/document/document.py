@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from lxml.html import HtmlElement
 
@@ -23,7 +23,12 @@ _BINARY_TYPE = re.compile(r"\s*(image|audio|video|font)/|\s*application/(pdf|zip
 _BINARY_START = re.compile(r"%PDF-|[^<]{0,256}?[\x00-\x08\x0e-\x1a]")
 # Countries' domains that are sold to everyone, and so say nothing of a site's readers.
 _GENERIC_DOMAINS = frozenset({"ai", "cc", "co", "fm", "gg", "io", "ly", "me", "sh", "so", "to", "tv", "ws"})
+_OG_LOCALE = "string(head/meta[@property='og:locale']/@content)"
 _OFFSET, _START, _END = attrgetter("offset"), attrgetter("start"), attrgetter("end")
+
+
+def _language_tag(text: str) -> str:
+    return text.strip().lower().replace("_", "-")
 
 
 class Document:
@@ -70,8 +75,13 @@ class Document:
 
     @cached_property
     def locale(self) -> str:
-        """The declared language and its country, as `en-gb`. Where it names none, the site's domain may."""
-        declared = self.tree.get("lang", "").strip().lower().replace("_", "-")
+        """The declared language and its country, as `en-gb`. Where it names none, `og:locale` or the domain may."""
+        declared = _language_tag(self.tree.get("lang", ""))
+        stated = _language_tag(cast(str, self.tree.xpath(_OG_LOCALE)))
+        language, _, country = stated.partition("-")
+        # Content management systems state en_US unless they are told otherwise.
+        if declared in ("", language) and country not in ("", "us"):
+            return stated
         domain = self.page.site.rpartition(".")[2] if "." in self.page.site else ""
         if "-" in declared or len(domain) != 2 or not domain.isalpha() or domain in _GENERIC_DOMAINS:
             return declared

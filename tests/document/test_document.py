@@ -98,3 +98,18 @@ def test_nesting_is_refused_after_many_other_faults():
 def test_binary_data_is_refused(body, content_type):
     with pytest.raises(PageError, match="is not a web page"):
         _ = Document(Page(URL, body, content_type)).markdown
+
+
+@pytest.mark.parametrize(
+    ("lang", "stated", "locale"),
+    [
+        ("en", "en_GB", "en-gb"),
+        ("", "de_AT", "de-at"),
+        ("en-AU", "en_GB", "en-au"),
+        ("fr", "en_GB", "fr"),
+        ("en", "en_US", "en"),
+    ],
+)
+def test_og_locale_names_the_country_where_the_language_does_not(lang, stated, locale):
+    html = f'<html lang="{lang}"><head><meta property="og:locale" content="{stated}"></head><p>06/02/2024'
+    assert Document(Page.from_html(html, "https://shop.example/")).locale == locale
