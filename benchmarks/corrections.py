@@ -9,6 +9,7 @@ import json
 import os
 import random
 import runpy
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -18,7 +19,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.harness import SHARED, VERTICALS, corpus_rows, emodels, print_table
+from benchmarks.harness import SHARED, VERTICALS, corpus_rows, emodels, measure, print_table
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.corrections.correctable import Edit
 from emodels_pipeline.corrections.queue import queue
@@ -32,6 +33,15 @@ from tests.mockserver import MockServer
 PAGES_SEEN = 3
 STORED_PAGES = 1000
 ORDERS = ("the head of the queue", "picked at random")
+
+# The command's last step records the lineage, when the table has been written and the changes printed.
+WITHOUT_LINEAGE = """
+from emodels_pipeline.cli import main
+from emodels_pipeline.operations import corrections
+
+corrections.record_lineage = lambda *arguments: None
+main()
+"""
 
 REFEREE = runpy.run_path(str(SHARED / "score.py"))
 
@@ -136,10 +146,13 @@ def speed(site: str) -> Iterator[list[object]]:
         yield [name, len(table.rows()), outcome.others, time.process_time() - started]
     table.undo()
     Path("correction.jsonl").write_text(json.dumps({"url": row.url, field: edit.value}))
-    for options in (["--dry-run"], []):
-        usage = emodels("correct", table.name, "correction.jsonl", *options)
-        yield [" ".join(["emodels correct", *options]), len(table.rows()), outcome.others, usage.cpu_seconds]
+    command = ["correct", table.name, "correction.jsonl"]
+    usages = {"emodels correct --dry-run": emodels(*command, "--dry-run")}
+    usages["emodels correct, until its effect shows"] = measure([sys.executable, "-c", WITHOUT_LINEAGE, *command])
     table.undo()
+    usages["emodels correct, with the Dagster run after it"] = emodels(*command)
+    table.undo()
+    yield from ([name, len(table.rows()), outcome.others, usage.cpu_seconds] for name, usage in usages.items())
 
 
 def main() -> None:

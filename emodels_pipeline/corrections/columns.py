@@ -16,9 +16,15 @@ Keys: TypeAlias = Callable[[Result], Sequence[str]]
 # The columns of page types that their models do not read, or call otherwise.
 _PROTOCOL_KINDS = {
     **dict.fromkeys(("datePublished", "dateModified", "datePosted", "validThrough"), "date"),
-    **dict.fromkeys(("rating", "reviewCount"), "number"),
+    **dict.fromkeys(("rating", "reviewCount", "votedHelpful", "votedUnhelpful"), "number"),
+    **dict.fromkeys(("upvoteCount", "downvoteCount", "replyCount"), "number"),
+    "regularPrice": "price",
+    "availability": "availability",
+    "isVerified": "boolean",
     "mainImage": "image",
 }
+# The columns that are typed in a list for which no fields were named.
+_OPEN_LIST_KINDS = {"price": "price", "old_price": "price", "image": "image"}
 MODEL_NAMES = {"headline": "title", "datePublished": "date", "datePosted": "date_posted"}
 # A key beside a column's that says the same in another way, and would contradict a correction.
 _COMPANIONS = {
@@ -30,6 +36,10 @@ _COMPANIONS = {
     "description": "descriptionHtml",
     "articleBody": "articleBodyHtml",
 }
+
+
+def _typed(kinds: Mapping[str, str]) -> dict[str, Field]:
+    return {name: Field(kind, normalised=True) for name, kind in kinds.items()}
 
 
 def _page_key(result: Result) -> list[str]:
@@ -53,9 +63,8 @@ class Columns:
         rows = list_field(extractor.types)
         types = dict(extractor.types[rows].fields if rows else extractor.types)
         if (page_type := extractor.page_type) is None:
-            return cls(types, {}, rows, keys)
-        types |= {name: Field(kind, normalised=True) for name, kind in _PROTOCOL_KINDS.items()}
-        return cls(types, page_type.paths, page_type.rows, keys)
+            return cls(types or _typed(_OPEN_LIST_KINDS), {}, rows, keys)
+        return cls(types | _typed(_PROTOCOL_KINDS), page_type.paths, page_type.rows, keys)
 
     def type_of(self, name: str) -> Field:
         return self.types.get(name) or Field()
@@ -69,8 +78,8 @@ class Columns:
         return value_at(item, self.paths.get(name, (name,)))
 
     def as_stored(self, name: str, value: Any) -> Any:
-        """A protocol's numbers are not text."""
-        return json.loads(value) if value and self.paths and self.type_of(name).kind == "number" else value
+        """A protocol's numbers and truth values are not text."""
+        return json.loads(value) if value and self.paths and self.type_of(name).kind in ("number", "boolean") else value
 
     def put(self, data: dict[str, Any], row: int | None, name: str, part: object) -> None:
         """Set a column in a page's values or evidence. A protocol's item has no key for what is absent."""

@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from emodels_pipeline.corrections.correctable import Edit
-from emodels_pipeline.corrections.items import Row
+from emodels_pipeline.corrections.items import Row, field_names
 from emodels_pipeline.document import Value
+from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.errors import UsageError
@@ -29,6 +31,7 @@ _JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
 # Excel saves a date whose month was in words as 31-Jan-24.
 _SHORT_YEAR = re.compile(r"(\d\d?-[^\W\d]+-)(\d\d)")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|###+")
 _SPREADSHEET_DIGITS = 15
 _LONGEST_CELL = 32_767
 
@@ -54,7 +57,8 @@ def read_edits(
     `flatten` gives an item's plain columns.
     """
     rows = {row.url: row for row in current}
-    fields = {name.lower(): name for row in current for name in row.values}
+    fields = field_names(current)
+    field_of = cache(partial(_field_named, fields))
     found, used = FileEdits(), False
     edits: dict[tuple[str, str], Edit] = {}
     for entry in _entries(path, flatten):
@@ -62,8 +66,8 @@ def read_edits(
             found.refused.append(entry.message)
             continue
         place, url, cells = entry
-        values = {fields[name.lower()]: cell for name, cell in cells.items() if name.lower() in fields}
-        found.ignored += [name for name in cells if name.lower() not in fields and name not in found.ignored]
+        values = {name: cell for column, cell in cells.items() if (name := field_of(column))}
+        found.ignored += [column for column in cells if not field_of(column) and column not in found.ignored]
         used = used or bool(values)
         states = history.get(url, ())
         new = {name: cell for name, cell in values.items() if not any(is_same(cell, old.get(name)) for old in states)}
@@ -75,14 +79,23 @@ def read_edits(
             continue
         found.outdated += sum(not is_same(values[name], row.values.get(name)) for name in values.keys() - new.keys())
         for name, cell in new.items():
+            if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+                found.refused.append(f"{place}, field {name}: {cell} is a spreadsheet's error. Type the value itself.")
+                continue
             earlier = edits.setdefault((url, name), Edit(row.key, name, cell, row.values.get(name), origin=place))
             if earlier.value != cell:
                 raise UsageError(f"{place} gives another {name} for {url} than {earlier.origin}. Keep one of them.")
     if not used:
-        known = f"It needs `url`, and a row with some of these: {', '.join(fields.values())}."
+        known = f"It needs `url`, and a row with some of these: {', '.join(fields)}."
         raise UsageError(found.refused[0] if found.refused else f"{path} has nothing to correct. {known}")
     found.edits = list(edits.values())
     return found
+
+
+def _field_named(fields: Sequence[str], column: str) -> str | None:
+    """Return the field that a header means. `Regular price` will do for `regularPrice`."""
+    spellings = (name for spelled in (str.lower, fold) for name in fields if spelled(name) == spelled(column) != "")
+    return next(spellings, None)
 
 
 def _entries(path: Path, flatten: Flatten) -> Iterator[tuple[str, str, dict[str, Any]] | Failure]:

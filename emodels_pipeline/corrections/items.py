@@ -3,6 +3,7 @@
 A row of a list is treated as a small page of its own, so that everything else here need not know about lists.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -99,10 +100,10 @@ class Item:
         self.page, self.key, self.row = page, key, row
 
     def value(self, name: str) -> Any:
-        """Return the extractor's value, with a number as text."""
+        """Return the extractor's value, with a number or a truth value as text."""
         columns = self.page.columns
         value = columns.part_of(columns.item_in(self.page.result.item, self.row), name)
-        return str(value) if isinstance(value, int | float) else value
+        return json.dumps(value) if isinstance(value, int | float) else value
 
     def proof(self, name: str) -> Proof:
         """Return the extractor's evidence, which points into the whole page."""

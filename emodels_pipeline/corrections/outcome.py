@@ -65,7 +65,7 @@ def differences(before: Sequence[Row], after: Iterable[Row], edited: set[str]) -
     """Compare a table with its next state."""
     old, new = {row.key: row for row in before}, {row.key: row for row in after}
     pairs = [(row, new[key]) for key, row in old.items() if key in new]
-    # A row whose key is made of its values gets a new one, but keeps its turn.
+    # An item whose `key` field is corrected gets a new one, but keeps its turn.
     gone, come = ([row for key, row in one.items() if key not in other] for one, other in ((old, new), (new, old)))
     pairs += zip(gone, come, strict=False)
     return [

@@ -94,7 +94,11 @@ def _worded(document: Document, field: Field, value: str) -> Iterator[Slice]:
 def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] | None:
     """Look in attributes and scripts, as the wrapper learner does."""
     types = {"value": field} if field.normalised else None
-    result = learn([LabelledPage(document.page, {"value": value})], "dom", types=types, strict=False).apply(document)
+    wrapper = learn([LabelledPage(document.page, {"value": value})], "dom", types=types, strict=False)
+    # The learner may take a text that is not on the page for what some phrase means, which only a state can be.
+    if wrapper.fields["value"].shape.meanings and not (field.categories or field.kind in _WORDED_KINDS):
+        return None
+    result = wrapper.apply(document)
     found = result.item.get("value")
     if not leaves(found) or answer_key(found) != answer_key(value):
         return None

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -77,10 +77,16 @@ class TargetItems(Correctable):
         if (own := next(self._pages([page_url]), None)) is None:
             raise PageError("its page is no longer stored. Crawl the target again")
         shown = Overlay(self.log(), own.columns).apply(own.document, own.result)
-        # The table may have given a row another key, to tell it from one that has the same link.
-        stored = {json.dumps(row.values): row.key for row in self.rows() if row.page_url == page_url}
-        keys = [stored.get(json.dumps(row.values), row.key) for row in self._rows_of(shown, "")]
+        keys = self._keys_in_table(own, {row.key for row in self.rows() if row.page_url == page_url}, shown)
         return OpenPage(own, PageItems(own.document, shown, replace(own.columns, keys=lambda _: keys)))
+
+    def _keys_in_table(self, page: PageItems, known: Container[str], shown: Result) -> list[str]:
+        """Return the key of each item of a page. A row's link may be taken by a row of another page."""
+        split = self._reader.rows.split
+        if not page.columns.rows:
+            return [row.key for row in split(shown.url, shown.item, {})]
+        others = (row.told_apart().key for row in split(page.result.url, page.result.item, {}))
+        return [other if other in known else item.key for item, other in zip(page.items, others, strict=True)]
 
     def _row(self, item: StoredItem) -> Row:
         values, proofs = self._reader.rows.values(item.item), result_of(item.url, item.item, item.evidence).evidence
@@ -125,10 +131,10 @@ class TargetItems(Correctable):
         for row in rows:
             before[row.page_url].append(row)
         for page in track(self._pages(urls), f"Reading {self.name}", len(urls)):
-            keys, url = {row.key for row in before[page.result.url]}, page.result.url
-            elsewhere = {item.key for item in page.items} - keys if page.columns.rows else set()
-            new = self._rows_of(overlay.apply(page.document, page.result), page.document.page.site)
-            after[url] = [row for row in new if row.key not in elsewhere]
+            shown, known = overlay.apply(page.document, page.result), {row.key for row in before[page.result.url]}
+            keys = self._keys_in_table(page, known, shown)
+            new = zip(keys, self._rows_of(shown, page.document.page.site), strict=True)
+            after[shown.url] = [row._replace(key=key) for key, row in new if key in known or not page.columns.rows]
         return [row for url, own in before.items() for row in after.get(url, own)]
 
     def _revise(self, entry: Entry, rows: Sequence[Row], edited: set[str]) -> None:

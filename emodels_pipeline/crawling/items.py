@@ -53,13 +53,17 @@ class TableUpdate:
         for visit in visits:
             document, line = Document(self._store.page(visit)), json.loads(visit.result or "")
             own = result_of(visit.item_url or "", line["item"], line["evidence"])
-            if (corrected := overlay.apply(document, own)) is not own:
-                line = corrected.as_json()
+            corrected = overlay.apply(document, own)
+            shown = line if corrected is own else corrected.as_json()
+            rows = self._rows.split(own.url, shown["item"], shown["evidence"])
+            if self._rows.field:
+                # A row is known by what the extractor read, so that it keeps its URL when it is corrected.
+                known = self._distinct.of(self._rows.split(own.url, own.item, {}))
+                rows = [rows[row.place]._replace(key=row.key, url=row.url) for row in known]
             # Only one wrapper, or one model within a list's rows, can be taken to read the same place each time.
             is_steady = corrected is own and (visit.is_by_wrapper or self._rows.field)
-            reader = f"{visit.reader} {visit.read_by}" if is_steady else ""
-            rows, page = self._rows.split(own.url, line["item"], line["evidence"]), PageText.of(document)
-            for row in self._distinct.of(rows) if self._rows.field else rows:
+            reader, page = f"{visit.reader} {visit.read_by}" if is_steady else "", PageText.of(document)
+            for row in rows:
                 if row.key not in self._table:
                     self._add_row(row, visit, reader, page)
 

@@ -1,6 +1,7 @@
 """A page's result as rows of a target's table: one row, or one for each record of a list."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,12 +34,22 @@ def same_state(first: dict[str, Any], second: dict[str, Any]) -> bool:
 
 
 class Row(NamedTuple):
-    """An item, and its evidence as JSON. `key` tells it from the target's other items."""
+    """An item, and its evidence as JSON. `key` tells it from the target's other items, and `place` from its page's."""
 
     key: str
     url: str
     item: dict[str, Any]
     evidence: dict[str, Any]
+    place: int = 0
+
+    @property
+    def name(self) -> str:
+        return (name_in(self.item) or digest_of(self.item))[:_COMPARED_NAME]
+
+    def told_apart(self) -> "Row":
+        """Return the row as it is known if another has its link."""
+        url = f"{self.url}#{digest_of(self.name)[:12]}"
+        return self._replace(key=url, url=url)
 
 
 class DistinctRows:
@@ -49,12 +60,11 @@ class DistinctRows:
 
     def of(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
-            name = (name_in(row.item) or digest_of(row.item))[:_COMPARED_NAME]
-            if row.key == row.url and self._names.get(row.key, hash(name)) != hash(name):
-                url = f"{row.url}#{digest_of(name)[:12]}"
-                row = row._replace(key=url, url=url)
+            name = hash(row.name)
+            if row.key == row.url and self._names.get(row.key, name) != name:
+                row = row.told_apart()
             if row.key not in self._names:
-                self._names[row.key] = hash(name)
+                self._names[row.key] = name
                 yield row
 
 
@@ -66,9 +76,7 @@ class Rows:
         self._start = target.url and clean_url(target.url)
         self._table = extractor.table(flat=True)
         self.field = extractor.rows_key
-        self.columns = Columns.of(
-            extractor, lambda result: [row.key for row in self.split(result.url, result.item, {})]
-        )
+        self.columns = Columns.of(extractor, self._keys)
         if self._key and self._table.fields and self._key not in (*self._table.fields, *extractor.fields):
             raise unknown("key field", self._key, self._table.fields)
 
@@ -86,8 +94,15 @@ class Rows:
             link = clean_url(record["url"]) if isinstance(record.get("url"), str) else None
             key = self.own_key(row) or link or digest_of(record)[:12]
             # A row moves from page to page, so one with no link goes by the list's first.
-            rows.append(Row(key, link or f"{self._start or url}#{key}", row | ({"url": link} if link else {}), proof))
+            rows.append(
+                Row(key, link or f"{self._start or url}#{key}", row | ({"url": link} if link else {}), proof, index)
+            )
         return rows
+
+    def _keys(self, result: Result) -> list[str]:
+        rows = self.split(result.url, result.item, {})
+        distinct = {row.place: row.key for row in DistinctRows().of(rows)}
+        return [distinct.get(row.place, row.key) for row in rows]
 
     def own_key(self, item: dict[str, Any]) -> str | None:
         """Return the value of the target's `key` field."""
@@ -104,8 +119,17 @@ class Rows:
 
     def write(self, items: Iterable[StoredItem], path: Path | None, columns: Iterable[str] = ()) -> None:
         """Write a line for each item, as `emodels extract` does for a page, or a flat table."""
-        table = self._extractor.table(flat=True, columns=list(columns))
-        write_results(self._results(items, is_table(path)), path, table)
+        table = self._table
+        if self.field and "url" not in table.fields:
+            # A post has no link, but a corrected copy of the table needs a way to name it.
+            table = replace(table, fields=("url", *table.fields), flatten=self._with_url)
+        write_results(self._results(items, is_table(path)), path, replace(table, picked=tuple(columns)))
+
+    def _with_url(self, item: dict[str, Any]) -> list[dict[str, Any]]:
+        assert self.field
+        assert self._table.flatten
+        rows = zip(item[self.field], self._table.flatten(item), strict=True)
+        return [{"url": record["url"]} | cells for record, cells in rows]
 
     def _results(self, items: Iterable[StoredItem], in_table: bool) -> Iterator[Result]:
         for item in items:

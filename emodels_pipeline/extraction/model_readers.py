@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.extraction.batch import Batch, Outcome, Reading
@@ -10,10 +10,10 @@ from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.page_kinds import shows_item
 from emodels_pipeline.extraction.readers import Releaser, unreadable_result
 from emodels_pipeline.extraction.tables import list_field
-from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.model import Model
 
 if TYPE_CHECKING:
+    from emodels_pipeline.models.engine import Engine
     from emodels_pipeline.page_types.page_type import PageType
 
 _OFFER_KINDS = ("price", "availability")
@@ -99,7 +99,6 @@ class PageTypeReader(ModelReader):
         """Have the model read what a wrapper has left to it, and what the wrapper did not find."""
         if self.own_fields <= result.item.keys():
             return result
-        assert isinstance(self.model, Engine), "only the engine reads offers"
         found = {name: value for name, value in result.item.items() if value}
-        (rest,) = self.model.only(self.types.keys() - found.keys()).read([document], vote=False)
+        (rest,) = cast("Engine", self.model).only(self.types.keys() - found.keys()).read([document], vote=False)
         return Result(result.url, rest.item | found, lambda: rest.evidence | result.evidence)

@@ -51,13 +51,13 @@ def mistaken_wrapper():
 
 
 class Shop:
-    """The target `shop` in the working folder, on a running `MockServer`. Without a wrapper, it has a page type."""
+    """The target `shop` in the working folder, on a running `MockServer`. Without a wrapper, it has the `extractor`."""
 
-    def __init__(self, site, wrapper=None):
+    def __init__(self, site, wrapper=None, extractor='page_type = "product"'):
         self.site = site
         if wrapper:
             wrapper.save("shop.json")
-        extractor = 'wrapper = "shop.json"' if wrapper else 'page_type = "product"'
+            extractor = 'wrapper = "shop.json"'
         Path("emodels.toml").write_text(f'[targets.shop]\nurl = "{site.url()}"\n{extractor}\noutput = "shop.csv"\n')
 
     def crawl(self):
