@@ -17,7 +17,7 @@ from emodels_pipeline.document import Page
 
 # The page type, a corpus of its pages, and how many pages of a site teach.
 TRIALS = (("product", "swde/camera", 10), ("jobPosting", "swde/job", 6))
-MOST_PAGES = 40
+MOST_PAGES = 30
 
 
 class Timed(NamedTuple):
@@ -26,14 +26,17 @@ class Timed(NamedTuple):
 
 
 def timed(extractor: Extractor, pages: Sequence[Page]) -> Timed:
-    started = time.process_time()
-    items = [result.as_json()["item"] for result in extractor.extract_many(pages)]
-    return Timed(items, f"{1000 * (time.process_time() - started) / len(pages):.0f}")
+    """Read the pages twice and keep the shorter time, so that no extractor gains by the caches that another filled."""
+    seconds = []
+    for _ in range(2):
+        started = time.process_time()
+        items = [result.as_json()["item"] for result in extractor.extract_many(pages)]
+        seconds.append(time.process_time() - started)
+    return Timed(items, f"{1000 * min(seconds) / len(pages):.0f}")
 
 
 def compare(page_type: str, teaching: Sequence[Page], pages: Sequence[Page]) -> list[object]:
     model, loop = Extractor.for_page_type(page_type, wrappers=False), Extractor.for_page_type(page_type)
-    timed(model, teaching)
     alone, untaught = timed(model, pages), timed(loop, pages)
     started = time.process_time()
     list(run := loop.run(teaching))

@@ -14,7 +14,7 @@ from emodels_pipeline.corrections.records import describe_use, store_records
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.extraction import Extractor
-from emodels_pipeline.extraction.page_kinds import text_slice
+from emodels_pipeline.extraction.proofs import text_slice
 from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Entry, Kind, Log, SavedCopy
 from emodels_pipeline.wrappers.examples import quote
 
@@ -86,7 +86,7 @@ class Correctable(ABC):
     def _rows_after(self, log: Log, rows: Sequence[Row], edited: set[str]) -> Iterable[Row]:
         """Return the rows as they would be if the log's last entry, which edits some keys, were stored."""
 
-    def _with_lessons(self, log: Log, entry: Entry) -> Entry:
+    def _with_overrides(self, log: Log, entry: Entry) -> Entry:
         return entry
 
     def _revise(self, entry: Entry, rows: Sequence[Row], edited: set[str]) -> None:  # noqa: B027
@@ -108,7 +108,7 @@ class Correctable(ABC):
             entry, edited = Entry(number=log.next_number, pages=pages), {edit.key for edit in made}
             # To accept changes nothing now. What was accepted is an example at the next correction.
             if corrected := sum(edit.value != (edit.seen or None) for edit in made):
-                entry = self._with_lessons(log, entry)
+                entry = self._with_overrides(log, entry)
             if dry_run:
                 changes = differences(before, self._rows_after(log.with_entry(entry), before, edited), edited)
                 return Outcome(corrected, changes, refused, is_applied=False)
@@ -133,7 +133,7 @@ class Correctable(ABC):
             undone = entries[-1]
             entry = Entry(number=log.next_number, undoes=undone.number)
             if undone.taught:
-                entry = self._with_lessons(log, entry)
+                entry = self._with_overrides(log, entry)
             items = [item for page in undone.pages for item in page.items]
             before, edited = self.rows(), {item.key for item in items}
             log = log.append(entry)

@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.corrections.columns import Columns
-from emodels_pipeline.corrections.places import map_evidence, nodes_of, place_of
+from emodels_pipeline.corrections.places import nodes_of, place_of
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.extraction.page_kinds import text_slice
+from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.store.corrections import Correction
 from emodels_pipeline.wrappers.nodes import path_of
 

@@ -7,13 +7,14 @@ from typing import Self
 
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.items import Cell, Item, PageItems
-from emodels_pipeline.corrections.lessons import SiteLesson
-from emodels_pipeline.corrections.places import locate, map_evidence, place_of
+from emodels_pipeline.corrections.overrides import SiteOverrides
+from emodels_pipeline.corrections.places import locate, place_of
 from emodels_pipeline.document import Document, Proof, Result
 from emodels_pipeline.extraction.baselines import watched_rules
+from emodels_pipeline.extraction.proofs import map_evidence
 from emodels_pipeline.store.corrections import Log, Standing
 
-BY_LESSON = "corrections"
+BY_CORRECTIONS = "corrections"
 
 
 class Overlay:
@@ -21,7 +22,7 @@ class Overlay:
 
     def __init__(self, log: Log, columns: Columns) -> None:
         self._columns = columns
-        self._lessons = {site: SiteLesson.model_validate(taught) for site, taught in log.taught().items()}
+        self._overrides = {site: SiteOverrides.model_validate(taught) for site, taught in log.taught().items()}
         self._standing: dict[str, list[Standing]] = defaultdict(list)
         for standing in log.standing():
             self._standing[standing.item.key].append(standing)
@@ -39,8 +40,8 @@ class Overlay:
 
     def _cells(self, item: Item) -> dict[str, Cell]:
         """Return the values that replace the extractor's."""
-        taught = _Taught(self._lessons.get(item.page.document.page.site, SiteLesson()), item)
-        cells = {name: cell for name in taught.lesson.fields if (cell := taught.replacement(name))}
+        taught = _Taught(self._overrides.get(item.page.document.page.site, SiteOverrides()), item)
+        cells = {name: cell for name in taught.overrides.fields if (cell := taught.replacement(name))}
         for standing in self._standing.get(item.key, ()):
             name = standing.correction.field
             read = cells[name].value if name in cells else item.value(name)
@@ -53,35 +54,37 @@ class Overlay:
 class _Taught:
     """What the wrapper that corrections taught reads in one item."""
 
-    def __init__(self, lesson: SiteLesson, item: Item) -> None:
-        self.lesson, self._item = lesson, item
-        self._reading = lesson.wrapper.read(item.document) if lesson.wrapper else None
+    def __init__(self, overrides: SiteOverrides, item: Item) -> None:
+        self.overrides, self._item = overrides, item
+        self._reading = overrides.wrapper.read(item.document) if overrides.wrapper else None
         self.values = self._reading.item if self._reading else {}
 
     def cell(self, name: str) -> Cell:
-        return Cell(self.values[name], lambda: map_evidence(self._proofs[name], lambda at: replace(at, by=BY_LESSON)))
+        return Cell(
+            self.values[name], lambda: map_evidence(self._proofs[name], lambda at: replace(at, by=BY_CORRECTIONS))
+        )
 
     def replacement(self, name: str) -> Cell | None:
-        item, lesson = self._item, self.lesson.fields[name]
+        item, override = self._item, self.overrides.fields[name]
         own, value = item.value(name), self.values.get(name)
         if value == own or not (value or own):
             return None
-        if value and (not own or (not lesson.trusted and self._is_sound(name))):
+        if value and (not own or (not override.trusted and self._is_sound(name))):
             return self.cell(name)
-        if value and lesson.wrong_places and item.place(name) in lesson.wrong_places:
+        if value and override.wrong_places and item.place(name) in override.wrong_places:
             return self.cell(name)
-        return Cell(None) if lesson.junk.has(item, name) else None
+        return Cell(None) if override.rejections.has(item, name) else None
 
     def follows(self, name: str, value: object, then: Document) -> bool:
         """Tell whether the rules gave a person's value on the page as it was, and so know where that stands."""
-        return self.lesson.wrapper is not None and self.lesson.wrapper.read(then).item.get(name) == value
+        return self.overrides.wrapper is not None and self.overrides.wrapper.read(then).item.get(name) == value
 
     def _is_sound(self, name: str) -> bool:
         """After a redesign a spare rule may stray, and must not overrule an extractor that has been repaired."""
         assert self._reading
-        assert self.lesson.wrapper
+        assert self.overrides.wrapper
         answers = self._reading.fields[name].answers
-        return any(answers[index] == self.values[name] for index in watched_rules(self.lesson.wrapper, name))
+        return any(answers[index] == self.values[name] for index in watched_rules(self.overrides.wrapper, name))
 
     @cached_property
     def _proofs(self) -> dict[str, Proof]:

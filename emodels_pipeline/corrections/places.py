@@ -1,7 +1,7 @@
 """Where a value stands on a page: finding it there, and naming the kind of place."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
 from emodels_pipeline.document.align import Slice, align, find, leaves
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.extraction.page_kinds import style_of, text_slice
+from emodels_pipeline.extraction.page_kinds import style_of
+from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import answer_key
@@ -21,14 +22,6 @@ _ANCESTORS = 3
 # These types have spellings that no search of the text finds, as `OutOfStock` for "Sold out".
 _WORDED_KINDS = ("availability", "boolean", "phone")
 _LONGEST_WORDING = 80
-
-
-def map_evidence(proof: Proof, change: Callable[[Evidence], Evidence]) -> Proof:
-    if isinstance(proof, Evidence):
-        return change(proof)
-    if isinstance(proof, dict):
-        return {name: map_evidence(part, change) for name, part in proof.items()}
-    return proof and [map_evidence(part, change) for part in proof]
 
 
 def nodes_of(document: Document, proof: Proof) -> list[int]:

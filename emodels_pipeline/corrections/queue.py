@@ -39,10 +39,10 @@ def queue(rows: Sequence[Row], standing: Iterable[Standing]) -> list[Queued]:
     queued = []
     for row in rows:
         if unseen := [column for column in columns if column.name not in seen.get(row.key, ())]:
-            doubts = [(_DISPUTED, why) for name, why in row.disputes.items() if name not in seen.get(row.key, ())]
-            doubts += (column.doubt(row, accepted) for column in unseen)
-            reasons = [why for _, why in sorted(doubts, reverse=True) if why]
-            queued.append(Queued(row, sum(weight for weight, _ in doubts), reasons))
+            suspicions = [(_DISPUTED, why) for name, why in row.disputes.items() if name not in seen.get(row.key, ())]
+            suspicions += (column.suspicion(row, accepted) for column in unseen)
+            reasons = [why for _, why in sorted(suspicions, reverse=True) if why]
+            queued.append(Queued(row, sum(weight for weight, _ in suspicions), reasons))
     return sorted(queued, key=lambda one: -one.usefulness)
 
 
@@ -62,7 +62,7 @@ class _Column:
         kind = "figures" if digits > letters else "words"
         return f"{kind} {int(log(len(text) / self._length, _LENGTH_RATIO))}"
 
-    def doubt(self, row: Row, accepted: Mapping[tuple[str, str], int]) -> tuple[float, str]:
+    def suspicion(self, row: Row, accepted: Mapping[tuple[str, str], int]) -> tuple[float, str]:
         """Return how likely the row's value is to need correcting, and the reason if it is worth saying."""
         look = self.look(row.values.get(self.name))
         novelty = _SEEN ** accepted.get((self.name, look), 0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.corrections.lessons import picked_spans
+from emodels_pipeline.corrections.overrides import picked_spans
 from emodels_pipeline.document import Document
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, set_forgotten, source_folder, stored_batches
 from emodels_pipeline.store.catalog import dataset_settings

@@ -13,8 +13,8 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.corrections.correctable import Correctable, Labels, OpenPage
 from emodels_pipeline.corrections.files import FileEdits, read_edits
 from emodels_pipeline.corrections.items import Item, PageItems, Row
-from emodels_pipeline.corrections.lessons import with_lessons
 from emodels_pipeline.corrections.overlay import Overlay
+from emodels_pipeline.corrections.overrides import with_overrides
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.targets import revise_items
 from emodels_pipeline.document import Document, Result
@@ -117,8 +117,8 @@ class TargetItems(Correctable):
         ]
         return Labels(item_class, labels, "records" if self._target.page_type else rows)
 
-    def _with_lessons(self, log: Log, entry: Entry) -> Entry:
-        return with_lessons(log, entry, self._reader.rows.columns, self._sample)
+    def _with_overrides(self, log: Log, entry: Entry) -> Entry:
+        return with_overrides(log, entry, self._reader.rows.columns, self._sample)
 
     def _sample(self, site: str, corrected: set[str]) -> list[Item]:
         rows = spread([row for row in self.rows() if row.site == site and row.key not in corrected], _SAMPLE_ITEMS)

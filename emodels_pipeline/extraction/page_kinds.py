@@ -11,7 +11,6 @@ from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence, Proof, Result
-from emodels_pipeline.document.align import Slice
 
 _FEWEST_CARDS = 3
 _CARD_DEPTH = 6
@@ -56,14 +55,6 @@ def are_an_item(elements: Mapping[str, HtmlElement | None], field_count: int) ->
     fields_in = Counter(card.block for card in cards if card)
     own = sum(not card or (fields_in[card.block] == 1 and not card.has_figures) for card in cards)
     return own > 0 and own >= min(2, field_count)
-
-
-def text_slice(document: Document, proof: Proof) -> Slice | None:
-    """Return where one value is in the visible text, if it is there."""
-    if not isinstance(proof, Evidence) or proof.start is None or proof.end is None:
-        return None
-    start, end = document.text_range((proof.start, proof.end))
-    return (start, end) if start < end else None
 
 
 def _element_at(document: Document, proof: Proof) -> HtmlElement | None:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from emodels_pipeline.document import Document, Evidence, Proof, Result, Value
-from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.extraction.baselines import Anomaly, filled_columns
 from emodels_pipeline.extraction.page_kinds import Design, design_of
+from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, compare
@@ -36,11 +36,6 @@ def _cells(table: Value) -> Counter[object]:
     return Counter((column_of(address), answer_key(text)) for address, text in addressed(table))
 
 
-def confidence_of(result: Result, name: str) -> float:
-    confidences = [evidence.confidence for evidence in evidence_in(result.evidence.get(name))]
-    return sum(confidences) / (len(confidences) or 1)
-
-
 def _matches(value: Value, field: Field) -> bool:
     if isinstance(value, list):
         return all(_matches(part, field) for part in value)
@@ -50,11 +45,7 @@ def _matches(value: Value, field: Field) -> bool:
 
 
 def _capped(proof: Proof, ceiling: float) -> Proof:
-    if isinstance(proof, Evidence):
-        return replace(proof, confidence=min(proof.confidence, ceiling))
-    if isinstance(proof, dict):
-        return {name: _capped(part, ceiling) for name, part in proof.items()}
-    return proof and [_capped(part, ceiling) for part in proof]
+    return map_evidence(proof, lambda evidence: replace(evidence, confidence=min(evidence.confidence, ceiling)))
 
 
 class PageState:

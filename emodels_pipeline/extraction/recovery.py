@@ -11,8 +11,8 @@ from emodels_pipeline.document import Evidence, Result, Value
 from emodels_pipeline.document.align import find
 from emodels_pipeline.extraction.captions import after_caption, caption_before
 from emodels_pipeline.extraction.model_readers import ModelReader
-from emodels_pipeline.extraction.page_kinds import text_slice
-from emodels_pipeline.extraction.page_state import MARGIN, PageState, agree, confidence_of
+from emodels_pipeline.extraction.page_state import MARGIN, PageState, agree
+from emodels_pipeline.extraction.proofs import confidence_of, text_slice
 from emodels_pipeline.extraction.teaching import ReadPage, learn_field
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field

@@ -9,7 +9,8 @@ from emodels_pipeline.document import Document, LabelledPage, Result, Span
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.baselines import FieldBaseline, watched_rules
 from emodels_pipeline.extraction.captions import captions_of_figures, usual_caption
-from emodels_pipeline.extraction.page_state import agree, confidence_of
+from emodels_pipeline.extraction.page_state import agree
+from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.contract import View, spread

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from emodels_pipeline.config.names import as_name, checked_name
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.items import PageItems
-from emodels_pipeline.corrections.lessons import picked_spans
+from emodels_pipeline.corrections.overrides import picked_spans
 from emodels_pipeline.document import Document, LabelledPage, Result
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.fields.schema import Schema

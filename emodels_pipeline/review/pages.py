@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from emodels_pipeline.corrections.columns import MODEL_NAMES
 from emodels_pipeline.corrections.items import Item, PageItems
-from emodels_pipeline.corrections.places import locate, map_evidence, spell
+from emodels_pipeline.corrections.places import locate, spell
 from emodels_pipeline.document import Proof
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import Extractor
-from emodels_pipeline.extraction.page_kinds import text_slice
+from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.review.saved_page import SavedPage
 from emodels_pipeline.wrappers.examples import quote

@@ -6,8 +6,8 @@ import pytest
 
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.corrections.items import PageItems
-from emodels_pipeline.corrections.lessons import with_lessons
 from emodels_pipeline.corrections.overlay import Overlay
+from emodels_pipeline.corrections.overrides import with_overrides
 from emodels_pipeline.corrections.places import locate
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.fields.field import Field
@@ -32,7 +32,7 @@ def overlay(pages, corrections):
         corrected.append(CorrectedPage(saved=SavedCopy.of(document.page), item_class="Item", labels=[{}], items=[own]))
     others = [page.items[0] for index, page in enumerate(pages) if index not in corrections]
     log = Log("targets", "shop")
-    log = log.with_entry(with_lessons(log, Entry(number=1, pages=corrected), COLUMNS, lambda *_: others))
+    log = log.with_entry(with_overrides(log, Entry(number=1, pages=corrected), COLUMNS, lambda *_: others))
     return lambda page: Overlay(log, COLUMNS).apply(page.document, page.result).item["price"]
 
 
@@ -90,7 +90,7 @@ def test_not_on_this_page_holds_until_the_page_changes_there():
     assert price(plain(10, now="12.00")) == "12.00"
 
 
-def test_the_same_junk_or_two_blanked_values_empty_a_place_on_other_pages():
+def test_the_same_wrong_value_or_two_blanked_values_empty_a_place_on_other_pages():
     same = [read(number, "<a>Size guide</a>", "Size guide") for number in range(3)]
     pages = [*same, *map(plain, range(10, 14)), read(20, "<del>7.00</del>", "7.00")]
     assert list(map(overlay(pages, {0: None}), pages[:4])) == [None, None, None, "10.50"]

@@ -15,7 +15,7 @@ from emodels_pipeline.wrappers.shapes import Shape
 
 _MAX_RECORDS = 12
 _MAX_PLACES = 24
-_SAME_BUILD = 0.4
+_SAME_STYLES = 0.4
 
 
 def choose_partial_rows(name: str, shape: Shape, samples: Sequence[Sample]) -> RowChoice | None:
@@ -48,7 +48,7 @@ def unlabelled_rows(example: Example, shape: Shape) -> int:
     return max(len(_alike_rows([*_labelled_rows(sample, shape).values()])) - len(sample.records), 0)
 
 
-class _Spot(NamedTuple):
+class _Location(NamedTuple):
     """Where a record may stand: the element of its first value, and the smallest around that with the others too."""
 
     first: HtmlElement
@@ -56,48 +56,52 @@ class _Spot(NamedTuple):
 
 
 def _labelled_rows(sample: Sample, shape: Shape) -> Rows:
-    options = {at: _spots(sample, at, shape) for at in spread(range(len(sample.records)), _MAX_RECORDS)}
+    options = {at: _locations(sample, at, shape) for at in spread(range(len(sample.records)), _MAX_RECORDS)}
     # A value may be in a menu too. The list is where most of the records stand alike.
     models = next(filter(None, options.values()), [])
-    spots = max((_spots_like(model, options) for model in models), key=len, default={})
-    spots = {at: spots.get(at, own[0]) for at, own in options.items() if own}
-    lines = [set(lineage(spot.first)) for spot in spots.values()]
+    locations = max((_locations_like(model, options) for model in models), key=len, default={})
+    locations = {at: locations.get(at, own[0]) for at, own in options.items() if own}
+    lines = [set(lineage(location.first)) for location in locations.values()]
     shared = {element for one, other in pairwise(lines) for element in one & other}
-    return {at: row for at, spot in spots.items() if (row := _row_at(spot, shared)) is not None}
+    return {at: row for at, location in locations.items() if (row := _row_at(location, shared)) is not None}
 
 
-def _spots(sample: Sample, at: int, shape: Shape) -> list[_Spot]:
-    """Return the spots of a record, the likeliest first."""
+def _locations(sample: Sample, at: int, shape: Shape) -> list[_Location]:
+    """Return the locations of a record, the likeliest first."""
     values: list[list[tuple[HtmlElement, float]]] = []
     for places in sample.record_places(at, shape):
         costs = [(element_of(place.node), place.cost) for place in places if place.node is not None]
         values += filter(None, [[(element, cost) for element, cost in costs if element.tag != "script"]])
     holders = [{above for element, _ in places for above in lineage(element)} for places in values]
-    ranks: dict[_Spot, tuple[float, int, float]] = {}
+    ranks: dict[_Location, tuple[float, int, float]] = {}
     for first, cost in values[0][:_MAX_PLACES] if values else ():
         core = next((element for element in lineage(first) if all(element in own for own in holders)), first)
         # A cost of 2 or more is that of a place away from the label's span, or deep inside a text.
-        ranks.setdefault(_Spot(first, core), (cost // 2, len(sample.scope.view.document.nodes_in(core)), cost))
+        ranks.setdefault(_Location(first, core), (cost // 2, len(sample.scope.view.document.nodes_in(core)), cost))
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def _spots_like(model: _Spot, options: Mapping[int, Sequence[_Spot]]) -> dict[int, _Spot]:
-    chosen: dict[int, _Spot] = {}
-    for at, spots in options.items():
-        alike = (spot for spot in spots if spot not in chosen.values() and _is_placed_alike(spot.first, model.first))
-        if spot := next(alike, None):
-            chosen[at] = spot
+def _locations_like(model: _Location, options: Mapping[int, Sequence[_Location]]) -> dict[int, _Location]:
+    chosen: dict[int, _Location] = {}
+    for at, locations in options.items():
+        alike = (
+            location
+            for location in locations
+            if location not in chosen.values() and _is_placed_alike(location.first, model.first)
+        )
+        if location := next(alike, None):
+            chosen[at] = location
     return chosen
 
 
-def _row_at(spot: _Spot, shared: set[HtmlElement]) -> HtmlElement | None:
+def _row_at(location: _Location, shared: set[HtmlElement]) -> HtmlElement | None:
     """Return the lowest element that holds a record and is one of several. Those `shared` hold two records."""
-    line = [element for element in lineage(spot.first) if element not in shared]
-    if spot.core not in line:
+    line = [element for element in lineage(location.first) if element not in shared]
+    if location.core not in line:
         # A record that spans several siblings has no element of its own, and starts at that of its first value.
         return line[-1] if line else None
-    below, above = line[: line.index(spot.core)], line[line.index(spot.core) :]
-    if spot.core is spot.first:
+    below, above = line[: line.index(location.core)], line[line.index(location.core) :]
+    if location.core is location.first:
         # A cell with one value is repeated within its row, and is no row itself.
         above = [element for element in above if element.tag not in ("td", "th")] or above
     repeated = (element for element in (*above, *reversed(below)) if _has_twin(element))
@@ -137,16 +141,16 @@ def _is_placed_alike(first: HtmlElement, second: HtmlElement) -> bool:
 
 
 def _looks_alike(first: HtmlElement, second: HtmlElement) -> bool:
-    one, other = _build(first), _build(second)
+    one, other = _inner_styles(first), _inner_styles(second)
     similarity = len(one & other) / len(one | other)
-    return similarity >= (_SAME_BUILD / 2 if _classes(first) & _classes(second) else _SAME_BUILD)
+    return similarity >= (_SAME_STYLES / 2 if _classes(first) & _classes(second) else _SAME_STYLES)
 
 
 def _classes(element: HtmlElement) -> set[str]:
     return set(element.get("class", "").split())
 
 
-def _build(element: HtmlElement) -> set[tuple[str, str]]:
+def _inner_styles(element: HtmlElement) -> set[tuple[str, str]]:
     """Return the tags and first classes inside an element."""
     inside = {(str(part.tag), part.get("class", "").partition(" ")[0]) for part in element.iterdescendants("*")}
     return inside or {(str(element.tag), "")}

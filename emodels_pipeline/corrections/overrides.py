@@ -20,7 +20,7 @@ _MOST_EXAMPLES = 12
 _MOSTLY = 0.8
 
 
-class Junk(BaseModel, frozen=True):
+class Rejections(BaseModel, frozen=True):
     """The extractor's values to drop, as "not on this page" has shown them.
 
     They are some `values` by their place, any from some `places`, copies of other `fields`, and perhaps the `unsure`.
@@ -55,22 +55,22 @@ class Junk(BaseModel, frozen=True):
         return place in self.places or _text(value) in self.values.get(place, ())
 
 
-class FieldLesson(BaseModel, frozen=True):
+class FieldOverride(BaseModel, frozen=True):
     """What is known of the extractor's values for one field.
 
     The taught wrapper fills nulls, and replaces what was read at one of the `wrong_places`. If the extractor is not
-    `trusted`, it replaces every value. `junk` is dropped even where the wrapper finds nothing.
+    `trusted`, it replaces every value. `rejections` are dropped even where the wrapper finds nothing.
     """
 
     trusted: bool
     wrong_places: list[str]
-    junk: Junk
+    rejections: Rejections
 
 
-class SiteLesson(BaseModel, frozen=True):
+class SiteOverrides(BaseModel, frozen=True):
     """`rules` is the taught wrapper's file."""
 
-    fields: dict[str, FieldLesson] = {}
+    fields: dict[str, FieldOverride] = {}
     rules: dict[str, Any] | None = None
 
     @cached_property
@@ -78,7 +78,9 @@ class SiteLesson(BaseModel, frozen=True):
         return Wrapper.from_json(self.rules, "The wrapper that corrections taught") if self.rules else None
 
 
-def with_lessons(log: Log, entry: Entry, columns: Columns, sample: Callable[[str, set[str]], Sequence[Item]]) -> Entry:
+def with_overrides(
+    log: Log, entry: Entry, columns: Columns, sample: Callable[[str, set[str]], Sequence[Item]]
+) -> Entry:
     """Add to an entry what its sites learn. `sample` returns a few items of a site, but for those with some keys."""
     touched: dict[str, list[str]] = defaultdict(list)
     for page in next((old.pages for old in log.entries if old.number == entry.undoes), entry.pages):
@@ -86,34 +88,34 @@ def with_lessons(log: Log, entry: Entry, columns: Columns, sample: Callable[[str
     standing, known, taught = log.with_entry(entry).standing(), log.taught(), {}
     for site, names in touched.items():
         own = [one for one in standing if one.page.saved.site == site]
-        old = SiteLesson.model_validate(known.get(site, {}))
+        old = SiteOverrides.model_validate(known.get(site, {}))
         others = cache(partial(sample, site, {one.item.key for one in own}))
-        if (lesson := _reteach(old, dict.fromkeys(names), own, others, columns)).model_dump() != old.model_dump():
-            taught[site] = lesson.model_dump(mode="json")
+        if (new := _reteach(old, dict.fromkeys(names), own, others, columns)).model_dump() != old.model_dump():
+            taught[site] = new.model_dump(mode="json")
     return entry.model_copy(update={"taught": taught})
 
 
 def _reteach(
-    old: SiteLesson,
+    old: SiteOverrides,
     names: Iterable[str],
     standing: Sequence[Standing],
     others: Callable[[], Sequence[Item]],
     columns: Columns,
-) -> SiteLesson:
+) -> SiteOverrides:
     """Learn some fields again from a site's corrections, and from a few `others` of its items.
 
     A field whose values were only ever accepted is left to the extractor.
     """
-    lessons, rules = dict(old.fields), dict(old.wrapper.fields) if old.wrapper else {}
+    overrides, rules = dict(old.fields), dict(old.wrapper.fields) if old.wrapper else {}
     for name in names:
-        lessons.pop(name, None)
+        overrides.pop(name, None)
         rules.pop(name, None)
         own = [one for one in standing if one.correction.field == name]
         if any(one.correction.is_change for one in own):
             wrapper, trusted = _teach_field(name, own, others(), columns)
             rules |= wrapper.fields
-            lessons[name] = _field_lesson([one.correction for one in own], trusted)
-    return SiteLesson(fields=lessons, rules=Wrapper(fields=rules).as_json() if rules else None)
+            overrides[name] = _field_override([one.correction for one in own], trusted)
+    return SiteOverrides(fields=overrides, rules=Wrapper(fields=rules).as_json() if rules else None)
 
 
 def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], columns: Columns) -> tuple[Wrapper, bool]:
@@ -174,9 +176,9 @@ def _condemned_places(corrections: Sequence[Correction]) -> set[str]:
     return {place for place, count in Counter(place for place, _ in wrong).items() if count > 1} - upheld
 
 
-def _field_lesson(corrections: Sequence[Correction], trusted: bool) -> FieldLesson:
+def _field_override(corrections: Sequence[Correction], trusted: bool) -> FieldOverride:
     wrong_places = sorted({one.was_at for one in corrections if one.was and one.is_change})
-    return FieldLesson(trusted=trusted, wrong_places=wrong_places, junk=Junk.of(corrections))
+    return FieldOverride(trusted=trusted, wrong_places=wrong_places, rejections=Rejections.of(corrections))
 
 
 def _text(value: object) -> str:

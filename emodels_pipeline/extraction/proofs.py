@@ -1,0 +1,28 @@
+"""Reading and changing the evidence of a value."""
+
+from collections.abc import Callable
+
+from emodels_pipeline.document import Document, Evidence, Proof, Result
+from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.result import evidence_in
+
+
+def confidence_of(result: Result, name: str) -> float:
+    confidences = [evidence.confidence for evidence in evidence_in(result.evidence.get(name))]
+    return sum(confidences) / (len(confidences) or 1)
+
+
+def map_evidence(proof: Proof, change: Callable[[Evidence], Evidence]) -> Proof:
+    if isinstance(proof, Evidence):
+        return change(proof)
+    if isinstance(proof, dict):
+        return {name: map_evidence(part, change) for name, part in proof.items()}
+    return proof and [map_evidence(part, change) for part in proof]
+
+
+def text_slice(document: Document, proof: Proof) -> Slice | None:
+    """Return where one value is in the visible text, if it is there."""
+    if not isinstance(proof, Evidence) or proof.start is None or proof.end is None:
+        return None
+    start, end = document.text_range((proof.start, proof.end))
+    return (start, end) if start < end else None
