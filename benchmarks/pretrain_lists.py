@@ -27,8 +27,8 @@ from emodels_pipeline.models.lists.weights import Weights
 from emodels_pipeline.models.storage import pretrained_folder
 
 SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "collections", "reviews", "made-up")
-# `lists` is the only corpus of its kind, and the labels of `collections` are only hints.
-_WEIGHTS = {"lists": 2.0, "collections": 0.5, "made-up": 0.4}
+# `lists` is the only corpus of its kind, and the labels of `collections` and `reviews` are only hints.
+_WEIGHTS = {"lists": 2.0, "collections": 0.5, "reviews": 0.4, "made-up": 0.4}
 # How many pages of each type in `articles` teach that a page has no list.
 _ITEM_PAGES = {"product": 100, "article": 130, "documentation": 30}
 # The least that a group must have of some features to pass for the list of a page with no labelled records.
@@ -53,6 +53,10 @@ _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
     "role": (150, 12, {"num_leaves": 8}),
 }
 _PRIORS = {
+    "rows": {
+        "heading.related": -4.0, "in.related": -1.5, "in.carousel": -1.0,
+        "in.filter": -1.5, "in.navigation": -2.0, "in.footer": -2.0,
+    },
     # Few lists are labelled with prices, so those trees only correct the price type's own weights.
     "price": {"is_amount": 5.5, "price.weight": 1.0, "price.behind": -1.0},
     "next": {

@@ -23,10 +23,10 @@ _FAMILIES = Families(
     maker=r"\b(?:brand|vendor|company|manufacturer|seller|shop|source)\b",
     summary=r"\b(?:desc|description|summary|excerpt|snippet|teaser|dek)\b",
     price=r"price|\b(?:money|amount|cost)\b",
-    author=r"author|user|poster|member|profile|byline|nick|creator|reviewer",
+    author=r"author|user(?! ?(?:title|rank|level|status))|poster|member|profile|byline|nick|creator|reviewer",
     body=r"body|content|text|\b(?:message|msg|prose|cooked|entry|comment|post|bb|md)\b",
     date=r"date|time|\b(?:published|posted|created|ago)\b",
-    aside=r"\b(?:edit\w*|sig|signature|join\w*|rank|stats?|reactions?|likes?|footer|actions?|meta)\b",
+    aside=r"\b(?:edit\w*|sig|signature|join\w*|rank|user ?title|stats?|reactions?|likes?|footer|actions?|meta)\b",
     rating=r"\b(?:ratings?|reviews?|stars?)\b",
 )
 _REGIONS = ("link", "heading", "bold", "struck", "control", "quote", "time", "hidden", "screen_reader", "filter")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.images import IMAGE_TAGS, image_source
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.money import Amount
@@ -18,7 +19,6 @@ Kind = Literal["element", "node", "run", "captioned", "amount", "date", "link", 
 MAX_REPEATS = 200
 _LONGEST_CAPTIONED = 100
 _TEXT_ATTRIBUTES = ("alt", "title", "aria-label", "datetime", "content")
-_IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _STEPS_IN_A_COLUMN = 3
 _EMPHASIS = frozenset({"b", "strong", "i", "em", "mark", "u", "sup", "sub"})
 _IN_RUNS = _EMPHASIS | {"p", "a", "blockquote", "pre", "code", "ul", "ol"}
@@ -181,10 +181,9 @@ def _attribute_cells(outline: Outline, position: int, number: int) -> Iterator[C
     attributes, shown = outline.elements[position].attrib, outline.nodes[position]
     if position in outline.links:
         yield Cell("link", number, position, position, shown, outline.links[position], attribute="href")
-    if outline.tags[position] == "img":
-        sources = (name for name in _IMAGE_SOURCES if attributes.get(name, "data:")[:5] not in ("data:", ""))
-        if name := next(sources, None):
-            yield Cell("image", number, position, position, shown, attributes[name].strip(), attribute=name)
+    if outline.tags[position] in IMAGE_TAGS and (source := image_source(outline.elements[position])):
+        holder = outline.positions.get(source.holder, position)
+        yield Cell("image", number, holder, holder, shown, source.address, attribute=source.attribute)
     for name in _TEXT_ATTRIBUTES:
         if value := " ".join(attributes.get(name, "").split()):
             yield Cell("attribute", number, position, position, shown, value, attribute=name)

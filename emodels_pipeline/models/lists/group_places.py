@@ -45,7 +45,8 @@ _LIST_URL = re.compile(
     r"\b(?:collections?|categor\w+|catalog\w*|c|cat|browse|search|results?|tags?|topics?|archives?|list|page|q)\b"
 )
 _ITEM_URL = re.compile(r"/(?:products?|p|dp|item|articles?|story|threads?|20\d\d)/[^/]")
-_FAR = 1000
+# Distances, in text nodes.
+_JUST_ABOVE, _FAR = 4, 1000
 
 
 def position_features(outline: Outline, rows: GroupRows, texts: Columns) -> Columns:
@@ -113,11 +114,13 @@ def _name_masks(outline: Outline, group: Group) -> list[int]:
 def _headings_above(outline: Outline, rows: GroupRows) -> Columns:
     headings = [position for position, tag in enumerate(outline.tags) if tag in HEADINGS and outline.nodes[position]]
     above = np.array([0, *headings])[np.searchsorted(headings, rows.start[rows.heads])].tolist()
+    distances = rows.first[rows.heads] - [outline.nodes[heading].stop if heading else 0 for heading in above]
     captions = (lower(outline.text(outline.row(heading))[:80]) if heading else "" for heading in above)
+    is_related = np.array([bool(words("related").search(caption)) for caption in captions])
     return {
         "heading.level": np.array([int(outline.tags[heading][1]) if heading else 0 for heading in above]),
-        "heading.distance": rows.first[rows.heads] - [outline.nodes[at].stop if at else 0 for at in above],
-        "heading.related": np.array([bool(words("related").search(caption)) for caption in captions]),
+        "heading.distance": distances,
+        "heading.related": is_related & (distances <= _JUST_ABOVE),
     }
 
 
