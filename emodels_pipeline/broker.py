@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from emodels_pipeline.config.settings import ClusterSettings
-
 if TYPE_CHECKING:
     from redis import Redis
+
+    from emodels_pipeline.config.settings import ClusterSettings
 
 _CONNECT_SECONDS = 10
 _RENEWALS_PER_TIMEOUT = 4
@@ -20,14 +20,14 @@ class Queue(StrEnum):
     TRAINING = "training"
 
 
-def connect(cluster: ClusterSettings) -> "Redis":
+def connect(cluster: "ClusterSettings") -> "Redis":
     from redis import Redis
 
     return Redis.from_url(cluster.broker, socket_connect_timeout=_CONNECT_SECONDS, socket_timeout=_CONNECT_SECONDS)
 
 
 @contextmanager
-def renewing(renew: Callable[[], object], cluster: ClusterSettings) -> Iterator[None]:
+def renewing(renew: Callable[[], object], cluster: "ClusterSettings") -> Iterator[None]:
     """Keep a worker's hold on some work for as long as the block lasts, and the worker lives."""
     from redis import RedisError
 

@@ -25,6 +25,9 @@ from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.views import latest_records
 from emodels_pipeline.terminal import say
 
+# MLflow copies an artifact under this name, and never clears what a killed process has left.
+MLFLOW_DRAFT = ".artifact.uploading."
+
 _UNITS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "mo": 30 * 86_400, "y": 365 * 86_400}
 _UNIT_WORDS = "seconds secs minutes mins hours days weeks months years"
 # A run that is going on may still read or write files of this age.
@@ -158,6 +161,7 @@ def _current_visits(batches: list[StoredBatch]) -> ScratchTable[None]:
 
 def _passing_files() -> Iterator[tuple[str, Path]]:
     yield from (("caches", path) for path in (repository() / "cache").glob("*/*"))
+    yield from (("unfinished uploads", path) for path in mlflow_files.own_artifacts().rglob(f"{MLFLOW_DRAFT}*"))
     for path in source_folder("").glob("*/logs/*.log"):
         if path.resolve() != (path.parent.parent / "crawl.log").resolve():
             yield "crawl logs", path

@@ -17,6 +17,7 @@ from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.model import Model
+from emodels_pipeline.operations.prune import MLFLOW_DRAFT
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops
 from emodels_pipeline.store.batches import stored_batches
@@ -245,7 +246,8 @@ def assert_at_rest(home):
 
 
 def _hidden(repository):
-    return [path for path in repository.rglob(".*") if path.name != ".lock"]
+    """MLflow's own drafts are left to `emodels prune`."""
+    return [path for path in repository.rglob(".*") if not path.name.startswith((".lock", MLFLOW_DRAFT))]
 
 
 def _has_data(path):

@@ -103,6 +103,18 @@ def test_a_reader_finds_a_body_that_pruning_has_moved(repository):
     assert b"Kept" in bodies[body_hash]
 
 
+def test_pruning_clears_what_killed_writers_have_left(repository):
+    (draft := repository / "wrappers" / "shop" / ".emodels-0.tmp").mkdir(parents=True)
+    (artifacts := repository / "mlflow" / "artifacts" / "shop" / "run" / "artifacts").mkdir(parents=True)
+    for name in (".artifact.uploading.old", ".artifact.uploading.now", "report.html"):
+        (artifacts / name).write_text("<html>")
+        if not name.endswith("now"):
+            os.utime(artifacts / name, (0, 0))
+    prune(Settings(), NOW)
+    assert {path.name for path in artifacts.iterdir()} == {".artifact.uploading.now", "report.html"}
+    assert not draft.exists()
+
+
 def test_pruning_waits_for_a_batch_that_is_being_written(repository):
     add("one", [row(A)])
     pruning = threading.Thread(target=prune, args=(Settings(), NOW))
