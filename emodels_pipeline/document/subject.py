@@ -68,14 +68,22 @@ def name_of(node: Node) -> str:
     return next((mention.value for mention in node.texts("name", "headline", "title")), "")
 
 
+def _is_linked(document: Document, name: str) -> bool:
+    """Tell whether a name is a link's text, as a card's is."""
+    texts = (node for node in document.nodes if node.text == name)
+    return any(node.element.tag == "a" or next(node.element.iterancestors("a"), None) is not None for node in texts)
+
+
 def subject_of(document: Document, markup: Markup, endings: tuple[str, ...]) -> Node:
     """Return the object of these types that the page is about, or the empty node."""
     nodes = markup.objects(*endings)[:_MOST_OBJECTS]
-    if len(nodes) <= 1:
-        return next(iter(nodes), Node())
+    if not nodes:
+        return Node()
     titles = [title.value for title in page_titles(document, markup)[:5]]
     titles += (heading.text_content() for heading in islice(document.tree.iter("h1"), 5))
     names = [name_of(node) for node in nodes]
     fits = [round(max(likeness(name, title) for title in titles), 1) if name and titles else _FIT for name in names]
+    if len(nodes) == 1:
+        return Node() if fits[0] < _FIT and _is_linked(document, names[0]) else nodes[0]
     best = max(range(len(nodes)), key=lambda index: (fits[index], len(nodes[index].data)))
     return nodes[best] if fits[best] >= (_FIT_AMONG_MANY if len(set(names) - {""}) >= _MANY else _FIT) else Node()

@@ -1,7 +1,7 @@
 """What a page's markup and scripts say of its product, and of the variant that its address names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -38,21 +38,24 @@ class ProductData(NamedTuple):
 def in_markup(layout: Layout) -> ProductData:
     subject = layout.subject(PRODUCT)
     group = next(subject.parts("isVariantOf"), subject)
-    variants = [*group.parts("hasVariant")] or [
-        node
-        for node in layout.markup.objects(*PRODUCT)
-        if group.id and any(parent.id == group.id for parent in node.parts("isVariantOf"))
-    ]
-    query = _query(layout.document.url)
-    chosen = next((variant for variant in variants if _is_addressed(variant, query, "url", "offers.url", "@id")), None)
+    variants = [*group.parts("hasVariant")] or [n for n in layout.markup.objects(*PRODUCT) if _is_variant(n, group)]
+    chosen = next(iter(_addressed(variants, layout.document.url, "url", "offers.url", "@id")), None)
     products = [node for node in (chosen, subject if not chosen or subject is group else None, group) if node]
     products = list({node.path: node for node in products}.values())
     offers = [offer for node in ([chosen] if chosen else [subject, *variants]) for offer in _offers(node)]
     if not subject and len(loose := layout.markup.objects("offer")) == 1:
         offers = loose
     offers = [offer for offer in offers if not _is_second_hand(offer)] or offers
-    addressed = [offer for offer in offers if _is_addressed(offer, query, "url")]
-    return ProductData(products, addressed or offers, variants)
+    addressed = _addressed(offers, layout.document.url, "url")
+    # Where offers stand for the variants, they have the variants' codes.
+    coded = [offer for offer in addressed[:1] if any(offer.parts("sku")) and len(offers) > 1 and not chosen]
+    return ProductData([*coded, *products], addressed or offers, variants)
+
+
+def _is_variant(node: Node, group: Node) -> bool:
+    keys = {key.value for key in group.texts("productGroupID")}
+    is_linked = group.id and any(parent.id == group.id for parent in node.parts("isVariantOf"))
+    return bool(is_linked) or any(key.value in keys for key in node.texts("inProductGroupWithID"))
 
 
 def _offers(product: Node) -> Iterator[Node]:
@@ -68,9 +71,25 @@ def _query(url: str) -> set[tuple[str, str]]:
     return set(parse_qsl(url.partition("#")[0].partition("?")[2]))
 
 
-def _is_addressed(node: Node, query: set[tuple[str, str]], *routes: str) -> bool:
-    """Tell whether the page's address has all of a variant's parameters. It may have others, for tracking."""
-    return any((own := _query(url.value)) and own <= query for url in node.texts(*routes))
+def _addressed(nodes: list[Node], url: str, *routes: str) -> list[Node]:
+    """Return the variants that the page's address names, if it tells them from the others.
+
+    It may have more parameters than a variant's own, for tracking.
+    """
+    query, place = _query(url), _place(url)
+    values = {value for _, value in query}
+    ways: list[Callable[[Node], bool]] = [
+        lambda node: any((own := _query(link.value)) and own <= query for link in node.texts(*routes)),
+        lambda node: any(code.value in values for code in node.texts("sku")),
+        lambda node: any(_place(link.value) == place and not _query(link.value) for link in node.texts(*routes)),
+    ]
+    return next((named for way in ways if 0 < len(named := list(filter(way, nodes))) < max(len(nodes), 2)), [])
+
+
+def _place(url: str) -> tuple[str, str]:
+    """Return an address's path and fragment."""
+    rest, _, fragment = url.partition("#")
+    return re.sub(r"^(?:\w+:)?//[^/]*|/?(?:\?.*)?$", "", rest), fragment
 
 
 @lru_cache(maxsize=1)

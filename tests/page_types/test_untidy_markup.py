@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.page_types.pages import json_ld, offer, product, read
+from tests.page_types.pages import URL, json_ld, offer, product, read
 
 BLOCK = json.dumps({"@type": "Product", "name": "Desk lamp", "offers": {"price": "64.50"}})
 STAND_IN = "data:image/gif;base64,R0lGOD"
@@ -83,3 +83,24 @@ def test_an_image_that_is_loaded_late(image):
 def test_a_list_that_ends_a_bare_page_is_part_of_its_text():
     body = read(f"<h1>A vote</h1>{STORY}<ol><li>Walk north<li>Turn left</ol>", "article").item["articleBody"]
     assert body.endswith("Walk north\nTurn left")
+
+
+@pytest.mark.parametrize(("own", "asked"), [("-{}", "-m?utm_source=x"), ("#{}", "#m"), ("", "?sku=Lm")])
+@pytest.mark.parametrize("shape", ["nested", "side by side", "offers"])
+def test_the_variant_that_the_address_names(own, asked, shape):
+    offers = [{"sku": f"L{s}", "price": price, "url": URL + own.format(s)} for s, price in (("s", "10"), ("m", "12"))]
+    variants = [{"name": f"Desk lamp {one['sku']}", "sku": one["sku"], "offers": one} for one in offers]
+    markup = {
+        "nested": json_ld("ProductGroup", name="Desk lamp", hasVariant=variants),
+        "side by side": json_ld("ProductGroup", name="Desk lamp", productGroupID="G")
+        + "".join(json_ld("Product", inProductGroupWithID="G", **variant) for variant in variants),
+        "offers": json_ld("Product", name="Desk lamp", sku="Ls", offers=offers),
+    }
+    item = product("", markup[shape], URL + asked)
+    assert (item["offers"][0]["price"], item["sku"]) == ("12", "Lm")
+
+
+def test_the_markup_of_one_card_is_not_a_category_pages_own():
+    cards = "".join(f"<li><a href='/{n}'>Lamp {n}</a><p>${n}9.00</p></li>" for n in range(1, 6))
+    markup = json_ld("Product", name="Lamp 1", offers={"price": "19.00", "availability": "InStock"})
+    assert "offers" not in read(f"<title>Lighting</title>{markup}<h1>Lighting</h1><ul>{cards}</ul>", "product").item
