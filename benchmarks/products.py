@@ -115,9 +115,8 @@ def fields() -> None:
         results = _cross_validated(rows, lambda: Model.for_schema(Schema.parse(_FIELDS)))
         items = {url: result.item for url, result in results.items()}
         with_code = [bool(items[url]["ean"]) for url, item in released.items() if item.get("gtin")]
-        with_old = [
-            bool(items[url]["old_price"]) for url, item in released.items() if "regularPrice" in item["offers"][0]
-        ]
+        offers = {url: item["offers"][0] for url, item in released.items() if "offers" in item}
+        with_old = [bool(items[url]["old_price"]) for url, offer in offers.items() if "regularPrice" in offer]
         invalid = sum(bool(item["ean"] and not code_type(item["ean"])) for item in items.values())
         equal = sum(Decimal(item["old_price"] or -1) == Decimal(item["price"] or -2) for item in items.values())
         found = (f"{sum(flags)} of {len(flags)}" for flags in (with_code, with_old))
