@@ -17,9 +17,8 @@ from benchmarks.pretraining_data import brand, usable_sites
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.models.main_text.model import MainTextModel
 from emodels_pipeline.models.main_text.features import Features, Lines, as_matrix
-from emodels_pipeline.models.main_text.model import chances
+from emodels_pipeline.models.main_text.model import MainTextModel, chances
 from emodels_pipeline.models.main_text.outline import Numbers, Outline
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import pretrained_folder

@@ -54,8 +54,12 @@ _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
 }
 _PRIORS = {
     "rows": {
-        "heading.related": -4.0, "in.related": -1.5, "in.carousel": -1.0,
-        "in.filter": -1.5, "in.navigation": -2.0, "in.footer": -2.0,
+        "heading.related": -4.0,
+        "in.related": -1.5,
+        "in.carousel": -1.0,
+        "in.filter": -1.5,
+        "in.navigation": -2.0,
+        "in.footer": -2.0,
     },
     # Few lists are labelled with prices, so those trees only correct the price type's own weights.
     "price": {"is_amount": 5.5, "price.weight": 1.0, "price.behind": -1.0},

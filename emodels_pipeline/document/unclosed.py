@@ -49,7 +49,8 @@ def _end_tags(names: list[bytes]) -> bytes:
 
 def with_end_tags(html: bytes, max_depth: int) -> bytes:
     """Write out the end tags that a browser infers, unless the tags nest too deep even so."""
-    open_tags, pieces, copied = _OpenTags(), [], 0
+    open_tags, copied = _OpenTags(), 0
+    pieces: list[bytes] = []
     for tag in (tag for tag in _TAG.finditer(html) if tag["name"]):
         if implied := (open_tags.end if tag["end"] else open_tags.start)(tag["name"].lower()):
             pieces += html[copied : tag.start()], implied

@@ -82,7 +82,7 @@ def stated_availability(mentions: Iterable[Mention]) -> Mention | None:
 
 def record_availability(records: Iterable[Node]) -> Mention | None:
     """Read the same from objects in a script, where it may be a flag, the opposite flag, or a count."""
-    mentions = []
+    mentions: list[Mention] = []
     for record in records:
         said = [mention.meaning(_as_flag(mention.value)) for mention in record.texts(*_KEYS)]
         said += [mention.meaning(_NEGATIONS.get(mention.value, "")) for mention in record.texts(*_NEGATED_KEYS)]

@@ -116,7 +116,8 @@ def _text(link: HtmlElement) -> str:
 def _own_names(link: HtmlElement) -> str:
     """Return the names of a link, of its icon, and of a wrapper that holds nothing else."""
     parts = [link, *islice(link.iterdescendants("*"), 3)]
-    if (parent := link.getparent()) is not None and len(parent) == 1:
+    # lxml counts an element's children one by one, so the parent's length is not asked for.
+    if (parent := link.getparent()) is not None and link.getprevious() is None and link.getnext() is None:
         parts.append(parent)
     pictures = (part.get("src", "").rpartition("/")[2].lower() for part in parts if part.tag == "img")
     return " ".join([*map(hints, parts), *pictures])
