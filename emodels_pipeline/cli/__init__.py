@@ -5,6 +5,7 @@ A module's `command` is a function or a Typer group. It imports the library insi
 
 import gc
 import importlib
+import os
 import pkgutil
 import sys
 from typing import Annotated
@@ -48,6 +49,8 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # A page makes tens of thousands of objects, and looking for cycles after every 700 takes a tenth of the time.
     gc.set_threshold(20_000)
+    # OpenMP's threads spin while they wait, which makes training several times slower beside any other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         with needing_full_install():
             build_app()(prog_name="emodels")
