@@ -105,6 +105,13 @@ def test_comments_under_an_article():
     assert [(comment["author"], comment["text"]) for comment in comments] == SAID
 
 
+def test_comments_that_outgrow_their_article():
+    said = [(f"{name} {number}", f"{text} ({number})") for number in range(1, 15) for name, text in SAID]
+    rows = "".join(f"<li><b>{name}</b> <time>3 May 2024</time><p>{text}</p></li>" for name, text in said)
+    comments = read("comments", f'{STORY}<ol class="comments">{rows}</ol>').item["comments"]
+    assert [comment["text"] for comment in comments] == [text for _, text in said]
+
+
 def test_reviews_under_a_product():
     more = '<h4>Cup number {n}</h4><i aria-label="{n} out of 5 stars"></i><span>Verified Purchase</span>'
     main = f'<p class="price">£4.20</p><button>Buy</button><section class="reviews">{written("review", more)}</section>'

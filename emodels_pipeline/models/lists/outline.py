@@ -72,6 +72,8 @@ _UNREAD = frozenset({"script", "style", "svg", "select", "iframe"})
 # A name on an element that holds most of the page, such as `has-sidebar`, describes the layout and not a region.
 _MOST_OF_THE_PAGE = 0.7
 _NAMED_BY_LAYOUT = ~(REGIONS["main"] | REGIONS["article"] | REGIONS["results"])
+# Replies may outgrow what they reply to, so their name holds unless the element has the page's heading too.
+_REPLIES = REGIONS["comments"] | REGIONS["reviews"]
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # Times with no whole date, which `find_dates` leaves: `3 days ago`, `Mar 7`, `14:05`.
 _LOOSE_TIME = re.compile(
@@ -137,7 +139,8 @@ class Outline:
         if is_hidden(self.elements[position]):
             regions |= REGIONS["hidden"]
         if len(self.nodes[position]) > _MOST_OF_THE_PAGE * len(self.document.nodes):
-            regions &= ~_NAMED_BY_LAYOUT
+            has_heading = self.elements[position].find(".//h1") is not None
+            regions &= ~_NAMED_BY_LAYOUT | (0 if has_heading else _REPLIES)
         return 0 if self.tags[position] == "body" else regions
 
     def row(self, position: int) -> Row:
