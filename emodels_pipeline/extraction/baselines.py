@@ -27,6 +27,7 @@ _MOST_NEW = 0.25
 _UNLIKELY = 1e-4
 _SELDOM_ABSENT = 0.25
 _SURE = 0.9
+_SURER = 0.05
 _NEIGHBOURS = 6
 _THOUSANDS = re.compile(r"9(?:[,. ]9)+")
 
@@ -194,6 +195,10 @@ class FieldBaseline:
     def sure(self) -> float:
         """The confidence at which the model is sure of this field: as when it taught it, or a very high one."""
         return min(self.confidence or _SURE, _SURE)
+
+    @property
+    def surer(self) -> float:
+        return min(self.sure + _SURER, _SURE)
 
     @property
     def checks_nulls(self) -> bool:

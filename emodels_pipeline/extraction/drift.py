@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.batch import Reading
+from emodels_pipeline.extraction.teaching import FEWEST_PAGES as TEACHING_PAGES
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.sources.rendering import url_template
 
@@ -46,23 +47,34 @@ class Drift:
 
 @dataclass
 class _Streak:
-    """One field's record: the faults since it was last right, and how long a streak it has recovered from."""
+    """One field's record: the faults since it was last right, and the `longest` streak that it has recovered from."""
 
     right: int = 0
     length: int = 0
-    longest_recovered: int = 0
     cause: str = ""
     urls: list[str] = field(default_factory=list)
+    longest: "_Streak | None" = None
 
     def see(self, url: str, fault: Anomaly | None) -> None:
         if fault is None:
             self.right += 1
-            self.longest_recovered = max(self.longest_recovered, self.length)
+            if self.length > self.longest_recovered:
+                self.longest = replace(self, longest=None)
             self.length, self.cause, self.urls = 0, "", []
         else:
             self.length += 1
             self.cause = self.cause or _CAUSES[fault]
             self.urls = [*self.urls, url][:FEWEST_PAGES]
+
+    @property
+    def longest_recovered(self) -> int:
+        return self.longest.length if self.longest else 0
+
+    def cause_of_repair(self) -> "_Streak | None":
+        """Return the streak for which a wrapper was replaced. A broken rule may yet be right on the last page."""
+        if self.length >= FEWEST_PAGES:
+            return self
+        return self.longest if self.longest_recovered >= TEACHING_PAGES else None
 
     @property
     def is_unusual(self) -> bool:
@@ -93,9 +105,9 @@ class DriftMonitor:
         for (site, wrapper), streaks in self._streaks.items():
             repaired = any(template.succeeds(wrapper) for template in templates.get(site, ()))
             broken = {
-                name: streak
+                name: fault
                 for name, streak in streaks.items()
-                if streak.is_unusual or (repaired and streak.length >= FEWEST_PAGES)
+                if (fault := streak if streak.is_unusual else streak.cause_of_repair() if repaired else None)
             }
             if broken:
                 urls = max(broken.values(), key=lambda streak: streak.length).urls

@@ -58,6 +58,7 @@ class PageState:
         self.anomalies: dict[str, Anomaly] = {}
         self.prediction: Result | None = None
         self.amended: set[str] = set()
+        self._recalled: set[str] = set()
         self._yields = False
 
     def try_templates(self, templates: Sequence[Template]) -> None:
@@ -105,6 +106,7 @@ class PageState:
         """Replace one value of the model's."""
         assert self.prediction
         item, evidence = self.prediction.item, self.prediction.evidence
+        self._recalled.add(name)
         if not agree(item.get(name), value):
             self.amended.add(name)
         proofs: dict[str, Proof] = {field: own for field, own in (evidence | {name: proof}).items() if own}
@@ -132,7 +134,12 @@ class PageState:
     def _loses(self, name: str, anomaly: Anomaly, prediction: Result) -> bool:
         if anomaly.is_grave or self._yields:
             return not agree(prediction.item.get(name), self.readings[name].value)
-        return self.is_contested(name, prediction, 0 if anomaly is Anomaly.CONTESTED else MARGIN)
+        if anomaly is not Anomaly.CONTESTED or name in self._recalled:
+            return self.is_contested(name, prediction, MARGIN)
+        # With nothing else against the wrapper, a model that is only as sure as when it taught may just waver.
+        assert self.template
+        baseline = self.template.baselines[name]
+        return self.is_contested(name, prediction, baseline.sure - baseline.surer)
 
     def result(self, thresholds: Mapping[str, float], nulls: Mapping[str, Value]) -> Result:
         """Return the wrapper's result with the model's corrections, or the model's where no wrapper fits."""

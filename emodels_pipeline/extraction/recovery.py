@@ -92,7 +92,8 @@ class FieldRecovery:
         name, values = self._name, self._baseline.values
         former = {page: values[page.document.url] for page in pages if page.document.url in values}
         read = {page: by_caption[page].value if page in by_caption else self._predicted(page) for page in former}
-        if len(former) < _FEWEST_PAGES or _mostly_agree(former, read):
+        wrapped = {page: page.item.get(name) or read[page] for page in former}
+        if len(former) < _FEWEST_PAGES or (_mostly_agree(former, read) and _mostly_agree(former, wrapped)):
             return {}
         examples = [ReadPage(page.document, Result(page.document.url, {name: value})) for page, value in former.items()]
         wrapper = learn_field(name, self._field, examples)
@@ -111,9 +112,16 @@ class FieldRecovery:
         return page.prediction.item.get(self._name) if page.prediction else None
 
     def _has_new_figure(self, page: PageState) -> bool:
-        """Tell whether the model is sure of a figure that the teaching pages did not have, as a sale price would be."""
+        """Tell whether the model reads a figure that may well have replaced the former one, as a sale price would.
+
+        It does if the wrapper reads it too, or if it is sure of one under a caption that the teaching pages lacked.
+        """
         document, baseline, prediction = page.document, self._baseline, page.prediction
-        if prediction is None or baseline.other_captions is None or not self._is_sure(page):
+        if prediction is None or baseline.other_captions is None or not (value := self._predicted(page)):
+            return False
+        if agree(value, page.item.get(self._name)):
+            return True
+        if not self._is_sure(page):
             return False
         shown = text_slice(document, prediction.evidence[self._name])
         return shown is None or caption_before(document, shown[0]) not in baseline.other_captions

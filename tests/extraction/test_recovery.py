@@ -76,6 +76,11 @@ def test_a_sale_price_under_a_new_caption_wins_over_the_former_value(taught):
     assert {item["price"] for item in read(taught, sale, FIRST)[0]} == {"7.99"}
 
 
+def test_a_new_price_in_the_usual_place_wins_though_the_former_is_still_shown(taught):
+    sale = PLAIN.replace("<b class=price>{price}</b>", "<b class=price>{club}</b> instead of <span>{price}</span>")
+    assert [item["price"] for item in read(taught, sale, FIRST)[0]] == [f"{number + 12}.25" for number in FIRST]
+
+
 def test_what_follows_the_caption_of_a_missing_value_is_not_the_value(taught):
     without = PLAIN.partition("<dl>")[0] + "<dl><dt>Director:</dt></dl>"
     assert {item["director"] for item in read(taught, without, LATER)[0]} == {None}
