@@ -85,10 +85,12 @@ def make_task(
     pages = list(pages)
     names = dict.fromkeys(field for page in pages for field in page.labels)
     fields = {field: infer_field(page.labels.get(field) for page in pages) for field in names}
+    # The shared trees also serve models that skip no menus, so they must learn what those look like.
+    wanted = Wanted.by(fields.values(), visible_only)._replace(skipped="nothing")
     examples = [
         Example(table, truths_of(page, document, table, fields))
         for page in pages
-        if (table := make_table(document := Document(page.page), tokens, Wanted.by(fields.values(), visible_only)))
+        if (table := make_table(document := Document(page.page), tokens, wanted))
     ]
     return Task(name, fields, examples, draws)
 
