@@ -7,6 +7,8 @@ from emodels_pipeline.document import Value
 from emodels_pipeline.fields.availability import AVAILABILITY, IN_STOCK, OUT_OF_STOCK
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.fields.registry import ROLES
+from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.models.examples import Example, truth_of
 from emodels_pipeline.terminal import say
@@ -25,10 +27,16 @@ def labelled_fields(labels: Sequence[Mapping[str, Value]], schema: Mapping[str, 
         elif given.normalised or given.pattern:
             fields[name] = given
         else:
-            inferred = _as_stock(name, infer_field(values), values)
+            inferred = _as_stock(name, _as_code(name, infer_field(values)), values)
             is_list = inferred.is_list or given.is_list
             fields[name] = replace(inferred, is_list=is_list, description=given.description, examples=given.examples)
     return fields
+
+
+def _as_code(name: str, field: Field) -> Field:
+    """An SKU or the like is text even if its labels are all digits. A number would lose letters and leading zeros."""
+    role = role_of(name, field) if field.kind == "number" else None
+    return Field() if role and ROLES[role.name][1].name in ("text", "gtin") else field
 
 
 def _as_stock(name: str, field: Field, values: Sequence[Value]) -> Field:

@@ -9,6 +9,7 @@ import pytest
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.models.inference import labelled_fields
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import StoredModel
@@ -67,6 +68,11 @@ def test_a_schema_picks_and_types_the_fields(tmp_path):
     (tmp_path / "table.toml").write_text("[fields]\nprice = 'price'\nheight = 'number'")
     model = trained(tmp_path / "model", schema=tmp_path / "table.toml")
     assert items(model, [1]) == [{"price": "30.00", "height": "71"}]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("sku", "text"), ("ean", "text"), ("price", "number"), ("pages", "number")])
+def test_a_code_is_text_though_its_labels_are_digits(name, kind):
+    assert labelled_fields([{name: "8866"}, {name: "75024120"}], {})[name].kind == kind
 
 
 def test_an_unknown_base_is_refused(tmp_path):
