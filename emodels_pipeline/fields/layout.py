@@ -37,10 +37,14 @@ _NOT_A_PAGE = re.compile(r"#|javascript:|mailto:|tel:|$|.*\.(?:jpe?g|png|webp|gi
 _TITLE_HINT = re.compile(r"\b(?:title|name|headline)\b")
 _TITLE_TAGS: dict[object, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
 _EXACT_TITLE = 0.2
+_OPENING_LIKENESS = 0.55
+_SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
+_LARGEST_OF_TWO_CARDS = 12
 _MANY_CARDS = 4
+_CARD_TAGS = ("li", "article", "a")
 # At this many text nodes after the title, closeness has halved. What comes before the title counts as farther.
 _HALF_DISTANCE = 30
 _BACKWARDS = 3
@@ -58,8 +62,20 @@ def layout_of(document: Document, visible_only: bool = False) -> "Layout":
     return document.derived(_without_markup if visible_only else Layout)
 
 
+def leads_to_page(link: HtmlElement) -> bool:
+    return not _NOT_A_PAGE.match(link.get("href", "").strip())
+
+
 def _looks_like_a_card(element: HtmlElement) -> bool:
-    return element.tag in ("li", "article", "a") or next(element.iterdescendants("img"), None) is not None
+    return element.tag in _CARD_TAGS or next(element.iterdescendants("img"), None) is not None
+
+
+def _opens_a_title(text: str, titles: list[str]) -> bool:
+    """Tell whether a text is one of the page's titles, or the words that one has before an author or a site."""
+    return any(
+        title == text or (title.startswith(text) and " " in text and _SEPARATOR.match(title, len(text)))
+        for title in titles
+    )
 
 
 def _without_markup(document: Document) -> "Layout":
@@ -140,7 +156,7 @@ class Layout:
         known = [mention.value for mention in stated[:6]]
         named = set(self.named(_TITLE_HINT))
         if not self._has_h1:
-            named.update(node.element for node in self.document.nodes if node.text in known)
+            named.update(node.element for node in self.document.nodes if _opens_a_title(node.text, known))
         candidates = (element for element in self._hints if element.tag in _TITLE_TAGS or element in named)
         scored = []
         for element in islice(candidates, _MOST_TITLES):
@@ -161,7 +177,8 @@ class Layout:
 
     def _title_score(self, element: HtmlElement, text: str, known: list[str]) -> float:
         is_logo = self.is_site_name(text, 0.85) or any(link.get("href") == "/" for link in element.iterdescendants("a"))
-        resemblance = -2 if is_logo else 3 * max((likeness(text, title) for title in known), default=0)
+        least = _OPENING_LIKENESS * (not self._has_h1 and _opens_a_title(text, known))
+        resemblance = -2 if is_logo else 3 * max([least, *(likeness(text, title) for title in known)])
         is_link = element.tag == "a" or next(element.iterancestors("a", "nav"), None) is not None
         return (
             resemblance
@@ -236,7 +253,7 @@ class Layout:
         """The small blocks that link to another page, beside others like them."""
         linking: dict[HtmlElement, None] = {}
         for link in self.document.tree.iter("a"):
-            if not _NOT_A_PAGE.match(link.get("href", "").strip()):
+            if leads_to_page(link):
                 for element in self.surroundings(link, 8):
                     if element in linking or len(self.document.nodes_in(element)) > _LARGEST_CARD:
                         break
@@ -249,9 +266,13 @@ class Layout:
         return [
             element
             for element, kind in kinds.items()
-            if (plain_cards[kind] > 1 and _looks_like_a_card(element))
+            if (plain_cards[kind] > 1 + self._may_be_a_column(element) and _looks_like_a_card(element))
             or (counts[kind] >= _MANY_CARDS and money.PRICE.search(self.document.text, *self.slice_of(element)))
         ]
+
+    def _may_be_a_column(self, element: HtmlElement) -> bool:
+        """Two large blocks with links and pictures are more often a page's gallery and its offer than two cards."""
+        return element.tag not in _CARD_TAGS and len(self.document.nodes_in(element)) > _LARGEST_OF_TWO_CARDS
 
     def _related_sections(self) -> Iterator[HtmlElement]:
         for heading in self.document.tree.iter("h2", "h3", "h4"):

@@ -11,7 +11,7 @@ from emodels_pipeline.document.values import parse_price, stated_number
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
-from emodels_pipeline.fields.shown_prices import BESIDE, SHOWN_PRIOR, shown_prices
+from emodels_pipeline.fields.shown_prices import BESIDE, PLAUSIBLE, SHOWN_PRIOR, shown_prices
 from emodels_pipeline.fields.type import Claim, FieldType, Role
 
 _IN_SCRIPTS = (
@@ -86,7 +86,7 @@ def _price_claims(layout: Layout) -> Iterator[Claim]:
     stated = [mention for offer in in_markup(layout).offers for mention in offer_prices(offer)]
     stated += stated_prices(layout.markup.meta("product:sale_price:amount", "product:price:amount", "og:price:amount"))
     superseded = {price.amount.value for price in shown if price.is_superseded and price.weight > -1}
-    superseded -= {price.amount.value for price in shown if not price.is_superseded and price.weight > 3}
+    superseded -= {price.amount.value for price in shown if not price.is_superseded and price.weight > PLAUSIBLE}
     for index, mention in enumerate(stated):
         yield Claim(
             "markup", mention, {"stated": 1, "first": index == 0, "superseded": Decimal(mention.value) in superseded}

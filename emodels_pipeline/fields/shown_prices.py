@@ -32,6 +32,8 @@ _CAPTION_TAGS = ("th", "td", "dt", "label", "h4", "h5", "h6")
 _MOST_AMOUNTS = 3000
 # A former price, or the same one with tax, stands within this many characters.
 BESIDE = 120
+# An amount of more than this weight may well be the item's price.
+PLAUSIBLE = 3
 _NEXT_TO = 40
 _PERCENTAGE = re.compile(r"(?<![\d.,])([0-9]{1,2}) ?%")
 _TAX = Decimal("1.3")
@@ -92,7 +94,7 @@ def shown_prices(layout: Layout) -> list[ShownPrice]:
     prices = [_placed(layout, price) for price in islice(filter(None, judged), _MOST_AMOUNTS)]
     prices = [_among(layout, price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
     # Of two prices that look alike, the one that the reader meets first is the item's.
-    if first := next((price for price in prices if price.weight > 3), None):
+    if first := next((price for price in prices if price.weight > PLAUSIBLE), None):
         first.cues["first"] = 1
     return prices
 
@@ -202,7 +204,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
         "named_price": is_captioned or _PRICE_HINT.search(layout.hints_around(element, 4)),
         "named_current": _CURRENT_HINT.search(near),
         "captioned_now": words("now_price").search(caption[-16:]),
-        "in_prose": prose > 25,
+        "in_prose": prose > 25 and not (is_captioned and caption.rstrip().endswith(":")),
         "ends_range": _RANGE_START.search(before),
         "other_amount": _is_another_amount(near, before, caption, after) or words("instalment").search(own_words),
         "conditional": _CONDITIONAL_HINT.search(near) or words("conditional_price").search(own_words),

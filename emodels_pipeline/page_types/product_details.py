@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
@@ -25,6 +26,14 @@ _SCORE = re.compile(
 )
 _LONGEST_VALUE = 60
 _MOST_PROPERTIES = 100
+_MOST_BLOCKS = 200
+_CLOSING_TAG = re.compile(r"</[a-z]+>")
+
+
+class _Worth(NamedTuple):
+    is_confirmed: bool
+    is_headed: bool
+    weight: float
 
 
 def gallery(layout: Layout) -> Iterator[HtmlElement]:
@@ -40,36 +49,45 @@ def gallery(layout: Layout) -> Iterator[HtmlElement]:
 
 
 def description(layout: Layout) -> Mapping[str, Mention | None]:
-    """Prefer the block that shows the markup's description. Failing that, choose by length and closeness."""
+    """Prefer the block that shows the markup's description, then one with such a heading, then a long, close one."""
     tagged = layout.markup.meta("og:description", "description")
     openings = [fold(mention.value)[:40] for mention in (*layout.subject(PRODUCT).texts("description"), *tagged)]
+    headed = list(_headed_blocks(layout))
+    holders = {around for block in headed for around in (block, *block.iterancestors())}
 
-    def worth(element: HtmlElement) -> tuple[bool, float]:
+    def worth(element: HtmlElement) -> _Worth:
         start, end = layout.slice_of(element)
-        if end - start < 30 or start < layout.centre < end:
-            return False, 0
+        if end - start < 30 or start < layout.centre < end or not _is_running_text(layout, element):
+            return _Worth(False, False, 0)
         text = fold(layout.lower[start : min(end, start + 2000)])
         is_confirmed = any(len(opening) >= 20 and opening in text for opening in openings)
-        return is_confirmed, min(end - start, 1500) * layout.closeness(start)
+        return _Worth(is_confirmed, element in holders, min(end - start, 1500) * layout.closeness(start))
 
     stated = described_in_markup(layout, layout.subject(PRODUCT))
-    block = max(islice(_description_blocks(layout), 200), key=worth, default=None)
-    if block is not None and (worth(block)[0] or (worth(block)[1] and not stated)):
+    named = (element for element in layout.named(_DESCRIPTION_HINT) if element not in layout.aside)
+    block = max([*islice(named, _MOST_BLOCKS), *headed], key=worth, default=None)
+    if block is not None and (worth(block).is_confirmed or (worth(block).weight and not stated)):
         return described(layout, block)
     paragraphs = (element for element in layout.document.tree.iter("p") if layout.is_main(element))
-    block = None if stated else max(islice(paragraphs, 200), key=worth, default=None)
-    if block is not None and worth(block)[1] > 20:
+    block = None if stated else max(islice(paragraphs, _MOST_BLOCKS), key=worth, default=None)
+    if block is not None and worth(block).weight > 20:
         return described(layout, block)
     return stated or {"description": first(tagged)}
 
 
-def _description_blocks(layout: Layout) -> Iterator[HtmlElement]:
-    """Yield the elements that are named as a description, or follow such a heading. A closed tab counts."""
-    yield from (element for element in layout.named(_DESCRIPTION_HINT) if element not in layout.aside)
-    for heading in layout.document.tree.iter("h2", "h3", "h4", "summary"):
+def _headed_blocks(layout: Layout) -> Iterator[HtmlElement]:
+    """Yield the elements that follow a heading such as "Description". A closed tab counts."""
+    for heading in islice(layout.document.tree.iter("h2", "h3", "h4", "summary"), _MOST_BLOCKS):
         text = layout.lower[slice(*layout.slice_of(heading))].rstrip(":")
         if heading not in layout.aside and words("description").fullmatch(text):
             yield from islice(heading.itersiblings("*"), 1)
+
+
+def _is_running_text(layout: Layout, element: HtmlElement) -> bool:
+    """A block of links is not, and nor is escaped HTML that is kept for a script."""
+    start, end = layout.slice_of(element)
+    linked = sum(last - first for first, last in map(layout.slice_of, element.iter("a")))
+    return 2 * linked < end - start and not _CLOSING_TAG.search(layout.lower, start, end)
 
 
 def _number(mention: Mention | None, kind: type[float]) -> Mention | None:

@@ -170,6 +170,7 @@ def test_the_demos_shops(shop):
         "<title>Oak desk lamp</title><div>Oak desk lamp</div><h2>Buy Oak desk lamp</h2>",
         '<meta property="og:title" content="Oak desk lamp"><title>Lamps | Shop</title><h2>Why an oak lamp?</h2>',
         "<title>Oak desk lamp | Shop</title>",
+        "<title>Oak desk lamp: Arco Lighting: 4006381333931: Lampworld.com</title><span>Oak desk lamp</span>",
     ],
 )
 def test_the_name_on_a_page_with_no_top_heading(page):
@@ -178,3 +179,41 @@ def test_the_name_on_a_page_with_no_top_heading(page):
 
 def test_a_caption_and_its_value_may_be_a_row_of_divs():
     assert product("<div><div>Manufacturer</div><div>Arco</div></div><p>$24.90</p>")["brand"] == "Arco"
+
+
+def test_two_columns_with_links_and_pictures_are_not_cards():
+    lines = "".join(f"<p>Remark {letter}</p>" for letter in "abcdefghijklm")
+    gallery = f'<td><a href="/zoom"><img src="/1.jpg"></a>{lines}</td>'
+    box = f'<td><b class="price">$24.90</b><p>In stock</p><a href="/seller"><img src="/s.png"></a>{lines}</td>'
+    assert offer(f"<table><tr>{gallery}{box}</tr></table>") == {
+        "price": "24.90",
+        "currency": "$",
+        "availability": "InStock",
+    }
+
+
+def test_a_captioned_price_may_be_followed_by_a_sentence():
+    others = '<div><span class="price">$26.50</span></div>' + "<p>Remark</p>" * 4
+    own = "<p>Price: <b>$24.90</b> and this lamp comes to your door at no charge</p>"
+    assert read(f"{others}<h1>Desk lamp</h1>{own}", "product").item["offers"][0]["price"] == "24.90"
+
+
+_TEXT = "A lamp with a glass shade and a brass foot."
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        '<div class="nav-desc">' + '<a href="/more">Another of our many shops</a> ' * 9 + "</div>",
+        f'<span class="description">&lt;em&gt;{_TEXT}&lt;/em&gt; {_TEXT}</span>',
+        f'<div class="desc">In the box: {"a bulb, a cable, " * 9}</div>',
+    ],
+    ids=["links", "escaped HTML", "no heading"],
+)
+def test_the_description_is_the_running_text_under_its_heading(other):
+    assert product(f"<p>$24.90</p>{other}<h2>Description</h2><div>{_TEXT}</div>")["description"] == _TEXT
+
+
+def test_a_block_of_links_is_no_description():
+    links = '<a href="/more">Another of our many shops</a> ' * 9
+    assert "description" not in product(f'<p>$24.90</p><div class="desc">{links}</div>')
