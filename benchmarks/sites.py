@@ -70,7 +70,9 @@ def edit(build: Build, numbers: range) -> Truth:
         price = re.search(r"\d[\d,]*\.\d\d", str(labels.get("price")))
         old = price[0] if price else build.title(number)
         new = f"{float(old.replace(',', '')) - 1.37:,.2f}" if price else f"{old}, Second Edition"
-        body, count = re.subn(rf"(?<![\w.]){re.escape(old)}(?!\w)", new, build.bodies[number])
+        # The title changes wherever it stands alone, but not in a sentence of the description.
+        pattern = r"\s+".join(map(re.escape, old.split())) + ("" if price else r"(?! \w)")
+        body, count = re.subn(rf"(?<![\w.]){pattern}(?!\w)", new, build.bodies[number])
         if count:
             build.bodies[number] = body
             now = {name: str(label).replace(old, new) for name, label in labels.items() if label}

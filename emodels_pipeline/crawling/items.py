@@ -60,7 +60,6 @@ class TableUpdate:
                 # A row is known by what the extractor read, so that it keeps its URL when it is corrected.
                 known = self._distinct.of(self._rows.split(own.url, own.item, {}))
                 rows = [rows[row.place]._replace(key=row.key, url=row.url) for row in known]
-            # Only one wrapper, or one model within a list's rows, can be taken to read the same place each time.
             is_steady = corrected is own and (visit.is_by_wrapper or self._rows.field)
             reader, page = f"{visit.reader} {visit.read_by}" if is_steady else "", PageText.of(document)
             for row in rows:
@@ -146,7 +145,17 @@ class TableUpdate:
         return is_shown(state, page)
 
     def _state(self, item: StoredItem, page: PageText) -> State:
-        return State(self._rows.values(item.item), item.item, item.evidence, page, item.reader)
+        values = self._rows.values(item.item)
+        steady = (name for name in values if item.reader and self._is_steady(item, name))
+        return State(values, item.item, item.evidence, page, dict.fromkeys(steady, item.reader))
+
+    def _is_steady(self, item: StoredItem, name: str) -> bool:
+        """Only a wrapper, or a model within a list's rows, reads the same place each time.
+
+        A page type weighs some columns anew on each page, even where a wrapper reads the rest.
+        """
+        proof = self._rows.columns.part_of(item.evidence, name)
+        return bool(self._rows.field) or not isinstance(proof, dict) or proof.get("by", "wrapper") == "wrapper"
 
     def _stored_page(self, url: str, digest: str) -> PageText:
         """Return the page that the last crawl got from a URL, if it has that digest or none is asked for."""

@@ -1,12 +1,20 @@
 """Lists that a page type takes for an item. On one page that is a small error; in a crawl, each facet repeats it."""
 
+from itertools import islice
+
+from lxml.html import HtmlElement
+
 from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.crawling.rows import IDENTIFIERS, name_in
 from emodels_pipeline.document import Document, Evidence, Result
-from emodels_pipeline.extraction.page_kinds import shows_item
+from emodels_pipeline.extraction.page_kinds import element_at, is_in_card
+from emodels_pipeline.fields.layout import layout_of, leads_to_page
+from emodels_pipeline.fields.shown_prices import PLAUSIBLE, shown_prices
 from emodels_pipeline.sites.urls import without_paging
 
 _SURE = 0.8
+_CARD_DEPTH = 4
+_LARGEST_CARD = 12
 
 
 class ListingCheck:
@@ -15,25 +23,48 @@ class ListingCheck:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._headings: set[str] = set()
-        self._other_pages: set[tuple[str | None, tuple[str, ...]]] = set()
+        self._other_pages: dict[str | None, set[tuple[str, ...]]] = {}
 
     def note_other_page(self, url: str, values: dict[str, object]) -> None:
         """Note a page that the page type itself has found to be no item."""
         if steps := without_paging(url).steps:
-            self._other_pages.add((name_in(values), steps))
+            self._other_pages.setdefault(name_in(values), set()).add(steps)
 
     def is_listing(self, document: Document, result: Result, values: dict[str, object]) -> bool:
-        """Tell whether an item has no identifier, and a price that is that of one card among others."""
+        """Tell whether an item has no identifier, and no price but those of cards."""
         if any(values.get(name) for name in IDENTIFIERS):
             return False
-        name = name_in(values)
-        price = self._columns.part_of(result.evidence, "price")
-        if name and isinstance(price, Evidence) and _is_in_card(document, price):
+        name, price = name_in(values), self._columns.part_of(result.evidence, "price")
+        if name and isinstance(price, Evidence) and self._has_only_cards(document, name, price):
             # A product's own price may be in a table of its variants. Cards that all have one price are no such table.
-            is_own = price.confidence >= _SURE and values.get("description")
+            is_own = price.confidence >= _SURE and values.get("description") and name not in self._other_pages
             self._headings.update([] if is_own else [name])
-        return name in self._headings or (name, without_paging(document.url).steps) in self._other_pages
+        return name in self._headings or without_paging(document.url).steps in self._other_pages.get(name, ())
+
+    def _has_only_cards(self, document: Document, name: str, price: Evidence) -> bool:
+        """A product's page may have cards too, for other sellers' offers, beside a price of its own."""
+        # With no others to compare it with, a card is told by a link that is more like an item's name than the page's.
+        shortest_link = 0 if name in self._other_pages else len(name)
+
+        def is_of_card(element: HtmlElement | None) -> bool:
+            return element is not None and (
+                is_in_card(element) or len(_link_before(document, element, name)) > shortest_link
+            )
+
+        if not is_of_card(element_at(document, price)):
+            return False
+        layout = layout_of(document)
+        prices = (shown for shown in shown_prices(layout) if shown.weight > PLAUSIBLE)
+        return all(is_of_card(layout.element_at(shown.amount.start)) for shown in prices)
 
 
-def _is_in_card(document: Document, proof: Evidence) -> bool:
-    return not shows_item(document, Result(document.url, {"value": proof.text}, {"value": proof}))
+def _link_before(document: Document, price: HtmlElement, name: str) -> str:
+    """Return the longest link to a page that stands before a price, in a small block that lacks the page's name."""
+    longest, place = "", document.nodes_in(price).start
+    for block in islice(price.iterancestors(), _CARD_DEPTH):
+        nodes = document.nodes_in(block)
+        if len(nodes) > _LARGEST_CARD or any(document.nodes[index].text == name for index in nodes):
+            break
+        links = (link for link in block.iter("a") if leads_to_page(link) and document.nodes_in(link).start <= place)
+        longest = max((" ".join(link.text_content().split()) for link in links), key=len, default="")
+    return longest

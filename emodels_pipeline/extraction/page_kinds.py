@@ -44,7 +44,7 @@ def style_of(element: HtmlElement) -> str:
 def shows_item(document: Document, result: Result) -> bool:
     """Tell whether a page has values for two fields, or for the only one, that are not about a card in a list."""
     found = [name for name in result.evidence if result.item.get(name)]
-    elements = {name: _element_at(document, result.evidence[name]) for name in found}
+    elements = {name: element_at(document, result.evidence[name]) for name in found}
     return are_an_item(elements, len(result.item))
 
 
@@ -57,7 +57,12 @@ def are_an_item(elements: Mapping[str, HtmlElement | None], field_count: int) ->
     return own > 0 and own >= min(2, field_count)
 
 
-def _element_at(document: Document, proof: Proof) -> HtmlElement | None:
+def is_in_card(element: HtmlElement) -> bool:
+    """Tell whether a figure is that of one linked block among several."""
+    return not are_an_item({"": element}, 1)
+
+
+def element_at(document: Document, proof: Proof) -> HtmlElement | None:
     if not isinstance(proof, Evidence) or proof.start is None:
         return None
     index = bisect_right(document.nodes, proof.start, key=attrgetter("start")) - 1

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from emodels_pipeline.document import Document
@@ -36,6 +37,19 @@ class PageText:
         pattern = rf"{re.escape(text)}(?<!\w.{{{len(text)}}})(?<!\d[.,].{{{len(text)}}})(?!\w|[.,]\d)"
         return len(re.findall(pattern, self._text if visible else self._source))
 
+    def pieces(self, texts: set[str]) -> set[str]:
+        """Cut each text where it passes, between two words, from one of the page's text nodes to the next."""
+        return {piece for text in texts for piece in self._pieces(text)}
+
+    def _pieces(self, text: str) -> list[str]:
+        document = self.document
+        found = document and re.search(r"\s+".join(map(re.escape, text.split())), document.text)
+        if not (document and found):
+            return [text]
+        starts = (node.offset for node in document.nodes if found.start() < node.offset < found.end())
+        cuts = [start for start in starts if document.text[start - 1].isspace()]
+        return [document.text[start:end].strip() for start, end in pairwise([found.start(), *cuts, found.end()])]
+
     @cached_property
     def _text(self) -> str:
         return _squashed(self.document.text) if self.document else ""
@@ -48,14 +62,14 @@ class PageText:
 class State(NamedTuple):
     """An item at one time: its columns in a table, the item and its evidence as JSON, and its page.
 
-    `rules` names the wrapper that read it, if one did so alone.
+    `rules` names the reader of each column that is read at the same place on every page, as a wrapper's is.
     """
 
     values: Mapping[str, Any]
     item: Mapping[str, Any]
     evidence: Mapping[str, Any]
     page: PageText
-    rules: str | None = None
+    rules: Mapping[str, str] = {}
 
 
 class _Trace(NamedTuple):
@@ -81,16 +95,21 @@ def is_shown(state: State, page: PageText) -> bool:
 def _is_sites_change(name: str, before: State, after: State) -> bool:
     """The pages decide, since the same page may be read differently by a new model, wrapper or correction."""
     old, new = set(_texts(before.values[name])), set(_texts(after.values[name]))
-    if old and new and before.rules and before.rules == after.rules:
-        return True
+    is_steady = old and new and name in before.rules and before.rules[name] == after.rules.get(name)
     if before.page.document is None:
-        return False
-    lost, gained = list(_traces(old - new, before, after.page)), list(_traces(new - old, after, before.page))
-    if any(not trace.other for trace in (*lost, *gained)):
+        return bool(is_steady)
+    is_redesigned = similarity(before.page.design, after.page.design) < _SAME_DESIGN
+    if is_steady and not is_redesigned:
+        return True
+    lost, gained = old - new, new - old
+    if is_redesigned:
+        # A redesign may part the pieces of a text, or put others between them.
+        lost, gained = before.page.pieces(lost), after.page.pieces(gained)
+    traces = [*_traces(lost, before, after.page), *_traces(gained, after, before.page)]
+    if any(not trace.other for trace in traces):
         return True
     # Both values are on both pages, as a neighbour's price may be. Then one must have taken the other's place.
-    has_moved = bool(lost or gained) and all(trace.other < trace.own for trace in (*lost, *gained))
-    return has_moved and similarity(before.page.design, after.page.design) >= _SAME_DESIGN
+    return bool(traces) and not is_redesigned and all(trace.other < trace.own for trace in traces)
 
 
 def _traces(values: set[str], state: State, other: PageText) -> Iterator[_Trace]:

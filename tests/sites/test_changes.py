@@ -35,3 +35,22 @@ def test_a_value_that_comes_or_goes_is_the_sites_change(before, after):
 )
 def test_a_value_that_is_only_read_differently_is_not(before, after):
     assert changed_fields(before, after) == []
+
+
+def named(html, name, rules=None):
+    page = PageText.of(Document(Page.from_html(html)))
+    return State({"name": name}, {"name": name}, {}, page, {"name": rules} if rules else {})
+
+
+@pytest.mark.parametrize("rules", [None, "t1"])
+def test_a_redesign_that_parts_a_text_does_not_change_it(rules):
+    before = named("<h1><b>Oak lamp</b> <i>with a shade</i></h1>", "Oak lamp with a shade", rules)
+    parted = '<h2 class="x">with a shade</h2><div class="y">{}</div>'
+    assert changed_fields(before, named(parted.format("Oak lamp"), "with a shade", rules)) == []
+    assert changed_fields(before, named(parted.format("Elm lamp"), "with a shade", rules)) == ["name"]
+
+
+@pytest.mark.parametrize(("rules", "fields"), [("t1", ["name"]), (None, [])])
+def test_values_that_trade_places_have_changed_only_where_a_wrapper_reads_them(rules, fields):
+    before, after = named("<b>Oak</b> <i>Elm</i>", "Oak", rules), named("<b>Elm</b> <i>Oak</i>", "Elm", rules)
+    assert changed_fields(before, after) == fields
