@@ -31,17 +31,18 @@ class ListingCheck:
             self._other_pages.setdefault(name_in(values), set()).add(steps)
 
     def is_listing(self, document: Document, result: Result, values: dict[str, object]) -> bool:
-        """Tell whether an item has no identifier, and no price but those of cards."""
+        """Tell whether an item has no identifier, and no offer but those of cards."""
         if any(values.get(name) for name in IDENTIFIERS):
             return False
-        name, price = name_in(values), self._columns.part_of(result.evidence, "price")
-        if name and isinstance(price, Evidence) and self._has_only_cards(document, name, price):
+        name, part_of = name_in(values), self._columns.part_of
+        offer = part_of(result.evidence, "price") or part_of(result.evidence, "availability")
+        if name and isinstance(offer, Evidence) and self._has_only_cards(document, name, offer):
             # A product's own price may be in a table of its variants. Cards that all have one price are no such table.
-            is_own = price.confidence >= _SURE and values.get("description") and name not in self._other_pages
+            is_own = offer.confidence >= _SURE and values.get("description") and name not in self._other_pages
             self._headings.update([] if is_own else [name])
         return name in self._headings or without_paging(document.url).steps in self._other_pages.get(name, ())
 
-    def _has_only_cards(self, document: Document, name: str, price: Evidence) -> bool:
+    def _has_only_cards(self, document: Document, name: str, offer: Evidence) -> bool:
         """A product's page may have cards too, for other sellers' offers, beside a price of its own."""
         # With no others to compare it with, a card is told by a link that is more like an item's name than the page's.
         shortest_link = 0 if name in self._other_pages else len(name)
@@ -51,20 +52,20 @@ class ListingCheck:
                 is_in_card(element) or len(_link_before(document, element, name)) > shortest_link
             )
 
-        if not is_of_card(element_at(document, price)):
+        if not is_of_card(element_at(document, offer)):
             return False
         layout = layout_of(document)
         prices = (shown for shown in shown_prices(layout) if shown.weight > PLAUSIBLE)
         return all(is_of_card(layout.element_at(shown.amount.start)) for shown in prices)
 
 
-def _link_before(document: Document, price: HtmlElement, name: str) -> str:
-    """Return the longest link to a page that stands before a price, in a small block that lacks the page's name."""
-    longest, place = "", document.nodes_in(price).start
-    for block in islice(price.iterancestors(), _CARD_DEPTH):
+def _link_before(document: Document, offer: HtmlElement, name: str) -> str:
+    """Return the longest link to a page that stands before an offer, in a small block that lacks the page's name."""
+    longest, place = "", document.nodes_in(offer).start
+    for block in islice(offer.iterancestors(), _CARD_DEPTH):
         nodes = document.nodes_in(block)
         if len(nodes) > _LARGEST_CARD or any(document.nodes[index].text == name for index in nodes):
             break
-        links = (link for link in block.iter("a") if leads_to_page(link) and document.nodes_in(link).start <= place)
+        links = (link for link in block.iter("a") if leads_to_page(link) and document.nodes_in(link).stop <= place)
         longest = max((" ".join(link.text_content().split()) for link in links), key=len, default="")
     return longest

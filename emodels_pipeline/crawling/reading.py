@@ -157,6 +157,7 @@ class ReadingQueue:
     def __init__(self, reader: SiteReader) -> None:
         self._reader = reader
         self._batches: deque[tuple[list[Fetched], Callable[[], None]]] = deque()
+        self._popped: list[Fetched] = []
         self._done = 0
 
     def __len__(self) -> int:
@@ -171,11 +172,13 @@ class ReadingQueue:
         self._batches.append((pages, self._reader.start(pages)))
 
     def pop(self) -> list[Fetched]:
-        """Return the first batch, once it is read."""
-        pages, finish = self._batches.popleft()
+        """Return the first batch, once it is read. The caller is then done with the one before it."""
+        for page in self._popped:
+            page.document.drop_derived()
+        self._popped, finish = self._batches.popleft()
         finish()
-        self._done += len(pages)
-        return pages
+        self._done += len(self._popped)
+        return self._popped
 
 
 def canonical_on_host(page: Fetched, sessions: frozenset[str] = frozenset()) -> str | None:

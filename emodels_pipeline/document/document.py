@@ -47,6 +47,10 @@ class Document:
         made: T = self._derived[make]
         return made
 
+    def drop_derived(self) -> None:
+        """What is derived points back here, so without this the tree outlives its use until a full collection."""
+        self._derived.clear()
+
     @cached_property
     def tree(self) -> HtmlElement:
         """The root of the tree that Scrapy's selectors see. It is shared, so change only a copy."""

@@ -28,6 +28,10 @@ def test_a_category_of_a_few_products_is_no_item(cards):
     assert are_items(category(*["Atlas of the northern seas"] * cards)) == [False]
 
 
+def test_a_category_that_shows_no_prices_is_no_item():
+    assert are_items(category(*["Atlas of the northern seas"] * 12).replace("$9.99", "")) == [False]
+
+
 def test_a_lists_last_page_is_known_by_its_heading():
     assert are_items(category(*["Atlas of the northern seas"] * 12), category("Rome")) == [False, False]
 

@@ -1,8 +1,9 @@
+import gc
 from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.wrappers import learn
 from tests.crawling.shop import changes, crawl, items
@@ -135,3 +136,16 @@ def test_an_empty_shell_is_named(open_shop, one_spider):
     account = crawl(shop)
     assert account.failed == 1
     assert "1 page came as an empty shell that scripts fill in. Try --render auto" in str(account)
+
+
+def test_parsed_pages_do_not_wait_for_the_garbage_collector(open_shop, one_spider):
+    shop = open_shop(400, sitemap=True)
+    page = shop.product_page
+    shop.product_page = lambda number: page(number).replace("</span></p>", "</span></p><button>Add to cart</button>")
+    gc.collect()
+    gc.disable()
+    try:
+        assert crawl(shop, page_type="product").items == 400
+        assert sum(type(each) is Document for each in gc.get_objects()) < 200
+    finally:
+        gc.enable()
