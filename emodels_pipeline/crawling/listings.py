@@ -5,14 +5,20 @@ from itertools import islice
 from lxml.html import HtmlElement
 
 from emodels_pipeline.corrections.columns import Columns
-from emodels_pipeline.crawling.rows import IDENTIFIERS, name_in
+from emodels_pipeline.crawling.rows import has_identifier, name_in
 from emodels_pipeline.document import Document, Evidence, Result
 from emodels_pipeline.extraction.page_kinds import element_at, is_in_card
 from emodels_pipeline.fields.layout import layout_of, leads_to_page
 from emodels_pipeline.fields.shown_prices import PLAUSIBLE, shown_prices
+from emodels_pipeline.models.lists.finding import find_list
+from emodels_pipeline.models.lists.shown import ShownList
+from emodels_pipeline.models.lists.weights import shipped_weights
 from emodels_pipeline.sites.urls import without_paging
 
 _SURE = 0.8
+_SURE_OF_TYPE = 0.9
+# An article may well be made of a list, so it takes more to call it one than a product with no price of its own.
+_LIKELY_LIST, _SURE_LIST = 0.5, 0.95
 _CARD_DEPTH = 4
 _LARGEST_CARD = 12
 
@@ -31,9 +37,11 @@ class ListingCheck:
             self._other_pages.setdefault(name_in(values), set()).add(steps)
 
     def is_listing(self, document: Document, result: Result, values: dict[str, object]) -> bool:
-        """Tell whether an item has no identifier, and no offer but those of cards."""
-        if any(values.get(name) for name in IDENTIFIERS):
+        """Tell whether an item has no identifier, and either a main list or no offer but those of cards."""
+        if has_identifier(values):
             return False
+        if self._has_main_list(document, result, values):
+            return True
         name, part_of = name_in(values), self._columns.part_of
         offer = part_of(result.evidence, "price") or part_of(result.evidence, "availability")
         if name and isinstance(offer, Evidence) and self._has_only_cards(document, name, offer):
@@ -41,6 +49,16 @@ class ListingCheck:
             is_own = offer.confidence >= _SURE and values.get("description") and name not in self._other_pages
             self._headings.update([] if is_own else [name])
         return name in self._headings or without_paging(document.url).steps in self._other_pages.get(name, ())
+
+    def _has_main_list(self, document: Document, result: Result, values: dict[str, object]) -> bool:
+        """The list model is asked only where the item is in doubt, since it also takes some carousels for lists."""
+        if "price" not in values:
+            return result.item.get("probability", 0) < _SURE_OF_TYPE and bool(_main_list(document, _SURE_LIST))
+        price = self._columns.part_of(result.evidence, "price")
+        if isinstance(price, Evidence) and price.confidence >= _SURE:
+            return False
+        listed = _main_list(document, _LIKELY_LIST)
+        return bool(listed) and (price is None or all(node in listed for node in _price_nodes(document)))
 
     def _has_only_cards(self, document: Document, name: str, offer: Evidence) -> bool:
         """A product's page may have cards too, for other sellers' offers, beside a price of its own."""
@@ -52,11 +70,21 @@ class ListingCheck:
                 is_in_card(element) or len(_link_before(document, element, name)) > shortest_link
             )
 
-        if not is_of_card(element_at(document, offer)):
-            return False
-        layout = layout_of(document)
-        prices = (shown for shown in shown_prices(layout) if shown.weight > PLAUSIBLE)
-        return all(is_of_card(layout.element_at(shown.amount.start)) for shown in prices)
+        is_offered_by_card = is_of_card(element_at(document, offer))
+        return is_offered_by_card and all(is_of_card(document.nodes[node].element) for node in _price_nodes(document))
+
+
+def _main_list(document: Document, least_confidence: float) -> range:
+    """Return the text nodes from the first row of the page's list to the last."""
+    listing = find_list(document, shipped_weights(), "items")
+    if not isinstance(listing, ShownList) or listing.confidence < least_confidence:
+        return range(0)
+    return range(listing.rows[0].first, listing.rows[-1].stop)
+
+
+def _price_nodes(document: Document) -> list[int]:
+    layout = layout_of(document)
+    return [layout.index_at(shown.amount.start) for shown in shown_prices(layout) if shown.weight > PLAUSIBLE]
 
 
 def _link_before(document: Document, offer: HtmlElement, name: str) -> str:

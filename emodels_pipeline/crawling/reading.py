@@ -11,7 +11,7 @@ from typing import Any
 
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.listings import ListingCheck
-from emodels_pipeline.crawling.rows import IDENTIFIERS, Rows, name_in
+from emodels_pipeline.crawling.rows import Rows, has_identifier, name_in
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Reading
@@ -126,6 +126,9 @@ class SiteReader:
         if self.extractor.page_type is None or self.rows.field:
             return reading.is_item
         values = self.rows.values(reading.result.item)
+        # The probability leans on markup and on English addresses, which a small shop may lack on every page.
+        if values.get("price") and has_identifier(values):
+            return True
         if not reading.is_item:
             self._listings.note_other_page(document.url, values)
         return reading.is_item and not self._listings.is_listing(document, reading.result, values)
@@ -136,12 +139,10 @@ class SiteReader:
         self._columns |= dict.fromkeys(values)
         content = fingerprint(_comparable(values.get(name)) for name in self._columns)
         name = name_in(values) or content.rstrip(b"\0")
-        is_identified = any(values.get(name) for name in IDENTIFIERS)
-        identity = self.rows.own_key(page.line["item"]) or (
-            content.rstrip(b"\0") if is_identified else page.visit.digest
-        )
-        url = page.visit.final_url
-        return Sighting(page.visit.url, url, canonical, hash(name), content, hash((address_of(url).origin, identity)))
+        url, is_identified = page.visit.final_url, has_identifier(values)
+        key = self.rows.own_key(page.line["item"])
+        identity = address_of(url).origin, key or (content.rstrip(b"\0") if is_identified else page.visit.digest)
+        return Sighting(page.visit.url, url, canonical, hash(name), content, hash(identity), is_identified or bool(key))
 
     def save_wrappers(self) -> list[Path]:
         return self.run.save_wrappers() if self.run.can_save else []

@@ -18,7 +18,7 @@ from emodels_pipeline.store.visit import result_of
 
 # These say how the item was reached or read, and not what it is.
 _ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs"))
-IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
+_IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
 _NAMES = ("name", "title", "headline")
 # A card may cut a long name short.
 _COMPARED_NAME = 20
@@ -26,6 +26,10 @@ _COMPARED_NAME = 20
 
 def name_in(values: dict[str, Any]) -> str | None:
     return next((str(values[field]) for field in _NAMES if values.get(field)), None)
+
+
+def has_identifier(values: dict[str, Any]) -> bool:
+    return any(values.get(field) for field in _IDENTIFIERS)
 
 
 def same_state(first: dict[str, Any], second: dict[str, Any]) -> bool:

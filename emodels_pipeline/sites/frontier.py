@@ -111,7 +111,7 @@ class Frontier:
     def report_item(self, lead: Lead, item: Item, is_new: bool) -> None:
         self._land(lead)
         lead.item = item
-        if is_new:
+        if is_new and not item.echoes(lead.parent.item if lead.parent else None):
             self._found += 1
             lead.kind.gives_items = True
             lead.kind.template.wins += 1

@@ -23,6 +23,7 @@ class Sighting(NamedTuple):
     name: int
     content: bytes
     identity: int
+    has_identifier: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -31,6 +32,11 @@ class Item:
 
     sightings: tuple[Sighting, ...]
     is_listed: bool = False
+
+    def echoes(self, other: "Item | None") -> bool:
+        """Tell whether nothing but its URL says that it is not the other, as with the facets of a misread list."""
+        first = self.sightings[0]
+        return other is not None and not first.has_identifier and first.name == other.sightings[0].name
 
 
 class ItemIndex:

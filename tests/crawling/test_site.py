@@ -130,6 +130,20 @@ def test_a_page_type_gives_no_row_for_a_list_that_looks_like_a_product(open_shop
     assert Path("mugs.csv").read_text().startswith("url,name,price,")
 
 
+def test_the_facets_of_a_list_that_is_misread_as_an_item_are_starved(open_shop, one_spider):
+    shop = open_shop()
+
+    def misread(request):
+        facets = "".join(f'<a href="{request.target}-{letter}">Facet</a>' for letter in "abc")
+        return shop.product_page(0).replace("</body>", f"{facets}</body>").replace("Amber No. 0", "Mugs")
+
+    shop.routes["*"] = lambda request: misread(request) if request.path.startswith("/about") else shop.page(request)
+    account = crawl(shop)
+    assert account.complete
+    assert len(shop.paths("/about")) <= 10
+    assert all_products(shop).items() <= items().items()
+
+
 def test_an_empty_shell_is_named(open_shop, one_spider):
     shop = open_shop()
     shop.routes["/"] = '<div id="root"></div><script src="/app.js"></script>'
