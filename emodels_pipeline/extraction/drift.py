@@ -70,11 +70,11 @@ class _Streak:
     def longest_recovered(self) -> int:
         return self.longest.length if self.longest else 0
 
-    def cause_of_repair(self) -> "_Streak | None":
-        """Return the streak for which a wrapper was replaced. A broken rule may yet be right on the last page."""
-        if self.length >= FEWEST_PAGES:
+    def breakage(self, repaired: bool) -> "_Streak | None":
+        """Return the streak that shows drift. After a repair less will do, even one that a lucky page has ended."""
+        if self.is_unusual or (repaired and self.length >= FEWEST_PAGES):
             return self
-        return self.longest if self.longest_recovered >= TEACHING_PAGES else None
+        return self.longest if repaired and self.longest_recovered >= TEACHING_PAGES else None
 
     @property
     def is_unusual(self) -> bool:
@@ -104,11 +104,7 @@ class DriftMonitor:
         found = []
         for (site, wrapper), streaks in self._streaks.items():
             repaired = any(template.succeeds(wrapper) for template in templates.get(site, ()))
-            broken = {
-                name: fault
-                for name, streak in streaks.items()
-                if (fault := streak if streak.is_unusual else streak.cause_of_repair() if repaired else None)
-            }
+            broken = {name: fault for name, streak in streaks.items() if (fault := streak.breakage(repaired))}
             if broken:
                 urls = max(broken.values(), key=lambda streak: streak.length).urls
                 found.append(Drift(site, wrapper, tuple(broken), _explain(broken), tuple(urls), repaired))

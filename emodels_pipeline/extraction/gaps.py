@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.extraction.baselines import Anomaly
-from emodels_pipeline.extraction.page_state import MARGIN, PageState, agree
+from emodels_pipeline.extraction.page_state import PageState, agree
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.wrappers.contract import spread
 
@@ -43,7 +43,7 @@ def _is_credible(page: PageState, name: str, is_seldom_absent: bool, pages: Sequ
     """Where a field is truly absent, the model is apt to offer a caption or a menu, which the other pages show too."""
     if page.prediction is None or not (value := page.prediction.item.get(name)):
         return False
-    if not (is_seldom_absent or page.is_contested(name, page.prediction, MARGIN)):
+    if not (is_seldom_absent or page.is_contested(name, page.prediction)):
         return False
     differing = [other for other in pages if other.item[name] and not agree(other.item[name], value)]
     compared = spread(differing, _COMPARED_PAGES)

@@ -95,11 +95,13 @@ class PageState:
     def design(self) -> Design:
         return design_of(self.document)
 
-    def is_contested(self, name: str, prediction: Result, margin: float) -> bool:
-        """Tell whether the model is sure, within a margin, of another value than the wrapper's."""
+    def is_contested(self, name: str, prediction: Result) -> bool:
+        """Tell whether the model is sure, or nearly, of another value than the wrapper's."""
         assert self.template, "only a wrapper's value can be contested"
-        is_sure = confidence_of(prediction, name) >= self.template.baselines[name].sure - margin
-        value = prediction.item.get(name)
+        return self._is_read_otherwise(name, prediction, self.template.baselines[name].sure - MARGIN)
+
+    def _is_read_otherwise(self, name: str, prediction: Result, least_confidence: float) -> bool:
+        value, is_sure = prediction.item.get(name), confidence_of(prediction, name) >= least_confidence
         return bool(value) and is_sure and not agree(value, self.readings[name].value)
 
     def amend(self, name: str, value: Value, proof: Proof) -> None:
@@ -135,11 +137,10 @@ class PageState:
         if anomaly.is_grave or self._yields:
             return not agree(prediction.item.get(name), self.readings[name].value)
         if anomaly is not Anomaly.CONTESTED or name in self._recalled:
-            return self.is_contested(name, prediction, MARGIN)
+            return self.is_contested(name, prediction)
         # With nothing else against the wrapper, a model that is only as sure as when it taught may just waver.
         assert self.template
-        baseline = self.template.baselines[name]
-        return self.is_contested(name, prediction, baseline.sure - baseline.surer)
+        return self._is_read_otherwise(name, prediction, self.template.baselines[name].surer)
 
     def result(self, thresholds: Mapping[str, float], nulls: Mapping[str, Value]) -> Result:
         """Return the wrapper's result with the model's corrections, or the model's where no wrapper fits."""

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from emodels_pipeline.extraction.baselines import Anomaly
 from emodels_pipeline.extraction.model_readers import ModelReader
-from emodels_pipeline.extraction.page_state import MARGIN, PageState, contest
+from emodels_pipeline.extraction.page_state import PageState, contest
 from emodels_pipeline.extraction.recovery import recoveries
 from emodels_pipeline.extraction.template import Template
 
@@ -36,5 +36,5 @@ def spot_check(model: ModelReader, pages: Sequence[PageState]) -> None:
     (prediction,) = model.ask([page.document])
     known = recoveries(page.template, model)
     for name in page.readings:
-        if page.is_contested(name, prediction, MARGIN) or (name in known and known[name].disputes(page)):
+        if page.is_contested(name, prediction) or (name in known and known[name].disputes(page)):
             contest(name, [other for other in pages if other.template is page.template])
