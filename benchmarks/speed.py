@@ -4,6 +4,7 @@ The parts are `qa`, `article`, `fields` and `train`. `qa` uses the `articles` mo
 trains one. `fields` and `train` compare with the `emodels` command of an installed 0.1.0, named by `$EMODELS_RELEASE`.
 """
 
+import compileall
 import os
 import random
 import sys
@@ -15,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks.harness import corpus_path, corpus_rows, is_test_site, measure, print_table
+from benchmarks.harness import ROOT, corpus_path, corpus_rows, is_test_site, measure, print_table
 from benchmarks.trials import Rows, Trial, documents
 from emodels_pipeline.models.hub import load_transformer
 
@@ -89,6 +90,8 @@ def _extract(program: Sequence[str], *options: str) -> Callable[[Path], Sequence
 
 
 def article() -> None:
+    # pip has compiled the peer's modules, but not those of an editable install.
+    compileall.compile_dir(ROOT / "emodels_pipeline", quiet=1)
     table = []
     for corpus, rows in (("articles", _test_rows()[:150]), ("news", corpus_rows("news"))):
         ours = _cold_and_each(_extract(_OURS, "--page-type", "article"), rows)
