@@ -58,7 +58,7 @@ class ListingCheck:
         if isinstance(price, Evidence) and price.confidence >= _SURE:
             return False
         listed = _main_list(document, _LIKELY_LIST)
-        return bool(listed) and (price is None or all(node in listed for node in _price_nodes(document)))
+        return bool(listed) and all(node in listed for node in _price_nodes(document))
 
     def _has_only_cards(self, document: Document, name: str, offer: Evidence) -> bool:
         """A product's page may have cards too, for other sellers' offers, beside a price of its own."""

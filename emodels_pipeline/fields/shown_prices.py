@@ -93,8 +93,9 @@ def shown_prices(layout: Layout) -> list[ShownPrice]:
     judged = (judged_price(layout, amount) for amount in money.amounts(layout.document) if amount.value > 0)
     prices = [_placed(layout, price) for price in islice(filter(None, judged), _MOST_AMOUNTS)]
     prices = [_among(layout, price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
-    # Of two prices that look alike, the one that the reader meets first is the item's.
-    if first := next((price for price in prices if price.weight > PLAUSIBLE), None):
+    # Of two prices that look alike, the one that the reader meets first, starting at the title, is the item's.
+    plausible = (price for price in prices if price.weight > PLAUSIBLE)
+    if first := min(plausible, key=lambda price: price.amount.start < layout.centre, default=None):
         first.cues["first"] = 1
     return prices
 

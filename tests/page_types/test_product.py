@@ -217,3 +217,8 @@ def test_the_description_is_the_running_text_under_its_heading(other):
 def test_a_block_of_links_is_no_description():
     links = '<a href="/more">Another of our many shops</a> ' * 9
     assert "description" not in product(f'<p>$24.90</p><div class="desc">{links}</div>')
+
+
+def test_of_two_prices_alike_the_one_after_the_title_is_the_items():
+    prices = '<p class="price">$26.50</p><h1>Desk lamp</h1><p>A</p><p>B</p><p class="price">$24.90</p>'
+    assert read(prices, "product").item["offers"][0]["price"] == "24.90"
