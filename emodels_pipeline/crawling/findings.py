@@ -17,6 +17,7 @@ class Findings:
 
     The pages in `gone` no longer exist. Those in `held` still show an item that could not be read, and those in `blank`
     no longer show theirs. The items in `belated` are new only because the way to them could not be read before.
+    The pages in `unrecognised` show no item, though others of their kind of URL do.
     `doubts` are the reasons, other than failures, why an item that was not found may still be on the site.
     """
 
@@ -34,6 +35,7 @@ class Findings:
     held: set[str] = field(default_factory=set)
     blank: set[str] = field(default_factory=set)
     belated: set[str] = field(default_factory=set)
+    unrecognised: list[str] = field(default_factory=list)
     doubts: dict[str, None] = field(default_factory=dict)
     has_lost_sitemap: bool = False
     has_harmful_failure: bool = False
@@ -46,7 +48,9 @@ class Findings:
     def account(self) -> dict[str, Any]:
         """Return its part of an `Extraction`."""
         failed = self.failures.total()
+        example = min(self.unrecognised, default="")
         warnings = {
+            f"showed no item, though others at such URLs do. One is {example}": len(self.unrecognised),
             "on the list showed no item": self.itemless,
             "still showed an item that could not be read, which stays as it was": len(self.held),
             "came as an empty shell that scripts fill in. Try --render auto": self.shells,

@@ -17,6 +17,7 @@ from emodels_pipeline.crawling.visits import SAYS_GONE, Order, Visitor
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sites.frontier import Frontier
 from emodels_pipeline.sites.identity import ItemIndex
+from emodels_pipeline.sites.kinds import Lead
 from emodels_pipeline.sites.scope import Scope
 from emodels_pipeline.sites.urls import without_paging
 from emodels_pipeline.sources.rendering import is_empty_shell
@@ -48,6 +49,7 @@ class SiteCrawl:
         self._useful = store.useful_urls()
         self._items = ItemIndex()
         self._rows = DistinctRows()
+        self._blanks: list[Lead] = []
         self._found = self._failures_in_a_row = 0
         self.visitor = Visitor(target, fetcher, store, last.trust if last else {})
         self._frontier = Frontier(self._items, self._useful)
@@ -66,6 +68,9 @@ class SiteCrawl:
             self._course = Course(self._frontier, items)
             yield from self._rounds()
         self.findings.starved = sum(1 for _ in self._frontier.waiting())
+        self.findings.unrecognised = [
+            lead.url for lead in self._blanks if lead.kind.gives_items and not lead.is_fruitful
+        ]
         self._store.set_item_urls(self._item_urls(), Generation.NEW)
 
     def save_pages(self, kept: set[str]) -> None:
@@ -154,6 +159,8 @@ class SiteCrawl:
             self.findings.held.add(url)
         elif blank is Blank.EMPTIED:
             self.findings.blank.add(url)
+        elif not self._target.urls and self._reader.patterns.wants_item(page.visit.final_url):
+            self._blanks.append(self._frontier[url])
         self.findings.itemless += bool(self._target.urls) and blank in (Blank.ORDINARY, Blank.EMPTIED)
         self.findings.shells += self._target.render == "never" and is_empty_shell(page.document)
         return blank not in (Blank.GONE, Blank.REFUSED)

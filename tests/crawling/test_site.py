@@ -144,6 +144,16 @@ def test_the_facets_of_a_list_that_is_misread_as_an_item_are_starved(open_shop, 
     assert all_products(shop).items() <= items().items()
 
 
+def test_a_page_that_shows_no_item_among_those_that_do_is_named(open_shop, one_spider):
+    shop = open_shop()
+    assert crawl(shop, exclude="item-7").warnings == []
+    shop.routes["/product/item-7"] = shop._frame("Amber No. 7", "<p>Ask us about this one.</p>")
+    assert crawl(shop).warnings == [
+        f"1 page showed no item, though others at such URLs do. One is {shop.product_url(7)}"
+    ]
+    assert crawl(shop, include=r"item-1\d").warnings == []
+
+
 def test_an_empty_shell_is_named(open_shop, one_spider):
     shop = open_shop()
     shop.routes["/"] = '<div id="root"></div><script src="/app.js"></script>'
