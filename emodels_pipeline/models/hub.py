@@ -69,6 +69,9 @@ def load_transformer(name: str, auto_class: str) -> tuple[Any, Any]:
     # Loaded without its code, such a model may pass for a standard one, and give nonsense.
     if "auto_map" in json.loads(model_file(name, "config.json").read_bytes()):
         raise EmodelsError(f"The model {name!r} comes with code of its own, which is never run here. Choose another.")
+    # The cache may have only the files that token vectors need. Without these, the tokenizer's kind would be guessed.
+    for filename in ("tokenizer_config.json", "special_tokens_map.json"):
+        optional_settings(name, filename)
     source, revision = _address(name)
 
     def load(offline: bool) -> tuple[Any, Any]:

@@ -50,6 +50,25 @@ def test_a_name_with_its_revision_outlasts_an_update(tmp_path, monkeypatch):
     assert with_revision(str(TINY)) == str(TINY)
 
 
+def test_a_model_that_is_cached_in_part_gets_its_tokenizers_settings(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    change(encoder / "tokenizer_config.json", model_max_length=77)
+    # This also imports transformers, which must not pick up the stand-in below.
+    assert load_transformer("encoder", "AutoModel")[0].model_max_length == 77
+    cached = tmp_path / "models--acme--encoder"
+    snapshot = shutil.copytree(encoder, cached / "snapshots" / ("a" * 40), ignore=lambda *_: ["tokenizer_config.json"])
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("a" * 40)
+
+    def download(repository, filename, revision, local_files_only):
+        path = (snapshot if local_files_only else encoder) / filename
+        path.stat()
+        return path if local_files_only else shutil.copy(path, snapshot)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert load_transformer("acme/encoder", "AutoModel")[0].model_max_length == 77
+
+
 @pytest.mark.parametrize(
     ("settings", "pool"),
     [
