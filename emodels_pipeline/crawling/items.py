@@ -110,28 +110,29 @@ class TableUpdate:
         self._count(item.item)
         self.by_wrapper += visit.is_by_wrapper
         if is_new_state and self._findings:
-            self._report(previous, item, self._state(item, page), self._findings)
+            self._report(previous, item, page, self._findings)
 
     def _count(self, item: dict[str, Any]) -> None:
         self.items += 1
         for name, value in self._rows.values(item).items():
             self._filled[name] += value not in (None, "", [])
 
-    def _report(self, previous: StoredItem | None, item: StoredItem, state: State, findings: Findings) -> None:
+    def _report(self, previous: StoredItem | None, item: StoredItem, page: PageText, findings: Findings) -> None:
         if previous is None:
             is_news = self._is_comparable and item.visit not in findings.belated
-            if is_news and not self._was_overlooked(item, state):
+            if is_news and not self._was_overlooked(item, page):
                 self._table.report(item.url, "added")
         elif previous.digest != item.digest:
             before = self._state(previous, self._stored_page(previous.visit, previous.digest))
-            if fields := changed_fields(before, state):
-                values = {name: (before.values[name], state.values[name]) for name in fields}
+            after = self._state(item, page)
+            if fields := changed_fields(before, after):
+                values = {name: (before.values[name], after.values[name]) for name in fields}
                 self._table.report(item.url, "changed", values)
 
-    def _was_overlooked(self, item: StoredItem, state: State) -> bool:
+    def _was_overlooked(self, item: StoredItem, page: PageText) -> bool:
         """Tell whether a new item stood on its page the last time too."""
         old = self._stored_page(item.visit, "")
-        return old.document is not None and self._shows(old, item, state)
+        return old.document is not None and self._shows(old, item, self._state(item, page))
 
     def _is_still_shown(self, item: StoredItem, visit: Visit) -> bool:
         state = self._state(item, self._stored_page(item.visit, item.digest))

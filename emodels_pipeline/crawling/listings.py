@@ -40,9 +40,9 @@ class ListingCheck:
         """Tell whether an item has no identifier, and either a main list or no offer but those of cards."""
         if has_identifier(values):
             return False
-        if self._has_main_list(document, result, values):
-            return True
         name, part_of = name_in(values), self._columns.part_of
+        if name in self._headings or self._has_main_list(document, result, values):
+            return True
         offer = part_of(result.evidence, "price") or part_of(result.evidence, "availability")
         if name and isinstance(offer, Evidence) and self._has_only_cards(document, name, offer):
             # A product's own price may be in a table of its variants. Cards that all have one price are no such table.

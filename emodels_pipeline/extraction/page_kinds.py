@@ -59,7 +59,8 @@ def are_an_item(elements: Mapping[str, HtmlElement | None], field_count: int) ->
 
 def is_in_card(element: HtmlElement) -> bool:
     """Tell whether a figure is that of one linked block among several."""
-    return not are_an_item({"": element}, 1)
+    card = _card_around(element)
+    return card is not None and card.has_figures
 
 
 def element_at(document: Document, proof: Proof) -> HtmlElement | None:

@@ -66,7 +66,7 @@ def description(layout: Layout) -> Mapping[str, Mention | None]:
     stated = described_in_markup(layout, layout.subject(PRODUCT))
     named = (element for element in layout.named(_DESCRIPTION_HINT) if element not in layout.aside)
     block = max([*islice(named, _MOST_BLOCKS), *headed], key=worth, default=None)
-    if block is not None and (worth(block).is_confirmed or (worth(block).weight and not stated)):
+    if block is not None and ((best := worth(block)).is_confirmed or (best.weight and not stated)):
         return described(layout, block)
     paragraphs = (element for element in layout.document.tree.iter("p") if layout.is_main(element))
     block = None if stated else max(islice(paragraphs, _MOST_BLOCKS), key=worth, default=None)
