@@ -11,7 +11,7 @@ from emodels_pipeline.store.records import digest_of
 @dg.asset(partitions_def=CORRECTIONS, kinds={"json", "parquet"})
 def corrections(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     """Values that people set or accepted. One row is the record of a page that they looked at."""
-    from emodels_pipeline.corrections.records import store_records
+    from emodels_pipeline.extraction.corrections.records import store_records
 
     logs = {log.source: log for log in all_logs()}
     if (found := logs.get(context.partition_key)) is None:

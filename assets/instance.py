@@ -12,8 +12,8 @@ import dagster as dg
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS, JOB_PARTITIONS
 from emodels_pipeline.atomic import clear_scratch_below, write_text
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.crawling.monitoring.health import KILLED, Subject, is_dead, note_start, process_tag
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.monitoring.health import KILLED, Subject, is_dead, note_start, process_tag
 from emodels_pipeline.store.locks import write_lock
 
 PROCESS_TAG = "emodels/process"

@@ -13,8 +13,8 @@ from emodels_pipeline.assets.instance import PARTITION_TAG, failure_of, run_name
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import AlertSettings
-from emodels_pipeline.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
-from emodels_pipeline.monitoring.health import Health, Problem, Severity, Subject, health_folder, subjects
+from emodels_pipeline.crawling.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
+from emodels_pipeline.crawling.monitoring.health import Health, Problem, Severity, Subject, health_folder, subjects
 from emodels_pipeline.store.extracted import extractions
 from emodels_pipeline.store.locks import write_lock
 
@@ -48,7 +48,7 @@ def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
 
 def send_alerts(alerts: AlertSettings) -> None:
     if alerts.webhook and waiting_alerts():
-        from emodels_pipeline.monitoring.webhook import deliver
+        from emodels_pipeline.crawling.monitoring.webhook import deliver
 
         deliver(alerts.webhook)
 

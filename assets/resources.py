@@ -11,8 +11,8 @@ from pydantic import PrivateAttr
 from emodels_pipeline.assets.instance import claim_run, subject_of
 from emodels_pipeline.assets.links import Links
 from emodels_pipeline.config.settings import Settings, load_settings
+from emodels_pipeline.crawling.monitoring.health import Subject
 from emodels_pipeline.models.tracking import Tracker, tracker
-from emodels_pipeline.monitoring.health import Subject
 from emodels_pipeline.spiders.demo.project import demo_folder, running_demo
 
 

@@ -13,8 +13,8 @@ from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.settings import SETTINGS_FILE, Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.records import digest_of
 

@@ -14,9 +14,9 @@ from emodels_pipeline.assets.partitions import CORRECTIONS, DATASETS, SOURCES, T
 from emodels_pipeline.assets.requests import busy_partitions, request, split_answers
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.training import champion, describe_champion
+from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import has_server
-from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs

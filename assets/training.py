@@ -103,7 +103,7 @@ def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -
 @dg.asset(deps=[model], partitions_def=DATASETS, kinds={"mlflow"}, op_tags=_ON_TRAINING_QUEUE)
 def evaluation_report(context: dg.AssetExecutionContext, mlflow: MLflow) -> dg.MaterializeResult:
     """One HTML page: a model's scores on the test sites, its worst mistakes, and how it compares with the champion."""
-    from emodels_pipeline.evaluation.promotion import assess
+    from emodels_pipeline.models.evaluation.promotion import assess
 
     trained = registry.model_version(context.partition_key, int(upstream_version(context, "model")))
     with mlflow.connect() as tracker:
@@ -140,7 +140,7 @@ def champion(context: dg.AssetExecutionContext, config: Choice, mlflow: MLflow) 
 
 def _settle(challenger: ModelVersion, tracker: Tracker) -> str:
     """Act on the challenger's verdict, and return the sentence that explains the champion."""
-    from emodels_pipeline.evaluation.promotion import settle
+    from emodels_pipeline.models.evaluation.promotion import settle
 
     settle(challenger, tracker)
     assessment, in_use = challenger.assessment(), registry.champion(challenger.dataset).version

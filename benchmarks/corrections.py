@@ -21,11 +21,11 @@ from typing import Any
 
 from benchmarks.harness import SHARED, VERTICALS, corpus_rows, emodels, measure, print_table
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.corrections.correctable import Edit
-from emodels_pipeline.corrections.queue import queue
 from emodels_pipeline.crawling.corrections import TargetItems
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.extraction.corrections.correctable import Edit
+from emodels_pipeline.extraction.corrections.queue import queue
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.wrappers import learn
 from tests.mockserver import MockServer
@@ -36,7 +36,7 @@ ORDERS = ("the head of the queue", "picked at random")
 
 # The command's last step records the lineage, when the table has been written and the changes printed.
 WITHOUT_LINEAGE = """
-from emodels_pipeline.cli import main
+from emodels_pipeline.apps.cli import main
 from emodels_pipeline.operations import corrections
 
 corrections.record_lineage = lambda *arguments: None

@@ -15,7 +15,7 @@ from benchmarks.harness import ROOT, corpus_path, is_test_site
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.page_types.probability import WEIGHTS_FILE, signals
+from emodels_pipeline.models.page_types.probability import WEIGHTS_FILE, signals
 
 FITTED = ("article", "product")
 
@@ -56,7 +56,7 @@ def main() -> None:
             for name in FITTED:
                 examples[name].append(signals(layout_of(document), name))
     weights = {name: fit(examples[name], [kind == name for kind in types]) for name in FITTED}
-    write_text(ROOT / "emodels_pipeline/page_types" / WEIGHTS_FILE, json.dumps(weights, indent=2) + "\n")
+    write_text(ROOT / "emodels_pipeline/models/page_types" / WEIGHTS_FILE, json.dumps(weights, indent=2) + "\n")
 
 
 if __name__ == "__main__":

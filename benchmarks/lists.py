@@ -20,7 +20,7 @@ from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.weights import Weights
-from emodels_pipeline.page_types import PAGE_TYPES
+from emodels_pipeline.models.page_types import PAGE_TYPES
 
 _FOLDS = 5
 # Each corpus, the page type that reads it or None for --records, and the figures that have a target.

@@ -20,9 +20,9 @@ from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.models.main_text.features import Features, Lines, as_matrix
 from emodels_pipeline.models.main_text.model import MainTextModel, chances
 from emodels_pipeline.models.main_text.outline import Numbers, Outline
+from emodels_pipeline.models.page_types.body import main_text
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import pretrained_folder
-from emodels_pipeline.page_types.body import main_text
 
 Row = dict[str, Any]
 

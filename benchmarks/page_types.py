@@ -28,8 +28,8 @@ from benchmarks.products import CONFIDENCE_HEADER, confidence_row
 from emodels_pipeline import Extractor
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.page_types import PAGE_TYPES
-from emodels_pipeline.page_types.probability import probability
+from emodels_pipeline.models.page_types import PAGE_TYPES
+from emodels_pipeline.models.page_types.probability import probability
 
 Row = dict[str, Any]
 

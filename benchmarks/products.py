@@ -27,8 +27,8 @@ from emodels_pipeline.document import Document, LabelledPage, Page, Result
 from emodels_pipeline.fields.gtin import code_type
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.models.training import train_model
-from emodels_pipeline.page_types import PAGE_TYPES
 
 Row = dict[str, Any]
 _FIELDS = "name,price:price,sku,ean:gtin,old_price:price"

@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.harness import SHARED, corpus_rows, print_table
 from benchmarks.topic_site import BreadthFirstSpider, Site
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.fetch import TOPIC_ENCODER
 from emodels_pipeline.spiders.topic import TopicSpider
 from emodels_pipeline.terminal import say

@@ -1,4 +1,4 @@
-from emodels_pipeline.cli import main
+from emodels_pipeline.apps.cli import main
 
 if __name__ == "__main__":
     main()

@@ -15,10 +15,10 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.httpobj import urlparse_cached
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
-from emodels_pipeline.sites.pace import Pace
 from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST
 from emodels_pipeline.sources.messages import MAX_REDIRECTS
 from emodels_pipeline.sources.retry import retry_after, retry_delay
+from emodels_pipeline.spiders.pace import Pace
 
 # RFC 9309 lets a crawler stop reading here.
 _ROBOTS_BYTES = 500 * 2**10

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import typer
 from typer.testing import CliRunner
 
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.autoextract.__main__ import command as client_command
-from emodels_pipeline.cli import build_app
 from tests.package import ROOT
 
 DOCS = ROOT / "docs"

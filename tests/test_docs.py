@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from emodels_pipeline.apps.server.limits import Limits
 from emodels_pipeline.config.settings import SETTINGS_FILE, load_settings
 from emodels_pipeline.document.attributes import MAX_ATTRIBUTES
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
@@ -21,7 +22,6 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES, MIN_PAGES
-from emodels_pipeline.server.limits import Limits
 from emodels_pipeline.sources import fetch, http_client, lines
 from emodels_pipeline.topics.text import MAX_TEXT_LENGTH
 from emodels_pipeline.wrappers.learning import MAX_PAGES
@@ -44,7 +44,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # One process for all the commands, and a ranker with no reader, keep it quick.
 FOLLOW_TUTORIAL = """
 import json, os, pathlib, sys
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 
 for program, *words in json.loads(sys.argv[1]):
     if program == "cd":

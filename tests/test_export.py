@@ -23,7 +23,7 @@ import json, sys
 missing, commands = json.loads(sys.argv[1])
 sys.modules.update(dict.fromkeys(missing))
 import emodels_pipeline.scrapyutils
-from emodels_pipeline.cli import main
+from emodels_pipeline.apps.cli import main
 
 for sys.argv[1:] in commands:
     try:

@@ -61,7 +61,7 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path, project):
     heavy = names_of(name for package in FULL_INSTALL_ONLY for name in providers[package] if project == "skinny")
     assert names_of(required) == names_of(PROJECT["dependencies"]) - heavy
     assert names == package_files().keys()
-    assert "emodels = emodels_pipeline.cli:main" in scripts
+    assert "emodels = emodels_pipeline.apps.cli:main" in scripts
     assert {name.removeprefix("emodels_pipeline/") for name in names} >= {
         *("assets/definitions.py", "assets/dagster.yaml", "evaluation/templates/report.html"),
         *(f"models/pretrained/{model}/trees.json.gz" for model in ("fields", "article", "job")),

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from emodels_pipeline.crawling.links import page_links
 from emodels_pipeline.crawling.reading import Fetched, SiteReader
+from emodels_pipeline.crawling.urls import address_of
 from emodels_pipeline.crawling.visits import Visitor
-from emodels_pipeline.sites.links import page_links
-from emodels_pipeline.sites.urls import address_of
 from emodels_pipeline.sources.rendering import is_empty_shell, url_template
 
 

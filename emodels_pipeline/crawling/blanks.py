@@ -3,10 +3,10 @@
 import json
 from enum import Enum, auto
 
+from emodels_pipeline.crawling.changes import PageText, State, is_shown
+from emodels_pipeline.crawling.notices import Notice, notice_of
 from emodels_pipeline.crawling.reading import Fetched, SiteReader
 from emodels_pipeline.document import Document
-from emodels_pipeline.sites.changes import PageText, State, is_shown
-from emodels_pipeline.sites.notices import Notice, notice_of
 from emodels_pipeline.store.target_pages import PageStore
 
 

@@ -10,17 +10,17 @@ from typing import Any
 
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.corrections.correctable import Correctable, Labels, OpenPage
-from emodels_pipeline.corrections.files import FileEdits, read_edits
-from emodels_pipeline.corrections.items import Item, PageItems, Row
-from emodels_pipeline.corrections.overlay import Overlay
-from emodels_pipeline.corrections.overrides import with_overrides
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.targets import revise_items
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
+from emodels_pipeline.extraction.corrections.files import FileEdits, read_edits
+from emodels_pipeline.extraction.corrections.items import Item, PageItems, Row
+from emodels_pipeline.extraction.corrections.overlay import Overlay
+from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Entry, Log
 from emodels_pipeline.store.extracted import StoredItem, current_items, item_history, reading_folders

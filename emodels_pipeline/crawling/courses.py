@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from emodels_pipeline.crawling.findings import Findings
+from emodels_pipeline.crawling.frontier import Frontier
+from emodels_pipeline.crawling.kinds import Lead
+from emodels_pipeline.crawling.links import declared_next, page_links
 from emodels_pipeline.crawling.reading import Fetched
+from emodels_pipeline.crawling.scope import Patterns, Scope
 from emodels_pipeline.crawling.sitemaps import Sitemaps
+from emodels_pipeline.crawling.urls import address_of, clean_url, on_host, shape_of
 from emodels_pipeline.crawling.visits import Visitor
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models.lists.model import next_page
-from emodels_pipeline.sites.frontier import Frontier
-from emodels_pipeline.sites.kinds import Lead
-from emodels_pipeline.sites.links import declared_next, page_links
-from emodels_pipeline.sites.scope import Patterns, Scope
-from emodels_pipeline.sites.urls import address_of, clean_url, on_host, shape_of
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.inputs import read_urls
 from emodels_pipeline.store.target_pages import PageStore

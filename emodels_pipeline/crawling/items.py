@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from emodels_pipeline.corrections.overlay import Overlay
+from emodels_pipeline.crawling.changes import PageText, State, changed_fields, is_shown
 from emodels_pipeline.crawling.findings import Findings
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.rows import DistinctRows, Row, name_in, same_state
 from emodels_pipeline.document import Document
-from emodels_pipeline.sites.changes import PageText, State, changed_fields, is_shown
+from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.item_table import ItemTable

@@ -4,16 +4,16 @@ from itertools import islice
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.corrections.columns import Columns
 from emodels_pipeline.crawling.rows import has_identifier, name_in
+from emodels_pipeline.crawling.urls import without_paging
 from emodels_pipeline.document import Document, Evidence, Result
+from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.page_kinds import element_at, is_in_card
 from emodels_pipeline.fields.layout import layout_of, leads_to_page
 from emodels_pipeline.fields.shown_prices import PLAUSIBLE, shown_prices
 from emodels_pipeline.models.lists.finding import find_list
 from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.weights import shipped_weights
-from emodels_pipeline.sites.urls import without_paging
 
 _SURE = 0.8
 _SURE_OF_TYPE = 0.9

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.identity import Sighting, fingerprint
+from emodels_pipeline.crawling.links import canonical_link
 from emodels_pipeline.crawling.listings import ListingCheck
 from emodels_pipeline.crawling.rows import Rows, has_identifier, name_in
+from emodels_pipeline.crawling.scope import Patterns
+from emodels_pipeline.crawling.urls import address_of, on_host
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Reading
 from emodels_pipeline.extraction.grouping import GROUP_BYTES
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.models import registry
-from emodels_pipeline.sites.identity import Sighting, fingerprint
-from emodels_pipeline.sites.links import canonical_link
-from emodels_pipeline.sites.scope import Patterns
-from emodels_pipeline.sites.urls import address_of, on_host
 from emodels_pipeline.store.visit import Visit
 
 BATCH_PAGES = 64

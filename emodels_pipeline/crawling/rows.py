@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.corrections.columns import Columns
+from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.extraction import Extractor, write_results
+from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.writers import is_table
-from emodels_pipeline.sites.urls import clean_url
 from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.visit import result_of

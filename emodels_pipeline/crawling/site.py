@@ -10,16 +10,16 @@ from emodels_pipeline.crawling.auto_render import rendered_where_better
 from emodels_pipeline.crawling.blanks import Blank, explain_blank
 from emodels_pipeline.crawling.courses import Course, Walk, watched_urls
 from emodels_pipeline.crawling.findings import Findings
+from emodels_pipeline.crawling.frontier import Frontier
+from emodels_pipeline.crawling.identity import ItemIndex
+from emodels_pipeline.crawling.kinds import Lead
 from emodels_pipeline.crawling.reading import BATCH_PAGES, Fetched, ReadingQueue, SiteReader, batches, canonical_on_host
 from emodels_pipeline.crawling.rows import DistinctRows, same_state
+from emodels_pipeline.crawling.scope import Scope
 from emodels_pipeline.crawling.sitemaps import Sitemaps
+from emodels_pipeline.crawling.urls import without_paging
 from emodels_pipeline.crawling.visits import SAYS_GONE, Order, Visitor
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.sites.frontier import Frontier
-from emodels_pipeline.sites.identity import ItemIndex
-from emodels_pipeline.sites.kinds import Lead
-from emodels_pipeline.sites.scope import Scope
-from emodels_pipeline.sites.urls import without_paging
 from emodels_pipeline.sources.rendering import is_empty_shell
 from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher
 from emodels_pipeline.store.extracted import Extraction

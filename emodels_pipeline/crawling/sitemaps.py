@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from emodels_pipeline.crawling.findings import Findings
+from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.crawling.visits import NOT_FOUND, fault_of
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.sites.urls import clean_url
 from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES, SitemapEntry, read_sitemap
 from emodels_pipeline.spiders.target import FORBIDDEN, OFF_SITE, Fetcher
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.identity import ItemIndex
 from emodels_pipeline.crawling.items import TableUpdate
 from emodels_pipeline.crawling.reading import Fetched, ReadingQueue, SiteReader, batches, canonical_on_host
 from emodels_pipeline.crawling.site import SiteCrawl
@@ -20,7 +21,6 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
-from emodels_pipeline.sites.identity import ItemIndex
 from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.spiders.target import fetching
 from emodels_pipeline.store.coverage import find_collapses

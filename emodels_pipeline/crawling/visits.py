@@ -7,12 +7,12 @@ from time import monotonic
 from typing import NamedTuple
 
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.freshness import Freshness, Validator, Validators
+from emodels_pipeline.crawling.links import forbids_following, page_links
 from emodels_pipeline.crawling.reading import Fetched
+from emodels_pipeline.crawling.urls import address_of, clean_url, session_parameters
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.sites.freshness import Freshness, Validator, Validators
-from emodels_pipeline.sites.links import forbids_following, page_links
-from emodels_pipeline.sites.urls import address_of, clean_url, session_parameters
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.rendering import RenderChoice, url_template
 from emodels_pipeline.spiders.target import Answer, Fetcher

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from scrapy.http import Response
 
     from emodels_pipeline.fields.schema import Schema
-    from emodels_pipeline.page_types.page_type import PageType
+    from emodels_pipeline.models.page_types.page_type import PageType
 
 PageLike: TypeAlias = "str | bytes | Page | Document | Response"
 
@@ -71,7 +71,7 @@ class Extractor:
     @classmethod
     def for_page_type(cls, name: str, *, wrappers: bool = True) -> Self:
         """Use a built-in page type, or else the champion of the dataset with that name."""
-        from emodels_pipeline.page_types import PAGE_TYPES
+        from emodels_pipeline.models.page_types import PAGE_TYPES
 
         if page_type := next((known for known in PAGE_TYPES.values() if known.name.lower() == name.lower()), None):
             store = WrapperStore(f"@{page_type.name}", page_type.model.fields)

@@ -14,7 +14,7 @@ from emodels_pipeline.models.model import Model
 
 if TYPE_CHECKING:
     from emodels_pipeline.models.engine import Engine
-    from emodels_pipeline.page_types.page_type import PageType
+    from emodels_pipeline.models.page_types.page_type import PageType
 
 _OFFER_KINDS = ("price", "availability")
 
@@ -85,7 +85,7 @@ class PageTypeReader(ModelReader):
 
     def finish(self, document: Document, result: Result, *, is_settled: bool = False) -> tuple[Result, bool]:
         # A reader may be pickled for a worker, and a page type cannot be.
-        from emodels_pipeline.page_types import PAGE_TYPES
+        from emodels_pipeline.models.page_types import PAGE_TYPES
 
         if result.error is not None:
             return result, False

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.corrections.correctable import Correctable
-from emodels_pipeline.corrections.outcome import Outcome
 from emodels_pipeline.crawling.corrections import TargetItems
+from emodels_pipeline.extraction.corrections.correctable import Correctable
+from emodels_pipeline.extraction.corrections.outcome import Outcome
 from emodels_pipeline.store.targets import target_name
 from emodels_pipeline.terminal import counted, printable, say
 

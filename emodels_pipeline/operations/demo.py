@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.corrections.correctable import Edit
-from emodels_pipeline.corrections.datasets import DatasetItems
 from emodels_pipeline.extraction import Extractor, stored_sites
+from emodels_pipeline.extraction.corrections.correctable import Edit
+from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.metrics import Counts, compare
 from emodels_pipeline.operations.corrections import record_lineage
 from emodels_pipeline.operations.sources import crawl

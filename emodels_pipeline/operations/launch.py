@@ -13,9 +13,9 @@ from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.crawling.monitoring.datasets import summarize
+from emodels_pipeline.crawling.monitoring.health import process_tag
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.monitoring.datasets import summarize
-from emodels_pipeline.monitoring.health import process_tag
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import AlertSettings, Settings, load_settings
+from emodels_pipeline.crawling.monitoring import health
+from emodels_pipeline.crawling.monitoring.alerts import delivery_problems
+from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.models import registry
-from emodels_pipeline.monitoring import health
-from emodels_pipeline.monitoring.alerts import delivery_problems
-from emodels_pipeline.monitoring.datasets import summarize
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.batches import live_batches, stored_batches
 from emodels_pipeline.store.corrections import all_logs

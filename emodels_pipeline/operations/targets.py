@@ -10,10 +10,10 @@ from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.operations.launch import HERE, command_lock, run_job
-from emodels_pipeline.sites.urls import clean_url
 from emodels_pipeline.store.extracted import Extraction, last_extraction
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import find_target, trying_target

@@ -9,12 +9,12 @@ from typing import Any
 
 from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.labelling.report import Report
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.store.bodies import Bodies, add_body_file, body_writer
 from emodels_pipeline.store.coverage import ByField, Collapse, Coverage, find_collapses
 from emodels_pipeline.store.formats import RowWriter, open_parquet
+from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.locks import removal_lock
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of, misplaced_fields

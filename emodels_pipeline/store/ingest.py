@@ -13,13 +13,13 @@ from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.errors import EmodelsError, PageError
-from emodels_pipeline.labelling.report import Report
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
 from emodels_pipeline.sources.files import as_path, is_remote
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder
 from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint, timed_input_fingerprint
 from emodels_pipeline.store.item_files import Item, NewerFormat, is_item_file, read_item_file
+from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import page_files, read_page_file

@@ -8,15 +8,15 @@ from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.labelling.labeller import Kind, Labeller
-from emodels_pipeline.labelling.report import Report
-from emodels_pipeline.labelling.scraped import ScrapedItem, ScrapedPage, Skipped
-from emodels_pipeline.labelling.values import page_key
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.feeds import read_feed
 from emodels_pipeline.store.item_classes import classify
 from emodels_pipeline.store.item_files import Item
+from emodels_pipeline.store.labelling.labeller import Kind, Labeller
+from emodels_pipeline.store.labelling.report import Report
+from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage, Skipped
+from emodels_pipeline.store.labelling.values import page_key
 from emodels_pipeline.store.records import Record, digest_of
 from emodels_pipeline.store.scrape_files import DamagedFile, read_scrape_file
 from emodels_pipeline.terminal import track

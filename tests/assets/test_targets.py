@@ -1,7 +1,7 @@
 import pytest
 
+from emodels_pipeline.apps.cli import crawl
 from emodels_pipeline.assets import commands
-from emodels_pipeline.cli import crawl
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS

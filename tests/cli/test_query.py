@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.errors import UsageError
 from tests.store.stores import add, row
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.corrections.files import is_same, read_edits
-from emodels_pipeline.corrections.items import Row
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.corrections.files import is_same, read_edits
+from emodels_pipeline.extraction.corrections.items import Row
 
 A, B, GONE = (f"https://shop.example/{name}" for name in ("a", "b", "gone"))
 HISTORY = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.review.pages import Pick, picked_cell
+from emodels_pipeline.apps.review.pages import Pick, picked_cell
 from tests.corrections.shops import NAMES, Shop, price, shipping
 from tests.mockserver import MockServer
 

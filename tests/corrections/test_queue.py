@@ -1,5 +1,5 @@
-from emodels_pipeline.corrections.items import Row
-from emodels_pipeline.corrections.queue import queue
+from emodels_pipeline.extraction.corrections.items import Row
+from emodels_pipeline.extraction.corrections.queue import queue
 from emodels_pipeline.store.corrections import CorrectedItem, Correction, Standing
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.corrections.correctable import Edit
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.store.corrections import erase_site
 from emodels_pipeline.store.extracted import changes_of, current_items, last_extraction
 from emodels_pipeline.store.query import query

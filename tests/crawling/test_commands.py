@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.store.removal import Removal

@@ -3,7 +3,7 @@ import pytest
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.reading import Fetched, SiteReader
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.page_types import extract_page
+from emodels_pipeline.models.page_types import extract_page
 from emodels_pipeline.store.visit import Visit
 from tests.page_types.pages import json_ld
 

@@ -1,6 +1,6 @@
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Page, Result
-from emodels_pipeline.evaluation.marking import ParsedPage, mark_result
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.models.evaluation.marking import ParsedPage, mark_result
 
 
 def marked_page(html, labels, guesses, *, url="https://shop.test/1", types=None):

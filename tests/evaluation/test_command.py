@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.assets.commands import import_files
-from emodels_pipeline.cli import build_app
 from emodels_pipeline.config.datasets import DatasetSettings, ModelSettings
 from emodels_pipeline.models import registry
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS

@@ -1,4 +1,4 @@
-from emodels_pipeline.evaluation.mistakes import Piece, WorstMistakes
+from emodels_pipeline.models.evaluation.mistakes import Piece, WorstMistakes
 from tests.evaluation.marked import marked_page
 
 

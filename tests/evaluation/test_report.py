@@ -4,9 +4,9 @@ import lxml.html
 import pytest
 from playwright.sync_api import sync_playwright
 
-from emodels_pipeline.evaluation.evaluation import Evaluation, evaluate
-from emodels_pipeline.evaluation.report import write_report
-from emodels_pipeline.evaluation.verdict import Verdict
+from emodels_pipeline.models.evaluation.evaluation import Evaluation, evaluate
+from emodels_pipeline.models.evaluation.report import write_report
+from emodels_pipeline.models.evaluation.verdict import Verdict
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.evaluation.marked import marked_page
 

@@ -1,10 +1,10 @@
 import pytest
 
 from emodels_pipeline.document import LabelledPage, Page
-from emodels_pipeline.evaluation.marking import BATCH_PAGES, batches
-from emodels_pipeline.evaluation.scores import Band, Calibration, Hindsight, Scores
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts
+from emodels_pipeline.models.evaluation.marking import BATCH_PAGES, batches
+from emodels_pipeline.models.evaluation.scores import Band, Calibration, Hindsight, Scores
 from tests.evaluation.marked import marked_page
 
 

@@ -25,10 +25,10 @@ import psutil
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        "emodels_pipeline.cli",
+        "emodels_pipeline.apps.cli",
         "emodels_pipeline.assets.commands",
         "emodels_pipeline.crawling.targets",
-        "emodels_pipeline.evaluation.promotion",
+        "emodels_pipeline.models.evaluation.promotion",
         "emodels_pipeline.models.training",
         "emodels_pipeline.operations.corrections",
         "tests.faults.sensors",
@@ -149,7 +149,7 @@ def _try_to_mount():
 
 
 def _run(home, arguments, environment, fault, moment):
-    from emodels_pipeline import cli
+    from emodels_pipeline.apps import cli
     from tests.faults.sensors import run_until_idle
 
     os.setsid()

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.page_types import PAGE_TYPES
-from emodels_pipeline.page_types.variants import variants
+from emodels_pipeline.models.page_types import PAGE_TYPES
+from emodels_pipeline.models.page_types.variants import variants
 from tests.page_types.pages import URL, in_a_shop, json_ld, offer, product, read
 
 

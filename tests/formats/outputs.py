@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from emodels_pipeline import Extractor
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.document import Page
 from emodels_pipeline.sources import read_pages
 

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from emodels_pipeline.document import Page
-from emodels_pipeline.labelling.labeller import Labeller
-from emodels_pipeline.labelling.scraped import ScrapedItem, ScrapedPage
 from emodels_pipeline.scrapyutils.spelling import item_values
+from emodels_pipeline.store.labelling.labeller import Labeller
+from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage
 
 NOW = datetime(2026, 3, 4, 10, 30, tzinfo=UTC)
 NAMES = ["Blue mug", "Iron pan", "Clay pot", "Oak tray", "Tin jug", "Wire sieve"]

@@ -1,7 +1,7 @@
 import json
 
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.page_types import extract_page
+from emodels_pipeline.models.page_types import extract_page
 
 URL = "https://shop.example/things/lamp"
 

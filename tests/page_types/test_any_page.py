@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.page_types import PAGE_TYPES, extract_page
+from emodels_pipeline.models.page_types import PAGE_TYPES, extract_page
 from tests.page_types.pages import json_ld
 
 PIECES = [

@@ -1,4 +1,4 @@
-from emodels_pipeline.page_types import PAGE_TYPES
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from tests.page_types.pages import json_ld, read
 from tests.page_types.test_product import SHOWN, in_a_shop
 

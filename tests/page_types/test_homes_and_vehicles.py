@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from emodels_pipeline.page_types import PAGE_TYPES
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from tests.models.lists.pages import document
 
 HOME = """<title>3 bedroom house for sale in Leeds</title><h1>3 bedroom house for sale in Leeds</h1>

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from emodels_pipeline.page_types import PAGE_TYPES
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from tests.models.lists.pages import TEAS, URL, card, document, framed, grid
 
 PAGER = '<nav class="pagination"><a href="?page=1">Previous</a> <b>2</b> <a href="?page=3">Next</a></nav>'

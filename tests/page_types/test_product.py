@@ -1,7 +1,7 @@
 import pytest
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.page_types import PAGE_TYPES, extract_page
+from emodels_pipeline.models.page_types import PAGE_TYPES, extract_page
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.page_types.pages import URL, in_a_shop, json_ld, offer, product, read
 

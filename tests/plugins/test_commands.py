@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.cli import main
+from emodels_pipeline.apps.cli import main
 from tests.archives import SLOW_DOWN, Capture, CommonCrawl, packed, record
 from tests.commands import emodels
 

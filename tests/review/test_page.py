@@ -5,13 +5,13 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from emodels_pipeline.apps.review.app import create_app
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.training import train_model
-from emodels_pipeline.review.app import create_app
 from emodels_pipeline.store.extracted import current_items
 from tests.corrections.shops import NAMES, crawled_list, crawled_shop, price, product_page, shipping, shop_routes
 from tests.mockserver import MockServer

@@ -2,8 +2,8 @@ import pytest
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 
+from emodels_pipeline.apps.review.saved_page import SavedPage, routes
 from emodels_pipeline.document import Document, Evidence, Page
-from emodels_pipeline.review.saved_page import SavedPage, routes
 from tests.mockserver import MockServer, Reply
 from tests.review.browsing import chromium, eventually, expect_highlights, served
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import requests
 
+from emodels_pipeline.apps.server.app import create_app
+from emodels_pipeline.apps.server.limits import Limits
+from emodels_pipeline.apps.server.listen import http_server
 from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.server.app import create_app
-from emodels_pipeline.server.limits import Limits
-from emodels_pipeline.server.listen import http_server
 from tests.mockserver import Reply
 
 KEY = "test-key"

@@ -4,8 +4,8 @@ import requests
 
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.models import registry
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.models.storage import pretrained_folder
-from emodels_pipeline.page_types import PAGE_TYPES
 from tests.page_types.test_article_and_job import ARTICLE
 from tests.server.serving import KEY, serving
 

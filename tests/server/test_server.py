@@ -17,11 +17,11 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from emodels_pipeline.apps.server import serve
+from emodels_pipeline.apps.server.jobs import Job
+from emodels_pipeline.apps.server.workers import Workers
 from emodels_pipeline.document import Page
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.server import serve
-from emodels_pipeline.server.jobs import Job
-from emodels_pipeline.server.workers import Workers
 from tests.mockserver import Reply
 from tests.server.serving import KEY, MUG, Api, closed_port, serving
 from tests.server.shop import shop

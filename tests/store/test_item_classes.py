@@ -1,5 +1,5 @@
-from emodels_pipeline.labelling.labeller import DictShape
 from emodels_pipeline.store.item_classes import classify
+from emodels_pipeline.store.labelling.labeller import DictShape
 
 
 def classes(source, *keys, given=None):

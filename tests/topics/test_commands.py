@@ -3,7 +3,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.spiders.topic import topic_pages

@@ -104,7 +104,7 @@ def test_learn_show_and_extract_without_torch(tmp_path):
     (tmp_path / "new.html").write_text(rows[3]["html"], encoding="utf-8")
     script = """
 import sys
-from emodels_pipeline.cli import build_app
+from emodels_pipeline.apps.cli import build_app
 app = build_app()
 for line in sys.argv[1:]:
     app(line.split(), standalone_mode=False)

@@ -1,0 +1,1 @@
+"""What people and programs talk to: the command line, the web app and the MCP server."""

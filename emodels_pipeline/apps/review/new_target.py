@@ -1,0 +1,105 @@
+"""The routes that make a wrapper, and a target for it, from fields that a person clicks on a few pages.
+
+The browser holds the pages and their labels until then, so nothing is stored of an attempt that is given up.
+"""
+
+import json
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from emodels_pipeline.apps.review.pages import Pick, describe_page, picked_cell
+from emodels_pipeline.apps.review.tables import CurrentProject
+from emodels_pipeline.config.names import as_name, checked_name
+from emodels_pipeline.document import Document, LabelledPage, Result
+from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.extraction.corrections.columns import Columns
+from emodels_pipeline.extraction.corrections.items import PageItems
+from emodels_pipeline.extraction.corrections.overrides import picked_spans
+from emodels_pipeline.fields.schema import Schema
+from emodels_pipeline.sources import Failure, read_pages
+from emodels_pipeline.sources.rows import is_url
+from emodels_pipeline.store.corrections import Correction, SavedCopy
+from emodels_pipeline.store.targets import all_targets
+from emodels_pipeline.wrappers import Wrapper, learn
+
+routes = APIRouter(prefix="/api/new")
+
+
+class _Example(BaseModel):
+    saved: SavedCopy
+    labels: list[Correction]
+
+    def labelled(self) -> LabelledPage:
+        document = Document(self.saved.page())
+        spans = {name: own for label in self.labels for name, own in picked_spans(document, label).items()}
+        return LabelledPage(document.page, {label.field: label.value for label in self.labels}, spans)
+
+
+class _Draft(BaseModel):
+    """`fields` is written as for `--fields`."""
+
+    fields: str
+    examples: list[_Example]
+    url: str
+    render: bool = False
+
+    def wrapper(self, *, strict: bool) -> Wrapper:
+        types = {name: field for name, field in Schema.parse(self.fields).items() if field.normalised}
+        return learn([example.labelled() for example in self.examples], "dom", types=types, strict=strict)
+
+
+class _Target(_Draft):
+    name: str
+
+
+class _Pick(Pick):
+    fields: str
+    saved: SavedCopy
+
+
+@routes.post("/page")
+def fetch_page(project: CurrentProject, draft: _Draft) -> dict[str, Any]:
+    """Download a page, and read it with what the examples so far teach."""
+    schema, url = Schema.parse(draft.fields), _web_address(draft.url)
+    page = next(read_pages([url], project.settings().fetch, render="always" if draft.render else "never"), None)
+    if page is None or isinstance(page, Failure):
+        raise EmodelsError(page.message if page else f"{url} has no page.")
+    document = Document(page)
+    result = draft.wrapper(strict=False).apply(document) if draft.examples else Result(page.url)
+    described = describe_page(PageItems(document, result, Columns(schema)), list(schema))
+    return described | {"saved": SavedCopy.of(page), "name": as_name(page.site)}
+
+
+@routes.post("/pick")
+def pick_value(pick: _Pick) -> dict[str, Any]:
+    page = PageItems(Document(pick.saved.page()), Result(pick.saved.url), Columns(Schema.parse(pick.fields)))
+    return picked_cell(page.items[0], pick)
+
+
+@routes.post("/target")
+def make_target(project: CurrentProject, target: _Target) -> dict[str, Any]:
+    """Save the wrapper beside the settings, and return the entry for them. That file is its owner's to edit."""
+    try:
+        name = checked_name(target.name.strip())
+    except ValueError as error:
+        raise UsageError(f"{error}.") from error
+    url, file = _web_address(target.url), f"wrappers/{name}.json"
+    if name in all_targets(project.settings()) or (project.folder / file).exists():
+        raise UsageError(f"There is a target {name} or a file {file} already. Choose another name.")
+    wrapper = target.wrapper(strict=True)
+    wrapper.save(project.folder / file)
+    keys = {"url": url, "wrapper": file} | ({"render": "always"} if target.render else {})
+    lines = [f"[targets.{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
+    return {"name": name, "file": file, "entry": "\n".join(lines), "summary": wrapper.summary()}
+
+
+def _web_address(text: str) -> str:
+    if not is_url(url := text.strip()):
+        raise UsageError(f"{url!r} is not a web address. It must start with http:// or https://.")
+    return url
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,142 @@
+"""AutoExtract's protocol: an array of queries in, an array of results out. Clients match its error strings."""
+
+import asyncio
+import secrets
+import time
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from emodels_pipeline.apps.server.errors import Problem, QueryError, Reason
+from emodels_pipeline.apps.server.jobs import Extraction, Job, Json
+from emodels_pipeline.apps.server.service import Query, Service, check_url, given_page
+from emodels_pipeline.autoextract.constants import API_MAX_BATCH
+from emodels_pipeline.document.language import page_language
+from emodels_pipeline.document.page import site_of
+from emodels_pipeline.sources.messages import Request
+from emodels_pipeline.sources.rendering import EMPTY_SHELL, is_empty_shell
+
+MAX_URL_LENGTH = 4096
+
+_RELEASE = version("emodels-pipeline")
+_NO_RESPONSE = "Downloader error: No response (network5)"
+_ERRORS: dict[Reason, str] = {
+    "url": "malformed url",
+    "scheme": "non-HTTP schemas are not allowed",
+    "private": "Extraction not permitted for this URL",
+    "tls": "Downloader error: SSLError",
+    "proxy": "Proxy error: econnrefused",
+    "tunnel": "Proxy error: ssl_tunnel_error",
+    "timeout": "Downloader error: GlobalTimeoutError",
+    "redirects": "Downloader error: TooManyRedirects",
+    "size": "Downloader error: PageTooLarge",
+    "busy": "Domain {domain} is occupied, please retry in 5.0 seconds",
+    "deadline": "query timed out",
+    "page_type": "unknown page type",
+    "file": "Extraction failed",
+    "unreadable": "Extraction failed",
+    "extraction": "Extraction failed",
+}
+
+
+class UserQuery(BaseModel):
+    """One page to extract. Other fields are echoed and ignored, and a null is the same as no field."""
+
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    url: str = Field(description=f"http or https, of at most {MAX_URL_LENGTH} UTF-16 units.")
+    pageType: str = Field(description="One of the names at /v1/page-types.")
+    meta: str = Field("", max_length=4096, description="Anything of the client's, to be echoed.")
+    articleBodyRaw: bool = Field(True, description="Include the source HTML of an article's body.")
+    fullHtml: bool = Field(False, description="Add the page's source as `html`.")
+    customHtml: str | None = Field(None, max_length=2_000_000, description="Read this, and download nothing.")
+    evidence: bool = Field(False, description="Add each value's `evidence`, and the `markdown` that it points into.")
+
+
+class _Malformed(Exception):
+    """The message is the protocol's error."""
+
+
+def problem_body(problem: Problem) -> Json:
+    return {"title": problem.detail, "type": f"http://errors.xod.scrapinghub.com/{problem.slug}.html"}
+
+
+async def answer(service: Service, queries: Any) -> list[Json]:
+    if not isinstance(queries, list) or not all(isinstance(query, dict) for query in queries):
+        raise Problem("malformed-request", 'The request must be an array of objects: [{"url": ..., "pageType": ...}].')
+    if not queries:
+        raise Problem("empty-request", "The request holds no query.")
+    if len(queries) > API_MAX_BATCH:
+        raise Problem("queries-limit-reached", f"Limit of {API_MAX_BATCH} queries per request exceeded")
+    return await asyncio.gather(*(_answer_one(service, sent) for sent in queries))
+
+
+async def _answer_one(service: Service, sent: Json) -> Json:
+    """Return the query's result, or its error."""
+    domain = site_of(sent["url"].strip()) if isinstance(sent.get("url"), str) else ""
+    identity = f"{time.time_ns() // 10**6}-{secrets.token_hex(8)}"
+    row: Json = {"query": {"id": identity, "domain": domain, "userQuery": sent}}
+    try:
+        outcome = await service.answer(_as_query(_validated(sent)))
+    except _Malformed as error:
+        return row | {"error": str(error)}
+    except QueryError as error:
+        return row | {"error": _ERRORS.get(error.reason, _NO_RESPONSE).format(domain=domain), "detail": error.detail}
+    if outcome.answer is None:
+        return row | {"error": f"Downloader error: http{outcome.reply.status}"}
+    return row | outcome.answer.fields | outcome.warning
+
+
+def _validated(sent: Json) -> UserQuery:
+    _check_url(sent.get("url"))
+    try:
+        return UserQuery.model_validate({name: _whole(value) for name, value in sent.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise _Malformed(f"malformed query: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+
+
+def _whole(value: object) -> object:
+    """Mend half of a surrogate pair, which is what cutting a string in JavaScript or Java can leave."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _check_url(url: object) -> None:
+    if not isinstance(url, str):
+        raise QueryError("url", "The query needs a url, as a string.")
+    if len(url.encode("utf-16-le", "surrogatepass")) > 2 * MAX_URL_LENGTH:
+        raise _Malformed(f"URL cannot be longer than {MAX_URL_LENGTH} UTF-16 characters")
+    check_url(url)
+
+
+def _as_query(sent: UserQuery) -> Query:
+    url = sent.url.strip()
+    source = Request(url, follow_refresh=True) if sent.customHtml is None else given_page(url, sent.customHtml)
+    shape = partial(_result, sent.model_copy(update={"customHtml": None}))
+    return Query("autoextract", source, Job(sent.pageType, shape))
+
+
+def _result(query: UserQuery, extraction: Extraction) -> Json:
+    """This runs in a worker."""
+    document, item = extraction.document, extraction.item
+    is_shell = not extraction.shows_item and is_empty_shell(document)
+    if not document.text and not extraction.shows_item:
+        detail = f"The page {EMPTY_SHELL}" if is_shell else "The page has no text."
+        return {"error": "Downloader error: No visible elements", "detail": detail}
+    if not query.articleBodyRaw and extraction.version is None:
+        item.pop("articleBodyRaw", None)
+    language = item.get("inLanguage") if query.pageType == "article" else page_language(document)
+    row: Json = {
+        query.pageType: item,
+        "webPage": {"inLanguages": [{"code": language}]} if language else {},
+        "algorithmVersion": _RELEASE if extraction.version is None else f"{_RELEASE}+{extraction.version}",
+    }
+    if is_shell:
+        row["warning"] = f"The page {EMPTY_SHELL}"
+    if query.fullHtml:
+        row["html"] = document.page.decode()
+    if query.evidence:
+        row |= {"evidence": extraction.result.as_json()["evidence"], "markdown": document.markdown}
+    return row

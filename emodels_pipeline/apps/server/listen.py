@@ -1,0 +1,99 @@
+"""Starting the server."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
+
+from emodels_pipeline.apps.server.access import is_loopback
+from emodels_pipeline.apps.server.app import create_app
+from emodels_pipeline.apps.server.limits import Limits
+from emodels_pipeline.config.fetch import FetchSettings, RenderMode
+from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.processes import core_count
+from emodels_pipeline.sources.fetch import Downloader
+from emodels_pipeline.terminal import say
+
+# Each worker holds its own models, so more would cost a laptop its memory.
+_MOST_WORKERS = 4
+
+
+def serve(
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    api_keys: Sequence[str] = (),
+    allow_private: bool = False,
+    workers: int | None = None,
+    render: RenderMode = "never",
+) -> None:
+    """Answer queries until the process is interrupted. Port 0 takes any free one."""
+    fetch = load_settings().fetch
+    if not all(key.strip() and key.isascii() for key in api_keys):
+        raise UsageError("An API key must be ASCII text, and not empty. Check --api-key.")
+    if not (api_keys or is_loopback(host)):
+        raise UsageError(f"Other machines could reach a server on {host!r}. Give it an --api-key.")
+    if fetch.proxy and not allow_private:
+        raise UsageError(
+            "Behind the proxy under [fetch], the server cannot see which address a URL leads to. "
+            "Have the proxy refuse private addresses, and add --allow-private."
+        )
+    if render != "never":
+        asyncio.run(_check_browser(fetch))
+    app = create_app(fetch, api_keys, allow_private, workers or min(core_count(), _MOST_WORKERS), Limits(), render)
+    with _listen(host, port) as listener:
+        # A reply is written in two pieces, and the second would otherwise wait 40 ms for the first's receipt.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        say(f"Serving {address}/v1/extract. Try it in a browser at {address}/")
+        http_server(app).run([listener])
+
+
+async def _check_browser(fetch: FetchSettings) -> None:
+    async with Downloader(fetch) as downloader:
+        await downloader.browser.start()
+
+
+def http_server(app: FastAPI) -> uvicorn.Server:
+    connection = type("Connection", (_Connection,), {"seconds": app.state.limits.request_seconds})
+    # Clients keep idle connections for 15 seconds. Closing sooner would race with their next request.
+    return uvicorn.Server(
+        uvicorn.Config(
+            app, http=connection, ws="none", log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=10
+        )
+    )
+
+
+class _Connection(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
+    """Closes a connection whose request's headers take over `seconds`. Uvicorn itself would wait for ever."""
+
+    seconds: float
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._watch()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._watch()
+
+    def _watch(self) -> None:
+        # The cycle is the latest request whose headers have come.
+        if self.cycle is None or self.cycle.response_complete:
+            self._timer = self._timer or asyncio.get_running_loop().call_later(self.seconds, self.transport.close)
+        elif self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise EmodelsError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --host or --port."
+        ) from error

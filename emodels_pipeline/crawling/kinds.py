@@ -1,0 +1,167 @@
+"""Kinds of URL, and how long each is tried while it gives nothing new."""
+
+import heapq
+import math
+import zlib
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from emodels_pipeline.crawling.identity import Item
+from emodels_pipeline.crawling.links import Link
+from emodels_pipeline.crawling.scope import Scope
+from emodels_pipeline.crawling.urls import address_of, shape_of, without_paging
+
+# Each fruitful page earns its kind more tries, up to enough to keep the downloads busy.
+_TRIES_PER_WIN = 2
+_TRIES_PER_ITEM = 8
+_MOST_EARNED_TRIES = 150
+
+
+class Source(Enum):
+    """Where a URL was found. Its kind is first tried in order of `rank`, and starved after `patience` tries in vain.
+
+    A refinement differs from the page that links to it only in its query. A twin shares a key with a known item's URL.
+    """
+
+    START = 0, 0
+    SITEMAP = 1, 8
+    OUTSIDE_CATEGORY = 2, 3
+    PAGER = 3, 4
+    MENU = 4, 40
+    PAGE = 5, 6
+    REFINEMENT = 6, 3
+    ITEM_PAGE = 7, 3
+    TWIN = 8, 3
+
+    def __init__(self, rank: int, patience: int) -> None:
+        self.rank = rank
+        self.patience = patience
+
+
+class Traits(NamedTuple):
+    """What the URLs of a kind share. For twins of known items, `place` has the parts that make them so."""
+
+    source: Source
+    shape: str
+    parameters: frozenset[str]
+    place: str
+
+
+@dataclass(slots=True, eq=False)
+class Tally:
+    """A win is a page that gave a new item, or led to one. `dry` counts the tries since the last."""
+
+    wins: int = 0
+    dry: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Lead:
+    """A URL to ask for. `parent` is the page that linked to it. Linked from several places, it is of several kinds."""
+
+    url: str
+    kind: "Kind"
+    parent: "Lead | None" = None
+    lastmod: str | None = None
+    next: "Lead | None" = None
+    item: Item | None = None
+    is_taken: bool = False
+    is_fruitful: bool = False
+    other_kinds: "tuple[Kind, ...]" = ()
+
+    @property
+    def is_item_page(self) -> bool:
+        """The first page counts as a list whatever it shows, since everything hangs on its links."""
+        return self.item is not None and self.kind.traits.source is not Source.START
+
+    def adopt(self, parent: "Lead") -> None:
+        """Have the first list that links to it get the credit for it."""
+        if self.parent is None or self.parent.is_item_page:
+            self.parent = parent
+
+
+@dataclass(slots=True, eq=False)
+class Kind:
+    """URLs that are alike, those that wait among them, and how the others did.
+
+    `shared` has the tallies of its shape and its parameters, which other kinds add to: once `sort` has led nowhere, its
+    combinations with other facets are not tried one by one. `place` is the tally of all the links that stand where its
+    own do, and `template` counts the items at URLs that are spelled as its own are.
+    """
+
+    traits: Traits
+    shared: tuple[Tally, ...] = ()
+    place: Tally = field(default_factory=Tally)
+    template: Tally = field(default_factory=Tally)
+    tally: Tally = field(default_factory=Tally)
+    gives_items: bool = False
+    _waiting: list[tuple[int, int, Lead]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its URLs can be asked for without waiting to see what others give."""
+        if self.traits.source is Source.SITEMAP or self.gives_items:
+            return True
+        return self.tally.wins > 0 and self.traits.source.rank < Source.REFINEMENT.rank
+
+    @property
+    def is_exploring(self) -> bool:
+        """Whether nothing speaks for it, so that its tries come out of the crawl's common allowance."""
+        is_finite = self.traits.source in (Source.SITEMAP, Source.MENU, Source.PAGER, Source.TWIN)
+        return not (is_finite or self.tally.wins or self.template.wins or self.place.wins > self.place.dry)
+
+    def turn(self) -> tuple[bool, int, bool, int, int]:
+        """Order kinds: those that give items first, and among the untried, those that most links are of."""
+        leads_to_items = self.traits.source is Source.SITEMAP or self.gives_items
+        return not leads_to_items, self.traits.source.rank, self.is_exploring, self.tally.dry, -len(self)
+
+    def push(self, lead: Lead) -> None:
+        """Deeper pages of a kind come first, and the rest in no order, so that the first few are a fair sample."""
+        is_deeper = lead.parent is not None and lead.parent.kind is self
+        scramble = zlib.crc32(lead.url.split("/", 3)[3].encode())
+        heapq.heappush(self._waiting, (scramble - (is_deeper << 32), id(lead), lead))
+
+    def pop(self) -> Lead | None:
+        """Return the next lead that no other kind has taken."""
+        while self._waiting:
+            if not (lead := heapq.heappop(self._waiting)[-1]).is_taken:
+                return lead
+        return None
+
+    def allowance(self, leniency: int) -> int:
+        """Return how many more tries it has. It is starved at 0, until a page that was tried turns out fruitful."""
+        source = self.traits.source
+        patience = leniency * source.patience
+        if source is Source.SITEMAP:
+            patience += math.isqrt(len(self._waiting)) // 2
+        elif not self.tally.wins and any(not trait.wins and trait.dry >= 2 * patience for trait in self.shared):
+            return 0
+        earned = self.tally.wins * (_TRIES_PER_ITEM if self.gives_items else _TRIES_PER_WIN)
+        return max(patience + min(earned, _MOST_EARNED_TRIES) - self.tally.dry, 0)
+
+    def count_tries(self, tries: int) -> None:
+        for tally in (self.tally, self.place, *self.shared):
+            tally.dry = max(tally.dry + tries, 0)
+
+    def count_win(self) -> None:
+        for tally in (self.tally, self.place, *self.shared):
+            tally.wins, tally.dry = tally.wins + 1, 0
+
+
+def source_of(page: Lead, url: str, link: Link, next_url: str | None, scope: Scope) -> Source | None:
+    """Say how a link stands on a page that answered at `url`, or return None if it is not to be followed."""
+    if link.url == next_url or without_paging(link.url) == without_paging(url):
+        return Source.REFINEMENT if page.kind.traits.source is Source.REFINEMENT else Source.PAGER
+    if not scope.contains(link.url):
+        return None if page.is_item_page or link.is_in_frame else Source.OUTSIDE_CATEGORY
+    if page.is_item_page:
+        return Source.ITEM_PAGE
+    address = address_of(link.url)
+    if address.parameters:
+        return Source.REFINEMENT if address.steps == without_paging(url).steps else Source.PAGE
+    is_start = page.kind.traits.source is Source.START
+    return Source.MENU if is_start and "#" not in shape_of(address) else Source.PAGE

@@ -1,0 +1,95 @@
+"""Messages for the webhook. Each waits in `alerts/` until it is accepted, so neither a kill nor an outage loses one."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.crawling.monitoring.health import Problem
+from emodels_pipeline.store.extracted import Extraction, changes_of
+from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.terminal import counted
+
+MOST_AGE = timedelta(days=7)
+
+_CHANGES_SHOWN = 10
+_LINE_LENGTH = 300
+
+
+class Alert(Manifest):
+    """`id` is the same in every attempt. `refusal` says why the last one failed."""
+
+    id: str
+    event: Literal["changes", "drift", "failure"]
+    of: str
+    time: datetime
+    text: str
+    refusal: str = ""
+
+    @property
+    def path(self) -> Path:
+        return outbox() / f"{self.time.astimezone(UTC):%Y%m%dT%H%M%S%f}-{self.id}.json"
+
+    def save(self) -> None:
+        self.write(self.path)
+
+
+def outbox() -> Path:
+    return repository() / "alerts"
+
+
+def waiting_alerts() -> list[Alert]:
+    """Oldest first."""
+    return [Alert.read(path) for path in sorted(outbox().glob("*.json"))]
+
+
+def delivery_problems() -> Iterator[Problem]:
+    if refused := [alert for alert in waiting_alerts() if alert.refusal]:
+        yield Problem(of="webhook", what=f"{counted(len(refused), 'alert')} not delivered", why=refused[0].refusal)
+
+
+def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
+    text = _text([f"{problem.of}: the {problem.what} failed.", *problem.why.splitlines()[:_CHANGES_SHOWN]])
+    return Alert(id=f"failure-{run_id}", event="failure", of=problem.of, time=time, text=text)
+
+
+def target_alerts(extraction: Extraction, previous: Extraction | None) -> Iterator[Alert]:
+    """Yield one crawl's news. A fault that lasts is none, and nor is a new reading of stored pages."""
+    if not extraction.is_crawl:
+        return
+    name, known = extraction.target, _faults(previous) if previous else []
+    news: dict[Literal["changes", "drift"], list[str]] = {
+        "changes": _changes(extraction),
+        "drift": [f"{name}: {fault}" for fault in _faults(extraction) if fault not in known],
+    }
+    for event, lines in news.items():
+        if lines:
+            identity = f"{event}-{name}-{extraction.time.timestamp():.6f}"
+            yield Alert(id=identity, event=event, of=name, time=extraction.time, text=_text(lines))
+
+
+def _faults(extraction: Extraction) -> list[str]:
+    return [*extraction.drifts, *extraction.collapses]
+
+
+def _changes(extraction: Extraction) -> list[str]:
+    counts = {"added": extraction.added, "changed": extraction.changed, "removed": extraction.removed}
+    if not any(counts.values()):
+        return []
+    summary = ", ".join(f"{counted(count, 'item')} {change}" for change, count in counts.items() if count)
+    changes = list(islice(changes_of(extraction), _CHANGES_SHOWN + 1))
+    lines = [
+        f"{c.url}: {c.field} went from {c.before} to {c.after}" if c.field else f"{c.url}: {c.change}"
+        for c in changes[:_CHANGES_SHOWN]
+    ]
+    more = [f"For the rest: emodels changes {extraction.target}"] if len(changes) > _CHANGES_SHOWN else []
+    return [f"{extraction.target}: {summary}.", *lines, *more]
+
+
+def _text(lines: list[str]) -> str:
+    """Chat services obey markup such as `<!channel>` and `@all`, which a page's text may hold."""
+    cut = (line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…" for line in lines)
+    return re.sub(r"(?<!\S)@(?=\w)", "@\u200b", "\n".join(" ".join(line.split()) for line in cut)).replace("<", "&lt;")

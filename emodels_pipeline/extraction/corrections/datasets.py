@@ -1,0 +1,141 @@
+"""A dataset's records as a table to correct, and the labels in it that its champion disputes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof, Result
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.corrections.columns import Columns
+from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
+from emodels_pipeline.extraction.corrections.items import PageItems, Row
+from emodels_pipeline.extraction.corrections.places import shaped_like
+from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.metrics import compare
+from emodels_pipeline.models import registry
+from emodels_pipeline.store.batches import StoredBatch, live_batches
+from emodels_pipeline.store.bodies import Bodies
+from emodels_pipeline.store.catalog import dataset_settings
+from emodels_pipeline.store.corrections import Log
+from emodels_pipeline.store.records import PERSON, labelled_page
+from emodels_pipeline.store.views import latest_records, select_members
+from emodels_pipeline.wrappers.examples import quote
+
+_MEMORY = "1GB"
+_ROWS = "records"
+_SURE = 0.9
+_PAGES_AT_ONCE = 10
+_COLUMNS = "url, site, body_hash, content_type, status, item_class, labelled_by, labels, parts, renderer"
+
+
+class DatasetItems(Correctable):
+    """Records without a URL are left out, since a correction is of one URL."""
+
+    kind = "datasets"
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        dataset_settings(name, settings)
+        self._batches: list[StoredBatch] | None = None
+        self._by_url: dict[str, list[dict[str, Any]]] = {}
+        self._answers: dict[str, Result] = {}
+
+    @property
+    def dataset(self) -> str:
+        return self.name
+
+    @cached_property
+    def extractor(self) -> Extractor | None:
+        return Extractor.load(self.name, wrappers=False) if registry.find_champion(self.name) else None
+
+    def rows(self) -> list[Row]:
+        rows = []
+        for url, records in self._records().items():
+            for key, record in zip(_keys(url, len(records)), records, strict=True):
+                labels, by = json.loads(record["labels"]), record["labelled_by"]
+                disputes = {} if by == PERSON else _disputes(labels, self._answers.get(url))
+                rows.append(Row(key, url, url, record["site"], labels, {}, dict.fromkeys(labels, by), disputes))
+        return rows
+
+    def open(self, page_url: str) -> OpenPage:
+        if not (records := self._records().get(page_url)):
+            raise PageError("the page is no longer in the dataset")
+        labelled = [labelled_page(record, Bodies()[record["body_hash"]]) for record in records[:1]]
+        labelled += (labelled_page(record, labelled[0].page.body) for record in records[1:])
+        document = Document(labelled[0].page)
+        items = [dict(one.labels) for one in labelled]
+        proofs = [_proofs(document, one, records[0]["labelled_by"]) for one in labelled]
+        types = {name: infer_field(item.get(name) for item in items) for item in items for name in item}
+        if len(records) == 1:
+            page = PageItems(document, Result(page_url, items[0], proofs[0]), Columns(types))
+        else:
+            columns = Columns(types, rows=_ROWS, keys=lambda _: _keys(page_url, len(records)))
+            page = PageItems(document, Result(page_url, {_ROWS: items}, {_ROWS: [*proofs]}), columns)
+        return OpenPage(page, page)
+
+    def check_some(self) -> int:
+        """Have the champion read a few more pages, to dispute their labels. Return how many it has yet to read."""
+        waiting = [own[0] for url, own in self._records().items() if len(own) == 1 and url not in self._answers]
+        if not (waiting and self.extractor):
+            return 0
+        bodies = Bodies()
+        records = list(islice((one for one in waiting if one["site"] == waiting[0]["site"]), _PAGES_AT_ONCE))
+        pages = [labelled_page(record, bodies[record["body_hash"]]).page for record in records]
+        for page, result in zip(pages, self.extractor.extract_many(pages), strict=True):
+            self._answers[page.url] = Result(page.url, result.item, result.evidence)
+        return len(waiting) - len(records)
+
+    def _labels(self, page: OpenPage) -> Labels:
+        records = self._records()[page.own.result.url]
+        return Labels(records[0]["item_class"], [json.loads(record["labels"]) for record in records])
+
+    def _rows_after(self, log: Log, rows: Sequence[Row], edited: set[str]) -> Iterable[Row]:
+        items = (item for page in log.entries[-1].pages for item in page.items)
+        values = {item.key: {one.field: one.value for one in item.corrections} for item in items}
+        return (row._replace(values={**row.values, **values.get(row.key, {})}) for row in rows)
+
+    def _records(self) -> dict[str, list[dict[str, Any]]]:
+        """Return each page's current records. Of a page with several classes of item, those of the first."""
+        dataset = dataset_settings(self.name, self.settings)
+        batches = [batch for batch in live_batches() if batch.holds(dataset.item_classes)]
+        if batches != self._batches:
+            with latest_records(batches, _MEMORY) as connection:
+                members, _ = select_members(connection, dataset)
+                sql = f"SELECT {_COLUMNS} FROM ({members}) WHERE url <> '' ORDER BY site, url, item_class, position"
+                records = connection.sql(sql).to_arrow_table().to_pylist()
+            by_url: dict[str, list[dict[str, Any]]] = defaultdict(list)
+            for record in records:
+                own = by_url[record["url"]]
+                if not own or own[0]["item_class"] == record["item_class"]:
+                    own.append(record)
+            self._by_url, self._batches = dict(by_url), batches
+        return self._by_url
+
+
+def _keys(url: str, count: int) -> list[str]:
+    return [url] if count == 1 else [f"{url} {position}" for position in range(count)]
+
+
+def _proofs(document: Document, labelled: LabelledPage, by: str) -> dict[str, Proof]:
+    proofs = {}
+    for name, spans in labelled.spans.items():
+        evidence = (span and Evidence(document.markdown[slice(*span)], 1.0, by, *span) for span in spans)
+        proofs[name] = shaped_like(labelled.labels[name], evidence)
+    return proofs
+
+
+def _disputes(labels: Mapping[str, Any], answer: Result | None) -> dict[str, str]:
+    if answer is None:
+        return {}
+    return {
+        name: f"the model reads {name} as {quote(answer.item[name])}"
+        for name, label in labels.items()
+        if min((at.confidence for at in evidence_in(answer.evidence.get(name))), default=0) >= _SURE
+        and compare(label, answer.item[name]).f1 < 0.5
+    }

@@ -1,0 +1,185 @@
+"""Reading a corrected copy of a target's table, in which most cells are no corrections at all."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from emodels_pipeline.document import Value
+from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.dates import date_readings
+from emodels_pipeline.document.values import NUMBER, parse_price
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.corrections.correctable import Edit
+from emodels_pipeline.extraction.corrections.items import Row, field_names
+from emodels_pipeline.sources import Failure
+from emodels_pipeline.sources.files import is_gzip
+from emodels_pipeline.sources.lines import read_json_lines
+from emodels_pipeline.sources.rows import FIELD_PREFIX
+from emodels_pipeline.sources.rows import Row as InputRow
+from emodels_pipeline.sources.tables import cell_value, table_cells
+
+Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
+
+# The product writes these beside the fields.
+_NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence", "probability"})
+_JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
+# Excel saves a date whose month was in words as 31-Jan-24.
+_SHORT_YEAR = re.compile(r"(\d\d?-[^\W\d]+-)(\d\d)")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|###+")
+_SPREADSHEET_DIGITS = 15
+_LONGEST_CELL = 32_767
+
+
+@dataclass
+class FileEdits:
+    """`refused` has a message for each row that is of no use, and `ignored` the columns that are not fields.
+
+    `outdated` counts the cells that have a value which their item had, but no longer has.
+    """
+
+    edits: list[Edit] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    outdated: int = 0
+
+
+def read_edits(
+    path: Path, current: Sequence[Row], history: Mapping[str, Sequence[Mapping[str, Any]]], flatten: Flatten
+) -> FileEdits:
+    """Return an edit for each cell that matches none of the states that `history` has for its URL.
+
+    `flatten` gives an item's plain columns.
+    """
+    rows = {row.url: row for row in current}
+    fields = field_names(current)
+    field_of = cache(partial(_field_named, fields))
+    found, used = FileEdits(), False
+    edits: dict[tuple[str, str], Edit] = {}
+    for entry in _entries(path, flatten):
+        if isinstance(entry, Failure):
+            found.refused.append(entry.message)
+            continue
+        place, url, cells = entry
+        values = {name: cell for column, cell in cells.items() if (name := field_of(column))}
+        found.ignored += [column for column in cells if not field_of(column) and column not in found.ignored]
+        used = used or bool(values)
+        states = history.get(url, ())
+        new = {name: cell for name, cell in values.items() if not any(is_same(cell, old.get(name)) for old in states)}
+        if new and url not in rows:
+            cause = "is no longer among the items" if states else "is not the URL of an item"
+            found.refused.append(f"{place}: {url} {cause}." if url else f"{place}: there is no `url`.")
+            continue
+        if (row := rows.get(url)) is None:
+            continue
+        found.outdated += sum(not is_same(values[name], row.values.get(name)) for name in values.keys() - new.keys())
+        for name, cell in new.items():
+            if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+                found.refused.append(f"{place}, field {name}: {cell} is a spreadsheet's error. Type the value itself.")
+                continue
+            earlier = edits.setdefault((url, name), Edit(row.key, name, cell, row.values.get(name), origin=place))
+            if earlier.value != cell:
+                raise UsageError(f"{place} gives another {name} for {url} than {earlier.origin}. Keep one of them.")
+    if not used:
+        known = f"It needs `url`, and a row with some of these: {', '.join(fields)}."
+        raise UsageError(found.refused[0] if found.refused else f"{path} has nothing to correct. {known}")
+    found.edits = list(edits.values())
+    return found
+
+
+def _field_named(fields: Sequence[str], column: str) -> str | None:
+    """Return the field that a header means. `Regular price` will do for `regularPrice`."""
+    spellings = (name for spelled in (str.lower, fold) for name in fields if spelled(name) == spelled(column) != "")
+    return next(spellings, None)
+
+
+def _entries(path: Path, flatten: Flatten) -> Iterator[tuple[str, str, dict[str, Any]] | Failure]:
+    """Yield each row's place, its URL and its other cells."""
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    ending = (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
+    if ending in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise UsageError(f'{path} is not CSV or JSON Lines. In a spreadsheet, save it as "CSV UTF-8".')
+    for entry in _json_cells(path, flatten) if ending in _JSON_ENDINGS else _table_cells(path):
+        if isinstance(entry, Failure):
+            yield entry
+        else:
+            place, cells = entry
+            url = next((str(cell).strip() for name, cell in cells.items() if name.lower() == "url" and cell), "")
+            own = ((name, cell) for name, cell in cells.items() if name.lower() not in _NOT_FIELDS)
+            yield place, url, {name.removeprefix(FIELD_PREFIX): _as_text(cell) for name, cell in own}
+
+
+def _table_cells(path: Path) -> Iterator[tuple[str, dict[str, Any]] | Failure]:
+    for entry in table_cells(path):
+        if isinstance(entry, Failure):
+            yield entry
+        else:
+            yield entry[0], {name: cell_value(cell) for name, cell in entry[1].items()}
+
+
+def _json_cells(path: Path, flatten: Flatten) -> Iterator[tuple[str, dict[str, Any]] | Failure]:
+    """Read lines with a key for each field, or with an `item` as the product writes them."""
+    for entry in read_json_lines(path):
+        if isinstance(entry, Failure):
+            yield entry
+            continue
+        number, line = entry
+        if isinstance(item := line.get("item"), dict):
+            line = {**flatten(item), "url": line.get("url")}
+        yield f"{path}, line {number}", line
+
+
+def _as_text(value: object) -> Value:
+    """Return a value with its numbers and truth values as text, as labels have them."""
+    return InputRow("", raw_labels={"": value}).labels()[""]
+
+
+def is_same(cell: Any, value: Any) -> bool:
+    """Tell whether a cell is a value as a spreadsheet may have saved it again."""
+    value = _as_text(value)
+    if not cell or not value:
+        return not cell and not value
+    if not isinstance(value, str):
+        return bool(cell == value or cell == json.dumps(value, ensure_ascii=False))
+    if not isinstance(cell, str):
+        return bool(cell == _as_text(cell_value(value)))
+    if cell.split() == value.split() or (len(cell) >= _LONGEST_CELL - 1 and value.startswith(cell)):
+        return True
+    if value.lower() in ("true", "false"):
+        return cell.lower() == value.lower()
+    return _is_same_number(cell, value) or _is_same_day(cell, value)
+
+
+def _is_same_day(cell: str, value: str) -> bool:
+    spellings = [cell]
+    if short := _SHORT_YEAR.fullmatch(cell):
+        spellings = [f"{short[1]}{century}{short[2]}" for century in (19, 20)]
+    return any(day in date_readings(value) for spelling in spellings for day in date_readings(spelling))
+
+
+def _is_same_number(cell: str, value: str) -> bool:
+    """A spreadsheet drops zeros at either end, uses its own decimal mark, and rounds a long code."""
+    amount = _amount(value)
+    if amount is None:
+        return False
+    if _SCIENTIFIC.fullmatch(cell):
+        rounded = Decimal(cell.replace(",", "."))
+        return abs(rounded - amount) <= Decimal(1).scaleb(int(rounded.as_tuple().exponent))
+    # `1,250` is 1.25 or 1250, by the spreadsheet's language.
+    readings = {_amount(cell), _amount(cell.replace(",", "."))} - {None}
+    if len(digits := cell.lstrip("0")) > _SPREADSHEET_DIGITS and cell.isdigit():
+        return value.lstrip("0")[: _SPREADSHEET_DIGITS - 1] == digits[: _SPREADSHEET_DIGITS - 1] and cell.endswith("0")
+    return amount in readings and NUMBER.sub("", cell).strip("+ ") == NUMBER.sub("", value).strip("+ ")
+
+
+def _amount(text: str) -> Decimal | None:
+    """Return the number in a text that has little else, such as a currency's sign."""
+    if re.fullmatch(r"[-+]?\d+(\.\d+)?", text):
+        return Decimal(text)
+    return parse_price(text) if re.fullmatch(rf"\W{{0,2}}{NUMBER.pattern}\W{{0,2}}", text) else None

@@ -1,0 +1,180 @@
+"""A page's result as items with flat columns, which is how people see and correct it.
+
+A row of a list is treated as a small page of its own, so that everything else here need not know about lists.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property
+from html import escape
+from typing import Any, NamedTuple
+
+from lxml.html import HtmlElement, tostring
+
+from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
+from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.result import evidence_in
+from emodels_pipeline.extraction.corrections.columns import Columns
+from emodels_pipeline.extraction.corrections.places import nodes_of, place_of
+from emodels_pipeline.extraction.proofs import map_evidence, text_slice
+from emodels_pipeline.store.corrections import Correction
+from emodels_pipeline.wrappers.nodes import path_of
+
+_UNSURE = 0.5
+
+
+class Row(NamedTuple):
+    """An item as its table shows it. `disputes` says who disagrees about a field, or about "" if it may be any."""
+
+    key: str
+    url: str
+    page_url: str
+    site: str
+    values: Mapping[str, Any]
+    confidences: Mapping[str, float] = {}
+    read_by: Mapping[str, str] = {}
+    disputes: Mapping[str, str] = {}
+
+
+def field_names(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.values))
+
+
+class Cell(NamedTuple):
+    """A value, and how to get its proof in the item's own document. That costs the page's markdown, so it waits."""
+
+    value: Any
+    prove: Callable[[], Proof] = lambda: None
+
+
+class PageItems:
+    """The items that an extractor read on one page."""
+
+    def __init__(self, document: Document, result: Result, columns: Columns) -> None:
+        self.document, self.result, self.columns = document, result, columns
+        self.items: list[Item] = []
+        seen: Counter[str] = Counter()
+        for index, key in enumerate(columns.keys(result)):
+            # Two rows may link to one page.
+            self.items.append(Item(self, f"{key} {seen[key]}" if seen[key] else key, index if columns.rows else None))
+            seen[key] += 1
+
+    def with_cells(self, cells: Mapping[tuple["Item", str], Cell]) -> Result:
+        """Return the result with some of its items' columns replaced."""
+        if not cells:
+            return self.result
+        values = deepcopy(self.result.item)
+        for (item, name), cell in cells.items():
+            self.columns.put(values, item.row, name, self.columns.as_stored(name, cell.value))
+
+        def evidence() -> dict[str, Proof]:
+            proofs = deepcopy(self.result.evidence)
+            for (item, name), cell in cells.items():
+                self.columns.put(proofs, item.row, name, map_evidence(cell.prove(), item.on_page))
+            return {name: proof for name, proof in proofs.items() if proof}
+
+        return Result(self.result.url, values, evidence)
+
+    @cached_property
+    def row_elements(self) -> list[list[HtmlElement]]:
+        """For each row, the siblings that make it up. A row with no visible value has none."""
+        document = self.document
+        shown = [nodes_of(document, self.columns.item_in(self.result.evidence, item.row)) for item in self.items]
+        firsts = [nodes[0] for nodes in shown if nodes]
+        tops = [_row_top(document, nodes[0], firsts) if nodes else None for nodes in shown]
+        starts = {top for top in tops if top is not None}
+        rows = [[] if top is None else _up_to_next(top, starts) for top in tops]
+        # The last row of a list has no next one to end it, and a heading or an advert may follow any other.
+        length = min(map(len, filter(None, rows)), default=0)
+        return [row[:length] for row in rows]
+
+
+class Item:
+    """One item of a page. `row` is its index if the page is a list."""
+
+    def __init__(self, page: PageItems, key: str, row: int | None) -> None:
+        self.page, self.key, self.row = page, key, row
+
+    def value(self, name: str) -> Any:
+        """Return the extractor's value, with a number or a truth value as text."""
+        columns = self.page.columns
+        value = columns.part_of(columns.item_in(self.page.result.item, self.row), name)
+        return json.dumps(value) if isinstance(value, int | float) else value
+
+    def proof(self, name: str) -> Proof:
+        """Return the extractor's evidence, which points into the whole page."""
+        columns = self.page.columns
+        proof: Proof = columns.part_of(columns.item_in(self.page.result.evidence, self.row), name)
+        return proof
+
+    def place(self, name: str) -> str:
+        return place_of(self.page.document, self.proof(name))
+
+    def is_unsure(self, name: str) -> bool:
+        return any(evidence.confidence < _UNSURE for evidence in evidence_in(self.proof(name)))
+
+    def correction(self, name: str, value: Any, picked: Slice | None = None) -> Correction:
+        """Return a person's value, with what it says of the extractor's."""
+        if not (was := self.value(name)):
+            return Correction(field=name, value=value, picked=picked)
+        others = tuple(other for other in self.page.columns.types if other != name and self.value(other) == was)
+        read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_unsure(name)}
+        return Correction(field=name, value=value, picked=picked, **read)
+
+    @cached_property
+    def document(self) -> Document:
+        """The page or, for a row, a page that has nothing else."""
+        whole = self.page.document
+        if self.row is None:
+            return whole
+        html = "".join(tostring(element, encoding="unicode") for element in self._elements)
+        language = escape(whole.locale)
+        return Document(Page.from_html(f'<html lang="{language}"><body>{html}', whole.url, whole.page.site))
+
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        """The slice of the page's visible text that is this item's own."""
+        whole = self.page.document
+        if self.row is None:
+            return 0, len(whole.text)
+        start = whole.nodes[whole.nodes_in(self._elements[0]).start].offset if self._elements else 0
+        return start, start + len(self.document.text)
+
+    def on_page(self, evidence: Evidence) -> Evidence:
+        """Turn evidence in the item's own document into evidence in the whole page."""
+        whole = self.page.document
+        if self.row is None:
+            return evidence
+        if shown := text_slice(self.document, evidence):
+            span = whole.span(self.extent[0] + shown[0], self.extent[0] + shown[1])
+            return replace(evidence, text=whole.markdown[slice(*span)], start=span.start, end=span.end)
+        within = re.sub(r"^/html/body/[^/]+", "", evidence.path or "")
+        return replace(evidence, start=None, end=None, path=path_of(self._elements[0]) + within)
+
+    @property
+    def _elements(self) -> list[HtmlElement]:
+        return self.page.row_elements[self.row or 0]
+
+
+def _row_top(document: Document, node: int, firsts: Sequence[int]) -> HtmlElement:
+    """Return the largest element around a row's first node that holds no other row's."""
+    top = document.nodes[node].element
+    for parent in top.iterancestors():
+        under = document.nodes_in(parent)
+        if parent.tag in ("body", "html") or any(other != node and other in under for other in firsts):
+            break
+        top = parent
+    return top
+
+
+def _up_to_next(top: HtmlElement, starts: set[HtmlElement]) -> list[HtmlElement]:
+    row = [top]
+    for sibling in top.itersiblings("*"):
+        if sibling in starts:
+            break
+        row.append(sibling)
+    return row

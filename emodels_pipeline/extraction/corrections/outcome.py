@@ -1,0 +1,76 @@
+"""What a correction did or would do, and how that is told."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from emodels_pipeline.extraction.corrections.items import Row
+from emodels_pipeline.terminal import counted
+from emodels_pipeline.wrappers.examples import quote
+
+
+class Difference(NamedTuple):
+    """One cell of the table that changes. It `follows` if it is not in an item that the person edited."""
+
+    url: str
+    field: str
+    before: Any
+    after: Any
+    follows: bool
+
+    def __str__(self) -> str:
+        return f"{self.url}  {self.field}: {quote(self.before)} -> {quote(self.after)}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`corrected` counts the values that a person changed, in the entry with `number` or the one made at `undoes`.
+
+    `use` says what becomes of their records.
+    """
+
+    corrected: int = 0
+    changes: Sequence[Difference] = ()
+    refused: Sequence[str] = ()
+    is_applied: bool = True
+    number: int | None = None
+    undoes: datetime | None = None
+    use: str = ""
+
+    @property
+    def others(self) -> int:
+        """How many items change that nobody edited."""
+        return len({change.url for change in self.changes if change.follows})
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self._sentences()))
+
+    def _sentences(self) -> Iterator[str]:
+        values, others = counted(self.corrected, "value"), counted(self.others, "other item")
+        if self.undoes:
+            yield f"Undid the correction of {values} made at {self.undoes.astimezone():%Y-%m-%d %H:%M}."
+            yield f"{others} changed back."
+        elif not self.is_applied:
+            yield f"Would correct {values}, and {others} would change. Nothing was stored."
+        elif self.corrected:
+            yield f"Corrected {values}, and {others} changed."
+        else:
+            yield "Accepted." if self.number else "Nothing was corrected."
+        yield self.use
+        yield f"Refused: {len(self.refused):,}." if self.refused else ""
+
+
+def differences(before: Sequence[Row], after: Iterable[Row], edited: set[str]) -> list[Difference]:
+    """Compare a table with its next state."""
+    old, new = {row.key: row for row in before}, {row.key: row for row in after}
+    pairs = [(row, new[key]) for key, row in old.items() if key in new]
+    # An item whose `key` field is corrected gets a new one, but keeps its turn.
+    gone, come = ([row for key, row in one.items() if key not in other] for one, other in ((old, new), (new, old)))
+    pairs += zip(gone, come, strict=False)
+    return [
+        Difference(first.url, name, first.values.get(name), second.values.get(name), first.key not in edited)
+        for first, second in pairs
+        for name in {**first.values, **second.values}
+        if (first.values.get(name) or None) != (second.values.get(name) or None)
+    ]

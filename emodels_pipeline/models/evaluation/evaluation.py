@@ -1,0 +1,102 @@
+"""One pass over labelled pages that gathers all that the report shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator
+
+from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.models.evaluation.marking import MarkedPage, batches, mark
+from emodels_pipeline.models.evaluation.mistakes import WorstMistakes
+from emodels_pipeline.models.evaluation.scores import Calibration, Comparison, Hindsight, Scores
+from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.tracking import metric_name
+from emodels_pipeline.terminal import track
+
+PRECISIONS = (0.8, 0.9, 0.95, 0.99)
+# The untuned model reads every shortlist, which costs more than all else here, so it gets a sample of the pages.
+UNTUNED_PAGES = 100
+UNTUNED_PAGES_A_SITE = 5
+
+
+class Evaluation:
+    """A model's results on labelled pages."""
+
+    def __init__(self, model: Model, champion: Model | None = None) -> None:
+        thresholds = model.thresholds()
+        self.scores = Scores(thresholds)
+        self.sites: dict[str, Scores] = defaultdict(lambda: Scores(thresholds))
+        self.at_precision = {precision: Scores(model.thresholds(precision)) for precision in PRECISIONS}
+        self.calibration = Calibration()
+        self.field_calibration: dict[str, Calibration] = defaultdict(Calibration)
+        self.mistakes = WorstMistakes()
+        self.untuned = Comparison(Scores(thresholds), Hindsight())
+        self.champion = champion and Comparison(Scores(thresholds), Scores(champion.thresholds()))
+        self.failures: list[str] = []
+        self.caveats: list[str] = []
+
+    @property
+    def pages(self) -> int:
+        return self.scores.pages
+
+    def metrics(self) -> dict[str, float]:
+        """Return the figures under names that MLflow accepts."""
+        metrics = {"pages": float(self.pages)}
+        if self.pages:
+            for measure in ("precision", "recall", "f1"):
+                metrics[measure] = getattr(self.scores, measure)
+                for name, counts in self.scores.fields.items():
+                    metrics[metric_name(f"{measure}/{name}")] = getattr(counts, measure)
+        for name, comparison in (("untuned", self.untuned), ("champion", self.champion)):
+            if comparison and comparison.pages:
+                metrics[f"{name}_f1"] = comparison.theirs.f1
+                metrics[f"f1_on_{name}_pages"] = comparison.ours.f1
+        return metrics
+
+    def add(self, marked: MarkedPage) -> None:
+        for scores in (self.scores, self.sites[marked.parsed.labelled.page.site], *self.at_precision.values()):
+            scores.add(marked)
+        for answer in marked.answers:
+            self.calibration.add(answer.guesses)
+            self.field_calibration[answer.field].add(answer.guesses)
+            self.mistakes.add(marked, answer, self.scores.thresholds[answer.field])
+        if marked.error is not None:
+            self.failures.append(marked.error)
+
+
+def evaluate(
+    model: Model,
+    pages: Iterable[LabelledPage],
+    *,
+    champion: Model | None = None,
+    champion_trained_on: Container[Page] = (),
+    total: int | None = None,
+) -> Evaluation:
+    """Score a model, beside its untuned base and the champion. Neighbouring pages of one site vote."""
+    evaluation = Evaluation(model, champion)
+    fields = model.fields
+    sampled: Counter[str] = Counter()
+    sample_size = UNTUNED_PAGES if model.base_model and not model.new_head else 0
+    unknown_fields: set[str] = set()
+
+    def scorable() -> Iterator[LabelledPage]:
+        for labelled in track(pages, "Evaluating", total):
+            unknown_fields.update(labelled.labels.keys() - fields.keys())
+            if labelled.labels.keys() & fields.keys():
+                yield labelled
+
+    for parsed_pages in batches(scorable()):
+        marked_pages, sample = mark(model, parsed_pages, fields), []
+        for marked in marked_pages:
+            evaluation.add(marked)
+            site = marked.parsed.labelled.page.site
+            if sampled[site] < UNTUNED_PAGES_A_SITE and sampled.total() < sample_size:
+                sampled[site] += 1
+                sample.append(marked)
+        evaluation.untuned.add(sample, mark(model, [marked.parsed for marked in sample], fields, "untuned-alone"))
+        if champion and evaluation.champion:
+            unseen = [marked for marked in marked_pages if marked.parsed.labelled.page not in champion_trained_on]
+            evaluation.champion.add(unseen, mark(champion, [marked.parsed for marked in unseen], fields))
+    if unknown_fields:
+        evaluation.caveats.append(
+            f"Not scored, since the model has no such field: {', '.join(sorted(unknown_fields))}."
+        )
+    return evaluation

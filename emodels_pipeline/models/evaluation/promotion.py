@@ -1,0 +1,79 @@
+"""A trained version's way to being champion: its report, the verdict, and acting on that."""
+
+from emodels_pipeline.models import registry
+from emodels_pipeline.models.evaluation.report import TEST_SPLIT
+from emodels_pipeline.models.evaluation.verdict import Verdict, judge
+from emodels_pipeline.models.evaluation.versions import data_of, evaluate_test_split, report_on
+from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.registry import Assessment, ModelVersion
+from emodels_pipeline.models.tracking import Tracker
+from emodels_pipeline.store.locks import write_lock
+
+
+def assess(model: ModelVersion, tracker: Tracker) -> Assessment:
+    """Write a version's report, and keep its scores and the verdict, here and in MLflow.
+
+    Once a verdict has been acted on, it stands: the report is written again against the champion of that time.
+    """
+    with write_lock(registry.models_folder(model.dataset)):
+        earlier = model.assessment() if registry.is_settled(model) else None
+        rival = earlier.rival if earlier else registry.champions().get(model.dataset)
+        registered = registry.publish(model, tracker)
+        with tracker.failing(registered.run_id):
+            assessment = _report(model, rival, earlier, tracker)
+            tracker.log(registered.run_id, assessment.metrics)
+            tracker.log_file(registered.run_id, model.report)
+            tags = {"verdict": assessment.reason, "compared": str(assessment.compared).lower()}
+            tracker.tag_version(model.dataset, registered.version, tags)
+            model.save_assessment(assessment)
+        return assessment
+
+
+def _report(model: ModelVersion, rival: int | None, earlier: Assessment | None, tracker: Tracker) -> Assessment:
+    data, challenger = data_of(model), Model.load(registry.fetch(model, tracker))
+    facts = {"Pages": TEST_SPLIT}
+    verdict = earlier and Verdict(earlier.promote, earlier.compared, earlier.reason, earlier.metrics)
+    if rival is None or rival == model.version:
+        reason = "It is the champion already." if rival else "Promoted, not compared: there was no champion."
+        verdict = verdict or Verdict(True, False, reason)
+        evaluation = evaluate_test_split(challenger, data)
+    else:
+        version = registry.model_version(model.dataset, rival)
+        champion, seen = Model.load(registry.fetch(version, tracker)), data_of(version).training_pages()
+        new_to_both = (page for page in data.pages("validation") if page.page not in seen)
+        verdict = verdict or judge(challenger, champion, new_to_both)
+        evaluation = evaluate_test_split(challenger, data, champion, seen)
+        facts["Against"] = f"version {rival}"
+    if challenger.reader_dropped:
+        evaluation.caveats.append("A reader was trained, but did not help on the validation pages, so this has none.")
+    report_on(evaluation, model.report, model, facts, verdict)
+    return Assessment(
+        rival=rival,
+        promote=verdict.promote,
+        compared=verdict.compared,
+        reason=verdict.reason,
+        metrics=verdict.metrics | evaluation.metrics(),
+    )
+
+
+def settle(model: ModelVersion, tracker: Tracker) -> None:
+    """Promote a version if it is no worse than the champion, and close its MLflow run.
+
+    That is done once, so that a later rollback stands.
+    """
+    with write_lock(registry.models_folder(model.dataset)):
+        registry.follow_alias(model.dataset, tracker)
+        if registry.is_settled(model):
+            return
+        assessment = model.assessment()
+        # Another run may have changed the champion since the report.
+        if not assessment or registry.champions().get(model.dataset) not in (assessment.rival, model.version):
+            assessment = assess(model, tracker)
+        run_id = registry.publish(model, tracker).run_id
+        with tracker.failing(run_id):
+            if assessment.promote:
+                registry.promote(model, tracker)
+            elif registry.find_champion(model.dataset) != model:
+                registry.discard_copy(model)
+        tracker.finish(run_id)
+        registry.set_settled(model)

@@ -1,3 +1,0 @@
-"""One service over HTTP, in AutoExtract's protocol and in the Zyte API's."""
-
-from emodels_pipeline.server.listen import serve as serve

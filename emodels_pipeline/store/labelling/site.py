@@ -1,0 +1,178 @@
+"""What a site's pages together say of each field: which of a value's places is meant, and whether it is one at all."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from emodels_pipeline.document.page import Span, Value
+from emodels_pipeline.store.labelling.places import Place, is_short
+from emodels_pipeline.store.labelling.rows import has_heading
+from emodels_pipeline.store.labelling.values import BOOLEANS, Fields, FieldValue, Part, parts_of
+
+_MAX_CHOICES = 12
+# With fewer values than this, the site's other pages cannot expose a match by chance.
+_ENOUGH_VALUES = 4
+_STOCK = re.compile(r"stock|availab|sold", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A field's label and spans, and what became of each of its strings. With no span, one may still be `found`."""
+
+    label: Value
+    spans: list[Span | None]
+    found: list[bool]
+    is_known: bool = True
+    is_choice: bool = False
+
+
+@dataclass
+class _Column:
+    values: Counter[str] = field(default_factory=Counter)
+    votes: Counter[int] = field(default_factory=Counter)
+    items: int = 0
+    is_found: bool = False
+    # For each item that has one value here, that value and the short texts of its page.
+    cues: list[tuple[str, set[int]]] = field(default_factory=list)
+
+
+class SiteFields:
+    """Learned from a sample of one site's items of one class, all single items or all records of lists."""
+
+    def __init__(self, sample: Iterable[tuple[Fields, dict[int, int]]], filled_before: Collection[str]) -> None:
+        """Each item comes with its page's `cues`. Fields that were `filled_before` are known to have a selector."""
+        self._columns: dict[str, _Column] = defaultdict(_Column)
+        self._filled_before = filled_before
+        self._items = 0
+        template: set[int] | None = None
+        for fields, cues in sample:
+            self._items += 1
+            template = set(cues) if template is None else template.intersection(cues)
+            self._count(fields, cues)
+        self._template = template or set()
+        self._choices = {name for name, column in self._columns.items() if _is_choice(name, column)}
+
+    def holds(self, fields: Fields) -> bool:
+        """Say whether an item stands where these ones do, as the only card on a list's last page does."""
+        # The heading that a list's items all carry, such as their category, is no part of their rows.
+        own = {name: value for name, value in fields.items() if not self._is_outside(name)}
+        found = [part for part in parts_of(own) if part.places]
+        agree = (any(self._columns[part.column].votes[place.structure] for place in part.places) for part in found)
+        return bool(found) and not has_heading(own) and 3 * sum(agree) > 2 * len(found)
+
+    def settle(self, name: str, value: FieldValue) -> Settled:
+        if value.is_selected:
+            given = [part.places[0].span if part.places else None for part in value.parts]
+            return Settled(value.label, given, [span is not None for span in given])
+        column = self._columns[name]
+        if not value.parts:
+            # Where a spider never fills a field, its null is the item's default and says nothing of the page.
+            is_filled = column.is_found or name in self._choices
+            return Settled(None, [], [], is_known=is_filled or (name in self._filled_before and not column.values))
+        places = list(self._choose(value))
+        found = [place is not None for place in places]
+        if isinstance(value.label, str):
+            is_choice = not found[0] and name in self._choices and not value.parts[0].is_bookkeeping
+            is_known = (found[0] or is_choice) and not self._is_rare_key(name)
+            return Settled(value.label, [places[0].span if places[0] else None], found, is_known, is_choice)
+        spans: list[Span | None] = []
+        label = _pruned(value.label, iter(places), spans)
+        strings = [is_found for is_found, part in zip(found, value.parts, strict=True) if part.column == name]
+        return Settled(label, spans, found, is_known=any(found) and 2 * sum(strings) >= len(strings))
+
+    def _count(self, fields: Fields, cues: dict[int, int]) -> None:
+        for name, value in fields.items():
+            self._columns[name].items += 1
+            for part in value.parts:
+                column = self._columns[part.column]
+                column.values[part.text] += not part.is_bookkeeping
+                column.is_found |= bool(part.places)
+                column.votes.update({key for place in part.places for key in _keys(place)})
+            if isinstance(value.label, str) and len(self._columns[name].values) <= _MAX_CHOICES:
+                others = (part for part in parts_of(fields) if part.column != name)
+                taken = {place.node for part in others for place in part.places}
+                self._columns[name].cues.append((value.label, {cue for node, cue in cues.items() if node not in taken}))
+
+    def _is_outside(self, name: str) -> bool:
+        return bool(self._columns[name].values) and not self._columns[name].is_found
+
+    def _is_rare_key(self, name: str) -> bool:
+        """An object's keys may be data themselves, as in a table of specifications. Only the common ones are fields."""
+        return "." in name and 4 * self._columns[name].items < self._items
+
+    def _choose(self, value: FieldValue) -> Iterator[Place | None]:
+        """Yield each part's place. Those of a list keep apart, and in order where they can."""
+        taken: set[Place] = set()
+        last = 0
+        for part in value.parts:
+            votes = self._columns[part.column].votes
+
+            def merit(place: Place, votes: Counter[int] = votes, last: int = last) -> tuple[object, ...]:
+                support = votes[place.structure] + max(votes[place.caption], votes[place.position])
+                is_free = place not in taken
+                return place.span is None, not is_free, -support, place.rank, not place.is_heading, place.start < last
+
+            place = min(self._credible(part, is_single=isinstance(value.label, str)), key=merit, default=None)
+            if place:
+                taken.add(place)
+                last = place.start
+            yield place
+
+    def _credible(self, part: Part, *, is_single: bool) -> list[Place]:
+        column, places = self._columns[part.column], part.places
+        varies, total = len(column.values) > 1, column.values.total()
+        if is_single and varies:
+            # A menu names every category on every page, and so tells nothing of this one.
+            places = [place for place in places if place.node not in self._template]
+        if is_short(part.text) and total >= _ENOUGH_VALUES:
+            if not varies and len(part.text) == 1:
+                # A constant such as a depth of 1 always finds some place, but no caption says that it is meant.
+                return []
+            places = [place for place in places if 3 * column.votes[place.structure] > total]
+        return places
+
+
+def _keys(place: Place) -> tuple[int, ...]:
+    return place.structure, place.caption, place.position
+
+
+def _is_choice(name: str, column: _Column) -> bool:
+    """Say whether a field's few values follow from the page's words though it does not spell them.
+
+    That tells `available` for "In stock" from a category that was carried over from the page before.
+    """
+    values = +column.values
+    if not 0 < len(values) <= _MAX_CHOICES:
+        return False
+    is_boolean = set(values) <= set(BOOLEANS)
+    if _STOCK.search(name) and (is_boolean or not any(character.isdigit() for text in values for character in text)):
+        return True
+    if is_boolean or len(values) == 1:
+        return len(values) > 1
+    common = [text for text, count in values.items() if count > 1]
+    told = sum(_has_cue(text, column.cues) for text in common)
+    # One of the values may be told by the lack of a text.
+    return 2 * len(values) <= values.total() and told >= max(len(common) - 1, 1)
+
+
+def _has_cue(text: str, cues: list[tuple[str, set[int]]]) -> bool:
+    own = [page for label, page in cues if label == text]
+    return bool(own) and bool(set.intersection(*own).difference(*(page for label, page in cues if label != text)))
+
+
+def _pruned(label: Value, places: Iterator[Place | None], spans: list[Span | None], in_object: bool = False) -> Value:
+    """Return a list without the keys of its objects that were not found, and add a span for each string that stays."""
+    if isinstance(label, list):
+        parts = [_pruned(part, places, spans) for part in label]
+        return [part for part in parts if part]
+    if isinstance(label, dict):
+        pruned = {key: _pruned(part, places, spans, in_object=True) for key, part in label.items()}
+        return {key: part for key, part in pruned.items() if part}
+    if label is None:
+        return None
+    place = next(places)
+    if place or not in_object:
+        spans.append(place.span if place else None)
+        return label
+    return None

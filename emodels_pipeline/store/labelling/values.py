@@ -1,0 +1,139 @@
+"""An item's values, tidied into fields, with the places of each string in them."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from w3lib.url import canonicalize_url
+
+from emodels_pipeline.document.align import fold, leaves
+from emodels_pipeline.document.page import Value
+from emodels_pipeline.document.structured import plain_text
+from emodels_pipeline.document.values import ISO_DATE
+from emodels_pipeline.store.labelling.places import PagePlaces, Place
+from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage
+
+BOOLEANS = ("true", "false")
+
+# Past this length a value is the page itself, or a file.
+_MAX_LENGTH = 50_000
+_MARKUP = re.compile(r"</[a-zA-Z]\w*>|<br\s*/?>")
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[T ]00:00:00$")
+_CLOCK_NAME = re.compile(r"scrap|crawl|fetch|extract|download|retriev|collect|seen|visited", re.IGNORECASE)
+_CLOCK_SLACK = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One string of a field. Its `column` is the field's name, and in a list of objects the key after it.
+
+    It `is_bookkeeping` if it tells of the crawl, as its time does, and so is on the page only by chance.
+    """
+
+    column: str
+    text: str
+    places: list[Place]
+    is_bookkeeping: bool = False
+
+
+@dataclass(frozen=True)
+class FieldValue:
+    """A label, and a part for each of its strings, depth first. It `is_selected` if a loader's selector gave it."""
+
+    label: Value
+    parts: list[Part]
+    is_selected: bool = False
+
+
+Fields = dict[str, FieldValue]
+
+
+def fields_of(item: ScrapedItem, scraped: ScrapedPage, places: PagePlaces, excluded: Collection[str]) -> Fields:
+    fields = {}
+    for name, label in _flattened(item.values, excluded):
+        parts = [_part(column, text, scraped, places) for column, text in columns(name, label)]
+        fields[name] = FieldValue(label, parts)
+    for name, label in item.selected.items():
+        texts, spans = leaves(label), item.spans.get(name, ())
+        if len(spans) == len(texts):
+            found = [[places.at(span)] if span else [] for span in spans]
+        else:
+            found = [places.find(text)[:1] for text in texts]
+        if name not in excluded:
+            fields[name] = FieldValue(label, [Part(name, *part) for part in zip(texts, found, strict=True)], True)
+    return fields
+
+
+def parts_of(fields: Fields) -> Iterator[Part]:
+    return (part for value in fields.values() for part in value.parts)
+
+
+def columns(name: str, label: Value) -> Iterator[tuple[str, str]]:
+    """Yield each string of a label, depth first, after its column."""
+    if isinstance(label, dict):
+        for key, part in label.items():
+            yield from columns(f"{name}.{key}", part)
+    elif isinstance(label, list):
+        for part in label:
+            yield from columns(name, part)
+    elif label is not None:
+        yield name, label
+
+
+def page_key(url: str) -> str:
+    """Return what the spellings of one URL share."""
+    with suppress(ValueError):
+        url = canonicalize_url(url.strip())
+    return re.sub(r"^https?://(www\.)?|/(?=\?|$)", "", url)
+
+
+def _flattened(values: Mapping[str, Value], excluded: Collection[str], prefix: str = "") -> Iterator[tuple[str, Value]]:
+    """Yield an item's fields. A model learns no objects, so each key of one is a field of its own, as `offer.price`."""
+    for key, value in values.items():
+        name = _storable(f"{prefix}{key}")
+        if name in excluded:
+            continue
+        if isinstance(value, dict):
+            yield from _flattened(value, excluded, f"{name}.")
+        else:
+            yield name, _tidied(name, value, excluded)
+
+
+def _tidied(column: str, value: Value, excluded: Collection[str]) -> Value:
+    if isinstance(value, dict):
+        named = ((_storable(key), part) for key, part in value.items() if f"{column}.{key}" not in excluded)
+        return {key: _tidied(f"{column}.{key}", part, excluded) for key, part in named}
+    if isinstance(value, list):
+        return [tidy for part in value if (tidy := _tidied(column, part, excluded))] or None
+    if value is None:
+        return None
+    text = plain_text(value) if _MARKUP.search(value) else _storable(value).strip()
+    return _MIDNIGHT.sub("", text.lower() if text.lower() in BOOLEANS else text) or None
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which cannot be stored."""
+    return text.encode(errors="replace").decode()
+
+
+def _part(column: str, text: str, scraped: ScrapedPage, places: PagePlaces) -> Part:
+    if len(text) > _MAX_LENGTH or _is_bookkeeping(column, text, scraped):
+        return Part(column, text[:_MAX_LENGTH], [], is_bookkeeping=True)
+    return Part(column, text, [] if text in BOOLEANS or (not fold(text) and len(text) > 3) else places.find(text))
+
+
+def _is_bookkeeping(column: str, text: str, scraped: ScrapedPage) -> bool:
+    page = scraped.page
+    if text in (scraped.spider, page.site) or ("/" in text and page_key(text) == page_key(page.url)):
+        return True
+    if not ISO_DATE.fullmatch(text):
+        return False
+    with suppress(ValueError, OverflowError):
+        time = datetime.fromisoformat(text)
+        # A time without a zone is the crawling machine's, or UTC.
+        readings = [time] if time.tzinfo else [time.astimezone(), datetime.fromisoformat(f"{time}Z")]
+        if page.fetched_at and any(abs(reading - page.fetched_at) < _CLOCK_SLACK for reading in readings):
+            return True
+    return bool(_CLOCK_NAME.search(column))
