@@ -16,7 +16,6 @@ from benchmarks.made_up_lists import made_up_pages
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.structured import Markup
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.lists.chooser import Choice, Chooser
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import find_groups
 from emodels_pipeline.models.lists.lessons import Lesson, next_choices
@@ -24,6 +23,7 @@ from emodels_pipeline.models.lists.outline import REGIONS, Outline
 from emodels_pipeline.models.lists.scripted import ScriptedList
 from emodels_pipeline.models.lists.shown import CANDIDATES
 from emodels_pipeline.models.lists.weights import Weights
+from emodels_pipeline.models.ranking.ranker import Choice, Ranker
 from emodels_pipeline.models.storage import pretrained_folder
 
 SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "collections", "reviews", "made-up")
@@ -218,10 +218,10 @@ def _no_posts(choice: Choice, kind: str) -> Choice:
     return Choice(choice.site, features, np.zeros(len(features), bool))
 
 
-def fitted(name: str, sources: Sequence[Choices], is_used: Callable[[str], bool]) -> Chooser:
+def fitted(name: str, sources: Sequence[Choices], is_used: Callable[[str], bool]) -> Ranker:
     rounds, word_sites, parameters = _SETTINGS.get(name, _SETTINGS["role"])
     choices = [choice for source in sources for choice in source.get(name, ()) if is_used(choice.site)]
-    return Chooser(prior=_PRIORS.get(name, {})).taught(choices, rounds, word_sites, **parameters)
+    return Ranker(prior=_PRIORS.get(name, {})).taught(choices, rounds, word_sites, **parameters)
 
 
 def pretrain(sources: Sequence[Choices], is_used: Callable[[str], bool] = bool) -> Weights:

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from lxml.html import HtmlElement
 
@@ -14,6 +14,9 @@ from emodels_pipeline.document.markdown import Rendering, TextNode, render
 from emodels_pipeline.document.page import Page, Span
 from emodels_pipeline.document.tree import parse_html
 from emodels_pipeline.errors import PageError
+
+if TYPE_CHECKING:
+    from emodels_pipeline.document.table import NodeTable
 
 T = TypeVar("T")
 
@@ -76,6 +79,14 @@ class Document:
     def nodes(self) -> list[TextNode]:
         """The non-blank text nodes, in order."""
         return self._rendering.nodes
+
+    @cached_property
+    def table(self) -> "NodeTable":
+        """The elements, text nodes and lines as columns."""
+        # Spiders and wrappers do without it, and so without NumPy.
+        from emodels_pipeline.document.table import NodeTable
+
+        return NodeTable(self.tree, self._rendering)
 
     @cached_property
     def locale(self) -> str:

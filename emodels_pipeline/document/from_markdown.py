@@ -19,7 +19,7 @@ _MARK = re.compile(
     r"|\[|\*\*|~~|`|(?<![^\W_])_|_(?![^\W_])|\|"
 )
 _ESCAPE = re.compile(r"\\([\\`*_{}\[\]()#+\-.!])")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\ufffe\uffff]")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\ufffe\uffff]")
 _TAGS = {"**": "strong", "_": "em", "~~": "s", "`": "code"}
 
 

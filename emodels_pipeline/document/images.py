@@ -12,6 +12,8 @@ IMAGE_TAGS = ("img", "amp-img")
 _SOURCES = ("data-zoom-image", "data-src", "data-lazy-src", "data-original", "data-lazy", "src", "data-url")
 _SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 _STAND_IN = re.compile(r"data:|about:|$|(?:.*/)?(?:blank|spacer|transparent|empty|clear|1x1|lazy(?:load)?)\.\w+$")
+_LATE_SOURCE = re.compile(r"data-[\w-]*(?:src|url|original|image|img|file)")
+_ADDRESS = re.compile(r"\S*/\S+")
 _IN_SET = re.compile(r"([^\s,]\S*)\s+(\d{1,5}(?:\.\d+)?)[wx]")
 
 
@@ -27,6 +29,9 @@ def image_source(image: HtmlElement) -> ImageSource | None:
 
 def _sources(image: HtmlElement) -> Iterator[ImageSource]:
     yield from (ImageSource(image, name, image.get(name, "").strip()) for name in _SOURCES)
+    # Each script for loading late has an attribute of its own.
+    others = ((name, value.strip()) for name, value in image.items() if _LATE_SOURCE.fullmatch(name))
+    yield from (ImageSource(image, name, value) for name, value in others if _ADDRESS.fullmatch(value))
     picture = next(image.iterancestors("picture"), None)
     for holder in (image, *(() if picture is None else islice(picture.iter("source"), 10))):
         yield from (ImageSource(holder, name, _largest(holder.get(name, "")[:5000])) for name in _SETS)

@@ -24,6 +24,8 @@ BLOCK_TAGS = HEADINGS | {
     *("table", "tbody", "td", "textarea", "tfoot", "th", "thead", "tr", "ul"),
 }
 _MAYBE_UNSEEN = frozenset({"script", "style", "title", "noscript", "template", "iframe", "noembed", "noframes"})
+_CONTROLS = "".join(map(chr, [*range(1, 9), *range(14, 28), 127]))
+_NO_CONTROLS = str.maketrans("", "", _CONTROLS)
 _LOOSE_COMMA = re.compile(r", (?<=\s, )")
 
 
@@ -71,6 +73,13 @@ def _is_unseen(element: HtmlElement, tag: str) -> bool:
         return parent is not None and parent.tag == "head"
     # A frame's fallback is not parsed, so any markup in it would come out as text.
     return "<" in (element.text or "")
+
+
+def _without_controls(text: str, start: int, end: int) -> tuple[str, int, int]:
+    """Return a text as a browser shows it, and its place in the markdown, which keeps control characters."""
+    start += len(text) - len(text.lstrip(f" {_CONTROLS}"))
+    end -= len(text) - len(text.rstrip(f" {_CONTROLS}"))
+    return " ".join(text.translate(_NO_CONTROLS).split()), start, end
 
 
 def _tidy_commas(markdown: str, nodes: list[TextNode], verbatim: list[int]) -> str:
@@ -160,6 +169,10 @@ class _Renderer(TagWriter):
             return
         text = " ".join(data.split())
         start, end = self.write_marked(data, text) if is_marked else self.write_words(data, text)
+        if not text.isprintable():
+            text, start, end = _without_controls(text, start, end)
+        if self.readings or not text:
+            return
         offset = self.text_length
         if offset and (separator := self.separator or (" " if data[0].isspace() else "")):
             self.text_parts.append(separator)

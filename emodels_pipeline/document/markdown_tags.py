@@ -63,6 +63,7 @@ class TagWriter(TextWriter):
         self.pre = 0
         self.verbatim: list[int] = []
         self.cells = 0
+        self.readings = 0  # Ruby readings are set above their words, so they are no part of the visible text.
         self.in_cells = self.header_row = self.needs_rule = False
 
     def write_marked(self, data: str, words: str) -> tuple[int, int]:
@@ -150,6 +151,12 @@ class TagWriter(TextWriter):
         self.code -= 1
         if not self.pre:
             self.write("`")
+
+    def open_reading(self, _: HtmlElement) -> None:
+        self.readings += 1
+
+    def close_reading(self, _: HtmlElement) -> None:
+        self.readings -= 1
 
     def quotation_mark(self, _: HtmlElement) -> None:
         self.write('"')
@@ -248,6 +255,7 @@ _HANDLERS: list[tuple[str, _Handler | None, _Handler | None]] = [
     ("pre", TagWriter.open_pre, TagWriter.close_pre),
     (" ".join(_EMPHASIS), TagWriter.open_emphasis, TagWriter.close_emphasis),
     ("code kbd tt", TagWriter.open_code, TagWriter.close_code),
+    ("rt rp", TagWriter.open_reading, TagWriter.close_reading),
     ("q", TagWriter.quotation_mark, TagWriter.quotation_mark),
     ("a", TagWriter.open_link, TagWriter.close_link),
     ("img", TagWriter.image, None),

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.align import fold
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Claim, FieldType, Role

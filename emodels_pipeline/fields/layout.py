@@ -2,20 +2,20 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from itertools import accumulate, chain, islice, zip_longest
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.align import Slice, fold
-from emodels_pipeline.document.hints import hints, is_hidden
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
+from emodels_pipeline.document.table import Indexes, Mask, Numbers, interned, ranks_within, running
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.url import absolute_url, base_url
 from emodels_pipeline.fields.words import lower, words
@@ -28,14 +28,8 @@ ARTICLE = with_subtypes("Article")
 JOB = with_subtypes("JobPosting")
 ANY_ITEM = (*PRODUCT, *ARTICLE, *JOB, "recipe", "event", "movie", "realestatelisting")
 
-_ASIDE = re.compile(
-    r"\b(?:related|recommend\w*|upsells?|(?:cross ?)?sells|cross ?sell|similar|recently|mini ?(?:cart|basket|bag)"
-    r"|cart drawer|(?:site|page|main|global) (?:footer|header|nav|menu)|mega ?menu|navbar|announcement"
-    r"|cookies?|consent|onetrust|modal|popup|popover)\b"
-)
 _NOT_A_PAGE = re.compile(r"#|javascript:|mailto:|tel:|$|.*\.(?:jpe?g|png|webp|gif|pdf)\b", re.IGNORECASE)
-_TITLE_HINT = re.compile(r"\b(?:title|name|headline)\b")
-_TITLE_TAGS: dict[object, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
+_TITLE_TAGS: dict[str, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
 _EXACT_TITLE = 0.2
 _OPENING_LIKENESS = 0.55
 _SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
@@ -44,6 +38,7 @@ _MOST_TITLES = 2000
 _LARGEST_CARD = 30
 _LARGEST_OF_TWO_CARDS = 12
 _MANY_CARDS = 4
+_DEEPEST_LINK = 8
 _CARD_TAGS = ("li", "article", "a")
 # At this many text nodes after the title, closeness has halved. What comes before the title counts as farther.
 _HALF_DISTANCE = 30
@@ -66,10 +61,6 @@ def leads_to_page(link: HtmlElement) -> bool:
     return not _NOT_A_PAGE.match(link.get("href", "").strip())
 
 
-def _looks_like_a_card(element: HtmlElement) -> bool:
-    return element.tag in _CARD_TAGS or next(element.iterdescendants("img"), None) is not None
-
-
 def _opens_a_title(text: str, titles: list[str]) -> bool:
     """Tell whether a text is one of the page's titles, or the words that one has before an author or a site."""
     return any(
@@ -87,19 +78,17 @@ class Layout:
 
     def __init__(self, document: Document, visible_only: bool = False) -> None:
         self.document = document
+        self.table = document.table
         self.visible_only = visible_only
         self.markup = Markup(Document(Page("", b""))) if visible_only else document.derived(Markup)
         self.lower = lower(document.text)
         self.supports: dict[Role, dict[Hashable, Support]] = {}
         self._subjects: dict[tuple[str, ...], Node] = {}
-        self._offsets = [node.offset for node in document.nodes]
+        self._offsets = self.table.offsets.tolist()
 
     def slice_of(self, element: HtmlElement) -> Slice:
         """Return where an element's text is in the document's."""
-        if not (indexes := self.document.nodes_in(element)):
-            offset = self._offsets[indexes.start] if indexes.start < len(self._offsets) else len(self.lower)
-            return offset, offset
-        return self.document.text_slice(indexes)
+        return self.table.place(self.table.rows[element])
 
     def shown(self, start: int, end: int) -> Mention:
         return Mention(" ".join(self.document.text[start:end].split()), (start, end))
@@ -109,7 +98,7 @@ class Layout:
 
     def attribute(self, element: HtmlElement, name: str) -> Mention:
         text = element.get(name, "").strip()
-        return Mention(text, path=f"{element.getroottree().getpath(element)}/@{name}", text=text)
+        return Mention(text, path=f"{self.table.xpath(self.table.rows[element])}/@{name}", text=text)
 
     @property
     def url_path(self) -> str:
@@ -128,16 +117,12 @@ class Layout:
 
     @cached_property
     def lines(self) -> list[Line]:
-        return [Line(*match.span(), match[0]) for match in re.finditer(r".+", self.lower)]
+        texts = self.lower.split("\n") if self.lower else []
+        return list(map(Line, self.table.line_starts.tolist(), self.table.line_ends.tolist(), texts))
 
     def named(self, pattern: re.Pattern[str]) -> list[HtmlElement]:
         """Return the elements whose `hints` match a pattern, in the page's order."""
-        matching = set(filter(pattern.search, set(self._hints.values())))
-        return [element for element, names in self._hints.items() if names in matching]
-
-    @cached_property
-    def _hints(self) -> dict[HtmlElement, str]:
-        return {element: hints(element) for element in self.document.tree.iter("*")}
+        return self.table.elements_of(self.table.named(pattern))
 
     @cached_property
     def page_titles(self) -> list[Mention]:
@@ -150,51 +135,43 @@ class Layout:
         return self._subjects[types]
 
     @cached_property
-    def _title_elements(self) -> list[HtmlElement]:
+    def title_rows(self) -> list[int]:
         """The element that shows the title, and its copies for other screen sizes."""
+        table, (starts, ends) = self.table, self.table.places
         stated = (*self.subject(ANY_ITEM).texts("name", "headline", "title"), *self.page_titles)
-        known = [mention.value for mention in stated[:6]]
-        named = set(self.named(_TITLE_HINT))
-        if not self._has_h1:
-            named.update(node.element for node in self.document.nodes if _opens_a_title(node.text, known))
-        candidates = (element for element in self._hints if element.tag in _TITLE_TAGS or element in named)
-        scored = []
-        for element in islice(candidates, _MOST_TITLES):
-            start, end = self.slice_of(element)
-            if 1 < end - start <= _LONGEST_TITLE:
-                text = self.document.text[start:end]
-                scored.append((self._title_score(element, text, known), fold(text), element))
+        known = list(dict.fromkeys(mention.value for mention in stated[:6]))
+        possible = table.tagged(*_TITLE_TAGS) | table.marked("title")
+        has_h1 = bool(table.sizes[table.tagged("h1")].any())
+        if not has_h1:
+            possible[table.owners[[_opens_a_title(node.text, known) for node in self.document.nodes]]] = True
+        rows = np.flatnonzero(possible & (ends - starts > 1) & (ends - starts <= _LONGEST_TITLE))[:_MOST_TITLES]
+        is_link = table.within(table.tagged("a", "nav"))
+        scores = {row: self._title_score(row, known, has_h1) - is_link[row] for row in rows.tolist()}
         # Where the page's titles only name its site, a heading need not resemble them.
         least = 0.2 if all(self.is_site_name(title, 0.5) for title in known) else 1.5
-        if not scored or (best := max(scored, key=lambda entry: entry[0]))[0] < least:
+        if not scores or scores[best := max(scores, key=scores.__getitem__)] < least:
             return []
-        copies = [e for score, text, e in scored if text == best[1] and e is not best[2] and score > best[0] - 1.3]
-        return [best[2], *copies[:3]]
+        rivals = (row for row, score in scores.items() if row != best and score > scores[best] - 1.3)
+        return [best, *[row for row in rivals if fold(table.text_of(row)) == fold(table.text_of(best))][:3]]
+
+    def _title_score(self, row: int, known: list[str], has_h1: bool) -> float:
+        text, element = self.table.text_of(row), self.table.elements[row]
+        is_logo = self.is_site_name(text, 0.85) or any(link.get("href") == "/" for link in element.iterdescendants("a"))
+        least = _OPENING_LIKENESS * (not has_h1 and _opens_a_title(text, known))
+        resemblance = -2 if is_logo else 3 * max([least, *(likeness(text, title) for title in known)])
+        return resemblance + _TITLE_TAGS.get(self.table.tags[row], 0) + _EXACT_TITLE * (text in known and not has_h1)
 
     @cached_property
-    def _has_h1(self) -> bool:
-        return any(map(self.document.nodes_in, self.document.tree.iter("h1")))
-
-    def _title_score(self, element: HtmlElement, text: str, known: list[str]) -> float:
-        is_logo = self.is_site_name(text, 0.85) or any(link.get("href") == "/" for link in element.iterdescendants("a"))
-        least = _OPENING_LIKENESS * (not self._has_h1 and _opens_a_title(text, known))
-        resemblance = -2 if is_logo else 3 * max([least, *(likeness(text, title) for title in known)])
-        is_link = element.tag == "a" or next(element.iterancestors("a", "nav"), None) is not None
-        return (
-            resemblance
-            + _TITLE_TAGS.get(element.tag, 0)
-            + _EXACT_TITLE * (text in known and not self._has_h1)
-            - is_link
-        )
+    def _site_names(self) -> list[str]:
+        return [self.document.page.site.partition(".")[0], *(m.value for m in self.markup.meta("og:site_name")[:1])]
 
     def is_site_name(self, text: str, degree: float) -> bool:
-        names = (self.document.page.site.partition(".")[0], *(m.value for m in self.markup.meta("og:site_name")[:1]))
-        return any(likeness(text, name) > degree for name in names)
+        return any(likeness(text, name) > degree for name in self._site_names)
 
     @cached_property
     def heading(self) -> Mention | None:
         """The title as the page shows it."""
-        return self.text_of(self._title_elements[0]) if self._title_elements else None
+        return self.shown(*self.table.place(self.title_rows[0])) if self.title_rows else None
 
     @cached_property
     def title(self) -> str:
@@ -204,105 +181,110 @@ class Layout:
     @cached_property
     def centre(self) -> int:
         """Where the title is in the text."""
-        return self.slice_of(self._title_elements[0])[0] if self._title_elements else 0
+        return self.table.place(self.title_rows[0])[0] if self.title_rows else 0
 
     @cached_property
-    def _spine(self) -> set[HtmlElement]:
+    def spine(self) -> Mask:
         """The elements that hold the title. Their names describe the whole page, so they tell nothing of a part."""
-        titles = self._title_elements or self.document.tree.findall("body")
-        return {element for title in titles for element in (title, *title.iterancestors())}
+        titles = self.table.mask_of(self.title_rows) if self.title_rows else self.table.tagged("body")
+        return self.table.holding(titles) > 0
 
-    def surroundings(self, element: HtmlElement, levels: int) -> Iterator[HtmlElement]:
-        """Yield an element and its nearest ancestors, short of those that hold the title."""
-        for around in islice(chain([element], element.iterancestors()), levels):
-            if around in self._spine:
-                return
-            yield around
+    def surroundings(self, element: HtmlElement, levels: int) -> list[HtmlElement]:
+        """Return an element and its nearest ancestors, short of those that hold the title."""
+        return [self.table.elements[row] for row in self._rows_around(self.table.rows[element], levels)]
 
     def hints_around(self, element: HtmlElement, levels: int) -> str:
-        return " ".join(self._hints.get(around, "") for around in self.surroundings(element, levels))
+        return " ".join([self.table.names[row] for row in self._rows_around(self.table.rows[element], levels)])
 
-    def _with_descendants(self, tops: set[HtmlElement]) -> set[HtmlElement]:
-        inside: set[HtmlElement] = set()
-        for element in self._hints:
-            if element in tops and element not in inside and element not in self._spine:
-                inside.update(element.iter("*"))
-        return inside
+    def _rows_around(self, row: int, levels: int) -> Iterator[int]:
+        for _ in range(levels):
+            if self.spine[row] or not row:
+                return
+            yield row
+            row = self.table.parents[row]
+
+    @cached_property
+    def is_hidden(self) -> Mask:
+        return self.table.within(self.table.marked("hidden") & ~self.spine)
+
+    @cached_property
+    def is_aside(self) -> Mask:
+        """Which elements are in menus, banners and other items' teasers."""
+        tops = self.table.marked("furniture") | self.is_card | self.table.mask_of(list(self._related_sections()))
+        return self.table.within(tops & ~self.spine)
 
     @cached_property
     def hidden(self) -> set[HtmlElement]:
-        return self._with_descendants(set(filter(is_hidden, self._hints)))
+        return set(self.table.elements_of(self.is_hidden))
 
     @cached_property
     def aside(self) -> set[HtmlElement]:
-        """The elements of menus, banners and other items' teasers."""
-        furniture = self.document.tree.iter("nav", "footer", "dialog")
-        return self._with_descendants({*furniture, *self.named(_ASIDE), *self.cards, *self._related_sections()})
-
-    @cached_property
-    def aside_bounds(self) -> list[int]:
-        """The offsets at which the text passes into what is `aside`, and out of it again."""
-        bounds: list[int] = []
-        for node in self.document.nodes:
-            if (node.element in self.aside) != len(bounds) % 2:
-                bounds.append(node.offset)
-        return bounds
-
-    @cached_property
-    def cards(self) -> list[HtmlElement]:
-        """The small blocks that link to another page, beside others like them."""
-        linking: dict[HtmlElement, None] = {}
-        for link in self.document.tree.iter("a"):
-            if leads_to_page(link):
-                for element in self.surroundings(link, 8):
-                    if element in linking or len(self.document.nodes_in(element)) > _LARGEST_CARD:
-                        break
-                    linking[element] = None
-        kinds = {
-            element: (element.getparent(), element.tag, self._hints[element].partition(" ")[0]) for element in linking
-        }
-        counts = Counter(kinds.values())
-        plain_cards = Counter(kind for element, kind in kinds.items() if _looks_like_a_card(element))
-        return [
-            element
-            for element, kind in kinds.items()
-            if (plain_cards[kind] > 1 + self._may_be_a_column(element) and _looks_like_a_card(element))
-            or (counts[kind] >= _MANY_CARDS and money.PRICE.search(self.document.text, *self.slice_of(element)))
-        ]
-
-    def _may_be_a_column(self, element: HtmlElement) -> bool:
-        """Two large blocks with links and pictures are more often a page's gallery and its offer than two cards."""
-        return element.tag not in _CARD_TAGS and len(self.document.nodes_in(element)) > _LARGEST_OF_TWO_CARDS
-
-    def _related_sections(self) -> Iterator[HtmlElement]:
-        for heading in self.document.tree.iter("h2", "h3", "h4"):
-            start, end = self.slice_of(heading)
-            if start > self.centre and end - start < 60 and words("related").match(self.lower[start:end]):
-                top = heading
-                for around in self.surroundings(heading, 4):
-                    top = around if self.slice_of(around) == (start, end) else top
-                for sibling in top.itersiblings("*"):
-                    if sibling.tag == heading.tag:
-                        break
-                    yield sibling
-
-    @cached_property
-    def _steps(self) -> list[int]:
-        """For each text node, how many a reader passes on the way to it."""
-        return list(accumulate((self.is_main(node.element) for node in self.document.nodes), initial=0))
-
-    @cached_property
-    def _anchors(self) -> list[int]:
-        return [self._steps[self.document.nodes_in(title).start] for title in self._title_elements]
-
-    def closeness(self, offset: int) -> float:
-        """Return 1 for a place beside the title, falling towards 0 with the distance from it."""
-        here = self._steps[self.index_at(offset)]
-        steps = (max(here - anchor, _BACKWARDS * (anchor - here)) for anchor in self._anchors)
-        return 1 / (1 + min(steps, default=_HALF_DISTANCE / 2 + here / 4) / _HALF_DISTANCE)
+        return set(self.table.elements_of(self.is_aside))
 
     def is_main(self, element: HtmlElement) -> bool:
         return element not in self.aside and element not in self.hidden
+
+    @cached_property
+    def main_nodes(self) -> Mask:
+        """Which text nodes are neither hidden nor aside."""
+        return ~(self.is_aside | self.is_hidden)[self.table.owners]
+
+    @cached_property
+    def aside_bounds(self) -> list[int]:
+        """The offsets at which the text passes into what is aside, and out of it again."""
+        changes = np.diff(self.is_aside[self.table.owners], prepend=False)
+        return list(self.table.offsets[changes].tolist())
+
+    @cached_property
+    def is_card(self) -> Mask:
+        """Which elements are small blocks that link to another page, beside others like them."""
+        table, rows = self.table, self._around_links()
+        names, name_ids = table.name_ids
+        first_words = interned(text.partition(" ")[0] for text in names)[1][name_ids[rows]]
+        kinds = (table.parents[rows] * len(table) + table.tag_ids[rows]) * len(names) + first_words
+        is_listed, is_image = table.tagged(*_CARD_TAGS)[rows], table.tagged("img")
+        is_plain = is_listed | (table.holding(is_image) > is_image)[rows]
+        # Two large blocks with links and pictures are more often a page's gallery and its offer than two cards.
+        may_be_a_column = ~is_listed & (table.sizes[rows] > _LARGEST_OF_TWO_CARDS)
+        are_cards = is_plain & (ranks_within(kinds * is_plain)[1] > 1 + may_be_a_column)
+        others = rows[~are_cards & (ranks_within(kinds)[1] >= _MANY_CARDS)].tolist()
+        priced = (row for row in others if money.PRICE.search(table.text, *table.place(row)))
+        return table.mask_of([*rows[are_cards], *priced])
+
+    def _around_links(self) -> Indexes:
+        table = self.table
+        is_small = (table.sizes <= _LARGEST_CARD) & ~self.spine
+        links = np.flatnonzero(table.tagged("a"))
+        rows = links[[leads_to_page(table.elements[row]) for row in links.tolist()]]
+        found = np.zeros(len(table), bool)
+        for _ in range(_DEEPEST_LINK):
+            rows = rows[is_small[rows]]
+            found[rows] = True
+            rows = table.parents[rows]
+        return np.flatnonzero(found)
+
+    def _related_sections(self) -> Iterator[int]:
+        table, (starts, ends) = self.table, self.table.places
+        headings = table.tagged("h2", "h3", "h4") & (starts > self.centre) & (ends - starts < 60)
+        for heading in np.flatnonzero(headings).tolist():
+            if words("related").match(self.lower[starts[heading] : ends[heading]]):
+                wrappers = (row for row in self._rows_around(heading, 4) if table.sizes[row] == table.sizes[heading])
+                for sibling in table.elements[min(wrappers, default=heading)].itersiblings("*"):
+                    if sibling.tag == table.tags[heading]:
+                        break
+                    yield table.rows[sibling]
+
+    @cached_property
+    def node_closeness(self) -> Numbers:
+        """For each text node, 1 if it is beside the title, falling towards 0 with the texts that a reader passes."""
+        steps = running(self.main_nodes)
+        if not self.title_rows:
+            return np.asarray(1 / (1.5 + steps / 4 / _HALF_DISTANCE))
+        ahead = steps - steps[self.table.firsts[self.title_rows], None]
+        return np.asarray(1 / (1 + np.maximum(ahead, -_BACKWARDS * ahead).min(0) / _HALF_DISTANCE))
+
+    def closeness(self, offset: int) -> float:
+        return float(self.node_closeness[self.index_at(offset)])
 
     def captioned(self, caption: str) -> Iterator[Mention]:
         """Yield what follows one of the `words` at the start of a line: after a colon, or on the next line."""

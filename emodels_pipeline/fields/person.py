@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout
 from emodels_pipeline.fields.type import Claim, FieldType, Role
 from emodels_pipeline.fields.words import lower, words

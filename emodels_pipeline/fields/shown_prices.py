@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import Amount

@@ -26,7 +26,7 @@ from emodels_pipeline.models.weighing import RoleValues, role_values, weighed, w
 
 if TYPE_CHECKING:
     from emodels_pipeline.models.features.table import CandidateTable
-    from emodels_pipeline.models.ranking.ranker import Ranker
+    from emodels_pipeline.models.ranking.shortlisting import Shortlister
 
 _USUAL_PRESENCE = 0.95
 _FEW_SITES = 5
@@ -161,10 +161,10 @@ class Engine(Model):
         return Result(document.url, item, {name: proof for name, (_, proof) in answers.items() if proof})
 
     @cached_property
-    def _ranker(self) -> "Ranker":
-        from emodels_pipeline.models.ranking.ranker import Ranker
+    def _ranker(self) -> "Shortlister":
+        from emodels_pipeline.models.ranking.shortlisting import Shortlister
 
-        return Ranker.of(self.stored)
+        return Shortlister.of(self.stored)
 
     @cached_property
     def _tuned(self) -> Reader:

@@ -18,7 +18,7 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
-from emodels_pipeline.models.ranking.ranker import wanted_by
+from emodels_pipeline.models.ranking.shortlisting import wanted_by
 from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel

@@ -17,7 +17,7 @@ from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.lists.labels import records_in
 from emodels_pipeline.models.lists.training import train_list_model
 from emodels_pipeline.models.preparation import prepare, read_examples, starting_models
-from emodels_pipeline.models.ranking.ranker import Ranker
+from emodels_pipeline.models.ranking.shortlisting import Shortlister
 from emodels_pipeline.models.ranking.training import Log, train_ranker
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.models.storage import READER_FOLDER, StoredField, StoredModel
@@ -95,7 +95,7 @@ def _with_ranker(stored: StoredModel, examples: Sequence[Example], log: Log) -> 
 
 
 def _ranked(stored: StoredModel, examples: Sequence[Example]) -> list[Ranked]:
-    ranker = Ranker.of(stored)
+    ranker = Shortlister.of(stored)
     return [
         Ranked(example, ranker.options(example.table, [other.table for other in site]))
         for site in by_site(examples).values()

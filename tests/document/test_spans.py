@@ -55,9 +55,9 @@ def documents():
 def letters(text):
     """Leave out what the markdown may add inside one node: escapes, quote margins and whitespace.
 
-    A tree cannot be built with control characters, so a page kept as markdown has stand-ins for them.
+    The visible text has no control characters, and a page kept as markdown has stand-ins for them.
     """
-    return re.sub(r"[\s\\>]", "", re.sub("[\x08\ufffe]", "\ufffd", text))
+    return re.sub("[\\s\\\\>\x08\ufffd\ufffe]", "", text)
 
 
 def check_nodes(document):

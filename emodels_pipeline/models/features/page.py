@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.hints import name_words
+from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.models.features.arrays import group_ranks, group_sums, signed_log
 from emodels_pipeline.models.features.candidates import Candidate
 from emodels_pipeline.models.features.place import SOURCES

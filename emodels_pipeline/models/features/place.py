@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.hints import name_words
+from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.models.features.candidates import Candidate
 from emodels_pipeline.models.features.surroundings import REGIONS, Surroundings
 from emodels_pipeline.models.keys import text_hash

@@ -10,7 +10,7 @@ from zlib import crc32
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.hints import name_words
+from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.models.features.candidates import ALPHANUMERIC, Candidate
 
 _REGIONS = {

@@ -13,9 +13,9 @@ from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
 from emodels_pipeline.models.lists.cells import Cell, Kind
-from emodels_pipeline.models.lists.chooser import Features
 from emodels_pipeline.models.lists.group_rows import Columns, Numbers, running
 from emodels_pipeline.models.lists.outline import REGIONS, Families, Outline, Row
+from emodels_pipeline.models.ranking.ranker import Features
 
 _FAMILIES = Families(
     title=r"\b(?:title|name|headline|heading|subject)\b",

@@ -12,7 +12,6 @@ from emodels_pipeline.document import Document
 from emodels_pipeline.document.markdown_tags import HEADINGS
 from emodels_pipeline.document.structured import Markup
 from emodels_pipeline.fields.layout import ANY_ITEM
-from emodels_pipeline.models.lists.chooser import chances
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import Group, find_groups
 from emodels_pipeline.models.lists.listing import Listing, name_parts
@@ -22,6 +21,7 @@ from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.tables import Table, headed_table, main_table, read_table
 from emodels_pipeline.models.lists.weights import Weights
 from emodels_pipeline.models.odds import expit, logit
+from emodels_pipeline.models.ranking.ranker import chances
 
 # The main list, whatever it is of or only if it is of items; a thread's posts; or what stands under an item.
 Wanted = Literal["rows", "items", "posts", "comments", "reviews"]

@@ -9,11 +9,11 @@ import numpy as np
 
 from emodels_pipeline.document.markdown_tags import HEADINGS
 from emodels_pipeline.fields.words import lower, words
-from emodels_pipeline.models.lists.chooser import Features
 from emodels_pipeline.models.lists.group_places import page_features, position_features, surrounding_features
 from emodels_pipeline.models.lists.group_rows import Columns, GroupRows, rivals, wholes_and_parts
 from emodels_pipeline.models.lists.groups import Group
 from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Outline
+from emodels_pipeline.models.ranking.ranker import Features
 
 _MOST_GROUPS = 90
 _SHAPE_BUCKETS = 32

@@ -10,7 +10,6 @@ from emodels_pipeline.document.align import leaves
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import words
 from emodels_pipeline.models.lists.cells import Cell, mention_of
-from emodels_pipeline.models.lists.chooser import Choice
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import find_groups
 from emodels_pipeline.models.lists.labels import Record, RecordFinder, value_key
@@ -19,6 +18,7 @@ from emodels_pipeline.models.lists.outline import Outline
 from emodels_pipeline.models.lists.pager import describe_links
 from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.spelling import Speller
+from emodels_pipeline.models.ranking.ranker import Choice
 
 # Groups whose F1 is this near the best one's are as right as it. If the best is under the least, none is.
 _AS_GOOD, _LEAST_QUALITY = 0.02, 0.5

@@ -11,7 +11,6 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.lists.cells import may_hold
-from emodels_pipeline.models.lists.chooser import chances
 from emodels_pipeline.models.lists.engine_vote import engine_columns
 from emodels_pipeline.models.lists.finding import Wanted, find_list
 from emodels_pipeline.models.lists.listing import Listing
@@ -21,6 +20,7 @@ from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.spelling import Speller
 from emodels_pipeline.models.lists.weights import Weights, shipped_weights
 from emodels_pipeline.models.model import Model, ReaderMode
+from emodels_pipeline.models.ranking.ranker import chances
 
 # Many pages have a form for comments or reviews and none to show. At a lower threshold its fields pass for rows.
 _OF_REPLIES = Calibration(threshold=0.3)

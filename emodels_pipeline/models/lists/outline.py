@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.dates import find_dates
-from emodels_pipeline.document.hints import hints, is_hidden
+from emodels_pipeline.document.vocabulary import KINDS, hints
 from emodels_pipeline.fields.money import Amount, amounts
 
 
@@ -136,7 +136,7 @@ class Outline:
 
     def _own_regions(self, position: int) -> int:
         regions = _REGIONS.mask(f"<{self.tags[position]}>") | _REGIONS.mask(self.names[position])
-        if is_hidden(self.elements[position]):
+        if self.document.table.kinds[self.document.table.rows[self.elements[position]]] & KINDS["hidden"]:
             regions |= REGIONS["hidden"]
         if len(self.nodes[position]) > _MOST_OF_THE_PAGE * len(self.document.nodes):
             has_heading = self.elements[position].find(".//h1") is not None

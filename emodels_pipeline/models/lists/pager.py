@@ -10,11 +10,11 @@ import numpy as np
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.models.lists.chooser import Features
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.models.lists.links import link_key, resolver
 from emodels_pipeline.models.lists.pager_words import BACKWARD, END, FORWARD, MORE, NEXT, OTHER_THING, PREVIOUS
+from emodels_pipeline.models.ranking.ranker import Features
 
 _PAGER = re.compile(r"pag(?:e|in|er)|seite|\bpg\b")
 _CURRENT = re.compile(r"\b(?:current|active|selected|cur|on|here)\b")

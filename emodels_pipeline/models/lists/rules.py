@@ -8,9 +8,9 @@ from dataclasses import replace
 from emodels_pipeline.document.dates import parse_date
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.models.lists.cells import Cell, Pick, Picks, mention_of
-from emodels_pipeline.models.lists.chooser import Features
 from emodels_pipeline.models.lists.listing import Column, Reading, Readings
 from emodels_pipeline.models.lists.outline import Outline
+from emodels_pipeline.models.ranking.ranker import Features
 
 _CONFIDENCE = 0.9
 _DECORATION = re.compile(r"icon|sprite|spinner|placeholder|pixel|badge|blank|spacer|star|\.svg", re.IGNORECASE)

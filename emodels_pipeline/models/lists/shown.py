@@ -12,10 +12,10 @@ from emodels_pipeline.models.lists import rules
 from emodels_pipeline.models.lists.alignment import aligned_columns
 from emodels_pipeline.models.lists.cell_features import describe_cells
 from emodels_pipeline.models.lists.cells import MAX_REPEATS, Cell, Pick, Picks, find_cells, mention_of
-from emodels_pipeline.models.lists.chooser import Chooser, Features, chances
 from emodels_pipeline.models.lists.listing import Column, Reading, Readings, RowRole
 from emodels_pipeline.models.lists.outline import Outline, Row
 from emodels_pipeline.models.lists.tables import Table, table_columns
+from emodels_pipeline.models.ranking.ranker import Features, Ranker, chances
 
 _TEXTS = ("element", "node", "captioned")
 _TIME = re.compile(r"(?=.*\d).{2,80}|.{5,24}", re.DOTALL)
@@ -43,7 +43,7 @@ class ShownList:
         outline: Outline,
         rows: Sequence[Row],
         confidence: float,
-        roles: Mapping[str, Chooser],
+        roles: Mapping[str, Ranker],
         tables: Sequence[Table] = (),
         are_posts: bool = False,
     ) -> None:
@@ -68,7 +68,7 @@ class ShownList:
             return table_columns(self.outline, self._tables)
         return aligned_columns(self.outline, self.cells, self.size)
 
-    def choose(self, trees: Chooser, is_candidate: Callable[[Cell], bool], one_is_right: bool = False) -> Picks:
+    def choose(self, trees: Ranker, is_candidate: Callable[[Cell], bool], one_is_right: bool = False) -> Picks:
         """Return each row's likeliest cell, unless the row is unlikely to have any."""
         indexes = [index for index, cell in enumerate(self.cells) if is_candidate(cell)]
         if not indexes:

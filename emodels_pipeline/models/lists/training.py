@@ -13,13 +13,13 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.models.lists.calibrating import calibrations
 from emodels_pipeline.models.lists.cells import may_hold
-from emodels_pipeline.models.lists.chooser import Choice, Chooser
 from emodels_pipeline.models.lists.labels import Record, records_in
 from emodels_pipeline.models.lists.lessons import Lesson, next_choices
 from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.picking import role_of
 from emodels_pipeline.models.lists.weights import Weights, shipped_weights
+from emodels_pipeline.models.ranking.ranker import Choice, Ranker
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.terminal import counted, say, track
 
@@ -93,13 +93,13 @@ def _learnable(cells: Mapping[str, list[Choice]]) -> dict[str, list[Choice]]:
     return learnable
 
 
-def _start(name: str, field: Field, shipped: Weights) -> Chooser:
+def _start(name: str, field: Field, shipped: Weights) -> Ranker:
     """Return the shipped trees of the field's role or, if it has none, a liking for its name."""
     prior = {f"{place}:{word}": _NAMED for place in ("class", "after") for word in name_parts(name)}
-    return shipped.roles.get(role_of(name, field) or "", Chooser(prior=prior))
+    return shipped.roles.get(role_of(name, field) or "", Ranker(prior=prior))
 
 
-def _taught(trees: Chooser, choices: Sequence[Choice]) -> Chooser:
+def _taught(trees: Ranker, choices: Sequence[Choice]) -> Ranker:
     # A word of one site's template is worth learning only for a model that is to read that site.
     word_sites = 1 if len({choice.site for choice in choices}) < 6 else 2
     return trees.taught(choices, _ROUNDS, word_sites, **_PARAMETERS)

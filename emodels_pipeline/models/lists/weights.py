@@ -10,7 +10,7 @@ from typing import Self
 
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration
-from emodels_pipeline.models.lists.chooser import Chooser
+from emodels_pipeline.models.ranking.ranker import Ranker
 from emodels_pipeline.models.storage import FORMAT, pretrained_folder
 
 KIND = "list"
@@ -26,11 +26,11 @@ class Weights:
     values, under names such as `records.price`.
     """
 
-    rows: Chooser = field(default_factory=Chooser)
-    posts: Chooser = field(default_factory=Chooser)
-    next: Chooser = field(default_factory=Chooser)
-    roles: Mapping[str, Chooser] = field(default_factory=dict)
-    own: Mapping[str, Chooser] = field(default_factory=dict)
+    rows: Ranker = field(default_factory=Ranker)
+    posts: Ranker = field(default_factory=Ranker)
+    next: Ranker = field(default_factory=Ranker)
+    roles: Mapping[str, Ranker] = field(default_factory=dict)
+    own: Mapping[str, Ranker] = field(default_factory=dict)
     fields: Mapping[str, Field] = field(default_factory=dict)
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
 
@@ -57,11 +57,11 @@ class Weights:
         manifest = json.loads((folder / "model.json").read_bytes())
         trees = json.loads(gzip.decompress((folder / "trees.json.gz").read_bytes()))
         return cls(
-            Chooser.from_json(trees["rows"]),
-            Chooser.from_json(trees["posts"]),
-            Chooser.from_json(trees["next"]),
-            {name: Chooser.from_json(data) for name, data in trees["roles"].items()},
-            {name: Chooser.from_json(data) for name, data in trees["own"].items()},
+            Ranker.from_json(trees["rows"]),
+            Ranker.from_json(trees["posts"]),
+            Ranker.from_json(trees["next"]),
+            {name: Ranker.from_json(data) for name, data in trees["roles"].items()},
+            {name: Ranker.from_json(data) for name, data in trees["own"].items()},
             {name: Field.from_json(data) for name, data in manifest["fields"].items()},
             {name: Calibration(**data) for name, data in manifest["calibrations"].items()},
         )

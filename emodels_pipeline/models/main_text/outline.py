@@ -8,7 +8,7 @@ import numpy as np
 from lxml.html import HtmlElement
 from numpy.typing import NDArray
 
-from emodels_pipeline.document.hints import hints
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import ARTICLE, Layout
 
 Indexes = NDArray[np.intp]

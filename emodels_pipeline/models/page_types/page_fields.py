@@ -6,11 +6,11 @@ from itertools import islice
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.images import image_source
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import parse_price
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.models.page_types.item import Parts, distinct, first
 

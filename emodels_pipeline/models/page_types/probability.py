@@ -78,7 +78,7 @@ def _common_signals(layout: Layout, types: tuple[str, ...]) -> dict[str, float]:
         "tagged_product": kind.endswith(("product", "item")),
         "prose": _many(prose / 300, 20),
         "prose_share": prose / (len(layout.lower.encode()) or 1),
-        "teasers": _many(len(layout.cards), 100),
+        "teasers": _many(layout.is_card.sum(), 100),
         "list_address": bool(
             re.search(r"/(?:collections?|categor\w+|tags?|search|c|page)(?:/|$)(?!.*products/)", path)
         ),

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.align import fold
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.document.values import parse_price, stated_number
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import PRODUCT, Layout
 from emodels_pipeline.fields.words import words
 from emodels_pipeline.models.page_types.body import described, described_in_markup

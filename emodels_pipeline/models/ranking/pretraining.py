@@ -13,7 +13,7 @@ from emodels_pipeline.models.ranking.boosting import Question, fit
 from emodels_pipeline.models.ranking.context import Shortlist
 from emodels_pipeline.models.ranking.matching import FITS, Matcher, site_features
 from emodels_pipeline.models.ranking.profile import learn_profile
-from emodels_pipeline.models.ranking.ranker import match, screened
+from emodels_pipeline.models.ranking.shortlisting import match, screened
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
 
 # Like the `FITS`, a higher value of one of these never makes a candidate less likely.

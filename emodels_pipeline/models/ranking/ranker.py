@@ -1,100 +1,128 @@
-"""The ranker: pretrained trees that all fields share, then trees that one dataset taught for each of its fields."""
+"""The one ranker: boosted trees over named features choose one of some candidates, or none."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from emodels_pipeline.document import Document
-from emodels_pipeline.models.features.candidates import Wanted
-from emodels_pipeline.models.features.table import CandidateTable, make_table
-from emodels_pipeline.models.features.tokens import Floats, Ints, TokenVectors, load_tokens
-from emodels_pipeline.models.options import Options, options_of
-from emodels_pipeline.models.ranking.context import Shortlist, distance, with_context
-from emodels_pipeline.models.ranking.matching import MATCHED_FEATURES, Matcher, site_features
-from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
-from emodels_pipeline.models.storage import StoredModel
+from emodels_pipeline.models.ranking.trees import Trees
 
-SHORTLIST, LIST_SHORTLIST = 40, 140
+Floats = NDArray[np.float32]
+
 # Every candidate starts as an unlikely one.
-PRIOR = -6.0
+_PRIOR = -4.0
+_MOST_WORDS = 120
 
 
-def wanted_by(stored: StoredModel) -> Wanted:
-    ranked = [known for known in stored.fields.values() if known.is_ranked]
-    fields, all_have_roles = [known.field for known in ranked], all(known.role for known in ranked)
-    return Wanted.by(fields, stored.visible_only, stored.data_keys, all_have_roles)
+@dataclass(frozen=True)
+class Features:
+    """A row of `values` for each candidate, and its words. A word is a feature too, such as `class:price`."""
+
+    names: tuple[str, ...]
+    values: Floats
+    words: Sequence[Collection[str]]
+
+    @classmethod
+    def of(cls, columns: Mapping[str, ArrayLike], words: Sequence[Collection[str]]) -> Self:
+        values = np.empty((len(words), len(columns)), np.float32)
+        for index, column in enumerate(columns.values()):
+            values[:, index] = column
+        return cls(tuple(columns), values, words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.values[:, self.names.index(name)]
+
+    def take(self, indexes: Sequence[int]) -> "Features":
+        return Features(self.names, self.values[list(indexes)], [self.words[index] for index in indexes])
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        """Return these features in this order. One that is unknown here is 0."""
+        columns = {name: column for column, name in enumerate(names)}
+        matrix = np.zeros((len(self), len(names)), np.float32)
+        known = [index for index, name in enumerate(self.names) if name in columns]
+        matrix[:, [columns[self.names[index]] for index in known]] = self.values[:, known]
+        for row, words in enumerate(self.words):
+            for word in columns.keys() & words:
+                matrix[row, columns[word]] = 1
+        return matrix
 
 
-def match(table: CandidateTable, site: Floats, matcher: Matcher, keys: Ints) -> Shortlist | None:
-    """Return all the candidates that have a key, not yet scored."""
-    if not len(rows := np.flatnonzero(keys)):
-        return None
-    scores = PRIOR + matcher.head_start(table, rows)
-    return Shortlist(rows, keys[rows], MATCHED_FEATURES, matcher.features(table, site, rows), scores)
+class Choice(NamedTuple):
+    """Something to learn from: candidates, of which any right one will do. If none is right, none is to be chosen."""
 
-
-def screened(
-    table: CandidateTable, matched: Mapping[str, Shortlist], lists: Mapping[str, bool], screen: Trees
-) -> dict[str, Shortlist]:
-    shortlists = {
-        name: rescored(found, [screen]).best(LIST_SHORTLIST if lists[name] else SHORTLIST)
-        for name, found in matched.items()
-    }
-    return with_context(table, shortlists, "screened")
-
-
-def rescored(shortlist: Shortlist, forest: Sequence[Trees]) -> Shortlist:
-    changes = [trees.predict(shortlist.names, shortlist.features) for trees in forest]
-    return shortlist._replace(scores=shortlist.scores + np.mean(changes, 0)) if changes else shortlist
+    site: str
+    features: Features
+    right: NDArray[np.bool_]
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """`own` has, for each field, the trees of each fold of training, which are averaged."""
+    """Each stage adds to the scores of those before it, as a dataset's trees do to the shipped ones.
 
-    shared: SharedTrees
-    tokens: TokenVectors
-    matchers: Mapping[str, Matcher]
-    own: Mapping[str, Sequence[Trees]] = field(default_factory=dict)
-    wanted: Wanted = field(default_factory=Wanted)
+    `prior` has weights for some features, from which the first stage starts.
+    """
+
+    stages: tuple[Trees, ...] = ()
+    prior: Mapping[str, float] = field(default_factory=dict)
+
+    def scores(self, features: Features) -> Floats:
+        """Return the log odds of each candidate against none."""
+        scores = np.full(len(features), _PRIOR, np.float32)
+        if self.prior:
+            scores += features.matrix(list(self.prior)) @ np.array(list(self.prior.values()), np.float32)
+        for stage in self.stages if len(features) else ():
+            scores += stage.predict(stage.features, features.matrix(stage.features))
+        return scores
+
+    def taught(self, choices: Sequence[Choice], rounds: int, word_sites: int, **parameters: float) -> "Ranker":
+        """Return this with a stage more. A word is learned only if at least `word_sites` sites use it."""
+        # It imports LightGBM, which takes seconds that a command with no list should not pay.
+        from emodels_pipeline.models.ranking.boosting import Question, fit
+
+        choices = [choice for choice in choices if len(choice.features)]
+        if not choices:
+            return self
+        names = (*choices[0].features.names, *_common_words(choices, word_sites))
+        totals = Counter(choice.site for choice in choices)
+        # A site counts for more with more examples, but far less than in proportion.
+        questions = [
+            Question(names, features.matrix(names), right, self.scores(features), False, weight / totals[site] ** 0.7)
+            for site, features, right, weight in choices
+        ]
+        settings = {"num_leaves": 12, "learning_rate": 0.08, "lambda_l2": 1.0, "feature_pre_filter": False}
+        return replace(self, stages=(*self.stages, fit(questions, rounds, settings | parameters)))
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
 
     @classmethod
-    def of(cls, stored: StoredModel) -> Self:
-        assert stored.shared, "a model with a ranked field has trees"
-        tokens = load_tokens(stored.encoder)
-        ranked = {name: known for name, known in stored.fields.items() if known.is_ranked}
-        matchers = {name: Matcher(name, known.field, known.profile, tokens) for name, known in ranked.items()}
-        own = {name: known.trees for name, known in ranked.items()}
-        return cls(stored.shared, tokens, matchers, own, wanted_by(stored))
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        stages = (Trees(tuple(stage["features"]), stage["text"]) for stage in data["stages"])
+        return cls(tuple(stages), data["prior"])
 
-    def table(self, document: Document) -> CandidateTable | None:
-        return make_table(document, self.tokens, self.wanted)
 
-    def options(self, table: CandidateTable, site: Sequence[CandidateTable]) -> Options:
-        """Return each field's options on a page, given the tables of its site's pages."""
-        return {
-            name: options_of(table, rescored(found, self.own.get(name, ())), self.matchers[name].field.is_list)
-            for name, found in self.shortlists(table, site).items()
-        }
+def chances(scores: Floats, one_is_right: bool = False) -> NDArray[np.float64]:
+    """Return each candidate's probability. What they leave of 1 is that of none."""
+    odds = np.exp(scores.astype(float).clip(-30, 30))
+    probabilities: NDArray[np.float64] = odds / (odds.sum() + (not one_is_right))
+    return probabilities
 
-    def shortlists(self, table: CandidateTable, site: Sequence[CandidateTable]) -> dict[str, Shortlist]:
-        """Return each field's best candidates by the shared trees, with the features that its own trees read."""
-        recurrences = site_features(table, site)
-        matched = {
-            name: found
-            for name, matcher in self.matchers.items()
-            if (found := match(table, recurrences, matcher, table.keys_as(matcher.field)))
-        }
-        lists = {name: matcher.field.is_list for name, matcher in self.matchers.items()}
-        ordered = {
-            name: rescored(found, [self.shared.order])
-            for name, found in screened(table, matched, lists, self.shared.screen).items()
-        }
-        return {
-            name: found.extended(
-                {f"from_field.{other}": distance(table, found.rows, ordered.get(other)) for other in self.matchers}
-            )
-            for name, found in with_context(table, ordered, "ordered").items()
-        }
+
+def _common_words(choices: Sequence[Choice], least_sites: int) -> list[str]:
+    words_by_site: dict[str, set[str]] = defaultdict(set)
+    of_right_ones: set[str] = set()
+    for site, features, right, _ in choices:
+        words_by_site[site].update(*features.words)
+        of_right_ones.update(*compress(features.words, right))
+    sites = Counter(word for words in words_by_site.values() for word in words)
+    common = (word for word in sites if sites[word] >= least_sites)
+    ranked = sorted(common, key=lambda word: (word not in of_right_ones, -sites[word], word))
+    return ranked[:_MOST_WORDS]

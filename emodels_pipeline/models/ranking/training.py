@@ -12,7 +12,7 @@ from emodels_pipeline.models.ranking.boosting import Question, fit
 from emodels_pipeline.models.ranking.context import Shortlist
 from emodels_pipeline.models.ranking.matching import Matcher
 from emodels_pipeline.models.ranking.profile import Profile, learn_profile
-from emodels_pipeline.models.ranking.ranker import Ranker, rescored
+from emodels_pipeline.models.ranking.shortlisting import Shortlister, rescored
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
 from emodels_pipeline.terminal import track
 
@@ -36,7 +36,7 @@ def train_ranker(
         held_ids = set(map(id, held))
         shown = [example for example in examples if id(example) not in held_ids]
         matchers = {name: Matcher(name, f, learn_profile(name, shown, tokens), tokens) for name, f in fields.items()}
-        ranker = Ranker(shared, tokens, matchers)
+        ranker = Shortlister(shared, tokens, matchers)
         folds.append([(e, ranker.shortlists(e.table, [other.table for other in sites[e.table.site]])) for e in held])
 
     own = {name: _fit_folds(name, f, folds, sites, log) for name, f in track(fields.items(), "Fitting the ranker")}

@@ -11,9 +11,9 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.document import Document, Evidence
-from emodels_pipeline.document.hints import hints
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.document.result import Proof
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.money import amounts
 from emodels_pipeline.models.lists.links import link_key, resolver
