@@ -1,7 +1,7 @@
 """Links between the UIs.
 
 Dagster never changes what a run has logged, and the ports may differ next time. So a run's links are paths on Dagster's
-own address, which `operations/webserver.py` answers.
+own address, which `apps/ui/webserver.py` answers.
 """
 
 from typing import Self

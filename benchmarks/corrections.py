@@ -37,7 +37,7 @@ ORDERS = ("the head of the queue", "picked at random")
 # The command's last step records the lineage, when the table has been written and the changes printed.
 WITHOUT_LINEAGE = """
 from emodels_pipeline.apps.cli import main
-from emodels_pipeline.operations import corrections
+from emodels_pipeline.apps import correct as corrections
 
 corrections.record_lineage = lambda *arguments: None
 main()

@@ -8,12 +8,12 @@ import dagster as dg
 import pytest
 import yaml
 
+from emodels_pipeline.apps.ui.run import run_ui
 from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import CHANGE_TAG, PROCESS_TAG, failure_of, open_instance
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.crawling.monitoring.health import process_tag
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.operations.ui import run_ui
 from tests.assets.projects import tick, write_settings
 
 WORKSPACE = Path(__file__).parents[2] / "workspace.yaml"

@@ -1,9 +1,9 @@
 import re
 
+from emodels_pipeline.apps import demo
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.operations import demo
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS, project
 from emodels_pipeline.store.query import query
 from tests.assets.projects import materialize

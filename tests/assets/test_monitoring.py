@@ -12,11 +12,11 @@ from tenacity import wait_none
 
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.assets.launch import run_job
 from emodels_pipeline.crawling.monitoring import health, webhook
 from emodels_pipeline.crawling.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Subject, process_tag
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.operations.launch import run_job
 from emodels_pipeline.operations.status import status
 from emodels_pipeline.sources.retry import RetryPolicy
 from emodels_pipeline.spiders.demo import SHOPS

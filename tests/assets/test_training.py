@@ -10,8 +10,10 @@ import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
+from emodels_pipeline.apps.ui.webserver import ROUTES
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.assets.launch import run_job
 from emodels_pipeline.assets.links import Links
 from emodels_pipeline.assets.requests import ATTEMPT_TAG, REASON_TAG
 from emodels_pipeline.config.settings import Settings
@@ -20,8 +22,6 @@ from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import tracking_uri
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.tracking import Tracker
-from emodels_pipeline.operations.launch import run_job
-from emodels_pipeline.operations.webserver import ROUTES
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.forget import forget

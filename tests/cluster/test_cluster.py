@@ -10,9 +10,9 @@ import dagster as dg
 import pytest
 
 from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.assets.worker import MOST_LOST_WORKERS
 from emodels_pipeline.extraction.sharing import UNSHARED_PAGES
 from emodels_pipeline.models import registry
-from emodels_pipeline.operations.worker import MOST_LOST_WORKERS
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from tests.archives import packed, record
 from tests.assets.projects import write_shops

@@ -11,13 +11,13 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from emodels_pipeline.apps.prune import MLFLOW_DRAFT
 from emodels_pipeline.assets.instance import UNFINISHED, open_instance
 from emodels_pipeline.atomic import clear_scratch_below
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.model import Model
-from emodels_pipeline.operations.prune import MLFLOW_DRAFT
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops
 from emodels_pipeline.store.batches import stored_batches

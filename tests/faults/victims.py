@@ -30,7 +30,7 @@ _FORKS.set_forkserver_preload(
         "emodels_pipeline.crawling.targets",
         "emodels_pipeline.models.evaluation.promotion",
         "emodels_pipeline.models.training",
-        "emodels_pipeline.operations.corrections",
+        "emodels_pipeline.apps.correct",
         "tests.faults.sensors",
         "dagster._core.execution.execute_in_process",
         "dagster._daemon",

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from emodels_pipeline.apps.prune import parse_age, prune
 from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.crawling.erase import erase
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.tracking import tracker
-from emodels_pipeline.operations.erase import erase
-from emodels_pipeline.operations.prune import parse_age, prune
 from emodels_pipeline.store.batches import BatchWriter
 from emodels_pipeline.store.bodies import Bodies
 from emodels_pipeline.store.catalog import dataset_settings

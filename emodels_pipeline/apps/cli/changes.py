@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """List the items that a site has added, changed and removed, oldest first."""
     from emodels_pipeline.config.settings import load_settings
-    from emodels_pipeline.operations.changes import target_changes
+    from emodels_pipeline.store.changes import target_changes
     from emodels_pipeline.store.extracted import Change
 
     show(Change._fields, target_changes(target, since, load_settings()), output)

@@ -15,7 +15,7 @@ def command(
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last correction that is in force.")] = False,
 ) -> None:
     """Correct a target's values from a file. The site's other items follow."""
-    from emodels_pipeline.operations.corrections import correct_from_file, undo_correction
+    from emodels_pipeline.apps.correct import correct_from_file, undo_correction
 
     if undo == (file is not None) or (undo and dry_run):
         raise UsageError("Give a file of corrections, or --undo alone.")

@@ -71,7 +71,7 @@ def command(
     elif site_options or output or columns:
         raise UsageError(f"Those options are for a site, and {name or '--all'} is no URL. Start it with https://.")
     else:
-        from emodels_pipeline.operations.sources import crawl, crawl_all
+        from emodels_pipeline.assets.commands import crawl, crawl_all
 
         if all_:
             outcome: Any = crawl_all(arguments, settings=overrides, max_pages=max_pages)
@@ -92,12 +92,12 @@ def _pairs(texts: list[str] | None, form: str) -> dict[str, str]:
 def _crawl_site(
     name: str, is_url: bool, options: dict[str, Any], output: str | None, columns: str | None
 ) -> "Extraction":
+    from emodels_pipeline.assets.commands import crawl_site, extract_target
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.crawling.targets import write_items
     from emodels_pipeline.extraction.command import picked_columns
     from emodels_pipeline.extraction.options import ExtractorOptions
     from emodels_pipeline.extraction.writers import check_output
-    from emodels_pipeline.operations.targets import crawl_site, extract_target
     from emodels_pipeline.sources.files import as_path
 
     path = as_path(output) if output else None

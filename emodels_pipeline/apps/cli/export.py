@@ -11,7 +11,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder, or an old export.")],
 ) -> None:
     """Write a champion and its wrappers to a folder, which --model ./FOLDER reads on any machine."""
-    from emodels_pipeline.operations.export import export_model
+    from emodels_pipeline.extraction.export import export_model
 
     export = export_model(dataset, output)
     wrappers = f"the wrappers of {counted(len(export.sites), 'site')}"

@@ -27,7 +27,7 @@ def command(
     if (undo and erase) or (site and (since or not erase)):
         raise UsageError("--erase cannot be undone, and --site goes only with --erase, for all times.")
     if erase:
-        from emodels_pipeline.operations import erase as erasing
+        from emodels_pipeline.crawling import erase as erasing
 
         print(
             erasing.erase(source, load_settings(), time) if source else erasing.erase_site(str(site), load_settings())

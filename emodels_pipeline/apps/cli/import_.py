@@ -21,7 +21,7 @@ def command(
     url_field: Annotated[str, typer.Option(metavar="FIELD", help="The feed's field that has the page's URL.")] = "url",
 ) -> None:
     """Ingest labelled pages, e-models files, or a feed with its pages."""
-    from emodels_pipeline.operations.sources import import_files
+    from emodels_pipeline.assets.commands import import_files
 
     ingestion = import_files(files, dataset, schema_org=schema_org, source=source, items=items, url_field=url_field)
     print(ingestion)

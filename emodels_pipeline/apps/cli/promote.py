@@ -1,6 +1,6 @@
 def command(dataset: str, version: int) -> None:
     """Make any version of a dataset's model its champion."""
-    from emodels_pipeline.operations.training import promote
+    from emodels_pipeline.assets.commands import promote
 
     promote(dataset, version)
     print(f"Version {version} is the champion of {dataset}.")

@@ -11,7 +11,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted.")] = False,
 ) -> None:
     """Delete the bodies, crawls, versions and caches that nothing in use needs."""
+    from emodels_pipeline.apps.prune import parse_age, prune
     from emodels_pipeline.config.settings import load_settings
-    from emodels_pipeline.operations.prune import parse_age, prune
 
     print(prune(load_settings(), parse_age(older_than), dry_run=dry_run))

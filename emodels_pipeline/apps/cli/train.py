@@ -24,7 +24,7 @@ def command(
         if not (match := re.fullmatch(r"\s*(\d+)[%\s,/;:]+(\d+)[%\s,/;:]+(\d+)[%\s]*", split)):
             raise UsageError("--split takes percentages for train, validation and test, as in 70,10,20.")
         shares = int(match[1]), int(match[2]), int(match[3])
-    from emodels_pipeline.operations.training import train
+    from emodels_pipeline.assets.commands import train
 
     training = train(dataset, split=shares, base_model=base_model, visible_only=visible_only)
     model, f1 = training.model, training.assessment.metrics.get("f1")

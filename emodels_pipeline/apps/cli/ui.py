@@ -12,7 +12,7 @@ def command(
     ] = None,
 ) -> None:
     """Run Dagster's UI and daemon, MLflow's UI and the review page, on loopback."""
-    from emodels_pipeline.operations.ui import run_ui
+    from emodels_pipeline.apps.ui.run import run_ui
 
     with suppress(KeyboardInterrupt):
         run_ui(port, mlflow_port, review_port)

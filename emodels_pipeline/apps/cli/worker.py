@@ -11,6 +11,6 @@ def command(
     ] = None,
 ) -> None:
     """Run the steps of a cluster, one at a time."""
-    from emodels_pipeline.operations.worker import run_worker
+    from emodels_pipeline.assets.worker import run_worker
 
     run_worker(queue or list(Queue))

@@ -4,12 +4,12 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from emodels_pipeline.apps.correct import record_lineage
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.crawling.corrections import TargetItems
 from emodels_pipeline.extraction.corrections.correctable import Correctable
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.models import registry
-from emodels_pipeline.operations.corrections import record_lineage
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Kind
 from emodels_pipeline.store.extracted import last_extraction

@@ -39,7 +39,7 @@ def undo_correction(target: str, *, project: Path = Path()) -> Outcome:
 
 def record_lineage(table: Correctable, project: Path) -> None:
     """Materialize the corrections' asset. That comes last, so that their effect does not wait for Dagster to load."""
-    from emodels_pipeline.operations.launch import run_job
+    from emodels_pipeline.assets.launch import run_job
 
     run_job("correct", table.log().source, project)
 

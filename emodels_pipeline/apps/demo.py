@@ -4,15 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+from emodels_pipeline.apps.correct import record_lineage
+from emodels_pipeline.assets.commands import crawl, extract_target, teach_wrappers, train
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.extraction import Extractor, stored_sites
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.metrics import Counts, compare
-from emodels_pipeline.operations.corrections import record_lineage
-from emodels_pipeline.operations.sources import crawl
-from emodels_pipeline.operations.targets import extract_target, teach_wrappers
-from emodels_pipeline.operations.training import train
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.spiders.demo import project as demo
 from emodels_pipeline.spiders.demo.project import DATASET, TARGET

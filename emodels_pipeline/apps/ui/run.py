@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from emodels_pipeline.apps.ui.services import Services
 from emodels_pipeline.assets import definitions
 from emodels_pipeline.assets.instance import dagster_home, open_instance
 from emodels_pipeline.assets.links import Links
@@ -17,7 +18,6 @@ from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
 from emodels_pipeline.models.tracking import Tracker, tracker
-from emodels_pipeline.operations.services import Services
 from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.terminal import say
 
@@ -72,7 +72,7 @@ def _start_dagster(services: Services, port: int, scratch: Path) -> None:
     location = {"grpc_server": {"socket": str(address), "location_name": _LOCATION}}
     workspace.write_text(json.dumps({"load_from": [location]}), encoding="utf-8")
     options = ("--host", _HOST, "--port", port, "--workspace", workspace)
-    services.start("dagster-webserver", *options, module="emodels_pipeline.operations.webserver")
+    services.start("dagster-webserver", *options, module="emodels_pipeline.apps.ui.webserver")
     services.start("dagster-daemon", "run", "--workspace", workspace)
 
 

@@ -1,0 +1,1 @@
+"""`emodels ui`: Dagster, MLflow and the review page, started together."""
