@@ -1,15 +1,20 @@
 """`[sources.NAME]`."""
 
+from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import (
-    AfterValidator,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
 from emodels_pipeline.config.fetch import CommonCrawlSettings, TopicSettings
-from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
+from emodels_pipeline.config.section import (
+    Section,
+    SettingsPath,
+    Texts,
+    describe_faults,
+    inputs_beside_settings,
+    read_toml,
+)
+from emodels_pipeline.errors import UsageError
 
 
 def _input_beside_settings(name: str, info: ValidationInfo) -> str:
@@ -43,3 +48,15 @@ class SourceSettings(Section):
         if self.items and (self.files is None or self.schema_org or self.routes):
             raise ValueError("items labels the pages in files, so give files, and neither schema_org nor routes")
         return self
+
+
+def sources_near(folder: Path) -> dict[str, SourceSettings]:
+    """Read the sources of the nearest `emodels.toml` in or above a folder. A fault in its other tables is no matter."""
+    for path in (above / "emodels.toml" for above in (folder, *folder.parents)):
+        if path.is_file():
+            tables = {name.lower(): table for name, table in read_toml(path).items()}.get("sources", {})
+            try:
+                return TypeAdapter(dict[str, SourceSettings]).validate_python(tables, context=path.parent)
+            except ValidationError as error:
+                raise UsageError(f"{path}: sources.{describe_faults(error)}") from error
+    return {}

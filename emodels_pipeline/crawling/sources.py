@@ -75,14 +75,14 @@ def _crawl(
     latest.unlink(missing_ok=True)
     latest.symlink_to(run.log.relative_to(latest.parent))
     say(f"Crawling with {source.spider}. The log is {latest}")
-    excluded: dict[str, object] = {"EMODELS_EXCLUDE_FIELDS": source.exclude_fields} if source.exclude_fields else {}
+    addon = {"name": name, "settings": source.model_dump(include={"spider", "exclude_fields"})}
     with scratch_folder(source_folder(name)) as staging:
         with Crawl(
             source.spider,
             source.arguments,
             settings.fetch,
             project=project,
-            settings=excluded | dict(run.settings),
+            settings={"EMODELS_SOURCE": addon, **run.settings},
             environment={"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)},
             log=run.log,
             labels=True,

@@ -15,6 +15,7 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from twisted.python.failure import Failure
 
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
+from emodels_pipeline.scrapyutils.private import excluded_fields, storable, without_credentials
 from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter
 
@@ -42,7 +43,7 @@ class ItemSaver(BaseSpiderMiddleware):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._excluded = set(crawler.settings.getlist("EMODELS_EXCLUDE_FIELDS"))
+        self._excluded = excluded_fields(crawler.spider)
         self._visits: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()
         self._numbers = count()
         self._file: ScrapeFileWriter | None = None
@@ -61,10 +62,10 @@ class ItemSaver(BaseSpiderMiddleware):
         """Note a link that leads back to the same callback. It is the next page if it is the only one."""
         if response is not None and response.request and self._callback(request) == self._callback(response.request):
             visit = self._visit(response)
-            if len(visit.links) < 2 and request.url not in visit.links:
-                visit.links.add(request.url)
+            if len(visit.links) < 2 and (link := without_credentials(request.url)) not in visit.links:
+                visit.links.add(link)
                 if visit.has_page:
-                    self._write({"response": visit.number, "links": [request.url]})
+                    self._write({"response": visit.number, "links": [link]})
         return request
 
     def _callback(self, request: Request) -> object:
@@ -93,8 +94,9 @@ class ItemSaver(BaseSpiderMiddleware):
         try:
             if not loaded or _was_carried(loaded, page):
                 self._save(item, page, kept=kept)
-            for part, labels in [(item, loaded), *nested] if kept else ():
-                self._save_loaded(part, labels, page)
+            for prefix, part, labels in [("", item, loaded), *nested] if kept else ():
+                if prefix.removesuffix(".") not in self._excluded:
+                    self._save_loaded(prefix, part, labels, page)
         except Exception:
             # Scrapy would only log a signal handler's error, and a crawl that cannot save would pass for a whole one.
             failure = Failure()  # type: ignore[no-untyped-call]
@@ -103,11 +105,12 @@ class ItemSaver(BaseSpiderMiddleware):
             )
             raise
 
-    def _save_loaded(self, item: Any, loaded: list[Loaded], response: Response | None) -> None:
+    def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], response: Response | None) -> None:
         if loaded:
             from emodels_pipeline.scrapyutils.saving import save_loaded
 
-            save_loaded(self._fields(item), loaded, response.url if response is not None else "", self._excluded)
+            excluded = {name.removeprefix(prefix) for name in self._excluded if name.startswith(prefix)}
+            save_loaded(ItemAdapter(item), loaded, _url_of(response), excluded)
 
     def _save(self, item: Any, response: Response | None, *, kept: bool) -> None:
         """A dropped item teaches nothing, but it tells that the items beside it were not alone on their page."""
@@ -119,7 +122,7 @@ class ItemSaver(BaseSpiderMiddleware):
         if kept and not visit.has_page:
             assert isinstance(response, TextResponse)
             page = {
-                "url": response.url,
+                "url": _url_of(response),
                 "site": str(response.meta.get("emodels_site") or "") if response.request else "",
                 "content_type": f"text/html; charset={response.encoding}",
                 "status": response.status,
@@ -128,11 +131,8 @@ class ItemSaver(BaseSpiderMiddleware):
             self._write({"response": visit.number, "page": page, "links": sorted(visit.links)}, response.body)
             visit.has_page = True
         item_class = "" if isinstance(item, dict) else type(item).__name__
-        values = item_values(self._fields(item))
+        values = storable(item_values(ItemAdapter(item)), self._excluded)
         self._write({"response": visit.number, "item_class": item_class, "values": values, "dropped": not kept})
-
-    def _fields(self, item: Any) -> dict[str, object]:
-        return {name: value for name, value in ItemAdapter(item).items() if name not in self._excluded}
 
     def _visit(self, response: Response) -> _Visit:
         if response not in self._visits:
@@ -149,7 +149,11 @@ def _was_carried(loaded: list[Loaded], response: Response | None) -> bool:
     """Say whether a loader's item was handed on to another page, which no loader has labelled."""
     if response is None or _why_no_page(response):
         return False
-    return all(entry.line.labelled.page.url != response.url for entry in loaded)
+    return all(entry.line.labelled.page.url != _url_of(response) for entry in loaded)
+
+
+def _url_of(response: Response | None) -> str:
+    return "" if response is None else without_credentials(response.url)
 
 
 def _why_no_page(response: Response) -> str:

@@ -61,13 +61,13 @@ class LoadedItems:
             loaded.is_settled = True
         return own
 
-    def take_nested(self, item: Any, request: Request | None) -> Iterator[tuple[Any, list[Loaded]]]:
-        """Yield the items inside an item that loaders of their own made, with their labels."""
+    def take_nested(self, item: Any, request: Request | None) -> Iterator[tuple[str, Any, list[Loaded]]]:
+        """Yield the inner items that loaders of their own made: the prefix of their fields, the item, its labels."""
         held = self._by_request.get(request, []) if request else []
-        for value in ItemAdapter(item).values() if held else ():
+        for name, value in ItemAdapter(item).items() if held else ():
             for part in value if isinstance(value, list) else [value]:
                 if ItemAdapter.is_item(part) and self._own(part, held):
-                    yield part, self.take(part, request)
+                    yield f"{name}.", part, self.take(part, request)
 
     def _own(self, item: Any, held: list[tuple[Any, Loaded]]) -> list[Loaded]:
         return self._by_item.get(id(item)) or [loaded for original, loaded in held if original is item]

@@ -21,6 +21,7 @@ from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.nodes import Selected, select
+from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files
 from emodels_pipeline.scrapyutils.spelling import as_label
@@ -191,6 +192,8 @@ class ExtractItemLoader(ItemLoader):
             # Where the selectors missed and the spider filled the field itself, the label is unknown.
             if selections or not self.get_collected_values(name):
                 labels[name] = as_label(item.get(name)) if selections else None
+        # The add-on leaves the excluded fields out itself, once the pipelines are done.
+        labels = storable(labels, () if loaded_items.watchers and response.request else open_files.excluded)
         spans = {name: self._spans(name, label) for name, label in labels.items() if label}
         if not spans:
             return

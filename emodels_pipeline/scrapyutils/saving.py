@@ -4,6 +4,7 @@ import atexit
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from threading import RLock
 from weakref import WeakKeyDictionary
@@ -16,7 +17,8 @@ from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.document import LabelledPage, Page, Span, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.scrapyutils.loaded import Loaded
-from emodels_pipeline.scrapyutils.spelling import as_label, item_values
+from emodels_pipeline.scrapyutils.private import excluded_fields, storable
+from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.store.item_files import Item, ItemFileWriter
 
 
@@ -26,7 +28,7 @@ class OpenFiles:
     def __init__(self) -> None:
         self._lock = RLock()
         self._writers: dict[tuple[Path, str], ItemFileWriter] = {}
-        self._spiders: list[str] = []
+        self._spiders: list[Spider] = []
         self._counts: WeakKeyDictionary[Request | Response, Counter[str]] = WeakKeyDictionary()
         atexit.register(self.land)
         dispatcher.connect(self._spider_opened, signals.spider_opened)
@@ -35,7 +37,12 @@ class OpenFiles:
     @property
     def spider(self) -> str:
         """The name of the spider that is running, or nothing if there is not exactly one."""
-        return self._spiders[0] if len(self._spiders) == 1 else ""
+        return self._spiders[0].name if len(self._spiders) == 1 else ""
+
+    @cached_property
+    def excluded(self) -> frozenset[str]:
+        """The fields that any running spider must not save."""
+        return frozenset().union(*map(excluded_fields, self._spiders or [None]))
 
     def next_position(self, download: Request | Response, item_class: str) -> int:
         """Count the items of one download."""
@@ -61,11 +68,12 @@ class OpenFiles:
                 self._writers.popitem()[1].land()
 
     def _spider_opened(self, spider: Spider) -> None:
-        self._spiders.append(spider.name)
+        self._spiders.append(spider)
+        vars(self).pop("excluded", None)
 
     def _spider_closed(self, spider: Spider) -> None:
-        if spider.name in self._spiders:
-            self._spiders.remove(spider.name)
+        if spider in self._spiders:
+            self._spiders.remove(spider)
         if not self._spiders:
             self.land()
 
@@ -78,6 +86,7 @@ def save_loaded(item: Mapping[str, object], loaded: Sequence[Loaded], url: str, 
 
     The fields that no selector gave go with the page at `url`, which yielded the item.
     """
+    values = storable(item_values(item), excluded)
     by_page: dict[Page, list[Loaded]] = {}
     for entry in loaded:
         by_page.setdefault(entry.line.labelled.page, []).append(entry)
@@ -87,14 +96,14 @@ def save_loaded(item: Mapping[str, object], loaded: Sequence[Loaded], url: str, 
         spans: dict[str, Sequence[Span | None]] = {}
         for labelled in (entry.line.labelled for entry in entries):
             for name, before in labelled.labels.items():
-                now = as_label(item.get(name))
+                now = values.get(name)
                 # What a pipeline removed, or filled in after a selector's miss, is not the selector's label.
                 if name not in excluded and bool(now) == bool(before):
                     labels[name] = now
                 if name in labels and before:
                     spans[name] = _kept_spans(leaves(before), labelled.spans[name], leaves(now))
-        rest = {name: value for name, value in item.items() if name not in selected and name not in labels}
-        others = item_values(rest) if page.url == url else {}
+        rest = {name: value for name, value in values.items() if name not in selected and name not in labels}
+        others = rest if page.url == url else {}
         line = replace(entries[-1].line, labelled=LabelledPage(page, labels, spans), others=others)
         open_files.append(line, entries[-1].stem)
 

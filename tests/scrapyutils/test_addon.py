@@ -12,9 +12,10 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.store.ingest import ingest
 from emodels_pipeline.store.landing import all_landed, waiting_files
-from emodels_pipeline.store.scrape_files import read_scrape_file
+from emodels_pipeline.store.scrape_files import is_scrape_file, read_scrape_file
 from tests.mockserver import MockServer, Reply
 from tests.store.stores import sql
 
@@ -183,6 +184,32 @@ def test_a_plain_crawl_needs_one_line_and_sends_the_same_requests(site, settings
     assert [batch.records for batch in ingested.batches] == [1, 1]
     plain, ours = site.requests
     assert (ours.target, ours.headers.items()) == (plain.target, plain.headers.items())
+
+
+@pytest.mark.parametrize(("spider", "addon"), [("shop", ADDON), ("loaders", ADDON), ("loaders", "")])
+def test_a_plain_crawl_leaves_no_excluded_field_or_password_in_its_files(site, spider, addon, monkeypatch):
+    monkeypatch.setenv("EMODELS_SAVE_EXTRACT_ITEMS", "1")
+    Path("shop_settings.py").write_text(SETTINGS + addon)
+    Path("emodels.toml").write_text(f'[sources.acme]\nspider = "{spider}"\nexclude_fields = ["price", "email"]')
+    monkeypatch.setenv("http_proxy", site.url(""))
+    site.routes["http://bob:s3cret@shop.test/list"] = site.routes["/list"]
+    scrapy_crawl(site, spider, "/list", "-a", "root=http://bob:s3cret@shop.test")
+    lines = [line for path in all_landed() for line in stored_lines(path)]
+    values = [line.get("values") or line.get("labels", {}) | (line.get("others") or {}) for line in lines]
+    assert sorted(filter(None, values), key=str) == [{"name": "Oak tray"}, {"name": "Tin jug"}]
+    assert "s3cret" not in repr(lines)
+
+
+def stored_lines(path):
+    if is_scrape_file(path):
+        return [line for line, _ in read_scrape_file(path)]
+    return map(json.loads, gzip.decompress(path.read_bytes()).splitlines())
+
+
+def test_a_dotted_name_excludes_a_key_of_an_object_and_of_a_list_of_them():
+    item = {"cost": "1", "offer": {"cost": "2", "price": "3"}, "sizes": [{"cost": "4", "name": "S"}]}
+    kept = {"cost": "1", "offer": {"price": "3"}, "sizes": [{"name": "S"}]}
+    assert storable(item, {"offer.cost", "sizes.cost"}) == kept
 
 
 def test_a_project_with_zyte_api_sends_the_same_requests(site):
