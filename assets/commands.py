@@ -211,7 +211,7 @@ def extract_target(target: str, *, repair: bool = False, project: Path = HERE) -
 def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = HERE) -> Extraction:
     """Crawl a site as a target with these keys. The same URL and kind of item make the same target each time."""
     try:
-        keys = {"url": url, "scope": "category", "max_pages": None, **options}
+        keys = {"url": url, "scope": "category", **options}
         target = TargetSettings.model_validate(keys, context=Path.cwd())
     except ValidationError as error:
         raise UsageError(f"{describe_faults(error)}.") from error

@@ -11,7 +11,6 @@ from emodels_pipeline.config.names import checked_name
 from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
 
 _EXTRACTORS = ("model", "page_type", "wrapper", "fields", "schema_file")
-_DEFAULT_PAGES = 1000
 
 
 def _web_address(url: str) -> str:
@@ -55,7 +54,7 @@ class TargetSettings(Section):
     records: bool = False
     site: str | None = None
     scope: Annotated[Literal["host", "category"], BeforeValidator(_lower)] = "host"
-    max_pages: int | None = Field(default=_DEFAULT_PAGES, gt=0)
+    max_pages: int | None = Field(default=None, gt=0)
     include: Annotated[Texts, AfterValidator(_patterns)] = []
     exclude: Annotated[Texts, AfterValidator(_patterns)] = []
     render: Annotated[RenderMode, BeforeValidator(_lower)] = "never"
@@ -79,8 +78,3 @@ class TargetSettings(Section):
     def dataset(self) -> str | None:
         """The dataset whose champion reads the target, if one does."""
         return self.model if self.model and Path(self.model).name == self.model else None
-
-    @property
-    def page_limit(self) -> int | None:
-        """A file of URLs is its own limit."""
-        return None if self.urls and "max_pages" not in self.model_fields_set else self.max_pages

@@ -85,8 +85,11 @@ class TargetItems(Correctable):
         split = self._reader.rows.split
         if not page.columns.rows:
             return [row.key for row in split(shown.url, shown.item, {})]
-        others = (row.told_apart().key for row in split(page.result.url, page.result.item, {}))
-        return [other if other in known else item.key for item, other in zip(page.items, others, strict=True)]
+        rows = zip(page.items, split(page.result.url, page.result.item, {}), strict=True)
+        return [
+            next((key for key in (item.key, *row.aliases()) if key in known and key != row.key), item.key)
+            for item, row in rows
+        ]
 
     def _row(self, item: StoredItem) -> Row:
         values, proofs = self._reader.rows.values(item.item), result_of(item.url, item.item, item.evidence).evidence

@@ -89,19 +89,25 @@ class Frontier:
         """Return up to `count` leads. None, while there are some in flight, means that their reports are needed."""
         taken = self.take_required(count)
         self._is_lenient |= not (self._found or self._in_flight or self._open_kinds())
-        kinds = self._open_kinds()
+        # Leads that turn out to be twins open kinds of their own.
+        while count and (kinds := self._open_kinds()):
+            taken += self._take_among(kinds, count - len(taken))
+            if self._in_flight:
+                break
+        return taken
+
+    def _take_among(self, kinds: list[Kind], count: int) -> list[Lead]:
+        taken: list[Lead] = []
         for kind in kinds:
             if kind.is_trusted:
                 taken += self._take_from(kind, count - len(taken))
         # What is still in flight may make the doubtful kinds needless: a facet seems fruitful until the list is read.
-        if not self._in_flight:
-            for kind in kinds:
-                if taken and kind.traits.source is not taken[0].kind.traits.source:
-                    break
-                if self._is_open(kind):
-                    taken += self._take_from(kind, count - len(taken))
-        # Leads that turned out to be twins have opened kinds of their own.
-        return self.take(count) if count and kinds and not self._in_flight else taken
+        for kind in () if self._in_flight else kinds:
+            if taken and kind.traits.source is not taken[0].kind.traits.source:
+                break
+            if self._is_open(kind):
+                taken += self._take_from(kind, count - len(taken))
+        return taken
 
     @property
     def wants_sitemap(self) -> bool:
@@ -158,7 +164,9 @@ class Frontier:
         if traits not in self._kinds and len(self._kinds) >= _MOST_KINDS:
             traits = Traits(source, "", frozenset(), "")
         if traits not in self._kinds:
-            names = [("shape", traits.shape), *(("parameter", name) for name in traits.parameters)]
+            # A size may be a useless filter of a list, and yet pick a variant of an item.
+            role = "option" if source in (Source.ITEM_PAGE, Source.TWIN) else "filter"
+            names = [("shape", traits.shape), *((role, name) for name in traits.parameters)]
             shared = tuple(self._tallies[name] for name in names)
             template = self._tallies[traits.shape, "&".join(sorted(traits.parameters))]
             self._kinds[traits] = Kind(traits, shared, self._tallies["place", place] if place else Tally(), template)

@@ -1,5 +1,6 @@
 """Which pages show one and the same item, and under which URL it goes."""
 
+import re
 import zlib
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,13 +9,15 @@ from typing import NamedTuple
 from emodels_pipeline.crawling.urls import address_of, is_script, name_of
 
 _HASH_BYTES = 4
+_PAGE_NUMBER = re.compile(r"(?<=/)[a-z-]*\d{1,2}/$|/[a-z-]*\d{1,2}$")
 
 
 class Sighting(NamedTuple):
     """An item on a page. `page` is the URL that was asked for, and `url` the one that answered.
 
-    `name` is a hash of what the item is called, and `content` is its `fingerprint`. Pages that have the same
-    `identity`, such as one SKU or one body, show the same item wherever they are.
+    `name` is a hash of what the item is called. `content` is the `fingerprint` of its values, and `offer` of those that
+    tell a variant from another, such as the price. Pages that have the same `identity`, such as one SKU or one body,
+    show the same item wherever they are.
     """
 
     page: str
@@ -22,8 +25,8 @@ class Sighting(NamedTuple):
     canonical: str | None
     name: int
     content: bytes
+    offer: bytes
     identity: int
-    has_identifier: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -35,8 +38,7 @@ class Item:
 
     def echoes(self, other: "Item | None") -> bool:
         """Tell whether nothing but its URL says that it is not the other, as with the facets of a misread list."""
-        first = self.sightings[0]
-        return other is not None and not first.has_identifier and first.name == other.sightings[0].name
+        return other is not None and _is_same_variant(self.sightings[0], other.sightings[0])
 
 
 class ItemIndex:
@@ -44,7 +46,7 @@ class ItemIndex:
 
     Equal values do not make two pages one item, since a mug may come in two colours at one price. Their URLs must also
     share a key: a last step or a parameter that no other item has. A canonical link is believed unless it points at a
-    page that shows no item, or items of different names point at the same URL.
+    page that shows no item, or items of different names point at the same URL. Variants that share one stay apart.
     """
 
     def __init__(self) -> None:
@@ -52,11 +54,14 @@ class ItemIndex:
         self._identities: dict[int, Item] = {}
         # None marks a part of several items' URLs, or a canonical URL that is not believed.
         self._owners: dict[str, Item | None] = {}
-        self._claims: dict[str, Item | None] = {}
+        self._claims: dict[str, list[Item] | None] = {}
 
     def add(self, sighting: Sighting) -> tuple[Item, bool]:
         """Return the item that a page shows, and whether it is new."""
-        alike = (item for _, item in self.twins(sighting.url) if _agree(item.sightings[0], sighting))
+        twins = [item for _, item in self.twins(sighting.url)]
+        # A long text may go on at `/story/2`.
+        twins += self._claims.get(_PAGE_NUMBER.sub("", sighting.url)) or ()
+        alike = (item for item in twins if _agree(item.sightings[0], sighting))
         if item := self._identities.get(sighting.identity) or next(alike, None):
             item.sightings += (sighting,)
         else:
@@ -86,7 +91,7 @@ class ItemIndex:
         """Yield the page that stands for each item, and the item's URL. A `usual` page did so the last time."""
         variants: dict[Item, list[Sighting]] = {}
         for item in self._items:
-            claimants = (self._claims[sighting.canonical or sighting.url] for sighting in item.sightings)
+            claimants = map(self._claimant, item.sightings)
             if (first := next(filter(None, claimants), item)) is not item:
                 variants.setdefault(first, []).extend(item.sightings)
         merged = {sighting.page for sightings in variants.values() for sighting in sightings}
@@ -97,19 +102,27 @@ class ItemIndex:
                 yield best.page, self._believed(best) or best.url
 
     def _rank(self, sighting: Sighting, usual: Container[str]) -> tuple[bool, bool, int, str]:
-        return sighting.url != self._believed(sighting), sighting.page not in usual, len(sighting.url), sighting.page
+        is_copy = self._believed(sighting) not in (None, sighting.url)
+        return is_copy, sighting.page not in usual, len(sighting.url), sighting.page
 
     def _believed(self, sighting: Sighting) -> str | None:
-        return sighting.canonical if sighting.canonical and self._claims[sighting.canonical] else None
+        return sighting.canonical if len(self._claims.get(sighting.canonical or "") or ()) == 1 else None
 
     def _claim(self, sighting: Sighting, item: Item) -> Item | None:
-        """Return the first item that had this canonical URL, if that is still believed."""
+        """Note that an item has a canonical URL, and return its `_claimant`."""
         url = sighting.canonical or sighting.url
-        claimant = self._claims.setdefault(url, item)
+        claimants = self._claims.setdefault(url, [item])
         is_home = url != sighting.url and not any(address_of(url)[1:])
-        if is_home or (claimant and claimant.sightings[0].name != sighting.name):
-            claimant = self._claims[url] = None
-        return claimant
+        if is_home or (claimants and claimants[0].sightings[0].name != sighting.name):
+            self._claims[url] = None
+        elif claimants and not self._claimant(sighting):
+            claimants.append(item)
+        return self._claimant(sighting)
+
+    def _claimant(self, sighting: Sighting) -> Item | None:
+        """Return the first item that had this canonical URL and this offer, if the link is still believed."""
+        claimants = self._claims[sighting.canonical or sighting.url] or ()
+        return next((item for item in claimants if _is_same_variant(item.sightings[0], sighting)), None)
 
     def _own(self, url: str, item: Item) -> None:
         _, steps, parameters = address_of(url)
@@ -129,8 +142,15 @@ def fingerprint(values: Iterable[str | None]) -> bytes:
 
 
 def _agree(first: Sighting, second: Sighting) -> bool:
+    same = _compared(first.content, second.content)
+    return address_of(first.url).origin == address_of(second.url).origin and bool(same) and all(same)
+
+
+def _is_same_variant(first: Sighting, second: Sighting) -> bool:
+    return first.name == second.name and all(_compared(first.offer, second.offer))
+
+
+def _compared(first: bytes, second: bytes) -> list[bool]:
     """One copy of a page may be read by the model and one by a wrapper, so a value that one lacks is no difference."""
-    pairs = zip(memoryview(first.content).cast("I"), memoryview(second.content).cast("I"), strict=False)
-    same = [one == other for one, other in pairs if one and other]
-    is_one_host = address_of(first.url).origin == address_of(second.url).origin
-    return is_one_host and bool(same) and all(same)
+    pairs = zip(memoryview(first).cast("I"), memoryview(second).cast("I"), strict=False)
+    return [one == other for one, other in pairs if one and other]

@@ -9,7 +9,7 @@ from typing import Any
 from emodels_pipeline.crawling.changes import PageText, State, changed_fields, is_shown
 from emodels_pipeline.crawling.findings import Findings
 from emodels_pipeline.crawling.reading import SiteReader
-from emodels_pipeline.crawling.rows import DistinctRows, Row, name_in, same_state
+from emodels_pipeline.crawling.rows import SIBLING_MARK, DistinctRows, Row, name_in, same_state
 from emodels_pipeline.document import Document
 from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.store.coverage import Coverage
@@ -139,6 +139,8 @@ class TableUpdate:
         return self._shows(PageText.of(Document(self._store.page(visit))), item, state)
 
     def _shows(self, page: PageText, item: StoredItem, state: State) -> bool:
+        if SIBLING_MARK in item.key:
+            return all(is_shown(state._replace(values={name: value}), page) for name, value in _texts(state).items())
         if self._rows.field:
             # Its other values may be its neighbours' too.
             name = name_in(item.item)
@@ -169,3 +171,7 @@ class TableUpdate:
         if self._old_page is None or self._old_page[0] != url + digest:
             self._old_page = url + digest, PageText(load)
         return self._old_page[1]
+
+
+def _texts(state: State) -> dict[str, str]:
+    return {name: value for name, value in state.values.items() if isinstance(value, str) and "://" not in value}

@@ -158,9 +158,10 @@ def source_of(page: Lead, url: str, link: Link, next_url: str | None, scope: Sco
         return Source.REFINEMENT if page.kind.traits.source is Source.REFINEMENT else Source.PAGER
     if not scope.contains(link.url):
         return None if page.is_item_page or link.is_in_frame else Source.OUTSIDE_CATEGORY
+    address, own = address_of(link.url), address_of(url)
     if page.is_item_page:
-        return Source.ITEM_PAGE
-    address = address_of(link.url)
+        is_option = address.steps == own.steps and set(address.parameters) > set(own.parameters)
+        return Source.TWIN if is_option else Source.ITEM_PAGE
     if address.parameters:
         return Source.REFINEMENT if address.steps == without_paging(url).steps else Source.PAGE
     is_start = page.kind.traits.source is Source.START

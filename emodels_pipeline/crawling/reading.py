@@ -13,7 +13,7 @@ from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.identity import Sighting, fingerprint
 from emodels_pipeline.crawling.links import canonical_link
 from emodels_pipeline.crawling.listings import ListingCheck
-from emodels_pipeline.crawling.rows import Rows, has_identifier, name_in
+from emodels_pipeline.crawling.rows import OFFER, Rows, has_identifier, name_in
 from emodels_pipeline.crawling.scope import Patterns
 from emodels_pipeline.crawling.urls import address_of, on_host
 from emodels_pipeline.document import Document
@@ -141,8 +141,11 @@ class SiteReader:
         name = name_in(values) or content.rstrip(b"\0")
         url, is_identified = page.visit.final_url, has_identifier(values)
         key = self.rows.own_key(page.line["item"])
-        identity = address_of(url).origin, key or (content.rstrip(b"\0") if is_identified else page.visit.digest)
-        return Sighting(page.visit.url, url, canonical, hash(name), content, hash(identity), is_identified or bool(key))
+        offer = fingerprint([key, *(_comparable(values.get(name)) for name in self._columns if OFFER.search(name))])
+        # A shop may give two products one code, and then their canonical links tell them apart.
+        own = (content.rstrip(b"\0"), canonical) if is_identified else page.visit.digest
+        identity = address_of(url).origin, key or own
+        return Sighting(page.visit.url, url, canonical, hash(name), content, offer, hash(identity))
 
     def save_wrappers(self) -> list[Path]:
         return self.run.save_wrappers() if self.run.can_save else []

@@ -1,5 +1,7 @@
 """A page's result as rows of a target's table: one row, or one for each record of a list."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +18,12 @@ from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.visit import result_of
 
+# The fields in which the variants of one item differ.
+OFFER = re.compile(r"price|cost|sku|gtin|\bean|isbn|mpn|size|colou?r", re.IGNORECASE)
+# Ends the key of a row that has its link and its name in common with another.
+SIBLING_MARK = "#~"
+
+_CHANGING = re.compile(r"price|cost|offers|availability|stock|probability", re.IGNORECASE)
 # These say how the item was reached or read, and not what it is.
 _ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs"))
 _IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
@@ -50,26 +58,49 @@ class Row(NamedTuple):
     def name(self) -> str:
         return (name_in(self.item) or digest_of(self.item))[:_COMPARED_NAME]
 
-    def told_apart(self) -> "Row":
-        """Return the row as it is known if another has its link."""
-        url = f"{self.url}#{digest_of(self.name)[:12]}"
-        return self._replace(key=url, url=url)
+    def aliases(self) -> list[str]:
+        """Return its keys for when other rows have its link: by its name, its lasting values, and all its values."""
+        lasting = {name: value for name, value in self.item.items() if not _CHANGING.search(name)}
+        siblings = [f"{self.url}{SIBLING_MARK}{digest_of(values)[:12]}" for values in (lasting, self.item)]
+        return [f"{self.url}#{digest_of(self.name)[:12]}", *siblings]
 
 
 class DistinctRows:
-    """Drops the rows that other pages of a list have had. Two posts that link to one author are both kept."""
+    """Drops the rows that a list has had before. Rows that only share a link are kept, as a shirt's sizes are."""
 
     def __init__(self) -> None:
-        self._names: dict[str, int] = {}
+        self._keys: set[str] = set()
+        self._linked: dict[str, list[dict[str, Any]]] = {}
 
     def of(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Yield the new ones among the rows of one page."""
+        rows = list({(row.key, digest_of(row.item)): row for row in reversed(list(rows))}.values())[::-1]
+        namesakes = Counter((row.key, row.name) for row in rows)
         for row in rows:
-            name = hash(row.name)
-            if row.key == row.url and self._names.get(row.key, name) != name:
-                row = row.told_apart()
-            if row.key not in self._names:
-                self._names[row.key] = name
-                yield row
+            keys = [row.key] if row.key != row.url else self._keys_for(row, namesakes[row.key, row.name] > 1)
+            if key := next((key for key in keys if key not in self._keys), None):
+                self._keys.add(key)
+                yield row if key == row.key else row._replace(key=key, url=key)
+
+    def _keys_for(self, row: Row, has_siblings: bool) -> list[str]:
+        """Return the keys that a linked row could go by, or none if it is a copy of an earlier one."""
+        known, values = self._linked.setdefault(row.url, []), _short_values(row.item)
+        namesakes = [other for other in known if (name_in(other) or "")[:_COMPARED_NAME] in (row.name, "")]
+        if any(other == values if has_siblings else _is_copy(other, values) for other in namesakes):
+            return []
+        known.append(values)
+        return row.aliases()[1:] if has_siblings or namesakes else [row.key, *row.aliases()]
+
+
+def _short_values(item: dict[str, Any]) -> dict[str, Any]:
+    return {name: str(value)[: 3 * _COMPARED_NAME] for name, value in item.items() if value}
+
+
+def _is_copy(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Another list may show other columns, cut a text short or count the minutes since, but not name another town."""
+    pairs = [sorted((first[name], second[name]), key=len) for name in first.keys() & second.keys()]
+    words = [pair for pair in pairs if not re.search(r"[\d/]", "".join(pair))]
+    return first.keys() != second.keys() or all(long.startswith(short.rstrip(".… ")) for short, long in words)
 
 
 class Rows:

@@ -103,7 +103,7 @@ class SiteCrawl:
 
     @property
     def _room(self) -> int:
-        limit = self._target.page_limit
+        limit = self._target.max_pages
         return sys.maxsize if limit is None else limit - self.findings.pages
 
     @property

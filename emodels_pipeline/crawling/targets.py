@@ -164,7 +164,7 @@ def _fetch(
 
 
 def _sample(name: str, target: TargetSettings, settings: Settings, reader: SiteReader) -> None:
-    few = target.model_copy(update={"max_pages": min(target.page_limit or _SAMPLE_PAGES, _SAMPLE_PAGES)})
+    few = target.model_copy(update={"max_pages": min(target.max_pages or _SAMPLE_PAGES, _SAMPLE_PAGES)})
     with scratch_page_store() as store:
         _fetch(name, few, settings, reader, store, None)
 

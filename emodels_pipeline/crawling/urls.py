@@ -11,16 +11,16 @@ from w3lib.url import safe_url_string
 MAX_URL_LENGTH = 2000
 
 _TRACKING = (
-    r"(?:utm|pk|mtm|_hs|pf_rd|pd_rd)_?\w+|[gd]clid|[gw]braid|gad_\w+|(?:fb|ms|tt|tw|y)clid|srsltid|igshid|mc_[ce]id"
-    r"|_g[al]|mkt_tok|ref_"
+    r"(?:utm|mtm|pf_rd|pd_rd)_\w+|pk_(?:campaign|cpn|kwd|keyword|source|medium|content|cid|vid)|_hs(?:enc|mi)"
+    r"|[gd]clid|[gw]braid|gad_\w+|(?:fb|ms|tt|tw|y)clid|srsltid|igshid|mc_[ce]id|_g[al]|mkt_tok|ref_"
 )
-_SESSION = r"\w*sess(?:ion)?_?id\w*|oscsid|zenid|cfid|cftoken"
-# Such a name may as well be a story's or a seminar's, unless its value is a token.
-_SESSION_IF_TOKEN = r"(?:sid|session)=[\w-]{16,}"
-_NOISE = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?|{_SESSION_IF_TOKEN}", re.IGNORECASE)
+# Application servers use these names. Any other may as well be a seminar's, until `session_parameters` finds it.
+_SESSION = r"phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken"
+_NOISE = re.compile(rf"(?:{_TRACKING}|{_SESSION})(?:=.*)?", re.IGNORECASE)
 _SESSION_IN_PATH = re.compile(rf";(?:{_SESSION}|sid)=[^/]*", re.IGNORECASE)
-_TOKEN = re.compile(r"[\w.-]{12,}")
-_FEWEST_SESSION_PATHS = 4
+_TOKEN = re.compile(r"(?=.*\d)[\w.-]{12,}")
+_IDENTIFIER = re.compile(r"(?<!sess)(?<!session)(?<!session_)(?<!s)id$|sku$", re.IGNORECASE)
+_FEWEST_MARKED_PAGES = 4
 _SAFE = re.compile(r"[\w/:?&=#.,;+~-]*", re.ASCII)
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _PAGE_PARAMETER = re.compile(r"(?:p|pg|paged?|page_?n(?:o|um|umber)|pagina|seite|start|offset)=\d+", re.IGNORECASE)
@@ -73,16 +73,22 @@ def name_of(parameter: str) -> str:
 
 
 def session_parameters(urls: Iterable[str]) -> frozenset[str]:
-    """Name the parameters that put a token on most of a page's links, wherever those lead."""
-    paths: set[tuple[str, ...]] = set()
-    marked: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    """Name the parameters that put a token on most of a page's links, wherever those lead.
+
+    A token that differs from link to link may be each item's own, if its name says so or it is all that differs.
+    """
+    pages: set[Address] = set()
+    marked: dict[str, set[Address]] = defaultdict(set)
+    tokens: dict[str, set[str]] = defaultdict(set)
     for address in map(address_of, urls):
-        paths.add(address.steps)
-        for name, _, value in (parameter.partition("=") for parameter in address.parameters):
-            if _TOKEN.fullmatch(value) and any(map(str.isdigit, value)) and not name.lower().endswith(("id", "sku")):
-                marked[name].add(address.steps)
-    enough = max(_FEWEST_SESSION_PATHS, 0.8 * len(paths))
-    return frozenset(name for name, found in marked.items() if len(found) >= enough)
+        own = [pair for pair in address.parameters if _TOKEN.fullmatch(pair.partition("=")[2])]
+        pages.add(page := address._replace(parameters=tuple(pair for pair in address.parameters if pair not in own)))
+        for pair in own:
+            marked[name_of(pair)].add(page)
+            tokens[name_of(pair)].add(pair)
+    enough = max(_FEWEST_MARKED_PAGES, 0.8 * len(pages))
+    names = (name for name, found in marked.items() if len(found) >= enough)
+    return frozenset(name for name in names if len(tokens[name]) == 1 or not _IDENTIFIER.search(name))
 
 
 def without_paging(url: str) -> Address:

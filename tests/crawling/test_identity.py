@@ -12,13 +12,23 @@ def item_urls(*pages, lists=(), usual=()):
         index.add_other_page(HOST + path)
     for path, canonical, name, price in pages:
         url = HOST + path
-        index.add(Sighting(url, url, canonical and HOST + canonical, hash(name), fingerprint([name, price]), hash(url)))
+        content, offer = fingerprint([name, price]), fingerprint([price])
+        index.add(Sighting(url, url, canonical and HOST + canonical, hash(name), content, offer, hash(url)))
     return sorted(url.removeprefix(HOST) for _, url in index.resolve({HOST + path for path in usual}))
 
 
-def test_copies_and_variants_go_under_their_canonical_url():
-    pages = [("/sale/1", "/mug", "Mug", "4"), ("/view?id=1", "/mug", "Mug", "4"), ("/mug?size=l", "/mug", "Mug", "5")]
+def test_copies_go_under_their_canonical_url():
+    pages = [("/sale/1", "/mug", "Mug", "4"), ("/view?id=1", "/mug", "Mug", "4"), ("/mug?ref=a", "/mug", "Mug", None)]
     assert item_urls(*pages) == ["/mug"]
+
+
+def test_variants_that_share_a_canonical_link_keep_their_own_prices():
+    sizes = [(f"/mug?size={size}", "/mug", "Mug", price) for size, price in zip("sml", "456", strict=True)]
+    assert item_urls(*sizes, ("/mug", "/mug", "Mug", "5")) == ["/mug", "/mug?size=l", "/mug?size=s"]
+
+
+def test_the_pages_of_one_story_are_one_item():
+    assert item_urls(("/story/", None, "Fog", None), ("/story/2/", "/story/2/", "Fog", None)) == ["/story/"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.wrappers import learn
-from tests.crawling.shop import changes, crawl, items
+from tests.crawling.shop import changes, crawl, items, settings_for
 from tests.mockserver import Reply
 
 
@@ -173,3 +173,24 @@ def test_parsed_pages_do_not_wait_for_the_garbage_collector(open_shop, one_spide
         assert sum(type(each) is Document for each in gc.get_objects()) < 200
     finally:
         gc.enable()
+
+
+def test_each_size_of_a_product_has_a_row_with_its_own_price(open_shop, one_spider):
+    shop = open_shop(6, canonical="/product/item-{number}")
+    page = shop.page
+
+    def with_sizes(request):
+        reply, size = page(request), request.query.get("size", ["5"])[0]
+        if "/product/" not in request.path:
+            return reply
+        links = "".join(f'<a href="?size={other}">Size {other}</a>' for other in "579")
+        return reply.replace(".50</span>", f".{size}0</span>{links}")
+
+    shop.routes["*"] = with_sizes
+    crawl(shop)
+    prices = [f"${number}.{size}0" for number in range(10, 16) for size in "579"]
+    assert sorted(item["price"] for item in items().values()) == prices
+
+
+def test_a_target_has_no_limit_unless_one_is_set(open_shop):
+    assert settings_for(open_shop(3)).targets["shop"].max_pages is None

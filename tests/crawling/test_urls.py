@@ -13,8 +13,8 @@ TOKEN = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
     [
         (f"HTTP://A.test:80/p?PHPSESSID={TOKEN}&id=7&utm_source=x#top", "http://a.test/p?id=7"),
         (f"http://a.test/p;jsessionid={TOKEN}?gclid=1", "http://a.test/p"),
-        (f"http://a.test?sid={TOKEN}", "http://a.test/"),
-        ("http://a.test/story?sid=12", "http://a.test/story?sid=12"),
+        ("http://a.test?pk_campaign=x&pk_id=3", "http://a.test/?pk_id=3"),
+        *[(f"http://a.test/?{pair}",) * 2 for pair in ("pkid=1", "pkg=1", "utmost=1", "session_id=12", f"sid={TOKEN}")],
         (f"http://a.test/job?id={TOKEN}", f"http://a.test/job?id={TOKEN}"),
         ("http://a.test/thé?list=a%2Cb", "http://a.test/th%C3%A9?list=a%2Cb"),
         ("mailto:a@a.test", None),
@@ -29,6 +29,8 @@ def test_a_clean_url_keeps_only_what_names_the_page(written, clean):
 def test_a_token_on_every_link_is_a_session_but_one_on_a_scripts_links_is_not():
     assert session_parameters(f"http://a.test/{page}?v={TOKEN}" for page in "abcde") == {"v"}
     assert session_parameters(f"http://a.test/watch?v={TOKEN}{page}" for page in "abcde") == set()
+    assert session_parameters(f"http://a.test/index.php?show={page}&shopid={TOKEN}" for page in "abcde") == {"shopid"}
+    assert session_parameters(f"http://a.test/{page}?jobid={TOKEN}{page}" for page in "abcde") == set()
 
 
 def test_links_are_resolved_and_spelled_as_the_host_is():
