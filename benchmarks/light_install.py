@@ -17,11 +17,11 @@ from pathlib import Path
 from benchmarks.harness import ROOT, corpus_path, print_table
 from emodels_pipeline.spiders.demo import SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops
-from tests.formats.stores import STORES
+from tests.formats.releases import RELEASES
 from tests.offline import offline_environment
 
 LIMIT_MEGABYTES = 600
-_RELEASE = STORES / "0.1.0"
+_RELEASE = RELEASES / "0.2.0"
 _SHOP, _SPIDER = SHOPS[0], "demo_alder_and_ash"
 _PROJECT_SETTINGS = """
 SPIDER_MODULES = ["emodels_pipeline.spiders.demo.spiders"]
@@ -51,9 +51,9 @@ def sizes(home: Path) -> Iterator[list[object]]:
 def uses(home: Path, work: Path) -> Iterator[list[object]]:
     shutil.copytree(_RELEASE, work)
     whole = [sys.executable, "-m", "emodels_pipeline"]
-    at_home = os.environ | {"EMODELS_REPOSITORY": str(work / "tuned")}
-    by_model = ["extract", "shops.jsonl.gz", "--model", "./exported", "--no-wrappers", "-o"]
-    for arguments in (["export", "tuned", "-o", "exported"], [*by_model, "whole.jsonl"]):
+    at_home = os.environ | {"EMODELS_REPOSITORY": str(work / "repository")}
+    by_model = ["extract", "unseen.jsonl.gz", "--model", "./exported", "--no-wrappers", "-o"]
+    for arguments in (["export", "shop", "-o", "exported"], [*by_model, "whole.jsonl"]):
         subprocess.run([*whole, *arguments], cwd=work, env=at_home, check=True, capture_output=True)
     shutil.rmtree(work / "encoder")
     elsewhere = {"EMODELS_REPOSITORY": str(work / "empty"), "HF_HOME": str(work / "no cache")}

@@ -91,6 +91,13 @@ def rename(draft: Path, path: Path) -> Path:
     return path
 
 
+def remove_folder(folder: Path) -> None:
+    """Remove a folder, if it is there, in one step, so that half of one is never taken for the whole."""
+    if folder.exists():
+        with scratch_folder(folder.parent) as scratch:
+            shutil.rmtree(folder.replace(scratch / "removed"))
+
+
 def make_folder(folder: Path) -> None:
     """Create a folder and its parents, so that a power cut cannot take them from under what is renamed into them."""
     if not folder.is_dir():

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,10 @@ import pytest
 from emodels_pipeline import Extractor
 from emodels_pipeline.errors import FULL_INSTALL_ONLY, UsageError
 from emodels_pipeline.sources import read_pages
-from tests.formats import outputs
-from tests.formats.stores import STORES
-from tests.formats.test_release import roughly
+from emodels_pipeline.spiders.demo import NEW_SHOP
+from tests.formats.releases import RELEASES, emodels, restore, roughly
 
-RELEASE = STORES / "0.1.0"
+RELEASE = RELEASES / "0.2.0"
 # Runs commands as if the heavy packages were not installed, and prints how each ended.
 WITHOUT_HEAVY_PACKAGES = """
 import json, sys
@@ -36,12 +36,11 @@ for sys.argv[1:] in commands:
 @pytest.fixture
 def exported(repository):
     """What the model gave at home. That repository and its encoder are gone."""
-    shutil.copytree(RELEASE / "tuned", repository)
-    shutil.copytree(RELEASE / "encoder", "encoder")
-    pages = list(read_pages([str(RELEASE / "shops.jsonl.gz"), str(RELEASE / "taught.jsonl.gz")]))
-    expected = [Extractor.load("tuned").extract(page).as_json() for page in pages]
-    assert "tuned version 1, with the wrappers of 1 site" in outputs.emodels("export", "tuned", "-o", "first")
-    outputs.emodels("export", "tuned", "-o", "first")
+    restore("0.2.0")
+    pages = [*islice(read_pages(["unseen.jsonl.gz"]), 0, None, 6), *(page.page for page in NEW_SHOP.pages(3))]
+    expected = [Extractor.load("shop").extract(page).as_json() for page in pages]
+    assert "shop version 1, with the wrappers of 1 site" in emodels("export", "shop", "-o", "first")
+    emodels("export", "shop", "-o", "first")
     Path("first").rename("moved")
     shutil.rmtree(repository)
     shutil.rmtree("encoder")
@@ -56,16 +55,16 @@ def test_an_export_reads_as_its_champion_did_with_nothing_else_at_hand(exported)
 
 
 def test_an_export_never_replaces_a_folder_of_other_files(repository):
-    shutil.copytree(RELEASE / "tuned", repository)
+    restore("0.2.0")
     Path("notes.txt").write_text("mine")
     for taken in (".", "notes.txt"):
         with pytest.raises(UsageError, match="is no earlier export"):
-            outputs.emodels("export", "tuned", "-o", taken)
+            emodels("export", "shop", "-o", taken)
     assert Path("notes.txt").read_text() == "mine"
 
 
 def test_the_light_install_extracts_and_says_what_to_install_for_the_rest(exported, tmp_path):
-    shops = str(RELEASE / "shops.jsonl.gz")
+    shops = str(RELEASE / "unseen.jsonl.gz")
     by_model = ["extract", shops, "--model", "./moved", "--no-wrappers", "--workers", "1"]
     light = [
         [*by_model, "-o", "light.jsonl"],
@@ -81,7 +80,7 @@ def test_the_light_install_extracts_and_says_what_to_install_for_the_rest(export
         ],
         ["status", "--check"],
     ]
-    heavy = [["train", "tuned"], ["crawl", "shops"], ["ui"]]
+    heavy = [["train", "shop"], ["crawl", "shops"], ["ui"]]
     job = json.dumps([sorted(FULL_INSTALL_ONLY), light + heavy])
     no_hub = os.environ | {"HF_HOME": str(tmp_path / "no cache"), "HF_HUB_OFFLINE": "1"}
     done = subprocess.run(
@@ -91,5 +90,5 @@ def test_the_light_install_extracts_and_says_what_to_install_for_the_rest(export
     statuses = [line for line in done.stdout.splitlines() if line.startswith("status")]
     assert statuses == ["status 0"] * len(light) + ["status 1"] * len(heavy), done.stderr
     assert done.stderr.count("which the light install leaves out. Install the whole product") == len(heavy)
-    with_torch = [json.loads(line) for line in outputs.emodels(*by_model).splitlines()]
+    with_torch = [json.loads(line) for line in emodels(*by_model).splitlines()]
     assert [json.loads(line) for line in Path("light.jsonl").read_text().splitlines()] == roughly(with_torch)

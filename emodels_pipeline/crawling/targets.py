@@ -28,13 +28,7 @@ from emodels_pipeline.store.extracted import Extraction, current_items, extracti
 from emodels_pipeline.store.item_table import next_table
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import digest_of
-from emodels_pipeline.store.target_pages import (
-    Generation,
-    PageStore,
-    drop_format_1_pages,
-    page_store,
-    scratch_page_store,
-)
+from emodels_pipeline.store.target_pages import Generation, PageStore, page_store, scratch_page_store
 from emodels_pipeline.store.targets import all_targets, find_target
 from emodels_pipeline.terminal import counted, say, track
 
@@ -132,7 +126,7 @@ def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteRe
     with next_table(name, time := datetime.now(UTC)) as table:
         update = TableUpdate(name, time, table, store, reader, findings, is_comparable=last is not None)
         update.add(store.item_visits(Generation.NEW))
-        # Items that were asked for in another way are of no use, but release 0.1.0 did not note the way.
+        # Items that were asked for in another way are of no use. If the way is not known, they stay.
         update.settle_crawl(keeps_unseen=last is not None or not (crawls and crawls[-1].selection))
         extraction = Extraction(
             target=name,
@@ -147,7 +141,6 @@ def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteRe
         )
         table.describe(extraction)
     crawl.save_pages(update.kept_visits)
-    drop_format_1_pages(name)
     return extraction
 
 

@@ -19,6 +19,7 @@ from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.sources import Failure
+from emodels_pipeline.store.migrations.models import upgraded_model
 from emodels_pipeline.wrappers import load
 
 if TYPE_CHECKING:
@@ -39,13 +40,13 @@ class Extractor:
     def __init__(
         self,
         reader: Reader,
-        shelf: WrapperStore | None = None,  # The store, under the name that this argument was released with.
+        store: WrapperStore | None = None,
         *,
         model: Model | None = None,
         page_type: "PageType | None" = None,
     ) -> None:
         self._reader = reader
-        self._store = shelf
+        self._store = store
         self.types = reader.types
         self.model = model
         self.page_type = page_type
@@ -55,7 +56,7 @@ class Extractor:
         """Use a dataset's champion or an exported folder and, unless `wrappers` is false, the wrappers it teaches."""
         _check_precision(precision)
         folder = model_folder(dataset)
-        model = Model.load(folder)
+        model = Model.load(upgraded_model(folder))
         if folder != Path(dataset):
             store = WrapperStore(str(dataset), model.fields)
         else:

@@ -1,4 +1,4 @@
-"""What every model offers, whatever its format, and the ways to get one."""
+"""What every model offers, and the ways to get one."""
 
 import json
 import zipfile
@@ -81,6 +81,11 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Model:
             f"{folder} holds a model of format {manifest['format']}, and this release reads up to {FORMAT}. "
             "Upgrade emodels-pipeline."
         )
+    if manifest["format"] < FORMAT:
+        raise EmodelsError(
+            f"{folder} holds a model of format {manifest['format']}, which must be trained again from its dataset. "
+            "Run `emodels export` again, with the repository that it came from."
+        )
     if manifest.get("kind") == "list":
         from emodels_pipeline.models.lists.model import ListModel
         from emodels_pipeline.models.lists.weights import Weights
@@ -90,10 +95,6 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Model:
     if "encoder" in manifest and (folder / manifest["encoder"]).is_dir():
         manifest["encoder"] = str(folder / manifest["encoder"])
     reader = folder / READER_FOLDER if (folder / READER_FOLDER).is_dir() else None
-    if manifest["format"] == 1:
-        from emodels_pipeline.models.format1.adapter import Format1Model
-
-        return Format1Model(folder, manifest, reader)
     from emodels_pipeline.models.engine import Engine
 
     return Engine(StoredModel.load(folder, manifest), reader)

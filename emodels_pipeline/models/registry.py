@@ -7,22 +7,23 @@ number: a server may be shared with other repositories, or be newer than this on
 import shutil
 from pathlib import Path
 
-from emodels_pipeline.atomic import rename, scratch_folder
+from emodels_pipeline.atomic import remove_folder, rename, scratch_folder
 from emodels_pipeline.config.datasets import ModelSettings
-from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.models import mlflow_files
 from emodels_pipeline.models.tracking import Registered, Tracker, tracker
 from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations import migrated_repository
+from emodels_pipeline.store.migrations.models import upgraded_model
 
 _CHAMPION_FILE = "champion.json"
 _SETTLED_FILE = "settled.json"
 
 
 def models_folder(dataset: str) -> Path:
-    return repository() / "models" / as_name(dataset)
+    return migrated_repository() / "models" / as_name(dataset)
 
 
 class Assessment(Manifest):
@@ -56,7 +57,7 @@ class ModelVersion(Manifest):
 
     @property
     def report(self) -> Path:
-        return repository() / "reports" / self.dataset / f"version-{self.version}.html"
+        return migrated_repository() / "reports" / self.dataset / f"version-{self.version}.html"
 
     def save(self) -> None:
         self.write(models_folder(self.dataset) / f"{self.version}.json")
@@ -85,7 +86,7 @@ def model_version(dataset: str, version: int) -> ModelVersion:
 
 def champions() -> dict[str, int]:
     """Return the version in use for each dataset that has one."""
-    paths = sorted((repository() / "models").glob(f"*/{_CHAMPION_FILE}"))
+    paths = sorted((migrated_repository() / "models").glob(f"*/{_CHAMPION_FILE}"))
     return {path.parent.name: _Pointer.read(path).version for path in paths}
 
 
@@ -98,6 +99,7 @@ def champion(dataset: str) -> ModelVersion:
     """Return the version in use. An alias that was moved on an MLflow server is followed by the daemon instead."""
     follow_local_alias(dataset)
     if found := find_champion(dataset):
+        upgraded_model(found.folder)
         return found
     error = unknown("model", dataset, champions())
     raise type(error)(f"{error} `emodels train DATASET` makes one.")
@@ -138,14 +140,11 @@ def fetch(model: ModelVersion, mlflow: Tracker) -> Path:
                 registered = mlflow.registered(model.dataset).get(model.run_id, model)
                 copy = mlflow.download(registered.run_id, temporary)
             rename(copy, model.folder)
-    return model.folder
+    return upgraded_model(model.folder)
 
 
 def discard_copy(model: ModelVersion) -> None:
-    """Remove a version's local folder in one step, so that half of one is never taken for the whole."""
-    if model.folder.exists():
-        with scratch_folder(model.folder.parent) as temporary:
-            model.folder.replace(temporary / "model")
+    remove_folder(model.folder)
 
 
 def publish(model: ModelVersion, mlflow: Tracker) -> Registered:

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 # Features and cues are stored by name, so a new one needs no new format. A changed one needs a new name.
 FORMAT = 2
-# Raise this when a page's candidates change so much that older trees should keep the older ones.
-CANDIDATES_VERSION = 1
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 READER_FOLDER = "reader"
 
@@ -81,7 +79,6 @@ class StoredModel:
             self._save_ranker(self.shared, folder)
         manifest = {
             "format": FORMAT,
-            "candidates": CANDIDATES_VERSION,
             "ranker": self.shared is not None,
             "encoder": self.encoder,
             "visible_only": self.visible_only,
@@ -121,7 +118,7 @@ class StoredModel:
     @classmethod
     def load(cls, folder: Path, manifest: Mapping[str, Any]) -> Self:
         fields = {name: _stored_field(entry) for name, entry in manifest["fields"].items()}
-        if manifest["candidates"] > CANDIDATES_VERSION or not all(map(_is_known, fields.values())):
+        if not all(map(_is_known, fields.values())):
             raise EmodelsError(f"{folder} holds a model that a later release made. Upgrade emodels-pipeline.")
         shared, fields = _with_ranker(folder, fields) if manifest["ranker"] else (None, fields)
         return cls(

@@ -1,14 +1,12 @@
 """The state of everything at a glance. It reads small notes only, and so needs neither Dagster nor MLflow."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.settings import AlertSettings, Settings, load_settings
+from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.crawling.monitoring import health
 from emodels_pipeline.crawling.monitoring.alerts import delivery_problems
 from emodels_pipeline.crawling.monitoring.datasets import summarize
@@ -69,7 +67,6 @@ class Status(NamedTuple):
 
 def status(*, project: Path = Path()) -> Status:
     settings = load_settings(project)
-    _note_earlier_runs()
     problems = [problem.model_dump() for problem in (*health.problems(), *delivery_problems())]
     return Status([*_sources(settings)], [*_datasets(settings)], [*_wrappers()], [*_targets(settings)], problems)
 
@@ -78,17 +75,6 @@ def _shown(key: str, value: object) -> object:
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M}"
     return _SPELLINGS[key](value) if key in _SPELLINGS and value is not None else value
-
-
-def _note_earlier_runs() -> None:
-    """Release 0.1.0 kept its failures in Dagster alone, so they are fetched from there once."""
-    has_runs = os.environ.get("DAGSTER_HOME") or (repository() / "dagster").exists()
-    if has_runs and not health.health_folder().exists() and find_spec("dagster"):
-        from emodels_pipeline.assets.instance import open_instance
-        from emodels_pipeline.assets.outcomes import note_outcomes
-
-        with open_instance() as instance:
-            note_outcomes(instance, AlertSettings())
 
 
 def _sources(settings: Settings) -> Iterator[Row]:

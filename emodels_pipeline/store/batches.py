@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.atomic import rename, scratch_folder
-from emodels_pipeline.config.environment import repository
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.store.bodies import Bodies, add_body_file, body_writer
@@ -17,6 +16,7 @@ from emodels_pipeline.store.formats import RowWriter, open_parquet
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.locks import removal_lock
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations import migrated_repository
 from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of, misplaced_fields
 
 RECORDS_FILE = "records.parquet"
@@ -27,13 +27,13 @@ _FAILURES_KEPT = 20
 
 
 def source_folder(source: str) -> Path:
-    return repository() / "records" / source
+    return migrated_repository() / "records" / source
 
 
 class StoredBatch(Manifest):
     """`name` is the input's fingerprint, a dash, and a digest of what was read.
 
-    `report` says what a spider's items taught. `rewritten_inputs` are the input's fingerprints since erasures.
+    `report` says what a spider's items taught. `rewritten_inputs` are the input's other fingerprints.
     """
 
     source: str

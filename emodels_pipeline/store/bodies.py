@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from emodels_pipeline.atomic import make_folder, rename
-from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store.formats import RowWriter, open_parquet, schema_of
+from emodels_pipeline.store.migrations import migrated_repository
 
 _SCHEMA = schema_of({"hash": pa.string(), "body": pa.large_binary()})
 # Reading one body unpacks its whole row group.
@@ -22,7 +22,7 @@ _LOOKUPS = 3
 
 
 def bodies_folder() -> Path:
-    return repository() / "bodies"
+    return migrated_repository() / "bodies"
 
 
 def content_hash(content: bytes) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from emodels_pipeline.config.datasets import DatasetSettings
-from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.config.settings import Settings
@@ -14,6 +13,7 @@ from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.store.batches import batch_folders, source_folder, stored_batches
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations import migrated_repository
 
 _SOURCE_FILE = "source.json"
 _DATASET_FILE = "dataset.json"
@@ -29,7 +29,7 @@ class _Dataset(Manifest):
 
 
 def dataset_folder(dataset: str) -> Path:
-    return repository() / "datasets" / dataset
+    return migrated_repository() / "datasets" / dataset
 
 
 def source_names(settings: Settings) -> list[str]:

@@ -10,7 +10,7 @@ from tempfile import gettempdir
 import duckdb
 import pyarrow as pa
 
-from emodels_pipeline.atomic import atomic_path, scratch_folder
+from emodels_pipeline.atomic import atomic_path, remove_folder
 from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document.page import LabelledPage, Page
@@ -185,8 +185,7 @@ def _write(connection: duckdb.DuckDBPyConnection, version: DatasetVersion) -> Da
         if stored.counts == version.counts:
             return stored
         # Pages were erased from it, and have been stored again since.
-        with scratch_folder(version.folder.parent) as temporary:
-            version.folder.replace(temporary / "erased")
+        remove_folder(version.folder)
     with atomic_path(version.folder) as folder, ExitStack() as stack:
         version.write(folder / _NOTE_FILE)
         files = {split: stack.enter_context(RowWriter(folder / f"{split}.parquet", _SCHEMA)) for split in SPLITS}

@@ -2,8 +2,6 @@
 
 `items.parquet` is the target's whole table, `history.parquet` has the rows of it that differ from before, and
 `changes.parquet` what the site has changed. Only the last two readings keep their `items.parquet`.
-
-Release 0.1.0 wrote only the items that it had just seen, so an item's latest row among those files is its current one.
 """
 
 import json
@@ -14,26 +12,19 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from emodels_pipeline.config.environment import repository
 from emodels_pipeline.store.coverage import Coverage
-from emodels_pipeline.store.formats import open_parquet, schema_of
+from emodels_pipeline.store.formats import read_rows, schema_of
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations import migrated_repository
 from emodels_pipeline.terminal import counted, json_line
 
-_ITEM_COLUMNS: dict[str, pa.DataType] = {
-    "target": pa.string(),
-    "url": pa.string(),
-    "site": pa.string(),
-    "item": pa.string(),
-    "evidence": pa.string(),
-    "read_by": pa.string(),
-    "model": pa.string(),
-    "model_version": pa.int32(),
-    "extracted_at": pa.timestamp("us", "UTC"),
-}
-FORMAT_1_SCHEMA = schema_of(_ITEM_COLUMNS)
 ITEM_SCHEMA = schema_of(
-    {**_ITEM_COLUMNS, **dict.fromkeys(("key", "page_url", "visit", "digest", "reader"), pa.string())}
+    {
+        **dict.fromkeys(("target", "url", "site", "item", "evidence", "read_by", "model"), pa.string()),
+        "model_version": pa.int32(),
+        "extracted_at": pa.timestamp("us", "UTC"),
+        **dict.fromkeys(("key", "page_url", "visit", "digest", "reader"), pa.string()),
+    }
 )
 CHANGE_SCHEMA = schema_of(
     {
@@ -46,6 +37,8 @@ ITEMS_FILE = "items.parquet"
 HISTORY_FILE = "history.parquet"
 CHANGES_FILE = "changes.parquet"
 NOTE_FILE = "extraction.json"
+
+_ROWS_AT_ONCE = 256
 
 
 class StoredItem(NamedTuple):
@@ -72,11 +65,7 @@ class StoredItem(NamedTuple):
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "StoredItem":
-        format_1: dict[str, Any] = dict.fromkeys(("key", "page_url", "visit"), row["url"]) | {
-            "digest": "",
-            "reader": "",
-        }
-        return cls(**format_1 | row | {name: json.loads(row[name]) for name in ("item", "evidence")})
+        return cls(**row | {name: json.loads(row[name]) for name in ("item", "evidence")})
 
     def as_row(self) -> dict[str, Any]:
         texts = {name: json_line(getattr(self, name)) for name in ("item", "evidence")}
@@ -198,7 +187,7 @@ def _percent(share: float) -> str:
 
 
 def target_folder(target: str) -> Path:
-    return repository() / "extracted" / target
+    return migrated_repository() / "extracted" / target
 
 
 def reading_folder(target: str, time: datetime) -> Path:
@@ -220,40 +209,16 @@ def last_extraction(target: str) -> Extraction | None:
     return Extraction.read(folders[-1] / NOTE_FILE) if folders else None
 
 
-def is_format_1(folder: Path) -> bool:
-    return not (folder / HISTORY_FILE).exists()
-
-
 def current_items(target: str) -> Iterator[StoredItem]:
-    folders = reading_folders(target)
-    if folders and not is_format_1(folders[-1]):
-        yield from map(StoredItem.of, _rows(folders[-1] / ITEMS_FILE))
-        return
-    seen = set()
-    for row in (row for folder in reversed(folders) for row in _rows(folder / ITEMS_FILE)):
-        if row["url"] not in seen:
-            seen.add(row["url"])
-            yield StoredItem.of(row)
+    for folder in reading_folders(target)[-1:]:
+        yield from map(StoredItem.of, read_rows(folder / ITEMS_FILE, _ROWS_AT_ONCE))
 
 
 def item_history(target: str) -> Iterator[StoredItem]:
     """Yield each distinct state of each item, oldest first."""
-    latest: dict[str, int] = {}
     for folder in reading_folders(target):
-        if not is_format_1(folder):
-            yield from map(StoredItem.of, _rows(folder / HISTORY_FILE))
-            continue
-        for row in _rows(folder / ITEMS_FILE):
-            if latest.get(row["url"]) != hash(row["item"]):
-                latest[row["url"]] = hash(row["item"])
-                yield StoredItem.of(row)
+        yield from map(StoredItem.of, read_rows(folder / HISTORY_FILE, _ROWS_AT_ONCE))
 
 
 def changes_of(extraction: Extraction) -> Iterator[Change]:
-    if not is_format_1(extraction.folder):
-        yield from (Change(**row) for row in _rows(extraction.folder / CHANGES_FILE))
-
-
-def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    for rows in open_parquet(path).iter_batches(256, use_threads=False):
-        yield from rows.to_pylist()
+    return (Change(**row) for row in read_rows(extraction.folder / CHANGES_FILE, _ROWS_AT_ONCE))

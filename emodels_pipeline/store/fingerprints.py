@@ -29,20 +29,6 @@ def landed_fingerprint(path: Path) -> str:
         return digest_of(path.parent.name, path.name, size, hashlib.sha256(file.read()).hexdigest())[:16]
 
 
-def timed_input_fingerprint(inputs: Sequence[str], labelling: object) -> str:
-    """Return what release 0.1.0 named a batch after."""
-    states = [
-        (name, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in _paths(name) if path.exists()])
-        for name in inputs
-    ]
-    return digest_of(states, labelling)[:16]
-
-
-def timed_landed_fingerprint(path: Path, modified: float) -> str:
-    """Return what release 0.1.0 named a batch after. That batch's time is when the file was `modified`."""
-    return digest_of(path.parent.name, path.name, path.stat().st_size, int(modified))[:16]
-
-
 def _paths(name: str) -> Iterator[Path]:
     if "://" not in name:
         yield from sorted(Path(name).rglob("*")) if Path(name).is_dir() else [Path(name)]

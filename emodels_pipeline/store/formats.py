@@ -1,6 +1,6 @@
 """The store's Parquet files, which are written a row at a time and carry a version."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +26,11 @@ def open_parquet(path: Path) -> pq.ParquetFile:
         raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
     check_version(path, int((file.metadata.metadata or {}).get(_VERSION_KEY, 0)))
     return file
+
+
+def read_rows(path: Path, rows_at_once: int = 16) -> Iterator[dict[str, Any]]:
+    for rows in open_parquet(path).iter_batches(rows_at_once, use_threads=False):
+        yield from rows.to_pylist()
 
 
 class RowWriter:

@@ -17,7 +17,7 @@ from emodels_pipeline.sources import Failure, read_labelled, read_pages
 from emodels_pipeline.sources.files import as_path, is_remote
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder
-from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint, timed_input_fingerprint
+from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint
 from emodels_pipeline.store.item_files import Item, NewerFormat, is_item_file, read_item_file
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
@@ -162,10 +162,7 @@ class _Reader:
         # What is elsewhere, or failed, may read differently today, and so may whatever plug-ins label.
         if self.source.routes or any("://" in name for name in [*inputs, self.source.items or ""]):
             return None
-        fingerprints = {fingerprint}
-        if not (self.source.items or self.source.exclude_fields):
-            fingerprints.add(timed_input_fingerprint(inputs, (self.source.item_class, self.source.schema_org, None)))
-        batch = self.writer.standing(inputs[0], lambda batch: batch.fingerprint in fingerprints)
+        batch = self.writer.standing(inputs[0], lambda old: fingerprint in (old.fingerprint, *old.rewritten_inputs))
         return batch if batch and batch.records and not (batch.downloaded or batch.failed) else None
 
     def _add(self, batch: StoredBatch) -> None:

@@ -75,8 +75,7 @@ def next_table(target: str, time: datetime) -> Iterator[ItemTable]:
         folder.mkdir()
         yield ItemTable(target, time, folder, stack)
     for older in extracted.reading_folders(target)[:-_TABLES_KEPT]:
-        if not extracted.is_format_1(older):
-            (older / extracted.ITEMS_FILE).unlink(missing_ok=True)
+        (older / extracted.ITEMS_FILE).unlink(missing_ok=True)
 
 
 def _item(row: str) -> StoredItem:

@@ -11,9 +11,8 @@ from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import item_files, scrape_files
-from emodels_pipeline.store.batches import StoredBatch, batch_folders, stored_batches
+from emodels_pipeline.store.batches import batch_folders, stored_batches
 from emodels_pipeline.store.fingerprints import landed_fingerprint as landed_fingerprint
-from emodels_pipeline.store.fingerprints import timed_landed_fingerprint
 from emodels_pipeline.store.item_files import Item, ItemFileWriter, landed_files, read_item_file
 from emodels_pipeline.store.scrape_files import (
     DamagedFile,
@@ -67,18 +66,11 @@ class _LandedIndex:
         fingerprint = landed_fingerprint(path)
         if fingerprint in self._folders:
             return self._folders[fingerprint]
-        for batch in self._by_file_name.get(path.name, ()):
-            timed = timed_landed_fingerprint(path, batch.time.timestamp())
-            if batch.fingerprint == timed or fingerprint in batch.rewritten_inputs:
-                return batch.folder
-        return None
+        return self._rewritten.get(fingerprint)
 
     @cached_property
-    def _by_file_name(self) -> dict[str, list[StoredBatch]]:
-        batches: dict[str, list[StoredBatch]] = {}
-        for batch in stored_batches():
-            batches.setdefault(Path(batch.input).name, []).append(batch)
-        return batches
+    def _rewritten(self) -> dict[str, Path]:
+        return {fingerprint: batch.folder for batch in stored_batches() for fingerprint in batch.rewritten_inputs}
 
 
 def landed_by_batch() -> dict[Path, Path]:

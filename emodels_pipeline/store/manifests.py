@@ -30,6 +30,11 @@ class Manifest(BaseModel):
         try:
             data = json.loads(path.read_bytes())
             check_version(path, data["format"], cls.FORMAT)
+            if data["format"] < cls.FORMAT:
+                raise EmodelsError(
+                    f"An earlier release wrote {path} after this repository was upgraded. Stop that release, and "
+                    "remove migrations.json from the repository to upgrade it again."
+                )
             return cls.model_validate(data)
         except (ValueError, LookupError, TypeError) as error:
             raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.store.formats import RowWriter, open_parquet, schema_of
+from emodels_pipeline.store.formats import RowWriter, open_parquet, read_rows, schema_of
 
 _SCHEMA = schema_of(
     {
@@ -48,5 +48,4 @@ def _first_fetch(path: Path) -> float:
 
 
 def read_page_file(path: Path) -> Iterator[Page]:
-    for rows in open_parquet(path).iter_batches(16, use_threads=False):
-        yield from (Page(**row) for row in rows.to_pylist())
+    return (Page(**row) for row in read_rows(path))

@@ -25,18 +25,9 @@ _VIEWS = f"""
 
     CREATE VIEW fields AS SELECT {_IDENTITY}, unnest(parts, max_depth := 2) FROM latest;
 
-    CREATE VIEW items AS
-    SELECT {_ITEM} FROM current_tables UNION ALL
-    SELECT {_ITEM} FROM format_1 SEMI JOIN (
-        SELECT target, url, max(extracted_at) AS extracted_at FROM format_1
-        WHERE target NOT IN (FROM rewritten) GROUP BY ALL
-    ) USING (target, url, extracted_at);
+    CREATE VIEW items AS SELECT {_ITEM} FROM current_tables;
 
-    CREATE VIEW history AS
-    SELECT {_ITEM} FROM new_states UNION ALL
-    SELECT {_ITEM} FROM (
-        FROM format_1 QUALIFY item IS DISTINCT FROM lag(item) OVER (PARTITION BY target, url ORDER BY extracted_at)
-    );
+    CREATE VIEW history AS SELECT {_ITEM} FROM new_states;
 
     CREATE VIEW changes AS SELECT * EXCLUDE (filename) FROM site_changes;
 """
@@ -79,18 +70,14 @@ def query(sql: str, settings: Settings) -> Iterator[tuple[list[str], Iterator[li
 def _show_extractions(connection: duckdb.DuckDBPyConnection) -> None:
     targets = sorted(folder.name for folder in extracted.target_folder("").glob("*/"))
     # DuckDB knows nothing of the files' format, so their notes are read to refuse a newer one.
-    readings = {target: [reading.folder for reading in extracted.extractions(target)] for target in targets}
-    old = {folder for folders in readings.values() for folder in folders if extracted.is_format_1(folder)}
-    new = [folder for folders in readings.values() for folder in folders if folder not in old]
-    last = {target: folders[-1] for target, folders in readings.items() if folders and folders[-1] not in old}
+    readings = [[reading.folder for reading in extracted.extractions(target)] for target in targets]
+    every, last = [folder for folders in readings for folder in folders], [each[-1] for each in readings if each]
     for view, folders, file, schema in (
-        ("format_1", sorted(old), extracted.ITEMS_FILE, extracted.FORMAT_1_SCHEMA),
-        ("current_tables", list(last.values()), extracted.ITEMS_FILE, extracted.ITEM_SCHEMA),
-        ("new_states", new, extracted.HISTORY_FILE, extracted.ITEM_SCHEMA),
-        ("site_changes", new, extracted.CHANGES_FILE, extracted.CHANGE_SCHEMA),
+        ("current_tables", last, extracted.ITEMS_FILE, extracted.ITEM_SCHEMA),
+        ("new_states", every, extracted.HISTORY_FILE, extracted.ITEM_SCHEMA),
+        ("site_changes", every, extracted.CHANGES_FILE, extracted.CHANGE_SCHEMA),
     ):
         create_view(connection, view, [folder / file for folder in folders], schema)
-    connection.register("rewritten", pa.table({"target": pa.array(last, pa.string())}))
 
 
 def _rows(batches: pa.RecordBatchReader, is_json: list[bool]) -> Iterator[list[Any]]:

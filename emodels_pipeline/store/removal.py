@@ -1,17 +1,16 @@
 """Deleting stored files and rows, or only counting what that would delete. The caller holds the removal lock."""
 
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from emodels_pipeline.atomic import atomic_path, scratch_folder
+from emodels_pipeline.atomic import atomic_path, remove_folder, scratch_folder
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, batch_folders
 from emodels_pipeline.store.bodies import add_body_file, bodies_folder, body_files, body_writer
 from emodels_pipeline.store.datasets import stored_versions
-from emodels_pipeline.store.formats import RowWriter, open_parquet
+from emodels_pipeline.store.formats import RowWriter, open_parquet, read_rows
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.terminal import track
 
@@ -50,8 +49,7 @@ class Removal:
             for file in (file for file in files if file.suffix == ".parquet"):
                 self._release(key_rows(file))
         elif path.is_dir() and not path.is_symlink():
-            with scratch_folder(path.parent) as temporary:
-                shutil.rmtree(path.replace(temporary / "removed"))
+            remove_folder(path)
         else:
             path.unlink()
 
@@ -119,6 +117,5 @@ class Removal:
 
 
 def _copy(path: Path, writer: RowWriter, keep: Keep) -> None:
-    for rows in open_parquet(path).iter_batches(16, use_threads=False):
-        for row in filter(keep, rows.to_pylist()):
-            writer.append(row)
+    for row in filter(keep, read_rows(path)):
+        writer.append(row)

@@ -5,8 +5,6 @@ adds its pages beside the stored ones, and they take their place in one step whe
 short, so readers need no lock.
 """
 
-import json
-import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -18,14 +16,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from emodels_pipeline.atomic import atomic_path, make_folder
+from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.document.result import Result
 from emodels_pipeline.errors import EmodelsError, disk_fault
-from emodels_pipeline.store.extracted import current_items, target_folder
+from emodels_pipeline.store.extracted import target_folder
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import check_version
-from emodels_pipeline.store.page_files import page_files, read_page_file
 from emodels_pipeline.store.visit import Visit
 
 # A crawl that was killed longer ago than this starts afresh, since its pages are stale.
@@ -33,7 +30,6 @@ RESUMABLE_FOR = timedelta(hours=12)
 
 _FORMAT = 1
 _FILE = "pages.sqlite"
-_FORMAT_1_FOLDER = "pages"
 _ROWS_AT_ONCE = 64
 _BUSY_SECONDS = 600
 
@@ -186,7 +182,7 @@ class PageStore:
 def page_store(target: str) -> Iterator[PageStore]:
     path = target_folder(target) / _FILE
     if not path.exists():
-        _create(target, path)
+        _create(path)
     try:
         with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
             check_version(path, connection.execute("PRAGMA user_version").fetchone()[0], _FORMAT)
@@ -215,26 +211,8 @@ def stored_readings(target: str, urls: Iterable[str] | None = None) -> Iterator[
                 yield StoredReading(store.page(visit), visit.own_result(), visit.read_by)
 
 
-def drop_format_1_pages(target: str) -> None:
-    """Remove the last crawl of release 0.1.0, once a newer one has replaced it."""
-    shutil.rmtree(target_folder(target) / _FORMAT_1_FOLDER, ignore_errors=True)
-
-
-def _create(target: str, path: Path) -> None:
-    """Start with the pages of release 0.1.0, which kept its last crawl in a Parquet file."""
-    make_folder(path.parent)
+def _create(path: Path) -> None:
     with write_lock(path.parent):
-        if path.exists():
-            return
-        with atomic_path(path) as draft, closing(sqlite3.connect(draft)) as connection:
-            connection.executescript(_TABLES)
-            store = PageStore(connection)
-            files = page_files(path.with_name(_FORMAT_1_FOLDER))
-            items = {item.url: item for item in current_items(target)} if files else {}
-            for page in (page for file in files for page in read_page_file(file)):
-                visit = Visit.of(page.url, page)
-                if item := items.get(page.url):
-                    visit.result = json.dumps({"item": item.item, "evidence": item.evidence})
-                    visit.item_url, visit.read_by, visit.is_useful = item.url, item.read_by, True
-                store.put(visit, page, Generation.STORED)
-            store.flush()
+        if not path.exists():
+            with atomic_path(path) as draft, closing(sqlite3.connect(draft)) as connection:
+                connection.executescript(_TABLES)

@@ -16,6 +16,7 @@ from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.store.migrations.wrappers import upgraded_wrapper
 from emodels_pipeline.wrappers.classic.softmealy import MultiPassRules, SinglePassRules
 from emodels_pipeline.wrappers.classic.stalker import StalkerRules
 from emodels_pipeline.wrappers.classic.wien import WienRules
@@ -87,8 +88,6 @@ class Wrapper(Stored):
     """Rules that extract an item from the pages of one template. Make one with `learn` or `load`."""
 
     fields: Annotated[dict[str, FieldRules], pydantic.Field(min_length=1)]
-    # A file of an older format keeps its number, so that it is written back as it was.
-    version: int = pydantic.Field(default=VERSION, exclude=True)
 
     @property
     def types(self) -> dict[str, Field]:
@@ -132,7 +131,7 @@ class Wrapper(Stored):
         return f"{name}: {fit}. {own.note}".rstrip()
 
     def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}
+        return {"format": FORMAT, "version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
 
     @classmethod
     def from_json(cls, data: object, name: str = "The wrapper") -> Self:
@@ -147,7 +146,8 @@ class Wrapper(Stored):
         if type(version) is not int or version < 1:
             raise _damaged(name, "it has no valid version")
         try:
-            return cls.model_validate({key: part for key, part in data.items() if key != "format"})
+            parts = upgraded_wrapper(data).items()
+            return cls.model_validate({key: part for key, part in parts if key not in ("format", "version")})
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"][:12]))

@@ -82,6 +82,7 @@ def test_a_failure_that_only_dagster_knows_of_is_found_and_goes_with_its_partiti
     write_settings("[datasets.empty]")
     fail_a_run()
     shutil.rmtree(health.health_folder())
+    tick("keep_in_step")
     assert status().is_failing
     with open_instance() as instance:
         instance.delete_dynamic_partition("datasets", "empty")

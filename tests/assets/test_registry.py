@@ -9,9 +9,9 @@ import pytest
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.models import challenger, registry
 from emodels_pipeline.models.tracking import tracker
-from tests.formats.stores import STORES
+from tests.formats.releases import RELEASES
 
-MODEL = STORES / "0.1.0" / "repository" / "models" / "shop" / "1"
+MODEL = RELEASES / "0.2.0" / "repository" / "models" / "shop" / "1"
 
 
 @pytest.fixture

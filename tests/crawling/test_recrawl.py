@@ -8,7 +8,7 @@ from emodels_pipeline.crawling.targets import revise_items
 from emodels_pipeline.store.extracted import item_history
 from emodels_pipeline.store.target_pages import stored_readings
 from tests.crawling.shop import Product, changes, crawl, items, save_wrapper, settings_for
-from tests.formats.stores import STORES
+from tests.formats.releases import RELEASES
 from tests.mockserver import Reply
 from tests.store.stores import sql
 
@@ -129,7 +129,7 @@ def test_an_interrupted_crawl_resumes(open_shop, monkeypatch):
 
 
 def test_the_first_releases_items_and_pages_carry_over(open_shop, repository):
-    shutil.copytree(STORES / "0.1.0/repository/extracted/new", repository / "extracted/shop")
+    shutil.copytree(RELEASES / "0.1.0/repository/extracted/new", repository / "extracted/shop")
     for note in repository.glob("extracted/shop/*/extraction.json"):
         note.write_text(note.read_text().replace('"new"', '"shop"'))
     old = items()

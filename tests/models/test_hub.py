@@ -10,9 +10,9 @@ from emodels_pipeline.models.encoder import Encoder
 from emodels_pipeline.models.hub import load_transformer, model_file, with_revision
 from emodels_pipeline.models.reading.light import LightNetwork
 from emodels_pipeline.models.reading.network import MAX_TOKENS, TorchNetwork
-from tests.formats.stores import STORES
+from tests.formats.releases import RELEASES
 
-TINY = STORES / "0.1.0" / "encoder"
+TINY = RELEASES / "0.2.0" / "encoder"
 
 
 def change(path, **settings):

@@ -20,7 +20,7 @@ from emodels_pipeline.store.datasets import build_dataset, stored_versions
 from emodels_pipeline.store.forget import forget, parse_time
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.landing import waiting_files
-from tests.formats.stores import STORES
+from tests.formats.releases import RELEASES
 from tests.store.stores import add, crawl, files_in, land, row, sql
 
 A, B, C = "https://a.test/1", "https://www.b.test/1", "https://c.test/1"
@@ -179,7 +179,7 @@ def test_erasing_a_site_keeps_the_rest_of_each_crawl(repository, name):
 
 
 def test_erasing_a_targets_site_takes_its_pages_items_and_wrappers(repository):
-    shutil.copytree(STORES / "0.1.0" / "repository", repository)
+    shutil.copytree(RELEASES / "0.1.0" / "repository", repository)
     erase("copper-kettle.example", Settings())
     assert (holders(repository, "copper-kettle"), list(Path(repository).rglob("copper-kettle*"))) == ([], [])
 

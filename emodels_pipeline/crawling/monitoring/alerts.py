@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from emodels_pipeline.config.environment import repository
 from emodels_pipeline.crawling.monitoring.health import Problem
 from emodels_pipeline.store.extracted import Extraction, changes_of
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations import migrated_repository
 from emodels_pipeline.terminal import counted
 
 MOST_AGE = timedelta(days=7)
@@ -38,7 +38,7 @@ class Alert(Manifest):
 
 
 def outbox() -> Path:
-    return repository() / "alerts"
+    return migrated_repository() / "alerts"
 
 
 def waiting_alerts() -> list[Alert]:
