@@ -17,14 +17,14 @@ def corrections(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     if (found := logs.get(context.partition_key)) is None:
         raise unknown("corrections", context.partition_key, logs)
     with Log.locked(found.kind, found.name) as log:
-        batches, standing = store_records(log), log.standing()
-    corrected = sum(one.correction.is_change for one in standing)
+        batches, active = store_records(log), log.active()
+    corrected = sum(one.correction.is_edit for one in active)
     return dg.MaterializeResult(
         data_version=dg.DataVersion(digest_of([batch.name for batch in batches])),
         metadata={
             "dagster/row_count": sum(batch.records for batch in batches),
             "corrected_values": corrected,
-            "accepted_values": len(standing) - corrected,
+            "accepted_values": len(active) - corrected,
             "log_entries": len(log.entries),
             "item_classes": ", ".join(sorted({item_class for batch in batches for item_class in batch.coverage})),
         },

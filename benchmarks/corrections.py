@@ -91,7 +91,7 @@ def simulate(table: TargetItems, pages: Sequence[dict[str, Any]], order: str) ->
     chance = random.Random(table.name)
     yield scores(table, pages, seen)
     for _ in range(PAGES_SEEN):
-        rows = [one.row for one in queue(table.rows(), table.log().standing()) if number_of(one.row.url) not in seen]
+        rows = [one.row for one in queue(table.rows(), table.log().active()) if number_of(one.row.url) not in seen]
         if rows:
             row = rows[0] if order == ORDERS[0] else chance.choice(sorted(rows, key=lambda row: number_of(row.url)))
             seen.add(number_of(row.url))

@@ -6,14 +6,14 @@ from pathlib import Path
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.corrections import TargetItems
 from emodels_pipeline.extraction.corrections.correctable import Correctable
-from emodels_pipeline.extraction.corrections.outcome import Outcome
+from emodels_pipeline.extraction.corrections.report import CorrectionReport
 from emodels_pipeline.store.targets import target_name
 from emodels_pipeline.terminal import counted, printable, say
 
 _CHANGES_SHOWN = 10
 
 
-def correct_from_file(target: str, file: Path, *, dry_run: bool = False, project: Path = Path()) -> Outcome:
+def correct_from_file(target: str, file: Path, *, dry_run: bool = False, project: Path = Path()) -> CorrectionReport:
     """Apply a file's corrections, and say what they did. A dry run prints every change."""
     table = _target(target, project)
     found = table.edits_in(file)
@@ -29,7 +29,7 @@ def correct_from_file(target: str, file: Path, *, dry_run: bool = False, project
     return outcome
 
 
-def undo_correction(target: str, *, project: Path = Path()) -> Outcome:
+def undo_correction(target: str, *, project: Path = Path()) -> CorrectionReport:
     table = _target(target, project)
     outcome = table.undo()
     _report(outcome)
@@ -49,7 +49,7 @@ def _target(target: str, project: Path) -> TargetItems:
     return TargetItems(target_name(target, settings), settings)
 
 
-def _report(outcome: Outcome) -> None:
+def _report(outcome: CorrectionReport) -> None:
     shown = outcome.changes[:_CHANGES_SHOWN] if outcome.is_applied else outcome.changes
     for change in shown:
         print(printable(str(change)), flush=True)

@@ -18,7 +18,7 @@ from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
 from emodels_pipeline.extraction.corrections.files import FileEdits, read_edits
-from emodels_pipeline.extraction.corrections.items import Item, PageItems, Row
+from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, PageItems
 from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.store.catalog import all_datasets
@@ -40,7 +40,7 @@ class TargetItems(Correctable):
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         self._target = find_target(name, settings)
-        self._kept: tuple[Path, list[Row]] | None = None
+        self._kept: tuple[Path, list[ItemRow]] | None = None
 
     @property
     def dataset(self) -> str:
@@ -54,7 +54,7 @@ class TargetItems(Correctable):
     def _reader(self) -> SiteReader:
         return SiteReader(self._target)
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ItemRow]:
         if not (readings := reading_folders(self.name)):
             raise UsageError(f"{self.name} has no items yet. Run `emodels crawl {self.name}` first.")
         if self._kept is None or self._kept[0] != readings[-1]:
@@ -64,8 +64,8 @@ class TargetItems(Correctable):
     def edits_in(self, path: Path) -> FileEdits:
         rows, history = self.rows(), defaultdict(list)
         now = {row.url: row.values for row in rows}
-        items = (item for entry in self.log().undone() for page in entry.pages for item in page.items)
-        undone = {(item.key, one.field, json.dumps(one.value)) for item in items for one in item.corrections}
+        edits = (one for entry in self.log().undone() for one in entry.edits())
+        undone = {(one.item.key, one.correction.field, json.dumps(one.correction.value)) for one in edits}
         for state in item_history(self.name):
             values = self._reader.rows.values(state.item)
             # What a person set and then undid is no state of the site's, and can be set again.
@@ -91,18 +91,18 @@ class TargetItems(Correctable):
             for item, row in rows
         ]
 
-    def _row(self, item: StoredItem) -> Row:
+    def _row(self, item: StoredItem) -> ItemRow:
         values, proofs = self._reader.rows.values(item.item), result_of(item.url, item.item, item.evidence).evidence
         found = {name: list(evidence_in(self._reader.rows.columns.part_of(proofs, name))) for name in values}
         confidences = {name: min(at.confidence for at in evidence) for name, evidence in found.items() if evidence}
         read_by = {name: evidence[0].by for name, evidence in found.items() if evidence}
         disputes = {"": "the wrapper and the model disagree"} if item.read_by.endswith(" and model") else {}
-        return Row(item.key, item.url, item.page_url, item.site, values, confidences, read_by, disputes)
+        return ItemRow(item.key, item.url, item.page_url, item.site, values, confidences, read_by, disputes)
 
-    def _rows_of(self, result: Result, site: str) -> list[Row]:
+    def _rows_of(self, result: Result, site: str) -> list[ItemRow]:
         rows = self._reader.rows
         split = rows.split(result.url, result.item, {})
-        return [Row(row.key, row.url, result.url, site, rows.values(row.item)) for row in split]
+        return [ItemRow(row.key, row.url, result.url, site, rows.values(row.item)) for row in split]
 
     def _pages(self, urls: Iterable[str] | None) -> Iterator[PageItems]:
         for page, result, _ in stored_readings(self.name, urls):
@@ -123,12 +123,12 @@ class TargetItems(Correctable):
     def _with_overrides(self, log: Log, entry: Entry) -> Entry:
         return with_overrides(log, entry, self._reader.rows.columns, self._sample)
 
-    def _sample(self, site: str, corrected: set[str]) -> list[Item]:
+    def _sample(self, site: str, corrected: set[str]) -> list[PageItem]:
         rows = spread([row for row in self.rows() if row.site == site and row.key not in corrected], _SAMPLE_ITEMS)
         keys = {row.key for row in rows}
         return [item for page in self._pages(row.page_url for row in rows) for item in page.items if item.key in keys]
 
-    def _rows_after(self, log: Log, rows: Sequence[Row], edited: set[str]) -> Iterable[Row]:
+    def _rows_after(self, log: Log, rows: Sequence[ItemRow], edited: set[str]) -> Iterable[ItemRow]:
         urls, overlay = _affected_pages(log.entries[-1], rows, edited), Overlay(log, self._reader.rows.columns)
         before, after = defaultdict(list), {}
         for row in rows:
@@ -140,12 +140,12 @@ class TargetItems(Correctable):
             after[shown.url] = [row._replace(key=key) for key, row in new if key in known or not page.columns.rows]
         return [row for url, own in before.items() for row in after.get(url, own)]
 
-    def _revise(self, entry: Entry, rows: Sequence[Row], edited: set[str]) -> None:
+    def _revise(self, entry: Entry, rows: Sequence[ItemRow], edited: set[str]) -> None:
         urls = _affected_pages(entry, rows, edited)
         is_all = len(urls) == len({row.page_url for row in rows})
         revise_items(self.name, self.settings, None if is_all else urls, self._reader)
 
 
-def _affected_pages(entry: Entry, rows: Sequence[Row], edited: set[str]) -> list[str]:
+def _affected_pages(entry: Entry, rows: Sequence[ItemRow], edited: set[str]) -> list[str]:
     """Return the pages that an entry is about, and all those of the sites that learned from it."""
     return list(dict.fromkeys(row.page_url for row in rows if row.key in edited or row.site in entry.taught))

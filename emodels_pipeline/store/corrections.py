@@ -5,6 +5,7 @@ An entry holds the pages that it is about, so it outlives any crawl. To undo one
 
 import base64
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,7 +48,8 @@ class Correction(BaseModel, frozen=True):
     """A value that a person set or accepted. None means "not on this page".
 
     `was` is what the extractor had read, `was_at` names the kind of place that it came from, and `was_also` the other
-    fields that had the same value. `picked` is the slice of the visible text that the person pointed at, if they did.
+    fields that had the same value. `seen` is what the person was shown, which earlier corrections may have put there.
+    `picked` is the slice of the visible text that the person pointed at, if they did.
     """
 
     field: str
@@ -56,11 +58,18 @@ class Correction(BaseModel, frozen=True):
     was_at: str = ""
     was_also: tuple[str, ...] = ()
     was_unsure: bool = False
+    seen: Any = Field(default_factory=lambda known: known["was"])
     picked: tuple[int, int] | None = None
 
     @property
-    def is_change(self) -> bool:
+    def overrules(self) -> bool:
+        """Whether the value differs from the extractor's."""
         return bool(self.value != self.was)
+
+    @property
+    def is_edit(self) -> bool:
+        """Whether the person changed the value, and did not just accept it."""
+        return bool(self.value != self.seen)
 
 
 class CorrectedItem(BaseModel, frozen=True):
@@ -94,9 +103,17 @@ class Entry(Manifest):
     undoes: int | None = None
     taught: dict[str, dict[str, Any]] = Field(default={})
 
+    def corrections(self) -> Iterator["LoggedCorrection"]:
+        for page in self.pages:
+            for item in page.items:
+                yield from (LoggedCorrection(self, page, item, correction) for correction in item.corrections)
 
-class Standing(NamedTuple):
-    """A correction that has been neither undone nor replaced, with what it belongs to."""
+    def edits(self) -> list["LoggedCorrection"]:
+        return [one for one in self.corrections() if one.correction.is_edit]
+
+
+class LoggedCorrection(NamedTuple):
+    """A correction, with what it belongs to."""
 
     entry: Entry
     page: CorrectedPage
@@ -106,6 +123,10 @@ class Standing(NamedTuple):
     @property
     def shown_on(self) -> SavedCopy:
         return self.item.part or self.page.saved
+
+    @property
+    def site_field(self) -> tuple[str, str]:
+        return self.page.saved.site, self.correction.field
 
 
 @dataclass(frozen=True)
@@ -152,15 +173,22 @@ class Log:
         numbers = {entry.undoes for entry in self.entries}
         return [entry for entry in self.entries if entry.number in numbers]
 
-    def standing(self) -> list[Standing]:
-        """Return the last correction of each field of each item, oldest first."""
-        latest: dict[tuple[str, str], Standing] = {}
-        for entry in self.in_force():
-            for page in entry.pages:
-                for item in page.items:
-                    for correction in item.corrections:
-                        latest.pop((item.key, correction.field), None)
-                        latest[item.key, correction.field] = Standing(entry, page, item, correction)
+    def active(self) -> list[LoggedCorrection]:
+        """Return the last correction in force of each field of each item, oldest first.
+
+        If a person accepted a value that other corrections had put there, that ends when one of those is undone.
+        """
+        undone_at = {entry.undoes: entry.number for entry in self.entries}
+        lifetimes = defaultdict(set)
+        for entry in self.undone():
+            for one in entry.edits():
+                lifetimes[one.site_field].add(range(entry.number, undone_at[entry.number]))
+        latest: dict[tuple[str, str], LoggedCorrection] = {}
+        for one in (one for entry in self.in_force() for one in entry.corrections()):
+            is_secondhand = one.correction.overrules and not one.correction.is_edit
+            if not (is_secondhand and any(one.entry.number in lifetime for lifetime in lifetimes[one.site_field])):
+                latest.pop((one.item.key, one.correction.field), None)
+                latest[one.item.key, one.correction.field] = one
         return list(latest.values())
 
     def taught(self) -> dict[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ import pytest
 
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.files import is_same, read_edits
-from emodels_pipeline.extraction.corrections.items import Row
+from emodels_pipeline.extraction.corrections.items import ItemRow
 
 A, B, GONE = (f"https://shop.example/{name}" for name in ("a", "b", "gone"))
 HISTORY = {
@@ -13,7 +13,7 @@ HISTORY = {
     B: [{"name": "Kettle", "unitPrice": "30.00"}],
     GONE: [{"name": "Bowl", "unitPrice": "2.00"}],
 }
-ROWS = [Row(url, url, url, "shop.example", HISTORY[url][-1]) for url in (A, B)]
+ROWS = [ItemRow(url, url, url, "shop.example", HISTORY[url][-1]) for url in (A, B)]
 
 
 def read(text, name="items.csv"):

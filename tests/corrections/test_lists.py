@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.apps.review.pages import Pick, picked_cell
+from emodels_pipeline.apps.review.pages import Selection, picked_cell
 from tests.corrections.shops import NAMES, Shop, price, shipping
 from tests.mockserver import MockServer
 
@@ -75,7 +75,7 @@ def test_a_clicked_price_is_spelled_as_its_columns_others_are(target, extractor)
     items = target(cards(), extractor).table()
     item = items.open(items.rows()[0].page_url).shown.items[3]
     start = item.page.document.text.index(f"${shipping(3)}")
-    assert picked_cell(item, Pick(field="price", start=start, end=start + 5))["value"] == shipping(3)
+    assert picked_cell(item, Selection(field="price", start=start, end=start + 5))["value"] == shipping(3)
 
 
 def test_rows_that_share_a_link_are_previewed_and_corrected_apart(target):

@@ -28,7 +28,7 @@ def overlay(pages, corrections):
     corrected = []
     for index, value in corrections.items():
         document, (item,) = pages[index].document, pages[index].items
-        own = CorrectedItem(key=item.key, corrections=[item.correction("price", value)])
+        own = CorrectedItem(key=item.key, corrections=[item.correction("price", value, item.value("price"))])
         corrected.append(CorrectedPage(saved=SavedCopy.of(document.page), item_class="Item", labels=[{}], items=[own]))
     others = [page.items[0] for index, page in enumerate(pages) if index not in corrections]
     log = Log("targets", "shop")

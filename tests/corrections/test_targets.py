@@ -94,10 +94,12 @@ def test_corrections_of_one_page_make_one_record_and_go_with_their_site(shop):
     assert [labels for *_, labels in records()] == [{"price": price(3)}]
     assert (shop.column("name")[3], shop.column("price")) == (None, PRICES)
     assert erase_site("127.0.0.1") == 2
-    assert not shop.table().log().standing()
+    assert not shop.table().log().active()
 
 
-@pytest.mark.parametrize("step", ["crawling.corrections.revise_items", "corrections.correctable.store_records"])
+@pytest.mark.parametrize(
+    "step", ["crawling.corrections.revise_items", "extraction.corrections.correctable.store_records"]
+)
 def test_a_correction_that_was_cut_short_is_finished_by_giving_it_again(shop, step):
     with patch(f"emodels_pipeline.{step}", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
         shop.correct((3, "name", NAMES[3]))
@@ -112,9 +114,11 @@ def test_two_people_at_once_lose_nothing(shop):
     assert (shop.column("name"), shop.column("price")) == (NAMES, PRICES)
 
     # A third person has had the page open all the while.
-    accepted, changed = (Edit(shop.url(1), "price", value, shipping(1)) for value in (shipping(1), "101"))
-    assert str(shop.table().correct([accepted])) == "Nothing was corrected."
-    assert 'it has just been changed to "11.50"' in shop.table().correct([changed]).refused[0]
+    for value in (shipping(1), "101"):
+        edits = [Edit(shop.url(1), "name", NAMES[1], NAMES[1]), Edit(shop.url(1), "price", value, shipping(1))]
+        report = shop.table().correct(edits)
+        assert str(report) == "Nothing was corrected. Refused: 1."
+        assert 'it has just been changed to "11.50"' in report.refused[0]
     assert shop.column("price") == PRICES
 
 

@@ -212,7 +212,7 @@ def state(home):
             "wrappers": [[wrapper.name for wrapper in site.templates] for site in stored_sites()],
             "items": sql("SELECT url, item->>'name', item->>'price' FROM items ORDER BY ALL", settings),
             "changes": sql("SELECT url, change, field, after FROM changes ORDER BY ALL", settings),
-            "corrections": [[one.correction for one in log.standing()] for log in all_logs() if log.in_force()],
+            "corrections": [[one.correction for one in log.active()] for log in all_logs() if log.in_force()],
             "table": [
                 [line.split(",")[:3] for line in path.read_text().splitlines()] for path in repository.glob("out/*.csv")
             ],

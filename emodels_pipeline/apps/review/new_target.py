@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from emodels_pipeline.apps.review.pages import Pick, describe_page, picked_cell
+from emodels_pipeline.apps.review.pages import Selection, describe_page, picked_cell
 from emodels_pipeline.apps.review.tables import CurrentProject
 from emodels_pipeline.config.names import as_name, checked_name
 from emodels_pipeline.document import Document, LabelledPage, Result
@@ -54,7 +54,7 @@ class _Target(_Draft):
     name: str
 
 
-class _Pick(Pick):
+class _DraftSelection(Selection):
     fields: str
     saved: SavedCopy
 
@@ -73,7 +73,7 @@ def fetch_page(project: CurrentProject, draft: _Draft) -> dict[str, Any]:
 
 
 @routes.post("/pick")
-def pick_value(pick: _Pick) -> dict[str, Any]:
+def pick_value(pick: _DraftSelection) -> dict[str, Any]:
     page = PageItems(Document(pick.saved.page()), Result(pick.saved.url), Columns(Schema.parse(pick.fields)))
     return picked_cell(page.items[0], pick)
 

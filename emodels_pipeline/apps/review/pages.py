@@ -12,7 +12,7 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import MODEL_NAMES
-from emodels_pipeline.extraction.corrections.items import Item, PageItems
+from emodels_pipeline.extraction.corrections.items import PageItem, PageItems
 from emodels_pipeline.extraction.corrections.places import locate, spell
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.metrics import elements
@@ -21,7 +21,7 @@ from emodels_pipeline.wrappers.examples import quote
 _MOST_ALTERNATIVES = 4
 
 
-class Pick(BaseModel):
+class Selection(BaseModel):
     """What a person clicked, selected or `typed` for a field that has the value `current`."""
 
     field: str
@@ -47,7 +47,7 @@ def describe_page(page: PageItems, fields: Sequence[str]) -> dict[str, Any]:
     return {"url": page.document.url, "page": saved.as_json(), "fields": fields, "items": items, "is_list": is_list}
 
 
-def picked_cell(item: Item, pick: Pick) -> dict[str, Any]:
+def picked_cell(item: PageItem, pick: Selection) -> dict[str, Any]:
     """Return the cell that a pick makes. For a list of values, one more is added, or taken out if it is there."""
     field, whole = item.page.columns.type_of(pick.field), item.page.document
     if field.kind == "records" or any(isinstance(part, dict) for part in elements(pick.current)):

@@ -10,15 +10,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, BackgroundTasks, Depends, Query, Request, Response
 from pydantic import BaseModel
 
-from emodels_pipeline.apps.review.pages import Pick, alternatives, describe_page, picked_cell
+from emodels_pipeline.apps.review.pages import Selection, alternatives, describe_page, picked_cell
 from emodels_pipeline.apps.review.project import Project
 from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.correctable import Correctable, Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
-from emodels_pipeline.extraction.corrections.items import Item, Row, field_names
-from emodels_pipeline.extraction.corrections.outcome import Outcome
+from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, field_names
 from emodels_pipeline.extraction.corrections.queue import queue
+from emodels_pipeline.extraction.corrections.report import CorrectionReport
 from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.store.corrections import Kind
 from emodels_pipeline.store.extracted import changes_of, extractions
@@ -80,7 +80,7 @@ def list_items(
     }
 
 
-def _searched_text(row: Row) -> str:
+def _searched_text(row: ItemRow) -> str:
     return " ".join([row.url, *map(csv_cell, row.values.values())]).casefold()
 
 
@@ -114,7 +114,7 @@ def list_changes(table: Items) -> dict[str, Any]:
 def list_queue(table: Items) -> dict[str, Any]:
     """A list page comes once, at its most useful row."""
     by_page: dict[str, dict[str, Any]] = {}
-    for row, _, reasons in queue(table.rows(), table.log().standing()):
+    for row, _, reasons in queue(table.rows(), table.log().active()):
         by_page.setdefault(row.page_url, {"key": row.key, "url": row.page_url, "reasons": reasons})
     return {"total": len(by_page), "pages": list(by_page.values())[:_ROWS_AT_ONCE]}
 
@@ -137,7 +137,7 @@ def list_alternatives(table: Items, project: CurrentProject, key: str) -> dict[s
 
 
 @routes.post("/pick")
-def pick_value(table: Items, key: str, pick: Pick) -> dict[str, Any]:
+def pick_value(table: Items, key: str, pick: Selection) -> dict[str, Any]:
     return picked_cell(_item(table, key), pick)
 
 
@@ -156,7 +156,7 @@ def undo(table: Items, project: CurrentProject, body: _Undo, tasks: BackgroundTa
     return _as_json(outcome)
 
 
-def _item(table: Correctable, key: str) -> Item:
+def _item(table: Correctable, key: str) -> PageItem:
     row = next((row for row in table.rows() if row.key == key), None)
     if row is None:
         raise UsageError(f"{table.name} has no item {key}.")
@@ -164,7 +164,7 @@ def _item(table: Correctable, key: str) -> Item:
     return page.shown.items[page.index_of(key)]
 
 
-def _as_json(outcome: Outcome) -> dict[str, Any]:
+def _as_json(outcome: CorrectionReport) -> dict[str, Any]:
     return {
         "message": str(outcome),
         "number": outcome.number,

@@ -14,7 +14,7 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
-from emodels_pipeline.extraction.corrections.items import PageItems, Row
+from emodels_pipeline.extraction.corrections.items import ItemRow, PageItems
 from emodels_pipeline.extraction.corrections.places import shaped_like
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import compare
@@ -29,7 +29,7 @@ from emodels_pipeline.wrappers.examples import quote
 
 _MEMORY = "1GB"
 _ROWS = "records"
-_SURE = 0.9
+_CONFIDENT = 0.9
 _PAGES_AT_ONCE = 10
 _COLUMNS = "url, site, body_hash, content_type, status, item_class, labelled_by, labels, parts, renderer"
 
@@ -54,13 +54,13 @@ class DatasetItems(Correctable):
     def extractor(self) -> Extractor | None:
         return Extractor.load(self.name, wrappers=False) if registry.find_champion(self.name) else None
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ItemRow]:
         rows = []
         for url, records in self._records().items():
             for key, record in zip(_keys(url, len(records)), records, strict=True):
                 labels, by = json.loads(record["labels"]), record["labelled_by"]
                 disputes = {} if by == PERSON else _disputes(labels, self._answers.get(url))
-                rows.append(Row(key, url, url, record["site"], labels, {}, dict.fromkeys(labels, by), disputes))
+                rows.append(ItemRow(key, url, url, record["site"], labels, {}, dict.fromkeys(labels, by), disputes))
         return rows
 
     def open(self, page_url: str) -> OpenPage:
@@ -72,12 +72,17 @@ class DatasetItems(Correctable):
         items = [dict(one.labels) for one in labelled]
         proofs = [_proofs(document, one, records[0]["labelled_by"]) for one in labelled]
         types = {name: infer_field(item.get(name) for item in items) for item in items for name in item}
-        if len(records) == 1:
-            page = PageItems(document, Result(page_url, items[0], proofs[0]), Columns(types))
-        else:
-            columns = Columns(types, rows=_ROWS, keys=lambda _: _keys(page_url, len(records)))
-            page = PageItems(document, Result(page_url, {_ROWS: items}, {_ROWS: [*proofs]}), columns)
-        return OpenPage(page, page)
+        keys = _keys(page_url, len(records))
+
+        def page_with(values: list[dict[str, Any]]) -> PageItems:
+            if len(values) == 1:
+                return PageItems(document, Result(page_url, values[0], proofs[0]), Columns(types))
+            columns = Columns(types, rows=_ROWS, keys=lambda _: keys)
+            return PageItems(document, Result(page_url, {_ROWS: values}, {_ROWS: [*proofs]}), columns)
+
+        # A corrected page is shown with its corrections, and the log has its labels from before them.
+        logged = (one.page.labels for one in self.log().active() if one.page.saved.url == page_url)
+        return OpenPage(page_with(next((old for old in logged if len(old) == len(items)), items)), page_with(items))
 
     def check_some(self) -> int:
         """Have the champion read a few more pages, to dispute their labels. Return how many it has yet to read."""
@@ -92,10 +97,11 @@ class DatasetItems(Correctable):
         return len(waiting) - len(records)
 
     def _labels(self, page: OpenPage) -> Labels:
-        records = self._records()[page.own.result.url]
-        return Labels(records[0]["item_class"], [json.loads(record["labels"]) for record in records])
+        own = page.own
+        labels = [own.columns.item_in(own.result.item, item.row) for item in own.items]
+        return Labels(self._records()[own.result.url][0]["item_class"], labels)
 
-    def _rows_after(self, log: Log, rows: Sequence[Row], edited: set[str]) -> Iterable[Row]:
+    def _rows_after(self, log: Log, rows: Sequence[ItemRow], edited: set[str]) -> Iterable[ItemRow]:
         items = (item for page in log.entries[-1].pages for item in page.items)
         values = {item.key: {one.field: one.value for one in item.corrections} for item in items}
         return (row._replace(values={**row.values, **values.get(row.key, {})}) for row in rows)
@@ -136,6 +142,6 @@ def _disputes(labels: Mapping[str, Any], answer: Result | None) -> dict[str, str
     return {
         name: f"the model reads {name} as {quote(answer.item[name])}"
         for name, label in labels.items()
-        if min((at.confidence for at in evidence_in(answer.evidence.get(name))), default=0) >= _SURE
+        if min((at.confidence for at in evidence_in(answer.evidence.get(name))), default=0) >= _CONFIDENT
         and compare(label, answer.item[name]).f1 < 0.5
     }

@@ -15,7 +15,7 @@ from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.correctable import Edit
-from emodels_pipeline.extraction.corrections.items import Row, field_names
+from emodels_pipeline.extraction.corrections.items import ItemRow, field_names
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.files import is_gzip
 from emodels_pipeline.sources.lines import read_json_lines
@@ -50,7 +50,7 @@ class FileEdits:
 
 
 def read_edits(
-    path: Path, current: Sequence[Row], history: Mapping[str, Sequence[Mapping[str, Any]]], flatten: Flatten
+    path: Path, current: Sequence[ItemRow], history: Mapping[str, Sequence[Mapping[str, Any]]], flatten: Flatten
 ) -> FileEdits:
     """Return an edit for each cell that matches none of the states that `history` has for its URL.
 

@@ -24,10 +24,10 @@ from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.store.corrections import Correction
 from emodels_pipeline.wrappers.nodes import path_of
 
-_UNSURE = 0.5
+_LOW_CONFIDENCE = 0.5
 
 
-class Row(NamedTuple):
+class ItemRow(NamedTuple):
     """An item as its table shows it. `disputes` says who disagrees about a field, or about "" if it may be any."""
 
     key: str
@@ -40,11 +40,15 @@ class Row(NamedTuple):
     disputes: Mapping[str, str] = {}
 
 
-def field_names(rows: Iterable[Row]) -> list[str]:
+def field_names(rows: Iterable[ItemRow]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row.values))
 
 
-class Cell(NamedTuple):
+def filled_fields(rows: Sequence[ItemRow]) -> list[str]:
+    return [name for name in field_names(rows) if any(row.values.get(name) not in (None, "", []) for row in rows)]
+
+
+class Replacement(NamedTuple):
     """A value, and how to get its proof in the item's own document. That costs the page's markdown, so it waits."""
 
     value: Any
@@ -56,14 +60,15 @@ class PageItems:
 
     def __init__(self, document: Document, result: Result, columns: Columns) -> None:
         self.document, self.result, self.columns = document, result, columns
-        self.items: list[Item] = []
+        self.items: list[PageItem] = []
         seen: Counter[str] = Counter()
         for index, key in enumerate(columns.keys(result)):
             # Two rows may link to one page.
-            self.items.append(Item(self, f"{key} {seen[key]}" if seen[key] else key, index if columns.rows else None))
+            distinct = f"{key} {seen[key]}" if seen[key] else key
+            self.items.append(PageItem(self, distinct, index if columns.rows else None))
             seen[key] += 1
 
-    def with_cells(self, cells: Mapping[tuple["Item", str], Cell]) -> Result:
+    def with_cells(self, cells: Mapping[tuple["PageItem", str], Replacement]) -> Result:
         """Return the result with some of its items' columns replaced."""
         if not cells:
             return self.result
@@ -93,7 +98,7 @@ class PageItems:
         return [row[:length] for row in rows]
 
 
-class Item:
+class PageItem:
     """One item of a page. `row` is its index if the page is a list."""
 
     def __init__(self, page: PageItems, key: str, row: int | None) -> None:
@@ -115,15 +120,15 @@ class Item:
         return place_of(self.page.document, self.proof(name))
 
     def is_unsure(self, name: str) -> bool:
-        return any(evidence.confidence < _UNSURE for evidence in evidence_in(self.proof(name)))
+        return any(evidence.confidence < _LOW_CONFIDENCE for evidence in evidence_in(self.proof(name)))
 
-    def correction(self, name: str, value: Any, picked: Slice | None = None) -> Correction:
+    def correction(self, name: str, value: Any, seen: Any, picked: Slice | None = None) -> Correction:
         """Return a person's value, with what it says of the extractor's."""
         if not (was := self.value(name)):
-            return Correction(field=name, value=value, picked=picked)
+            return Correction(field=name, value=value, seen=seen, picked=picked)
         others = tuple(other for other in self.page.columns.types if other != name and self.value(other) == was)
         read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_unsure(name)}
-        return Correction(field=name, value=value, picked=picked, **read)
+        return Correction(field=name, value=value, seen=seen, picked=picked, **read)
 
     @cached_property
     def document(self) -> Document:

@@ -3,15 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import Any, Self
 
 from pydantic import BaseModel
 
 from emodels_pipeline.document import Document, LabelledPage, Span
 from emodels_pipeline.extraction.corrections.columns import Columns
-from emodels_pipeline.extraction.corrections.items import Item
+from emodels_pipeline.extraction.corrections.items import PageItem
+from emodels_pipeline.extraction.corrections.places import STATE_KINDS, Wording, wordings
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key, compare
-from emodels_pipeline.store.corrections import Correction, Entry, Log, Standing
+from emodels_pipeline.store.corrections import Correction, Entry, Log, LoggedCorrection
 from emodels_pipeline.wrappers import Wrapper, learn
 
 # More examples than this cost time, and teach little more.
@@ -40,12 +43,12 @@ class Rejections(BaseModel, frozen=True):
             values[one.was_at].append(_text(one.was))
         return cls(
             values=values,
-            places=sorted(_condemned_places([*blanked, *(one for one in kept if not one.is_change)])),
+            places=sorted(_wrong_twice([*blanked, *(one for one in kept if not one.overrules)])),
             fields=sorted({name for one in blanked for name in one.was_also}),
             unsure=not kept and len({_text(one.was) for one in blanked if one.was_unsure}) > 1,
         )
 
-    def has(self, item: Item, name: str) -> bool:
+    def has(self, item: PageItem, name: str) -> bool:
         if not self.values:
             return False
         value = item.value(name)
@@ -79,15 +82,15 @@ class SiteOverrides(BaseModel, frozen=True):
 
 
 def with_overrides(
-    log: Log, entry: Entry, columns: Columns, sample: Callable[[str, set[str]], Sequence[Item]]
+    log: Log, entry: Entry, columns: Columns, sample: Callable[[str, set[str]], Sequence[PageItem]]
 ) -> Entry:
     """Add to an entry what its sites learn. `sample` returns a few items of a site, but for those with some keys."""
     touched: dict[str, list[str]] = defaultdict(list)
-    for page in next((old.pages for old in log.entries if old.number == entry.undoes), entry.pages):
-        touched[page.saved.site] += (correction.field for item in page.items for correction in item.corrections)
-    standing, known, taught = log.with_entry(entry).standing(), log.taught(), {}
+    for one in next((old for old in log.entries if old.number == entry.undoes), entry).corrections():
+        touched[one.page.saved.site].append(one.correction.field)
+    active, known, taught = log.with_entry(entry).active(), log.taught(), {}
     for site, names in touched.items():
-        own = [one for one in standing if one.page.saved.site == site]
+        own = [one for one in active if one.page.saved.site == site]
         old = SiteOverrides.model_validate(known.get(site, {}))
         others = cache(partial(sample, site, {one.item.key for one in own}))
         if (new := _reteach(old, dict.fromkeys(names), own, others, columns)).model_dump() != old.model_dump():
@@ -98,8 +101,8 @@ def with_overrides(
 def _reteach(
     old: SiteOverrides,
     names: Iterable[str],
-    standing: Sequence[Standing],
-    others: Callable[[], Sequence[Item]],
+    active: Sequence[LoggedCorrection],
+    others: Callable[[], Sequence[PageItem]],
     columns: Columns,
 ) -> SiteOverrides:
     """Learn some fields again from a site's corrections, and from a few `others` of its items.
@@ -110,15 +113,17 @@ def _reteach(
     for name in names:
         overrides.pop(name, None)
         rules.pop(name, None)
-        own = [one for one in standing if one.correction.field == name]
-        if any(one.correction.is_change for one in own):
+        own = [one for one in active if one.correction.field == name]
+        if any(one.correction.overrules for one in own):
             wrapper, trusted = _teach_field(name, own, others(), columns)
             rules |= wrapper.fields
             overrides[name] = _field_override([one.correction for one in own], trusted)
     return SiteOverrides(fields=overrides, rules=Wrapper(fields=rules).as_json() if rules else None)
 
 
-def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], columns: Columns) -> tuple[Wrapper, bool]:
+def _teach_field(
+    name: str, own: Sequence[LoggedCorrection], others: Sequence[PageItem], columns: Columns
+) -> tuple[Wrapper, bool]:
     """Return the field's wrapper, and whether the extractor's other values still stand.
 
     A correction may show that the extractor is wrong everywhere, or only on pages like this one, such as those of a
@@ -126,16 +131,18 @@ def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], col
     """
     field, corrections = columns.type_of(name), [one.correction for one in own]
     types = {name: field} if field.normalised or field.categories or field.is_list else None
-    newest = sorted(own, key=lambda one: one.correction.is_change)[-_MOST_EXAMPLES:]
+    newest = sorted(own, key=lambda one: one.correction.overrules)[-_MOST_EXAMPLES:]
+    if field.kind in STATE_KINDS and (states := _state_examples(name, field, newest, others)):
+        return learn(states, "dom", types=types, strict=False), False
     examples = [_example(one) for one in newest]
-    condemned = _condemned_places(corrections)
+    wrong_places = _wrong_twice(corrections)
     read = [
         LabelledPage(item.document.page, {name: item.value(name)})
         for item in others
-        if item.value(name) and item.place(name) not in condemned
+        if item.value(name) and item.place(name) not in wrong_places
     ]
     alone = learn(examples, "dom", types=types, strict=False)
-    only_missed = not any(one.was for one in corrections if one.is_change)
+    only_missed = not any(one.was for one in corrections if one.overrules)
     if not (read and any(one.value for one in corrections)):
         return alone, only_missed
     if _agreement(alone, read, or_silence=True) >= _MOSTLY:
@@ -146,7 +153,30 @@ def _teach_field(name: str, own: Sequence[Standing], others: Sequence[Item], col
     return alone, only_missed
 
 
-def _example(one: Standing) -> LabelledPage:
+def _state_examples(
+    name: str, field: Field, own: Sequence[LoggedCorrection], others: Sequence[PageItem]
+) -> list[LabelledPage]:
+    """Label pages with what they say in the places where the corrected ones state the person's values.
+
+    The extractor's values are no examples here: a cart button that every page has agrees with most of them.
+    """
+    sample = [(item.document, list(wordings(item.document, field))) for item in others]
+    counts = Counter(text for _, said in sample for text in {(one.place, one.text) for one in said})
+    labelled: list[tuple[Document, Wording]] = []
+    for one in (one for one in own if one.correction.overrules):
+        document, picked = Document(one.shown_on.page()), one.correction.picked
+        said = [wording for wording in wordings(document, field) if wording.value == one.correction.value]
+        pointed = [wording for wording in said if picked and wording.at[0] < picked[1] and picked[0] < wording.at[1]]
+        if not said:
+            return []
+        labelled.append((document, min(pointed or said, key=lambda wording: counts[wording.place, wording.text])))
+    places = {wording.place for _, wording in labelled}
+    for document, said in sample:
+        labelled += islice(((document, wording) for wording in said if wording.place in places), 1)
+    return [LabelledPage(page.page, {name: one.value}, {name: [page.span(*one.at)]}) for page, one in labelled]
+
+
+def _example(one: LoggedCorrection) -> LabelledPage:
     document = Document(one.shown_on.page())
     labels = {one.correction.field: one.correction.value}
     return LabelledPage(document.page, labels, picked_spans(document, one.correction))
@@ -169,15 +199,15 @@ def _agreement(wrapper: Wrapper, examples: Sequence[LabelledPage], *, or_silence
     return agreed / len(examples)
 
 
-def _condemned_places(corrections: Sequence[Correction]) -> set[str]:
+def _wrong_twice(corrections: Sequence[Correction]) -> set[str]:
     """Return the places that gave two different wrong values, and no accepted one. One alone may be an exception."""
-    wrong = {(one.was_at, _text(one.was)) for one in corrections if one.was and one.is_change}
-    upheld = {one.was_at for one in corrections if one.was and not one.is_change}
-    return {place for place, count in Counter(place for place, _ in wrong).items() if count > 1} - upheld
+    wrong = {(one.was_at, _text(one.was)) for one in corrections if one.was and one.overrules}
+    accepted = {one.was_at for one in corrections if one.was and not one.overrules}
+    return {place for place, count in Counter(place for place, _ in wrong).items() if count > 1} - accepted
 
 
 def _field_override(corrections: Sequence[Correction], trusted: bool) -> FieldOverride:
-    wrong_places = sorted({one.was_at for one in corrections if one.was and one.is_change})
+    wrong_places = sorted({one.was_at for one in corrections if one.was and one.overrules})
     return FieldOverride(trusted=trusted, wrong_places=wrong_places, rejections=Rejections.of(corrections))
 
 

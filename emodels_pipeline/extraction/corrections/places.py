@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
 from emodels_pipeline.document.align import Slice, align, find, leaves
@@ -21,7 +21,18 @@ BY_PERSON = "person"
 _ANCESTORS = 3
 # These types have spellings that no search of the text finds, as `OutOfStock` for "Sold out".
 _WORDED_KINDS = ("availability", "boolean", "phone")
+# These have so few values that many places of a page may give the same one, such as a cart button and a stock notice.
+STATE_KINDS = ("availability", "boolean", "choice")
 _LONGEST_WORDING = 80
+
+
+class Wording(NamedTuple):
+    """A short text of a page, the value that it means for a field, and the kind of place that it stands in."""
+
+    at: Slice
+    text: str
+    value: str
+    place: str
 
 
 def nodes_of(document: Document, proof: Proof) -> list[int]:
@@ -34,9 +45,13 @@ def place_of(document: Document, proof: Proof) -> str:
     """Name the kind of place that a value stands in, in a way that a site's pages share."""
     if not (nodes := nodes_of(document, proof)):
         return re.sub(r"\[\d+]", "", next((at.path for at in evidence_in(proof) if at.path), ""))
-    element = document.nodes[nodes[0]].element
+    return _node_place(document, nodes[0])
+
+
+def _node_place(document: Document, index: int) -> str:
+    element = document.nodes[index].element
     styles = " < ".join(map(style_of, islice((element, *element.iterancestors()), _ANCESTORS)))
-    before = document.nodes[max(nodes[0] - 1, 0)]
+    before = document.nodes[max(index - 1, 0)]
     is_caption = before.text.endswith((":", "：")) or before.element.tag in ("th", "dt", "label")
     return f"{styles} after {before.text}" if is_caption else styles
 
@@ -67,7 +82,7 @@ def _visible(document: Document, field: Field, value: str, picked: Slice | None)
         places = [picked]
     else:
         places = find(document, value) or find(document, spell(field, value, document) or value)
-        places = places or list(_worded(document, field, value))
+        places = places or _worded(document, field, value)
     if picked:
         places.sort(key=lambda place: abs(place[0] - picked[0]))
     for place in places:
@@ -77,11 +92,15 @@ def _visible(document: Document, field: Field, value: str, picked: Slice | None)
     return None
 
 
-def _worded(document: Document, field: Field, value: str) -> Iterator[Slice]:
+def _worded(document: Document, field: Field, value: str) -> list[Slice]:
     wanted = spell(field, value, document) if field.kind in _WORDED_KINDS else None
-    for node in document.nodes if wanted else ():
-        if len(node.text) <= _LONGEST_WORDING and spell(field, node.text, document) == wanted:
-            yield node.offset, node.offset + len(node.text)
+    return [one.at for one in wordings(document, field) if one.value == wanted] if wanted else []
+
+
+def wordings(document: Document, field: Field) -> Iterator[Wording]:
+    for index, node in enumerate(document.nodes):
+        if len(node.text) <= _LONGEST_WORDING and (value := spell(field, node.text, document)):
+            yield Wording((node.offset, node.offset + len(node.text)), node.text, value, _node_place(document, index))
 
 
 def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] | None:

@@ -7,34 +7,36 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from emodels_pipeline.document.align import leaves
-from emodels_pipeline.extraction.corrections.items import Row, field_names
-from emodels_pipeline.store.corrections import Standing
+from emodels_pipeline.extraction.corrections.items import ItemRow, filled_fields
+from emodels_pipeline.store.corrections import LoggedCorrection
 
 _DISPUTED = 1.0
 # Each accepted value makes the others that look like it this much less useful to see.
 _SEEN = 0.3
 _LOW_CONFIDENCE = 0.6
 _RARE = 0.25
+# Where fewer items than this have a value, it is those that are odd.
+_RARE_FIELD = 0.1
 # A value is of an unusual length if it is this many times longer or shorter than the field's median.
 _LENGTH_RATIO = 2.0
 
 
 class Queued(NamedTuple):
-    row: Row
+    row: ItemRow
     usefulness: float
     reasons: list[str]
 
 
-def queue(rows: Sequence[Row], standing: Iterable[Standing]) -> list[Queued]:
-    """Return the items that nobody has been through in full, most useful first."""
-    names = field_names(rows)
-    columns = [_Column(name, rows) for name in names]
+def queue(rows: Sequence[ItemRow], active: Iterable[LoggedCorrection]) -> list[Queued]:
+    """Return the items that nobody has been through in full, most useful first. A field that none has is left out."""
+    names = filled_fields(rows)
+    columns = [_ColumnProfile(name, rows) for name in names]
     seen: dict[str, set[str]] = {}
     accepted: Counter[tuple[str, str]] = Counter()
-    for one in standing:
+    for one in active:
         name, correction = one.correction.field, one.correction
         seen.setdefault(one.item.key, set()).add(name)
-        if name in names and not correction.is_change:
+        if name in names and not correction.overrules:
             accepted[name, columns[names.index(name)].look(correction.value)] += 1
     queued = []
     for row in rows:
@@ -46,10 +48,10 @@ def queue(rows: Sequence[Row], standing: Iterable[Standing]) -> list[Queued]:
     return sorted(queued, key=lambda one: -one.usefulness)
 
 
-class _Column:
+class _ColumnProfile:
     """What is usual in one field."""
 
-    def __init__(self, name: str, rows: Sequence[Row]) -> None:
+    def __init__(self, name: str, rows: Sequence[ItemRow]) -> None:
         self.name, self._rows = name, len(rows)
         self._length = median([len(text) for row in rows if (text := _text(row.values.get(name)))] or [1])
         self._looks = Counter(self.look(row.values.get(name)) for row in rows)
@@ -62,18 +64,19 @@ class _Column:
         kind = "figures" if digits > letters else "words"
         return f"{kind} {int(log(len(text) / self._length, _LENGTH_RATIO))}"
 
-    def suspicion(self, row: Row, accepted: Mapping[tuple[str, str], int]) -> tuple[float, str]:
+    def suspicion(self, row: ItemRow, accepted: Mapping[tuple[str, str], int]) -> tuple[float, str]:
         """Return how likely the row's value is to need correcting, and the reason if it is worth saying."""
         look = self.look(row.values.get(self.name))
         novelty = _SEEN ** accepted.get((self.name, look), 0)
         share = self._looks[look] / self._rows
         if look == "empty":
-            return (1 - share / 2) * novelty, f"{self.name} is empty"
+            is_rare_field = 1 - share < _RARE_FIELD
+            return (0.0, "") if is_rare_field else ((1 - share / 2) * novelty, f"{self.name} is empty")
         confidence = row.confidences.get(self.name, 1.0)
         other_reader = 1 - self._readers[row.read_by.get(self.name)] / self._readers.total()
         weight = 1 - confidence + ((1 - share) * novelty + other_reader) / 2
         if confidence < _LOW_CONFIDENCE:
-            return weight, f"{self.name} is only {confidence:.0%} sure"
+            return weight, f"{self.name} has a confidence of {confidence:.0%}"
         return weight, f"{self.name} is unlike the others" if share < _RARE else ""
 
 

@@ -10,7 +10,7 @@ from emodels_pipeline.document import Document
 from emodels_pipeline.extraction.corrections.overrides import picked_spans
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, set_forgotten, source_folder, stored_batches
 from emodels_pipeline.store.catalog import dataset_settings
-from emodels_pipeline.store.corrections import Log, Standing
+from emodels_pipeline.store.corrections import Log, LoggedCorrection
 from emodels_pipeline.store.datasets import describe_dataset
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import PERSON, Record, digest_of
@@ -27,8 +27,8 @@ _USES = {
 def store_records(log: Log) -> list[StoredBatch]:
     """Keep each corrected page in one live batch, that of its last entry, and return those batches."""
     by_page = defaultdict(list)
-    for standing in log.standing():
-        by_page[standing.page.saved.url].append(standing)
+    for active in log.active():
+        by_page[active.page.saved.url].append(active)
     by_entry = defaultdict(list)
     for own in by_page.values():
         by_entry[own[-1].entry.number].append(own)
@@ -44,12 +44,16 @@ def store_records(log: Log) -> list[StoredBatch]:
     return live
 
 
-def _records(own: Sequence[Standing]) -> Iterator[Record]:
+def _records(own: Sequence[LoggedCorrection]) -> Iterator[Record]:
     """Yield a page's records as it was last seen. What was set on another copy of it may no longer be true."""
     last = own[-1]
     page, labels = last.page, [dict(known) for known in last.page.labels]
     document = Document(replace(page.saved.page(), fetched_at=last.entry.time))
     current = [one for one in own if one.page.saved == page.saved]
+    for one in last.entry.corrections():
+        # The labels are as the page was shown, perhaps with values of a correction that has been undone since.
+        if one.page is page and one.correction.field in (shown := labels[one.item.row or 0]):
+            shown[one.correction.field] = one.correction.was
     for one in current:
         labels[one.item.row or 0][one.correction.field] = one.correction.value
     items: list[dict[str, Any]] = [{page.rows: labels}] if page.rows else labels

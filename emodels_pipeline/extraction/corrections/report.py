@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from emodels_pipeline.extraction.corrections.items import Row
+from emodels_pipeline.extraction.corrections.items import ItemRow
 from emodels_pipeline.terminal import counted
 from emodels_pipeline.wrappers.examples import quote
 
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CorrectionReport:
     """`corrected` counts the values that a person changed, in the entry with `number` or the one made at `undoes`.
 
     `use` says what becomes of their records.
@@ -49,8 +49,12 @@ class Outcome:
     def _sentences(self) -> Iterator[str]:
         values, others = counted(self.corrected, "value"), counted(self.others, "other item")
         if self.undoes:
-            yield f"Undid the correction of {values} made at {self.undoes.astimezone():%Y-%m-%d %H:%M}."
-            yield f"{others} changed back."
+            what = f"the correction of {values}" if self.corrected else "the acceptance"
+            yield f"Undid {what} made at {self.undoes.astimezone():%Y-%m-%d %H:%M}."
+            if self.changes:
+                yield f"{others} changed back."
+            elif self.corrected:
+                yield "No value changed, as later corrections or crawls give the same."
         elif not self.is_applied:
             yield f"Would correct {values}, and {others} would change. Nothing was stored."
         elif self.corrected:
@@ -61,7 +65,7 @@ class Outcome:
         yield f"Refused: {len(self.refused):,}." if self.refused else ""
 
 
-def differences(before: Sequence[Row], after: Iterable[Row], edited: set[str]) -> list[Difference]:
+def differences(before: Sequence[ItemRow], after: Iterable[ItemRow], edited: set[str]) -> list[Difference]:
     """Compare a table with its next state."""
     old, new = {row.key: row for row in before}, {row.key: row for row in after}
     pairs = [(row, new[key]) for key, row in old.items() if key in new]
