@@ -15,12 +15,12 @@ from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.batches import live_batches
+from emodels_pipeline.store.batches import RECORDS_FILE, live_batches
 from emodels_pipeline.store.bodies import Bodies, content_hash
 from emodels_pipeline.store.catalog import dataset_folder
-from emodels_pipeline.store.formats import RowWriter, open_parquet
+from emodels_pipeline.store.formats import RowWriter, is_whole, open_parquet
 from emodels_pipeline.store.locks import removal_lock, write_lock
-from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.manifests import DamagedStore, Manifest
 from emodels_pipeline.store.records import SCHEMA, SCHEMA_ORG, digest_of, labelled_page
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.views import latest_records, select_members
@@ -126,6 +126,9 @@ def _members(
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, DatasetVersion]]:
     """Open a connection with the view `members`, and describe the version that it holds."""
     batches = [batch for batch in live_batches() if batch.holds(dataset.item_classes)]
+    for path in (batch.folder / RECORDS_FILE for batch in batches):
+        if not is_whole(path):
+            raise DamagedStore(f"{path} is damaged or missing. Restore it from a backup, or remove its whole folder.")
     with latest_records(batches, memory) as connection:
         connection.execute("SET threads = 1")
         members, by_page = select_members(connection, dataset)

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from emodels_pipeline.store.coverage import Coverage
-from emodels_pipeline.store.formats import read_rows, schema_of
+from emodels_pipeline.store.formats import is_whole, read_rows, schema_of, whole_files
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations import migrated_repository
-from emodels_pipeline.terminal import counted, json_line
+from emodels_pipeline.terminal import counted, json_line, say
 
 ITEM_SCHEMA = schema_of(
     {
@@ -210,15 +210,31 @@ def last_extraction(target: str) -> Extraction | None:
 
 
 def current_items(target: str) -> Iterator[StoredItem]:
-    for folder in reading_folders(target)[-1:]:
-        yield from map(StoredItem.of, read_rows(folder / ITEMS_FILE, _ROWS_AT_ONCE))
+    if not (folders := reading_folders(target)):
+        return iter(())
+    path = folders[-1] / ITEMS_FILE
+    return map(StoredItem.of, read_rows(path, _ROWS_AT_ONCE) if is_whole(path) else rebuilt_items(folders))
+
+
+def rebuilt_items(folders: list[Path]) -> list[dict[str, Any]]:
+    """Replay a target's history in place of its last table: from the table before that, or else from the start."""
+    say(f"Warning: {folders[-1] / ITEMS_FILE} is damaged or missing, so its rows are rebuilt from the history.")
+    rows = {}
+    if len(folders) > 1 and is_whole(before := folders[-2] / ITEMS_FILE):
+        rows, folders = {row["key"]: row for row in read_rows(before)}, folders[-1:]
+    for folder in folders:
+        removed = {row["url"] for row in read_rows(folder / CHANGES_FILE) if row["change"] == "removed"}
+        rows = {key: row for key, row in rows.items() if row["url"] not in removed}
+        rows |= {row["key"]: row for row in read_rows(folder / HISTORY_FILE)}
+    return list(rows.values())
 
 
 def item_history(target: str) -> Iterator[StoredItem]:
     """Yield each distinct state of each item, oldest first."""
-    for folder in reading_folders(target):
-        yield from map(StoredItem.of, read_rows(folder / HISTORY_FILE, _ROWS_AT_ONCE))
+    for path in whole_files(folder / HISTORY_FILE for folder in reading_folders(target)):
+        yield from map(StoredItem.of, read_rows(path, _ROWS_AT_ONCE))
 
 
 def changes_of(extraction: Extraction) -> Iterator[Change]:
-    return (Change(**row) for row in read_rows(extraction.folder / CHANGES_FILE, _ROWS_AT_ONCE))
+    for path in whole_files([extraction.folder / CHANGES_FILE]):
+        yield from (Change(**row) for row in read_rows(path, _ROWS_AT_ONCE))

@@ -1,14 +1,14 @@
 """The store's Parquet files, which are written a row at a time and carry a version."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.manifests import FORMAT_VERSION, check_version
+from emodels_pipeline.store.manifests import FORMAT_VERSION, DamagedStore, check_version
+from emodels_pipeline.terminal import say
 
 _VERSION_KEY = b"emodels_format"
 _GROUP_ROWS = 4096
@@ -23,14 +23,36 @@ def open_parquet(path: Path) -> pq.ParquetFile:
     try:
         file = pq.ParquetFile(path, pre_buffer=False)
     except pa.ArrowInvalid as error:
-        raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
+        raise DamagedStore.at(path, "it is cut short, or not Parquet") from error
     check_version(path, int((file.metadata.metadata or {}).get(_VERSION_KEY, 0)))
     return file
 
 
+def is_whole(path: Path) -> bool:
+    """Tell whether a Parquet file is there, and has its end."""
+    try:
+        open_parquet(path)
+    except (DamagedStore, FileNotFoundError):
+        return False
+    return True
+
+
+def whole_files(paths: Iterable[Path]) -> Iterator[Path]:
+    """Leave out the damaged files with a warning, for a reader that is of use without them."""
+    for path in paths:
+        if is_whole(path):
+            yield path
+        else:
+            say(f"Warning: {path} is damaged or missing, so its rows are left out. Restore it from a backup.")
+
+
 def read_rows(path: Path, rows_at_once: int = 16) -> Iterator[dict[str, Any]]:
-    for rows in open_parquet(path).iter_batches(rows_at_once, use_threads=False):
-        yield from rows.to_pylist()
+    batches = open_parquet(path).iter_batches(rows_at_once, use_threads=False)
+    try:
+        for rows in batches:
+            yield from rows.to_pylist()
+    except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
+        raise DamagedStore.at(path, str(error).strip()) from error
 
 
 class RowWriter:

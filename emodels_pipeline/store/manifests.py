@@ -12,6 +12,14 @@ from emodels_pipeline.errors import EmodelsError
 FORMAT_VERSION = 1
 
 
+class DamagedStore(EmodelsError):
+    """A stored file cannot be read."""
+
+    @classmethod
+    def at(cls, path: Path, cause: object) -> Self:
+        return cls(f"{path} is damaged ({cause}). Restore it from a backup, or remove it.")
+
+
 def check_version(path: Path, version: int, newest: int = FORMAT_VERSION) -> None:
     if version > newest:
         raise EmodelsError(
@@ -37,7 +45,7 @@ class Manifest(BaseModel):
                 )
             return cls.model_validate(data)
         except (ValueError, LookupError, TypeError) as error:
-            raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
+            raise DamagedStore.at(path, error) from error
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")

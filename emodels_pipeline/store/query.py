@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -11,9 +12,12 @@ import pyarrow as pa
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.store import extracted
-from emodels_pipeline.store.batches import live_batches
+from emodels_pipeline.store.batches import RECORDS_FILE, live_batches
 from emodels_pipeline.store.catalog import all_datasets
+from emodels_pipeline.store.formats import is_whole, whole_files
+from emodels_pipeline.store.manifests import DamagedStore
 from emodels_pipeline.store.views import create_view, latest_records, literal, select_members
+from emodels_pipeline.terminal import say
 
 _MEMORY = "1GB"
 _ROWS_AT_ONCE = 256
@@ -25,7 +29,7 @@ _VIEWS = f"""
 
     CREATE VIEW fields AS SELECT {_IDENTITY}, unnest(parts, max_depth := 2) FROM latest;
 
-    CREATE VIEW items AS SELECT {_ITEM} FROM current_tables;
+    CREATE VIEW items AS SELECT {_ITEM} FROM current_tables UNION ALL SELECT {_ITEM} FROM rebuilt_tables;
 
     CREATE VIEW history AS SELECT {_ITEM} FROM new_states;
 
@@ -36,7 +40,8 @@ _VIEWS = f"""
 @contextmanager
 def connect(settings: Settings) -> Iterator[duckdb.DuckDBPyConnection]:
     """Open a connection that shows the store as it is now, whatever is written to it meanwhile."""
-    with latest_records(live_batches(), _MEMORY) as connection:
+    batches = {batch.folder / RECORDS_FILE: batch for batch in live_batches()}
+    with latest_records([batches[path] for path in whole_files(batches)], _MEMORY) as connection:
         _show_extractions(connection)
         connection.execute(_VIEWS)
         selects = [
@@ -68,16 +73,30 @@ def query(sql: str, settings: Settings) -> Iterator[tuple[list[str], Iterator[li
 
 
 def _show_extractions(connection: duckdb.DuckDBPyConnection) -> None:
-    targets = sorted(folder.name for folder in extracted.target_folder("").glob("*/"))
-    # DuckDB knows nothing of the files' format, so their notes are read to refuse a newer one.
-    readings = [[reading.folder for reading in extracted.extractions(target)] for target in targets]
-    every, last = [folder for folders in readings for folder in folders], [each[-1] for each in readings if each]
-    for view, folders, file, schema in (
-        ("current_tables", last, extracted.ITEMS_FILE, extracted.ITEM_SCHEMA),
-        ("new_states", every, extracted.HISTORY_FILE, extracted.ITEM_SCHEMA),
-        ("site_changes", every, extracted.CHANGES_FILE, extracted.CHANGE_SCHEMA),
+    readings = [_readings(folder.name) for folder in sorted(extracted.target_folder("").glob("*/"))]
+    tables, rebuilt = [], []
+    for folders in filter(None, readings):
+        if is_whole(path := folders[-1] / extracted.ITEMS_FILE):
+            tables.append(path)
+        else:
+            rebuilt += extracted.rebuilt_items(folders)
+    create_view(connection, "current_tables", tables, extracted.ITEM_SCHEMA)
+    connection.register("rebuilt_tables", pa.Table.from_pylist(rebuilt, extracted.ITEM_SCHEMA))
+    for view, file, schema in (
+        ("new_states", extracted.HISTORY_FILE, extracted.ITEM_SCHEMA),
+        ("site_changes", extracted.CHANGES_FILE, extracted.CHANGE_SCHEMA),
     ):
-        create_view(connection, view, [folder / file for folder in folders], schema)
+        paths = whole_files(folder / file for folders in readings for folder in folders)
+        create_view(connection, view, list(paths), schema)
+
+
+def _readings(target: str) -> list[Path]:
+    """DuckDB knows nothing of the files' format, so their manifests are read to refuse a newer one."""
+    try:
+        return [reading.folder for reading in extracted.extractions(target)]
+    except DamagedStore as error:
+        say(f"Warning: the target {target} is left out. {error}")
+        return []
 
 
 def _rows(batches: pa.RecordBatchReader, is_json: list[bool]) -> Iterator[list[Any]]:

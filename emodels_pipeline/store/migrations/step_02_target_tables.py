@@ -34,7 +34,8 @@ def apply(target: Path) -> None:
         for crawl in crawls:
             _write(crawl / "history.parquet", _ITEMS, _new_states(crawl, latest))
             _write(crawl / "changes.parquet", _CHANGES, ())
-        _write(crawls[-1] / "items.parquet", _ITEMS, _latest_states(crawls))
+        for last in range(len(crawls))[-2:]:
+            _write(crawls[last] / "items.parquet", _ITEMS, _latest_states(crawls[: last + 1]))
         for crawl in reversed(crawls):
             write_json(crawl / "extraction.json", read_json(crawl / "extraction.json") | {"format": 2})
 
