@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import corpus_rows
+from benchmarks.harness import corpus_rows, is_test_site
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.roles import role_of
@@ -18,7 +18,7 @@ from emodels_pipeline.models.keys import label_key
 from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.weighing import Choice, Cued, fit_weights, role_values, weighed, with_cues
 
-CORPORA = ("shops", "products")
+CORPORA = ("shops", "stores", "products")
 FOLDS = 5
 _SCHEMA = Schema.parse(
     "name:text,price:price,regularPrice:price,availability:availability,sku:text,mpn:text,gtin:gtin,brand:text"
@@ -42,7 +42,7 @@ def fold_of(site: str) -> int:
 @cache
 def _labelled() -> dict[str, list[_Labelled]]:
     pages: dict[str, list[_Labelled]] = {name: [] for name in _SCHEMA}
-    for row in (row for corpus in CORPORA for row in corpus_rows(corpus)):
+    for row in (row for corpus in CORPORA for row in corpus_rows(corpus) if not is_test_site(row["site"])):
         document, accepted = Document(Page(row["url"], row["body"])), json.loads(row["accept"] or "{}")
         for name, label in json.loads(row["labels"]).items():
             field = _SCHEMA[name]

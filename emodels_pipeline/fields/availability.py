@@ -12,6 +12,7 @@ from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.vocabulary import hints
+from emodels_pipeline.fields.boolean import TYPE as TRUTH
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Claim, FieldType, Role
@@ -52,6 +53,9 @@ _PRIOR = {
     "text.in_stock": 4.6,
     "text.out_of_stock": 4.2,
     "text.named_stock": 0.8,
+    # Every page of a shop may have the cart's button, but a caption's value is this product's.
+    "caption.in_stock": 2.0,
+    "caption.out_of_stock": 5.0,
     "notice.out_of_stock": 1.5,
     "notice.named_stock": 0.8,
     "button.live": 4.3,
@@ -112,6 +116,18 @@ def _statement(sentence: str) -> _Statement | None:
     if words("not_about_stock").search(sentence, 0, notice.start() if notice else len(sentence)):
         return None
     return _Statement(OUT_OF_STOCK if refusal else IN_STOCK, "text", match)
+
+
+def shown_availability(text: str) -> str | None:
+    said = _statement(lower(text))
+    return said and said.state
+
+
+def _caption_claims(layout: Layout) -> Iterator[Claim]:
+    for value in layout.captioned("availability"):
+        state = _parse(_as_flag(TRUTH.parse(value.value, "", "") or value.value), "", "")
+        if state and value.place and layout.closeness(value.place[0]) >= _FARTHEST:
+            yield Claim("caption", value.meaning(state), {_cue(state): 1})
 
 
 def _text_claims(layout: Layout) -> Iterator[Claim]:
@@ -185,10 +201,7 @@ def _is_for_buying(button: HtmlElement, label: str) -> bool:
     if words("buy").search(label) or words("pre_order").match(label):
         return True
     # The class tells in any language, but stays when the label turns to "Sold out" or "Notify me".
-    if not (label and _BUY_HINT.search(hints(button))):
-        return False
-    said = _statement(label)
-    return said is None or said.state == IN_STOCK
+    return bool(label and _BUY_HINT.search(hints(button))) and shown_availability(label) != OUT_OF_STOCK
 
 
 def _button_claims(layout: Layout) -> Iterator[Claim]:
@@ -208,7 +221,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
         "script": record_availability(in_scripts(layout).offers),
     }
     said = [Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state]
-    said += [*_text_claims(layout), *_input_claims(layout)]
+    said += [*_caption_claims(layout), *_text_claims(layout), *_input_claims(layout)]
     yield from said
     # A button is also disabled until a size is chosen, so it only bears out another witness.
     states = {IN_STOCK, *(claim.mention.value for claim in said)}
@@ -220,9 +233,7 @@ def _parse(text: str, url: str, locale: str) -> str | None:
         return str(stated.value)
     if len(text) > _LONGEST_STATUS:
         return None
-    if said := _statement(lower(text)):
-        return said.state
-    return IN_STOCK if words("buy").fullmatch(lower(text)) else None
+    return shown_availability(text) or (IN_STOCK if words("buy").fullmatch(lower(text)) else None)
 
 
 AVAILABILITY = Role(

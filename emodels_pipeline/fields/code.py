@@ -13,7 +13,7 @@ from emodels_pipeline.document.scripts import scripts, walk
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Claim, Role
-from emodels_pipeline.fields.words import words
+from emodels_pipeline.fields.words import lower, words
 
 _CODE = re.compile(r"[^\W_](?:[a-zA-Z0-9а-яА-Я_./-]{0,38}[a-zA-Z0-9а-яА-Я])?")
 _WHOLE_CODE = re.compile(rf"(?<![\w./-]){_CODE.pattern}")
@@ -33,8 +33,10 @@ _PRIOR = {
     "text.sku": 5.5,
     "text.reference": 2.8,
     "text.mpn": 0.8,
+    "text.model": 0.6,
     "text.any_number": 0.6,
     "text.named_sku": 2.2,
+    "text.only_code": 2.4,
     "text.beside_title_and_in_url": 3.0,
     "text.anywhere": 0.9,
     "markup.sku": 2.6,
@@ -51,6 +53,13 @@ _PRIOR = {
 
 def _is_code(text: str) -> bool:
     return 2 < len(text) <= 40 and (any(map(str.isdigit, text)) or (text.isupper() and "-" in text))
+
+
+def _is_near(layout: Layout, code: Mention) -> bool:
+    """Tell whether a code stands near the title, and is set off from its caption, as it is not in a sentence."""
+    start = code.place[0] if code.place else 0
+    is_set_off = re.search(r"[:：#№.\n]", layout.lower[max(start - 2, 0) : start])
+    return bool(is_set_off) and layout.closeness(start) > 0.5 and layout.is_main(layout.element_at(start))
 
 
 @lru_cache(maxsize=5)
@@ -70,13 +79,30 @@ def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
     return codes
 
 
+def _worded_codes(layout: Layout, caption: str) -> Iterator[Mention]:
+    """Yield the values of a caption that has a line to itself. There a code may be any word or two."""
+    for value in layout.captioned(caption):
+        first, *rest = value.value.split()
+        is_short = len(rest) < 3 and _CODE.fullmatch(first) and not _NO_CODE.fullmatch(value.value)
+        # A word of the title is the product's name.
+        is_name = lower(value.value) in lower(layout.title) and not _is_code(value.value) and not first.isupper()
+        if is_short and not (rest and _is_code(first)) and (caption == "sku" or not is_name):
+            yield value
+
+
 def _shown_claims(layout: Layout) -> Iterator[Claim]:
-    other_codes = {code.place for caption in ("mpn", "gtin") for code in captioned_codes(layout, caption)}
-    for caption in ("sku", "reference", "mpn", "any_number"):
-        for code in captioned_codes(layout, caption):
+    codes = {caption: captioned_codes(layout, caption) for caption in ("sku", "reference", "mpn", "any_number")}
+    other_codes = {code.place for code in (*codes["mpn"], *captioned_codes(layout, "gtin"))}
+    codes["sku"] = codes["sku"] or list(_worded_codes(layout, "sku"))
+    codes["model"] = [code for code in _worded_codes(layout, "model") if _is_near(layout, code)]
+    near = {code.value for found in codes.values() for code in found if _is_near(layout, code)}
+    is_alone = len(near) == 1 and not any(in_markup(layout).texts("sku"))
+    for caption, found in codes.items():
+        for code in found:
             if code.place and (caption == "mpn" or code.place not in other_codes):
                 is_hidden = layout.element_at(code.place[0]) in layout.hidden
-                yield Claim("text", code, {caption: 0.8 + 0.4 * layout.closeness(code.place[0]) - 0.4 * is_hidden})
+                trust = 0.8 + 0.4 * layout.closeness(code.place[0]) - 0.4 * is_hidden
+                yield Claim("text", code, {caption: trust, "only_code": is_alone and code.value in near})
     named = set(filter(layout.is_main, layout.named(_SKU_HINT)))
     for node in layout.document.nodes if named else ():
         if node.element in named and _CODE.fullmatch(node.text) and _is_code(node.text):

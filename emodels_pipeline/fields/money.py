@@ -1,29 +1,29 @@
-"""Currencies, and the amounts of money that a page shows, also those that its tags cut into pieces."""
+"""The amounts of money that a page shows, also those that its tags cut into pieces."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from decimal import Decimal
+from operator import attrgetter
 from typing import NamedTuple
 
 from emodels_pipeline.document import Document, TextNode
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.values import NUMBER, parse_price
+from emodels_pipeline.fields.currency import CODES
 
-_CODES = (
-    "USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|CNY|RMB|HKD|TWD|SGD|KRW|INR|PKR|BDT|LKR|IDR|MYR|PHP|THB|VND|SEK|NOK|DKK|ISK|PLN|CZK"
-    "|HUF|RON|BGN|HRK|RSD|RUB|UAH|BYN|KZT|TRY|ILS|NIS|AED|SAR|QAR|KWD|EGP|MAD|BHD|OMR|JOD|ZAR|NGN|KES|BRL|MXN|ARS|CLP|COP|PEN"
-)
-_SIGNS = r"[€£¥￥₹₽₩₪₺₴₫฿₱₦₸৳]"
+_SIGNS = r"[£¥￥฿৳₠-₿]"
 _PREFIXES = r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS]) ?\$|Rs\.?|Rp\.?|RM|R|S/\.?|[Kk]r\.?|Fr\.|KSh|лв\.?"
-_BEFORE = re.compile(rf"((?<![^\W\d])(?:{_CODES}|{_PREFIXES})|\$|{_SIGNS})\s?$")
+_BEFORE = re.compile(rf"((?<![^\W\d])(?:{CODES}|{_PREFIXES})|\$|{_SIGNS})\s?$")
 _AFTER = re.compile(
-    rf"(?:[.,][-–—]{{1,2}})?\s?((?:\$|{_SIGNS})(?!\d)|[万萬만]?[円元원]|¢|:-|(?:{_CODES}|[Ee]uros?|zł|Kč|Ft|[Ll]ei|kr|kn|TL|din|đ"
+    rf"(?:[.,][-–—]{{1,2}})?\s?((?:\$|{_SIGNS})(?!\d)|[万萬만]?[円元원]|¢|:-|(?:{CODES}|[Ee]uros?|zł|Kč|Ft|[Ll]ei|kr|kn|TL|din|дин|đ"
     r"|руб|р(?=\.)|грн|лв|тг|ש\"ח|ر\.س|د\.إ|ريال|درهم|جنيه|تومان|บาท)(?![^\W\d]))"
 )
 PRICE = re.compile(
-    rf"(?:(?<![^\W\d])(?:{_CODES}|{_PREFIXES})|\$|{_SIGNS}) ?{NUMBER.pattern}|{NUMBER.pattern}{_AFTER.pattern}"
+    rf"(?:(?<![^\W\d])(?:{CODES}|{_PREFIXES})|\$|{_SIGNS}) ?{NUMBER.pattern}|{NUMBER.pattern}{_AFTER.pattern}"
 )
 _CENTS = re.compile(rf"\s?[.,]?\s?(?P<sign>\$|{_SIGNS})?\s?(?P<cents>\d\d)(?![\d%]|[.,]\d)")
+_IN_A_WORD = re.compile(r"(?<=[a-zA-Z]{2})")
 _MOST_DIGITS = 16
 _WIDE = str.maketrans("０１２３４５６７８９，．٬٫", "0123456789,.,.")
 _UNDER_ONE = re.compile(r"(?:(?<![^\s$£€(])[-–—]|(?<![^\s$£(])|(?<=^€)|(?<=\s€)(?<!\d\s€))[.,]\Z")
@@ -36,64 +36,6 @@ _POINT_LOCALES, _COMMA_LANGUAGES = (
 )
 _PENCE = re.compile(r"p(?![\w./])")
 _SCALES = {"¢": -2, "p": -2, "万": 4, "萬": 4, "만": 4}
-
-_ISO = {
-    "€": "EUR",
-    "euro": "EUR",
-    "euros": "EUR",
-    "£": "GBP",
-    "p": "GBP",
-    "₹": "INR",
-    "₽": "RUB",
-    "руб": "RUB",
-    "₩": "KRW",
-    "원": "KRW",
-    "₪": "ILS",
-    "₺": "TRY",
-    "tl": "TRY",
-    "₴": "UAH",
-    "грн": "UAH",
-    "₫": "VND",
-    "đ": "VND",
-    "฿": "THB",
-    "₱": "PHP",
-    "₦": "NGN",
-    "₸": "KZT",
-    "৳": "BDT",
-    "円": "JPY",
-    "元": "CNY",
-    "zł": "PLN",
-    "kč": "CZK",
-    "ft": "HUF",
-    "lei": "RON",
-    "лв": "BGN",
-    "rp": "IDR",
-    "rm": "MYR",
-    "r": "ZAR",
-    "r$": "BRL",
-    "us$": "USD",
-    "ca$": "CAD",
-    "c$": "CAD",
-    "au$": "AUD",
-    "a$": "AUD",
-    "nz$": "NZD",
-    "hk$": "HKD",
-    "nt$": "TWD",
-    "mx$": "MXN",
-    "s$": "SGD",
-    "fr": "CHF",
-    "ksh": "KES",
-    "บาท": "THB",
-    "rmb": "CNY",
-    "nis": "ILS",
-}
-# What a sign that several countries share means, by the page's country or else its language.
-_ISO_BY_PLACE = {
-    "$": {"us": "USD", "ca": "CAD", "au": "AUD", "nz": "NZD", "sg": "SGD", "hk": "HKD", "mx": "MXN", "cl": "CLP"},
-    "kr": {"se": "SEK", "sv": "SEK", "no": "NOK", "nb": "NOK", "dk": "DKK", "da": "DKK", "is": "ISK"},
-    "¥": {"jp": "JPY", "ja": "JPY", "cn": "CNY", "zh": "CNY"},
-    "rs": {"in": "INR", "pk": "PKR", "lk": "LKR"},
-}
 
 
 class Amount(NamedTuple):
@@ -111,17 +53,16 @@ class Amount(NamedTuple):
         return min(start, self.start), max(end, self.end)
 
 
-def iso_currency(sign: str, locale: str = "") -> str | None:
-    """Return the ISO 4217 code of a currency's sign, or None if the locale does not tell which one is meant."""
-    name = sign.replace(" ", "").lstrip("万萬만").rstrip(".").replace("￥", "¥").lower()
-    if name not in _ISO and re.fullmatch(r"[A-Za-z]{3}", sign):
-        return sign.upper()
-    return _ISO.get(name) or _ISO_BY_PLACE.get(name, {}).get(locale.rpartition("-")[2])
-
-
 def amounts(document: Document) -> list[Amount]:
     """Return every number on a page as an amount, with or without a currency."""
     return document.derived(_read_amounts)
+
+
+def amounts_in(document: Document, start: int, end: int) -> list[Amount]:
+    """Return the amounts with a currency in a slice of the text."""
+    found = amounts(document)
+    first, last = (bisect_left(found, offset, key=attrgetter("start")) for offset in (start, end))
+    return [amount for amount in found[first:last] if amount.currency]
 
 
 def _read_amounts(document: Document) -> list[Amount]:
@@ -172,7 +113,8 @@ def _amounts(document: Document) -> Iterator[Amount]:
                 continue
             if len(match[0]) == 2 and (zero := _UNDER_ONE.search(text, max(start - 2, done + bool(done)), start)):
                 value, start = Decimal(f"0.{int(value):02}"), zero.start()
-            after = _sign_after(text, end)
+            # A number that ends a word, as in `GTX5 $`, is no amount.
+            after = None if _IN_A_WORD.match(node.text, match.start()) else _sign_after(text, end)
             cents = None if re.search(r"[.,]\d\d?$", match[0]) else _CENTS.match(text, end)
             if cents and _are_cents(cents, nodes):
                 value, end = Decimal(f"{int(value)}.{cents['cents']}"), cents.end()

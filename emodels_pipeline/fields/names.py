@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from lxml.html import HtmlElement
+
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
@@ -15,7 +17,6 @@ from emodels_pipeline.fields.type import Claim, Role
 from emodels_pipeline.fields.words import lower, words
 
 _BRAND_HINT = re.compile(r"\b(?:brand|vendor|manufacturer)\b")
-_NO_VALUE = re.compile(r"(?i):|://|select|choose|wähl|choisi|elig|selecc|scegli|kies|выбер|guide|chart")
 _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
 _LEGAL_FORM = re.compile(
     r"(?i)[®™]|,? (?:inc|llc|ltd|gmbh|official(?: \w+)?|online(?: store| shop)?|store|us|usa|uk)\.?$"
@@ -29,8 +30,12 @@ def captioned_near_title(layout: Layout, caption: str) -> Iterator[Mention]:
     """Yield the short values after a caption, but not the prompts that stand there before a choice is made."""
     for mention in layout.captioned(caption):
         is_near = mention.place and layout.closeness(mention.place[0]) > 0.1
-        if is_near and len(mention.value) <= _LONGEST_BRAND and not _NO_VALUE.search(mention.value):
+        if is_near and _is_short_value(mention.value):
             yield mention
+
+
+def _is_short_value(text: str) -> bool:
+    return len(text) <= _LONGEST_BRAND and ":" not in text and not words("prompt").search(lower(text))
 
 
 def _title_claims(layout: Layout) -> Iterator[Claim]:
@@ -45,12 +50,21 @@ def _title_claims(layout: Layout) -> Iterator[Claim]:
         stated = list(islice(in_scripts(layout).texts("name", "title", "productName"), 1))
     for name in stated:
         is_shown = lower(name.value) in layout.lower
-        yield Claim("markup", name, {"stated": 1, "no_heading": not heading, "shown": is_shown})
+        cues = {"stated": 1, "no_heading": not heading, "shown": is_shown}
+        yield Claim("markup", name, cues | {"core_of_heading": _is_core_of_heading(layout, name.value)})
     if not stated and (is_doubtful or not heading):
         titles = (_without_site(layout, t) for t in layout.page_titles if not layout.is_site_name(t.value, 0.85))
         for title in islice(titles, 1):
             is_named_apart = is_doubtful and title.path != "//title" and not _TITLE_SEPARATOR.search(title.value)
             yield Claim("page_title", title, {"alone": not heading, "over_doubtful_heading": is_named_apart})
+
+
+def _is_core_of_heading(layout: Layout, name: str) -> bool:
+    """Tell whether the heading adds words to a name, such as "Buy", that the page's title does without."""
+    core, heading = fold(name), fold(layout.heading.value) if layout.heading else ""
+    titles = [fold(title.value) for title in layout.page_titles]
+    is_titled = any(core in title for title in titles) and not any(heading in title for title in titles)
+    return core in heading and 2 * len(core) > len(heading) and is_titled
 
 
 def _without_site(layout: Layout, title: Mention) -> Mention:
@@ -88,17 +102,23 @@ def _own_make_claims(layout: Layout) -> Iterator[Claim]:
         yield Claim("site", name, cues)
 
 
+def _text_or_logo(layout: Layout, element: HtmlElement) -> Mention:
+    text, logo = layout.text_of(element), next(element.iter("img"), None)
+    return text if text.value or logo is None else layout.attribute(logo, "alt" if logo.get("alt") else "title")
+
+
 def _brand_claims(layout: Layout) -> Iterator[Claim]:
-    named = (layout.text_of(element) for element in layout.named(_BRAND_HINT) if layout.is_main(element))
+    named = (element for element in layout.named(_BRAND_HINT) if layout.is_main(element))
+    near = (element for element in named if layout.closeness(layout.slice_of(element)[0]) > 0.7)
     witnesses: dict[str, Iterable[Mention]] = {
         "markup": in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"),
         "meta": layout.markup.meta("product:brand", "og:brand"),
         "script": in_scripts(layout).texts("brand.name", "brand", "brandName", "vendor", "manufacturer"),
         "caption": captioned_near_title(layout, "brand"),
-        "element": (name for name in named if name.place and layout.closeness(name.place[0]) > 0.7),
+        "element": (_text_or_logo(layout, element) for element in near),
     }
     for witness, mentions in witnesses.items():
-        names = (m for m in mentions if 1 < len(m.value) <= _LONGEST_BRAND and not _NO_VALUE.search(m.value))
+        names = (m for m in mentions if len(m.value) > 1 and _is_short_value(m.value))
         for name in islice(names, 1):
             cues = {"stated": 1, "in_title": fold(name.value) in fold(layout.title), "wordy": name.value.count(" ") > 3}
             yield Claim(witness, name, cues)
@@ -138,7 +158,8 @@ TITLE = Role(
     r"(?:product |item |job )?(?:name|title)|headline",
     _title_claims,
     {"bias": -1, "text.heading": 1.5, "text.h1": 0.7, "text.like_page_title": 1.5, "page_title.alone": 1.2}
-    | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3, "page_title.over_doubtful_heading": 2.7},
+    | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3, "page_title.over_doubtful_heading": 2.7}
+    | {"markup.core_of_heading": 3.3},
     ranker=1,
     may_be_trimmed=True,
 )

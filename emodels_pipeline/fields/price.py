@@ -1,14 +1,19 @@
 """The type `price`. The price of an item is what an ordinary shopper pays now for it, new and with tax."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import islice
+from typing import NamedTuple
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.document.values import parse_price, stated_number
+from emodels_pipeline.document.values import ISO_DATE, parse_price, stated_number
 from emodels_pipeline.fields import money
+from emodels_pipeline.fields.availability import buy_buttons
+from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.shown_prices import BESIDE, PLAUSIBLE, SHOWN_PRIOR, shown_prices
@@ -16,17 +21,23 @@ from emodels_pipeline.fields.type import Claim, FieldType, Role
 
 _IN_SCRIPTS = (
     *("salePrice", "sale_price", "currentPrice", "finalPrice", "price", "price.current", "price.current.value"),
-    *("price.value", "price.amount", "priceRange.minVariantPrice.amount"),
+    *("price.value", "price.amount", "priceRange.minVariantPrice.amount", "display_price"),
 )
-_FORMER_IN_SCRIPTS = ("compare_at_price", "compareAtPrice", "compareAtPrice.amount", "listPrice", "originalPrice")
+_FORMER_IN_SCRIPTS = (
+    *("compare_at_price", "compareAtPrice", "compareAtPrice.amount", "listPrice", "originalPrice"),
+    *("regularPrice", "regular_price", "display_regular_price"),
+)
 # Shopify's products and variants have one of these keys, and count in cents.
 _IN_CENTS = frozenset({"handle", "public_title", "compare_at_price"})
+_PRICE_TYPE = re.compile("(?i)(?P<former>strikethrough|list|srp)|(?P<sale>sale)|(?P<regular>regular)")
+_BY_BUTTON = 60
 
 _PRIOR = {
     "bias": -2.0,
     **{f"text.{cue}": weight for cue, weight in SHOWN_PRIOR.items()},
     # However poorly it is placed, an amount that the page shows confirms the markup's.
     "text.anywhere": 1.2,
+    "text.by_button": 0.7,
     "markup.stated": 3.0,
     "markup.first": 0.5,
     # Markup that gives the crossed-out price was written before the sale.
@@ -35,6 +46,11 @@ _PRIOR = {
     "script.first": 0.2,
     "script.page_has_no_price": 2.5,
 }
+
+
+class StatedPrices(NamedTuple):
+    current: list[Mention]
+    former: list[Mention]
 
 
 def stated_prices(mentions: Iterable[Mention], in_cents: bool = False) -> Iterator[Mention]:
@@ -47,43 +63,59 @@ def stated_prices(mentions: Iterable[Mention], in_cents: bool = False) -> Iterat
             yield mention.meaning(re.sub(r"0{1,2}$", "", f"{amount:.4f}") if is_long else f"{amount:f}")
 
 
-def offer_prices(offer: Node, former: bool = False) -> Iterator[Mention]:
-    """Yield the prices in an offer's markup: those that hold for anyone now, or else the former ones."""
-    if not former:
-        yield from stated_prices(offer.texts("price"))
-    specifications = [part for part in offer.parts("priceSpecification") if _is_former(part) == former]
-    for part in specifications:
-        if not _is_special(part, alone=len(specifications) == 1):
-            yield from stated_prices(part.texts("price"))
-    if not former:
-        yield from stated_prices(offer.texts("lowPrice"))
+def offer_prices(offer: Node, document: Document) -> StatedPrices:
+    """Return the prices in an offer's markup. A sale's price supersedes the others while it lasts."""
+    today = (document.page.fetched_at or datetime.now(UTC)).date().isoformat()
+    parts = [part for part in offer.parts("priceSpecification") if not _is_conditional(part)]
+    # Shops leave dates to run out, so they only choose among prices. So do tax and measures.
+    parts = [part for part in parts if _is_valid(part, today)] or parts
+    parts = [part for part in parts if not _is_partial(part)] or parts
+    kinds = defaultdict(list, plain=list(stated_prices(offer.texts("price"))))
+    for part in parts:
+        kind = _PRICE_TYPE.search(" ".join(mention.value for mention in part.texts("priceType")))
+        kinds[kind.lastgroup if kind else "plain"] += stated_prices(part.texts("price"))
+    current = kinds["sale"] or kinds["plain"] or kinds["regular"] or list(stated_prices(offer.texts("lowPrice")))
+    return StatedPrices(current, kinds["former"] + kinds["regular"] + (kinds["plain"] if kinds["sale"] else []))
 
 
-def _is_former(specification: Node) -> bool:
-    return any(re.search(r"(?i)strikethrough|list|msrp|srp", kind.value) for kind in specification.texts("priceType"))
+def _is_conditional(specification: Node) -> bool:
+    """Tell whether a price is a charge or an instalment, or is for members or for buying in bulk."""
+    kinds = [*specification.types, *(kind.value for kind in specification.texts("priceComponentType", "priceType"))]
+    least = stated_prices(specification.texts("eligibleQuantity.minValue", "eligibleQuantity.value"))
+    return (
+        any(re.search("Charge|Installment|Downpayment|Subscription|Fee|Invoice", kind) for kind in kinds)
+        or any(any(specification.parts(name)) for name in ("validForMemberTier", "billingDuration"))
+        or any(Decimal(quantity.value) > 1 for quantity in least)
+    )
 
 
-def _is_special(specification: Node, alone: bool) -> bool:
-    """Tell whether a price is for members or an instalment or, beside another, for a measure or without tax."""
-    kinds = " ".join(mention.value for mention in specification.texts("priceComponentType", "valueAddedTaxIncluded"))
-    if any(specification.parts("validForMemberTier")) or any(specification.parts("billingDuration")):
-        return True
-    is_partial = any(specification.parts("referenceQuantity")) or "false" in kinds.lower()
-    return bool(re.search("Installment|Downpayment|Subscription", kinds)) or (is_partial and not alone)
+def _is_valid(specification: Node, today: str) -> bool:
+    start, end = (
+        next((day.value[:10] for day in specification.texts(name) if ISO_DATE.fullmatch(day.value)), today)
+        for name in ("validFrom", "validThrough")
+    )
+    return start <= today <= end
 
 
-def script_prices(record: Node, former: bool = False) -> Iterator[Mention]:
+def _is_partial(specification: Node) -> bool:
+    """Tell whether a price is for a measure, or without tax."""
+    is_net = any(flag.value.lower() == "false" for flag in specification.texts("valueAddedTaxIncluded"))
+    return is_net or any(specification.parts("referenceQuantity"))
+
+
+def script_prices(record: Node) -> StatedPrices:
     in_cents = isinstance(record.data, dict) and not _IN_CENTS.isdisjoint(record.data)
-    return stated_prices(record.texts(*(_FORMER_IN_SCRIPTS if former else _IN_SCRIPTS)), in_cents)
+    current, former = (list(stated_prices(record.texts(*keys), in_cents)) for keys in (_IN_SCRIPTS, _FORMER_IN_SCRIPTS))
+    return StatedPrices(current, former)
 
 
-def _in_scripts(layout: Layout, former: bool = False) -> Iterator[Mention]:
-    return (price for record in in_scripts(layout).offers[:20] for price in script_prices(record, former))
+def _in_scripts(layout: Layout) -> list[StatedPrices]:
+    return [script_prices(record) for record in in_scripts(layout).offers[:20]]
 
 
 def _price_claims(layout: Layout) -> Iterator[Claim]:
     shown = shown_prices(layout)
-    stated = [mention for offer in in_markup(layout).offers for mention in offer_prices(offer)]
+    stated = [mention for offer in in_markup(layout).offers for mention in offer_prices(offer, layout.document).current]
     stated += stated_prices(layout.markup.meta("product:sale_price:amount", "product:price:amount", "og:price:amount"))
     superseded = {price.amount.value for price in shown if price.is_superseded and price.weight > -1}
     superseded -= {price.amount.value for price in shown if not price.is_superseded and price.weight > PLAUSIBLE}
@@ -91,11 +123,13 @@ def _price_claims(layout: Layout) -> Iterator[Claim]:
         yield Claim(
             "markup", mention, {"stated": 1, "first": index == 0, "superseded": Decimal(mention.value) in superseded}
         )
+    buttons = [layout.slice_of(button)[0] for button, is_in_view in buy_buttons(layout) if is_in_view]
     for price in shown:
-        yield Claim("text", price.mention, price.cues)
+        is_by_button = any(0 <= start - price.amount.end < _BY_BUTTON for start in buttons)
+        yield Claim("text", price.mention, {**price.cues, "by_button": is_by_button})
         yield Claim("text", price.mention, {"anywhere": not price.is_former})
     has_none = not stated and all(price.weight < 2 or price.cues["aside"] for price in shown)
-    for index, mention in enumerate(_in_scripts(layout)):
+    for index, mention in enumerate(price for prices in _in_scripts(layout) for price in prices.current):
         yield Claim("script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0})
 
 
@@ -112,8 +146,8 @@ def _former_claims(layout: Layout) -> Iterator[Claim]:
             and layout.is_main(layout.element_at(other.amount.start))
         ):
             yield Claim("text", other.mention, {"beside": 1, "distance": distance})
-    stated = (mention for offer in in_markup(layout).offers[:1] for mention in offer_prices(offer, former=True))
-    in_script = () if price.place else islice(_in_scripts(layout, former=True), 1)
+    stated = [old for offer in in_markup(layout).offers[:1] for old in offer_prices(offer, layout.document).former]
+    in_script = [] if price.place else [old for prices in _in_scripts(layout) for old in prices.former][:1]
     for witness, mentions in (("markup", stated), ("script", in_script)):
         yield from (Claim(witness, mention, {"stated": 1}) for mention in mentions if Decimal(mention.value) > value)
 
@@ -123,13 +157,16 @@ def currencies(layout: Layout, price: Mention) -> tuple[Mention | None, Mention 
     value, centre = Decimal(price.value), price.place[0] if price.place else layout.centre
     signs = [other.currency for other in money.amounts(layout.document) if other.currency and other.value == value]
     shown = layout.shown(*min(signs, key=lambda sign: abs(sign[0] - centre))) if signs else None
+    # A page may have an offer for each country, and shows one of them.
+    offers = [part for offer in in_markup(layout).offers for part in (offer, *offer.parts("priceSpecification"))]
+    offers.sort(key=lambda offer: all(Decimal(own.value) != value for own in stated_prices(offer.texts("price"))))
     stated = [
-        *in_markup(layout).offer_texts("priceCurrency", "priceSpecification.priceCurrency"),
+        *(code for offer in offers for code in offer.texts("priceCurrency")),
         *layout.markup.meta("product:price:currency", "og:price:currency"),
     ] or [*in_scripts(layout).offer_texts("currency", "currencyCode", "price.currency", "price.currencyCode")]
     # A sign that can mean only one currency outranks markup that was written for another country's shoppers.
     readings = [(shown, ""), *((mention, "") for mention in stated[:1]), (shown, layout.document.locale)]
-    codes = (m.meaning(code) for m, locale in readings if m and (code := money.iso_currency(m.value, locale)))
+    codes = (m.meaning(code) for m, locale in readings if m and (code := iso_currency(m.value, locale)))
     return shown or next(iter(stated), None), next(codes, None)
 
 

@@ -1,31 +1,38 @@
 """What a page's markup and scripts say of its product, and of the variant that its address names."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
+from emodels_pipeline.document.javascript import read_json
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.scripts import scripts, walk
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.document.subject import likeness
+from emodels_pipeline.document.subject import likeness, name_of
 from emodels_pipeline.fields.layout import PRODUCT, Layout
 
 _NAME_KEYS = ("name", "title", "productName", "product_name", "displayName")
 _PRODUCT_KEY = re.compile(r"(?:^|\.)(?:current|selected)?_?product_?(?:json|data|details?|info)?$", re.IGNORECASE)
+_VARIANTS_KEY = re.compile(r"varia(?:nt|tion)s")
 _VARIANT_KEYS = ("id", "variantId", "sku")
+_VARIANTS = ("variants.nodes", "variants.edges.node", "variants", "variations")
 _SAME_NAME = 0.8
 _MOST_RECORDS = 6
 
 
 class ProductData(NamedTuple):
-    """`products` describe the page's product, the most specific first. `variants` are all that it comes in."""
+    """`products` describe the page's product, the most specific first. `variants` are all that it comes in.
+
+    `offers` are those of the variant that the address names, if it names one.
+    """
 
     products: list[Node]
     offers: list[Node]
     variants: list[Node]
+    all_offers: Sequence[Node] = ()
 
     def texts(self, *routes: str) -> Iterator[Mention]:
         return (mention for product in self.products for mention in product.texts(*routes))
@@ -43,13 +50,13 @@ def in_markup(layout: Layout) -> ProductData:
     products = [node for node in (chosen, subject if not chosen or subject is group else None, group) if node]
     products = list({node.path: node for node in products}.values())
     offers = [offer for node in ([chosen] if chosen else [subject, *variants]) for offer in _offers(node)]
-    if not subject and len(loose := layout.markup.objects("offer")) == 1:
-        offers = loose
+    if not subject and (loose := layout.markup.objects("offer")):
+        offers = loose if len(loose) == 1 else [offer for offer in [layout.subject(("offer",))] if name_of(offer)]
     offers = [offer for offer in offers if not _is_second_hand(offer)] or offers
     addressed = _addressed(offers, layout.document.url, "url")
     # Where offers stand for the variants, they have the variants' codes.
     coded = [offer for offer in addressed[:1] if any(offer.parts("sku")) and len(offers) > 1 and not chosen]
-    return ProductData([*coded, *products], addressed or offers, variants)
+    return ProductData([*coded, *products], addressed or offers, variants, offers)
 
 
 def _is_variant(node: Node, group: Node) -> bool:
@@ -96,10 +103,19 @@ def _place(url: str) -> tuple[str, str]:
 def in_scripts(layout: Layout) -> ProductData:
     """Return the objects in scripts that bear the page's title, or that are its one `product`."""
     records = [] if layout.visible_only else list(islice(_records(layout), _MOST_RECORDS))
-    variants = next(filter(None, ([*record.parts("variants")] for record in records)), [])
+    variants = next(filter(None, ([*record.parts(key)] for record in records for key in _VARIANTS)), _in_form(layout))
     wanted = {value for _, value in _query(layout.document.url)}
     chosen = [variant for variant in variants if any(key.value in wanted for key in variant.texts(*_VARIANT_KEYS))]
     return ProductData([*chosen[:1], *records], chosen[:1] or [*records, *variants], variants)
+
+
+def _in_form(layout: Layout) -> list[Node]:
+    """Return the variants that the cart's form carries as JSON in an attribute."""
+    for form in () if layout.visible_only else layout.document.tree.iter("form"):
+        for name, value in form.items():
+            if _VARIANTS_KEY.search(name) and form not in layout.aside and (parsed := read_json(value)):
+                return list(Node({"variants": parsed[0]}, layout.attribute(form, name).path or "").parts("variants"))
+    return []
 
 
 def _records(layout: Layout) -> Iterator[Node]:

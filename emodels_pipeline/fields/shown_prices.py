@@ -11,7 +11,7 @@ from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import Amount
-from emodels_pipeline.fields.words import words
+from emodels_pipeline.fields.words import lower, words
 
 _PRICE_HINT = re.compile(r"price|\b(?:preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|money)\b")
 _CURRENT_HINT = re.compile(r"\b(?:sales?|current|now|final|special|new|our|actual|offer|main|selling|discounted)\b")
@@ -19,7 +19,7 @@ _FORMER_HINT = re.compile(
     r"\b(?:old|was|strike\w*|compare|rrp|msrp|uvp|list|original|previous|before|crossed|through)\b"
 )
 _OTHER_HINT = re.compile(
-    r"\b(?:shipping|delivery|sav(?:e|ings?)|unit price|price per|base price|installments?|monthly|financ\w+|credit"
+    r"\b(?:shipping|delivery|sav(?:e|ings?)|price per|installments?|monthly|financ\w+|credit"
     r"|coupon|warranty)\b"
 )
 _CONDITIONAL_HINT = re.compile(r"\b(?:club\w*|members?|loyalty|used|refurbished)\b")
@@ -28,6 +28,7 @@ _RANGE_START = re.compile(r"\d\W{0,2} ?(?:[-–]|to) ?$")
 _ARITHMETIC = re.compile(r"(?:^|\()[−-]$|\+ ?$|\d ?[x×] (?:de )?$")
 _RATE_AFTER = re.compile(r"(?:[.,]-)?\.?\*? ?(?:p?/ ?[^\W\d]|(?:per|pro|par|pr\.?|por|za|за) [^\W\d]|[x×] ?\d)")
 _RATE_BEFORE = re.compile(r"(?:당|(?<!\w)[월月]|每\w{1,2}) ?$")
+_QUANTITY = re.compile(r"[^\d]{0,24}\n[^\d\n]{0,6}(?:[2-9]|\d[\d,.]*\d)(?: ?[-–] ?[\d,.]+)?[^\d\n%]{0,12}\n?")
 _CAPTION_TAGS = ("th", "td", "dt", "label", "h4", "h5", "h6")
 _MOST_AMOUNTS = 3000
 # A former price, or the same one with tax, stands within this many characters.
@@ -47,7 +48,7 @@ SHOWN_PRIOR = {
     "captioned_now": 0.5,
     "reduced_beside": -3.0,
     "first": 0.5,
-    "in_prose": -1.0,
+    "in_prose": -1.8,
     "ends_range": -1.0,
     "hidden": -1.5,
     "aside": -3.5,
@@ -62,6 +63,8 @@ SHOWN_PRIOR = {
     "rate": 0.0,
     "unit_price": 0.0,
     "whole_beside": -3.0,
+    "in_bulk": -3.0,
+    "in_title": -2.0,
 }
 
 
@@ -94,9 +97,10 @@ def shown_prices(layout: Layout) -> list[ShownPrice]:
     prices = [_placed(layout, price) for price in islice(filter(None, judged), _MOST_AMOUNTS)]
     prices = [_among(layout, price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
     # Of two prices that look alike, the one that the reader meets first, starting at the title, is the item's.
-    plausible = (price for price in prices if price.weight > PLAUSIBLE)
-    if first := min(plausible, key=lambda price: price.amount.start < layout.centre, default=None):
-        first.cues["first"] = 1
+    plausible = (price for price in prices if price.weight > PLAUSIBLE and not price.is_superseded)
+    met = sorted(plausible, key=lambda price: price.amount.start < layout.centre and not price.cues["captioned_now"])
+    for price in met[:1]:
+        price.cues["first"] = 1
     return prices
 
 
@@ -108,6 +112,7 @@ def _placed(layout: Layout, price: ShownPrice) -> ShownPrice:
     )
     cues = {
         "closeness": layout.closeness(price.amount.start),
+        "in_title": layout.lower.startswith(f"{lower(layout.title)}\n", layout.lower.rfind("\n", 0, start) + 1),
         "hidden": element in layout.hidden,
         "aside": element in layout.aside,
         "rate": bool(_RATE_AFTER.match(layout.lower, end) or _RATE_BEFORE.search(before)),
@@ -120,14 +125,16 @@ def _among(layout: Layout, price: ShownPrice, neighbours: list[ShownPrice]) -> S
     """A "regular price" is a former one only beside a lower one, and a net price yields only to a gross one."""
     value, is_net = price.amount.value, price.cues["net"]
     beside = [other for other in neighbours if abs(other.amount.start - price.amount.start) < BESIDE]
-    lower = (other for other in beside if other.amount.value < value and other.cues["net"] == is_net)
+    ordinary = (other for other in beside if other.cues["net"] == is_net and not other.cues["conditional"])
+    cheaper = (other for other in ordinary if other.amount.value < value)
     gross = (other for other in beside if value < other.amount.value <= value * _TAX and not other.cues["net"])
     return price._replace(
         cues=price.cues
         | {
-            "nothing_lower": price.is_former and not any(other.weight > price.weight for other in lower),
+            "nothing_lower": price.is_former and not any(other.weight > price.weight for other in cheaper),
             "reduced_beside": not price.cues["former"] and any(_is_reduction(layout, price, other) for other in beside),
             "gross_beside": is_net and any(not other.cues["struck"] for other in gross),
+            "in_bulk": any(_is_bulk_price(layout, other, price) for other in beside),
             "whole_beside": any(_is_rate_of(price, other) for other in beside),
         }
     )
@@ -138,7 +145,13 @@ def _is_rate_of(price: ShownPrice, whole: ShownPrice) -> bool:
     is_special = any(whole.cues[cue] for cue in ("rate", "unit_price", "other_amount", "former", "hidden", "aside"))
     if is_special or not (whole.amount.currency or whole.cues["named_price"]):
         return False
-    return bool(price.cues["unit_price"] or (price.cues["rate"] and whole.amount.value >= 2 * price.amount.value))
+    return bool(price.cues["unit_price"] or price.cues["rate"]) and whole.amount.value >= 2 * price.amount.value
+
+
+def _is_bulk_price(layout: Layout, before: ShownPrice, price: ShownPrice) -> bool:
+    """Tell whether an amount is lower than the one before it, with a quantity between them, as in `10+ $0.30`."""
+    between = layout.lower[before.amount.place[1] : price.amount.place[0]]
+    return price.amount.value < before.amount.value and bool(_QUANTITY.fullmatch(between))
 
 
 def _is_reduction(layout: Layout, price: ShownPrice, lower: ShownPrice) -> bool:
@@ -150,7 +163,13 @@ def _is_reduction(layout: Layout, price: ShownPrice, lower: ShownPrice) -> bool:
     saved = 100 - 100 * lower.amount.value / price.amount.value
     percentages = _PERCENTAGE.findall(layout.lower, max(start - 20, 0), end + 30)
     is_now = lower.cues["captioned_now"] and not price.cues["captioned_now"]
-    return bool(is_now) or any(abs(int(percentage) - saved) < 1 for percentage in percentages)
+    is_pair = lower.cues["named_current"] and not price.cues["named_current"] and _are_adjacent(layout, price, lower)
+    return bool(is_now or is_pair) or any(abs(int(percentage) - saved) < 1 for percentage in percentages)
+
+
+def _are_adjacent(layout: Layout, one: ShownPrice, other: ShownPrice) -> bool:
+    (_, start), (end, _) = sorted((one.amount.place, other.amount.place))
+    return layout.lower[start:end] in ("", " ")
 
 
 def _caption(layout: Layout, start: int) -> str:
@@ -208,7 +227,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
         "in_prose": prose > 25 and not (is_captioned and caption.rstrip().endswith(":")),
         "ends_range": _RANGE_START.search(before),
         "other_amount": _is_another_amount(near, before, caption, after) or words("instalment").search(own_words),
-        "conditional": _CONDITIONAL_HINT.search(near) or words("conditional_price").search(own_words),
+        "conditional": _CONDITIONAL_HINT.search(near) or _is_conditional(own_words),
         "former": is_struck or is_named_former or words("was_price").search(caption),
         "struck": is_struck,
         "net": _is_net(near, caption, after),
@@ -227,6 +246,10 @@ def _is_another_amount(names: str, before: str, caption: str, after: str) -> boo
         or re.search(rf"(?:{unit} ?=|(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit} ?:?) ?$", before)
         or re.match(rf" ?(?:/|(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit}", after)
     )
+
+
+def _is_conditional(own_words: str) -> bool:
+    return bool(words("conditional_price").search(words("everyone").sub("", own_words)))
 
 
 def _is_net(names: str, caption: str, after: str) -> bool:

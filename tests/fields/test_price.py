@@ -2,10 +2,8 @@ import json
 
 import pytest
 
-from emodels_pipeline.document import Document, Page
 from emodels_pipeline.models.page_types import PAGE_TYPES
-from emodels_pipeline.models.page_types.variants import variants
-from tests.page_types.pages import URL, in_a_shop, json_ld, offer, product, read
+from tests.page_types.pages import URL, json_ld, offer, product, read
 
 
 @pytest.mark.parametrize(
@@ -28,6 +26,13 @@ from tests.page_types.pages import URL, in_a_shop, json_ld, offer, product, read
         ("<p>£50.00 ex. VAT</p>", "50.00", None),
         ("<p>$60.00</p><p>Now $45.00</p>", "45.00", "60.00"),
         ("<p>20,00 €</p><p>15,00 € -25%</p>", "15.00", "20.00"),
+        ('<p><span>$60.00</span> <span class="special">$45.00</span></p>', "45.00", "60.00"),
+        ("<p>Members: $18.00</p><p>Non-members: $20.00</p>", "20.00", None),
+        ("<p>Member price $18.00</p><p>Regular price $20.00</p>", "20.00", None),
+        ("<p>18,00 € mit Kundenkarte</p><p>20,00 € ohne Kundenkarte</p>", "20.00", None),
+        ("<p>Unit price: $0.35</p><table><tr><td>10+<td>$0.30<tr><td>100+<td>$0.25</table>", "0.35", None),
+        ("<p>Unit price $4.00</p><table><tr><td>1-9<td>$4.00<tr><td>10-99<td>$3.50<tr><td>100+<td>$3", "4.00", None),
+        ('<p class="base-price">$42.00</p>', "42.00", None),
         ("<p>Original price was: 39€.29€</p>", "29", "39"),
     ],
 )
@@ -40,6 +45,33 @@ def test_a_strikethrough_price_in_markup_is_the_regular_one():
     prices = [{"price": 15, "priceType": "https://schema.org/StrikethroughPrice"}, {"price": 10}]
     found = offer("", json_ld("Product", name="Desk lamp", offers={"priceSpecification": prices}))
     assert (found["price"], found["regularPrice"]) == ("10", "15")
+
+
+@pytest.mark.parametrize(
+    ("other", "regular"),
+    [
+        ({"price": 20, "priceType": "https://schema.org/RegularPrice"}, "20"),
+        ({"price": 4, "@type": "DeliveryChargeSpecification"}, None),
+        ({"price": 12, "eligibleQuantity": {"minValue": 10}}, None),
+        ({"price": 11, "priceType": "https://schema.org/SalePrice", "validThrough": "2019-12-31"}, None),
+        ({"price": 11, "priceType": "https://schema.org/SalePrice", "validFrom": "2999-01-01T00:00:00Z"}, None),
+        ({"price": 13, "validForMemberTier": {"name": "Gold"}}, None),
+    ],
+    ids=["regular", "delivery", "bulk", "expired", "future", "members"],
+)
+@pytest.mark.parametrize("kind", [{}, {"priceType": "https://schema.org/SalePrice"}])
+def test_of_several_stated_prices_the_one_that_a_shopper_pays_now(other, regular, kind):
+    found = offer(
+        "", json_ld("Product", name="Desk lamp", offers={"priceSpecification": [other, {"price": 15, **kind}]})
+    )
+    assert (found["price"], found.get("regularPrice")) == ("15", regular)
+
+
+def test_the_currency_is_that_of_the_offer_that_is_shown():
+    offers = [{"price": 10, "priceCurrency": "USD"}, {"price": 14, "priceCurrency": "CAD"}]
+    found = offer("<p>$14.00</p>", json_ld("Product", name="Desk lamp", offers=offers))
+    assert found == {"price": "14.00", "currency": "$", "currencyCode": "CAD"}
+    assert PAGE_TYPES["product"].flat(product("<p>1200 din</p>"))[0]["currency"] == "RSD"
 
 
 def test_a_flat_table_has_the_code_that_a_dollar_sign_stands_for():
@@ -71,7 +103,7 @@ def test_the_variant_that_the_address_names_is_read(head):
     item = product("", head, f"{URL}?variant=2&utm_source=x")
     assert item["offers"] == [{"price": "20.00", "availability": "OutOfStock"}]
     assert (item["sku"], item["gtin"][0]["value"]) == ("DL-2", "5901234123457")
-    listed = variants(Document(Page.from_html(in_a_shop("", head), URL)))
+    listed = item["variants"]
     assert [(row["sku"], row["price"]) for row in listed] == [("DL-1", "10.00"), ("DL-2", "20.00")]
 
 

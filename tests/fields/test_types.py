@@ -1,7 +1,7 @@
 import pytest
 
+from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.fields.money import iso_currency
 from emodels_pipeline.fields.roles import role_of
 
 
@@ -55,7 +55,12 @@ def test_a_number_in_markup_is_as_written():
 
 
 @pytest.mark.parametrize(
-    ("sign", "locale", "code"), [("€", "", "EUR"), ("$", "en", None), ("$", "en-ca", "CAD"), ("kr.", "da", "DKK")]
+    ("sign", "locale", "code"),
+    [
+        *(("€", "", "EUR"), ("£", "", "GBP"), ("din", "", "RSD"), ("zł", "", "PLN"), ("CA $", "", "CAD")),
+        *(("$", "en", None), ("$", "ca", None), ("$", "en-ca", "CAD"), ("$", "pt-pt", None), ("kr.", "da", "DKK")),
+        *(("¥", "", None), ("¥", "zh", "CNY"), ("Rs.", "en-pk", "PKR"), ("Rs", "en-in", "INR"), ("abc", "", None)),
+    ],
 )
 def test_a_shared_sign_has_a_code_only_where_the_page_tells(sign, locale, code):
     assert iso_currency(sign, locale) == code

@@ -79,6 +79,10 @@ def test_what_says_nothing_of_the_stock(main):
         "<p>Currently out of stock.</p><button>Pre-order</button>",
         f'<span class="badge">Sold out</span>{BUY}',
         "<p>10 in stock</p>",
+        "<p>Availability: 940</p>",
+        "<p>Availability: Pre-Order</p>",
+        "<p>Back in stock!</p>",
+        "<p>Only 3 left in stock - order soon</p>",
     ],
 )
 def test_still_on_offer(main):
@@ -98,6 +102,11 @@ def test_still_on_offer(main):
         "<table><tr><th>Availability</th><td>Not in stock</td></tr></table>",
         "<p>This model has been discontinued by the manufacturer.</p>",
         "<p>0 in stock</p>",
+        "<p>0 pieces in stock</p>",
+        f"<ul><li>Availability: Out Of Stock</li></ul>{BUY}",
+        f"<dl><dt>Lagerbestand</dt><dd>0</dd></dl>{BUY}",
+        "<p>¡Muy pronto volverá a estar en stock!</p><button>Avísame</button>",
+        "<p>Back in stock soon</p>",
         "<p>Sorry, this item is not available online.</p>",
         "<p>Dieser Artikel ist derzeit nicht verfügbar.</p>",
         "<p>Ce produit n'est pas disponible actuellement.</p>",

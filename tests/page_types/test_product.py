@@ -18,7 +18,7 @@ SHOWN = """<nav aria-label="Breadcrumb"><a href="/">Home</a> › <a href="/lamps
 
 def test_every_field_from_the_visible_page_alone():
     item = product(SHOWN, '<link rel="canonical" href="/lamp">')
-    assert tuple(item) == PAGE_TYPES["product"].keys
+    assert list(item) == [key for key in PAGE_TYPES["product"].keys if key != "variants"]
     assert item.pop("probability") > 0.8
     assert item == {
         "url": URL,
@@ -140,6 +140,12 @@ def test_the_variant_in_the_url_is_the_one_read():
         ('<form><input type="hidden" name="sku" value="K-77"></form>', "", "K-77"),
         ("<p>Green - 3310/042</p>", "-p03310042.html", "3310/042"),
         ("", "-3310042.html", "3310042"),
+        ("<p>Product code: Lamp 15</p>", "", "Lamp 15"),
+        ("<p>Product code: N/A</p>", "", None),
+        ("<p>Model: DLGREEN</p>", "", "DLGREEN"),
+        ("<p>Model: Desk lamp</p>", "", None),
+        ("<p>Model: DLGREEN</p><p>SKU: 7712</p>", "", "7712"),
+        ("<p>Part no. FD2722-002</p>", "", "FD2722-002"),
         ("<p>Order code words by phone. Use code SPRING24 today.</p>", "", None),
     ],
 )
@@ -179,6 +185,18 @@ def test_the_name_on_a_page_with_no_top_heading(page):
 
 def test_a_caption_and_its_value_may_be_a_row_of_divs():
     assert product("<div><div>Manufacturer</div><div>Arco</div></div><p>$24.90</p>")["brand"] == "Arco"
+
+
+@pytest.mark.parametrize(
+    "main", ["<p>Made by: Arco</p>", '<a class="maker brand" href="/arco"><img src="/a.png" alt="Arco"></a>']
+)
+def test_the_brand_by_its_caption_or_its_logo(main):
+    assert product(f"{main}<p>$24.90</p>")["brand"] == "Arco"
+
+
+def test_a_heading_loses_the_words_that_the_markup_and_the_title_lack():
+    page = f"<title>Desk lamp | Lumen</title>{json_ld('Product', name='Desk lamp')}<h1>Buy Desk lamp</h1><p>$9.00</p>"
+    assert read(page, "product").item["name"] == "Desk lamp"
 
 
 def test_two_columns_with_links_and_pictures_are_not_cards():

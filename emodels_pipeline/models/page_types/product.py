@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.gtin import code_type, product_codes
 from emodels_pipeline.fields.layout import PRODUCT, Layout, layout_of
-from emodels_pipeline.fields.money import iso_currency
 from emodels_pipeline.fields.names import captioned_near_title
 from emodels_pipeline.fields.price import currencies
 from emodels_pipeline.fields.product_data import in_markup
@@ -16,11 +16,12 @@ from emodels_pipeline.models.page_types.item import Answer, Parts, answers, as_r
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, canonical_url, pictures
 from emodels_pipeline.models.page_types.page_type import PageType, Row, same_names, shipped_model
 from emodels_pipeline.models.page_types.probability import probability
+from emodels_pipeline.models.page_types.variants import variants
 
 _KEYS = (
     *("url", "probability", "name", "offers", "sku", "mpn", "gtin", "brand", "breadcrumbs", "mainImage", "images"),
     *("description", "descriptionHtml", "aggregateRating", "additionalProperty", "color", "size", "style"),
-    "canonicalUrl",
+    *("variants", "canonicalUrl"),
 )
 _LISTED_PRICES = 4
 _PATHS = {
@@ -57,6 +58,7 @@ def _shape(document: Document, result: Result) -> Result:
         ),
         "size": first(product.texts("size", "size.name"), captioned_near_title(layout, "size")),
         "style": first(captioned_near_title(layout, "style"), product.texts("pattern")),
+        "variants": variants(layout, read["price"].mention(document) if "price" in read else None),
         "canonicalUrl": canonical_url(layout),
     }
     return as_result(document, parts, layout.centre)

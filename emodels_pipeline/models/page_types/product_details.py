@@ -138,13 +138,14 @@ def properties(layout: Layout) -> list[Parts]:
 
 def _shown_pairs(layout: Layout) -> Iterator[tuple[Mention, Mention]]:
     for element in layout.document.tree.iter("tr", "dt", "li"):
-        if element in layout.aside or layout.slice_of(element)[0] < layout.centre:
+        is_named = any(_SPECS_HINT.search(hints(around)) for around in layout.surroundings(element, 4))
+        if element in layout.aside or (layout.slice_of(element)[0] < layout.centre and not is_named):
             continue
         if element.tag != "li":
             cells = list(element.iterchildren("th", "td")) or [element, *islice(element.itersiblings("dd"), 1)]
             if len(cells) == 2 and cells[1].tag != "th" and next(element.iter("button", "input"), None) is None:
                 yield layout.text_of(cells[0]), layout.text_of(cells[1])
-        elif any(_SPECS_HINT.search(hints(around)) for around in layout.surroundings(element, 4)):
+        elif is_named or layout.closeness(layout.slice_of(element)[0]) > 0.7:
             start, end = layout.slice_of(element)
             if (colon := layout.lower.find(":", start, end)) > 0:
                 yield layout.shown(start, colon), layout.shown(colon + 1, end)

@@ -13,7 +13,7 @@ from emodels_pipeline.models.page_types.item import Parts, as_result, first
 from emodels_pipeline.models.page_types.page_type import PageType, same_names
 
 _TYPES = ("vehicle", "car", "motorcycle", "busorcoach")
-_NOT_OF_VEHICLES = ("gtin", "size", "style")
+_NOT_OF_VEHICLES = ("gtin", "size", "style", "variants")
 _TEXTS = {
     "vehicleIdentificationNumber": Fact(("vehicleIdentificationNumber",), "vin", "vin", pattern=r"[A-HJ-NPR-Z\d]{17}"),
     "vehicleTransmission": Fact(("vehicleTransmission",), "transmission|gearbox", "transmission"),

@@ -10,9 +10,9 @@ from emodels_pipeline.apps.server.zyte import navigation
 from emodels_pipeline.apps.server.zyte.request import Kind
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.values import NUMBER, parse_price
-from emodels_pipeline.fields.money import iso_currency
+from emodels_pipeline.fields.currency import iso_currency
+from emodels_pipeline.fields.gtin import code_type
 from emodels_pipeline.models.lists.model import next_page
-from emodels_pipeline.models.page_types.variants import variants
 
 
 class ItemType(NamedTuple):
@@ -97,16 +97,18 @@ def _product(item: Json, extraction: Extraction) -> Json:
         "breadcrumbs": _breadcrumbs(item),
         "images": _media(item.get("images")),
         "additionalProperties": item.get("additionalProperty"),
-        "variants": [
-            {
-                "currency": offered["currency"] if "price" in variant else None,
-                **variant,
-                "gtin": _gtins(variant),
-                "mainImage": {"url": variant.get("mainImage")},
-            }
-            for variant in variants(extraction.document)
-        ],
+        "variants": [_variant(variant, offered["currency"]) for variant in item.get("variants", ())],
         **_same(item, "canonicalUrl"),
+    }
+
+
+def _variant(variant: Json, currency: str | None) -> Json:
+    codes = [{"type": code_type(variant["gtin"]), "value": variant["gtin"]}] if "gtin" in variant else []
+    return {
+        "currency": currency if "price" in variant else None,
+        **variant,
+        "gtin": _gtins({"gtin": codes}),
+        "mainImage": {"url": variant.get("mainImage")},
     }
 
 

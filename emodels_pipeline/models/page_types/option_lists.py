@@ -1,0 +1,99 @@
+"""The variants in a page's drop-downs and radio buttons, where those show prices or surcharges."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.availability import OUT_OF_STOCK, shown_availability
+from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.money import amounts_in
+from emodels_pipeline.fields.words import lower, words
+
+_SIGN_BEFORE = re.compile(r"(?P<plus>\+ ?)$|(?P<minus>(?:\( ?|\[ ?)[-−–] ?| [-−])$")
+_MARKS = " :*+-−–—|,"
+_NAME_PART = re.compile(r".+?(?=[(\[,]| [-–—] |$)")
+_LONGEST_CAPTION = 40
+_FARTHEST = 0.2
+
+
+class _Choice(NamedTuple):
+    """One option. Its `sign` is 1 or -1 if its amount is written as a difference."""
+
+    name: Mention
+    availability: Mention | None
+    amount: Mention | None = None
+    sign: int = 0
+
+
+def listed_variants(layout: Layout, price: Mention) -> Iterator[dict[str, Mention | None]]:
+    """Yield one variant for each option, at what the product costs with that option alone."""
+    for options in _option_lists(layout):
+        first = next(iter(options))
+        start = layout.slice_of(next(first.iterancestors("select"), first))[0]
+        caption = layout.document.text[max(start - 200, 0) : start].rstrip("\n :*").rpartition("\n")[2]
+        caption = caption if len(caption) <= _LONGEST_CAPTION and not re.search(r"\d", caption) else ""
+        if layout.closeness(start) < _FARTHEST or words("not_price_before").search(lower(caption)):
+            continue
+        choices = [choice for option in options.items() if (choice := _choice(layout, *option))]
+        for choice, total in zip(choices, _totals(layout, choices, price), strict=False):
+            name = choice.name.meaning(f"{caption}: {choice.name.value}") if caption else choice.name
+            yield {"name": name, "price": total, "availability": choice.availability}
+
+
+def _option_lists(layout: Layout) -> Iterator[dict[HtmlElement, HtmlElement]]:
+    """Yield each drop-down and each group of radio buttons, as its options' labels and their controls."""
+    tree = layout.document.tree
+    labels = {label.get("for"): label for label in tree.iterfind(".//label[@for]")}
+    groups: dict[object, dict[HtmlElement, HtmlElement]] = defaultdict(dict)
+    for control in tree.iter("select", "input"):
+        if control.tag == "select" and control not in layout.aside:
+            groups[control] = {option: option for option in control.iter("option") if option.get("value") != ""}
+        elif control.get("type") == "radio" and control not in layout.aside:
+            groups[control.get("name")][labels.get(control.get("id"), control.getparent())] = control
+    return (group for group in groups.values() if len(group) > 1)
+
+
+def _choice(layout: Layout, label: HtmlElement, control: HtmlElement) -> _Choice | None:
+    start, end = layout.slice_of(label)
+    text, amounts = layout.text_of(label), amounts_in(layout.document, start, end)
+    if not text.value or (not amounts and words("prompt").search(lower(text.value))):
+        return None
+    stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else shown_availability(text.value))
+    if not amounts:
+        return _Choice(_name(text), stock)
+    # In `Gift card $25 (+$20)` and in `Large $30 $25`, the last amount is the one that counts.
+    first, last = amounts[-1].place
+    written = _SIGN_BEFORE.search(layout.lower, start, first)
+    names = (_name(layout.shown(start, first)), _name(layout.shown(last, end)), text)
+    sign = 0 if not written else 1 if written["plus"] else -1
+    return _Choice(next(name for name in names if name.value), stock, Mention(amounts[-1].value, (first, last)), sign)
+
+
+def _name(text: Mention) -> Mention:
+    """Leave out what is said of the stock, so that a variant keeps its name when it sells out."""
+    parts = _NAME_PART.findall(text.value)
+    name = "".join(part for part in parts if not shown_availability(part))
+    return text.meaning(name.lstrip(f"{_MARKS})]").rstrip(f"{_MARKS}(["))
+
+
+def _totals(layout: Layout, choices: list[_Choice], price: Mention) -> list[Mention]:
+    """Return each option's price, or none where the amounts are those of something else, such as a service."""
+    base, amounts = Decimal(price.value), [choice.amount for choice in choices if choice.amount]
+    values, is_signed = [amount.value for amount in amounts], any(choice.sign for choice in choices)
+    if len(amounts) == len(choices) > 1:
+        # "From $5" over `+$5` and `+$10` includes the cheapest option already.
+        start = price.place[0] if price.place else 0
+        is_lowest = base == min(values) and words("from_price").search(layout.lower[max(start - 20, 0) : start])
+        if is_lowest or (not is_signed and (base in values or base < min(values))):
+            return [amount.meaning(f"{amount.value:f}") for amount in amounts]
+    if not amounts or not (is_signed or len(amounts) < len(choices)):
+        return []
+    return [
+        choice.amount.meaning(f"{base + (choice.sign or 1) * choice.amount.value:f}") if choice.amount else price
+        for choice in choices
+    ]
