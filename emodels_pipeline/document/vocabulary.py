@@ -51,7 +51,18 @@ _KINDS = {
     "card": "card cards tile grid teaser latest recent more next prev previous",
     "folded": "<details> faq faqs accordion tab",
     "product": "product products price",
+    # Parts of a list, and of its rows.
+    "list": "list grid items products posts results articles",
+    "row": "item card tile product result hit entry teaser post message comment review job",
+    "message": "post* message msg comment reply answer",
+    "user": "author* user* avatar poster* member* profile* byline* nick* creator reviewer postauthor postprofile "
+    "bigusername",
+    "small_print": "edit* sig signature join* rank user-title user-level user-status stat stats reaction reactions "
+    "like likes action actions meta",
+    "rating": "rating ratings star stars verified",
+    "current": "current active selected cur on here",
     # How text is set.
+    "highlight": "highlight* hl match keyword term",
     "heading": "<h1> <h2> <h3> <h4> <h5> <h6>",
     "paragraph": "<p>",
     "item": "<li> <dd> <dt>",

@@ -16,7 +16,7 @@ from emodels_pipeline.document.result import Proof
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.money import amounts
-from emodels_pipeline.models.lists.links import link_key, resolver
+from emodels_pipeline.fields.url import link_key, linked_url
 
 _MAX_LINKS = 2000
 _MAX_DEPTH = 40
@@ -54,9 +54,8 @@ class _Link(NamedTuple):
 
 
 def _links(document: Document) -> Iterator[_Link]:
-    absolute = resolver(document)
     for element in islice(document.tree.iterfind(".//a[@href]"), _MAX_LINKS):
-        if not element.attrib["href"].startswith("#") and (url := absolute(element.attrib["href"])):
+        if not element.attrib["href"].startswith("#") and (url := linked_url(document, element.attrib["href"])):
             ancestors = [up for up in islice(element.iterancestors(), _MAX_DEPTH) if up.tag not in ("body", "html")]
             context = " ".join(map(hints, [element, *ancestors[:4]]))
             yield _Link(url.partition("#")[0], _name(element), _region(ancestors), context)
@@ -131,7 +130,7 @@ def _folder(url: str) -> str:
 
 def priced_links(document: Document) -> list[Json]:
     """Return the blocks with a price and one link, as rows. A category's last page may have too few to be a list."""
-    layout, absolute = layout_of(document), resolver(document)
+    layout = layout_of(document)
     rows: dict[str, Json] = {}
     shown = (document.nodes[layout.index_at(amount.start)] for amount in amounts(document) if amount.currency)
     for element in islice((node.element for node in shown if len(node.text) <= _PRICE_LENGTH), _MAX_LINKS):
@@ -140,7 +139,7 @@ def priced_links(document: Document) -> list[Json]:
             urls = {
                 url
                 for link in links
-                if (url := absolute(link.attrib["href"])) and not _NO_CATEGORY.search(urlsplit(url).path)
+                if (url := linked_url(document, link.attrib["href"])) and not _NO_CATEGORY.search(urlsplit(url).path)
             }
             if len(urls) == 1 and block.find(".//h1") is None and _region([block, *block.iterancestors()][:-2]) is None:
                 rows.setdefault(urls.pop(), {"name": max(map(_name, links), key=len), "probability": 0.5})
