@@ -36,17 +36,17 @@ def claim(draft: Path) -> ExitStack | None:
     return held
 
 
-def abandoned(folder: Path, ending: str) -> Iterator[Path]:
+def abandoned(folder: Path, ending: str, start: str = ".") -> Iterator[Path]:
     """Yield the hidden files or folders with an ending whose writers are dead. Each is claimed until the next."""
-    for name in {path.name.removesuffix(".lock") for path in folder.glob(f".*{ending}*")}:
+    for name in {path.name.removesuffix(".lock") for path in folder.glob(f"{start}*{ending}*")}:
         if name.endswith(ending) and (held := claim(folder / name)):
             with held:
                 if (folder / name).exists():
                     yield folder / name
 
 
-def clear_scratch(folder: Path) -> None:
-    for leftover in abandoned(folder, ".tmp"):
+def clear_scratch(folder: Path, start: str = ".") -> None:
+    for leftover in abandoned(folder, ".tmp", start):
         _remove(leftover)
 
 
@@ -54,7 +54,7 @@ def clear_scratch_below(root: Path) -> None:
     """Clear also the folders to which no writer returns, as when one was killed just after its rename."""
     for folder, subfolders, files in os.walk(root):
         if any(name.startswith(_SCRATCH) for name in (*subfolders, *files)):
-            clear_scratch(Path(folder))
+            clear_scratch(Path(folder), _SCRATCH)
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
 
 
@@ -79,6 +79,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
     with scratch_folder(path.parent) as folder:
         draft = folder / uuid.uuid4().hex
         yield draft
+        # A file that only its owner may read stays so.
+        if path.is_file():
+            shutil.copymode(path, draft)
         rename(draft, path)
 
 

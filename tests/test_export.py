@@ -15,6 +15,7 @@ from emodels_pipeline.errors import FULL_INSTALL_ONLY, UsageError
 from emodels_pipeline.sources import read_pages
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from tests.formats.releases import RELEASES, emodels, restore, roughly
+from tests.store.stores import files_in
 
 RELEASE = RELEASES / "0.2.0"
 # Runs commands as if the heavy packages were not installed, and prints how each ended.
@@ -54,13 +55,32 @@ def test_an_export_reads_as_its_champion_did_with_nothing_else_at_hand(exported)
     assert {line["evidence"]["name"]["by"] for line in expected} == {"model", "wrapper"}
 
 
-def test_an_export_never_replaces_a_folder_of_other_files(repository):
+@pytest.mark.parametrize(
+    ("folder", "mine"),
+    [
+        ("out", "out"),
+        ("out", "out/notes.txt"),
+        ("out", "out/export.json"),
+        ("exported", "exported/export.json"),
+        ("exported", "exported/.git/HEAD"),
+        ("exported", "exported/wrappers/copper-kettle.example/mine.json"),
+    ],
+)
+def test_an_export_replaces_only_what_an_export_wrote(folder, mine):
     restore("0.2.0")
-    Path("notes.txt").write_text("mine")
-    for taken in (".", "notes.txt"):
-        with pytest.raises(UsageError, match="is no earlier export"):
-            emodels("export", "shop", "-o", taken)
-    assert Path("notes.txt").read_text() == "mine"
+    Path(mine).parent.mkdir(parents=True, exist_ok=True)
+    Path(mine).write_text('{"format": 1, "dataset": "mine"}')
+    before = files_in(Path(folder))
+    with pytest.raises(UsageError, match=r"is no earlier export.*would be lost"):
+        emodels("export", "shop", "-o", folder)
+    assert files_in(Path(folder)) == before
+    assert "mine" in Path(mine).read_text()
+
+
+def test_an_export_of_an_earlier_release_is_replaced():
+    restore("0.2.0")
+    emodels("export", "shop", "-o", "exported")
+    assert "model.json" in json.loads(Path("exported/export.json").read_text())["files"]
 
 
 def test_the_light_install_extracts_and_says_what_to_install_for_the_rest(exported, tmp_path):

@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from emodels_pipeline.atomic import rename, scratch_folder
+from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.crawling import traces
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.stored import stored_sites
@@ -73,6 +78,7 @@ def erase_source(name: str, settings: Settings, since: datetime | None = None) -
                 erasure.removal.path("files of fetched pages", pages_folder(name) / Path(batch.input).name)
         erasure.removal.unused_bodies()
         _erase_logs(name, erasure.removal)
+        traces.erase_reports_on("sources", name, erasure.removal)
         rest = [batch.folder for batch in chosen] if since else source_folder(name).glob("[!.]*")
         for path in list(rest):
             Removal().path("notes", path)
@@ -80,22 +86,24 @@ def erase_source(name: str, settings: Settings, since: datetime | None = None) -
 
 
 def erase_site(name: str, settings: Settings) -> Erasure:
-    """`name` is a site as the views have it, or any URL or host of it."""
-    domain = site_of(name if "://" in name else f"//{name}").removeprefix("www.")
+    """`name` is a site as the views have it. A host or a URL will do if nothing else of its site is stored."""
+    domain = site_of(_as_url(name)).removeprefix("www.")
     sites = {name, domain, f"www.{domain}"} - {""}
     erasure = Erasure()
     removal = erasure.removal
     _ingest_waiting(settings)
+    _refuse_a_part(name, domain)
 
     def keep(row: Row) -> bool:
         return row["site"] not in sites and site_of(row["url"]) not in sites
 
     for site in sites:
         removal.counts += {"corrected pages": corrections.erase_site(site)}
-        target_erasure.erase_site(site, removal)
-    for folder in {
-        wrapper.path.parent for stored in stored_sites() if stored.site in sites for wrapper in stored.templates
-    }:
+        for target in target_erasure.erase_site(site, removal):
+            traces.erase_reports_on("targets", target, removal)
+    wrappers = {each.path.parent for stored in stored_sites() if stored.site in sites for each in stored.templates}
+    # A site that has no wrapper in use has a folder too.
+    for folder in wrappers.union(*(repository().glob(f"wrappers/*/{as_name(site)}") for site in sites)):
         removal.path("folders of wrappers", folder)
     with removal_lock(exclusive=True):
         _erase_from_datasets(keep, erasure)
@@ -109,10 +117,35 @@ def erase_site(name: str, settings: Settings) -> Erasure:
             for path in page_files(pages_folder(source)):
                 removal.rows("fetched pages", path, keep)
         removal.unused_bodies()
+    traces.erase_mentions(sites, removal)
     if not removal.counts:
         known = ", ".join(source_names(settings)) or "none"
         raise UsageError(f"Nothing is stored of a source or a site {name!r}. The sources are: {known}.")
     return erasure
+
+
+def _as_url(name: str) -> str:
+    return name if "://" in name else f"//{name}"
+
+
+def _refuse_a_part(name: str, domain: str) -> None:
+    """Wrappers and corrections belong to a whole site, so a host or a path of one cannot be erased alone."""
+    if not domain or name.lower().split("://")[-1].rstrip("/") == domain:
+        return
+    tables = ("records/*/[!.]*/*.parquet", "datasets/*/[!.]*/*.parquet", "extracted/*/[!.]*/history.parquet")
+    urls = (row["url"] for pattern in tables for path in repository().glob(pattern) for row in key_rows(path))
+    for url in chain(urls, target_erasure.page_urls()):
+        if site_of(url).removeprefix("www.") == domain and not _address(url).startswith(_address(name)):
+            raise UsageError(
+                f"{name} is part of the site {domain}, which also has {url}. Nothing was erased. "
+                f"To erase all of it: emodels forget --site {domain} --erase"
+            )
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(_as_url(url))
+    rest = f"{parts.path}?{parts.query}" if parts.query else parts.path
+    return f"{parts.netloc.lower().removeprefix('www.')}{rest.rstrip('/')}/"
 
 
 def _ingest_waiting(settings: Settings, only: str | None = None) -> None:

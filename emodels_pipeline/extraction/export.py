@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+from pydantic import ValidationError
 from safetensors import safe_open
 from safetensors.numpy import save
 
@@ -13,35 +14,62 @@ from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.hub import model_file
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations.models import upgraded_export
 
 _ENCODER = "encoder"
-_NOTE_FILE = "export.json"
+_MANIFEST = "export.json"
 
 
 class Export(Manifest):
-    """Which model a folder holds, and the sites that it has wrappers for."""
+    """Which model a folder holds, the sites that it has wrappers for, and its other `files`."""
 
     dataset: str
     version: int
     run_id: str
     encoder: str | None
     sites: list[str]
+    files: list[str]
 
 
 def export_model(dataset: str, folder: Path) -> Export:
-    """An earlier export in that folder is replaced. Any other folder must be empty."""
+    """An earlier export in that folder is replaced, if nothing was added to it. Any other folder must be empty."""
     model, folder = registry.champion(dataset), folder.expanduser().resolve()
-    if folder.is_file() or (folder.exists() and any(folder.iterdir()) and not (folder / _NOTE_FILE).exists()):
-        raise UsageError(f"{folder} exists, and is no earlier export. Give -o a new or an empty folder.")
+    if other := min(set(_files(folder)) - _exported_files(folder), default=None):
+        raise UsageError(
+            f"{folder} is no earlier export, or has other files too: {folder / other} would be lost. "
+            "Give -o a new or an empty folder."
+        )
     with scratch_folder(folder.parent) as scratch:
         draft = shutil.copytree(model.folder, scratch / "export")
         encoder, sites = _carry_encoder(draft), _carry_wrappers(dataset, draft / "wrappers")
-        export = Export(dataset=dataset, version=model.version, run_id=model.run_id, encoder=encoder, sites=sites)
-        export.write(draft / _NOTE_FILE)
+        export = Export(
+            dataset=dataset,
+            version=model.version,
+            run_id=model.run_id,
+            encoder=encoder,
+            sites=sites,
+            files=_files(draft),
+        )
+        export.write(draft / _MANIFEST)
         if folder.exists():
             folder.replace(scratch / "replaced")
         rename(draft, folder)
     return export
+
+
+def _files(folder: Path) -> list[str]:
+    """List all but the folders, of which a link to one is none."""
+    paths = (
+        path for path in (folder, *folder.rglob("*")) if path.is_symlink() or (path.exists() and not path.is_dir())
+    )
+    return sorted(str(path.relative_to(folder)) for path in paths)
+
+
+def _exported_files(folder: Path) -> set[str]:
+    try:
+        return {_MANIFEST, *Export.model_validate(upgraded_export(folder)).files}
+    except ValidationError:
+        return set()
 
 
 def _carry_encoder(folder: Path) -> str | None:

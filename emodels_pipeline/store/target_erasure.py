@@ -1,5 +1,6 @@
 """Deleting one site's pages and items from every target, as a takedown requires."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from emodels_pipeline.document.page import site_of
@@ -9,11 +10,24 @@ from emodels_pipeline.store.removal import Removal, Row, key_rows
 from emodels_pipeline.store.target_pages import page_store
 
 
-def erase_site(site: str, removal: Removal) -> None:
-    """A target that has nothing else goes whole. One that watches other sites too keeps theirs."""
-    for folder in sorted(target_folder("").glob("[!.]*/")):
+def page_urls() -> Iterator[str]:
+    for folder in _target_folders():
+        with page_store(folder.name) as store:
+            yield from (url for url, _ in store.sites())
+
+
+def erase_site(site: str, removal: Removal) -> list[str]:
+    """Return the targets that had nothing else, and went whole. One that watches other sites too keeps theirs."""
+    gone = []
+    for folder in _target_folders():
         with write_lock(folder):
             _erase(site, folder, removal)
+        gone += [] if folder.exists() else [folder.name]
+    return gone
+
+
+def _target_folders() -> list[Path]:
+    return sorted(target_folder("").glob("[!.]*/"))
 
 
 def _erase(site: str, folder: Path, removal: Removal) -> None:

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,7 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.datasets import build_dataset
 from emodels_pipeline.store.extracted import current_items
-from tests.crawling.shop import Shop, crawl
+from tests.crawling.shop import Shop, crawl, save_wrapper
 from tests.formats.releases import restore
 from tests.store.stores import add, row, sql
 
@@ -54,6 +55,7 @@ def test_damaged_records_are_left_out_of_a_query_but_not_of_a_dataset(repository
 
 def test_a_target_whose_table_is_damaged_is_crawled_as_usual(repository):
     with Shop(6) as shop:
+        save_wrapper(shop, Path("shop.json"))
         crawl(shop)
         cut(max(repository.glob("extracted/shop/*/items.parquet")))
         shop.products[1].price = "9.99"

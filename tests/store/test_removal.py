@@ -2,7 +2,7 @@ import gzip
 import os
 import shutil
 import threading
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -10,6 +10,8 @@ import pytest
 from emodels_pipeline.apps.prune import parse_age, prune
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.erase import erase
+from emodels_pipeline.crawling.monitoring.alerts import failure_alert, waiting_alerts
+from emodels_pipeline.crawling.monitoring.health import Health, Problem, Subject, problems
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.tracking import tracker
@@ -20,7 +22,7 @@ from emodels_pipeline.store.datasets import build_dataset, stored_versions
 from emodels_pipeline.store.forget import forget, parse_time
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.landing import waiting_files
-from tests.formats.releases import RELEASES
+from tests.formats.releases import RELEASES, restore
 from tests.store.stores import add, crawl, files_in, land, row, sql
 
 A, B, C = "https://a.test/1", "https://www.b.test/1", "https://c.test/1"
@@ -184,7 +186,67 @@ def test_erasing_a_targets_site_takes_its_pages_items_and_wrappers(repository):
     assert (holders(repository, "copper-kettle"), list(Path(repository).rglob("copper-kettle*"))) == ([], [])
 
 
-def test_erasing_an_unknown_name_lists_the_sources():
+@pytest.mark.parametrize(
+    "name",
+    [
+        "blog.example.com",
+        "www.example.com",
+        "https://shop.example.com/a",
+        "shop.example.com/a/",
+        "https://shop.example.com:8080",
+    ],
+)
+def test_a_part_of_a_site_is_not_erased_with_the_rest(repository, name):
+    add(
+        "one",
+        [row(f"https://{place}") for place in ("blog.example.com/1", "shop.example.com/a", "shop.example.com/ab")],
+    )
+    before = sql(RECORDS)
+    with pytest.raises(
+        UsageError, match=r"part of the site example\.com.*Nothing was erased.*--site example\.com --erase"
+    ):
+        erase(name, Settings())
+    assert sql(RECORDS) == before
+    erase("example.com", Settings())
+    assert sql(RECORDS) == []
+
+
+def leave_reports(kind, name, why):
+    problem = Problem(of=name, what="crawl run", why=why)
+    Health(problems=[problem]).write(Subject(kind, name).path)
+    failure_alert(name, datetime.now(UTC), problem).save()
+
+
+def test_erasing_a_site_takes_it_out_of_alerts_statuses_and_caches(repository):
+    restore("0.2.0")
+    leave_reports("targets", "new", "The price was Secret.")
+    leave_reports("sources", "spider", "http://copper-kettle.example/1 is Secret\nhttp://not-copper-kettle.test/ too")
+    leave_reports("sources", "labelled", "http://my-copper-kettle.example/ failed.")
+    (cached := repository / "commoncrawl/v1/ab/abc").parent.mkdir(parents=True)
+    cached.write_bytes(gzip.compress(b"WARC-Target-URI: http://www.copper-kettle.example/ Secret"))
+    erase("copper-kettle.example", Settings())
+    assert (holders(repository, "Secret"), holders(repository, "/copper-kettle.example"), cached.exists()) == (
+        [],
+        [],
+        False,
+    )
+    assert [alert.text.splitlines()[-1] for alert in waiting_alerts()] == [
+        "http://not-copper-kettle.test/ too",
+        "http://my-copper-kettle.example/ failed.",
+    ]
+    assert [problem.of for problem in problems()] == ["labelled", "spider"]
+
+
+def test_erasing_a_source_takes_its_alerts_and_its_status(repository):
     add("one", [row(A)])
-    with pytest.raises(UsageError, match=r"source or a site 'onr'\. The sources are: one\."):
-        erase("onr", Settings())
+    leave_reports("sources", "one", "Secret")
+    erase("one", Settings())
+    assert holders(repository, "Secret") == []
+
+
+def test_erasing_an_unknown_name_lists_the_sources():
+    add("one", [row("https://example.com/")])
+    leave_reports("sources", "one", "https://example.com/ sent a com.")
+    with pytest.raises(UsageError, match=r"source or a site 'com'\. The sources are: one\."):
+        erase("com", Settings())
+    assert waiting_alerts()[0].text.endswith("a com.")

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from emodels_pipeline.crawling.monitoring.health import Problem
-from emodels_pipeline.store.extracted import Extraction, changes_of
+from emodels_pipeline.store.extracted import Change, Extraction, changes_of
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations import migrated_repository
 from emodels_pipeline.terminal import counted
@@ -17,6 +18,10 @@ MOST_AGE = timedelta(days=7)
 
 _CHANGES_SHOWN = 10
 _LINE_LENGTH = 300
+# Where an invisible space keeps a mention, a link with a label and a bare address from being taken for one.
+_BREAK = "\u200b"
+_MARKUP = re.compile(r"(?<=@)(?=\S)|(?<=\])(?=\s*[(:\[])")
+_ADDRESS = re.compile(r"(?<=:)(?=//)|(?<=\w\.)(?=[^\W\d]{2})")
 
 
 class Alert(Manifest):
@@ -81,15 +86,24 @@ def _changes(extraction: Extraction) -> list[str]:
         return []
     summary = ", ".join(f"{counted(count, 'item')} {change}" for change, count in counts.items() if count)
     changes = list(islice(changes_of(extraction), _CHANGES_SHOWN + 1))
-    lines = [
-        f"{c.url}: {c.field} went from {c.before} to {c.after}" if c.field else f"{c.url}: {c.change}"
-        for c in changes[:_CHANGES_SHOWN]
-    ]
+    lines = map(_change_line, changes[:_CHANGES_SHOWN])
     more = [f"For the rest: emodels changes {extraction.target}"] if len(changes) > _CHANGES_SHOWN else []
     return [f"{extraction.target}: {summary}.", *lines, *more]
 
 
+def _change_line(change: Change) -> str:
+    """The item's address is the only link."""
+    url = quote(change.url, safe="%/:?#&=+,;!$'*~")
+    what = f"{change.field} went from {change.before} to {change.after}" if change.field else change.change
+    return f"{url}: {_ADDRESS.sub(_BREAK, what)}"
+
+
 def _text(lines: list[str]) -> str:
-    """Chat services obey markup such as `<!channel>` and `@all`, which a page's text may hold."""
-    cut = (line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…" for line in lines)
-    return re.sub(r"(?<!\S)@(?=\w)", "@\u200b", "\n".join(" ".join(line.split()) for line in cut)).replace("<", "&lt;")
+    return "\n".join(map(_inert, lines))
+
+
+def _inert(line: str) -> str:
+    """Chat services obey markup such as `<!channel>`, `@all` and `[pay](address)`, which a page's text may hold."""
+    line = " ".join(line.split())
+    cut = line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…"
+    return _MARKUP.sub(_BREAK, cut).replace("<", "&lt;")

@@ -16,6 +16,8 @@ from emodels_pipeline.terminal import say
 
 # A sensor's tick may take a minute. What is not delivered in this time waits for the next.
 _PATIENCE_SECONDS = 20
+# Discord shows `content` where the others show `text`, and refuses more than 2,000 characters.
+_DISCORD_LENGTH = 1990
 _BRIEFLY = Rule(wait_exponential(0.5), stop_after_attempt(4))
 RETRIES = RetryPolicy(dict.fromkeys(("throttling", "server", "unreachable", "network"), _BRIEFLY))
 
@@ -41,7 +43,9 @@ def deliver(url: str) -> None:
 
 
 def _request(url: str, alert: Alert) -> Request:
-    body = json.dumps(alert.model_dump(mode="json", exclude={"refusal"})).encode()
+    content = alert.text if len(alert.text) <= _DISCORD_LENGTH else f"{alert.text[:_DISCORD_LENGTH]}…"
+    for_discord = {"content": content, "allowed_mentions": {"parse": []}}
+    body = json.dumps(alert.model_dump(mode="json", exclude={"refusal"}) | for_discord).encode()
     # A redirect may turn a POST into a GET, which loses the alert and succeeds.
     return Request(url, "POST", [("Content-Type", "application/json")], body, follow_redirects=False)
 

@@ -6,6 +6,7 @@ its wrappers and its place as champion. The old files stay, in `VERSION.format1`
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from emodels_pipeline.atomic import atomic_path, remove_folder, rename, scratch_folder
 from emodels_pipeline.config.datasets import ModelSettings
@@ -14,6 +15,12 @@ from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.migrations import migrated_repository
 from emodels_pipeline.store.migrations.files import read_json
 from emodels_pipeline.terminal import say
+
+_EXPORTED_FILES = (
+    *("model.json", "trees.json.gz", "profiles.npz", "encoder/model.safetensors", "encoder/tokenizer.json"),
+    *("reader/model.safetensors", "reader/config.json", "reader/tokenizer*.json"),
+    *("wrappers/*/state-??????.json", "wrappers/*/t*-v*-????????.json"),
+)
 
 
 def upgraded_model(folder: Path) -> Path:
@@ -29,6 +36,12 @@ def upgraded_model(folder: Path) -> Path:
             if _is_old(folder):
                 _train_again(folder)
     return folder
+
+
+def upgraded_export(folder: Path) -> dict[str, Any]:
+    """Return an exported folder's manifest. That of release 0.2.0 did not list its files."""
+    files = (str(path.relative_to(folder)) for pattern in _EXPORTED_FILES for path in folder.glob(pattern))
+    return {"files": list(files)} | read_json(folder / "export.json")
 
 
 def _is_old(folder: Path) -> bool:

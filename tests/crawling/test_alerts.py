@@ -1,0 +1,56 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from emodels_pipeline.crawling.monitoring.alerts import target_alerts
+from emodels_pipeline.crawling.monitoring.webhook import deliver
+from emodels_pipeline.store.extracted import Extraction
+from emodels_pipeline.store.item_table import next_table
+from tests.mockserver import MockServer
+
+MUG = "https://shop.example/mug"
+
+
+def alerts_on(*changes):
+    """Store a crawl with changes, each a URL and either its fields' two values, or `added` or `removed`."""
+    with next_table("shop", time := datetime.now(UTC)) as table:
+        for url, change in changes:
+            table.report(url, *([change] if isinstance(change, str) else ["changed", change]))
+        counts = dict.fromkeys(("pages", "items", "by_wrapper", "failed", "unrepaired"), 0) | table.counts
+        crawl = Extraction(target="shop", model=None, model_version=None, time=time, repair=False, drifts=[], **counts)
+        table.describe(crawl)
+    return list(target_alerts(crawl, None))
+
+
+@pytest.mark.parametrize(
+    ("name", "live"),
+    [
+        ("Tray (@channel)", "@channel"),
+        ("Tray,@everyone", "@everyone"),
+        ("<@123> <!here>", "<"),
+        ("[pay](http://x.example)", "]("),
+        ("[pay](http://x.example)", "http://x"),
+        ("Pay at www.x.example", "x.example"),
+    ],
+)
+def test_a_pages_text_is_inert_in_chat(name, live):
+    (alert,) = alerts_on((MUG, {"name": ("Tray", name)}))
+    assert live not in alert.text
+    assert alert.text.replace("\u200b", "").replace("&lt;", "<").endswith(f"{MUG}: name went from Tray to {name}")
+
+
+def test_an_items_address_is_a_link_and_no_more():
+    (alert,) = alerts_on((f"{MUG}/@all?a=[pay](http://x.example)&b=%20", "added"))
+    assert alert.text.endswith(f"{MUG}/%40all?a=%5Bpay%5D%28http://x.example%29&b=%20: added")
+
+
+def test_discord_gets_content_that_it_accepts():
+    (alert,) = alerts_on(*((f"{MUG}/{number}", {"name": ("a" * 200, "b" * 200)}) for number in range(12)))
+    alert.save()
+    with MockServer({"*": "ok"}) as hook:
+        deliver(hook.url())
+    message = json.loads(hook.requests[0].body)
+    assert len(message["content"]) <= 2000 < len(message["text"])
+    assert message["content"].startswith("shop: 12 items changed.")
+    assert message["allowed_mentions"] == {"parse": []}
