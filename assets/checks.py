@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 import dagster as dg
 
+# If one of these fails, the webhook is told, and the command exits with status 3.
+ALERTING_CHECKS = ("meets_expectations",)
+
 _OFFENDERS_SHOWN = 20
 
 

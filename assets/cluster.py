@@ -2,25 +2,37 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
 from emodels_pipeline.assets.instance import claim_run, dagster_home
-from emodels_pipeline.broker import Queue, connect
-from emodels_pipeline.config.settings import ClusterSettings
+from emodels_pipeline.config.cluster import ClusterSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models.mlflow_files import has_server
 
 try:
     from dagster_celery.executor import CeleryExecutor
     from dagster_postgres import PostgresRunStorage
-    from redis import RedisError
+    from redis import Redis, RedisError
 except ImportError as error:
     raise EmodelsError(
         "[cluster] needs more packages. Install this one with its extra: pip install '.[cluster]'"
     ) from error
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connect(cluster: ClusterSettings) -> Iterator[Redis]:
+    timeouts = {"socket_connect_timeout": _CONNECT_SECONDS, "socket_timeout": _CONNECT_SECONDS}
+    try:
+        with Redis.from_url(cluster.broker, **timeouts) as redis:
+            yield redis
+    except RedisError as error:
+        raise EmodelsError(f"The broker failed: {error} Check that Redis runs, and `broker` in [cluster].") from error
 
 
 def check_services(cluster: ClusterSettings, instance: dg.DagsterInstance) -> None:
@@ -32,33 +44,17 @@ def check_services(cluster: ClusterSettings, instance: dg.DagsterInstance) -> No
         )
     if not has_server():
         raise UsageError("[cluster] needs an MLflow server. Set MLFLOW_TRACKING_URI to its address on every machine.")
-    try:
-        with connect(cluster) as redis:
-            redis.ping()
-    except RedisError as error:
-        raise EmodelsError(f"The broker failed: {error} Check that Redis runs, and `broker` in [cluster].") from error
+    with connect(cluster) as redis:
+        redis.ping()
 
 
-class Workers(CeleryExecutor):
-    """A step stays with the broker until it is done, so that another worker gets it if its own is lost."""
+class ClusterExecutor(CeleryExecutor):
+    """The broker's address is no part of the run's config, since the UI shows that."""
 
     def __init__(self, cluster: ClusterSettings) -> None:
         self._cluster = cluster
-        options = {
-            "task_default_queue": Queue.WORK.value,
-            "task_acks_late": True,
-            "task_reject_on_worker_lost": True,
-            "worker_prefetch_multiplier": 1,
-            "broker_connection_retry_on_startup": True,
-            "broker_transport_options": {
-                "visibility_timeout": cluster.worker_timeout,
-                "unacked_mutex_expire": cluster.worker_timeout,
-                "unacked_restore_interval": cluster.worker_timeout / 4,
-                "unacked_restore_throttle": 1,
-            },
-        }
         retries = CeleryExecutor.for_cli().retries
-        super().__init__(retries, cluster.broker, cluster.broker, config_source=options)  # type: ignore[no-untyped-call]
+        super().__init__(retries, cluster.broker, cluster.broker, config_source=cluster.celery_options)  # type: ignore[no-untyped-call]
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         claim_run(plan_context.instance, plan_context.dagster_run)
@@ -69,9 +65,8 @@ class Workers(CeleryExecutor):
 
 
 def executor(cluster: ClusterSettings) -> dg.ExecutorDefinition:
-    """The broker's address is no part of the run's config, since the UI shows that."""
     return dg.ExecutorDefinition(
         "celery",
         requirements=dg.multiple_process_executor_requirements(),
-        executor_creation_fn=lambda _: Workers(cluster),
+        executor_creation_fn=lambda _: ClusterExecutor(cluster),
     )

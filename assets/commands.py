@@ -1,24 +1,27 @@
 """The functions that materialize assets. `project` is the folder that holds `emodels.toml`."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
-from emodels_pipeline.assets.launch import HERE, command_lock, run_job
+from emodels_pipeline.assets.launch import Materialized, command_lock, run_job
+from emodels_pipeline.assets.results import Crawls, Ingestion, TargetRun, Training
 from emodels_pipeline.config.names import as_name, checked_name
 from emodels_pipeline.config.section import describe_faults
-from emodels_pipeline.config.settings import Settings, load_settings
+from emodels_pipeline.config.settings import SETTINGS_FILE, Settings, load_settings
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.sources import scrapy_folder
 from emodels_pipeline.crawling.urls import clean_url
+from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.registry import Assessment, ModelVersion
 from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.spiders.runner import project_spiders
@@ -28,62 +31,18 @@ from emodels_pipeline.store.landing import source_for_spider
 from emodels_pipeline.store.patterns import expand_inputs
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import find_target, trying_target
-from emodels_pipeline.terminal import counted, printable, say
+from emodels_pipeline.terminal import say
 
 __all__ = ["crawl", "extract_target", "import_files", "promote", "teach_wrappers", "train"]
 
 # Training takes a few dozen pages of a site, so a first look at all spiders need not wait for whole crawls.
 PAGES_PER_SPIDER = 200
 
+SITES_AT_ONCE = 4
+
 _NAME_LENGTH = 36
 
-
-@dataclass(frozen=True)
-class Ingestion:
-    """What a crawl or an import read. Of its `records`, only the `new` ones were not stored before."""
-
-    source: str
-    records: int
-    new: int
-    forgotten: int
-    unaligned: int
-    unlabelled: int
-    failed: int
-
-    @classmethod
-    def of(cls, source: str, made: Mapping[str, Mapping[str, Any]]) -> Self:
-        facts = made["extraction_records"]
-        counts = ("records", "new_records", "forgotten_records", "unaligned_values", "unlabelled_pages")
-        failed = facts["failed"] + made["crawled_items"].get("failed", 0)
-        return cls(source, *(facts[count] for count in counts), failed=failed)  # type: ignore[misc]
-
-    def __str__(self) -> str:
-        remarks = {
-            f"Not in the visible text: {counted(self.unaligned, 'value')}.": self.unaligned,
-            f"Without labels: {counted(self.unlabelled, 'page')}.": self.unlabelled,
-            f"Failed: {counted(self.failed, 'page')}.": self.failed,
-            f"Left out until `emodels forget {self.source} --undo`: {self.forgotten:,}.": self.forgotten,
-        }
-        summary = f"Source {self.source}: {counted(self.records, 'record')}, {self.new:,} new."
-        return " ".join([summary, *(remark for remark, count in remarks.items() if count)])
-
-
-@dataclass(frozen=True)
-class Crawls:
-    """What each spider of a project gave, or the error that it ended with."""
-
-    outcomes: Mapping[str, Ingestion | EmodelsError]
-
-    @property
-    def failed(self) -> int:
-        """How many spiders failed, or lost pages."""
-        return sum(isinstance(outcome, EmodelsError) or bool(outcome.failed) for outcome in self.outcomes.values())
-
-    def __str__(self) -> str:
-        return "\n".join(
-            f"Source {name}: failed. {printable(str(outcome))}" if isinstance(outcome, EmodelsError) else str(outcome)
-            for name, outcome in self.outcomes.items()
-        )
+Results: TypeAlias = dict[str, Ingestion | TargetRun | EmodelsError]
 
 
 def crawl(
@@ -92,7 +51,7 @@ def crawl(
     *,
     settings: Mapping[str, str] = {},
     max_pages: int | None = None,
-    project: Path = HERE,
+    project: Path = Path(),
 ) -> Ingestion:
     """Fetch and ingest a source of any kind, or a spider of the Scrapy project that is not among the sources.
 
@@ -100,15 +59,26 @@ def crawl(
     """
     known = load_settings(project)
     name = spider if spider in known.sources else source_for_spider(spider, known)
-    options = {"spider": spider, "arguments": dict(arguments), "settings": dict(settings), "max_pages": max_pages}
-    return _ingestion(name, project, {"crawled_items": options})
+    config = {"crawled_items": {"spider": spider, "max_pages": max_pages}}
+    return _ingestion(
+        name, run_job("crawl", name, project, config, {"arguments": {**arguments}, "settings": {**settings}})
+    )
 
 
-def _ingestion(name: str, project: Path, config: Mapping[str, Mapping[str, Any]] = {}) -> Ingestion:
-    made = run_job("crawl", name, project, config)
-    if learned := textwrap.dedent(made["extraction_records"]["learned"]):
+def _ingestion(name: str, run: Materialized) -> Ingestion:
+    facts = run.metadata["extraction_records"]
+    if learned := textwrap.dedent(facts["learned"]):
         say(learned)
-    return Ingestion.of(name, made)
+    return Ingestion(
+        name,
+        records=facts["records"],
+        new=facts["new_records"],
+        forgotten=facts["forgotten_records"],
+        unaligned=facts["unaligned_values"],
+        unlabelled=facts["unlabelled_pages"],
+        failed=facts["failed"] + run.metadata["crawled_items"].get("failed", 0),
+        failed_checks=run.failed_checks,
+    )
 
 
 def crawl_all(
@@ -116,7 +86,7 @@ def crawl_all(
     *,
     settings: Mapping[str, str] = {},
     max_pages: int | None = None,
-    project: Path = HERE,
+    project: Path = Path(),
 ) -> Crawls:
     """Crawl the sources that have a spider, and the project's other spiders. Only if all fail is it an error."""
     known = load_settings(project)
@@ -127,15 +97,24 @@ def crawl_all(
         raise UsageError(f"There are no spiders in {folder.absolute()}. Set scrapy_project to scrapy.cfg's folder.")
     if max_pages is None and "CLOSESPIDER_PAGECOUNT" not in settings:
         max_pages = PAGES_PER_SPIDER
-    outcomes: dict[str, Ingestion | EmodelsError] = {}
+    crawl_one = partial(crawl, arguments=arguments, settings=settings, max_pages=max_pages, project=project)
+    return _summed_up("Source", _each(crawl_one, names))
+
+
+def _each(crawl_one: Callable[[str], Ingestion | TargetRun], names: Iterable[str]) -> Results:
+    results: Results = {}
     for name in names:
         try:
-            outcomes[name] = crawl(name, arguments, settings=settings, max_pages=max_pages, project=project)
+            results[name] = crawl_one(name)
         except EmodelsError as error:
-            outcomes[name] = error
-    if all(isinstance(outcome, EmodelsError) for outcome in outcomes.values()):
-        raise EmodelsError(f"Every spider failed.\n{Crawls(outcomes)}")
-    return Crawls(outcomes)
+            results[name] = error
+    return results
+
+
+def _summed_up(kind: str, results: Results) -> Crawls:
+    if all(isinstance(result, EmodelsError) for result in results.values()):
+        raise EmodelsError(f"Every crawl failed.\n{Crawls(kind, results)}")
+    return Crawls(kind, results)
 
 
 def import_files(
@@ -146,7 +125,7 @@ def import_files(
     source: str | None = None,
     items: str | Path | None = None,
     url_field: str = "url",
-    project: Path = HERE,
+    project: Path = Path(),
 ) -> Ingestion:
     """Ingest labelled pages or e-models' files as one source, named after its file unless `source` is given.
 
@@ -174,7 +153,7 @@ def import_files(
         raise UsageError(f"emodels.toml has a source {name} already. Give this one another name with --source.")
     with command_lock("import", name):
         catalog.remember_source(name, given)
-        ingestion = _ingestion(name, project)
+        ingestion = _ingestion(name, run_job("crawl", name, project))
     if not ingestion.records:
         advice = f"No page has {schema_org} markup." if schema_org else "Give the pages `labels`, or use --schema-org."
         if not ingestion.unlabelled:
@@ -199,33 +178,57 @@ def _import_name(files: Sequence[str], dataset: str, settings: Settings) -> str:
     return stem if is_free or is_ours else as_name(f"{dataset}-{stem}")
 
 
-def extract_target(target: str, *, repair: bool = False, project: Path = HERE) -> Extraction:
+def extract_target(target: str, *, repair: bool = False, project: Path = Path()) -> Extraction:
     """Crawl a target and store its items. A repair, which the daemon runs after drift, reads its pages again."""
-    find_target(target, load_settings(project))
-    run_job("extract", target, project, {"extracted_items": {"repair": repair}})
-    extraction = last_extraction(target)
+    return run_target(target, repair=repair, project=project).extraction
+
+
+def run_target(
+    name: str, withheld: Mapping[str, Any] = {}, *, repair: bool = False, project: Path = Path()
+) -> TargetRun:
+    """`withheld` has keys of the target, as JSON, that hold for this run only, and are stored nowhere."""
+    find_target(name, load_settings(project))
+    run = run_job("extract", name, project, {"extracted_items": {"repair": repair}}, withheld)
+    extraction = last_extraction(name)
     assert extraction
-    return extraction
+    return TargetRun(extraction, run.failed_checks)
 
 
-def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = HERE) -> Extraction:
+def crawl_targets(*, project: Path = Path()) -> Crawls:
+    """Crawl every target in the settings. Those of one site take turns. Only if all fail is it an error."""
+    if not (targets := load_settings(project).targets):
+        raise UsageError(f"There is no [targets.NAME] in {project.absolute() / SETTINGS_FILE}.")
+    by_site = defaultdict(list)
+    for name, target in targets.items():
+        by_site[site_of(target.url or "")].append(name)
+    crawl_site_targets = partial(_each, partial(run_target, project=project))
+    # Unlike an executor's, this pool's threads do not keep the process alive after Ctrl-C.
+    with ThreadPool(SITES_AT_ONCE) as pool:
+        results = ChainMap(*pool.map(crawl_site_targets, by_site.values(), chunksize=1))
+    return _summed_up("Target", {name: results[name] for name in targets})
+
+
+def crawl_site(
+    url: str, options: Mapping[str, Any], withheld: Mapping[str, Any] = {}, *, project: Path = Path()
+) -> Extraction:
     """Crawl a site as a target with these keys. The same URL and kind of item make the same target each time."""
     try:
         keys = {"url": url, "scope": "category", **options}
         target = TargetSettings.model_validate(keys, context=Path.cwd())
+        TargetSettings.model_validate({**keys, **withheld})
     except ValidationError as error:
         raise UsageError(f"{describe_faults(error)}.") from error
     name = _name(target)
     if name in load_settings(project).targets:
         raise UsageError(f"emodels.toml has a target {name} already. Run `emodels crawl {name}`, or rename it.")
     with command_lock("crawl", name), trying_target(name, target):
-        return extract_target(name, project=project)
+        return run_target(name, withheld, project=project).extraction
 
 
-def teach_wrappers(dataset: str, *, project: Path = HERE) -> int:
+def teach_wrappers(dataset: str, *, project: Path = Path()) -> int:
     """Have the champion check its targets' wrappers and learn those that are missing. Return how many are new."""
     registry.champion(dataset)
-    return int(run_job("learn_wrappers", dataset, project)["site_wrappers"]["new_wrappers"])
+    return int(run_job("learn_wrappers", dataset, project).metadata["site_wrappers"]["new_wrappers"])
 
 
 def _name(target: TargetSettings) -> str:
@@ -240,22 +243,13 @@ def _name(target: TargetSettings) -> str:
     return as_name(name)
 
 
-@dataclass(frozen=True)
-class Training:
-    """The version that was trained, how it did, and the version that is champion now."""
-
-    model: ModelVersion
-    assessment: Assessment
-    champion: int
-
-
 def train(
     dataset: str,
     *,
     split: tuple[int, int, int] | None = None,
     base_model: str | None = None,
     visible_only: bool = False,
-    project: Path = HERE,
+    project: Path = Path(),
 ) -> Training:
     """Build the dataset, train, report and promote. Automatic retraining keeps to the options, if they work."""
     settings = load_settings(project)
@@ -267,7 +261,7 @@ def train(
         former = catalog.remembered_options(dataset)
         catalog.remember_dataset(dataset, settings, {name: value for name, value in options.items() if value})
         try:
-            made = run_job("train", dataset, project)
+            made = run_job("train", dataset, project).metadata
         except Exception:
             catalog.remember_dataset(dataset, settings, former)
             raise
@@ -277,7 +271,7 @@ def train(
     return Training(model, assessment, made["champion"]["version"])
 
 
-def promote(dataset: str, version: int, *, project: Path = HERE) -> None:
+def promote(dataset: str, version: int, *, project: Path = Path()) -> None:
     """Make any version champion."""
     catalog.dataset_settings(dataset, load_settings(project))
     registry.model_version(dataset, version)

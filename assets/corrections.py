@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from emodels_pipeline.assets.failures import plain_failure
 from emodels_pipeline.assets.partitions import CORRECTIONS
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.store.corrections import Log, all_logs
@@ -9,6 +10,7 @@ from emodels_pipeline.store.records import digest_of
 
 
 @dg.asset(partitions_def=CORRECTIONS, kinds={"json", "parquet"})
+@plain_failure()
 def corrections(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     """Values that people set or accepted. One row is the record of a page that they looked at."""
     from emodels_pipeline.extraction.corrections.records import store_records

@@ -1,13 +1,13 @@
 """Dagster's storage, and keeping it truthful about runs whose process was killed."""
 
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS, JOB_PARTITIONS
 from emodels_pipeline.atomic import clear_scratch_below, write_text
@@ -16,10 +16,12 @@ from emodels_pipeline.crawling.monitoring.health import KILLED, Subject, is_dead
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.locks import write_lock
 
+LOCATION = "emodels"
 PROCESS_TAG = "emodels/process"
 PARTITION_TAG = "dagster/partition"
 # On the runs that sensors and schedules launch: the change that they are for.
 CHANGE_TAG = "emodels/change"
+MODEL_TAG = "mlflow/run_id"
 START_SECONDS = 180
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
@@ -78,8 +80,18 @@ def _connect(home: Path) -> dg.DagsterInstance:
 def claim_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     """Note that a run cannot end without this process."""
     instance.add_run_tags(run.run_id, {PROCESS_TAG: process_tag()})
+    if not run.remote_job_origin:
+        _place_in_location(instance, run.run_id)
     if subject := subject_of(run):
         note_start(subject, run_name(run))
+
+
+def _place_in_location(instance: dg.DagsterInstance, run_id: str) -> None:
+    """The UI lists a command's run under its job only if it names a code location, which no public call gives it."""
+    origin = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
+    instance.add_run_tags(run_id, {".dagster/repository": origin.get_label()})
+    if run := instance.get_run_by_id(run_id):
+        instance.run_storage.replace_job_origin(run, RemoteJobOrigin(origin, run.job_name))
 
 
 def run_name(run: dg.DagsterRun) -> str:
@@ -112,20 +124,3 @@ def _is_killed(record: dg.RunRecord) -> bool:
         return is_dead(run.tags[PROCESS_TAG])
     # The daemon was killed while it launched this one, so no process ever claimed it.
     return CHANGE_TAG in run.tags and time.time() - record.update_timestamp.timestamp() > START_SECONDS
-
-
-def failure_of(instance: dg.DagsterInstance, run_id: str) -> tuple[str, str]:
-    """Return the class and the message of the error that a run failed with."""
-    events = [
-        entry.get_dagster_event()
-        for kind in (dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE)
-        for entry in instance.all_logs(run_id, kind)
-    ]
-    for event in events:
-        # A run that was marked as failed from outside has only a message.
-        if error := getattr(event.event_specific_data, "error", None):
-            cause = error.cause if error.cause and str(error.cls_name).startswith("Dagster") else error
-            # Of a step that no worker would run, Dagster quotes the worker's whole traceback.
-            message = cause.message.partition("Traceback (most recent call last):")[0]
-            return cause.cls_name or "", re.sub(r"^(emodels_pipeline|dagster)[\w.]+: ", "", message).strip()
-    return "", " ".join(event.message or "" for event in events)

@@ -3,24 +3,32 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
+from emodels_pipeline.assets.checks import ALERTING_CHECKS
 from emodels_pipeline.assets.definitions import build_job
-from emodels_pipeline.assets.instance import PARTITION_TAG, PROCESS_TAG, failure_of, open_instance
+from emodels_pipeline.assets.failures import failure_of
+from emodels_pipeline.assets.instance import PARTITION_TAG, PROCESS_TAG, open_instance
 from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
+from emodels_pipeline.assets.withheld import withholding
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.crawling.monitoring.health import process_tag
-from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.errors import UsageError
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say
 
-HERE = Path()
+
+class Materialized(NamedTuple):
+    """Each asset's metadata, and how many of the `ALERTING_CHECKS` failed."""
+
+    metadata: dict[str, dict[str, Any]]
+    failed_checks: int
 
 
 def command_lock(command: str, name: str) -> AbstractContextManager[None]:
@@ -29,9 +37,13 @@ def command_lock(command: str, name: str) -> AbstractContextManager[None]:
 
 
 def run_job(
-    name: str, partition: str, project: Path, config: Mapping[str, Mapping[str, Any]] = {}
-) -> dict[str, dict[str, Any]]:
-    """Materialize one partition, and return each asset's metadata. An asset's error is raised as it is."""
+    name: str,
+    partition: str,
+    project: Path,
+    config: Mapping[str, Mapping[str, Any]] = {},
+    withheld: Mapping[str, Any] = {},
+) -> Materialized:
+    """Materialize one partition. An asset's error is raised as it is. Dagster keeps `config`, and not `withheld`."""
     settings = load_settings(project)
     execute = _on_workers if settings.cluster else _in_process
     partitions = str(JOB_PARTITIONS[name].name)
@@ -39,12 +51,15 @@ def run_job(
         "ops": {asset: {"config": values} for asset, values in config.items()},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    with open_instance() as instance:
+    with open_instance() as instance, withholding(withheld, settings.cluster) as tags:
         note_outcomes(instance, settings.alerts)
         is_new = not instance.has_dynamic_partition(partitions, partition)
         instance.add_dynamic_partitions(partitions, [partition])
+        tags |= {PARTITION_TAG: partition, PROCESS_TAG: process_tag()}
         try:
-            result = execute(str(project.absolute()), name, partition, run_config, instance)
+            result = execute(str(project.absolute()), name, run_config, tags, instance)
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
         except UsageError:
             # A mistyped name is no partition.
             if is_new:
@@ -53,30 +68,36 @@ def run_job(
         finally:
             note_outcomes(instance, settings.alerts)
             send_alerts(settings.alerts)
-    # So that `emodels status` need not.
-    for dataset in all_datasets(settings).items():
-        summarize(*dataset)
-    for check in result.get_asset_check_evaluations():
-        if not check.passed:
-            say(f"Warning: the check {check.check_name} failed for {partition}: {check.description}")
+    if name != "extract":
+        # So that `emodels status` need not.
+        for dataset in all_datasets(settings).items():
+            summarize(*dataset)
+    failed = [check for check in result.get_asset_check_evaluations() if not check.passed]
+    for check in failed:
+        say(f"Warning: the check {check.check_name} failed for {partition}: {check.description}")
     made = (event.step_materialization_data.materialization for event in result.get_asset_materialization_events())
-    return {asset.asset_key.path[-1]: {key: entry.value for key, entry in asset.metadata.items()} for asset in made}
+    return Materialized(
+        {asset.asset_key.path[-1]: {key: entry.value for key, entry in asset.metadata.items()} for asset in made},
+        sum(check.check_name in ALERTING_CHECKS for check in failed),
+    )
 
 
 def _in_process(
-    folder: str, name: str, partition: str, config: Mapping[str, Any], instance: dg.DagsterInstance
+    folder: str, name: str, config: Mapping[str, Any], tags: Mapping[str, str], instance: dg.DagsterInstance
 ) -> dg.ExecuteInProcessResult:
-    return build_job(folder, name).execute_in_process(config, instance, partition, tags={PROCESS_TAG: process_tag()})
+    try:
+        return build_job(folder, name).execute_in_process(config, instance, tags[PARTITION_TAG], tags=tags)
+    except dg.Failure as failure:
+        raise failure.__context__ or failure from None
 
 
 def _on_workers(
-    folder: str, name: str, partition: str, config: Mapping[str, Any], instance: dg.DagsterInstance
+    folder: str, name: str, config: Mapping[str, Any], tags: Mapping[str, str], instance: dg.DagsterInstance
 ) -> dg.JobExecutionResult:
     arguments: Any = (folder, name)  # Dagster's annotation allows only one.
     job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments, None, folder)
     say("Waiting for the cluster's workers, whose logs have the details. `emodels worker` starts one.")
-    result = dg.execute_job(job, instance, config, {PARTITION_TAG: partition, PROCESS_TAG: process_tag()})
+    result = dg.execute_job(job, instance, config, tags)
     if not result.success:
-        kind, message = failure_of(instance, result.run_id)
-        raise (UsageError if kind == UsageError.__name__ else EmodelsError)(message)
+        raise failure_of(instance, result.run_id)
     return result

@@ -9,11 +9,13 @@ from typing import Final
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import PARTITION_TAG, failure_of, run_name, subject_of
+from emodels_pipeline.assets.checks import ALERTING_CHECKS
+from emodels_pipeline.assets.failures import failure_of
+from emodels_pipeline.assets.instance import PARTITION_TAG, run_name, subject_of
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import AlertSettings
-from emodels_pipeline.crawling.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
+from emodels_pipeline.crawling.monitoring.alerts import check_alert, failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Severity, Subject, health_folder, subjects
 from emodels_pipeline.store.extracted import extractions
 from emodels_pipeline.store.locks import write_lock
@@ -39,8 +41,12 @@ def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
                 _note(instance, subject, alerting=False)
         ended, cursors = _ended_runs(instance, cursors or _latest_cursors(instance))
         for run, time in ended:
-            if alerts.webhook and run.is_failure and subject_of(run) in known:
-                failure_alert(run.run_id, time, _failure(instance, run)).save()
+            if alerts.webhook and (about := subject_of(run)) and about in known:
+                if run.is_failure:
+                    failure_alert(run.run_id, time, _failure(instance, run)).save()
+                for _, problem in _failed_checks(instance, run.run_id, about):
+                    if problem.what in ALERTING_CHECKS:
+                        check_alert(run.run_id, time, problem).save()
         for subject in known.intersection(subject_of(run) for run, _ in ended):
             _note(instance, subject, alerting=bool(alerts.webhook))
         instance.run_storage.set_cursor_values(cursors)
@@ -85,22 +91,28 @@ def _note(instance: dg.DagsterInstance, subject: Subject, alerting: bool) -> Non
             until = extraction.time
             for alert in target_alerts(extraction, previous) if alerting else ():
                 alert.save()
-    problems = [*_failed_checks(instance, subject), *_failed_run(instance, subject)]
+    problems = [*_standing_checks(instance, subject), *_failed_run(instance, subject)]
     Health(problems=problems, noticed_until=until).write(subject.path)
 
 
-def _failed_checks(instance: dg.DagsterInstance, subject: Subject) -> Iterator[Problem]:
-    """Yield those of each asset's last materialization."""
+def _standing_checks(instance: dg.DagsterInstance, subject: Subject) -> Iterator[Problem]:
+    """Yield the failed checks of each asset's last materialization."""
     for asset in (asset for asset in _CHECKED_ASSETS if ASSET_PARTITIONS[asset].name == subject.kind):
         wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[subject.name])
         for record in instance.fetch_materializations(wanted, 1).records:
-            for entry in instance.all_logs(record.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION):
-                check = entry.get_dagster_event().asset_check_evaluation_data
-                if check.asset_key == wanted.asset_key and not check.passed:
-                    severity: Severity = "warning" if check.severity == dg.AssetCheckSeverity.WARN else "error"
-                    yield Problem(
-                        of=subject.name, what=check.check_name, why=check.description or "", severity=severity
-                    )
+            failed = _failed_checks(instance, record.run_id, subject)
+            yield from (problem for key, problem in failed if key == wanted.asset_key)
+
+
+def _failed_checks(
+    instance: dg.DagsterInstance, run_id: str, subject: Subject
+) -> Iterator[tuple[dg.AssetKey, Problem]]:
+    for entry in instance.all_logs(run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION):
+        check = entry.get_dagster_event().asset_check_evaluation_data
+        if not check.passed:
+            severity: Severity = "warning" if check.severity == dg.AssetCheckSeverity.WARN else "error"
+            problem = Problem(of=subject.name, what=check.check_name, why=check.description or "", severity=severity)
+            yield check.asset_key, problem
 
 
 def _failed_run(instance: dg.DagsterInstance, subject: Subject) -> Iterator[Problem]:
@@ -114,5 +126,5 @@ def _failed_run(instance: dg.DagsterInstance, subject: Subject) -> Iterator[Prob
 def _failure(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Problem:
     attempt = f", attempt {run.tags[ATTEMPT_TAG]}" if ATTEMPT_TAG in run.tags else ""
     return Problem(
-        of=run.tags[PARTITION_TAG], what=f"{run_name(run)}{attempt}", why=failure_of(instance, run.run_id)[1]
+        of=run.tags[PARTITION_TAG], what=f"{run_name(run)}{attempt}", why=str(failure_of(instance, run.run_id))
     )

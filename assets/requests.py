@@ -1,4 +1,8 @@
-"""When a sensor or a schedule may ask for a run: once for each change, never two at a time, with a few retries."""
+"""When a sensor or a schedule may ask for a run: once for each change, never two at a time, with a few retries.
+
+Dagster's `AutomationCondition` sees only its own events, and so neither an edit of the settings nor `emodels forget`.
+Its `RetryPolicy` lives in the run's process, so it ends with a kill, and would keep a command waiting.
+"""
 
 import time
 from collections.abc import Mapping
@@ -35,10 +39,12 @@ def request(
         return f"{partition} has a run going on."
     key = f"{job}:{partition}:{digest_of(change)[:12]}"
     earlier = instance.get_run_records(dg.RunsFilter(tags={CHANGE_TAG: key}))
-    if any(record.dagster_run.status != dg.DagsterRunStatus.FAILURE for record in earlier):
+    statuses = {record.dagster_run.status for record in earlier}
+    if dg.DagsterRunStatus.SUCCESS in statuses:
         return f"{partition} has had its run."
-    if len(earlier) >= ATTEMPTS:
-        return f"{partition} failed {ATTEMPTS} times, and waits for a change, its schedule or a run by hand."
+    if dg.DagsterRunStatus.CANCELED in statuses or len(earlier) >= ATTEMPTS:
+        ending = "was cancelled" if dg.DagsterRunStatus.CANCELED in statuses else f"failed {ATTEMPTS} times"
+        return f"The run of {partition} {ending}. It starts again at the next change, on its schedule, or by hand."
     if earlier and time.time() < (earlier[0].end_time or 0) + RETRY_SECONDS * len(earlier):
         return f"{partition} failed, and will be tried again shortly."
     instance.add_dynamic_partitions(str(JOB_PARTITIONS[job].name), [partition])
@@ -50,6 +56,14 @@ def request(
         tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}", REASON_TAG: reason},
         run_config={"ops": {asset: {"config": values} for asset, values in config.items()}},
     )
+
+
+def is_requested(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Tell whether a sensor or a schedule asked for a run. One that a person repeats in the UI has the same tags."""
+    if CHANGE_TAG not in run.tags or run.parent_run_id:
+        return False
+    done = dg.RunsFilter(tags={CHANGE_TAG: run.tags[CHANGE_TAG]}, statuses=[dg.DagsterRunStatus.SUCCESS])
+    return not instance.get_runs_count(done)
 
 
 def split_answers(answers: list[dg.RunRequest | str], log: Logger) -> tuple[list[dg.RunRequest], str | None]:

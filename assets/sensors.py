@@ -16,7 +16,7 @@ from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.training import champion, describe_champion
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.mlflow_files import has_server
+from emodels_pipeline.models.mlflow_files import aliased_run
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs
@@ -59,16 +59,17 @@ def keep_in_step(context: dg.SensorEvaluationContext, project: Project, mlflow: 
     names = {SOURCES: sources, DATASETS: all_datasets(settings), TARGETS: all_targets(settings), CORRECTIONS: corrected}
     for partitions, keys in names.items():
         context.instance.add_dynamic_partitions(str(partitions.name), list(keys))
-    if has_server():
-        with mlflow.connect() as tracker:
-            for dataset in registry.champions():
-                registry.follow_alias(dataset, tracker)
-    else:
-        for dataset in registry.champions():
-            registry.follow_local_alias(dataset)
+    news = []
+    for dataset, version in registry.champions().items():
+        # Importing MLflow takes seconds, so it is asked only if its own database file disagrees, or there is none.
+        if aliased_run(dataset) != registry.model_version(dataset, version).run_id:
+            with mlflow.connect() as tracker:
+                if missing := registry.follow_alias(dataset, tracker):
+                    news.append(f"MLflow lacked the {missing} of the champion of {dataset}, and has it again.")
+                    context.log.warning(news[-1])
     events = list(_unrecorded_champions(context.instance, mlflow))
-    moved = " ".join(f"The champion of {event.partition} was changed in MLflow." for event in events)
-    return dg.SensorResult(skip_reason=moved or "All is in step.", asset_events=[*events])
+    news += [f"The champion of {event.partition} was changed in MLflow." for event in events]
+    return dg.SensorResult(skip_reason=" ".join(news) or "All is in step.", asset_events=[*events])
 
 
 def _unrecorded_champions(instance: dg.DagsterInstance, mlflow: MLflow) -> Iterator[dg.AssetMaterialization]:

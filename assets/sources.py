@@ -6,8 +6,10 @@ from pathlib import Path
 import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
+from emodels_pipeline.assets.failures import plain_failure
 from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
+from emodels_pipeline.assets.withheld import withheld_from
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source, route_pages
 from emodels_pipeline.errors import EmodelsError
@@ -29,10 +31,16 @@ class CrawlOptions(dg.Config):
     max_pages: int | None = None
 
 
-@dg.asset(partitions_def=SOURCES, kinds={"scrapy"})
+@dg.asset(
+    partitions_def=SOURCES,
+    kinds={"scrapy"},
+    check_specs=[check_spec("meets_expectations", "crawled_items", SOURCES, "The crawl gave what `expect` says.")],
+)
+@plain_failure()
 def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, project: Project) -> dg.MaterializeResult:
     """What a source yields. One row is an item that its spider labelled, or a page of its files, archive or topic."""
     name, settings = context.partition_key, project.settings()
+    config = config.model_copy(update=withheld_from(context.run, settings.cluster))
     # A spider may have the name of a file that was once imported.
     source = settings.sources.get(name) if config.spider else find_source(name, settings)
     source = source or SourceSettings(spider=config.spider or name)
@@ -40,15 +48,13 @@ def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, proje
     run = SpiderRun(crawl_log(name, context.run.run_id), config.settings, config.max_pages)
     try:
         facts = fetch_source(name, source, settings, Path(project.folder), run)
-    except EmodelsError as error:
+    finally:
         _show_log(context, run.log)
-        # The step's own failure names the cause only beneath Dagster's traceback.
-        context.log.error(str(error))
-        raise
-    _show_log(context, run.log)
     if facts.get("failed") and "lost_pages" in facts:
         context.log.warning(f"The crawl lost pages: {facts['lost_pages']}.")
-    return dg.MaterializeResult(metadata=facts)
+    return dg.MaterializeResult(
+        metadata=facts, check_results=[check_result("meets_expectations", facts.get("misses", ()))]
+    )
 
 
 def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
@@ -68,6 +74,7 @@ def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
         check_spec("coverage_holds", "extraction_records", SOURCES, "No field has lost half of its values."),
     ],
 )
+@plain_failure()
 def extraction_records(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """A source's labels. One row is an item on a page: its markdown, and each field's value, span and text."""
     name, settings = context.partition_key, project.settings()

@@ -4,12 +4,17 @@ import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
 from emodels_pipeline.assets.corrections import corrections
+from emodels_pipeline.assets.failures import plain_failure
 from emodels_pipeline.assets.partitions import DATASETS, TARGETS
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.assets.training import champion
+from emodels_pipeline.assets.withheld import withheld_from
+from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.store.targets import find_target
 
 
 @dg.asset(deps=[champion], partitions_def=DATASETS, kinds={"json"})
+@plain_failure()
 def site_wrappers(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """Rules that the champion has taught, which run at parser speed. One file is one template of a target's site."""
     from emodels_pipeline.crawling.targets import teach_wrappers
@@ -36,15 +41,22 @@ class ExtractOptions(dg.Config):
         check_spec("no_drift", "extracted_items", TARGETS, "The site's wrappers still fit its pages."),
         check_spec("count_holds", "extracted_items", TARGETS, "The crawl found over half as many items as is usual."),
         check_spec("fill_rates_hold", "extracted_items", TARGETS, "No field has lost half of its values."),
+        check_spec("meets_expectations", "extracted_items", TARGETS, "The crawl gave what `expect` says."),
     ],
 )
+@plain_failure()
 def extracted_items(
     context: dg.AssetExecutionContext, config: ExtractOptions, project: Project
 ) -> dg.MaterializeResult:
     """The items of a site that has no spider. One row is an item: its values, the evidence, and what read it."""
     from emodels_pipeline.crawling.targets import read_target
 
-    extraction = read_target(context.partition_key, project.settings(), repair=config.repair)
+    name, settings = context.partition_key, project.settings()
+    target = find_target(name, settings)
+    if withheld := withheld_from(context.run, settings.cluster):
+        target = TargetSettings.model_validate(target.model_dump(exclude_unset=True) | withheld)
+    extraction = read_target(name, settings.model_copy(update={"targets": {name: target}}), repair=config.repair)
+    filled = {field: coverage.filled for field, coverage in extraction.coverage.items()}
     counts = {"pages", "items", "by_wrapper", "failed", "requests", "not_found", "added", "changed", "removed"}
     return dg.MaterializeResult(
         metadata={
@@ -58,5 +70,6 @@ def extracted_items(
             check_result("no_drift", extraction.drifts, warn=not extraction.unrepaired),
             check_result("count_holds", filter(None, [extraction.count_collapse])),
             check_result("fill_rates_hold", extraction.fill_collapses),
+            check_result("meets_expectations", target.expect.misses(extraction.items, filled)),
         ],
     )

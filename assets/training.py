@@ -7,12 +7,14 @@ import dagster as dg
 
 from emodels_pipeline.assets.checks import check_result, check_spec
 from emodels_pipeline.assets.corrections import corrections
-from emodels_pipeline.assets.instance import CHANGE_TAG
+from emodels_pipeline.assets.failures import plain_failure
+from emodels_pipeline.assets.instance import MODEL_TAG
 from emodels_pipeline.assets.links import mlflow_link, report_link
 from emodels_pipeline.assets.partitions import DATASETS
+from emodels_pipeline.assets.requests import is_requested
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.sources import extraction_records
-from emodels_pipeline.broker import Queue
+from emodels_pipeline.config.cluster import Queue
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.challenger import is_trained, train_challenger
@@ -52,6 +54,7 @@ def _links(model: ModelVersion, tracker: Tracker) -> dict[str, dg.MetadataValue]
     kinds={"duckdb", "parquet"},
     check_specs=[check_spec("sites_in_one_split", "dataset", DATASETS, "No site is in two splits.")],
 )
+@plain_failure()
 def dataset(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """The latest records of some item classes, split by site. One row is a record in train, validation or test."""
     data = build_dataset(context.partition_key, dataset_settings(context.partition_key, project.settings()))
@@ -78,16 +81,17 @@ def dataset(context: dg.AssetExecutionContext, project: Project) -> dg.Materiali
 )
 def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -> Iterator[dg.MaterializeResult]:
     """A ranker and a fine-tuned reader, trained on a dataset version and registered in MLflow."""
-    data = DatasetVersion.load(context.partition_key, upstream_version(context, "dataset"))
-    settings = dataset_settings(data.name, project.settings())
-    # A sensor and a schedule may both have seen the same change.
-    if CHANGE_TAG in context.run.tags and is_trained(data, settings):
-        context.log.info("The last model was trained on this very version.")
-        return
-    with mlflow.connect() as tracker:
-        trained = train_challenger(data, settings, tracker, mlflow.tags(context))
-        links = _links(trained, tracker)
-    context.instance.add_run_tags(context.run.run_id, {"mlflow/run_id": trained.run_id})
+    with plain_failure():
+        data = DatasetVersion.load(context.partition_key, upstream_version(context, "dataset"))
+        settings = dataset_settings(data.name, project.settings())
+        # A sensor and a schedule may both have seen the same change.
+        if is_requested(context.instance, context.run) and is_trained(data, settings):
+            context.log.info("The last model was trained on this very version.")
+            return
+        with mlflow.connect() as tracker:
+            trained = train_challenger(data, settings, tracker, mlflow.tags(context))
+            links = _links(trained, tracker)
+    context.instance.add_run_tags(context.run.run_id, {MODEL_TAG: trained.run_id})
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(trained.run_id),
         metadata={
@@ -101,6 +105,7 @@ def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -
 
 
 @dg.asset(deps=[model], partitions_def=DATASETS, kinds={"mlflow"}, op_tags=_ON_TRAINING_QUEUE)
+@plain_failure()
 def evaluation_report(context: dg.AssetExecutionContext, mlflow: MLflow) -> dg.MaterializeResult:
     """One HTML page: a model's scores on the test sites, its worst mistakes, and how it compares with the champion."""
     from emodels_pipeline.models.evaluation.promotion import assess
@@ -119,6 +124,7 @@ class Choice(dg.Config):
 
 
 @dg.asset(deps=[evaluation_report], partitions_def=DATASETS, kinds={"mlflow"})
+@plain_failure()
 def champion(context: dg.AssetExecutionContext, config: Choice, mlflow: MLflow) -> dg.MaterializeResult:
     """The model in use, which has the alias `champion` in MLflow. A challenger replaces it only if it is no worse."""
     name = context.partition_key

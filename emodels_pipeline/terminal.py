@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from operator import length_hint
+from threading import current_thread, main_thread
 from time import monotonic
 from typing import TypeVar
 
@@ -47,7 +48,8 @@ def say(message: str) -> None:
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield the items, with a progress bar if stderr is a terminal, and else with a line now and then."""
     console = Console(stderr=True)
-    if not console.is_terminal:
+    # Several threads' bars would overwrite one another.
+    if not console.is_terminal or current_thread() is not main_thread():
         yield from _with_lines(items, description, total or length_hint(items))
         return
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()

@@ -18,9 +18,7 @@ from tests.package import FOLDERS, ROOT, package_files
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # Only the modules that run on several machines may need the extra for that.
-CLUSTER_MODULES = {
-    f"emodels_pipeline/{name}.py" for name in ("assets/cluster", "broker", "extraction/sharing", "assets/worker")
-}
+CLUSTER_MODULES = {f"emodels_pipeline/{name}.py" for name in ("assets/cluster", "extraction/cluster", "assets/worker")}
 # `compression` is imported only from Python 3.14 on.
 STANDARD = sys.stdlib_module_names | {"compression"}
 OPTIONAL = [line for extra in ("render", "s3") for line in PROJECT["optional-dependencies"].get(extra, [])]

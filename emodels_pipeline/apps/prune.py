@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from emodels_pipeline.assets.history import prune_runs
 from emodels_pipeline.atomic import clear_scratch_below
 from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.settings import Settings
@@ -55,6 +56,7 @@ def prune(settings: Settings, age: timedelta, *, dry_run: bool = False) -> Remov
         models = [model for name in names for model in registry.all_versions(name) if model not in gone]
         _prune_crawls(cutoff, _prune_datasets(settings, models, cutoff, removal), removal)
         removal.unused_bodies()
+    prune_runs(cutoff, {model.run_id for model in models}, removal)
     for kind, path in _passing_files():
         if _is_older(path, min(cutoff, now - _RUNNING)):
             removal.path(kind, path)

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    Field,
     ValidationError,
 )
 
+from emodels_pipeline.config.cluster import ClusterSettings
 from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.fetch import (
     FetchSettings,
@@ -21,20 +21,6 @@ from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import UsageError
 
 SETTINGS_FILE = "emodels.toml"
-
-
-def _redis_address(url: str) -> str:
-    scheme, _, address = url.strip().partition("://")
-    if scheme.lower() not in ("redis", "rediss") or not address:
-        raise ValueError("give the address of a Redis server, as in redis://host:6379/0")
-    return f"{scheme.lower()}://{address}"
-
-
-class ClusterSettings(Section):
-    """Runs steps on workers, which may be on several machines."""
-
-    broker: Annotated[str, AfterValidator(_redis_address)]
-    worker_timeout: int = Field(default=60, ge=4)
 
 
 def _webhook_address(url: str) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
+from emodels_pipeline.config.expect import Expectations
 from emodels_pipeline.config.fetch import CommonCrawlSettings, TopicSettings
 from emodels_pipeline.config.section import (
     Section,
@@ -35,6 +36,7 @@ class SourceSettings(Section):
     items: Annotated[str, AfterValidator(_input_beside_settings)] | None = None
     url_field: str = "url"
     exclude_fields: Texts = []
+    expect: Expectations = Expectations()
     schedule: str | None = None
 
     @model_validator(mode="after")
@@ -45,6 +47,8 @@ class SourceSettings(Section):
             raise ValueError("give schema_org or routes, not both")
         if self.spider and (self.schema_org or self.routes):
             raise ValueError("a spider labels its own pages, so leave out schema_org and routes")
+        if "expect" in self.model_fields_set and not self.spider:
+            raise ValueError("expect is about a spider's items, so give spider or leave it out")
         if self.items and (self.files is None or self.schema_org or self.routes):
             raise ValueError("items labels the pages in files, so give files, and neither schema_org nor routes")
         return self

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from emodels_pipeline.config.expect import Expectations
 from emodels_pipeline.config.fetch import RenderMode
 from emodels_pipeline.config.names import checked_name
 from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
@@ -61,6 +62,7 @@ class TargetSettings(Section):
     key: str | None = None
     output: Annotated[str, AfterValidator(_path_or_address)] | None = None
     columns: Texts = []
+    expect: Expectations = Expectations()
     schedule: str | None = None
 
     @model_validator(mode="after")

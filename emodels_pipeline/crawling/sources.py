@@ -1,5 +1,6 @@
 """Getting a source's pages, by whichever means it names."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,7 @@ class SpiderRun:
 
 def fetch_source(
     name: str, source: SourceSettings, settings: Settings, project: Path, run: SpiderRun
-) -> Mapping[str, int | str]:
+) -> Mapping[str, Any]:
     """Leave a source's pages where ingestion finds them, and return facts about that."""
     if run.settings and not source.spider:
         raise UsageError(f"The source {name} has no spider, so it takes no -s.")
@@ -65,9 +66,7 @@ def crawl_log(source: str, run_id: str) -> Path:
     return source_folder(source) / "logs" / f"{run_id}.log"
 
 
-def _crawl(
-    name: str, source: SourceSettings, settings: Settings, project: Path, run: SpiderRun
-) -> dict[str, int | str]:
+def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path, run: SpiderRun) -> dict[str, Any]:
     """Run a spider. Its items land only if it finishes, since half a crawl would pass for a whole one."""
     assert source.spider
     run.log.parent.mkdir(parents=True, exist_ok=True)
@@ -85,10 +84,14 @@ def _crawl(
             settings={"EMODELS_SOURCE": addon, **run.settings},
             environment={"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)},
             log=run.log,
+            items=bool(source.expect.required),
             labels=True,
             max_pages=run.max_pages,
         ) as crawl:
-            items = sum(1 for _ in track(crawl, f"Crawling with {source.spider}"))
+            items, filled = 0, Counter[str]()
+            for item in track(crawl, f"Crawling with {source.spider}"):
+                items += 1
+                filled.update(name for name, value in item.items() if value not in (None, "", [], {}))
             stats = crawl.wait()
         files = land(staging, name) if items else []
     losses = Losses.of(stats)
@@ -101,6 +104,7 @@ def _crawl(
     return {
         "responses": losses.responses,
         "items": items,
+        "misses": source.expect.misses(items, filled),
         "failed": losses.failed,
         "lost_pages": str(losses) or "none",
         "finish_reason": stats["finish_reason"],

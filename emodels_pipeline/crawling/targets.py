@@ -109,7 +109,7 @@ def _opened(
 def _workers(settings: Settings, reader: SiteReader) -> Workers:
     if not settings.cluster:
         return 1
-    from emodels_pipeline.extraction.sharing import Cluster
+    from emodels_pipeline.extraction.cluster import Cluster
 
     return Cluster(settings.cluster, reader.options)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from emodels_pipeline.config.cluster import ClusterSettings
 from emodels_pipeline.config.fetch import RenderMode
-from emodels_pipeline.config.settings import ClusterSettings, load_settings
+from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.batch import Reading
@@ -78,7 +79,7 @@ def _all_workers(
     """Return the cluster's workers, or else this machine's cores. A light install has no way to a cluster."""
     if not (cluster and find_spec("celery")):
         return core_count()
-    from emodels_pipeline.extraction.sharing import Cluster
+    from emodels_pipeline.extraction.cluster import Cluster
 
     return Cluster(cluster, options, wrappers=wrappers, precision=precision)
 

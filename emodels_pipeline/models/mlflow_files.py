@@ -1,4 +1,8 @@
-"""Where MLflow is, and the little that is done to its files directly, since importing MLflow takes seconds."""
+"""Where MLflow is, and the two things that are done to its database directly.
+
+The alias is read from it because importing MLflow's client takes seconds, which every `extract` would pay. Paths are
+corrected in it because MLflow stores them absolute, and has no call that changes them.
+"""
 
 import os
 import sqlite3

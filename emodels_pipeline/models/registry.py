@@ -148,12 +148,16 @@ def discard_copy(model: ModelVersion) -> None:
 
 
 def publish(model: ModelVersion, mlflow: Tracker) -> Registered:
-    """Return a version's place in MLflow, copying it there if it was trained under another MLflow."""
+    """Return a version's place in MLflow, copying it there if it was trained under another or was deleted."""
     if found := mlflow.registered(model.dataset).get(model.run_id):
         return found
     folder, tags = fetch(model, mlflow), {mlflow_files.ORIGIN_TAG: model.run_id}
     run_id = mlflow.start_run(model.dataset, tags | {"mlflow.runName": model.title})
     with mlflow.failing(run_id):
+        if assessment := model.assessment():
+            mlflow.log(run_id, assessment.metrics, model.settings.model_dump(exclude_none=True))
+        if model.report.exists():
+            mlflow.log_file(run_id, model.report)
         version = mlflow.register(model.dataset, run_id, folder, tags, lowest=model.version)
     mlflow.finish(run_id)
     return Registered(version, run_id)
@@ -173,20 +177,23 @@ def promote(model: ModelVersion, mlflow: Tracker) -> None:
                 discard_copy(other)
 
 
-def follow_alias(dataset: str, mlflow: Tracker) -> None:
-    """Adopt the champion that someone chose in MLflow itself, unless another process is busy with this model."""
+def follow_alias(dataset: str, mlflow: Tracker) -> str | None:
+    """Adopt the champion that someone chose in MLflow itself, unless another process is busy with this model.
+
+    If MLflow lacks the champion or its alias, that is no choice against it. Put it back, and return what was missing.
+    """
     if is_locked(models_folder(dataset)):
-        return
+        return None
     with write_lock(models_folder(dataset)):
         current, registered = find_champion(dataset), mlflow.registered(dataset)
-        if current and current.run_id not in registered:
-            # This MLflow has never seen the champion, so its alias is no choice against it.
-            promote(current, mlflow)
-            return
         ours = {registered[m.run_id].version: m for m in all_versions(dataset) if m.run_id in registered}
-        chosen = ours.get(mlflow.aliased_version(dataset) or 0)
-        if chosen and chosen != current:
+        aliased = mlflow.aliased_version(dataset)
+        if (chosen := ours.get(aliased or 0)) and chosen != current:
             promote(chosen, mlflow)
+        elif current and not (aliased and current.run_id in registered):
+            promote(current, mlflow)
+            return "alias" if current.run_id in registered else "version"
+    return None
 
 
 def follow_local_alias(dataset: str) -> None:

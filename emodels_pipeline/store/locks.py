@@ -11,6 +11,8 @@ from emodels_pipeline.atomic import clear_scratch, make_folder
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.terminal import say
 
+_SILENT_SECONDS = 3
+
 
 def _lock(folder: Path) -> FileLock:
     make_folder(folder)
@@ -23,7 +25,7 @@ def write_lock(folder: Path) -> Iterator[None]:
     """Be the only writer in a folder, and clear away what a killed one left half-written there."""
     lock = _lock(folder)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=_SILENT_SECONDS)
     except Timeout:
         say(f"Waiting for another command that is writing to {folder}.")
         lock.acquire()

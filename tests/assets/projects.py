@@ -9,7 +9,7 @@ from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.assets.outcomes import note_outcomes
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.operations.status import status
+from emodels_pipeline.crawling.monitoring.status import status
 from tests.store.stores import write_rows
 
 SPIDER = """

@@ -10,7 +10,8 @@ import yaml
 
 from emodels_pipeline.apps.ui.run import run_ui
 from emodels_pipeline.assets.definitions import build_definitions
-from emodels_pipeline.assets.instance import CHANGE_TAG, PROCESS_TAG, failure_of, open_instance
+from emodels_pipeline.assets.failures import failure_of
+from emodels_pipeline.assets.instance import CHANGE_TAG, LOCATION, PROCESS_TAG, open_instance
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.crawling.monitoring.health import process_tag
 from emodels_pipeline.errors import EmodelsError, UsageError
@@ -22,6 +23,7 @@ WORKSPACE = Path(__file__).parents[2] / "workspace.yaml"
 def test_the_workspace_loads_the_whole_graph():
     (location,) = yaml.safe_load(WORKSPACE.read_text())["load_from"]
     definitions = import_module(location["python_module"]["module_name"]).defs()
+    assert location["python_module"]["location_name"] == LOCATION
     dg.Definitions.validate_loadable(definitions)
     specs = {spec.key.path[0]: spec for spec in definitions.resolve_all_asset_specs()}
     chain = ["crawled_items", "extraction_records", "dataset", "model", "evaluation_report", "champion"]
@@ -67,7 +69,7 @@ def test_a_run_whose_process_was_killed_is_failed_and_a_living_one_is_left(repos
         assert not draft.exists()
         other.write_text("whole")
         assert [instance.get_run_by_id(run.run_id).status.value for run in runs] == ["FAILURE", "STARTED", "STARTED"]
-        assert failure_of(instance, runs[0].run_id) == ("", "The process that ran it was killed.")
+        assert str(failure_of(instance, runs[0].run_id)) == "The process that ran it was killed."
     assert living.read_text() == "whole"
 
 

@@ -16,8 +16,8 @@ from emodels_pipeline.assets.launch import run_job
 from emodels_pipeline.crawling.monitoring import health, webhook
 from emodels_pipeline.crawling.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Subject, process_tag
+from emodels_pipeline.crawling.monitoring.status import status
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.operations.status import status
 from emodels_pipeline.sources.retry import RetryPolicy
 from emodels_pipeline.spiders.demo import SHOPS
 from emodels_pipeline.store.extracted import Extraction

@@ -23,6 +23,14 @@ from tests.store.stores import land, row, sql, write_rows
 from tests.topics.texts import CRICKET, ENCODER, SOUP, html
 
 NAMES = "SELECT source, site, labelled_by, value FROM fields WHERE field = 'name' ORDER BY ALL"
+MEMBER_SPIDER = """
+class Member(Acme):
+    name = "member"
+    async def start(self):
+        yield scrapy.Request(self.url, headers={"Login": f"{self.password} {self.settings['ZYTE_API_KEY']}"})
+    def parse(self, response):
+        raise ValueError(f"Refused {response.url}")
+"""
 
 
 @pytest.fixture
@@ -43,6 +51,43 @@ def test_a_crawl_of_the_users_project_becomes_records(site):
     assert sql(NAMES) == [("shop", "acme.test", "selector", name) for name in ("Mug", "Pan")]
     assert tick("ingest_landed_items").run_requests == []
     assert run_statuses() == ["SUCCESS"]
+    with open_instance() as instance:
+        # As the job's page asks for its runs, and the overview for their place.
+        (run,) = instance.get_runs(
+            dg.RunsFilter(job_name="crawl", tags={".dagster/repository": "__repository__@emodels"})
+        )
+    assert run.remote_job_origin.location_name == "emodels"
+
+
+def test_arguments_and_settings_are_used_and_never_stored_or_shown(site, repository, capsys):
+    with Path("crawlers/shop/acme.py").open("a") as file:
+        file.write(MEMBER_SPIDER)
+    with MockServer({"*": "ok"}) as hook:
+        write_settings(f'scrapy_project = "crawlers"\n[alerts]\nwebhook = "{hook.url()}"')
+        with pytest.raises(EmodelsError, match="Refused") as failure:
+            commands.crawl("member", {"url": site.url(), "password": "hunter2"}, settings={"ZYTE_API_KEY": "k3y-k3y"})
+    assert site.requests[-1].headers["Login"] == "hunter2 k3y-k3y"
+    shown = [str(failure.value), *capsys.readouterr(), str(status_rows("Failing")), hook.requests[0].body.decode()]
+    stored = [path.read_bytes().decode("latin-1") for path in repository.rglob("*") if path.is_file()]
+    assert [text[:200] for text in shown + stored if "hunter2" in text or "k3y-k3y" in text] == []
+
+    with open_instance() as instance:
+        (run,) = instance.get_runs()
+    again = launch("crawl", dg.RunRequest("again", run.run_config, run.tags, partition_key="member"))
+    assert "never kept. Run its command again" in again.failure_data_for_node("crawled_items").error.message
+
+
+def test_a_spider_that_misses_what_is_expected_fails_a_check_and_alerts_from_its_first_run(site):
+    with MockServer({"*": "ok"}) as hook:
+        write_settings(
+            f'scrapy_project = "crawlers"\n[alerts]\nwebhook = "{hook.url()}"\n'
+            '[sources.shop]\nspider = "acme"\nexpect = {min_items = 3, required = ["Name", "price"]}'
+        )
+        crawl = commands.crawl("shop", {"url": site.url()})
+    why = "at least 3 items are expected, and it found 2; no item has the required field price, only name"
+    assert (crawl.records, crawl.is_faulty) == (2, True)
+    assert status_rows("Failing") == [("shop", "meets_expectations", why, "error")]
+    assert [json.loads(request.body)["text"] for request in hook.requests] == [f"shop: {why}"]
 
 
 def test_a_cut_crawl_is_a_failed_run_and_leaves_no_records(site, repository):
@@ -95,8 +140,11 @@ class Endless(Acme):
     assert "endless stopped at a limit" in result.stderr
     with open_instance() as instance:
         (failed,) = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
-        log, cause = (entry.user_message for entry in instance.all_logs(failed.run_id) if not entry.is_dagster_event)
-    assert ("Spider error processing" in log, broken.endswith(cause)) == (True, True)
+        (log,) = (entry.user_message for entry in instance.all_logs(failed.run_id) if not entry.is_dagster_event)
+        (step,) = instance.all_logs(failed.run_id, dg.DagsterEventType.STEP_FAILURE)
+    error = step.dagster_event.step_failure_data.error
+    assert ("Spider error processing" in log, broken.partition("failed. ")[2] in error.message) == (True, True)
+    assert (error.cause, error.context) == (None, None)
 
 
 def test_an_unknown_spider_lists_the_known_ones_and_adds_no_partition(site):

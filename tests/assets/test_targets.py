@@ -35,7 +35,7 @@ def test_a_target_is_read_then_redesigned_and_repaired(mlflow):
         (taught,) = status_rows("Wrappers")
         assert taught[:3] == ("shop", NEW_SHOP.site, stored_sites()[0].templates[0].name)
         (first,) = tick("extract_and_repair").run_requests
-        assert [check.passed for check in launch("extract", first).get_asset_check_evaluations()] == [True] * 3
+        assert [check.passed for check in launch("extract", first).get_asset_check_evaluations()] == [True] * 4
         assert right_names(NEW_SHOP) == PRODUCTS
         assert sql("SELECT count(*) > 20 FROM items WHERE read_by LIKE 'wrapper%'") == [(True,)]
         assert tick("extract_and_repair").run_requests == []

@@ -129,6 +129,18 @@ def test_a_rollback_shows_in_the_ui_and_no_run_undoes_it_or_the_verdict(shop, ml
         assert browser.get(report["mlflow_run"]).headers["location"] == "http://127.0.0.1:5055/"
 
 
+def test_a_champion_that_is_deleted_in_mlflow_is_put_back_with_its_scores(shop, mlflow):
+    training = commands.train("shop")
+    mlflow.delete_registered_model_alias("shop", "champion")
+    assert tick("keep_in_step").skip_message == "MLflow lacked the alias of the champion of shop, and has it again."
+    assert alias(mlflow) == 1
+    mlflow.delete_model_version("shop", "1")
+    assert tick("keep_in_step").skip_message.startswith("MLflow lacked the version")
+    copy = mlflow.get_run(mlflow.get_model_version_by_alias("shop", "champion").run_id)
+    assert copy.data.metrics == training.assessment.metrics
+    assert tick("keep_in_step").skip_message == "All is in step."
+
+
 def test_the_options_of_a_training_that_fails_are_forgotten(shop):
     write_settings("")
     with pytest.raises(EmodelsError, match=r"has no config\.json"):
@@ -167,11 +179,14 @@ def test_each_real_change_retrains_once(shop, mlflow, repository):
     assert launch("train", request).success
     assert launch("train", rival).success
     assert statuses(mlflow) == ["FINISHED"]
+    # A person's "Re-execute all" has the tags of the first run.
+    assert launch("train", request).success
+    assert statuses(mlflow) == ["FINISHED"] * 2
 
     commands.import_files([write_shops("same.jsonl", TRAIN[:1])], "shop")
     idle = tick("retrain_on_change")
     assert idle.skip_message == tick("train_shop").skip_message == "shop is unchanged."
-    assert status_rows("Datasets")[0][-3::2] == ("version 1", "up to date")
+    assert status_rows("Datasets")[0][-3::2] == ("version 2", "up to date")
 
     commands.import_files([write_shops("more.jsonl", [NEW_SHOP])], "shop")
     changed = tick("retrain_on_change")
@@ -190,7 +205,7 @@ def test_a_failed_retrain_is_tried_again_visibly_and_not_for_ever(mlflow, monkey
         (request,) = tick("retrain_on_change").run_requests
         assert request.tags[ATTEMPT_TAG] == f"{attempt} of 3"
         assert not launch("train", request).success
-    assert "shop failed 3 times" in tick("retrain_on_change").skip_message
+    assert "The run of shop failed 3 times" in tick("retrain_on_change").skip_message
     assert len(tick("nightly_training").run_requests) == 1
     check, failure = status_rows("Failing")
     assert check[:2] == ("shop", "sites_in_one_split")
@@ -204,6 +219,17 @@ def test_a_failed_retrain_is_tried_again_visibly_and_not_for_ever(mlflow, monkey
     (request,) = tick("retrain_on_change").run_requests
     assert request.run_key not in {run.tags["dagster/run_key"] for run in kept}
     assert request.tags[REASON_TAG] == "shop has records, and no model yet."
+
+
+def test_a_cancelled_training_says_what_starts_it_again():
+    add("few", [row("https://a.test/")])
+    (request,) = tick("retrain_on_change").run_requests
+    with open_instance() as instance:
+        instance.add_run(dg.DagsterRun("train", tags=request.tags, status=dg.DagsterRunStatus.CANCELED))
+    assert tick("retrain_on_change").skip_message == (
+        "The run of shop was cancelled. It starts again at the next change, on its schedule, or by hand."
+    )
+    assert len(tick("nightly_training").run_requests) == 1
 
 
 def test_labels_from_markup_train_a_model_of_the_visible_page(mlflow):

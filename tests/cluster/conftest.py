@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import trustme
 
 from tests.faults.victims import wait_until
 
@@ -42,10 +43,14 @@ def serving(command, is_ready, **options):
 
 @pytest.fixture(scope="session")
 def redis(tmp_path_factory):
-    port = free_port()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--loglevel", "warning"]
-    with serving(command, lambda: is_listening(port), cwd=tmp_path_factory.mktemp("redis")):
-        yield f"redis://127.0.0.1:{port}/0"
+    """It speaks only TLS, with a certificate for 127.0.0.1 from an authority that its address names."""
+    folder, port, authority = tmp_path_factory.mktemp("redis"), free_port(), trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "own.pem")
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", 0, "--save", "", "--loglevel", "warning"]
+    tls = ["--tls-port", port, "--tls-cert-file", "own.pem", "--tls-key-file", "own.pem", "--tls-auth-clients", "no"]
+    with serving([*command, *tls], lambda: is_listening(port), cwd=folder):
+        yield f"rediss://127.0.0.1:{port}/0?ssl_ca_certs={folder}/ca.pem"
 
 
 @pytest.fixture(scope="session")

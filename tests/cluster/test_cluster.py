@@ -8,10 +8,13 @@ from urllib.parse import urlsplit
 
 import dagster as dg
 import pytest
+from celery import Celery
+from celery.exceptions import OperationalError
 
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.assets.worker import MOST_LOST_WORKERS
-from emodels_pipeline.extraction.sharing import UNSHARED_PAGES
+from emodels_pipeline.config.cluster import ClusterSettings
+from emodels_pipeline.extraction.cluster import UNSHARED_PAGES
 from emodels_pipeline.models import registry
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from tests.archives import packed, record
@@ -77,6 +80,10 @@ class Cluster:
 
     def succeed(self, *arguments):
         return succeed(self.home, *arguments, environment=self._environment)
+
+    def worker_says(self, *arguments):
+        self.succeed(*arguments)
+        return "".join(command.output for command in self.commands if command.process.is_alive())
 
     def worker(self, queue, **options):
         worker = self.start("worker", "--queue", queue, **options)
@@ -167,6 +174,7 @@ def test_a_step_that_fails_or_keeps_killing_its_worker_says_so(cluster):
     cluster.worker("work")
     assert_clear(command.wait(), "3 workers were lost during this step")
 
+    assert "stopped at a limit" in cluster.worker_says("crawl", "spider", "-s", "CLOSESPIDER_ITEMCOUNT=1")
     outcome = cluster.start("crawl", "mistyped").wait()
     assert (outcome.status, outcome.output.splitlines()[-1][:33]) == (2, "Error: Unknown spider 'mistyped'.")
 
@@ -199,6 +207,18 @@ def test_a_large_extract_is_shared_and_survives_a_worker(cluster):
     assert 0 < shared_pages(command.wait().output) <= 1500 - UNSHARED_PAGES
     alone, unaided, shared = ((cluster.home / f"{name}.jsonl").read_text() for name in ("alone", "unaided", "shared"))
     assert alone == unaided == shared
+
+
+def test_a_brokers_certificate_is_verified(redis):
+    def connect(address):
+        settings = ClusterSettings(broker=address)
+        with Celery(broker=settings.broker, set_as_current=False).connection() as connection:
+            connection.ensure_connection(max_retries=0)
+
+    connect(redis)
+    for doubtful in (redis.partition("?")[0], redis.replace("127.0.0.1", "localhost")):
+        with pytest.raises(OperationalError, match="CERTIFICATE_VERIFY_FAILED"):
+            connect(doubtful)
 
 
 def test_an_extract_goes_on_without_the_broker(tmp_path, sites):

@@ -56,3 +56,9 @@ def test_the_surest_mistakes_are_kept_one_to_a_site():
     kept = worst(withheld, right, *wrong)
     assert [mistake.url for mistake in kept[:-1]] == [f"https://s{site}.test/2" for site in (7, 6, 5, 4)]
     assert (kept[-1].kind, kept[-1].severity) == ("missed", 0.75)
+
+
+def test_a_miss_shows_the_guess_that_was_withheld():
+    (mistake,) = worst(marked_page("<p>Was $15, now $12</p>", {"price": "$12"}, {"price": ("$15", 0.3)}))
+    assert (mistake.kind, mistake.given, mistake.expected) == ("missed", ["$15"], ["$12"])
+    assert [piece.text for piece in mistake.passages[0] if piece.given] == ["$15"]

@@ -9,11 +9,11 @@ import pytest
 
 from emodels_pipeline import Extractor
 from emodels_pipeline.config.settings import Settings, load_settings
+from emodels_pipeline.crawling.monitoring.status import status
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.metrics import Counts, compare
 from emodels_pipeline.models import registry
-from emodels_pipeline.operations.status import status
 from emodels_pipeline.sources import read_labelled, read_pages
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.store.corrections import Log

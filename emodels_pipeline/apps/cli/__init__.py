@@ -3,10 +3,12 @@
 A module's `command` is a function or a Typer group. It imports the library inside its body, so that `--help` is quick.
 """
 
+import atexit
 import gc
 import importlib
 import os
 import pkgutil
+import signal
 import sys
 from typing import Annotated
 
@@ -49,11 +51,17 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # A page makes tens of thousands of objects, and looking for cycles after every 700 takes a tenth of the time.
     gc.set_threshold(20_000)
+    # Python would otherwise search every module's objects for cycles as it exits.
+    atexit.register(gc.freeze)
     # OpenMP's threads spin while they wait, which makes training several times slower beside any other work.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         with needing_full_install():
             build_app()(prog_name="emodels")
+    except SystemExit as ending:
+        if ending.code == 128 + signal.SIGINT:
+            say("Interrupted. Nothing stored is lost.")
+        raise
     except Exception as error:
         fault = disk_fault(error)
         if not (fault or isinstance(error, EmodelsError | OSError)):

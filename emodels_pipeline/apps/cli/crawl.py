@@ -1,13 +1,10 @@
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from emodels_pipeline.apps.cli.extract import Columns, Fields, Model, PageType, Records, SchemaFile, WrapperFile
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.terminal import say
-
-if TYPE_CHECKING:
-    from emodels_pipeline.store.extracted import Extraction
 
 
 def command(
@@ -25,6 +22,7 @@ def command(
     all_: Annotated[
         bool, typer.Option("--all", help="Crawl every spider, 200 pages each unless --max-pages is given.")
     ] = False,
+    targets: Annotated[bool, typer.Option("--targets", help="Crawl every target in emodels.toml.")] = False,
     max_pages: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many pages.")] = None,
     output: Annotated[
         str | None,
@@ -51,8 +49,8 @@ def command(
     key: Annotated[str | None, typer.Option(metavar="FIELD", help="The field that an item is known by.")] = None,
 ) -> None:
     """Crawl a site or a target into a table of items, or a source into labelled records."""
-    if all_ == (spider is not None):
-        raise UsageError("Give a URL, the name of a spider, a source or a target, or --all.")
+    if all_ + targets + (spider is not None) != 1:
+        raise UsageError("Give a URL, the name of a spider, a source or a target, --all or --targets.")
     arguments, overrides = _pairs(argument, "-a NAME=VALUE"), _pairs(setting, "-s SETTING=VALUE")
     choices = {"model": model, "wrapper": wrapper, "page_type": page_type, "fields": fields, "schema": schema}
     others = {"records": records, "include": include, "exclude": exclude, "render": render, "key": key}
@@ -62,12 +60,19 @@ def command(
 
     name, settings = (spider or "").strip(), load_settings()
     is_url = "://" in name
-    if is_url or (name in all_targets(settings) and name not in settings.sources):
+    if targets:
+        if arguments or overrides or site_options or max_pages or output or columns:
+            raise UsageError("--targets takes no other option. Set those in each target's table in emodels.toml.")
+        from emodels_pipeline.assets.commands import crawl_targets
+
+        print(crawls := crawl_targets())
+        failed = crawls.is_faulty
+    elif is_url or (name in all_targets(settings) and name not in settings.sources):
         if arguments or overrides:
             kind = "a site" if is_url else "a target"
             raise UsageError(f"{name} is {kind}, which takes no -a or -s. Change emodels.toml instead.")
         limit = {"max_pages": max_pages} if max_pages else {}
-        failed = _crawl_site(name, is_url, site_options | limit, output, columns).failed
+        failed = _crawl_site(name, is_url, site_options | limit, output, columns)
     elif site_options or output or columns:
         raise UsageError(f"Those options are for a site, and {name or '--all'} is no URL. Start it with https://.")
     else:
@@ -78,7 +83,7 @@ def command(
         else:
             outcome = crawl(name, arguments, settings=overrides, max_pages=max_pages)
         print(outcome)
-        failed = outcome.failed
+        failed = outcome.is_faulty
     raise typer.Exit(3 if failed else 0)
 
 
@@ -89,10 +94,8 @@ def _pairs(texts: list[str] | None, form: str) -> dict[str, str]:
     return {name: value for name, _, value in pairs}
 
 
-def _crawl_site(
-    name: str, is_url: bool, options: dict[str, Any], output: str | None, columns: str | None
-) -> "Extraction":
-    from emodels_pipeline.assets.commands import crawl_site, extract_target
+def _crawl_site(name: str, is_url: bool, options: dict[str, Any], output: str | None, columns: str | None) -> bool:
+    from emodels_pipeline.assets.commands import crawl_site, run_target
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.crawling.targets import write_items
     from emodels_pipeline.extraction.command import picked_columns
@@ -107,13 +110,13 @@ def _crawl_site(
     if not is_url:
         if options:
             raise UsageError(f"{name} is a target. Set {next(iter(options))} in its table in emodels.toml instead.")
-        print(extraction := extract_target(name))
+        print(run := run_target(name))
         if output:
             write_items(name, load_settings(), path, picked)
-        return extraction
+        return run.is_faulty
     ExtractorOptions(**{key: options[key] for key in options.keys() & ExtractorOptions.__annotations__})
     extraction = crawl_site(name, options | ({"output": output, "columns": picked} if output else {}))
     if not output:
         write_items(extraction.target, load_settings(), None)
     say(str(extraction))
-    return extraction
+    return bool(extraction.failed)

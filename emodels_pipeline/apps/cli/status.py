@@ -12,7 +12,7 @@ def command(
     """Show sources, datasets, champions, wrappers, targets and what is failing."""
     from emodels_pipeline.apps.cli._tables import print_table
     from emodels_pipeline.config.environment import repository
-    from emodels_pipeline.operations.status import status
+    from emodels_pipeline.crawling.monitoring.status import status
 
     found = status()
     if as_json:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from emodels_pipeline.broker import Queue
+from emodels_pipeline.config.cluster import Queue
 
 
 def command(

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from emodels_pipeline.apps.ui.services import Services
 from emodels_pipeline.assets import definitions
-from emodels_pipeline.assets.instance import dagster_home, open_instance
+from emodels_pipeline.assets.instance import LOCATION, dagster_home, open_instance
 from emodels_pipeline.assets.links import Links
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import SETTINGS_FILE
@@ -22,7 +22,6 @@ from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.terminal import say
 
 _HOST = "127.0.0.1"
-_LOCATION = "emodels"
 _REVIEW_PORT = 3001
 
 
@@ -66,13 +65,12 @@ def run_ui(
 def _start_dagster(services: Services, port: int, scratch: Path) -> None:
     """Give the UI and the daemon one code server. Left to itself, the daemon would start a new one every minute."""
     address, workspace = scratch / "socket", scratch / "workspace.yaml"
-    code = ("--module-name", definitions.__name__, "--location-name", _LOCATION)
+    code = ("--module-name", definitions.__name__, "--location-name", LOCATION)
     services.start("dagster", "code-server", "start", "--socket", address, *code)
     _wait(services, address.exists)
-    location = {"grpc_server": {"socket": str(address), "location_name": _LOCATION}}
+    location = {"grpc_server": {"socket": str(address), "location_name": LOCATION}}
     workspace.write_text(json.dumps({"load_from": [location]}), encoding="utf-8")
-    options = ("--host", _HOST, "--port", port, "--workspace", workspace)
-    services.start("dagster-webserver", *options, module="emodels_pipeline.apps.ui.webserver")
+    services.start("dagster-webserver", _HOST, port, workspace, module="emodels_pipeline.apps.ui.webserver")
     services.start("dagster-daemon", "run", "--workspace", workspace)
 
 
@@ -89,7 +87,7 @@ def _reload(project: Path, port: int) -> None:
 
     try:
         definitions.build_definitions(project)
-        DagsterGraphQLClient(_HOST, port).reload_repository_location(_LOCATION)
+        DagsterGraphQLClient(_HOST, port).reload_repository_location(LOCATION)
         say(f"Loaded the new {SETTINGS_FILE}.")
     except (UsageError, DagsterGraphQLClientError) as error:
         say(f"Error: {error}")

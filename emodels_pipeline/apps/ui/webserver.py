@@ -1,12 +1,19 @@
-"""Dagster's web server, which also answers the links in `assets/links.py`. `emodels ui` runs it as a program."""
+"""Dagster's web app, mounted behind the links in `assets/links.py`. `emodels ui` runs it with HOST PORT WORKSPACE.
 
-from typing import Any
+`dagster-webserver` has no option for more routes, and the workspace that its app needs has no public name.
+"""
 
-from dagster_webserver import app, cli
-from dagster_webserver.webserver import DagsterWebserver
+import sys
+
+import dagster as dg
+import uvicorn
+from dagster._core.workspace.context import WorkspaceProcessContext
+from dagster._core.workspace.load_target import WorkspaceFileTarget
+from dagster_webserver.app import create_app_from_workspace_process_context
+from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import Mount, Route
 
 from emodels_pipeline.assets.links import MLFLOW_PATH, REPORT_PATH, Links
 from emodels_pipeline.models import registry
@@ -27,13 +34,8 @@ def _mlflow(_: Request) -> Response:
 
 ROUTES = [Route(REPORT_PATH, _report), Route(MLFLOW_PATH, _mlflow)]
 
-
-class _Webserver(DagsterWebserver[Any, Any]):
-    def build_routes(self) -> list[BaseRoute]:
-        return [*ROUTES, *super().build_routes()]  # type: ignore[no-untyped-call]
-
-
 if __name__ == "__main__":
-    # Dagster has no setting for more routes.
-    vars(app)[DagsterWebserver.__name__] = _Webserver
-    cli.main()  # type: ignore[no-untyped-call]
+    host, port, path = sys.argv[1:]
+    with WorkspaceProcessContext(dg.DagsterInstance.get(), WorkspaceFileTarget([path]), dg.__version__) as workspace:
+        dagster = Mount("", create_app_from_workspace_process_context(workspace))
+        uvicorn.run(Starlette(routes=[*ROUTES, dagster]), host=host, port=int(port), log_level="warning")

@@ -61,6 +61,11 @@ def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
     return Alert(id=f"failure-{run_id}", event="failure", of=problem.of, time=time, text=text)
 
 
+def check_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
+    text = _text([f"{problem.of}: {problem.why}"])
+    return Alert(id=f"{problem.what}-{run_id}", event="drift", of=problem.of, time=time, text=text)
+
+
 def target_alerts(extraction: Extraction, previous: Extraction | None) -> Iterator[Alert]:
     """Yield one crawl's news. A fault that lasts is none, and nor is a new reading of stored pages."""
     if not extraction.is_crawl:

@@ -38,6 +38,7 @@ class Mistake:
     kind: Kind
     # A wrong value's confidence. For a miss, 1 less the confidence of the right guess, if there was one.
     severity: float
+    # The wrong values or, for a miss, the best guesses that were withheld.
     given: list[str]
     expected: list[str]
     is_list: bool
@@ -68,15 +69,16 @@ class WorstMistakes:
             if rival.severity >= severity:
                 return
             del kept[rival.site]
+        shown = wrong or [guess for guess in answer.guesses if guess.confidence < threshold]
         kept[site] = _describe(
-            marked.parsed, answer, kind, severity, wrong[:_VALUES_SHOWN], list(missed)[:_VALUES_SHOWN]
+            marked.parsed, answer, kind, severity, shown[:_VALUES_SHOWN], list(missed)[:_VALUES_SHOWN]
         )
 
 
 def _describe(
-    page: ParsedPage, answer: Answer, kind: Kind, severity: float, wrong: list[Guess], missed: list[int]
+    page: ParsedPage, answer: Answer, kind: Kind, severity: float, guesses: list[Guess], missed: list[int]
 ) -> Mistake:
-    evidence = [leaf for guess in wrong for leaf in guess.evidence]
+    evidence = [leaf for guess in guesses for leaf in guess.evidence]
     given = [Span(leaf.start, leaf.end) for leaf in evidence if leaf.start is not None and leaf.end is not None]
     return Mistake(
         url=page.labelled.page.url,
@@ -84,7 +86,7 @@ def _describe(
         field=answer.field,
         kind=kind,
         severity=severity,
-        given=[_show(guess.value) for guess in wrong],
+        given=[_show(guess.value) for guess in guesses],
         expected=[_show(elements(answer.label)[index]) for index in missed],
         is_list=isinstance(answer.label, list),
         paths=[leaf.path for leaf in evidence if leaf.path],
