@@ -1,25 +1,22 @@
-"""A spider's feed of items, as Scrapy exports one: JSON Lines, a JSON array, or CSV."""
+"""A spider's feed of items, as Scrapy exports one: JSON Lines, a JSON array, or a table."""
 
 import ast
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import ijson
+
 from emodels_pipeline.document.page import Value
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_json_lines, read_lines
+from emodels_pipeline.sources.lines import read_json_lines, read_lines
 from emodels_pipeline.sources.rows import Row
 from emodels_pipeline.sources.tables import cell_value, table_cells
 
 Entries = Iterator[tuple[str, Mapping[str, object]] | Failure]
-
-# `scrapy crawl -o` appends an array to the one that is there.
-_BETWEEN_ITEMS = re.compile(r"[\s\ufeff,\[\]]*")
-_DECODER = json.JSONDecoder()
 
 
 class FeedItem(NamedTuple):
@@ -61,42 +58,40 @@ def _url_in(value: Value, name: str) -> str | None:
 def _entries(path: Path, url_field: str) -> Entries:
     lines = (entry[1].strip("\ufeff \t\r\n") for entry in read_lines(path) if not isinstance(entry, Failure))
     first = next(filter(None, lines), "")
-    if first.startswith("[") or first == "{" or (".json" in path.suffixes and not first.startswith("{")):
-        return _array_entries(path)
+    if first.startswith("[") or first == "{":
+        return _streamed_entries(path, "" if first == "{" else "item")
     if first.startswith("{"):
         return (e if isinstance(e, Failure) else (f"{path}, line {e[0]}", e[1]) for e in read_json_lines(path))
     return _table_entries(path, url_field)
 
 
-def _array_entries(path: Path) -> Entries:
-    """Read an object at a time, so that a feed may be larger than memory, or cut short by a killed crawl."""
-    pending, start = "", 1
+def _streamed_entries(path: Path, prefix: str) -> Entries:
+    """A feed may be larger than memory, cut short by a killed crawl, or several arrays that `scrapy -o` appended."""
+    items, number = ijson.sendable_list(), 0
+    parser = ijson.items_coro(items, prefix, multiple_values=True)
     for entry in read_lines(path):
         if isinstance(entry, Failure):
             yield entry
             continue
         number, line = entry
-        start = start if pending else number
-        pending, position = pending + line, 0
-        while "}" in line and (position := _skip_between(pending, position)) < len(pending):
-            try:
-                data, position = _DECODER.raw_decode(pending, position)
-            except (ValueError, RecursionError) as error:
-                if getattr(error, "pos", 0) >= len(pending.rstrip()) and len(pending) < MAX_LINE_LENGTH:
-                    break
-                yield Failure("", f"{path}, line {number}: not JSON ({getattr(error, 'msg', 'nested too deeply')}).")
-                position = len(pending)
-            else:
-                place = f"{path}, line {start}"
-                yield (place, data) if isinstance(data, dict) else Failure("", f"{place}: not a JSON object.")
-        pending = pending[_skip_between(pending, position) :]
-    if pending:
-        yield Failure("", f"{path} is cut short in the item of line {start}. The items before it were read.")
-
-
-def _skip_between(text: str, position: int) -> int:
-    match = _BETWEEN_ITEMS.match(text, position)
-    return match.end() if match else position
+        place = f"{path}, line {number}"
+        try:
+            if parser is None and line.startswith("{"):
+                # After a fault, go on where Scrapy starts an item.
+                parser, line = ijson.items_coro(items, prefix, multiple_values=True), f"[{line}" if prefix else line
+            if parser is not None:
+                parser.send(line.encode())
+        except ijson.JSONError as error:
+            parser = None
+            yield Failure("", f"{place}: not JSON ({str(error).splitlines()[0].rstrip('.')}).")
+        for item in items:
+            yield (place, item) if isinstance(item, dict) else Failure("", f"{place}: not a JSON object.")
+        items.clear()
+    try:
+        if parser is not None:
+            parser.close()
+    except ijson.JSONError:
+        yield Failure("", f"{path} is cut short in the item of line {number}. The items before it were read.")
 
 
 def _table_entries(path: Path, url_field: str) -> Entries:

@@ -37,6 +37,11 @@ def is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
+def ending_of(path: Path) -> str:
+    """Return the ending that tells a file's format, which may be followed by `.gz`."""
+    return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
+
+
 def open_raw(path: Path) -> io.BufferedReader:
     """Open a file to read and to seek in. Whatever goes wrong is an `OSError`."""
     if not is_remote(path):

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,13 +15,16 @@ from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.sources.downloads import Downloads, Outcome
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import BackgroundDownloader
-from emodels_pipeline.sources.files import as_os_error, as_path, is_gzip, is_remote, open_unpacked
+from emodels_pipeline.sources.files import as_os_error, as_path, ending_of, is_remote, open_unpacked
 from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell
-from emodels_pipeline.sources.rows import Row, is_url, json_rows, listed_urls, parquet_rows, sitemap_rows
+from emodels_pipeline.sources.rows import NotAPage, Row, is_url, json_rows, listed_urls, parquet_rows, sitemap_rows
 from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES
-from emodels_pipeline.sources.tables import csv_rows
+from emodels_pipeline.sources.tables import WORKBOOK, table_rows
+from emodels_pipeline.terminal import say
 
 Reader: TypeAlias = Callable[[Path], Iterator[Row | Failure]]
+
+_ENTRIES_TRIED = 20
 
 
 def _is_filled(page: Page) -> bool:
@@ -56,7 +59,7 @@ def read_urls(inputs: Iterable[str]) -> Iterator[str | Failure]:
 
 def _labelled(row: Row, page: Page) -> LabelledPage | Failure:
     try:
-        return LabelledPage(page, row.labels())
+        return LabelledPage(page, row.labels(page.body))
     except PageError as error:
         return row.fail(error)
 
@@ -86,15 +89,11 @@ def _open(name: str) -> Iterator[Row | Failure]:
         raise UsageError(f"There is no file or folder {name[:300]!r}.{advice}")
     if path.is_dir():
         return _folder_rows(path)
-    if _ending(path) in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise UsageError(f'{path} is a workbook. Save the sheet as "CSV UTF-8" and give that file.')
-    if _ending(path) in (".bz2", ".xz", ".7z", ".rar", ".tar", ".tgz"):
-        raise UsageError(f"{path} is packed as {_ending(path)}, which is not supported. Unpack it first.")
-    return (_READERS.get(_ending(path)) or _reader_by_content(path))(path)
-
-
-def _ending(path: Path) -> str:
-    return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
+    if ending_of(path) in (".xls", ".ods", ".numbers"):
+        raise UsageError(f'{path} is not read. Save the sheet as .xlsx or as "CSV UTF-8", and give that file.')
+    if ending_of(path) in (".bz2", ".xz", ".7z", ".rar", ".tar", ".tgz"):
+        raise UsageError(f"{path} is packed as {ending_of(path)}, which is not supported. Unpack it first.")
+    return (_READERS.get(ending_of(path)) or _reader_by_content(path))(path)
 
 
 def _head(path: Path, size: int) -> bytes:
@@ -120,7 +119,7 @@ def _html_rows(path: Path) -> Iterator[Row | Failure]:
     except (OSError, EOFError, zlib.error) as error:
         yield Failure(url, f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
     else:
-        listed = None if _ending(path) in _PAGE_ENDINGS else sitemap_rows(body, str(path))
+        listed = None if ending_of(path) in _PAGE_ENDINGS else sitemap_rows(body, str(path))
         yield from listed or [Row(url, str(path), Page(url, body))]
 
 
@@ -147,12 +146,12 @@ _COLLECTIONS: dict[str, Reader] = {
     **dict.fromkeys((".jsonl", ".jl", ".ndjson"), json_rows),
     **dict.fromkeys((".warc", ".arc", ".wacz", ".zst"), _archive_rows),
 }
-_READERS: dict[str, Reader] = {
+_IN_FOLDERS: dict[str, Reader] = {
     **dict.fromkeys(_PAGE_ENDINGS, _html_rows),
     **_COLLECTIONS,
-    **dict.fromkeys((".csv", ".tsv"), csv_rows),
-    ".txt": listed_urls,
+    **dict.fromkeys((".csv", ".tsv", WORKBOOK), table_rows),
 }
+_READERS = {**_IN_FOLDERS, ".txt": listed_urls}
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -168,14 +167,42 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _folder_rows(folder: Path) -> Iterator[Row | Failure]:
-    """Read a folder's HTML files or, if it has none, its collections of pages."""
     from emodels_pipeline.sources.http_cache import is_http_cache, read_http_cache
 
     if not is_remote(folder) and is_http_cache(folder):
         return _captured_rows(folder, read_http_cache(folder))
-    for endings in (_PAGE_ENDINGS, tuple(_COLLECTIONS)):
-        if any(_ending(path) in endings for path in _files(folder)):
-            paths = (path for path in _files(folder) if _ending(path) in endings)
-            return chain.from_iterable(_READERS[_ending(path)](path) for path in paths)
-    advice = " Of Scrapy's HTTP caches, only the filesystem one is read." * any(folder.glob("*.db"))
-    raise UsageError(f"{folder} has no HTML, Parquet, JSON Lines or WARC files.{advice}")
+    paths = [path for path in _files(folder) if ending_of(path) in _IN_FOLDERS]
+    if not paths:
+        advice = " Of Scrapy's HTTP caches, only the filesystem one is read." * any(folder.glob("*.db"))
+        raise UsageError(f"{folder} has no HTML, Parquet, JSON Lines, CSV or WARC files.{advice}")
+    return chain.from_iterable(map(_rows_in_folder, paths))
+
+
+def _rows_in_folder(path: Path) -> Iterator[Row | Failure]:
+    """Beside its pages, a folder may have other data, such as an earlier output. Nothing is downloaded for that."""
+    entries = _IN_FOLDERS[ending_of(path)](path)
+    first = list(islice(entries, _ENTRIES_TRIED))
+    if any(_may_be_a_page(entry, path) for entry in first):
+        yield from chain(first, entries)
+    elif first:
+        say(f"Skipped {path}, which holds no pages.")
+
+
+def _may_be_a_page(entry: Row | Failure, path: Path) -> bool:
+    if isinstance(entry, Row):
+        return entry.page is not None
+    return not isinstance(entry, NotAPage) and _IN_FOLDERS[ending_of(path)] is not table_rows
+
+
+def check_apart(output: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse to replace a file that is among the inputs, or that has pages and is in a folder among them."""
+    if is_remote(output) or not output.is_file():
+        return
+    for path in (Path(name).expanduser() for name in inputs if name and "://" not in str(name)):
+        is_inside = path.resolve() in output.resolve().parents and ending_of(output) in _IN_FOLDERS
+        if (path.is_file() and output.samefile(path)) or (is_inside and _has_pages(output)):
+            raise UsageError(f"{output} is also an input, and would be lost. Choose another name for the output.")
+
+
+def _has_pages(path: Path) -> bool:
+    return any(_may_be_a_page(entry, path) for entry in islice(_IN_FOLDERS[ending_of(path)](path), _ENTRIES_TRIED))

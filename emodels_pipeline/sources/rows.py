@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,15 @@ from emodels_pipeline.sources.sitemaps import read_sitemap
 # A table spells a field with one of these names as `item.url`, for instance.
 RESERVED_COLUMNS = frozenset({"url", "site", "html", "labels", "error", "evidence"})
 FIELD_PREFIX = "item."
+SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
 
 _COLUMNS = ("url", "site", "body", "html", "labels", "content_type", "status")
 _PARQUET_BATCH = 16
+_LONG_CODE = 10**7
+
+
+class NotAPage(Failure):
+    """An entry that is whole, but of something else than pages."""
 
 
 @dataclass(frozen=True)
@@ -38,29 +45,43 @@ class Row:
     def fail(self, cause: object) -> Failure:
         return Failure(self.url, f"{self.place}: {cause}" if self.place else str(cause))
 
-    def labels(self) -> dict[str, Value]:
+    def labels(self, page: bytes = b"") -> dict[str, Value]:
         """Return the labels as trimmed text, a blank one as null. Raises `PageError` if they are not an object."""
         labels = self.raw_labels
         try:
             if isinstance(labels, str | bytes):
                 labels = json.loads(labels, parse_float=str, parse_constant=lambda _: None) if labels.strip() else None
-            value = _as_value(labels)
+            value = as_value(labels)
         except (ValueError, RecursionError) as error:
             raise PageError(f"`labels` is not JSON ({error}).") from error
         if not isinstance(value, dict | None):
             raise PageError('`labels` must be an object, such as {"price": "12.50"}.')
-        return value or {}
+        return {name: with_plain_numbers(label, page) for name, label in (value or {}).items()}
 
 
 def is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
-def _as_value(label: object) -> Value:
+def with_plain_numbers(label: Value, page: bytes = b"") -> Value:
+    """Undo a spreadsheet's `1.5399E+02`, unless the page has it so. A long code has lost digits that way."""
     if isinstance(label, dict):
-        return {_text(name): _as_value(part) for name, part in label.items()}
+        return {name: with_plain_numbers(part, page) for name, part in label.items()}
     if isinstance(label, list):
-        return [_as_value(part) for part in label]
+        return [with_plain_numbers(part, page) for part in label]
+    if not (label and SCIENTIFIC.fullmatch(label)) or label.encode() in page:
+        return label
+    number = Decimal(label.replace(",", "."))
+    is_exact = number.adjusted() < len(number.as_tuple().digits) or abs(number) < _LONG_CODE
+    return f"{number:f}" if is_exact else label
+
+
+def as_value(label: object) -> Value:
+    """Return a value with its numbers and truth values as text, as labels have them."""
+    if isinstance(label, dict):
+        return {_text(name): as_value(part) for name, part in label.items()}
+    if isinstance(label, list):
+        return [as_value(part) for part in label]
     if isinstance(label, bool):
         return json.dumps(label)
     # A table library writes a missing number as NaN, which differs from itself.
@@ -76,10 +97,10 @@ def _row_with_page(place: str, data: Mapping[str, Any]) -> Row | Failure:
     data = {name.strip().lower(): value for name, value in data.items()}
     url, site = data.get("url"), _text(data.get("site") or "").strip()
     if not isinstance(url, str) or not (url := _text(url).strip()):
-        return Failure("", f"{place}: there is no `url`.")
+        return NotAPage("", f"{place}: there is no `url`.")
     content = data.get("body") or data.get("html", data.get("body"))
     if not isinstance(content, str | bytes):
-        return Failure(url, f"{place}: there is no `html` or `body`. To download pages, list them in a .txt or .csv.")
+        return NotAPage(url, f"{place}: there is no `html` or `body`. To download pages, list them in a .txt or .csv.")
     if isinstance(content, str):
         page = Page.from_html(content, url, site)
     else:
@@ -110,7 +131,7 @@ def parquet_rows(path: Path) -> Iterator[Row | Failure]:
         names = file.schema_arrow.names
         columns = {name.strip().lower(): name for name in names if name.strip().lower() in _COLUMNS}
         if "url" not in columns or not columns.keys() & {"body", "html"}:
-            yield Failure("", f"{path} needs the columns `url` and `body` or `html`. It has: {', '.join(names)}.")
+            yield NotAPage("", f"{path} needs the columns `url` and `body` or `html`. It has: {', '.join(names)}.")
             return
         last = 0
         for group in range(file.num_row_groups):

@@ -1,4 +1,4 @@
-"""CSV and TSV files of pages, as spreadsheets and databases save them."""
+"""Tables, as spreadsheets and databases save them: CSV, TSV and Excel workbooks."""
 
 import csv
 import json
@@ -8,74 +8,99 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import TypeAlias
 
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.files import ending_of
 from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_lines
-from emodels_pipeline.sources.rows import FIELD_PREFIX, Row, listed_urls
+from emodels_pipeline.sources.rows import FIELD_PREFIX, NotAPage, Row, listed_urls
+from emodels_pipeline.sources.workbooks import read_sheets
+
+Records: TypeAlias = Iterator[tuple[int, list[str]] | Failure]
+Cells: TypeAlias = Iterator[tuple[str, dict[str, str]] | Failure]
+
+WORKBOOK = ".xlsx"
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
-_URL_OR_BLANK = re.compile(r'(?i)"?(https?://\S+)?\s*')
 
 
-def csv_rows(path: Path) -> Iterator[Row | Failure]:
-    lines = read_lines(path)
-    top = list(islice(lines, _TITLE_LINES))
-    if top and all(not isinstance(entry, Failure) and _URL_OR_BLANK.fullmatch(entry[1]) for entry in top):
-        yield from listed_urls(path)
-        return
-    for entry in _cells(path, chain(top, lines), "url"):
-        yield entry if isinstance(entry, Failure) else _table_row(*entry)
+def table_rows(path: Path) -> Iterator[Row | Failure]:
+    """Read a table of pages or, if it turns out to have no header, a column of URLs."""
+    for entry in table_cells(path):
+        if not isinstance(entry, Failure):
+            yield _table_row(*entry)
+        elif isinstance(entry, NotAPage) and all(map(_is_url_or_blank, islice(read_lines(path), _TITLE_LINES))):
+            yield from listed_urls(path)
+        else:
+            yield entry
 
 
-def table_cells(path: Path, key: str = "url") -> Iterator[tuple[str, dict[str, str]] | Failure]:
-    """Yield each row's place and its cells by column. The line that names the columns is the first that has `key`.
+def _is_url_or_blank(line: tuple[int, str] | Failure) -> bool:
+    return not isinstance(line, Failure) and re.fullmatch(r'(?i)"?(https?://\S+)?\s*', line[1]) is not None
 
-    The table may be as a spreadsheet saves it: any common separator, perhaps a title above, perhaps empty rows.
+
+def table_cells(path: Path, key: str = "url") -> Cells:
+    """Yield each row's place and its cells by column. The row that names the columns is the first that has `key`.
+
+    There may be a title above it, and empty rows. Of a workbook, the first sheet that has such a row is read.
     """
-    return _cells(path, read_lines(path), key)
+    return _workbook_cells(path, key) if ending_of(path) == WORKBOOK else _text_cells(path, key)
 
 
-def _cells(
-    path: Path, lines: Iterator[tuple[int, str] | Failure], key: str
-) -> Iterator[tuple[str, dict[str, str]] | Failure]:
-    header = _find_header(path, lines, key)
-    if isinstance(header, Failure):
-        yield header
+def _workbook_cells(path: Path, key: str) -> Cells:
+    try:
+        for rows in read_sheets(path):
+            for _, cells in islice(rows, _TITLE_LINES):
+                if key in (names := _column_names(cells, key)):
+                    yield from _cells(path, names, rows, key)
+                    return
+        yield _no_header(path, key)
+    except OSError as error:
+        yield Failure("", f"{path} cannot be read as a workbook: {error.strerror or error}.")
+
+
+def _text_cells(path: Path, key: str) -> Cells:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    lines, failures = read_lines(path), []
+    for line in islice(lines, _TITLE_LINES):
+        if isinstance(line, Failure):
+            failures.append(line)
+            continue
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line[1]], delimiter=separator, skipinitialspace=True), [])
+            if key in (names := _column_names(cells, key)):
+                yield from _cells(path, names, _records(path, lines, separator), key)
+                return
+    yield failures[0] if failures else _no_header(path, key)
+
+
+def _no_header(path: Path, key: str) -> Failure:
+    return NotAPage("", f"{path} has no column `{key}`. Name the columns in the first row.")
+
+
+def _cells(path: Path, names: list[str], records: Records, key: str) -> Cells:
+    if repeated := sorted(name for name, count in Counter(names).items() if name and count > 1):
+        yield Failure("", f"{path} has more than one column `{repeated[0]}`. Rename or remove the others.")
         return
-    separator, names = header
-    for entry in _records(path, lines, separator):
+    unit = "row" if ending_of(path) == WORKBOOK else "line"
+    for entry in records:
         if isinstance(entry, Failure):
             yield entry
             continue
-        place, cells = f"{path}, line {entry[0]}", [cell.strip() for cell in entry[1]]
+        place, cells = f"{path}, {unit} {entry[0]}", [cell.strip() for cell in entry[1]]
         data = {name: cell for name, cell in zip(names, chain(cells, repeat("")), strict=False) if name}
         if any(cells[len(names) :]):
             yield Failure(
                 data[key], f"{place}: there are more cells than columns. Put a value with a separator in quotes."
             )
-        elif any(cells) and [cell.lower() for cell in cells] != [name.lower() for name in names]:
+        elif any(cells) and _column_names(cells, key) != names:
             yield place, data
 
 
-def _find_header(path: Path, lines: Iterator[tuple[int, str] | Failure], key: str) -> tuple[str, list[str]] | Failure:
-    """Read up to the line that names the columns, and return its separator and the names."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    failure = None
-    for entry in islice(lines, _TITLE_LINES):
-        if isinstance(entry, Failure):
-            failure = failure or entry
-            continue
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([entry[1]], delimiter=separator, skipinitialspace=True), [])
-            names = [_column_name(cell.strip(), key) for cell in cells]
-            if key not in names:
-                continue
-            if repeated := sorted(name for name, count in Counter(names).items() if name and count > 1):
-                return Failure("", f"{path} has more than one column `{repeated[0]}`. Rename or remove the others.")
-            return separator, names
-    return failure or Failure("", f"{path} has no column `{key}`. Name the columns in the first row.")
+def _column_names(cells: list[str], key: str) -> list[str]:
+    return [_column_name(cell.strip(), key) for cell in cells]
 
 
 def _column_name(heading: str, key: str) -> str:
@@ -85,9 +110,7 @@ def _column_name(heading: str, key: str) -> str:
     return heading if re.search("[a-z][A-Z]", heading) else heading.lower()
 
 
-def _records(
-    path: Path, lines: Iterator[tuple[int, str] | Failure], separator: str
-) -> Iterator[tuple[int, list[str]] | Failure]:
+def _records(path: Path, lines: Iterator[tuple[int, str] | Failure], separator: str) -> Records:
     """Yield each record's first line number and its cells."""
     failures: list[Failure] = []
     taken: list[tuple[int, str]] = []

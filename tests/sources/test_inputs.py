@@ -2,6 +2,7 @@ import gzip
 import json
 from datetime import date
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources import Failure, downloads, lines, read_labelled, read_pages
+from emodels_pipeline.sources.inputs import check_apart
 
 MUG = {"url": "https://shop.example/mug", "html": "<h1>Café mug</h1>", "labels": {"name": "Café mug"}}
 PAN = {"url": "https://shop.example/pan", "html": "<h1>Pan</h1>", "labels": {"name": None}}
@@ -135,20 +137,71 @@ def test_a_folder_is_read_in_order_without_a_browsers_leftovers(tmp_path):
     assert [page.decode() for page in pages(tmp_path / "site")] == ["a.html", "b.HTM", "sub/c.html.gz"]
 
 
+def test_a_folder_gives_all_its_pages_and_names_its_other_data(tmp_path, capsys):
+    saved(tmp_path / "site/index.html", "<p>Home")
+    saved(tmp_path / "site/pages.jsonl", json_lines({"url": "u"}, MUG))
+    saved(tmp_path / "site/more.csv", "url,html\nu,<p>Pan")
+    saved(tmp_path / "site/out.jsonl", json_lines({"url": "u", "item": {}}))
+    saved(tmp_path / "site/out.csv", "url,name\nu,Pan")
+    saved(tmp_path / "site/shard.parquet", "cut short")
+    home, pan, no_html, mug, cut = pages("site")
+    assert [page.decode() for page in (home, pan, mug)] == ["<p>Home", "<p>Pan", MUG["html"]]
+    assert ("no `html`" in no_html.message, "shard.parquet cannot be read" in cut.message) == (True, True)
+    assert capsys.readouterr().err.count("which holds no pages") == 2
+
+    for output in ("index.html", "pages.jsonl", "more.csv", "shard.parquet"):
+        with pytest.raises(UsageError, match="is also an input"):
+            check_apart(tmp_path / "site" / output, ["."])
+    check_apart(tmp_path / "site/out.jsonl", ["site"])
+    check_apart(tmp_path / "site/out.csv", ["site"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "label"),
+    [
+        ("1.5399E+02", "153.99"),
+        ("1,5399e+02", "153.99"),
+        ("-1.5E+03", "-1500"),
+        ("2.5E-02", "0.025"),
+        ("4.006381333931E+12", "4006381333931"),
+        ("4.00638E+12", "4.00638E+12"),
+        ("6.02E+03", "6.02E+03"),
+        ("2E10", "2E10"),
+    ],
+)
+def test_a_number_that_a_spreadsheet_has_respelled_is_plain_again(tmp_path, cell, label):
+    (page,) = labelled(saved(tmp_path / "a.csv", f"url;html;price\nu;<p>6.02E+03 atoms;{cell}"))
+    assert page.labels == {"price": label}
+
+
+def test_a_workbook_is_read_as_its_cells_show(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for cells in (["My labels"], [], ["URL", "html", "Price", "day", "sold", "off", "gtin", "note"], []):
+        sheet.append(cells)
+    sheet.append(["u", "<p>x", 0.1 + 0.2, date(2025, 9, 4), True, 0.15, 4006381333931])
+    sheet["F5"].number_format = "0%"
+    book.save("a.xlsx")
+    (page,) = labelled("a.xlsx")
+    assert list(page.labels.values()) == ["0.3", "2025-09-04", "true", "15%", "4006381333931", None]
+    assert "cannot be read as a workbook" in labelled(saved(tmp_path / "b.xlsx", "url,name"))[0].message
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
         ("shop.example/mug", "no file or folder"),
         ("", "no file or folder"),
         ("x" * 5000, "no file or folder"),
-        ("labels.xlsx", "CSV UTF-8"),
+        ("labels.xls", "CSV UTF-8"),
         ("empty", "has no HTML"),
     ],
     ids=["url", "blank", "long", "workbook", "folder"],
 )
 def test_a_wrong_input_is_refused_before_any_is_read(tmp_path, name, cause):
     (tmp_path / "empty").mkdir()
-    saved(tmp_path / "labels.xlsx", "PK")
+    saved(tmp_path / "labels.xls", "PK")
     with pytest.raises(UsageError, match=cause):
         read_pages([str(saved(tmp_path / "a.html", "<p>a</p>")), name], FetchSettings())
 

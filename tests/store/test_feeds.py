@@ -41,10 +41,11 @@ def join(feed, url_field="link"):
         json.dumps(ITEMS),
         "\ufeff" + json.dumps(ITEMS, indent=2).replace("\n", "\r\n"),
         f"[\n{LINES[0]}\n][\n{LINES[1]},\n{LINES[2]}\n]",
+        "\n".join(json.dumps(item, indent=2) for item in ITEMS),
         "Link,name,price,maker\r\n"
         + "".join(f"{i['Link']},{i['name']},{i['price']},{i['maker'] or ''}\r\n" for i in ITEMS),
     ],
-    ids=["lines", "array", "indented", "appended", "csv"],
+    ids=["lines", "array", "indented", "appended", "objects", "csv"],
 )
 def test_every_format_of_feed_gives_the_same_labels(feed):
     batch = join(feed)

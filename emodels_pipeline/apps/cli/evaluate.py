@@ -20,7 +20,10 @@ def command(
     """Report on the test split, or on other labelled pages."""
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.models.evaluation.versions import evaluate_champion
+    from emodels_pipeline.sources.inputs import check_apart
 
+    if output:
+        check_apart(output, files or ())
     evaluation, report = evaluate_champion(dataset, files or [], load_settings().fetch, output)
     for message in (*evaluation.failures, *evaluation.caveats):
         say(message)

@@ -21,8 +21,10 @@ def learn(
 ) -> None:
     """Learn a wrapper from a few labelled pages of one site."""
     from emodels_pipeline.config.settings import load_settings
+    from emodels_pipeline.sources.inputs import check_apart
     from emodels_pipeline.wrappers.files import learn_from_files
 
+    check_apart(output, files)
     wrapper = learn_from_files(files, kind, load_settings().fetch, partial=partial)
     wrapper.save(output)
     say("\n".join([*wrapper.summary(), f"Wrote {output}."]))

@@ -9,7 +9,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from emodels_pipeline.document import Value
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.document.values import NUMBER, parse_price
@@ -17,10 +16,9 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.items import ItemRow, field_names
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.files import is_gzip
+from emodels_pipeline.sources.files import ending_of
 from emodels_pipeline.sources.lines import read_json_lines
-from emodels_pipeline.sources.rows import FIELD_PREFIX
-from emodels_pipeline.sources.rows import Row as InputRow
+from emodels_pipeline.sources.rows import FIELD_PREFIX, SCIENTIFIC, as_value, with_plain_numbers
 from emodels_pipeline.sources.tables import cell_value, table_cells
 
 Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -28,7 +26,6 @@ Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
 # The product writes these beside the fields.
 _NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence", "probability"})
 _JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
-_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
 # Excel saves a date whose month was in words as 31-Jan-24.
 _SHORT_YEAR = re.compile(r"(\d\d?-[^\W\d]+-)(\d\d)")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|###+")
@@ -78,7 +75,8 @@ def read_edits(
         if (row := rows.get(url)) is None:
             continue
         found.outdated += sum(not is_same(values[name], row.values.get(name)) for name in values.keys() - new.keys())
-        for name, cell in new.items():
+        for name, written in new.items():
+            cell = with_plain_numbers(written)
             if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
                 found.refused.append(f"{place}, field {name}: {cell} is a spreadsheet's error. Type the value itself.")
                 continue
@@ -102,9 +100,8 @@ def _entries(path: Path, flatten: Flatten) -> Iterator[tuple[str, str, dict[str,
     """Yield each row's place, its URL and its other cells."""
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
-    ending = (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
-    if ending in (".xlsx", ".xls", ".ods", ".parquet"):
-        raise UsageError(f'{path} is not CSV or JSON Lines. In a spreadsheet, save it as "CSV UTF-8".')
+    if (ending := ending_of(path)) in (".xls", ".ods", ".numbers", ".parquet", ".sqlite", ".duckdb"):
+        raise UsageError(f'{path} is not read. Save the table as .xlsx, as "CSV UTF-8" or as JSON Lines.')
     for entry in _json_cells(path, flatten) if ending in _JSON_ENDINGS else _table_cells(path):
         if isinstance(entry, Failure):
             yield entry
@@ -112,7 +109,7 @@ def _entries(path: Path, flatten: Flatten) -> Iterator[tuple[str, str, dict[str,
             place, cells = entry
             url = next((str(cell).strip() for name, cell in cells.items() if name.lower() == "url" and cell), "")
             own = ((name, cell) for name, cell in cells.items() if name.lower() not in _NOT_FIELDS)
-            yield place, url, {name.removeprefix(FIELD_PREFIX): _as_text(cell) for name, cell in own}
+            yield place, url, {name.removeprefix(FIELD_PREFIX): as_value(cell) for name, cell in own}
 
 
 def _table_cells(path: Path) -> Iterator[tuple[str, dict[str, Any]] | Failure]:
@@ -135,20 +132,15 @@ def _json_cells(path: Path, flatten: Flatten) -> Iterator[tuple[str, dict[str, A
         yield f"{path}, line {number}", line
 
 
-def _as_text(value: object) -> Value:
-    """Return a value with its numbers and truth values as text, as labels have them."""
-    return InputRow("", raw_labels={"": value}).labels()[""]
-
-
 def is_same(cell: Any, value: Any) -> bool:
     """Tell whether a cell is a value as a spreadsheet may have saved it again."""
-    value = _as_text(value)
+    value = as_value(value)
     if not cell or not value:
         return not cell and not value
     if not isinstance(value, str):
         return bool(cell == value or cell == json.dumps(value, ensure_ascii=False))
     if not isinstance(cell, str):
-        return bool(cell == _as_text(cell_value(value)))
+        return bool(cell == as_value(cell_value(value)))
     if cell.split() == value.split() or (len(cell) >= _LONGEST_CELL - 1 and value.startswith(cell)):
         return True
     if value.lower() in ("true", "false"):
@@ -168,7 +160,7 @@ def _is_same_number(cell: str, value: str) -> bool:
     amount = _amount(value)
     if amount is None:
         return False
-    if _SCIENTIFIC.fullmatch(cell):
+    if SCIENTIFIC.fullmatch(cell):
         rounded = Decimal(cell.replace(",", "."))
         return abs(rounded - amount) <= Decimal(1).scaleb(int(rounded.as_tuple().exponent))
     # `1,250` is 1.25 or 1250, by the spreadsheet's language.
