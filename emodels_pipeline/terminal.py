@@ -20,6 +20,7 @@ PROGRESS_SECONDS = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # JSON leaves these as they are, but a terminal obeys some and `splitlines` breaks at others.
 _UNSAFE_IN_A_LINE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_NEEDS_QUOTES = re.compile(r'[,;\t|"\r\n]')
 
 
 def printable(text: str) -> str:
@@ -35,6 +36,13 @@ def csv_cell(value: object) -> str:
     """Spell a value for a spreadsheet, which runs a cell that starts like a formula unless an apostrophe leads it."""
     text = "" if value is None else value if isinstance(value, str) else json_line(value)
     return f"'{text}" if re.match(r"\s*[-=+@]", text) and not re.fullmatch(r"-\d+(\.\d+)?", text) else text
+
+
+def csv_line(values: Iterable[object], separator: str = ",") -> str:
+    """A spreadsheet splits at the separator of its own language, so a cell with any of them is quoted."""
+    cells = map(csv_cell, values)
+    quoted = ('"{}"'.format(cell.replace('"', '""')) if _NEEDS_QUOTES.search(cell) else cell for cell in cells)
+    return (separator.join(quoted) or '""') + "\r\n"
 
 
 def counted(count: int, noun: str) -> str:

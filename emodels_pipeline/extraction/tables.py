@@ -1,6 +1,7 @@
 """A result as rows of a table: one as it is, or flat, with plain columns and a row for each record."""
 
-from collections.abc import Callable, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -27,8 +28,8 @@ def flat_table(types: Mapping[str, Field], picked: tuple[str, ...] = ()) -> "Tab
     flatten = partial(_flat_rows, types=types, rows_field=rows_field)
     # The columns are those of a page on which nothing was found, but for one empty record.
     (empty,) = flatten({rows_field: [{}]} if rows_field else {})
-    is_open = rows_field is not None and not types[rows_field].fields
-    return Table(tuple(empty), flatten, rows_field is not None, is_open, picked)
+    is_list, row_types = rows_field is not None, dict(types[rows_field].fields if rows_field else ())
+    return Table(tuple(empty), flatten, is_list, is_list and not row_types, picked, {**types, **row_types})
 
 
 def _flat_rows(item: Mapping[str, Any], types: Mapping[str, Field], rows_field: str | None) -> list[Row]:
@@ -58,7 +59,7 @@ class Table:
     """`fields` are the cells that are known in advance; an `is_open` table may turn out to have more.
 
     A row's `url` is its page's, unless it `is_list`: then it is the record's own link, and `page_url` is the page's.
-    `picked` columns replace all the others.
+    `picked` columns replace all the others. `types` has those of the fields that have one.
     """
 
     fields: tuple[str, ...] = ()
@@ -66,6 +67,7 @@ class Table:
     is_list: bool = False
     is_open: bool = False
     picked: tuple[str, ...] = ()
+    types: Mapping[str, Field] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(set(self.picked)) < len(self.picked):
@@ -81,6 +83,9 @@ class Table:
             return [page | {"error": result.error}] if "error" in self.columns() else []
         rows = self.flatten(result.item) if self.flatten else [{name: result.item.get(name) for name in self.fields}]
         return [page | {self._column(name): cell for name, cell in row.items()} for row in rows]
+
+    def all_rows(self, results: Iterable[Result]) -> Iterator[Row]:
+        return (row for result in results for row in self.rows(result))
 
     def columns(self, seen: Sequence[str] = ()) -> list[str]:
         """Return the header, given the columns that were `seen` in the rows."""

@@ -60,6 +60,20 @@ def test_a_formula_stays_text_and_a_csv_can_be_read_back_as_labels(tmp_path):
     assert ",'=1+1,'+44 20,-3.5," in (tmp_path / "items.csv").read_text()
 
 
+@pytest.mark.parametrize("name", ["items.csv", "items.tsv"])
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_cell_that_any_spreadsheet_would_split_is_quoted(tmp_path, name, separator):
+    cell = f"Café{separator}=1+1{separator}x"
+    write_results([Result("u", {"name": cell})], tmp_path / name, ["name"])
+    assert f'"{cell}"' in (tmp_path / name).read_text()
+
+
+def test_a_private_output_stays_private(tmp_path):
+    (path := tmp_path / "items.csv").touch(0o600)
+    write_results(RESULTS, path, FIELDS)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_parquet_columns_have_their_values_types(tmp_path):
     write_results(RESULTS, tmp_path / "items.parquet", FIELDS)
     pan, mug, pot = pq.read_table(tmp_path / "items.parquet").to_pylist()
@@ -77,7 +91,7 @@ def test_parquet_of_empty_lists_or_of_nothing(tmp_path):
     assert pq.read_table(tmp_path / "none.parquet").column_names == ["url", "tags", "evidence", "error"]
 
 
-@pytest.mark.parametrize("name", ["items.jsonl", "items.csv", "items.parquet"])
+@pytest.mark.parametrize("name", ["items.jsonl", "items.csv", "items.parquet", "items.xlsx"])
 def test_a_run_that_fails_leaves_the_old_output(tmp_path, name):
     def results():
         yield from RESULTS
@@ -96,7 +110,9 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert pipe.is_fifo()
 
 
-@pytest.mark.parametrize(("name", "cause"), [(".", "is a folder"), ("items.xlsx", "Use the ending .csv")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [(".", "is a folder"), ("items.xls", "Use the ending .xlsx"), ("a.sqlite.gz", "not compressed")]
+)
 def test_an_output_that_cannot_be_kept_is_refused(tmp_path, name, cause):
     with pytest.raises(UsageError, match=cause):
         write_results(RESULTS, tmp_path / name)

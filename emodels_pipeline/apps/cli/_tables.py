@@ -1,6 +1,5 @@
 """Printing rows to stdout. In every form, a cell's text stays text."""
 
-import csv
 import math
 import re
 import sys
@@ -12,7 +11,7 @@ from typing import Any, TypeAlias
 
 from rich.cells import cell_len
 
-from emodels_pipeline.terminal import csv_cell, json_line, printable, say
+from emodels_pipeline.terminal import csv_line, json_line, printable, say
 
 Rows: TypeAlias = Iterable[Sequence[Any]]
 
@@ -40,8 +39,9 @@ def print_json_lines(columns: Sequence[str], rows: Rows) -> None:
 
 
 def print_csv(columns: Sequence[str], rows: Rows) -> None:
-    lines = ([csv_cell(_plain(cell)) for cell in row] for row in chain([columns], rows))
-    csv.writer(sys.stdout).writerows((map(printable, line) for line in lines) if sys.stdout.isatty() else lines)
+    for row in chain([columns], rows):
+        line = csv_line(map(_plain, row))
+        sys.stdout.write(printable(line[:-2]) + "\n" if sys.stdout.isatty() else line)
 
 
 def print_table(columns: Sequence[str], rows: Rows, cell_width: int = 120) -> None:
