@@ -38,7 +38,7 @@ def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
         cursors = instance.run_storage.get_cursor_values({_cursor_name(ending) for ending in _ENDINGS})
         if is_first or not cursors:
             for subject in known:
-                _note(instance, subject, alerting=False)
+                _note(instance, subject, AlertSettings())
         ended, cursors = _ended_runs(instance, cursors or _latest_cursors(instance))
         for run, time in ended:
             if alerts.webhook and (about := subject_of(run)) and about in known:
@@ -48,7 +48,7 @@ def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
                     if problem.what in ALERTING_CHECKS:
                         check_alert(run.run_id, time, problem).save()
         for subject in known.intersection(subject_of(run) for run, _ in ended):
-            _note(instance, subject, alerting=bool(alerts.webhook))
+            _note(instance, subject, alerts)
         instance.run_storage.set_cursor_values(cursors)
 
 
@@ -83,13 +83,13 @@ def _ended_runs(
     return ended, moved
 
 
-def _note(instance: dg.DagsterInstance, subject: Subject, alerting: bool) -> None:
+def _note(instance: dg.DagsterInstance, subject: Subject, alerts: AlertSettings) -> None:
     until = Health.of(subject).noticed_until
     readings = extractions(subject.name) if subject.kind == "targets" else []
     for previous, extraction in zip([None, *readings], readings, strict=False):
         if until is None or extraction.time > until:
             until = extraction.time
-            for alert in target_alerts(extraction, previous) if alerting else ():
+            for alert in target_alerts(extraction, previous, alerts) if alerts.webhook else ():
                 alert.save()
     problems = [*_standing_checks(instance, subject), *_failed_run(instance, subject)]
     Health(problems=problems, noticed_until=until).write(subject.path)

@@ -1,5 +1,6 @@
 """The whole of `emodels.toml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from emodels_pipeline.config.fetch import (
     FetchSettings,
 )
 from emodels_pipeline.config.names import Name
-from emodels_pipeline.config.section import Section, SettingsPath, describe_faults, read_toml
+from emodels_pipeline.config.section import Section, SettingsPath, Texts, describe_faults, read_toml
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import UsageError
@@ -30,10 +31,18 @@ def _webhook_address(url: str) -> str:
     return url.strip()
 
 
+def _amount_or_percentage(text: str) -> str:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?%?", text := "".join(text.split())):
+        raise ValueError('give a percentage or an amount, as in "5%" or 0.5')
+    return text
+
+
 class AlertSettings(Section):
-    """Who is told of changes, drift and failed runs."""
+    """Who is told of changes, drift and failed runs, and which changes of a field are worth telling."""
 
     webhook: Annotated[str, AfterValidator(_webhook_address)] | None = None
+    fields: Texts = []
+    min_change: Annotated[str, AfterValidator(_amount_or_percentage)] = "0"
 
 
 class Settings(Section):

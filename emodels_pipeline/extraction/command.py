@@ -15,10 +15,10 @@ from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.run import Run
 from emodels_pipeline.extraction.workers import Workers
-from emodels_pipeline.extraction.writers import check_output, is_table, write_results
+from emodels_pipeline.extraction.writers import check_output, is_table, is_typed, write_results
 from emodels_pipeline.processes import core_count
 from emodels_pipeline.sources import read_pages
-from emodels_pipeline.sources.files import is_remote
+from emodels_pipeline.sources.inputs import check_apart
 from emodels_pipeline.sources.rendering import EMPTY_SHELL
 from emodels_pipeline.terminal import counted, say, track
 
@@ -45,11 +45,12 @@ def extract(
     settings = load_settings()
     pages = read_pages(inputs, settings.fetch, render=render, shows_item=lambda page: extractor.read(page).is_item)
     if output:
-        _check_apart(output, inputs)
+        check_output(output)
+        check_apart(output, [*inputs, options.wrapper, options.schema])
     # The workers are the only parallelism: sums come out the same in one thread, and threads do not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     extractor = options.build(wrappers=wrappers, precision=precision)
-    table = extractor.table(flat=flat or options.records, columns=picked)
+    table = extractor.table(flat=flat or options.records or is_typed(output), columns=picked)
     readers = workers or _all_workers(settings.cluster, options, wrappers, precision)
     run = extractor.run(pages, workers=readers, saving=save_wrappers)
     tally = _Tally(extractor.is_list, notes_shells=render == "never")
@@ -67,7 +68,7 @@ def picked_columns(columns: str | None, output: Path | None) -> list[str]:
     if columns is None:
         return []
     if not is_table(output):
-        raise UsageError("--columns needs a table. Give an output that ends in .csv, .tsv or .parquet.")
+        raise UsageError("--columns needs a table. Give an output that ends in .csv, .xlsx, .parquet or the like.")
     if not (names := [name.strip() for name in columns.split(",") if name.strip()]):
         raise UsageError("Name at least one column, as in --columns url,name,price.")
     return names
@@ -82,14 +83,6 @@ def _all_workers(
     from emodels_pipeline.extraction.cluster import Cluster
 
     return Cluster(cluster, options, wrappers=wrappers, precision=precision)
-
-
-def _check_apart(output: Path, inputs: Sequence[str]) -> None:
-    check_output(output)
-    if is_remote(output):
-        return
-    if output.is_file() and any(Path(name).is_file() and output.samefile(name) for name in inputs if "://" not in name):
-        raise UsageError(f"{output} is also an input, and would be lost. Choose another name for the output.")
 
 
 @dataclass

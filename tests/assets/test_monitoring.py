@@ -13,6 +13,7 @@ from tenacity import wait_none
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.assets.launch import run_job
+from emodels_pipeline.config.settings import AlertSettings
 from emodels_pipeline.crawling.monitoring import health, webhook
 from emodels_pipeline.crawling.monitoring.alerts import failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Subject, process_tag
@@ -166,5 +167,7 @@ def test_drift_is_told_once_however_long_it_lasts():
     counts = dict.fromkeys(("pages", "items", "by_wrapper", "failed", "unrepaired"), 0)
     facts = {"target": "shop", "model": None, "model_version": None, "time": datetime.now(UTC), "drifts": ["It moved."]}
     crawl, repair = (Extraction(repair=repair, **facts, **counts) for repair in (False, True))
-    assert [(alert.event, alert.text) for alert in target_alerts(crawl, None)] == [("drift", "shop: It moved.")]
-    assert [*target_alerts(repair, None), *target_alerts(crawl, repair)] == []
+    assert [(alert.event, alert.text) for alert in target_alerts(crawl, None, AlertSettings())] == [
+        ("drift", "shop: It moved.")
+    ]
+    assert [*target_alerts(repair, None, AlertSettings()), *target_alerts(crawl, repair, AlertSettings())] == []

@@ -97,7 +97,8 @@ def test_rows_and_columns_of_no_use_are_named():
         ("items.csv", f"url,title\n{A},Mug\n", "a row with some of these: name, unitPrice"),
         ("items.csv", "name\nMug\n", "has no column `url`"),
         ("items.csv", f"url,name\n{A},Mug\n{A},Cup\n", "line 3 gives another name for .* than items.csv, line 2"),
-        ("items.xlsx", "PK", 'save it as "CSV UTF-8"'),
+        ("items.xlsx", "PK", "cannot be read as a workbook"),
+        ("items.ods", "PK", "Save the table as .xlsx"),
     ],
 )
 def test_a_file_that_cannot_be_meant_is_refused_whole(name, text, message):

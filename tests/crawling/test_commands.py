@@ -51,7 +51,7 @@ def test_a_url_gives_a_table_and_then_its_changes(open_shop, one_spider):
         (["crawl", "shop.example", "--page-type", "product"], "is no URL"),
         (["crawl", "http://127.0.0.1/", "--records", "--include", "("], "not a regular expression"),
         (["crawl", "http://127.0.0.1/", "--records", "--render", "yes"], "'never', 'auto' or 'always'"),
-        (["crawl", "http://127.0.0.1/", "--records", "-o", "a.xlsx"], "workbooks are not written"),
+        (["crawl", "http://127.0.0.1/", "--records", "-o", "a.xls"], "that format is not written"),
         (["changes", "shop"], "Unknown target 'shop'"),
         (["changes", "shop", "--since", "soon"], "is not a time"),
     ],

@@ -5,6 +5,7 @@ import pytest
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.monitoring.damage import damaged_files
+from emodels_pipeline.crawling.monitoring.status import status
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.datasets import build_dataset
@@ -32,7 +33,8 @@ def test_a_lost_table_is_named_and_rebuilt_from_the_history(repository, capsys, 
     assert sql(ITEMS) == before
     assert f"{paths[-1]} is damaged or missing" in capsys.readouterr().err
     assert sorted(("new", item.url, item.item) for item in current_items("new")) == before[-14:]
-    assert [(problem.of, str(paths[-1]) in problem.why) for problem in damaged_files()] == [("new", True)]
+    assert status().is_failing
+    assert [(problem["of"], str(paths[-1]) in problem["why"]) for problem in status().problems] == [("new", True)]
 
 
 @pytest.mark.parametrize("file", ["history.parquet", "changes.parquet", "extraction.json"])

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
+from emodels_pipeline.config.settings import AlertSettings
 from emodels_pipeline.crawling.monitoring.health import Problem
+from emodels_pipeline.document.values import NUMBER, stated_number
 from emodels_pipeline.store.extracted import Change, Extraction, changes_of
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations import migrated_repository
@@ -18,6 +20,7 @@ MOST_AGE = timedelta(days=7)
 
 _CHANGES_SHOWN = 10
 _LINE_LENGTH = 300
+_AMOUNT = re.compile(rf"(\D{{0,4}}?)(-?{NUMBER.pattern})(\D{{0,4}})")
 # Where an invisible space keeps a mention, a link with a label and a bare address from being taken for one.
 _BREAK = "\u200b"
 _MARKUP = re.compile(r"(?<=@)(?=\S)|(?<=\])(?=\s*[(:\[])")
@@ -66,13 +69,13 @@ def check_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
     return Alert(id=f"{problem.what}-{run_id}", event="drift", of=problem.of, time=time, text=text)
 
 
-def target_alerts(extraction: Extraction, previous: Extraction | None) -> Iterator[Alert]:
+def target_alerts(extraction: Extraction, previous: Extraction | None, settings: AlertSettings) -> Iterator[Alert]:
     """Yield one crawl's news. A fault that lasts is none, and nor is a new reading of stored pages."""
     if not extraction.is_crawl:
         return
     name, known = extraction.target, _faults(previous) if previous else []
     news: dict[Literal["changes", "drift"], list[str]] = {
-        "changes": _changes(extraction),
+        "changes": _changes(extraction, settings),
         "drift": [f"{name}: {fault}" for fault in _faults(extraction) if fault not in known],
     }
     for event, lines in news.items():
@@ -85,15 +88,40 @@ def _faults(extraction: Extraction) -> list[str]:
     return [*extraction.drifts, *extraction.collapses]
 
 
-def _changes(extraction: Extraction) -> list[str]:
-    counts = {"added": extraction.added, "changed": extraction.changed, "removed": extraction.removed}
-    if not any(counts.values()):
+def _changes(extraction: Extraction, settings: AlertSettings) -> list[str]:
+    if not (extraction.added or extraction.changed or extraction.removed):
         return []
-    summary = ", ".join(f"{counted(count, 'item')} {change}" for change, count in counts.items() if count)
-    changes = list(islice(changes_of(extraction), _CHANGES_SHOWN + 1))
-    lines = map(_change_line, changes[:_CHANGES_SHOWN])
-    more = [f"For the rest: emodels changes {extraction.target}"] if len(changes) > _CHANGES_SHOWN else []
-    return [f"{extraction.target}: {summary}.", *lines, *more]
+    urls: dict[str, set[str]] = {"added": set(), "changed": set(), "removed": set()}
+    lines: list[str] = []
+    for change in changes_of(extraction):
+        if _is_wanted(change, settings):
+            urls[change.change].add(change.url)
+            lines += [_change_line(change)] if len(lines) <= _CHANGES_SHOWN else []
+    if len(lines) > _CHANGES_SHOWN:
+        lines[-1] = f"For the rest: emodels changes {extraction.target}"
+    summary = ", ".join(f"{counted(len(items), 'item')} {change}" for change, items in urls.items() if items)
+    return [f"{extraction.target}: {summary}.", *lines] if lines else []
+
+
+def _is_wanted(change: Change, settings: AlertSettings) -> bool:
+    """An item that comes or goes is always news. Only a change from one amount to another can be too small."""
+    if change.field is None:
+        return True
+    if settings.fields and change.field.lower() not in map(str.lower, settings.fields):
+        return False
+    before, after = (_AMOUNT.fullmatch(value or "") for value in (change.before, change.after))
+    if not (before and after) or before.group(1, 3) != after.group(1, 3) or _is_code(change.field):
+        return True
+    old, new = (stated_number(amount[2]) or Decimal() for amount in (before, after))
+    least = Decimal(settings.min_change.removesuffix("%"))
+    return abs(new - old) >= (abs(old) * least / 100 if settings.min_change.endswith("%") else least)
+
+
+def _is_code(field: str) -> bool:
+    # `emodels status` does without the extractors, which take a while to load.
+    from emodels_pipeline.extraction.writers.typed import AMOUNTS, type_by_name
+
+    return type_by_name(field) not in (None, *AMOUNTS)
 
 
 def _change_line(change: Change) -> str:

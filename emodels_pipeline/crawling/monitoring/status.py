@@ -9,6 +9,7 @@ from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.crawling.monitoring import health
 from emodels_pipeline.crawling.monitoring.alerts import delivery_problems
+from emodels_pipeline.crawling.monitoring.damage import damaged_files
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.models import registry
 from emodels_pipeline.store import catalog
@@ -67,7 +68,7 @@ class Status(NamedTuple):
 
 def status(*, project: Path = Path()) -> Status:
     settings = load_settings(project)
-    problems = [problem.model_dump() for problem in (*health.problems(), *delivery_problems())]
+    problems = [problem.model_dump() for problem in (*health.problems(), *delivery_problems(), *damaged_files())]
     return Status([*_sources(settings)], [*_datasets(settings)], [*_wrappers()], [*_targets(settings)], problems)
 
 

@@ -17,7 +17,7 @@ from emodels_pipeline.terminal import json_line
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?")
 # A float keeps no more. A whole number that is longer than an amount is a code, unless its field is known to be none.
 _MOST_DIGITS, _DIGITS_OF_AN_AMOUNT = 15, 9
-_AMOUNTS = ("price", "number")
+AMOUNTS = ("price", "number")
 
 
 def _text(cell: object) -> str:
@@ -62,19 +62,23 @@ def _kind(cell: object) -> str:
     return "text"
 
 
-def _declared_type(column: str, table: Table) -> str | None:
-    """Return the field type that a column's name or its schema gives it. An SKU is text, even if it is all digits."""
+def type_by_name(column: str) -> str | None:
+    """Return the field type that a column's name tells. An SKU is text, even if it is all digits."""
     from emodels_pipeline.fields.registry import ROLES, TYPES
 
-    words, field = name_as_words(column.rpartition(".")[2]), table.types.get(column)
+    words = name_as_words(column.rpartition(".")[2])
     named = (kind.name for role, kind in ROLES.values() if role.is_named(words))
+    return next(named, words if words in TYPES else None)
+
+
+def _declared_type(column: str, table: Table) -> str | None:
+    field = table.types.get(column)
     # Training calls any field of digits a number.
-    is_declared = field is not None and field.normalised and field.kind != "number"
-    return field.kind if field and is_declared else next(named, words if words in TYPES else None)
+    return field.kind if field and field.normalised and field.kind != "number" else type_by_name(column)
 
 
 def _type(kinds: set[str], declared: str | None) -> str:
-    if declared in _AMOUNTS and kinds <= {"integer", "decimal", "code"}:
+    if declared in AMOUNTS and kinds <= {"integer", "decimal", "code"}:
         return "DOUBLE"
     if declared not in (None, "date", "boolean") or not kinds:
         return "TEXT"
