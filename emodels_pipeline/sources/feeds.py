@@ -18,6 +18,9 @@ from emodels_pipeline.sources.tables import cell_value, table_cells
 
 Entries = Iterator[tuple[str, Mapping[str, object]] | Failure]
 
+# Python writes these numbers, though JSON has none such.
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
+
 
 class FeedItem(NamedTuple):
     url: str
@@ -80,7 +83,7 @@ def _streamed_entries(path: Path, prefix: str) -> Entries:
                 # After a fault, go on where Scrapy starts an item.
                 parser, line = ijson.items_coro(items, prefix, multiple_values=True), f"[{line}" if prefix else line
             if parser is not None:
-                parser.send(line.encode())
+                parser.send(_STRING_OR_NAN.sub(lambda match: match[1] or "null", line).encode())
         except ijson.JSONError as error:
             parser = None
             yield Failure("", f"{place}: not JSON ({str(error).splitlines()[0].rstrip('.')}).")

@@ -9,6 +9,7 @@ from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, Value
@@ -56,21 +57,24 @@ class Row:
             raise PageError(f"`labels` is not JSON ({error}).") from error
         if not isinstance(value, dict | None):
             raise PageError('`labels` must be an object, such as {"price": "12.50"}.')
-        return {name: with_plain_numbers(label, page) for name, label in (value or {}).items()}
+        return {name: as_meant(label, page) for name, label in (value or {}).items()}
 
 
 def is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
-def with_plain_numbers(label: Value, page: bytes = b"") -> Value:
-    """Undo a spreadsheet's `1.5399E+02`, unless the page has it so. A long code has lost digits that way."""
+def as_meant(label: Value, page: bytes = b"") -> Value:
+    """Undo what saving has done to a label, unless the page has it so: a detached accent, or `1.5399E+02`."""
     if isinstance(label, dict):
-        return {name: with_plain_numbers(part, page) for name, part in label.items()}
+        return {name: as_meant(part, page) for name, part in label.items()}
     if isinstance(label, list):
-        return [with_plain_numbers(part, page) for part in label]
-    if not (label and SCIENTIFIC.fullmatch(label)) or label.encode() in page:
+        return [as_meant(part, page) for part in label]
+    if not label or label.encode() in page:
         return label
+    if not SCIENTIFIC.fullmatch(label):
+        return normalize("NFC", label)
+    # A long code has lost its last digits, and must not pass for another.
     number = Decimal(label.replace(",", "."))
     is_exact = number.adjusted() < len(number.as_tuple().digits) or abs(number) < _LONG_CODE
     return f"{number:f}" if is_exact else label

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 
@@ -42,10 +43,11 @@ def join(feed, url_field="link"):
         "\ufeff" + json.dumps(ITEMS, indent=2).replace("\n", "\r\n"),
         f"[\n{LINES[0]}\n][\n{LINES[1]},\n{LINES[2]}\n]",
         "\n".join(json.dumps(item, indent=2) for item in ITEMS),
+        json.dumps([item | {"name": normalize("NFD", item["name"])} for item in ITEMS]).replace("null", "NaN"),
         "Link,name,price,maker\r\n"
         + "".join(f"{i['Link']},{i['name']},{i['price']},{i['maker'] or ''}\r\n" for i in ITEMS),
     ],
-    ids=["lines", "array", "indented", "appended", "objects", "csv"],
+    ids=["lines", "array", "indented", "appended", "objects", "from pandas on a Mac", "csv"],
 )
 def test_every_format_of_feed_gives_the_same_labels(feed):
     batch = join(feed)

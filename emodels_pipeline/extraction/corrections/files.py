@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.dates import date_readings
@@ -18,7 +20,7 @@ from emodels_pipeline.extraction.corrections.items import ItemRow, field_names
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.files import ending_of
 from emodels_pipeline.sources.lines import read_json_lines
-from emodels_pipeline.sources.rows import FIELD_PREFIX, SCIENTIFIC, as_value, with_plain_numbers
+from emodels_pipeline.sources.rows import FIELD_PREFIX, SCIENTIFIC, as_meant, as_value
 from emodels_pipeline.sources.tables import cell_value, table_cells
 
 Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -28,6 +30,8 @@ _NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence", "probab
 _JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
 # Excel saves a date whose month was in words as 31-Jan-24.
 _SHORT_YEAR = re.compile(r"(\d\d?-[^\W\d]+-)(\d\d)")
+# A date in a cell that has lost its format is the number of days since this one.
+_DAY_ZERO = date(1899, 12, 30)
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|###+")
 _SPREADSHEET_DIGITS = 15
 _LONGEST_CELL = 32_767
@@ -76,7 +80,7 @@ def read_edits(
             continue
         found.outdated += sum(not is_same(values[name], row.values.get(name)) for name in values.keys() - new.keys())
         for name, written in new.items():
-            cell = with_plain_numbers(written)
+            cell = as_meant(written)
             if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
                 found.refused.append(f"{place}, field {name}: {cell} is a spreadsheet's error. Type the value itself.")
                 continue
@@ -141,22 +145,26 @@ def is_same(cell: Any, value: Any) -> bool:
         return bool(cell == value or cell == json.dumps(value, ensure_ascii=False))
     if not isinstance(cell, str):
         return bool(cell == as_value(cell_value(value)))
-    if cell.split() == value.split() or (len(cell) >= _LONGEST_CELL - 1 and value.startswith(cell)):
+    if normalize("NFC", cell).split() == normalize("NFC", value).split():
+        return True
+    if len(cell) >= _LONGEST_CELL - 1 and value.startswith(cell):
         return True
     if value.lower() in ("true", "false"):
         return cell.lower() == value.lower()
-    return _is_same_number(cell, value) or _is_same_day(cell, value)
+    return _is_same_number(normalize("NFKC", cell), value) or _is_same_day(cell, value)
 
 
 def _is_same_day(cell: str, value: str) -> bool:
     spellings = [cell]
     if short := _SHORT_YEAR.fullmatch(cell):
         spellings = [f"{short[1]}{century}{short[2]}" for century in (19, 20)]
+    elif re.fullmatch(r"[0-9]{5}", cell):
+        spellings = [(_DAY_ZERO + timedelta(int(cell))).isoformat()]
     return any(day in date_readings(value) for spelling in spellings for day in date_readings(spelling))
 
 
 def _is_same_number(cell: str, value: str) -> bool:
-    """A spreadsheet drops zeros at either end, uses its own decimal mark, and rounds a long code."""
+    """A spreadsheet drops zeros at either end, uses its own decimal mark, adds a currency, and rounds a long code."""
     amount = _amount(value)
     if amount is None:
         return False
@@ -167,7 +175,7 @@ def _is_same_number(cell: str, value: str) -> bool:
     readings = {_amount(cell), _amount(cell.replace(",", "."))} - {None}
     if len(digits := cell.lstrip("0")) > _SPREADSHEET_DIGITS and cell.isdigit():
         return value.lstrip("0")[: _SPREADSHEET_DIGITS - 1] == digits[: _SPREADSHEET_DIGITS - 1] and cell.endswith("0")
-    return amount in readings and NUMBER.sub("", cell).strip("+ ") == NUMBER.sub("", value).strip("+ ")
+    return amount in readings and NUMBER.sub("", value).strip("+ ") in ("", NUMBER.sub("", cell).strip("+ "))
 
 
 def _amount(text: str) -> Decimal | None:
