@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
 from emodels_pipeline.extraction.corrections.files import FileEdits, read_edits
 from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, PageItems
@@ -23,7 +25,7 @@ from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Entry, Log
-from emodels_pipeline.store.extracted import StoredItem, current_items, item_history, reading_folders
+from emodels_pipeline.store.extracted import StoredItem, current_items, extractions, item_history, reading_folders
 from emodels_pipeline.store.target_pages import stored_readings
 from emodels_pipeline.store.targets import find_target
 from emodels_pipeline.store.visit import result_of
@@ -50,6 +52,10 @@ class TargetItems(Correctable):
     def extractor(self) -> Extractor:
         return self._reader.extractor
 
+    @property
+    def columns(self) -> Columns:
+        return self._reader.rows.columns
+
     @cached_property
     def _reader(self) -> SiteReader:
         return SiteReader(self._target)
@@ -60,6 +66,16 @@ class TargetItems(Correctable):
         if self._kept is None or self._kept[0] != readings[-1]:
             self._kept = readings[-1], list(map(self._row, current_items(self.name)))
         return self._kept[1]
+
+    def history(self, key: str) -> dict[datetime, ItemRow]:
+        """Return an item's states, by the time of the crawl that found each. A correction replaces the last."""
+        crawls = {report.time for report in extractions(self.name) if report.is_crawl}
+        states: dict[datetime, ItemRow] = {}
+        for state in item_history(self.name):
+            if key in (state.key, state.url):
+                time = state.extracted_at if state.extracted_at in crawls else max(states, default=state.extracted_at)
+                states[time] = self._row(state)
+        return states
 
     def edits_in(self, path: Path) -> FileEdits:
         rows, history = self.rows(), defaultdict(list)
@@ -93,7 +109,7 @@ class TargetItems(Correctable):
 
     def _row(self, item: StoredItem) -> ItemRow:
         values, proofs = self._reader.rows.values(item.item), result_of(item.url, item.item, item.evidence).evidence
-        found = {name: list(evidence_in(self._reader.rows.columns.part_of(proofs, name))) for name in values}
+        found = {name: list(evidence_in(self.columns.part_of(proofs, name))) for name in values}
         confidences = {name: min(at.confidence for at in evidence) for name, evidence in found.items() if evidence}
         read_by = {name: evidence[0].by for name, evidence in found.items() if evidence}
         disputes = {"": "the wrapper and the model disagree"} if item.read_by.endswith(" and model") else {}
@@ -106,7 +122,7 @@ class TargetItems(Correctable):
 
     def _pages(self, urls: Iterable[str] | None) -> Iterator[PageItems]:
         for page, result, _ in stored_readings(self.name, urls):
-            yield PageItems(Document(page), result, self._reader.rows.columns)
+            yield PageItems(Document(page), result, self.columns)
 
     def _labels(self, page: OpenPage) -> Labels:
         """Of one item, only what the person set is a label. A list's record needs all its rows."""
@@ -121,7 +137,7 @@ class TargetItems(Correctable):
         return Labels(item_class, labels, "records" if self._target.page_type else rows)
 
     def _with_overrides(self, log: Log, entry: Entry) -> Entry:
-        return with_overrides(log, entry, self._reader.rows.columns, self._sample)
+        return with_overrides(log, entry, self.columns, self._sample)
 
     def _sample(self, site: str, corrected: set[str]) -> list[PageItem]:
         rows = spread([row for row in self.rows() if row.site == site and row.key not in corrected], _SAMPLE_ITEMS)
@@ -129,7 +145,7 @@ class TargetItems(Correctable):
         return [item for page in self._pages(row.page_url for row in rows) for item in page.items if item.key in keys]
 
     def _rows_after(self, log: Log, rows: Sequence[ItemRow], edited: set[str]) -> Iterable[ItemRow]:
-        urls, overlay = _affected_pages(log.entries[-1], rows, edited), Overlay(log, self._reader.rows.columns)
+        urls, overlay = _affected_pages(log.entries[-1], rows, edited), Overlay(log, self.columns)
         before, after = defaultdict(list), {}
         for row in rows:
             before[row.page_url].append(row)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.apps.review.pages import Selection, picked_cell
+from emodels_pipeline.apps.web.editing import Selection, picked_cell
 from tests.corrections.shops import NAMES, Shop, price, shipping
 from tests.mockserver import MockServer
 

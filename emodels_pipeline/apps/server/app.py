@@ -12,14 +12,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from emodels_pipeline.apps.review import saved_page
 from emodels_pipeline.apps.server import autoextract, openapi, page, zyte
 from emodels_pipeline.apps.server.access import check_access, may_relay
 from emodels_pipeline.apps.server.errors import Problem, QueryError
-from emodels_pipeline.apps.server.jobs import page_types
+from emodels_pipeline.apps.server.jobs import Json, page_types
 from emodels_pipeline.apps.server.limits import Limits
 from emodels_pipeline.apps.server.service import Service
 from emodels_pipeline.apps.server.workers import Workers
+from emodels_pipeline.apps.web.front_end import add_front_end
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.sources.fetch import Downloader
 
@@ -49,8 +49,8 @@ def create_app(
         title="emodels serve", version=version("emodels-pipeline"), lifespan=lifespan, docs_url=None, redoc_url=None
     )
     app.state.keys, app.state.limits, app.state.held_bytes = keys, limits, 0
-    for routes in (_routes, page.routes, saved_page.routes):
-        app.include_router(routes)
+    app.include_router(_routes)
+    add_front_end(app, "serve")
     app.exception_handler(Problem)(_refuse)
     app.exception_handler(QueryError)(_report_failure)
     app.exception_handler(404)(_refuse_path)
@@ -185,6 +185,12 @@ def list_page_types(request: Request) -> list[str]:
     """The built-in page types, then the datasets that have a champion."""
     check_access(request)
     return list(page_types())
+
+
+@_routes.get("/page/types", include_in_schema=False)
+def list_page_types_for_page(request: Request) -> Json:
+    check_access(request)
+    return page.choices()
 
 
 @_routes.get("/health")

@@ -7,6 +7,7 @@ from statistics import mean
 from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.apps.server.errors import QueryError
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import EmodelsError
@@ -60,7 +61,10 @@ class Answer(NamedTuple):
 
 def page_types() -> dict[str, int | None]:
     """Return what can be served, each with its champion's version."""
-    trained = {name: number for name, number in champions().items() if name not in (*PAGE_TYPES, *_RESERVED)}
+    try:
+        trained = {name: number for name, number in champions().items() if name not in (*PAGE_TYPES, *_RESERVED)}
+    except (EmodelsError, OSError) as error:
+        raise QueryError("extraction", str(error).replace(f"{repository()}/", "The repository's ")) from error
     return {**dict.fromkeys(PAGE_TYPES), **trained}
 
 

@@ -1,26 +1,22 @@
 """The page on which a person tries the server. Its messages say what happened, and what to do."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
-from importlib.resources import files
 from typing import Any
 
-from fastapi import APIRouter, Response
 from pydantic import BaseModel, ValidationError
 
-from emodels_pipeline.apps.review.saved_page import SavedPage
 from emodels_pipeline.apps.server.errors import Problem, QueryError, Reason
-from emodels_pipeline.apps.server.jobs import Extraction, Job, Json
+from emodels_pipeline.apps.server.jobs import Extraction, Job, Json, page_types
 from emodels_pipeline.apps.server.service import Query, Service, check_url, given_page
-from emodels_pipeline.document import Evidence
+from emodels_pipeline.apps.web.saved_page import SavedPage
+from emodels_pipeline.document import Evidence, Page
 from emodels_pipeline.document.result import Proof
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.sources.messages import Request
 from emodels_pipeline.sources.rendering import is_empty_shell
 
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; frame-src 'self'; "
-    "frame-ancestors 'none'"
-)
 _PASTE = "Open the page in your browser, and paste its HTML here."
 _ADVICE: dict[Reason, str] = {
     "dns": "Check its spelling.",
@@ -32,15 +28,17 @@ _ADVICE: dict[Reason, str] = {
     "busy": "Try again in a moment.",
 }
 _STATUS_ADVICE = {
-    404: "The site has no page at this address (HTTP status 404). Check the URL.",
-    410: "The site has removed this page (HTTP status 410).",
-    401: f"The site asks for a login (HTTP status 401). {_PASTE}",
-    403: f"The site refuses this server (HTTP status 403). {_PASTE}",
-    429: "The site asks for fewer requests (HTTP status 429). Try again in a while.",
+    400: "The site does not understand this address. Check it, above all what follows its ? mark.",
+    404: "The site has no page at this address. Check the URL.",
+    410: "The site has removed this page.",
+    401: f"The site asks for a login. {_PASTE}",
+    408: "The site was too slow. Try again in a while.",
+    429: "The site asks for fewer requests. Try again in a while.",
+    451: f"The site withholds this page for legal reasons, perhaps only in the server's country. {_PASTE}",
 }
 _LIST_OF = {"product": "productList", "article": "articleList"}
-
-routes = APIRouter(include_in_schema=False)
+# An address with a port, an IP address or a name with no dot is seldom served over TLS.
+_LOCAL_ADDRESS = re.compile(r"(?:[^/]*:\d+|[\d.]+|\[.*]|[^./]+)(?:[/?#]|$)")
 
 
 class _Form(BaseModel):
@@ -48,25 +46,18 @@ class _Form(BaseModel):
     url: str = ""
     html: str | None = None
 
-
-def _serve(name: str, media_type: str) -> Response:
-    content = files(__package__).joinpath("static", name).read_bytes()
-    return Response(content, media_type=media_type, headers={"Content-Security-Policy": _POLICY})
-
-
-@routes.get("/")
-def home() -> Response:
-    return _serve("page.html", "text/html")
+    @property
+    def address(self) -> str:
+        url = self.url.strip()
+        return url if "://" in url or not url else f"{'http' if _LOCAL_ADDRESS.match(url) else 'https'}://{url}"
 
 
-@routes.get("/page/page.js")
-def script() -> Response:
-    return _serve("page.js", "text/javascript")
-
-
-@routes.get("/page/page.css")
-def style() -> Response:
-    return _serve("page.css", "text/css")
+def choices() -> Json:
+    """The built-in page types are offered even if the champions cannot be listed."""
+    try:
+        return {"names": list(page_types())}
+    except QueryError as error:
+        return {"names": list(PAGE_TYPES), "warning": f"Your own models cannot be listed. {error.detail}"}
 
 
 async def answer(service: Service, sent: Any) -> Json:
@@ -76,32 +67,40 @@ async def answer(service: Service, sent: Any) -> Json:
     except ValidationError as error:
         raise Problem("malformed-request", "Send a pageType, and a url or html.") from error
     try:
-        if form.url or form.html is None:
-            check_url(form.url)
-        source = Request(form.url, follow_refresh=True) if form.html is None else given_page(form.url, form.html)
+        if (url := form.address) or form.html is None:
+            check_url(url)
+        source = Request(url, follow_refresh=True) if form.html is None else given_page(url, form.html)
         outcome = await service.answer(Query("page", source, Job(form.pageType, partial(_view, form.pageType))))
     except QueryError as error:
         return {"error": f"{error.detail} {_ADVICE.get(error.reason, '')}".strip()}
     if outcome.answer is None:
         status = outcome.reply.status
-        return {"error": _STATUS_ADVICE.get(status, f"The site failed with HTTP status {status}. Try again later.")}
+        other = f"The site refuses this server. {_PASTE}" if status < 500 else "The site has failed. Try again later."
+        return {"error": f"HTTP status {status}. {_STATUS_ADVICE.get(status, other)}"}
     return outcome.answer.fields | outcome.warning
 
 
 def _view(page_type: str, extraction: Extraction) -> Json:
     """This runs in a worker."""
+    if what := _other_than_html(extraction.document.page):
+        return {"error": f"This is {what}, and not a web page. Give the address or the HTML of a page."}
     saved = SavedPage(extraction.document)
     item = {name: value for name, value in extraction.item.items() if name != "articleBodyRaw" and value != ""}
     values = [
-        {"name": name, "value": value}
-        | (
-            {"confidence": evidence.confidence, "path": evidence.path, "place": saved.place(evidence)}
-            if evidence
-            else {}
-        )
-        for name, value, evidence in _leaves(item, extraction.result.evidence, "")
+        {"name": name, "value": value, "places": saved.places(at, value) if at else []}
+        | ({"confidence": at.confidence, "path": at.path} if at else {})
+        for name, value, at in _leaves(item, extraction.result.evidence, "")
     ]
-    return {"item": item, "values": values, "page": saved.as_json(), "warning": _warning(page_type, extraction)}
+    return {"item": item, "values": values, "page": saved.as_json(), "doubt": _doubt(page_type, extraction)}
+
+
+def _other_than_html(page: Page) -> str | None:
+    opening = page.decode().lstrip()[:1]
+    if opening in ("{", "["):
+        return "JSON"
+    media_type = page.content_type.partition(";")[0].lower()
+    is_other = media_type and "html" not in media_type and (opening != "<" or "xml" in media_type)
+    return "an empty reply" if not opening else f"a file of the type {media_type}" if is_other else None
 
 
 def _leaves(value: object, proof: Proof, name: str) -> Iterator[tuple[str, object, Evidence | None]]:
@@ -117,7 +116,7 @@ def _leaves(value: object, proof: Proof, name: str) -> Iterator[tuple[str, objec
         yield name, value, proof if isinstance(proof, Evidence) else None
 
 
-def _warning(page_type: str, extraction: Extraction) -> str | None:
+def _doubt(page_type: str, extraction: Extraction) -> str | None:
     if extraction.shows_item:
         return None
     if is_empty_shell(extraction.document):

@@ -14,7 +14,7 @@ from emodels_pipeline.apps.server.metrics import Metrics
 from emodels_pipeline.apps.server.workers import Workers
 from emodels_pipeline.config.fetch import RenderMode
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.errors import EmodelsError, unknown
+from emodels_pipeline.errors import unknown
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.sources.fetch import Downloader
 from emodels_pipeline.sources.messages import DownloadError, Reply, Request
@@ -149,10 +149,7 @@ async def _version(page_type: str) -> int | None:
     """Look the champion up for each query, so that a promotion needs no restart."""
     if page_type in PAGE_TYPES or page_type == RECORDS:
         return None
-    try:
-        known = await asyncio.to_thread(page_types)
-    except (EmodelsError, OSError) as error:
-        raise QueryError("extraction", str(error)) from error
+    known = await asyncio.to_thread(page_types)
     if page_type not in known:
         raise QueryError("page_type", str(unknown("page type", page_type[:100], known)))
     return known[page_type]

@@ -95,6 +95,18 @@ class Correctable(ABC):
     def log(self) -> Log:
         return Log.read(self.kind, self.name)
 
+    def row(self, key: str) -> ItemRow:
+        """Find an item by its key or its URL."""
+        if row := next((row for row in self.rows() if key in (row.key, row.url)), None):
+            return row
+        raise UsageError(f"{self.name} has no item {key}.")
+
+    def item(self, key: str) -> PageItem:
+        """Return an item on its page, as the table shows it."""
+        row = self.row(key)
+        page = self.open(row.page_url)
+        return page.shown.items[page.index_of(row.key)]
+
     def correct(self, edits: Sequence[Edit], *, dry_run: bool = False) -> CorrectionReport:
         """Apply the edits whose values are on their pages, and refuse the others."""
         with nullcontext(self.log()) if dry_run else Log.locked(self.kind, self.name) as log:

@@ -44,8 +44,13 @@ def field_names(rows: Iterable[ItemRow]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row.values))
 
 
+def fill_rates(rows: Sequence[ItemRow]) -> dict[str, float]:
+    filled = Counter(name for row in rows for name, value in row.values.items() if value not in (None, "", []))
+    return {name: filled[name] / len(rows) for name in field_names(rows)}
+
+
 def filled_fields(rows: Sequence[ItemRow]) -> list[str]:
-    return [name for name in field_names(rows) if any(row.values.get(name) not in (None, "", []) for row in rows)]
+    return [name for name, rate in fill_rates(rows).items() if rate]
 
 
 class Replacement(NamedTuple):

@@ -43,6 +43,11 @@ class CorrectionReport:
         """How many items change that nobody edited."""
         return len({change.url for change in self.changes if change.follows})
 
+    def as_json(self, most_changes: int) -> dict[str, Any]:
+        changes = [change._asdict() for change in sorted(self.changes, key=lambda one: one.follows)[:most_changes]]
+        counts = {"number": self.number, "others": self.others, "total": len(self.changes)}
+        return {"message": str(self), **counts, "refused": self.refused, "changes": changes}
+
     def __str__(self) -> str:
         return " ".join(filter(None, self._sentences()))
 

@@ -1,4 +1,4 @@
-"""The application, what it refuses, and serving it on loopback."""
+"""The application of `emodels review`, what it refuses, and serving it on loopback."""
 
 import socket
 from collections.abc import Awaitable, Callable
@@ -8,17 +8,20 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from emodels_pipeline.apps.review import new_target, saved_page, tables
-from emodels_pipeline.apps.review.project import Project
+from emodels_pipeline.apps.web import new_target, tables, targets
+from emodels_pipeline.apps.web.front_end import add_front_end
+from emodels_pipeline.apps.workspace import Workspace
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
+from emodels_pipeline.models import registry
+from emodels_pipeline.store.catalog import all_datasets
+from emodels_pipeline.store.extracted import last_extraction
+from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.terminal import say
 
 _HOST = "127.0.0.1"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
@@ -28,23 +31,23 @@ _HEADERS = {
 def create_app(folder: Path) -> FastAPI:
     """`folder` holds `emodels.toml`."""
     app = FastAPI(openapi_url=None)
-    app.state.project = Project(folder)
+    app.state.workspace = Workspace(folder)
     app.middleware("http")(_guard)
     # A web site can point a name of its own at 127.0.0.1, and would then be this page's origin.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])
     app.exception_handler(EmodelsError)(_refuse)
     app.exception_handler(OSError)(_refuse)
     app.get("/api/overview")(_overview)
-    for routes in (saved_page.routes, new_target.routes, tables.routes):
+    for routes in (new_target.routes, targets.routes, tables.routes):
         app.include_router(routes)
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    add_front_end(app, "review")
     return app
 
 
 def serve(port: int = 3001, *, project: Path = Path()) -> None:
     """Serve until the process is interrupted. Port 0 takes any free one."""
     app = create_app(project)
-    app.state.project.settings()
+    app.state.workspace.settings()
     try:
         listener = socket.create_server((_HOST, port))
     except OSError as error:
@@ -54,8 +57,13 @@ def serve(port: int = 3001, *, project: Path = Path()) -> None:
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
-def _overview(project: tables.CurrentProject) -> dict[str, Any]:
-    return project.overview()
+def _overview(workspace: tables.CurrentWorkspace) -> dict[str, Any]:
+    settings, champions = workspace.settings(), registry.champions()
+    known = sorted(all_targets(settings).items())
+    return {
+        "targets": [{"name": name, "url": target.url, "last": last_extraction(name)} for name, target in known],
+        "datasets": [{"name": name, "champion": champions.get(name)} for name in all_datasets(settings)],
+    }
 
 
 async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -64,8 +72,7 @@ async def _guard(request: Request, answer: Callable[[Request], Awaitable[Respons
     if request.method not in ("GET", "HEAD") and request.headers.get("Origin", own) != own:
         return JSONResponse({"detail": "Only the review page itself may change anything."}, 403)
     response = await answer(request)
-    for name, value in _HEADERS.items():
-        response.headers.setdefault(name, value)
+    response.headers.update(_HEADERS)
     return response
 
 

@@ -13,6 +13,15 @@ from playwright.sync_api import expect, sync_playwright
 HIGHLIGHTED = """() => [...document.querySelector("iframe")?.contentWindow.CSS.highlights ?? []]
     .filter(([name]) => name !== "revealed").flatMap(([, ranges]) => [...ranges].map(String))"""
 
+# The revealed value, if it is on the screen with nothing over it.
+IN_VIEW = """() => {
+    const frame = document.querySelector("iframe"), outer = frame?.getBoundingClientRect();
+    const [range] = frame?.contentWindow.CSS.highlights.get("revealed") ?? [], box = range?.getClientRects()[0];
+    const top = box && frame.contentDocument.elementFromPoint(box.left + box.width / 2, box.top + box.height / 2);
+    const isOnScreen = box && outer.top + box.top > 0 && outer.top + box.top < innerHeight;
+    return isOnScreen && top?.contains(range.startContainer) && top.localName !== "html" && String(range);
+}"""
+
 
 @contextmanager
 def chromium():
@@ -35,6 +44,13 @@ def served(app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def type_into(box, text):
+    """Replace what a box holds by pressing keys, which `fill` does not do."""
+    box.click()
+    box.press("Control+a")
+    box.press_sequentially(text) if text else box.press("Delete")
 
 
 def eventually(page, look, expected):

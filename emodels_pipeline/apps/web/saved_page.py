@@ -1,4 +1,4 @@
-"""A saved page for a browser to show: its tree as data, and the routes that `static/saved-page.js` needs.
+"""A saved page for a browser to show: its tree as data, for `static/saved-page.js` to build.
 
 Saved pages are untrusted. The browser never parses their HTML: it builds the nodes listed here, in a frame whose
 policy allows no script and, unless the user asks for styles and images, no request.
@@ -6,16 +6,14 @@ policy allows no script and, unless the user asks for styles and images, no requ
 
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.resources import files
 from typing import Any
 from urllib.parse import urljoin
 
-from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse
 from lxml import etree
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence
+from emodels_pipeline.document.align import Slice, fold
 
 # These run code, load other documents, or make requests that no policy covers.
 _LEFT_OUT = frozenset(
@@ -26,9 +24,8 @@ _LEFT_OUT = frozenset(
 )
 _SHOWN_AS = {"html": "div", "body": "div", "head": "div", "form": "div", "object": "div", "noscript": "span"}
 _ACTIVE_ATTRIBUTES = frozenset({"autofocus", "contenteditable", "download", "formaction", "ping", "target"})
-_POLICY = "sandbox allow-same-origin; default-src 'none'; form-action 'none'; frame-ancestors 'self'"
-
-routes = APIRouter(include_in_schema=False)
+# A shorter text is taken to be part of a long value only where the value goes on with it.
+_DISTINCT_LENGTH = 20
 
 
 class SavedPage:
@@ -45,17 +42,32 @@ class SavedPage:
         """List the nodes in order, each with its parent's index. A visible text has its `offset` in `Document.text`."""
         return {"base": self._base(), "nodes": self._nodes}
 
-    def place(self, evidence: Evidence) -> dict[str, int] | None:
-        """Return where a value shows: a slice of `Document.text`, or a node. None if it is not visible."""
+    def places(self, evidence: Evidence, value: object = None) -> list[dict[str, int]]:
+        """Return where a value shows: slices of `Document.text`, or a node. There are none if it is not visible."""
         if evidence.start is not None and evidence.end is not None:
             start, end = self._document.text_range((evidence.start, evidence.end))
-            return {"start": start, "end": end} if start < end else None
+            is_long = isinstance(value, str) and "\n" in self._document.text[start:end]
+            parts = self._parts_of(fold(str(value)), start, end) if is_long else []
+            return [{"start": first, "end": last} for first, last in parts or [(start, end)] if first < last]
         if evidence.path and evidence.path.startswith("/"):
             with suppress(etree.XPathError):
-                for element in self._document.tree.xpath(evidence.path.partition("/@")[0]):
-                    if element in self._indexes:
-                        return {"node": self._indexes[element]}
-        return None
+                elements = self._document.tree.xpath(evidence.path.partition("/@")[0])
+                return [{"node": self._indexes[element]} for element in elements if element in self._indexes][:1]
+        return []
+
+    def _parts_of(self, value: str, start: int, end: int) -> list[Slice]:
+        """Leave out what stands among a text's lines and is no part of it, such as a byline or an advert."""
+        document, position, is_open = self._document, 0, False
+        parts: list[Slice] = []
+        for node in document.nodes[document.node_at(start) : document.node_at(end - 1) + 1]:
+            first, last = max(node.offset, start), min(node.offset + len(node.text), end)
+            text = fold(document.text[first:last])
+            found = value.find(text, position, None if len(text) >= _DISTINCT_LENGTH else position + len(text))
+            if is_held := found >= 0 and bool(text or is_open):
+                parts.append((parts.pop()[0] if is_open else first, last))
+                position = found + len(text)
+            is_open = is_held
+        return parts
 
     def _base(self) -> str:
         declared = self._document.tree.find(".//base[@href]")
@@ -106,17 +118,3 @@ def _passive_attributes(element: HtmlElement) -> Iterator[tuple[str, str]]:
             yield name, "stylesheet"
         elif not name.startswith("on") and name not in _ACTIVE_ATTRIBUTES:
             yield name, value
-
-
-@routes.get("/saved-page/frame")
-def frame(remote: bool = False) -> Response:
-    """The empty document in which a saved page is built. If `remote`, it may load styles, images and fonts."""
-    sources = "data: http: https:" if remote else "data:"
-    policy = f"{_POLICY}; style-src 'unsafe-inline' {sources}; img-src {sources}; font-src {sources}"
-    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer", "X-DNS-Prefetch-Control": "off"}
-    return HTMLResponse("<!doctype html><title>Saved page</title>", headers=headers)
-
-
-@routes.get("/saved-page/saved-page.js")
-def script() -> Response:
-    return Response(files(__package__).joinpath("static/saved-page.js").read_bytes(), media_type="text/javascript")

@@ -1,11 +1,14 @@
 // Shows what saved_page.py describes in a sandboxed frame, highlights values, and reports what the user picks.
 //
-//   const view = new SavedPage(container, {onPick: ({start, end, text, link, image}) => ...});
-//   await view.show(page, {remote: false});
+//   const view = new PageView({onPick: ({start, end, text, link, image}) => ...});
+//   container.append(view.element);
+//   await view.show(page, url);
 //   view.highlight([{name: "price", places: [{start: 10, end: 15}, {node: 42}]}]);
 //   view.reveal("price");
 //
 // `start` and `end` count the code points of the page's visible text, in which whitespace is collapsed.
+
+import {fill, make, siteLink} from "./common.js";
 
 const COLOURS = ["#ffe08a", "#a8e6b8", "#a9d8ff", "#ffbfd4", "#d7c4ff", "#ffcfa3", "#9fe8e2", "#dfe89a"];
 export const colourOf = (index) => COLOURS[index % COLOURS.length];
@@ -19,10 +22,12 @@ const STYLE = `
   ::highlight(revealed) { text-decoration: underline 3px #1a56db; }
   [data-emodels-hover] { outline: 2px dashed #1a56db !important; cursor: crosshair !important; }
   input, select, textarea { pointer-events: none; }
-  * { user-select: text !important; }`;
+  * { user-select: text !important; scroll-behavior: auto !important; animation: none !important; transition: none !important; }
+  html { overflow: auto !important; }`;
 // Without its style sheets, a page's icons and images would fill the frame.
 const PLAIN_STYLE = `
-  :where(body) { font: 15px/1.45 system-ui, sans-serif; }
+  :where(body) { font: 15px/1.45 system-ui, sans-serif; margin: 1rem; overflow-wrap: anywhere; }
+  :where(a[href]) { color: #3a5ba0; }
   :where(svg:not([width])) { max-width: 1.5em; max-height: 1.5em; }
   :where(img) { display: inline-block; min-width: 1.5em; min-height: 1.5em; max-width: 12em; max-height: 8em; }
   :where(img:not([src])) { background: #8882; overflow: hidden; }`;
@@ -41,71 +46,127 @@ function characters(text) {
   return bounds;
 }
 
-export class SavedPage {
-  #frame = document.createElement("iframe");
+// A saved page runs no script, so nothing would open the tab, or close the pop-up, that keeps a value from view.
+function unhide(element) {
+  for (let above = element; above; above = above.parentElement) {
+    const style = getComputedStyle(above), force = (name, value) => above.style.setProperty(name, value, "important");
+    if (above.localName === "details") above.open = true;
+    if (style.display === "none") force("display", "block");
+    if (style.visibility !== "visible") force("visibility", "visible");
+    if (style.opacity < 0.5) force("opacity", 1);
+    if (style.overflowY === "hidden" && above.clientHeight < 2) ["height", "max-height"].forEach((name) => force(name, "max-content"));
+  }
+}
+
+function uncover(element, {left, top, width, height}) {
+  for (const cover of element.ownerDocument.elementsFromPoint(left + width / 2, top + height / 2)) {
+    if (cover.contains(element) || element.contains(cover)) return;
+    let floating = null;
+    for (let above = cover; !above.contains(element); above = above.parentElement) {
+      if (getComputedStyle(above).position !== "static") floating = above;
+    }
+    // It is put among the page's other parts, and not hidden, since it may hold another value.
+    if (floating) ["position", "transform", "inset"].forEach((name) => floating.style.setProperty(name, "initial", "important"));
+  }
+}
+
+// Kept from page to page, but never from one visit to the next.
+let remote = false;
+
+export class PageView {
+  #frame = make("iframe.saved-page", {title: "The saved page", sandbox: "allow-same-origin"});
+  #address = make("div.address");
   #listeners;
   #nodes = [];
   #texts = [];
   #addresses = new Map();
-  #shown = new Map();
+  #values = [];
+  #revealed = [];
+  #ranges = new Map();
   #outlined = [];
+  element = make("section", this.#address, this.#frame);
 
   // Without `onPick` the page is only shown. `onKey` gets the keys that are pressed while the frame has the focus.
-  constructor(container, listeners = {}) {
+  constructor(listeners = {}) {
     this.#listeners = listeners;
-    this.#frame.title = "The saved page";
-    this.#frame.className = "saved-page";
-    this.#frame.setAttribute("sandbox", "allow-same-origin");
-    container.replaceChildren(this.#frame);
   }
 
   get #document() {
     return this.#frame.contentDocument;
   }
 
-  async show(page, {remote = false} = {}) {
-    await new Promise((resolve) => {
-      this.#frame.onload = resolve;
-      // Setting `src` would add a step to the browser's history.
-      this.#frame.contentWindow.location.replace(new URL(`frame?remote=${remote}`, import.meta.url));
-    });
-    this.#build(page, remote);
-    this.#listen();
+  async show(page, url) {
+    const onchange = async ({target}) => {
+      remote = target.checked;
+      await this.#load(page);
+      this.highlight(this.#values);
+      this.reveal(...this.#revealed);
+    };
+    fill(this.#address, siteLink(url ?? ""), make("label", make("input", {type: "checkbox", checked: remote, onchange}), "Load the site's styles and images"));
+    await this.#load(page);
   }
 
-  // Each value gets the colour of its index.
+  // Each value gets the colour of its index. A short one shows above a long one that it stands in.
   highlight(values) {
     const {CSS, Highlight} = this.#frame.contentWindow;
     for (const element of this.#outlined.splice(0)) element.style.removeProperty("box-shadow");
     CSS.highlights.clear();
-    this.#shown.clear();
+    this.#ranges.clear();
+    this.#values = values;
     values.forEach(({name, places}, index) => {
       const ranges = places.map((place) => this.#mark(place, colourOf(index))).filter(Boolean);
-      const key = `value-${index % COLOURS.length}`;
-      CSS.highlights.set(key, new Highlight(...(CSS.highlights.get(key) ?? []), ...ranges));
-      this.#shown.set(name, ranges);
+      const key = `value-${index % COLOURS.length}`, all = [...(CSS.highlights.get(key) ?? []), ...ranges];
+      CSS.highlights.set(key, Object.assign(new Highlight(...all), {priority: -Math.min(...all.map((range) => String(range).length), 1e6)}));
+      this.#ranges.set(name, ranges);
     });
   }
 
-  // Underlines a highlighted value, or only its first few places, and scrolls the frame to it.
+  // Underlines a highlighted value, or only its first few places, and brings it into view.
   reveal(name, count) {
-    const view = this.#frame.contentWindow;
-    const ranges = this.#shown.get(name)?.slice(0, count) ?? [];
+    const view = this.#frame.contentWindow, ranges = this.#ranges.get(name)?.slice(0, count) ?? [];
+    this.#revealed = [name, count];
     view.CSS.highlights.set("revealed", new view.Highlight(...ranges));
-    const box = ranges[0]?.getBoundingClientRect();
-    if (box && (box.top < 0 || box.bottom > view.innerHeight || box.left < 0 || box.left > view.innerWidth)) {
-      view.scrollBy(box.left - view.innerWidth / 4, box.top - view.innerHeight / 3);
+    // If it has no place, the item's other values show where to look for it.
+    const range = ranges[0] ?? (view.scrollY ? null : [...this.#ranges.values()].flat()[0]);
+    if (range) this.#bringIntoView(range);
+  }
+
+  #bringIntoView(range) {
+    const view = this.#frame.contentWindow, node = range.startContainer.childNodes[range.startOffset] ?? range.startContainer;
+    const element = node.tagName ? node : node.parentElement, line = () => range.getClientRects()[0] ?? range.getBoundingClientRect();
+    unhide(element);
+    // Moving a cover may move the value too, so it takes a second look.
+    for (let attempt = 0; attempt < 3; attempt++) {
+      for (let above = element; above !== this.#document.documentElement; above = above.parentElement) {
+        const {top, bottom} = above.getBoundingClientRect();
+        if (line().top < top || line().bottom > bottom) above.scrollTop += line().top - top - above.clientHeight / 3;
+      }
+      const {top, bottom, left} = line();
+      if (top < 0 || bottom > view.innerHeight) view.scrollBy(0, top - view.innerHeight / 3);
+      if (left < 0 || left > view.innerWidth - 40) view.scrollBy(left - view.innerWidth / 4, 0);
+      uncover(element, line());
     }
   }
 
-  #build({base, nodes}, remote) {
+  async #load(page) {
+    await new Promise((resolve) => {
+      this.#frame.onload = resolve;
+      // Setting `src` would add a step to the browser's history.
+      this.#frame.contentWindow.location.replace(new URL(`../frame?remote=${remote}`, import.meta.url));
+    });
+    this.#build(page);
+    this.#listen();
+    for (const sheet of this.#document.querySelectorAll("link")) sheet.addEventListener("load", () => this.reveal(...this.#revealed));
+  }
+
+  #build({base, nodes}) {
     this.#nodes = [];
     this.#texts = [];
     this.#addresses.clear();
     for (const described of nodes) {
       const parent = this.#nodes[described.parent] ?? this.#nodes[0];
       const text = parent?.localName === "style" && !remote ? withoutRequests(described.text ?? "") : described.text;
-      const node = described.tag ? this.#element(described, parent, base, remote) : new Text(text);
+      const node = described.tag ? this.#element(described, parent, base) : new Text(text);
       if (described.offset !== undefined) this.#texts.push({node, offset: described.offset});
       parent?.append(node);
       this.#nodes.push(node);
@@ -118,7 +179,7 @@ export class SavedPage {
     this.#document.documentElement.replaceWith(this.#nodes[0]);
   }
 
-  #element({tag, attributes}, parent, base, remote) {
+  #element({tag, attributes}, parent, base) {
     const safeTag = /^[a-z][a-z0-9-]*$/.test(tag) ? tag : "span";
     const isSvg = tag === "svg" || parent?.namespaceURI === SVG;
     const element = isSvg ? this.#document.createElementNS(SVG, safeTag) : this.#document.createElement(safeTag);

@@ -1,25 +1,14 @@
 import json
 
 import pytest
+import requests
 from playwright.sync_api import expect
 
-from tests.mockserver import MockServer, untrusted_tls
-from tests.review.browsing import HIGHLIGHTED, chromium, eventually
+from tests.mockserver import MockServer, Reply, untrusted_tls
 from tests.server.serving import KEY, MUG
+from tests.web.browsing import HIGHLIGHTED, IN_VIEW, eventually, type_into
 
 FILLER = "<nav>" + "<p><a href=/>A line of the menu</a></p>" * 80 + "</nav>"
-IS_REVEALED = """() => {
-    const frame = document.querySelector("iframe"), outer = frame?.getBoundingClientRect();
-    const [range] = frame?.contentWindow.CSS.highlights.get("revealed") ?? [];
-    const top = range?.getBoundingClientRect().top;
-    return top >= 0 && top < outer.height && outer.top + top > 0 && outer.top + top < innerHeight && String(range);
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -28,7 +17,7 @@ def page(browser, api):
     page.on("pageerror", crashes.append)
     page.on("request", lambda request: requested.append(request.url))
     page.goto(api.url)
-    page.get_by_label("API key").fill(KEY)
+    type_into(page.get_by_label("API key"), KEY)
     page.get_by_label("Page type").select_option("product")
     yield page
     page.close()
@@ -37,7 +26,12 @@ def page(browser, api):
 
 
 def extract(page, field, text):
-    page.locator(field).fill(text)
+    page.get_by_label("The page at a URL" if field == "#url" else "The pasted HTML").check()
+    if field == "#html":
+        page.locator(field).press("Control+a")
+        page.keyboard.insert_text(text)
+    else:
+        type_into(page.locator(field), text)
     page.get_by_role("button", name="Extract").click()
     # The first page of a type starts a worker and loads its model, which is slow on a busy machine.
     expect(page.get_by_role("button", name="Extract")).to_be_enabled(timeout=300_000)
@@ -52,12 +46,12 @@ def test_values_are_highlighted_whole_and_the_first_is_in_view(page, site, width
     page.set_viewport_size({"width": width, "height": 800})
     site.routes["/mug"] = MUG.replace("<h1>Blue", f"{FILLER}<p>😀😀 Welcome</p><h1>Bl&shy;ue") + FILLER
     extract(page, "#url", site.url("/mug"))
-    eventually(page, lambda: page.evaluate(IS_REVEALED), "Bl\xadue mug")
+    eventually(page, lambda: page.evaluate(IN_VIEW), "Bl\xadue mug")
     assert {"12.50", "MUG-7", "In stock"} <= {text.lstrip("$") for text in page.evaluate(HIGHLIGHTED)}
     assert value(page, "sku").bounding_box()["width"] > 300
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.get_by_role("button", name="sku").click()
-    eventually(page, lambda: page.evaluate(IS_REVEALED), "MUG-7")
+    eventually(page, lambda: page.evaluate(IN_VIEW), "MUG-7")
 
 
 def test_a_text_with_soft_hyphens_is_marked_whole(page):
@@ -89,15 +83,39 @@ def test_pasted_html_stays_text_and_gives_way_to_a_url_typed_later(page, site):
     assert "invalid" not in page.locator("#json").text_content()
     extract(page, "#url", site.url("/mug"))
     expect(value(page, "name")).to_have_text("Blue mug")
-    expect(page.get_by_label("the page at the URL")).to_be_checked()
+
+
+def test_one_pages_html_is_never_read_under_anothers_url(page, site):
+    def item():
+        return json.loads(page.locator("#json").text_content())
+
+    extract(page, "#url", site.url("/mug"))
+    extract(page, "#html", MUG.replace("Blue", "Red"))
+    assert (item()["name"], item().get("url")) == ("Red mug", None)
+    extract(page, "#html-url", "shop.example/red")
+    assert (item()["name"], item()["url"]) == ("Red mug", "https://shop.example/red")
+    extract(page, "#html", MUG.replace("Blue", "Green"))
+    assert (item()["name"], item().get("url")) == ("Green mug", None)
+    page.goto("about:blank")
+    page.go_back()
+    type_into(page.get_by_label("API key"), KEY)
+    page.get_by_label("Page type").select_option("product")
+    extract(page, "#url", site.url("/mug").removeprefix("http://"))
+    assert (item()["name"], item()["url"]) == ("Blue mug", site.url("/mug"))
 
 
 def test_messages_say_what_happened_and_what_to_do(page, site):
     status = page.get_by_role("status")
     site.routes["/about"] = "<h1>About us</h1><p>We are a family business.</p>"
+    site.routes |= {f"/{status}": Reply(status=status) for status in (400, 451)}
+    site.routes |= {"/json": Reply('{"name": "Mug"}', headers={"Content-Type": "application/json"}), "/empty": ""}
     with MockServer(tls=untrusted_tls()) as untrusted:
         for url, message in (
-            (site.url("/gone"), "The site has no page at this address (HTTP status 404). Check the URL."),
+            (site.url("/gone"), "HTTP status 404. The site has no page at this address. Check the URL."),
+            (site.url("/400"), "does not understand this address"),
+            (site.url("/451"), "for legal reasons"),
+            (site.url("/json"), "This is JSON, and not a web page."),
+            (site.url("/empty"), "This is an empty reply, and not a web page."),
             ("ftp://127.0.0.1/", "A URL starts with http:// or https://."),
             (untrusted.url(), "the certificate is not valid"),
             (site.url("/about"), "If it lists several, choose productList."),
@@ -109,3 +127,17 @@ def test_messages_say_what_happened_and_what_to_do(page, site):
     expect(status).to_contain_text("That is not this server's API key")
     page.get_by_label("API key").fill(KEY)
     expect(status).to_be_empty()
+
+
+def test_a_damaged_champion_is_named_and_the_built_in_types_stay(page, repository):
+    (repository / "models/shop").mkdir(parents=True)
+    (repository / "models/shop/champion.json").write_text("{")
+    page.reload()
+    type_into(page.get_by_label("API key"), KEY)
+    expect(page.get_by_role("status")).to_contain_text("The repository's models/shop/champion.json is damaged")
+    page.get_by_label("Page type").select_option("productList")
+
+
+@pytest.mark.parametrize("path", ["api/overview", "api/targets/shop/items", "static/%2e%2e/review.py", "emodels.toml"])
+def test_the_server_has_none_of_the_review_routes(api, path):
+    assert requests.get(f"{api.url}/{path}", auth=(KEY, "")).status_code == 404

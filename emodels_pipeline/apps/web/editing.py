@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emodels_pipeline.apps.review.saved_page import SavedPage
+from emodels_pipeline.apps.web.saved_page import SavedPage
 from emodels_pipeline.document import Proof
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.result import evidence_in
@@ -89,7 +89,7 @@ def _cell(saved: SavedPage, value: Any, proof: Proof, picked_on: PageItems | Non
     evidence = list(evidence_in(proof))
     return {
         "value": value,
-        "places": list(filter(None, map(saved.place, evidence))),
+        "places": [place for at in evidence for place in saved.places(at, value)],
         "confidence": min((at.confidence for at in evidence), default=None),
         "by": evidence[0].by if evidence else None,
         "picked": picked_on and text_slice(picked_on.document, proof),

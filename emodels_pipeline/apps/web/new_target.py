@@ -9,19 +9,19 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from emodels_pipeline.apps.review.pages import Selection, describe_page, picked_cell
-from emodels_pipeline.apps.review.tables import CurrentProject
-from emodels_pipeline.config.names import as_name, checked_name
+from emodels_pipeline.apps.web.editing import Selection, describe_page, picked_cell
+from emodels_pipeline.apps.web.tables import CurrentWorkspace
+from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document import Document, LabelledPage, Result
-from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import PageItems
 from emodels_pipeline.extraction.corrections.overrides import picked_spans
+from emodels_pipeline.fields.registry import TYPES
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.sources import Failure, read_pages
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.corrections import Correction, SavedCopy
-from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.wrappers import Wrapper, learn
 
 routes = APIRouter(prefix="/api/new")
@@ -37,7 +37,7 @@ class _Example(BaseModel):
         return LabelledPage(document.page, {label.field: label.value for label in self.labels}, spans)
 
 
-class _Draft(BaseModel):
+class _TargetDraft(BaseModel):
     """`fields` is written as for `--fields`."""
 
     fields: str
@@ -50,7 +50,7 @@ class _Draft(BaseModel):
         return learn([example.labelled() for example in self.examples], "dom", types=types, strict=strict)
 
 
-class _Target(_Draft):
+class _NamedDraft(_TargetDraft):
     name: str
 
 
@@ -60,10 +60,12 @@ class _DraftSelection(Selection):
 
 
 @routes.post("/page")
-def fetch_page(project: CurrentProject, draft: _Draft) -> dict[str, Any]:
+def fetch_page(workspace: CurrentWorkspace, draft: _TargetDraft) -> dict[str, Any]:
     """Download a page, and read it with what the examples so far teach."""
     schema, url = Schema.parse(draft.fields), _web_address(draft.url)
-    page = next(read_pages([url], project.settings().fetch, render="always" if draft.render else "never"), None)
+    if mistyped := [name for name in schema if ":" in name]:
+        raise unknown("type", mistyped[0].rpartition(":")[2].strip(), TYPES)
+    page = next(read_pages([url], workspace.settings().fetch, render="always" if draft.render else "never"), None)
     if page is None or isinstance(page, Failure):
         raise EmodelsError(page.message if page else f"{url} has no page.")
     document = Document(page)
@@ -79,17 +81,12 @@ def pick_value(pick: _DraftSelection) -> dict[str, Any]:
 
 
 @routes.post("/target")
-def make_target(project: CurrentProject, target: _Target) -> dict[str, Any]:
+def make_target(workspace: CurrentWorkspace, target: _NamedDraft) -> dict[str, Any]:
     """Save the wrapper beside the settings, and return the entry for them. That file is its owner's to edit."""
-    try:
-        name = checked_name(target.name.strip())
-    except ValueError as error:
-        raise UsageError(f"{error}.") from error
-    url, file = _web_address(target.url), f"wrappers/{name}.json"
-    if name in all_targets(project.settings()) or (project.folder / file).exists():
-        raise UsageError(f"There is a target {name} or a file {file} already. Choose another name.")
-    wrapper = target.wrapper(strict=True)
-    wrapper.save(project.folder / file)
+    name, url = target.name.strip(), _web_address(target.url)
+    path = workspace.wrapper_path(name, is_new=True)
+    wrapper, file = target.wrapper(strict=True), str(path.relative_to(workspace.folder))
+    wrapper.save(path)
     keys = {"url": url, "wrapper": file} | ({"render": "always"} if target.render else {})
     lines = [f"[targets.{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
     return {"name": name, "file": file, "entry": "\n".join(lines), "summary": wrapper.summary()}

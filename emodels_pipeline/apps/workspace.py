@@ -1,28 +1,29 @@
-"""The targets and datasets of the project that the page serves. Its settings are read again on each request."""
+"""The project that the review page or an agent works on. Its settings are read again for each request."""
 
 import threading
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from emodels_pipeline.apps.correct import record_lineage
+from emodels_pipeline.config.names import checked_name
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.crawling.corrections import TargetItems
+from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.correctable import Correctable
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.models import registry
-from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Kind
-from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.targets import all_targets
 
 
-class Project:
+class Workspace:
     """Keeps each table, and so its model, from one request to the next. Models are used under `model_lock`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self.model_lock = threading.Lock()
         self._lineage_lock = threading.Lock()
+        self._unrecorded: set[Correctable] = set()
         self._tables: dict[tuple[Kind, str], tuple[object, Correctable]] = {}
 
     def settings(self) -> Settings:
@@ -36,16 +37,22 @@ class Project:
             kept = self._tables[kind, name] = state, table
         return kept[1]
 
-    def overview(self) -> dict[str, Any]:
-        settings, champions = self.settings(), registry.champions()
-        targets = []
-        for name, target in sorted(all_targets(settings).items()):
-            last = last_extraction(name)
-            account = {"items": last.items + last.kept, "time": last.time} if last else {}
-            targets.append({"name": name, "url": target.url, **account})
-        datasets = [{"name": name, "champion": champions.get(name)} for name in all_datasets(settings)]
-        return {"targets": targets, "datasets": datasets}
+    def target(self, name: str) -> TargetItems:
+        return cast(TargetItems, self.table("targets", name))
+
+    def wrapper_path(self, name: str, *, is_new: bool = False) -> Path:
+        try:
+            path = self.folder / "wrappers" / f"{checked_name(name)}.json"
+        except ValueError as error:
+            raise UsageError(f"{error}.") from error
+        if is_new and (path.exists() or name in all_targets(self.settings())):
+            raise UsageError(f"There is a target {name} or a file wrappers/{path.name} already. Choose another name.")
+        return path
 
     def record_lineage(self, table: Correctable) -> None:
+        """One run covers all the corrections that were made while it waited for its turn."""
+        self._unrecorded.add(table)
         with self._lineage_lock:
-            record_lineage(table, self.folder)
+            if table in self._unrecorded:
+                self._unrecorded.remove(table)
+                record_lineage(table, self.folder)

@@ -1,0 +1,137 @@
+"""The routes that show and correct a target or a dataset."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Annotated, Any, cast
+from urllib.parse import quote
+
+from fastapi import APIRouter, BackgroundTasks, Depends, Query, Request, Response
+from pydantic import BaseModel
+
+from emodels_pipeline.apps.web.editing import Selection, alternatives, describe_page, picked_cell
+from emodels_pipeline.apps.web.listing import Listing
+from emodels_pipeline.apps.workspace import Workspace
+from emodels_pipeline.extraction.corrections.correctable import Correctable, Edit
+from emodels_pipeline.extraction.corrections.datasets import DatasetItems
+from emodels_pipeline.extraction.corrections.items import fill_rates, filled_fields
+from emodels_pipeline.extraction.corrections.queue import queue
+from emodels_pipeline.extraction.tables import Table
+from emodels_pipeline.store.corrections import Kind
+from emodels_pipeline.terminal import csv_cell
+
+_ROWS_AT_ONCE = 100
+MOST_CHANGES = 500
+
+routes = APIRouter(prefix="/api/{kind}/{name}")
+
+
+def _workspace(request: Request) -> Workspace:
+    return cast(Workspace, request.app.state.workspace)
+
+
+CurrentWorkspace = Annotated[Workspace, Depends(_workspace)]
+
+
+def _table(workspace: CurrentWorkspace, kind: Kind, name: str) -> Correctable:
+    return workspace.table(kind, name)
+
+
+CurrentTable = Annotated[Correctable, Depends(_table)]
+
+
+class _SentEdit(BaseModel):
+    key: str
+    field: str
+    value: Any
+    seen: Any
+    picked: tuple[int, int] | None = None
+
+
+@routes.get("/items")
+def list_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> dict[str, Any]:
+    rows = table.rows()
+    found = listing.of(rows)
+    return {
+        "fill_rates": list(fill_rates(rows).items()),
+        "total": len(found),
+        "page_size": _ROWS_AT_ONCE,
+        "rows": [row._asdict() for row in found[listing.offset :][:_ROWS_AT_ONCE]],
+    }
+
+
+@routes.get("/items.csv")
+def download_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> Response:
+    rows, text = table.rows(), io.StringIO()
+    fields = filled_fields(rows)
+    lines: list[Sequence[object]] = [Table(tuple(fields)).columns()[:-1]]
+    lines += ([row.url, *map(row.values.get, fields)] for row in listing.of(rows))
+    csv.writer(text).writerows(map(csv_cell, line) for line in lines)
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(table.name)}.csv"}
+    return Response(text.getvalue().encode("utf-8-sig", "replace"), headers=headers, media_type="text/csv")
+
+
+@routes.get("/queue")
+def list_queue(table: CurrentTable) -> dict[str, Any]:
+    """A list page comes once, at its most useful row."""
+    by_page: dict[str, dict[str, Any]] = {}
+    for row, _, reasons in queue(table.rows(), table.log().active()):
+        by_page.setdefault(row.page_url, {"key": row.key, "url": row.page_url, "reasons": reasons})
+    return {"total": len(by_page), "pages": list(by_page.values())[:_ROWS_AT_ONCE]}
+
+
+@routes.post("/check")
+def check_labels(table: CurrentTable, workspace: CurrentWorkspace) -> dict[str, int]:
+    with workspace.model_lock:
+        return {"unchecked": table.check_some() if isinstance(table, DatasetItems) else 0}
+
+
+@routes.get("/page")
+def show_page(table: CurrentTable, key: str) -> dict[str, Any]:
+    """`unused` are the fields that no item has."""
+    rates = fill_rates(table.rows())
+    unused = [name for name, rate in rates.items() if not rate]
+    return describe_page(table.item(key).page, list(rates)) | {"unused": unused}
+
+
+@routes.get("/alternatives")
+def list_alternatives(table: CurrentTable, workspace: CurrentWorkspace, key: str) -> dict[str, Any]:
+    with workspace.model_lock:
+        return alternatives(table.item(key).page, table.extractor)
+
+
+@routes.post("/pick")
+def pick_value(table: CurrentTable, key: str, pick: Selection) -> dict[str, Any]:
+    return picked_cell(table.item(key), pick)
+
+
+@routes.get("/corrections")
+def list_corrections(table: CurrentTable) -> list[dict[str, Any]]:
+    """List the entries of the log that can be undone, the latest first."""
+    return [
+        {
+            "number": entry.number,
+            "time": entry.time,
+            "key": entry.pages[0].items[0].key,
+            "urls": [page.saved.url for page in entry.pages],
+            "edits": [one.correction.model_dump(include={"field", "seen", "value"}) for one in entry.edits()],
+        }
+        for entry in reversed(table.log().in_force())
+    ]
+
+
+@routes.post("/corrections")
+def correct(
+    table: CurrentTable, edits: list[_SentEdit], workspace: CurrentWorkspace, tasks: BackgroundTasks, dry_run: bool
+) -> dict[str, Any]:
+    report = table.correct([Edit(**edit.model_dump()) for edit in edits], dry_run=dry_run)
+    if report.number:
+        tasks.add_task(workspace.record_lineage, table)
+    return report.as_json(MOST_CHANGES)
+
+
+@routes.post("/undo")
+def undo(table: CurrentTable, number: int, workspace: CurrentWorkspace, tasks: BackgroundTasks) -> dict[str, Any]:
+    report = table.undo(number)
+    tasks.add_task(workspace.record_lineage, table)
+    return report.as_json(MOST_CHANGES)
