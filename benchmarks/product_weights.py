@@ -16,14 +16,20 @@ from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.calibration import Calibration, Outcome
 from emodels_pipeline.models.keys import label_key
 from emodels_pipeline.models.storage import StoredField, StoredModel
-from emodels_pipeline.models.weighing import Choice, Cued, fit_weights, role_values, weighed, with_cues
+from emodels_pipeline.models.weighing import RANKER, Choice, Cued, fit_weights, role_values, weighed, with_cues
 
 CORPORA = ("shops", "stores", "products")
 FOLDS = 5
 _SCHEMA = Schema.parse(
     "name:text,price:price,regularPrice:price,availability:availability,sku:text,mpn:text,gtin:gtin,brand:text"
 )
+_DETAILS = Schema.parse(
+    "productDescription:text,productImage:text,productRating:number,reviewCount:number,"
+    "productColor:text,productSize:text,productStyle:text"
+)
+_STATED = ("markup.", "meta.", "text.confirmed")
 _START = Calibration(threshold=0.35)
+_LEAST_DETAIL = 0.25
 
 
 class _Labelled(NamedTuple):
@@ -41,7 +47,7 @@ def fold_of(site: str) -> int:
 
 @cache
 def _labelled() -> dict[str, list[_Labelled]]:
-    pages: dict[str, list[_Labelled]] = {name: [] for name in _SCHEMA}
+    pages: dict[str, list[_Labelled]] = {name: [] for name in (*_SCHEMA, *_DETAILS)}
     for row in (row for corpus in CORPORA for row in corpus_rows(corpus) if not is_test_site(row["site"])):
         document, accepted = Document(Page(row["url"], row["body"])), json.loads(row["accept"] or "{}")
         for name, label in json.loads(row["labels"]).items():
@@ -49,7 +55,18 @@ def _labelled() -> dict[str, list[_Labelled]]:
             keys = {label_key(text, field) for text in [label, *accepted.get(name, [])] if label and text}
             values = role_values(document, role_of(name, field).name, field, visible_only=False)
             pages[name].append(_Labelled(row["site"], with_cues([], values), keys))
+        for name, field in _DETAILS.items():
+            values = role_values(document, role_of(name, field).name, field, visible_only=False)
+            pages[name] += _labelled_by_markup(row["site"], with_cues([], values))
     return pages
+
+
+def _labelled_by_markup(site: str, cued: list[Cued]) -> list[_Labelled]:
+    """No corpus labels the details. So where a page shows its markup's value, that is the label, and is hidden."""
+    shown = [Cued(option, {c: v for c, v in cues.items() if not c.startswith(_STATED)}) for option, cues in cued]
+    shown = [own for own in shown if own.cues.keys() - {RANKER}]
+    keys = {option.key for option, cues in cued if any(cue.startswith(_STATED) for cue in cues)}
+    return [_Labelled(site, shown, keys)] if any(option.key in keys for option, _ in shown) else []
 
 
 def _weights(pages: Sequence[_Labelled], prior: dict[str, float]) -> dict[str, float]:
@@ -73,9 +90,12 @@ def _calibration(pages: Sequence[_Labelled], prior: dict[str, float]) -> Calibra
 
 def write_product(folder: Path, without_folds: Collection[int] = ()) -> None:
     """A field that the corpora do not label keeps its prior."""
-    fields = {}
-    for name, field in _SCHEMA.items():
-        role, pages = role_of(name, field), [p for p in _labelled()[name] if fold_of(p.site) not in without_folds]
-        known = StoredField(field, calibration=_calibration(pages, dict(role.prior)), role=role.name)
-        fields[name] = replace(known, weights=_weights(pages, dict(role.prior)))
-    StoredModel(None, fields).save(folder / "product")
+    for model, schema in (("product", _SCHEMA), ("product_details", _DETAILS)):
+        fields = {}
+        for name, field in schema.items():
+            role, pages = role_of(name, field), [p for p in _labelled()[name] if fold_of(p.site) not in without_folds]
+            calibration, weights = _calibration(pages, dict(role.prior)), _weights(pages, dict(role.prior))
+            # Labels from markup have no nulls, so they cannot tell where to stop.
+            calibration = replace(calibration, threshold=_LEAST_DETAIL) if schema is _DETAILS else calibration
+            fields[name] = StoredField(field, calibration=calibration, role=role.name, weights=weights)
+        StoredModel(None, fields).save(folder / model)

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 Tree: TypeAlias = "str | bool | list[Tree] | dict[str, Tree] | None"
 
 MAX_DEPTH = 48
+_MAX_JSON_FAILURES = 8
 
 _DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=lambda _: None)
 _TOKEN = re.compile(
@@ -48,14 +49,17 @@ class LiteralReader:
     def __init__(self, text: str, start: int, budget: int) -> None:
         self._text = text
         self._variables: dict[str, Tree] = {}
+        self._json_failures = 0
         self.budget = budget
-        self.position = start
+        self.position = self._next_end = start
         self._look_ahead()
 
     def literal(self, depth: int = 0) -> Tree:
         """Read an object, an array, a string, a number, a constant or a `JSON.parse` of a string."""
         if depth > MAX_DEPTH or self._next.text in (*_VALUE_ENDS, "("):
             return None
+        if self._next.text == "{" and (parsed := self._json()):
+            return parsed
         if self._next.text in ("{", "["):
             return self._object(depth + 1) if self._take().text == "{" else self._array(depth + 1)
         token = self._take()
@@ -121,6 +125,17 @@ class LiteralReader:
             return value
         self._skip_expression()
         return None
+
+    def _json(self) -> Tree:
+        """Read an object that is plain JSON at the speed of C. An error there costs a count of all lines before it."""
+        if self._json_failures >= _MAX_JSON_FAILURES or not self._text.startswith('"', self._next_end):
+            return None
+        tree, self._next_end = read_json(self._text, self._next_end - 1) or (None, self._next_end)
+        if tree is None:
+            self._json_failures += 1
+        else:
+            self._take()
+        return tree
 
     def _object(self, depth: int) -> dict[str, Tree]:
         members = {}

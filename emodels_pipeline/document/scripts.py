@@ -18,6 +18,7 @@ MAX_TOKENS = 400_000
 MAX_NODES = 200_000
 MAX_CHARACTERS = 10_000_000
 _MAX_KEY = 200
+_LONG_SCRIPT = 5000
 # The JSON parser's error counts the lines before it, so it is tried only until it has failed this often.
 _MAX_JSON_FAILURES = 200
 # What it takes of the budget of tokens to look at an opening bracket.
@@ -58,9 +59,13 @@ def written_step(step: str | int) -> str:
     return f"[{json.dumps(step, ensure_ascii=False)}]".encode(errors="replace").decode()
 
 
-def scripts(document: Document, name: str | None = None) -> list[Script]:
-    """Return the trees in a page's scripts, those of JSON elements first. Given a `name`, return only those."""
-    elements = [element for element in document.tree.iter("script") if element.text]
+def scripts(document: Document, name: str | None = None, mentioning: str = "") -> list[Script]:
+    """Return the trees in a page's scripts, those of JSON elements first. Given a `name`, return only those.
+
+    A long script is read only if it has the text `mentioning`.
+    """
+    texts = ((element, element.text) for element in document.tree.iter("script"))
+    elements = [element for element, text in texts if text and (len(text) < _LONG_SCRIPT or mentioning in text)]
     found = list(_in_json_elements(elements, name))
     if name is None or not found:
         found += _in_code(elements, name)
@@ -73,9 +78,10 @@ def scripts(document: Document, name: str | None = None) -> list[Script]:
     return numbered
 
 
-def walk(found: Iterable[Script]) -> Iterator[tuple[Script, Steps, Tree]]:
+def walk(found: Iterable[Script], leaves: bool = True) -> Iterator[tuple[Script, Steps, Tree]]:
     """Yield every part of some trees, depth first, within the limits. Parts may be shared, so walk only with this."""
     nodes = characters = 0
+    wanted = object if leaves else (dict, list)
     for script in found:
         stack: list[tuple[Steps, Tree]] = [((), script.tree)]
         while stack and characters < MAX_CHARACTERS:
@@ -85,7 +91,8 @@ def walk(found: Iterable[Script]) -> Iterator[tuple[Script, Steps, Tree]]:
                 characters += len(tree)
             elif isinstance(tree, dict | list) and len(steps) < MAX_DEPTH and nodes < MAX_NODES:
                 nodes += len(tree)
-                stack += reversed([((*steps, step), part) for step, part in children(tree)][:MAX_NODES])
+                parts = [((*steps, step), part) for step, part in children(tree) if isinstance(part, wanted)]
+                stack += reversed(parts[:MAX_NODES])
 
 
 def children(tree: Tree) -> Iterable[tuple[str | int, Tree]]:

@@ -51,7 +51,7 @@ class Node:
     def id(self) -> str | None:
         return str(self.data["@id"]) if isinstance(self.data, dict) and "@id" in self.data else None
 
-    @property
+    @cached_property
     def types(self) -> list[str]:
         """The object's types without their vocabulary, as `Product`."""
         declared = self.data.get("@type", []) if isinstance(self.data, dict) else []
@@ -63,9 +63,12 @@ class Node:
 
     def own_properties(self) -> Iterator[tuple[str, "Node"]]:
         """Yield the name of each property that stands in this very object, once for each of its values."""
-        for name, value in self.data.items() if isinstance(self.data, dict) else ():
-            name = name if name.isidentifier() else plain_text(name).removeprefix("schema:")
+        for name, value in self._entries():
             yield from ((name, part) for part in self._values(value, f"{self.path}.{name}", 0))
+
+    def _entries(self) -> Iterator[tuple[str, object]]:
+        for name, value in self.data.items() if isinstance(self.data, dict) else ():
+            yield name if name.lstrip("@").isidentifier() else plain_text(name).removeprefix("schema:"), value
 
     def _values(self, value: object, path: str, depth: int) -> Iterator["Node"]:
         if not isinstance(value, list):
@@ -76,16 +79,29 @@ class Node:
 
     def properties(self) -> Iterator[tuple[str, "Node"]]:
         """Yield its own properties, then those of the other objects with its `@id`."""
-        yield from self.own_properties()
-        for twin in self.by_id.get(self.id or "", ()):
-            if twin.data is not self.data:
-                yield from twin.own_properties()
+        for owner in self._with_twins():
+            yield from owner.own_properties()
+
+    def _with_twins(self) -> list["Node"]:
+        return [self, *(twin for twin in self.by_id.get(self.id or "", ()) if twin.data is not self.data)]
 
     def parts(self, route: str) -> Iterator["Node"]:
         """Yield what a route such as `offers.price` leads to, in any letter case."""
         wanted, _, rest = route.lower().partition(".")
-        found = islice((part for name, part in self.properties() if name.lower() == wanted), _MOST_VALUES)
-        return islice((end for part in found for end in part.parts(rest)), _MOST_VALUES) if rest else found
+        named = self._named.get(wanted)
+        if not named:
+            return iter(())
+        found = (part for owner, name, value in named for part in self._values(value, f"{owner.path}.{name}", 0))
+        return islice((end for part in found for end in part.parts(rest)) if rest else found, _MOST_VALUES)
+
+    @cached_property
+    def _named(self) -> dict[str, list[tuple["Node", str, object]]]:
+        """Its properties and those of its twins, by their names in lower case."""
+        named = defaultdict(list)
+        for owner in self._with_twins():
+            for name, value in owner._entries():
+                named[name.lower()].append((owner, name, value))
+        return named
 
     def texts(self, *routes: str) -> Iterator[Mention]:
         """Yield the texts at each route in turn."""

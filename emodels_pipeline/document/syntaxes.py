@@ -81,6 +81,9 @@ def attribute_items(document: Document, syntax: Syntax) -> list[Item]:
     """Return the top-level objects that the page's tags declare in one syntax."""
     items: list[Item] = []
     scopes: dict[HtmlElement, Item] = {}
+    # This query is several times faster than the next, and most pages fail it.
+    if not document.tree.xpath(f"boolean(//@{syntax.scope})"):
+        return items
     for element in document.tree.xpath(f"//*[@{syntax.scope} or @{syntax.property}]"):
         owner = next((scopes[ancestor] for ancestor in element.iterancestors() if ancestor in scopes), None)
         names = element.get(syntax.property, "").split() if owner is not None else []

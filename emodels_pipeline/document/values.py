@@ -8,6 +8,7 @@ from price_parser.parser import parse_number
 NUMBER = re.compile(r"(?<!\d)(?:\d{1,3}(?:[ \xa0\u202f'’]\d{3})++(?!\d)(?:[.,]\d++)?|\d++(?:[.,]\d++)*+)")
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,8})(?:\.\d+)?")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d\S*)?")
+_UNAMBIGUOUS = re.compile(r"[0-9]+(?:\.[0-9][0-9]?)?")
 _MINUS = re.compile(r"(?<![\w.,])(?<![\d$€£] )[-−]$")
 
 
@@ -16,8 +17,11 @@ def parse_price(text: str) -> Decimal | None:
     match = NUMBER.search(text)
     if match is None:
         return None
-    digits = re.sub(r"[^\d.,]", "", match[0])
-    amount = parse_number(digits, digits[1] if digits.startswith(("0.", "0,")) else None)
+    if _UNAMBIGUOUS.fullmatch(match[0]):
+        amount: Decimal | None = Decimal(match[0])
+    else:
+        digits = re.sub(r"[^\d.,]", "", match[0])
+        amount = parse_number(digits, digits[1] if digits.startswith(("0.", "0,")) else None)
     return -amount if amount and _MINUS.search(text[max(match.start() - 3, 0) : match.start()]) else amount
 
 

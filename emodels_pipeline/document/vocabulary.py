@@ -73,13 +73,39 @@ _KINDS = {
     "control": "<button> <select> <label> <textarea> btn button",
     "bold": "<b> <strong>",
     "italic": "<i> <em>",
-    "struck": "<s> <del> <strike>",
+    "struck": "<s> <del> <strike> line-through",
     "time": "<time>",
     "screen_reader": "sr-only visually-hidden screen-reader offscreen",
     # Attributes hide elements too: see `_hides`.
     "hidden": "<template> <noscript> <option> <svg>",
 }
 KINDS = {kind: 1 << bit for bit, kind in enumerate(_KINDS)}
+
+# The parts of an offer. Few elements are asked about these, so they are told on demand, and not for the whole table.
+OFFER_PARTS = {
+    part: re.compile(rf"\b(?:{terms})\b")
+    for part, terms in {
+        "price": r"\w*price\w*|preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|money",
+        "current_price": "sales?|current|now|final|special|new|our|actual|offer|main|selling|discounted",
+        "former_price": r"old|was|strike\w*|compare|rrp|msrp|uvp|list|original|previous|before|crossed|through",
+        "other_amount": "shipping|delivery|save|savings?|price per|installments?|monthly|"
+        r"financ\w+|credit|coupon|warranty",
+        "conditional_price": r"club\w*|members?|loyalty|used|refurbished",
+        "net_price": "net|netto|(?:ex|excl|excluding|without) ?(?:vat|tax)",
+        "buy_button": "add ?(?:to)? ?(?:cart|basket|bag|product)|buy (?:now|button|btn)",
+        "disabled": r"\w*disabled",
+        "stock": r"\w*(?:stock|availab|inventory)\w*",
+        "sold_out": "sold ?out|out ?(?:of)? ?stock",
+        "badge": "badges?",
+        "choice": r"swatch\w*|sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq",
+        "sku": "sku",
+        "brand": "brand|vendor|manufacturer",
+        "rating": r"\w*(?:rating|rated|star|review)\w*",
+        "description": r"\w*(?:description|beschreibung)\w*|desc",
+        "specifications": "specs?|specifications?|attributes?|features?|details?|properties|characteristics",
+        "gallery": r"\w*(?:gallery|zoom)\w*|(?:product|main|primary|hero) (?:images?|img|photos?|media|pictures?)",
+    }.items()
+}
 
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _NAMING_ATTRIBUTES = frozenset({"class", "id", "itemprop", "data-testid", "data-test", "data-qa"})
@@ -120,6 +146,12 @@ def hints(element: HtmlElement) -> str:
     return classify(element.items())[0]
 
 
+@lru_cache(maxsize=16384)
+def offer_parts(names: str) -> frozenset[str]:
+    """Return the `OFFER_PARTS` that an element's `hints` name."""
+    return frozenset(part for part, pattern in OFFER_PARTS.items() if pattern.search(names))
+
+
 def tag_kinds(tag: str) -> int:
     return _TERMS.get(f"<{tag}>", 0)
 
@@ -133,6 +165,8 @@ def classify(attributes: Iterable[tuple[str, str]]) -> tuple[str, int]:
             names, kinds = f"{names} {words}" if names and words else names or words, kinds | bits
         elif name in ("style", "hidden") and _hides(name, value, attributes):
             kinds |= KINDS["hidden"]
+        elif name == "style" and "line-through" in value:
+            kinds |= KINDS["struck"]
     return names, kinds
 
 

@@ -6,12 +6,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.document.vocabulary import hints
+from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.boolean import TYPE as TRUTH
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
@@ -32,12 +33,6 @@ _KEYS = (
 )
 _NEGATED_KEYS = ("soldOut", "sold_out", "isSoldOut", "outOfStock", "out_of_stock", "isOutOfStock")
 _NEGATIONS = {"true": "false", "1": "false", "false": "true", "0": "true"}
-_BUY_HINT = re.compile(r"\badd ?(?:to)? ?(?:cart|basket|bag|product)\b|\bbuy (?:now|button|btn)\b")
-_STOCK_HINT = re.compile(r"stock|availab|inventory")
-_SOLD_OUT_HINT = re.compile(r"sold ?out|out ?of ?stock|out stock")
-_CHOICE_HINT = re.compile(
-    r"\b(?:swatch\w*|sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq)\b"
-)
 _LABELS = ("value", "alt", "aria-label", "title")
 _LONGEST_STATUS = 140
 _LONGEST_LABEL = 50
@@ -99,6 +94,7 @@ def _as_flag(value: str) -> str:
     return str(bool(value.strip("0"))).lower() if value.isdecimal() else value
 
 
+@lru_cache(maxsize=4096)
 def _statement(sentence: str) -> _Statement | None:
     """Return what a sentence in lower case says of the stock."""
     if match := words("pre_order").search(sentence):
@@ -131,84 +127,81 @@ def _caption_claims(layout: Layout) -> Iterator[Claim]:
 
 
 def _text_claims(layout: Layout) -> Iterator[Claim]:
-    for line in layout.lines:
-        if len(line.text) > _LONGEST_STATUS or not layout.is_main(layout.element_at(line.start)):
-            continue
-        if (closeness := layout.closeness(line.start)) < _FARTHEST:
+    for line in layout.main_lines.values():
+        if len(line.text) > _LONGEST_STATUS or (closeness := layout.closeness(line.start)) < _FARTHEST:
             continue
         for sentence in re.finditer(r"[^.!?|]+\??", line.text):
             if (said := _statement(sentence[0].strip())) is None:
                 continue
             start = line.start + sentence.start() + sentence[0].index(said.match[0])
-            element = layout.element_at(start)
-            names = layout.hints_around(element, 3)
-            is_choice = _CHOICE_HINT.search(names) or any(e.tag == "label" for e in layout.surroundings(element, 3))
-            is_other = is_choice or _is_a_feature(layout, line, said, names) or _is_a_spare_badge(layout, element)
-            if layout.is_main(element) and not is_other:
-                trust = min(1, 0.35 + closeness)
-                cues = {_cue(said.state): trust, "named_stock": trust * bool(_STOCK_HINT.search(names))}
+            row, trust = layout.row_at(start), min(1, 0.35 + closeness)
+            around = layout.around(row, 3)
+            is_other = around & {"choice", "<label>"} or _is_a_feature(layout, line, said, around)
+            if layout.main_nodes[layout.index_at(start)] and not (is_other or _is_a_spare_badge(layout, row)):
+                cues = {_cue(said.state): trust, "named_stock": trust * ("stock" in around)}
                 yield Claim(said.witness, Mention(said.state, (start, start + len(said.match[0]))), cues)
 
 
-def _is_a_feature(layout: Layout, line: Line, said: _Statement, names: str) -> bool:
+def _is_a_feature(layout: Layout, line: Line, said: _Statement, around: set[str]) -> bool:
     """A table of features says "not available" of those that the product lacks."""
-    cells = (around.tag in ("td", "dd") for around in layout.surroundings(layout.element_at(line.start), 3))
-    if said.match.re is not words("unavailable") or not any(cells) or _STOCK_HINT.search(names):
+    if said.match.re is not words("unavailable") or not around & {"<td>", "<dd>"} or "stock" in around:
         return False
     caption = layout.lower[max(line.start - _LONGEST_STATUS, 0) : line.start].rstrip().rpartition("\n")[2]
     return bool(re.search(r"\w", words("about_the_product").sub("", caption)))
 
 
-def _is_a_spare_badge(layout: Layout, element: HtmlElement) -> bool:
+def _is_a_spare_badge(layout: Layout, row: int) -> bool:
     """A template prints all its badges, and a class on the element around them says which one is seen."""
-    parent = element.getparent()
-    if parent is None or "badge" not in hints(element) or not _SOLD_OUT_HINT.search(hints(element)):
+    parent = layout.table.parents[row]
+    if not {"badge", "sold_out"} <= layout.around(row, 1) or "sold_out" in layout.around(parent, 3):
         return False
-    has_others = any("badge" in hints(other) for other in islice(parent, 5) if other is not element)
-    return has_others and not _SOLD_OUT_HINT.search(layout.hints_around(parent, 3))
+    return sum("badge" in layout.around(other, 1) for other in layout.table.children(parent)[:5]) > 1
+
+
+@lru_cache(maxsize=1)
+def _controls(layout: Layout) -> dict[int, str]:
+    """Return the short labels of the buttons and links that are not aside, in lower case."""
+    table, (starts, ends) = layout.table, layout.table.places
+    are_controls = table.tagged("button", "a", "input") & ~layout.is_aside & (ends - starts < _LONGEST_LABEL)
+    return {row: lower(_label(layout, row).value) for row in np.flatnonzero(are_controls).tolist()}
+
+
+def _label(layout: Layout, row: int) -> Mention:
+    """The label of a button with no text is in an attribute of its own, or of its picture."""
+    button = layout.table.elements[row]
+    holders: Iterable[HtmlElement] = () if layout.table.sizes[row] else (button, *islice(button.iter("img"), 1))
+    labels = (layout.attribute(holder, name) for holder in holders for name in _LABELS if holder.get(name))
+    return next(labels, None) or layout.text_of(button)
 
 
 def _input_claims(layout: Layout) -> Iterator[Claim]:
     """An `<input>` button's label is not in the page's text."""
-    for button in layout.document.tree.iter("input"):
-        is_button = button.get("type") in ("submit", "button") and layout.is_main(button)
-        if is_button and (said := _statement(lower(button.get("value", "")))):
-            yield Claim(said.witness, layout.attribute(button, "value").meaning(said.state), {_cue(said.state): 1})
+    for row, label in _controls(layout).items():
+        is_button = layout.table.tags[row] == "input" and layout.table.elements[row].get("type") in ("submit", "button")
+        if is_button and not layout.is_hidden[row] and (said := _statement(label)):
+            yield Claim(said.witness, _label(layout, row).meaning(said.state), {_cue(said.state): 1})
 
 
 @lru_cache(maxsize=1)
-def buy_buttons(layout: Layout) -> list[tuple[HtmlElement, bool]]:
+def buy_buttons(layout: Layout) -> list[tuple[int, bool]]:
     """Return the controls that put this page's product in the cart, and whether each is in plain view of its title."""
-    buttons = []
-    for element in layout.document.tree.iter("button", "a", "input"):
-        if element in layout.aside:
-            continue
-        start, end = layout.slice_of(element)
-        attribute = _label_attribute(element) if start == end else None
-        label = lower(attribute[0].get(attribute[1], "").strip()) if attribute else layout.lower[start:end]
-        if len(label) < _LONGEST_LABEL and _is_for_buying(element, label):
-            buttons.append((element, element not in layout.hidden and layout.closeness(start) >= _FARTHEST))
-    return buttons
+    rows = (row for row, label in _controls(layout).items() if label and _is_for_buying(layout, row, label))
+    return [(row, not layout.is_hidden[row] and layout.row_closeness[row] >= _FARTHEST) for row in rows]
 
 
-def _label_attribute(button: HtmlElement) -> tuple[HtmlElement, str] | None:
-    """Return where the label of a button with no text is: in an attribute of its own, or of its picture."""
-    places = ((holder, name) for holder in (button, *islice(button.iter("img"), 1)) for name in _LABELS)
-    return next(((holder, name) for holder, name in places if holder.get(name)), None)
-
-
-def _is_for_buying(button: HtmlElement, label: str) -> bool:
+def _is_for_buying(layout: Layout, row: int, label: str) -> bool:
     if words("buy").search(label) or words("pre_order").match(label):
         return True
     # The class tells in any language, but stays when the label turns to "Sold out" or "Notify me".
-    return bool(label and _BUY_HINT.search(hints(button))) and shown_availability(label) != OUT_OF_STOCK
+    is_named = OFFER_PARTS["buy_button"].search(layout.table.names[row])
+    return bool(is_named) and shown_availability(label) != OUT_OF_STOCK
 
 
 def _button_claims(layout: Layout) -> Iterator[Claim]:
-    for button, is_in_view in buy_buttons(layout):
-        attribute = None if layout.document.nodes_in(button) else _label_attribute(button)
-        label = layout.attribute(*attribute) if attribute else layout.text_of(button)
-        if button.get("disabled") is None and button.get("aria-disabled") != "true" and "disabled" not in hints(button):
+    for row, is_in_view in buy_buttons(layout):
+        button, label = layout.table.elements[row], _label(layout, row)
+        is_disabled = "disabled" in button.attrib or button.get("aria-disabled") == "true"
+        if not (is_disabled or "disabled" in layout.around(row, 1)):
             yield Claim("button", label.meaning(IN_STOCK), {"live" if is_in_view else "far_or_hidden": 1})
         elif is_in_view:
             yield Claim("button", label.meaning(OUT_OF_STOCK), {"disabled": 1})
@@ -216,10 +209,8 @@ def _button_claims(layout: Layout) -> Iterator[Claim]:
 
 def _claims(layout: Layout) -> Iterator[Claim]:
     tagged = layout.markup.meta("product:availability", "og:availability")
-    stated = {
-        "markup": stated_availability([*in_markup(layout).offer_texts("availability")] or tagged),
-        "script": record_availability(in_scripts(layout).offers),
-    }
+    marked = stated_availability([*in_markup(layout).offer_texts("availability")] or tagged)
+    stated = {"markup": marked, "script": None if marked else record_availability(in_scripts(layout).offers)}
     said = [Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state]
     said += [*_caption_claims(layout), *_text_claims(layout), *_input_claims(layout)]
     yield from said

@@ -7,11 +7,13 @@ from functools import lru_cache
 from itertools import islice
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
+
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.scripts import scripts, walk
-from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.document.vocabulary import OFFER_PARTS
+from emodels_pipeline.fields.layout import Layout, Line
+from emodels_pipeline.fields.product_data import in_markup, in_scripts, script_objects
 from emodels_pipeline.fields.type import Claim, Role
 from emodels_pipeline.fields.words import lower, words
 
@@ -22,10 +24,11 @@ _AFTER_CAPTION = re.compile(
     re.MULTILINE,
 )
 _SKU_NAME = re.compile(r"(?:data-)?(sku|(?:product|item|article|listing)[_-]?(?:sku|code|number|no|id))", re.IGNORECASE)
-_SKU_HINT = re.compile(r"\bsku\b")
+_MAY_BE_A_CODE = re.compile(r"\d|[A-Z]-[A-Z]")
 _IN_URL = re.compile(r"(?<![a-zA-Z0-9])[a-zA-Z]{0,4}\d[a-zA-Z0-9]{3,24}(?![a-zA-Z0-9])")
 _NO_CODE = re.compile(r"(?i)\W*|0|n/?a|none|null|undefined|.{41,}|.*[{}].*")
 _MOST = 300
+_LONGEST_LINE = 150
 
 _PRIOR = {
     "bias": -1.4,
@@ -62,12 +65,22 @@ def _is_near(layout: Layout, code: Mention) -> bool:
     return bool(is_set_off) and layout.closeness(start) > 0.5 and layout.is_main(layout.element_at(start))
 
 
+@lru_cache(maxsize=1)
+def _coded_lines(layout: Layout) -> list[Line]:
+    """Return the lines that may have a code's caption, since they or the next may have a code."""
+    table = layout.table
+    numbers = np.flatnonzero(~layout.is_aside[table.owners[table.nodes_at(table.line_starts)]]).tolist()
+    lines = (layout.lines[number] for number in numbers)
+    return [line for line in lines if _MAY_BE_A_CODE.search(table.text, line.start, line.end + 20)]
+
+
 @lru_cache(maxsize=5)
 def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
-    """Return the codes that follow one of the `words`, anywhere in a line."""
-    text, codes = layout.document.text, []
-    for match in islice(words(caption).finditer(layout.lower), _MOST):
-        if (after := _AFTER_CAPTION.match(text, match.end())) and layout.element_at(match.start()) not in layout.aside:
+    """Return the codes that follow one of the `words`. Only the plainest captions count in running text."""
+    text, codes, find = layout.document.text, [], words(caption).finditer
+    lines = [line for line in _coded_lines(layout) if caption == "sku" or len(line.text) < _LONGEST_LINE]
+    for match in islice((match for line in lines for match in find(layout.lower, line.start, line.end)), _MOST):
+        if after := _AFTER_CAPTION.match(text, match.end()):
             start, end = after.span("code")
             # Adjacent tags leave no space between a code and the word after it.
             node = layout.document.nodes[layout.index_at(start)]
@@ -100,43 +113,45 @@ def _shown_claims(layout: Layout) -> Iterator[Claim]:
     for caption, found in codes.items():
         for code in found:
             if code.place and (caption == "mpn" or code.place not in other_codes):
-                is_hidden = layout.element_at(code.place[0]) in layout.hidden
+                is_hidden = layout.is_hidden[layout.row_at(code.place[0])]
                 trust = 0.8 + 0.4 * layout.closeness(code.place[0]) - 0.4 * is_hidden
                 yield Claim("text", code, {caption: trust, "only_code": is_alone and code.value in near})
-    named = set(filter(layout.is_main, layout.named(_SKU_HINT)))
-    for node in layout.document.nodes if named else ():
-        if node.element in named and _CODE.fullmatch(node.text) and _is_code(node.text):
-            yield Claim("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
+    for element in filter(layout.is_main, layout.named(OFFER_PARTS["sku"])):
+        for node in (layout.document.nodes[index] for index in layout.document.nodes_in(element)[:2]):
+            if node.element is element and _CODE.fullmatch(node.text) and _is_code(node.text):
+                yield Claim("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
 
 
 def _echo_claims(layout: Layout) -> Iterator[Claim]:
     """Yield the codes beside the title that have no caption, but that the address repeats in some spelling."""
-    path, title = fold(layout.url_path), fold(layout.title)
+    path = fold(layout.url_path)
+    others = fold(" ".join([layout.title, *(code.value for code in captioned_codes(layout, "mpn"))]))
     for match in _WHOLE_CODE.finditer(layout.document.text, max(layout.centre - 100, 0), layout.centre + 400):
         code = fold(match[0])
-        if sum(map(str.isdigit, code)) >= 5 and code in path and code not in title:
+        if code in path and sum(map(str.isdigit, code)) >= 5 and code not in others:
             yield Claim("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})
-            yield Claim("url", _in_url(match[0]), {"confirms": 1})
-
-
-def _in_url(code: str) -> Mention:
-    return Mention(code, path="url", text=code)
+            yield Claim("url", Mention(match[0], path="url", text=match[0]), {"confirms": 1})
 
 
 def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
-    for element in layout.document.tree.iter("*"):
-        for attribute in element.keys():  # noqa: SIM118 (an element is no dict)
+    for element in layout.table.elements_of(~layout.is_aside):
+        for attribute, value in element.items():
             is_input = attribute == "name" and element.tag == "input"
-            if is_input or attribute.startswith("data-"):
-                match = _SKU_NAME.fullmatch(element.get("name", "") if is_input else attribute)
-                if match and element not in layout.aside:
-                    yield match[1].lower(), layout.attribute(element, "value" if is_input else attribute)
+            if (is_input or attribute.startswith("data-")) and (name := _code_name(value if is_input else attribute)):
+                yield name, layout.attribute(element, "value" if is_input else attribute)
 
 
 def _in_any_script(layout: Layout) -> Iterator[tuple[str, Mention]]:
-    for script, steps, value in walk(layout.document.derived(scripts)):
-        if isinstance(value, str) and isinstance(key := steps[-1], str) and _SKU_NAME.fullmatch(key):
-            yield key.lower(), Mention(value, path=script.path(steps), text=value)
+    for script, steps, tree in script_objects(layout):
+        for key in filter(_code_name, tree):
+            if isinstance(value := tree[key], str):
+                yield key.lower(), Mention(value, path=script.path((*steps, key)), text=value)
+
+
+@lru_cache(maxsize=8192)
+def _code_name(key: str) -> str | None:
+    match = _SKU_NAME.fullmatch(key)
+    return match and match[1].lower()
 
 
 def _source_claims(layout: Layout) -> Iterator[Claim]:
@@ -145,9 +160,8 @@ def _source_claims(layout: Layout) -> Iterator[Claim]:
     named = [(name, code) for name, code in named if _is_code(code.value)]
     uses, repeats = Counter(name for name, _ in named), Counter((name, code.value) for name, code in named)
     for name, code in named:
-        yield Claim(
-            "source", code, {"sku" if "sku" in name else "id": 0.4 + 0.6 * repeats[name, code.value] / uses[name]}
-        )
+        share = repeats[name, code.value] / uses[name]
+        yield Claim("source", code, {"sku" if "sku" in name else "id": 0.4 + 0.6 * share})
     for code in islice(in_scripts(layout).offer_texts("sku"), 1):
         if not _NO_CODE.fullmatch(code.value):
             yield Claim("source", code, {"of_product": 1})
@@ -163,13 +177,13 @@ def _url_claims(layout: Layout, others: list[Claim]) -> Iterator[Claim]:
     for code in dict.fromkeys(claim.mention.value for claim in others):
         is_telling = len(code) > 3 and code.lower() in address and re.search(r"\d{3}", code)
         if is_telling and re.search(rf"(?<!\d){re.escape(code.lower())}(?!\d)", address):
-            yield Claim("url", _in_url(code), {"confirms": 1})
+            yield Claim("url", Mention(code, path="url", text=code), {"confirms": 1})
     path = parts.path if parts.scheme != "file" else ""
     codes = [code for code in _IN_URL.findall(path) if sum(map(str.isdigit, code)) >= 5]
     # The parts of a path narrow down from left to right.
     for code in reversed(codes + re.findall(r"(?<=[a-zA-Z])\d{7,}", path)):
-        yield Claim("url", _in_url(code), {"step" if code in codes else "ending": 1})
-        if shown := re.search(rf"(?<!\w){code}(?!\w)", layout.document.text):
+        yield Claim("url", Mention(code, path="url", text=code), {"step" if code in codes else "ending": 1})
+        if code in layout.document.text and (shown := re.search(rf"(?<!\w){code}(?!\w)", layout.document.text)):
             yield Claim("text", layout.shown(*shown.span()), {"anywhere": 1})
 
 
@@ -190,7 +204,10 @@ def _markup_claims(layout: Layout) -> Iterator[Claim]:
 
 
 def _sku_claims(layout: Layout) -> list[Claim]:
-    claims = [*_markup_claims(layout), *_shown_claims(layout), *_echo_claims(layout), *_source_claims(layout)]
+    claims = [*_markup_claims(layout), *_shown_claims(layout), *_echo_claims(layout)]
+    # Attributes and scripts cost more to read than they add to a plain statement.
+    if not any("sku" in claim.cues for claim in claims):
+        claims += _source_claims(layout)
     return [*claims, *_url_claims(layout, claims)]
 
 

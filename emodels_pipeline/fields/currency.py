@@ -19,7 +19,7 @@ _COUNTRY_OF = {"sv": "se", "no": "no", "nb": "no", "da": "dk", "is": "is", "ja":
 # Beside a number, these are more often words, makes or units.
 _ALSO_WORDS = "ALL AMD ANG BAM BOB BSD BTN CHE CUP CVE GEL IMP KGS MGA MOP SCR SOS SRD SSP STD TMT TOP USN XXX"
 
-CODES = "|".join([*sorted(_SIGNS_OF.keys() - _ALSO_WORDS.split()), "NIS"])
+CODES = f"(?=[A-Z]{{3}})(?:{'|'.join(sorted(_SIGNS_OF.keys() - _ALSO_WORDS.split()))}|NIS)"
 
 
 def iso_currency(sign: str, locale: str = "") -> str | None:

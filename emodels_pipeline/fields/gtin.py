@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import cycle
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.code import captioned_codes
 from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.product_data import in_markup, in_scripts, scripts_mention
 from emodels_pipeline.fields.type import Claim, FieldType, Role
 
 _PATTERN = re.compile(r"(?<![\w-])(?:[0-9][ -]?){7,13}[0-9Xx](?![\w-])")
@@ -42,8 +43,9 @@ def _parse(text: str, url: str, locale: str) -> str | None:
     return code if kind and code[-1] == _check_digit(code[:-1]) else None
 
 
-def product_codes(layout: Layout) -> Iterator[tuple[str, Mention]]:
-    """Yield each valid code of the page's product, ISSNs and short ISBNs too, with its witness."""
+@lru_cache(maxsize=1)
+def product_codes(layout: Layout) -> list[tuple[str, Mention]]:
+    """Return each valid code of the page's product, ISSNs and short ISBNs too, with its witness."""
     product = in_markup(layout)
     witnesses = {
         "text": captioned_codes(layout, "gtin"),
@@ -51,11 +53,11 @@ def product_codes(layout: Layout) -> Iterator[tuple[str, Mention]]:
             *(code for node in (*product.products, *product.offers[:1]) for code in node.texts(*GTIN_KEYS)),
             *layout.markup.meta("product:ean", "product:upc", "product:isbn", "book:isbn", "og:upc"),
         ],
-        "script": [*in_scripts(layout).offer_texts(*GTIN_KEYS, "barcode", "upc")][:1],
     }
-    for witness, mentions in witnesses.items():
-        codes = (mention.meaning(fold(mention.value).upper()) for mention in mentions)
-        yield from ((witness, code) for code in codes if code_type(code.value))
+    if not any(witnesses.values()) and scripts_mention(layout, "gtin", "isbn", "barcode", '"ean', '"upc'):
+        witnesses["script"] = [*in_scripts(layout).offer_texts(*GTIN_KEYS, "barcode", "upc")][:1]
+    codes = [(witness, code.meaning(fold(code.value).upper())) for witness in witnesses for code in witnesses[witness]]
+    return [(witness, code) for witness, code in codes if code_type(code.value)]
 
 
 def _claims(layout: Layout) -> Iterator[Claim]:

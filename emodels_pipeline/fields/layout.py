@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
 from emodels_pipeline.document.table import Indexes, Mask, Numbers, interned, ranks_within, running
+from emodels_pipeline.document.vocabulary import offer_parts
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.url import absolute_url, base_url
 from emodels_pipeline.fields.words import lower, words
@@ -107,6 +107,9 @@ class Layout:
     def index_at(self, offset: int) -> int:
         return max(bisect_right(self._offsets, offset) - 1, 0)
 
+    def row_at(self, offset: int) -> int:
+        return int(self.table.owners[self.index_at(offset)]) if self._offsets else 0
+
     def element_at(self, offset: int) -> HtmlElement:
         return self.document.nodes[self.index_at(offset)].element if self._offsets else self.document.tree
 
@@ -119,6 +122,12 @@ class Layout:
     def lines(self) -> list[Line]:
         texts = self.lower.split("\n") if self.lower else []
         return list(map(Line, self.table.line_starts.tolist(), self.table.line_ends.tolist(), texts))
+
+    @cached_property
+    def main_lines(self) -> dict[int, Line]:
+        """The lines that start neither hidden nor aside, by their numbers."""
+        numbers = np.flatnonzero(self.main_nodes[self.table.nodes_at(self.table.line_starts)]).tolist()
+        return {number: self.lines[number] for number in numbers}
 
     def named(self, pattern: re.Pattern[str]) -> list[HtmlElement]:
         """Return the elements whose `hints` match a pattern, in the page's order."""
@@ -144,7 +153,8 @@ class Layout:
         has_h1 = bool(table.sizes[table.tagged("h1")].any())
         if not has_h1:
             possible[table.owners[[_opens_a_title(node.text, known) for node in self.document.nodes]]] = True
-        rows = np.flatnonzero(possible & (ends - starts > 1) & (ends - starts <= _LONGEST_TITLE))[:_MOST_TITLES]
+        has_words = ends - starts > np.where(table.tagged("h1"), 0, 1)
+        rows = np.flatnonzero(possible & has_words & (ends - starts <= _LONGEST_TITLE))[:_MOST_TITLES]
         is_link = table.within(table.tagged("a", "nav"))
         scores = {row: self._title_score(row, known, has_h1) - is_link[row] for row in rows.tolist()}
         # Where the page's titles only name its site, a heading need not resemble them.
@@ -191,17 +201,30 @@ class Layout:
 
     def surroundings(self, element: HtmlElement, levels: int) -> list[HtmlElement]:
         """Return an element and its nearest ancestors, short of those that hold the title."""
-        return [self.table.elements[row] for row in self._rows_around(self.table.rows[element], levels)]
+        return [self.table.elements[row] for row in self.rows_around(self.table.rows[element], levels)]
 
-    def hints_around(self, element: HtmlElement, levels: int) -> str:
-        return " ".join([self.table.names[row] for row in self._rows_around(self.table.rows[element], levels)])
+    def around(self, row: int, levels: int) -> set[str]:
+        """Return the tags, as `<td>`, and the `OFFER_PARTS` of an element and its `surroundings`."""
+        found: set[str] = set()
+        for above in self.rows_around(row, levels):
+            found |= offer_parts(self.table.names[above])
+            found.add(f"<{self.table.tags[above]}>")
+        return found
 
-    def _rows_around(self, row: int, levels: int) -> Iterator[int]:
-        for _ in range(levels):
-            if self.spine[row] or not row:
-                return
-            yield row
-            row = self.table.parents[row]
+    def rows_around(self, row: int, levels: int) -> list[int]:
+        rows: list[int] = []
+        while len(rows) < levels and (parent := self._parents_off_spine[row]) >= 0:
+            rows.append(row)
+            row = parent
+        return rows
+
+    @cached_property
+    def _parents_off_spine(self) -> list[int]:
+        return [-1, *np.where(self.spine, -1, self.table.parents)[1:].tolist()]
+
+    @cached_property
+    def is_struck(self) -> Mask:
+        return self.table.within(self.table.marked("struck") & ~self.spine)
 
     @cached_property
     def is_hidden(self) -> Mask:
@@ -223,6 +246,11 @@ class Layout:
 
     def is_main(self, element: HtmlElement) -> bool:
         return element not in self.aside and element not in self.hidden
+
+    @cached_property
+    def row_closeness(self) -> Numbers:
+        """For each element, the closeness of its first text, or 0 if it is aside."""
+        return np.asarray(self.node_closeness[self.table.firsts] * ~self.is_aside)
 
     @cached_property
     def main_nodes(self) -> Mask:
@@ -268,7 +296,7 @@ class Layout:
         headings = table.tagged("h2", "h3", "h4") & (starts > self.centre) & (ends - starts < 60)
         for heading in np.flatnonzero(headings).tolist():
             if words("related").match(self.lower[starts[heading] : ends[heading]]):
-                wrappers = (row for row in self._rows_around(heading, 4) if table.sizes[row] == table.sizes[heading])
+                wrappers = (row for row in self.rows_around(heading, 4) if table.sizes[row] == table.sizes[heading])
                 for sibling in table.elements[min(wrappers, default=heading)].itersiblings("*"):
                     if sibling.tag == table.tags[heading]:
                         break
@@ -289,19 +317,22 @@ class Layout:
     def captioned(self, caption: str) -> Iterator[Mention]:
         """Yield what follows one of the `words` at the start of a line: after a colon, or on the next line."""
         opens = words(caption).match
-        for line, following in zip_longest(self.lines, self.lines[1:]):
-            if not (match := opens(line.text)) or not self.is_main(self.element_at(line.start)):
+        for number, line in self.main_lines.items():
+            if not (match := opens(line.text)):
                 continue
             rest = re.match(r" ?([:：]) ?|$", line.text[match.end() :])
             if rest and (start := line.start + match.end() + rest.end()) < line.end:
                 yield self.shown(start, line.end)
-            elif rest and following and self._is_value(line, following, bool(rest[1])):
+            elif (
+                rest
+                and (following := self.main_lines.get(number + 1))
+                and self._is_value(line, following, bool(rest[1]))
+            ):
                 yield self.shown(following.start, following.end)
 
     def _is_value(self, caption: Line, line: Line, has_colon: bool) -> bool:
-        in_table = any(e.tag in ("dt", "th", "td") for e in self.surroundings(self.element_at(caption.start), 3))
-        is_pair = has_colon or in_table or self._are_one_row(caption, line)
-        return is_pair and not line.text.endswith(":") and self.is_main(self.element_at(line.start))
+        in_table = not self.around(self.row_at(caption.start), 3).isdisjoint(("<dt>", "<th>", "<td>"))
+        return (has_colon or in_table or self._are_one_row(caption, line)) and not line.text.endswith(":")
 
     def _are_one_row(self, caption: Line, line: Line) -> bool:
         """Tell whether an element holds these two lines and no more, as a row of a table that is built of `<div>`s."""

@@ -24,16 +24,15 @@ PRICE = re.compile(
 )
 _CENTS = re.compile(rf"\s?[.,]?\s?(?P<sign>\$|{_SIGNS})?\s?(?P<cents>\d\d)(?![\d%]|[.,]\d)")
 _IN_A_WORD = re.compile(r"(?<=[a-zA-Z]{2})")
+_DIGIT = re.compile(r"\d")
 _MOST_DIGITS = 16
 _WIDE = str.maketrans("０１２３４５６７８９，．٬٫", "0123456789,.,.")
 _UNDER_ONE = re.compile(r"(?:(?<![^\s$£€(])[-–—]|(?<![^\s$£(])|(?<=^€)|(?<=\s€)(?<!\d\s€))[.,]\Z")
 # These have thousandths, or are never written with a dot between thousands.
 _WITH_DECIMAL_POINT = ("£", "GBP", "KWD", "BHD", "OMR", "JOD", "د.ك")
 _DECIMAL_POINT_LANGUAGES = ("en", "zh", "ja", "ko", "he", "th")
-_POINT_LOCALES, _COMMA_LANGUAGES = (
-    ("en", "en-us", "en-ca", "en-au", "en-nz"),
-    ("de", "fr", "nl", "it", "es", "pt", "fi"),
-)
+_POINT_LOCALES = ("en", "en-us", "en-ca", "en-au", "en-nz")
+_COMMA_LANGUAGES = ("de", "fr", "nl", "it", "es", "pt", "fi")
 _PENCE = re.compile(r"p(?![\w./])")
 _SCALES = {"¢": -2, "p": -2, "万": 4, "萬": 4, "만": 4}
 
@@ -81,16 +80,11 @@ def _with_thousandths(amount: Amount, document: Document, uses_point: bool) -> A
     # A template may declare the wrong language, and a price in thousands tends to end in 0.
     is_odd = not written.endswith("0")
     if "." in written:
-        is_decimal = (
-            sign in _WITH_DECIMAL_POINT or uses_point or (is_odd and sign == "$" and document.locale in _POINT_LOCALES)
-        )
+        is_dollars = is_odd and sign == "$" and document.locale in _POINT_LOCALES
+        is_decimal = sign in _WITH_DECIMAL_POINT or uses_point or is_dollars
     else:
-        is_decimal = (
-            is_odd
-            and sign == "€"
-            and amount.currency[0] > amount.start
-            and document.locale.startswith(_COMMA_LANGUAGES)
-        )
+        ends_in_euros = sign == "€" and amount.currency[0] > amount.start
+        is_decimal = is_odd and ends_in_euros and document.locale.startswith(_COMMA_LANGUAGES)
     return amount._replace(value=Decimal(written.replace(",", "."))) if is_decimal else amount
 
 
@@ -106,7 +100,7 @@ def _scaled(amount: Amount, document: Document) -> Amount:
 def _amounts(document: Document) -> Iterator[Amount]:
     text, done = document.text, 0
     nodes = {node.offset: node for node in document.nodes}
-    for node in document.nodes:
+    for node in (node for node in document.nodes if _DIGIT.search(node.text)):
         for match in NUMBER.finditer(node.text if node.text.isascii() else node.text.translate(_WIDE)):
             start, end = node.offset + match.start(), node.offset + match.end()
             if start < done or end - start > _MOST_DIGITS or (value := parse_price(match[0])) is None:
@@ -115,8 +109,8 @@ def _amounts(document: Document) -> Iterator[Amount]:
                 value, start = Decimal(f"0.{int(value):02}"), zero.start()
             # A number that ends a word, as in `GTX5 $`, is no amount.
             after = None if _IN_A_WORD.match(node.text, match.start()) else _sign_after(text, end)
-            cents = None if re.search(r"[.,]\d\d?$", match[0]) else _CENTS.match(text, end)
-            if cents and _are_cents(cents, nodes):
+            cents = _CENTS.match(text, end)
+            if cents and not re.search(r"[.,]\d\d?$", match[0]) and _are_cents(cents, nodes):
                 value, end = Decimal(f"{int(value)}.{cents['cents']}"), cents.end()
                 after = cents.span("sign") if cents["sign"] else _sign_after(text, end)
             # In `10 € 12 €`, the first sign is not the second number's.

@@ -11,16 +11,17 @@ from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness
+from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.layout import ANY_ITEM, JOB, Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Claim, Role
 from emodels_pipeline.fields.words import lower, words
 
-_BRAND_HINT = re.compile(r"\b(?:brand|vendor|manufacturer)\b")
 _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
 _LEGAL_FORM = re.compile(
     r"(?i)[®™]|,? (?:inc|llc|ltd|gmbh|official(?: \w+)?|online(?: store| shop)?|store|us|usa|uk)\.?$"
 )
+_BRAND_KEYS = ("brand.name", "brand", "brandName", "vendor", "manufacturer")
 _CLOSE_FIT = 0.7
 _LONGEST_BRAND = 60
 _LONGEST_VALUE = 120
@@ -108,12 +109,13 @@ def _text_or_logo(layout: Layout, element: HtmlElement) -> Mention:
 
 
 def _brand_claims(layout: Layout) -> Iterator[Claim]:
-    named = (element for element in layout.named(_BRAND_HINT) if layout.is_main(element))
+    named = (element for element in layout.named(OFFER_PARTS["brand"]) if layout.is_main(element))
     near = (element for element in named if layout.closeness(layout.slice_of(element)[0]) > 0.7)
+    marked = list(in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"))
     witnesses: dict[str, Iterable[Mention]] = {
-        "markup": in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"),
+        "markup": marked,
         "meta": layout.markup.meta("product:brand", "og:brand"),
-        "script": in_scripts(layout).texts("brand.name", "brand", "brandName", "vendor", "manufacturer"),
+        "script": () if marked else in_scripts(layout).texts(*_BRAND_KEYS),
         "caption": captioned_near_title(layout, "brand"),
         "element": (_text_or_logo(layout, element) for element in near),
     }

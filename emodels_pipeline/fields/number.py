@@ -1,6 +1,7 @@
 """The type `number`: a decimal string, whichever marks the page uses."""
 
 from emodels_pipeline.document.values import NUMBER, parse_price
+from emodels_pipeline.fields.details import RATING, REVIEW_COUNT
 from emodels_pipeline.fields.type import FieldType
 
 
@@ -12,4 +13,4 @@ def _parse(text: str, url: str, locale: str) -> str | None:
     return None if amount is None else f"{amount:f}"
 
 
-TYPE = FieldType("number", _parse, NUMBER)
+TYPE = FieldType("number", _parse, NUMBER, (RATING, REVIEW_COUNT))

@@ -73,7 +73,7 @@ def offer_prices(offer: Node, document: Document) -> StatedPrices:
     kinds = defaultdict(list, plain=list(stated_prices(offer.texts("price"))))
     for part in parts:
         kind = _PRICE_TYPE.search(" ".join(mention.value for mention in part.texts("priceType")))
-        kinds[kind.lastgroup if kind else "plain"] += stated_prices(part.texts("price"))
+        kinds[str(kind.lastgroup) if kind else "plain"] += stated_prices(part.texts("price"))
     current = kinds["sale"] or kinds["plain"] or kinds["regular"] or list(stated_prices(offer.texts("lowPrice")))
     return StatedPrices(current, kinds["former"] + kinds["regular"] + (kinds["plain"] if kinds["sale"] else []))
 
@@ -120,16 +120,16 @@ def _price_claims(layout: Layout) -> Iterator[Claim]:
     superseded = {price.amount.value for price in shown if price.is_superseded and price.weight > -1}
     superseded -= {price.amount.value for price in shown if not price.is_superseded and price.weight > PLAUSIBLE}
     for index, mention in enumerate(stated):
-        yield Claim(
-            "markup", mention, {"stated": 1, "first": index == 0, "superseded": Decimal(mention.value) in superseded}
-        )
-    buttons = [layout.slice_of(button)[0] for button, is_in_view in buy_buttons(layout) if is_in_view]
+        cues = {"stated": 1, "first": index == 0, "superseded": Decimal(mention.value) in superseded}
+        yield Claim("markup", mention, cues)
+    buttons = [layout.table.place(row)[0] for row, is_in_view in buy_buttons(layout) if is_in_view]
     for price in shown:
         is_by_button = any(0 <= start - price.amount.end < _BY_BUTTON for start in buttons)
         yield Claim("text", price.mention, {**price.cues, "by_button": is_by_button})
         yield Claim("text", price.mention, {"anywhere": not price.is_former})
-    has_none = not stated and all(price.weight < 2 or price.cues["aside"] for price in shown)
-    for index, mention in enumerate(price for prices in _in_scripts(layout) for price in prices.current):
+    has_none = all(price.weight < 2 or price.cues["aside"] for price in shown)
+    scripted = [] if stated else [price for prices in _in_scripts(layout) for price in prices.current]
+    for index, mention in enumerate(scripted):
         yield Claim("script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0})
 
 
@@ -139,12 +139,8 @@ def _former_claims(layout: Layout) -> Iterator[Claim]:
     value, centre = Decimal(price.value), price.place[0] if price.place else layout.centre
     for other in shown_prices(layout):
         distance = abs(other.amount.start - centre) / BESIDE
-        if (
-            other.is_former
-            and other.amount.value > value
-            and distance < 1
-            and layout.is_main(layout.element_at(other.amount.start))
-        ):
+        is_main = not (other.cues["hidden"] or other.cues["aside"])
+        if distance < 1 and is_main and other.is_former and other.amount.value > value:
             yield Claim("text", other.mention, {"beside": 1, "distance": distance})
     stated = [old for offer in in_markup(layout).offers[:1] for old in offer_prices(offer, layout.document).former]
     in_script = [] if price.place else [old for prices in _in_scripts(layout) for old in prices.former][:1]
@@ -163,7 +159,9 @@ def currencies(layout: Layout, price: Mention) -> tuple[Mention | None, Mention 
     stated = [
         *(code for offer in offers for code in offer.texts("priceCurrency")),
         *layout.markup.meta("product:price:currency", "og:price:currency"),
-    ] or [*in_scripts(layout).offer_texts("currency", "currencyCode", "price.currency", "price.currencyCode")]
+    ]
+    if not (stated or (shown and iso_currency(shown.value))):
+        stated += in_scripts(layout).offer_texts("currency", "currencyCode", "price.currency", "price.currencyCode")
     # A sign that can mean only one currency outranks markup that was written for another country's shoppers.
     readings = [(shown, ""), *((mention, "") for mention in stated[:1]), (shown, layout.document.locale)]
     codes = (m.meaning(code) for m, locale in readings if m and (code := iso_currency(m.value, locale)))

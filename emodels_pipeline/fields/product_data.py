@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from emodels_pipeline.document.javascript import read_json
+from emodels_pipeline.document.javascript import Tree, read_json
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.scripts import scripts, walk
+from emodels_pipeline.document.scripts import Script, Steps, scripts, walk
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness, name_of
 from emodels_pipeline.fields.layout import PRODUCT, Layout
@@ -102,31 +102,50 @@ def _place(url: str) -> tuple[str, str]:
 @lru_cache(maxsize=1)
 def in_scripts(layout: Layout) -> ProductData:
     """Return the objects in scripts that bear the page's title, or that are its one `product`."""
-    records = [] if layout.visible_only else list(islice(_records(layout), _MOST_RECORDS))
-    variants = next(filter(None, ([*record.parts(key)] for record in records for key in _VARIANTS)), _in_form(layout))
+    records = list(islice(_records(layout), _MOST_RECORDS))
+    variants = next(filter(None, ([*record.parts(key)] for record in records for key in _VARIANTS)), [])
     wanted = {value for _, value in _query(layout.document.url)}
     chosen = [variant for variant in variants if any(key.value in wanted for key in variant.texts(*_VARIANT_KEYS))]
     return ProductData([*chosen[:1], *records], chosen[:1] or [*records, *variants], variants)
 
 
-def _in_form(layout: Layout) -> list[Node]:
-    """Return the variants that the cart's form carries as JSON in an attribute."""
-    for form in () if layout.visible_only else layout.document.tree.iter("form"):
+def scripts_mention(layout: Layout, *keys: str) -> bool:
+    """Tell whether the scripts are worth reading for some keys."""
+    texts = [script.text or "" for script in layout.table.elements_of(layout.table.tagged("script"))]
+    return any(key in text for text in texts for key in keys)
+
+
+def script_variants(layout: Layout) -> list[Node]:
+    """Return the variants in the page's scripts, or those that the cart's form carries as JSON in an attribute."""
+    for form in layout.table.elements_of(layout.table.tagged("form") & ~layout.is_aside):
         for name, value in form.items():
-            if _VARIANTS_KEY.search(name) and form not in layout.aside and (parsed := read_json(value)):
+            if _VARIANTS_KEY.search(name) and (parsed := read_json(value)):
                 return list(Node({"variants": parsed[0]}, layout.attribute(form, name).path or "").parts("variants"))
-    return []
+    return in_scripts(layout).variants if scripts_mention(layout, "variants", "variations") else []
+
+
+@lru_cache(maxsize=1)
+def script_objects(layout: Layout) -> list[tuple[Script, Steps, dict[str, Tree]]]:
+    """Return the objects in the scripts that may be about the page's item. JSON escapes no word in ASCII."""
+    word = max(re.findall(r"[A-Za-z]{4,}", layout.title), key=len, default="") if layout.heading else ""
+    parts = () if layout.visible_only else walk(scripts(layout.document, mentioning=word), leaves=False)
+    return [(script, steps, tree) for script, steps, tree in parts if isinstance(tree, dict)]
 
 
 def _records(layout: Layout) -> Iterator[Node]:
     has_title = layout.heading or (layout.title and not layout.is_site_name(layout.title, 0.5))
-    for script, steps, tree in walk(layout.document.derived(scripts)):
-        if not isinstance(tree, dict) or len(tree) < 3:
+    for script, steps, tree in script_objects(layout):
+        if len(tree) < 3:
             continue
-        name = next((name for key in _NAME_KEYS if isinstance(name := tree.get(key), str)), "")
-        fit = likeness(name, layout.title) if name and has_title else None
-        is_the_product = _PRODUCT_KEY.search(str(steps[-1]) if steps else script.name)
+        names = [name for key in _NAME_KEYS if isinstance(name := tree.get(key), str)]
+        fit = likeness(names[0], layout.title) if names and names[0] and has_title else None
+        is_the_product = _is_product_key(steps[-1] if steps else script.name)
         if (is_the_product and all(isinstance(step, str) for step in steps) and (fit is None or fit > 0.3)) or (
             fit and fit >= _SAME_NAME and "variants" not in steps and "@type" not in tree
         ):
             yield Node(tree, script.path(steps))
+
+
+@lru_cache(maxsize=4096)
+def _is_product_key(key: str | int) -> bool:
+    return bool(_PRODUCT_KEY.search(str(key)))

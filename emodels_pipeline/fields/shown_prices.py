@@ -7,29 +7,21 @@ from itertools import islice
 from typing import NamedTuple
 
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.fields.words import lower, words
 
-_PRICE_HINT = re.compile(r"price|\b(?:preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|money)\b")
-_CURRENT_HINT = re.compile(r"\b(?:sales?|current|now|final|special|new|our|actual|offer|main|selling|discounted)\b")
-_FORMER_HINT = re.compile(
-    r"\b(?:old|was|strike\w*|compare|rrp|msrp|uvp|list|original|previous|before|crossed|through)\b"
-)
-_OTHER_HINT = re.compile(
-    r"\b(?:shipping|delivery|sav(?:e|ings?)|price per|installments?|monthly|financ\w+|credit"
-    r"|coupon|warranty)\b"
-)
-_CONDITIONAL_HINT = re.compile(r"\b(?:club\w*|members?|loyalty|used|refurbished)\b")
-_NET_HINT = re.compile(r"\b(?:net|netto|(?:ex|excl|excluding|without) ?(?:vat|tax))\b")
 _RANGE_START = re.compile(r"\d\W{0,2} ?(?:[-–]|to) ?$")
 _ARITHMETIC = re.compile(r"(?:^|\()[−-]$|\+ ?$|\d ?[x×] (?:de )?$")
 _RATE_AFTER = re.compile(r"(?:[.,]-)?\.?\*? ?(?:p?/ ?[^\W\d]|(?:per|pro|par|pr\.?|por|za|за) [^\W\d]|[x×] ?\d)")
 _RATE_BEFORE = re.compile(r"(?:당|(?<!\w)[월月]|每\w{1,2}) ?$")
 _QUANTITY = re.compile(r"[^\d]{0,24}\n[^\d\n]{0,6}(?:[2-9]|\d[\d,.]*\d)(?: ?[-–] ?[\d,.]+)?[^\d\n%]{0,12}\n?")
-_CAPTION_TAGS = ("th", "td", "dt", "label", "h4", "h5", "h6")
+_MEASURE = rf"(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{words('unit').pattern}"
+_MEASURE_BEFORE = re.compile(rf"(?:{words('unit').pattern} ?=|{_MEASURE} ?:?) ?$")
+_MEASURE_AFTER = re.compile(rf" ?{_MEASURE}")
+_LETTER = re.compile(r"[^\W\d]")
+_CAPTION_TAGS = {"<th>", "<td>", "<dt>", "<label>", "<h4>", "<h5>", "<h6>"}
 _MOST_AMOUNTS = 3000
 # A former price, or the same one with tax, stands within this many characters.
 BESIDE = 120
@@ -106,15 +98,13 @@ def shown_prices(layout: Layout) -> list[ShownPrice]:
 
 def _placed(layout: Layout, price: ShownPrice) -> ShownPrice:
     start, end = price.amount.place
-    element, before = (
-        layout.element_at(price.amount.start),
-        layout.lower[max(start - 20, 0) : start].rpartition("\n")[2],
-    )
+    row, line_start = layout.row_at(price.amount.start), layout.lower.rfind("\n", 0, start) + 1
+    before = layout.lower[max(start - 20, line_start) : start]
     cues = {
         "closeness": layout.closeness(price.amount.start),
-        "in_title": layout.lower.startswith(f"{lower(layout.title)}\n", layout.lower.rfind("\n", 0, start) + 1),
-        "hidden": element in layout.hidden,
-        "aside": element in layout.aside,
+        "in_title": layout.lower.startswith(f"{lower(layout.title)}\n", line_start),
+        "hidden": bool(layout.is_hidden[row]),
+        "aside": bool(layout.is_aside[row]),
         "rate": bool(_RATE_AFTER.match(layout.lower, end) or _RATE_BEFORE.search(before)),
         "unit_price": bool(words("unit_price").search(before)),
     }
@@ -176,16 +166,15 @@ def _caption(layout: Layout, start: int) -> str:
     """Return the words just before a place. At the start of a line, they are those of a caption above it."""
     before = layout.lower[max(start - 30, 0) : start]
     if before.endswith("\n"):
-        above = layout.surroundings(layout.element_at(start - 2), 2)
-        if before.endswith(":\n") or any(e.tag in _CAPTION_TAGS for e in above) or _ends_a_box(layout, start):
+        is_caption = before.endswith(":\n") or _CAPTION_TAGS & layout.around(layout.row_at(start - 2), 2)
+        if is_caption or _ends_a_box(layout, start):
             before = before[:-1]
     return re.split(r"\d|\n", before)[-1]
 
 
 def _ends_a_box(layout: Layout, start: int) -> bool:
     """Tell whether an element holds just the line that starts here, and a short one with no number above it."""
-    for around in layout.surroundings(layout.element_at(start), 3):
-        first, last = layout.slice_of(around)
+    for first, last in map(layout.table.place, layout.rows_around(layout.row_at(start), 3)):
         if first < start:
             return last - first < 60 and bool(re.fullmatch(r"[^\d\n]{3,25}\n[^\n]+", layout.lower[first:last]))
     return False
@@ -197,62 +186,53 @@ def _own_words_after(layout: Layout, amount: Amount, after: str) -> str:
     if not rest:
         return own
     end = amount.place[1]
-    holder = next((e for e in layout.surroundings(layout.element_at(end - 1), 3) if layout.slice_of(e)[1] > end), None)
-    is_apart = holder is not None and layout.slice_of(holder)[1] <= end + len(own)
-    return own[: layout.slice_of(holder)[1] - end] if holder is not None and is_apart else own[:12]
+    ends = (last for _, last in map(layout.table.place, layout.rows_around(layout.row_at(end - 1), 3)) if last > end)
+    held = next(ends, len(layout.lower)) - end
+    return own[: held if held <= len(own) else 12]
 
 
 def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     start, end = amount.place
     before = layout.lower[max(start - 40, 0) : start].rpartition("\n")[2]
     after = layout.lower[end : end + 40].partition("\n")[0]
-    prose = len(re.findall(r"[^\W\d]", before + after))
+    prose = len(_LETTER.findall(before + after))
     if not amount.currency and (prose > 8 or "%" in after[:2]):
         return None
-    element, caption = layout.element_at(amount.start), _caption(layout, start)
-    near, is_captioned = layout.hints_around(element, 2), bool(words("price").search(caption[-12:]))
-    if not (amount.currency or is_captioned or _PRICE_HINT.search(near)):
+    row, caption = layout.row_at(amount.start), _caption(layout, start)
+    near, is_captioned = layout.around(row, 2), bool(words("price").search(caption[-12:]))
+    if not (amount.currency or is_captioned or "price" in near):
         return None
     own_words = f"{caption} {_own_words_after(layout, amount, after)[:20]}"
-    is_struck = any(
-        around.tag in ("del", "s", "strike") or "line-through" in around.get("style", "") + around.get("class", "")
-        for around in layout.surroundings(element, 4)
-    )
-    is_named_former = _FORMER_HINT.search(near) and not _CURRENT_HINT.search(hints(element))
+    is_named_former = "former_price" in near and "current_price" not in layout.around(row, 1)
+    is_net = "net_price" in near or words("without_tax").search(f"{caption} {after[:14]}")
     cues = {
         "currency" if amount.currency else "no_currency": True,
-        "named_price": is_captioned or _PRICE_HINT.search(layout.hints_around(element, 4)),
-        "named_current": _CURRENT_HINT.search(near),
+        "named_price": is_captioned or "price" in layout.around(row, 4),
+        "named_current": "current_price" in near,
         "captioned_now": words("now_price").search(caption[-16:]),
         "in_prose": prose > 25 and not (is_captioned and caption.rstrip().endswith(":")),
         "ends_range": _RANGE_START.search(before),
-        "other_amount": _is_another_amount(near, before, caption, after) or words("instalment").search(own_words),
-        "conditional": _CONDITIONAL_HINT.search(near) or _is_conditional(own_words),
-        "former": is_struck or is_named_former or words("was_price").search(caption),
-        "struck": is_struck,
-        "net": _is_net(near, caption, after),
+        "other_amount": "other_amount" in near or _is_another_amount(before, caption, after, own_words),
+        "conditional": "conditional_price" in near or _is_conditional(own_words),
+        "former": layout.is_struck[row] or is_named_former or words("was_price").search(caption),
+        "struck": layout.is_struck[row],
+        "net": is_net and not words("with_tax").match(after.lstrip(" (（")),
     }
     return ShownPrice(amount, {cue: bool(value) for cue, value in cues.items()})
 
 
-def _is_another_amount(names: str, before: str, caption: str, after: str) -> bool:
-    """Tell whether an amount is a saving, a fee, a threshold or a price by weight."""
-    unit = words("unit").pattern
+def _is_another_amount(before: str, caption: str, after: str, own_words: str) -> bool:
+    """Tell whether an amount is a saving, a fee, a threshold, an instalment or a price by weight."""
     return bool(
-        _OTHER_HINT.search(names)
-        or words("not_price_before").search(caption)
+        words("not_price_before").search(caption)
         or words("not_price_after").match(after.lstrip(" +"))
+        or words("instalment").search(own_words)
         or _ARITHMETIC.search(before)
-        or re.search(rf"(?:{unit} ?=|(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit} ?:?) ?$", before)
-        or re.match(rf" ?(?:/|(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{unit}", after)
+        or _MEASURE_BEFORE.search(before)
+        or _MEASURE_AFTER.match(after)
     )
 
 
 def _is_conditional(own_words: str) -> bool:
-    return bool(words("conditional_price").search(words("everyone").sub("", own_words)))
-
-
-def _is_net(names: str, caption: str, after: str) -> bool:
-    if words("with_tax").match(after.lstrip(" (（")):
-        return False
-    return bool(_NET_HINT.search(names) or words("without_tax").search(f"{caption} {after[:14]}"))
+    find = words("conditional_price").search
+    return bool(find(own_words) and find(words("everyone").sub("", own_words)))

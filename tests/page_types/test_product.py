@@ -232,6 +232,27 @@ def test_the_description_is_the_running_text_under_its_heading(other):
     assert product(f"<p>$24.90</p>{other}<h2>Description</h2><div>{_TEXT}</div>")["description"] == _TEXT
 
 
+def test_a_details_confidence_grows_with_its_evidence():
+    alone = read(in_a_shop(f"<p>$24.90</p><p>{_TEXT}</p>"), "product").evidence["description"]
+    head = json_ld("Product", name="Desk lamp", description=_TEXT)
+    confirmed = read(in_a_shop(f'<p>$24.90</p><div class="description">{_TEXT}</div>', head), "product")
+    assert (alone.by, alone.text) == ("model", _TEXT)
+    assert alone.confidence < 0.7 < 0.9 < confirmed.evidence["description"].confidence
+
+
+def test_no_reviews_yet_is_no_rating():
+    head = json_ld("Product", name="Desk lamp", aggregateRating={"ratingValue": 0, "reviewCount": 0})
+    assert "aggregateRating" not in product("<p>$24.90</p><p>Rated 0 out of 5 (0 reviews)</p>", head)
+
+
+def test_specifications_before_the_title_and_beside_it():
+    table = '<div id="specification"><table><tr><td>Height</td><td>40 cm</td></tr></table></div>'
+    page = f"<table><tr><td>Phone</td><td>555</td></tr></table>{table}<h1>L</h1><ul><li>Weight: 2 kg</li></ul><p>$9"
+    item = read(page, "product").item
+    assert item["name"] == "L"
+    assert item["additionalProperty"] == [{"name": "height", "value": "40 cm"}, {"name": "weight", "value": "2 kg"}]
+
+
 def test_a_block_of_links_is_no_description():
     links = '<a href="/more">Another of our many shops</a> ' * 9
     assert "description" not in product(f'<p>$24.90</p><div class="desc">{links}</div>')

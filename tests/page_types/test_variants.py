@@ -79,6 +79,12 @@ def test_a_scripts_variants_get_their_stock_from_the_markups_offers():
     ]
 
 
+def test_the_shown_price_tells_that_a_script_counts_in_cents():
+    data = {"id": 1, "title": "Desk lamp", "variants": [{"title": "S", "price": 2000}, {"title": "L", "price": 2450}]}
+    script = f"<script>var product = {json.dumps(data)};</script>"
+    assert priced('<p class="price">$20.00</p>', script) == [("S", "20.00"), ("L", "24.50")]
+
+
 def test_variants_in_an_attribute_of_the_carts_form():
     listed = [
         {"attributes": {"color": "red", "size": "S"}, "display_price": 15, "display_regular_price": 20},

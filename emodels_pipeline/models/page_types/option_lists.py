@@ -18,7 +18,7 @@ _SIGN_BEFORE = re.compile(r"(?P<plus>\+ ?)$|(?P<minus>(?:\( ?|\[ ?)[-−–] ?| 
 _MARKS = " :*+-−–—|,"
 _NAME_PART = re.compile(r".+?(?=[(\[,]| [-–—] |$)")
 _LONGEST_CAPTION = 40
-_FARTHEST = 0.2
+_FARTHEST, _FARTHEST_BEFORE = 0.2, 0.7
 
 
 class _Choice(NamedTuple):
@@ -37,7 +37,8 @@ def listed_variants(layout: Layout, price: Mention) -> Iterator[dict[str, Mentio
         start = layout.slice_of(next(first.iterancestors("select"), first))[0]
         caption = layout.document.text[max(start - 200, 0) : start].rstrip("\n :*").rpartition("\n")[2]
         caption = caption if len(caption) <= _LONGEST_CAPTION and not re.search(r"\d", caption) else ""
-        if layout.closeness(start) < _FARTHEST or words("not_price_before").search(lower(caption)):
+        is_near = layout.closeness(start) >= (_FARTHEST if start > layout.centre else _FARTHEST_BEFORE)
+        if not is_near or words("not_price_before").search(lower(caption)):
             continue
         choices = [choice for option in options.items() if (choice := _choice(layout, *option))]
         for choice, total in zip(choices, _totals(layout, choices, price), strict=False):
@@ -54,7 +55,7 @@ def _option_lists(layout: Layout) -> Iterator[dict[HtmlElement, HtmlElement]]:
         if control.tag == "select" and control not in layout.aside:
             groups[control] = {option: option for option in control.iter("option") if option.get("value") != ""}
         elif control.get("type") == "radio" and control not in layout.aside:
-            groups[control.get("name")][labels.get(control.get("id"), control.getparent())] = control
+            groups[control.get("name")][labels.get(control.get("id"), next(control.iterancestors()))] = control
     return (group for group in groups.values() if len(group) > 1)
 
 

@@ -1,26 +1,21 @@
 """The fields that pages of every type have: language, breadcrumbs, canonical URL and pictures."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document.images import image_source
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import parse_price
-from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.pictures import shown_pictures, stated_pictures
 from emodels_pipeline.models.page_types.item import Parts, distinct, first
 
 _CRUMBS_HINT = re.compile(r"bread ?crumb|crumbs|ariane")
-_NOT_A_PICTURE = re.compile(
-    r"\b(?:logos?|icons?|avatar|sprite|spinner|loader|loading|placeholder|pixel|badge|flag)\b|\.svg\b"
-)
 _MOST_CRUMBS = 12
 _MOST_IMAGES = 50
-_SMALLEST_IMAGE = 50
 
 
 def canonical_url(layout: Layout) -> Mention | None:
@@ -69,23 +64,7 @@ def _stated_crumbs(layout: Layout) -> list[Parts]:
 
 def pictures(layout: Layout, subject: Node, images: Iterable[HtmlElement]) -> dict[str, Parts]:
     """Return `mainImage` and `images`, from the markup and then from those `<img>` that are no decoration."""
-    stated = list(subject.texts("image", "image.url", "image.contentUrl"))
-    tagged = [
-        mention for mention in layout.markup.meta("og:image", "twitter:image") if not _is_decoration(mention.value)
-    ]
-    sources = (*(stated or tagged[:1]), *islice(_sources(layout, images), _MOST_IMAGES))
-    mention = distinct(url for url in map(layout.absolute, sources) if url.value)[:_MOST_IMAGES]
-    return {"mainImage": first(mention), "images": mention}
-
-
-def _is_decoration(names: str) -> bool:
-    return bool(_NOT_A_PICTURE.search(names.lower().replace("_", " ")))
-
-
-def _sources(layout: Layout, images: Iterable[HtmlElement]) -> Iterator[Mention]:
-    for image in images:
-        source = image_source(image)
-        sizes = (re.fullmatch(r"(\d{1,4})(?:px)?", image.get(side, "")) for side in ("width", "height"))
-        is_small = any(size and int(size[1]) < _SMALLEST_IMAGE for size in sizes)
-        if source and not is_small and not _is_decoration(f"{hints(image)} {source.address.rpartition('/')[2]}"):
-            yield layout.attribute(source.holder, source.attribute).meaning(source.address)
+    stated = stated_pictures(layout, subject)
+    shown = (address for _, address in islice(shown_pictures(layout, images), _MOST_IMAGES))
+    addresses = distinct((*(stated["markup"] or stated["meta"][:1]), *shown))[:_MOST_IMAGES]
+    return {"mainImage": first(addresses), "images": addresses}

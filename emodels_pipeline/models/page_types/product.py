@@ -7,15 +7,13 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.gtin import code_type, product_codes
 from emodels_pipeline.fields.layout import PRODUCT, Layout, layout_of
-from emodels_pipeline.fields.names import captioned_near_title
 from emodels_pipeline.fields.price import currencies
-from emodels_pipeline.fields.product_data import in_markup
 from emodels_pipeline.fields.shown_prices import shown_prices
-from emodels_pipeline.models.page_types import product_details as details
-from emodels_pipeline.models.page_types.item import Answer, Parts, answers, as_result, distinct, first
-from emodels_pipeline.models.page_types.page_fields import breadcrumbs, canonical_url, pictures
+from emodels_pipeline.models.page_types.item import Answer, Parts, answers, as_result, distinct
+from emodels_pipeline.models.page_types.page_fields import breadcrumbs, canonical_url
 from emodels_pipeline.models.page_types.page_type import PageType, Row, same_names, shipped_model
 from emodels_pipeline.models.page_types.probability import probability
+from emodels_pipeline.models.page_types.product_details import details
 from emodels_pipeline.models.page_types.variants import variants
 
 _KEYS = (
@@ -38,7 +36,6 @@ _PATHS = {
 
 def _shape(document: Document, result: Result) -> Result:
     layout, read = layout_of(document), answers(result)
-    product = in_markup(layout)
     parts: dict[str, Parts] = {
         "url": document.url,
         "probability": probability(layout, "product", has_values=_has_values(layout, read)),
@@ -49,15 +46,7 @@ def _shape(document: Document, result: Result) -> Result:
         "gtin": _codes(layout, read.get("gtin")),
         "brand": read.get("brand"),
         "breadcrumbs": breadcrumbs(layout),
-        **pictures(layout, layout.subject(PRODUCT), details.gallery(layout)),
-        **details.description(layout),
-        "aggregateRating": details.rating(layout),
-        "additionalProperty": details.properties(layout),
-        "color": first(
-            product.texts("color"), captioned_near_title(layout, "color"), layout.markup.meta("product:color")
-        ),
-        "size": first(product.texts("size", "size.name"), captioned_near_title(layout, "size")),
-        "style": first(captioned_near_title(layout, "style"), product.texts("pattern")),
+        **details(layout),
         "variants": variants(layout, read["price"].mention(document) if "price" in read else None),
         "canonicalUrl": canonical_url(layout),
     }

@@ -7,15 +7,16 @@ from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.fields.date import dates_after, stated_publication
+from emodels_pipeline.fields.details import gallery
 from emodels_pipeline.fields.layout import Layout, layout_of
 from emodels_pipeline.fields.price import currencies, stated_prices
 from emodels_pipeline.fields.words import lower, words
-from emodels_pipeline.models.page_types import product_details as details
 from emodels_pipeline.models.page_types.facts import Fact, find_fact, likelihood, number_in, whole_number
 from emodels_pipeline.models.page_types.item import Answer, Parts, answers, as_result, first
 from emodels_pipeline.models.page_types.moments import as_shown, moments
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, pictures
 from emodels_pipeline.models.page_types.page_type import PageType, same_names, shipped_model
+from emodels_pipeline.models.page_types.product_details import details
 
 _TYPES = ("realestatelisting", "residence", "house", "apartment", "accommodation", "apartmentcomplex")
 _SMALL = r"\d\d?(?:[.,]\d)?(?![\d.,/]).{0,20}"
@@ -60,6 +61,7 @@ _SQUARE_FEET = re.compile(r"ft|feet|sf|FTK", re.IGNORECASE)
 
 def _shape(document: Document, result: Result) -> Result:
     layout, read = layout_of(document), answers(result)
+    as_product = details(layout)
     subjects = layout.markup.objects(*_TYPES)
     counts = {name: whole_number(find_fact(layout, subjects, fact)) for name, fact in _COUNTS.items()}
     area, trade = _area(layout, subjects), _trade(layout, subjects, read)
@@ -72,11 +74,10 @@ def _shape(document: Document, result: Result) -> Result:
         "name": read.get("name"),
         "datePublished": published,
         "datePublishedRaw": published and as_shown(layout, published),
-        "description": first(*(subject.texts("description") for subject in subjects))
-        or details.description(layout).get("description"),
-        **pictures(layout, next(iter(subjects), Node()), details.gallery(layout)),
+        "description": first(*(subject.texts("description") for subject in subjects)) or as_product.get("description"),
+        **pictures(layout, next(iter(subjects), Node()), gallery(layout)),
         "breadcrumbs": breadcrumbs(layout),
-        "additionalProperty": details.properties(layout),
+        "additionalProperty": as_product["additionalProperty"],
         "identifier": find_fact(layout, subjects, _IDENTIFIER) or _number_in_url(document),
         "address": {name: find_fact(layout, subjects, fact) for name, fact in _ADDRESS.items()},
         "area": area,

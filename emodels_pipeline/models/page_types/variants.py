@@ -10,7 +10,7 @@ from emodels_pipeline.fields import gtin
 from emodels_pipeline.fields.availability import record_availability
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.price import offer_prices, script_prices
-from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.product_data import in_markup, script_variants
 from emodels_pipeline.models.page_types.item import first
 from emodels_pipeline.models.page_types.option_lists import listed_variants
 
@@ -20,11 +20,12 @@ Variant: TypeAlias = dict[str, Mention]
 def variants(layout: Layout, price: Mention | None) -> list[Variant]:
     """Return two or more variants, or none. Their keys are columns of the product's table."""
     markup = in_markup(layout)
+    offers = markup.all_offers if len(markup.all_offers) > 1 and not markup.variants else ()
     sources = [
         [_stated(layout, node, next(node.parts("offers"), node)) for node in markup.variants],
-        [_stated(layout, node, None) for node in in_scripts(layout).variants],
+        [] if markup.variants else _scripted(layout, price),
         [_filled(variant) for variant in listed_variants(layout, price)] if price else [],
-        [_stated(layout, next(offer.parts("itemOffered"), offer), offer) for offer in markup.all_offers],
+        [_stated(layout, next(offer.parts("itemOffered"), offer), offer) for offer in offers],
     ]
     # One source may have a variant's name, and another its stock.
     by_sku = {variant["sku"].value: variant for source in sources for variant in source if "sku" in variant}
@@ -33,6 +34,17 @@ def variants(layout: Layout, price: Mention | None) -> list[Variant]:
         if len(named := _named_apart(joined)) > 1 and any("price" in variant for variant in named):
             return named
     return []
+
+
+def _scripted(layout: Layout, price: Mention | None) -> list[Variant]:
+    """Scripts may count in cents without saying so. The price that the page shows tells."""
+    found = [_stated(layout, node, None) for node in script_variants(layout)]
+    amounts = {Decimal(variant["price"].value) for variant in found if "price" in variant}
+    if price and Decimal(price.value) not in amounts and 100 * Decimal(price.value) in amounts:
+        for variant in found:
+            for key in variant.keys() & {"price", "regularPrice"}:
+                variant[key] = variant[key].meaning(f"{Decimal(variant[key].value) / 100:.2f}")
+    return found
 
 
 def _stated(layout: Layout, product: Node, offer: Node | None) -> Variant:
@@ -72,5 +84,5 @@ def _named_apart(found: list[Variant]) -> list[Variant]:
         parts = [[variant[key] for key in keys if key in variant] for variant in found]
         names = [own[0].meaning(" / ".join(part.value for part in own)) for own in parts if own]
         if len({name.value for name in names}) == len(found):
-            return [{"name": name} | variant | {"name": name} for name, variant in zip(names, found, strict=True)]
+            return [variant | {"name": name} for name, variant in zip(names, found, strict=True)]
     return list({variant["name"].value: variant for variant in reversed(found) if "name" in variant}.values())[::-1]
