@@ -60,6 +60,7 @@ class TargetSettings(Section):
     exclude: Annotated[Texts, AfterValidator(_patterns)] = []
     render: Annotated[RenderMode, BeforeValidator(_lower)] = "never"
     key: str | None = None
+    language: Annotated[str, BeforeValidator(_lower), Field(pattern=r"^[a-z]{2,3}([-_]\w+)*$")] | None = None
     output: Annotated[str, AfterValidator(_path_or_address)] | None = None
     columns: Texts = []
     expect: Expectations = Expectations()

@@ -17,8 +17,8 @@ def rendered_where_better(pages: Sequence[Fetched], visitor: Visitor, reader: Si
         visitor.order_rendered(url)
         for url, page in plain.items()
         if not (page.error or page.visit.is_rendered)
-        and (page.line or page.document.tree.find(".//script") is not None)
-        and choice.worth_rendering(url_template(url), page.document.page, bool(page.line))
+        and (page.seems_item or page.document.tree.find(".//script") is not None)
+        and choice.worth_rendering(url_template(url), page.document.page, page.seems_item)
     ]
     rendered = []
     for order in orders:
@@ -29,7 +29,7 @@ def rendered_where_better(pages: Sequence[Fetched], visitor: Visitor, reader: Si
     reader.read(rendered)
     for page in rendered:
         url = page.visit.url
-        is_better = not page.error and bool(page.line or _links(page) - _links(plain[url]))
+        is_better = not page.error and bool(page.seems_item or _links(page) - _links(plain[url]))
         choice.record(url_template(url), is_better)
         if is_better:
             plain[url] = page

@@ -8,10 +8,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from emodels_pipeline.crawling.urls import address_of
 from emodels_pipeline.document import Document
-from emodels_pipeline.extraction.page_kinds import Design, design_of, similarity
+from emodels_pipeline.extraction.outline import Parts, outline_of, similarity
 
-_SAME_DESIGN = 0.8
+_SAME_DESIGN = 0.7
+_RENDITION = re.compile(r"(?:w|h|q|width|height|quality|size|fit|crop|dpr|format|auto)=.*", re.IGNORECASE)
 
 
 class PageText:
@@ -29,13 +31,16 @@ class PageText:
         return self._load()
 
     @cached_property
-    def design(self) -> Design:
-        return design_of(self.document) if self.document else frozenset()
+    def parts(self) -> Parts:
+        return outline_of(self.document).parts if self.document else frozenset()
+
+    def parts_with(self, text: str) -> set[int]:
+        """Return the parts of the page that show a text."""
+        texts = outline_of(self.document).texts if self.document else ()
+        return {own.part for own in texts if text in own.text and re.search(_as_whole(text), own.text)}
 
     def count(self, text: str, *, visible: bool) -> int:
-        """Count a text where it is not part of a longer word or number."""
-        pattern = rf"{re.escape(text)}(?<!\w.{{{len(text)}}})(?<!\d[.,].{{{len(text)}}})(?!\w|[.,]\d)"
-        return len(re.findall(pattern, self._text if visible else self._source))
+        return len(re.findall(_as_whole(text), self._text if visible else self._source))
 
     def pieces(self, texts: set[str]) -> set[str]:
         """Cut each text where it passes, between two words, from one of the page's text nodes to the next."""
@@ -73,16 +78,21 @@ class State(NamedTuple):
 
 
 class _Trace(NamedTuple):
-    """How often a value stands on the page that it was read from, and on the other one."""
+    """How often a value stands on the page that it was read from, and on the other one.
+
+    It `has_moved` if the other page lacks it in one of the parts that show it here.
+    """
 
     own: int
     other: int
+    has_moved: bool
 
 
 def changed_fields(before: State, after: State) -> list[str]:
     """Name the fields in which the site itself has changed an item."""
     # A field that only one of the states has was added or dropped by the user.
     names = [name for name, value in after.values.items() if before.values.get(name, value) != value]
+    names = [name for name in names if not _is_same_file(before.values[name], after.values[name])]
     return [name for name in names if _is_sites_change(name, before, after)]
 
 
@@ -98,9 +108,12 @@ def _is_sites_change(name: str, before: State, after: State) -> bool:
     is_steady = old and new and name in before.rules and before.rules[name] == after.rules.get(name)
     if before.page.document is None:
         return bool(is_steady)
-    is_redesigned = similarity(before.page.design, after.page.design) < _SAME_DESIGN
-    if is_steady and not is_redesigned:
+    is_redesigned = similarity(before.page.parts, after.page.parts) < _SAME_DESIGN
+    # A code stands for a sign, and a variant's price may be a sum, so neither need be on the page.
+    if (is_steady or (old and new and name == "variants")) and not is_redesigned:
         return True
+    if name == "currency" and old and new:
+        return _signs(before) != _signs(after)
     lost, gained = old - new, new - old
     if is_redesigned:
         # A redesign may part the pieces of a text, or put others between them.
@@ -109,7 +122,31 @@ def _is_sites_change(name: str, before: State, after: State) -> bool:
     if any(not trace.other for trace in traces):
         return True
     # Both values are on both pages, as a neighbour's price may be. Then one must have taken the other's place.
-    return bool(traces) and not is_redesigned and all(trace.other < trace.own for trace in traces)
+    is_traded = old and new and all(trace.own == trace.other for trace in traces)
+    is_replaced = (any(trace.has_moved for trace in traces) and not is_traded) or all(
+        trace.other < trace.own for trace in traces
+    )
+    return bool(traces) and not is_redesigned and is_replaced
+
+
+def _signs(state: State) -> list[object]:
+    """Return a price's currency as the page writes it."""
+    return [offer.get("currency") for offer in state.item.get("offers") or [state.item]]
+
+
+def _is_same_file(first: object, second: object) -> bool:
+    """Two builds of a template may ask for one picture at two sizes."""
+    if not all(isinstance(value, str) and value.startswith(("http://", "https://")) for value in (first, second)):
+        return False
+    one, other = address_of(str(first)), address_of(str(second))
+    differing = set(one.parameters) ^ set(other.parameters)
+    is_rendition = all(map(_RENDITION.fullmatch, differing))
+    return one[:2] == other[:2] and is_rendition
+
+
+def _as_whole(text: str) -> str:
+    """Return a pattern for a text where it is not part of a longer word or number."""
+    return rf"{re.escape(text)}(?<!\w.{{{len(text)}}})(?<!\d[.,].{{{len(text)}}})(?!\w|[.,]\d)"
 
 
 def _traces(values: set[str], state: State, other: PageText) -> Iterator[_Trace]:
@@ -119,7 +156,8 @@ def _traces(values: set[str], state: State, other: PageText) -> Iterator[_Trace]
         texts = [text for text in dict.fromkeys(map(_squashed, (value, spellings.get(value, "")))) if text]
         for text, visible in ((text, visible) for visible in (True, False) for text in texts):
             if own := state.page.count(text, visible=visible):
-                yield _Trace(own, other.count(text, visible=visible))
+                has_moved = visible and not state.page.parts_with(text) <= other.parts_with(text)
+                yield _Trace(own, other.count(text, visible=visible), has_moved)
                 break
 
 

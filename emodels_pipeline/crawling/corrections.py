@@ -58,7 +58,7 @@ class TargetItems(Correctable):
 
     @cached_property
     def _reader(self) -> SiteReader:
-        return SiteReader(self._target)
+        return SiteReader(self.name, self._target)
 
     def rows(self) -> list[ItemRow]:
         if not (readings := reading_folders(self.name)):

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from emodels_pipeline.crawling.findings import Findings
 from emodels_pipeline.crawling.frontier import Frontier
-from emodels_pipeline.crawling.kinds import Lead
+from emodels_pipeline.crawling.kinds import QueuedUrl
+from emodels_pipeline.crawling.language import LanguageFilter, is_switch
 from emodels_pipeline.crawling.links import declared_next, page_links
 from emodels_pipeline.crawling.reading import Fetched
 from emodels_pipeline.crawling.scope import Patterns, Scope
 from emodels_pipeline.crawling.sitemaps import Sitemaps
-from emodels_pipeline.crawling.urls import address_of, clean_url, on_host, shape_of
+from emodels_pipeline.crawling.templates import LIST_SHARE, Teaser
+from emodels_pipeline.crawling.urls import clean_url, on_host, shape_of
 from emodels_pipeline.crawling.visits import Visitor
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models.lists.model import next_page
@@ -43,10 +45,10 @@ class Course:
         for url in urls:
             frontier.require(url)
 
-    def take(self, count: int) -> list[Lead]:
+    def take(self, count: int) -> list[QueuedUrl]:
         return self.frontier.take_required(count)
 
-    def follow(self, page: Fetched, row_links: Sequence[str]) -> None:
+    def follow(self, page: Fetched, row_links: Sequence[str], teasers: Sequence[Teaser]) -> None:
         """Take up the links of a page that has been reported to the frontier."""
 
     def has_more(self) -> bool:
@@ -68,44 +70,49 @@ class Walk(Course):
         visitor: Visitor,
         store: PageStore,
         findings: Findings,
+        language: LanguageFilter,
     ) -> None:
         super().__init__(frontier)
         self._scope, self._sitemaps, self._visitor = scope, sitemaps, visitor
-        self._store, self._findings = store, findings
+        self._store, self._findings, self._language = store, findings, language
         self._detail_shapes: set[str] = set()
         self._on_item_pages: set[str] = set()
 
-    def take(self, count: int) -> list[Lead]:
+    def take(self, count: int) -> list[QueuedUrl]:
         while self._sitemaps and self.frontier.wants_sitemap:
             self._read_sitemap(self._sitemaps)
         return self.frontier.take(count)
 
-    def follow(self, page: Fetched, row_links: Sequence[str]) -> None:
-        lead, url = self.frontier[page.visit.url], page.visit.final_url
+    def follow(self, page: Fetched, row_links: Sequence[str], teasers: Sequence[Teaser]) -> None:
+        queued, url = self.frontier[page.visit.url], page.visit.final_url
         # The rows of a list have what their own pages would give.
         for link in row_links:
             self.frontier.skip(link)
-            self._detail_shapes.add(_shape(link))
+            self._detail_shapes.add(shape_of(link))
         if not page.visit.may_follow:
             return
-        next_url = None if lead.is_item_page else self._next_url(page)
+        queued.has_list = sum(teaser.share for teaser in teasers if teaser.is_card) >= LIST_SHARE
+        next_url = None if queued.is_item_page else self._next_url(page)
         if len(self._on_item_pages) > _MOST_REMEMBERED_LINKS:
             self._on_item_pages.clear()
-        seen = self._on_item_pages if lead.is_item_page else None
+        seen = self._on_item_pages if queued.is_item_page else None
         links = page_links(page.document, self._scope.origin, self._visitor.sessions, seen)
-        if details := self._detail_shapes - {_shape(url)}:
-            links = (link for link in links if link.url == next_url or _shape(link.url) not in details)
-        self.frontier.add_links(lead, url, links, next_url, self._scope)
+        if details := self._detail_shapes - {shape_of(url)}:
+            links = (link for link in links if link.url == next_url or shape_of(link.url) not in details)
+        cards = {teaser.url for teaser in teasers if teaser.is_card and queued.has_list}
+        wanted = (link for link in links if not (self._language.excludes(link.url) or is_switch(link.url, url)))
+        marked = (link._replace(is_card=link.url in cards) for link in wanted)
+        self.frontier.add_links(queued, url, marked, next_url, self._scope)
 
     def has_more(self) -> bool:
         return bool(self._sitemaps) or super().has_more()
 
     def is_belated(self, url: str) -> bool:
-        lead: Lead | None = self.frontier[url]
-        while lead and not self._store.get(lead.url):
-            if self._store.was_missed(lead.url):
+        queued: QueuedUrl | None = self.frontier[url]
+        while queued and not self._store.get(queued.url):
+            if self._store.was_missed(queued.url):
                 return True
-            lead = lead.parent
+            queued = queued.parent
         return False
 
     def _next_url(self, page: Fetched) -> str | None:
@@ -120,12 +127,8 @@ class Walk(Course):
             url = clean_url(written, self._visitor.sessions)
             if url := url and on_host(url, self._scope.origin):
                 self._findings.listed += 1
-                if self._scope.may_list(url):
+                if self._scope.may_list(url) and not self._language.excludes(url):
                     self.frontier.add_listed(url, lastmod or None, sitemap)
                 self._visitor.note_lastmod(url, lastmod)
                 if was_missed:
                     self._findings.belated.add(url)
-
-
-def _shape(url: str) -> str:
-    return shape_of(address_of(url))

@@ -15,8 +15,8 @@ _FAILURES_SHOWN = 5
 class Findings:
     """The sets hold URLs that were asked for.
 
-    The pages in `gone` no longer exist. Those in `held` still show an item that could not be read, and those in `blank`
-    no longer show theirs. The items in `belated` are new only because the way to them could not be read before.
+    The pages in `gone` no longer exist. Those in `held` still show an item that could not be read, and those in `moved`
+    now lead to a list. The items in `belated` are new only because the way to them could not be read before.
     The pages in `unrecognised` show no item, though others of their kind of URL do.
     `doubts` are the reasons, other than failures, why an item that was not found may still be on the site.
     """
@@ -29,11 +29,12 @@ class Findings:
     forbidden: int = 0
     starved: int = 0
     itemless: int = 0
+    foreign: int = 0
     failures: Counter[str] = field(default_factory=Counter)
     failed: set[str] = field(default_factory=set)
     gone: set[str] = field(default_factory=set)
     held: set[str] = field(default_factory=set)
-    blank: set[str] = field(default_factory=set)
+    moved: set[str] = field(default_factory=set)
     belated: set[str] = field(default_factory=set)
     unrecognised: list[str] = field(default_factory=list)
     doubts: dict[str, None] = field(default_factory=dict)
@@ -45,7 +46,7 @@ class Findings:
         """A page that has never led to an item may fail every day, and must not keep removals from being noticed."""
         return not (self.doubts or self.has_harmful_failure)
 
-    def account(self) -> dict[str, Any]:
+    def report(self) -> dict[str, Any]:
         """Return its part of an `Extraction`."""
         failed = self.failures.total()
         example = min(self.unrecognised, default="")
@@ -53,6 +54,7 @@ class Findings:
             f"showed no item, though others at such URLs do. One is {example}": len(self.unrecognised),
             "on the list showed no item": self.itemless,
             "still showed an item that could not be read, which stays as it was": len(self.held),
+            "came in another language, and gave no row. Use --language all to keep them": self.foreign,
             "came as an empty shell that scripts fill in. Try --render auto": self.shells,
         }
         return {

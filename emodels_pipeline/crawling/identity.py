@@ -58,10 +58,10 @@ class ItemIndex:
 
     def add(self, sighting: Sighting) -> tuple[Item, bool]:
         """Return the item that a page shows, and whether it is new."""
-        twins = [item for _, item in self.twins(sighting.url)]
+        copies = [item for _, item in self.copies(sighting.url)]
         # A long text may go on at `/story/2`.
-        twins += self._claims.get(_PAGE_NUMBER.sub("", sighting.url)) or ()
-        alike = (item for item in twins if _agree(item.sightings[0], sighting))
+        copies += self._claims.get(_PAGE_NUMBER.sub("", sighting.url)) or ()
+        alike = (item for item in copies if _agree(item.sightings[0], sighting))
         if item := self._identities.get(sighting.identity) or next(alike, None):
             item.sightings += (sighting,)
         else:
@@ -82,7 +82,7 @@ class ItemIndex:
         last = next((step for step in reversed(steps) if not is_script(step) and not self._is_common(step)), None)
         return [part for part in (last, *parameters) if part and not self._is_common(part)]
 
-    def twins(self, url: str) -> list[tuple[str, Item]]:
+    def copies(self, url: str) -> list[tuple[str, Item]]:
         """Return the items that a URL may be another address of, each with the parameter that says so, or with `/`."""
         owners = ((key, self._owners.get(key)) for key in self.keys(url))
         return [(name_of(key) if "=" in key else "/", item) for key, item in owners if item]

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from emodels_pipeline.crawling.changes import PageText, State, changed_fields, is_shown
@@ -11,6 +12,7 @@ from emodels_pipeline.crawling.findings import Findings
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.rows import SIBLING_MARK, DistinctRows, Row, name_in, same_state
 from emodels_pipeline.document import Document
+from emodels_pipeline.extraction.boilerplate import SAMPLE_PAGES, Boilerplate
 from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.extracted import StoredItem
@@ -40,6 +42,7 @@ class TableUpdate:
         self._rows, self._distinct = reader.rows, DistinctRows()
         self._filled: Counter[str] = Counter()
         self._old_page: tuple[str, PageText] | None = None
+        self._boilerplate = lru_cache(maxsize=16)(self._site_boilerplate)
         self.items = self.by_wrapper = self.kept = 0
         self.kept_visits: set[str] = set()
 
@@ -52,9 +55,10 @@ class TableUpdate:
         overlay = Overlay.load(self._name, self._rows.columns)
         for visit in visits:
             document, line = Document(self._store.page(visit)), json.loads(visit.result or "")
-            own = result_of(visit.item_url or "", line["item"], line["evidence"])
+            read = result_of(visit.item_url or "", line["item"], line["evidence"])
+            own = self._boilerplate(visit.site).removed_from(read) if self._reader.extractor.page_type else read
             corrected = overlay.apply(document, own)
-            shown = line if corrected is own else corrected.as_json()
+            shown = line if corrected is read else corrected.as_json()
             rows = self._rows.split(own.url, shown["item"], shown["evidence"])
             if self._rows.field:
                 # A row is known by what the extractor read, so that it keeps its URL when it is corrected.
@@ -66,6 +70,10 @@ class TableUpdate:
                 if row.key not in self._table:
                     self._add_row(row, visit, reader, page)
 
+    def _site_boilerplate(self, site: str) -> Boilerplate:
+        visits = self._store.item_sample(Generation.NEW if self._findings else Generation.STORED, SAMPLE_PAGES, site)
+        return Boilerplate([(Document(self._store.page(visit)), visit.own_result().item) for visit in visits])
+
     def settle_crawl(self, keeps_unseen: bool) -> None:
         """Remove or keep the items that the crawl did not see."""
         findings = self._findings
@@ -75,7 +83,7 @@ class TableUpdate:
             visit = self._store.get(item.visit, Generation.NEW)
             if item.visit in findings.gone and not is_list:
                 self._table.report(item.url, "removed")
-            elif visit and not is_list and item.visit not in findings.held and item.visit not in findings.blank:
+            elif visit and not is_list and item.visit not in findings.held and item.visit not in findings.moved:
                 continue  # Its page is now known for another item's, or the extractor has changed.
             elif item.visit in findings.held or (keeps_unseen and not findings.proves_absence):
                 self._keep(item)
@@ -148,7 +156,9 @@ class TableUpdate:
         return is_shown(state, page)
 
     def _state(self, item: StoredItem, page: PageText) -> State:
-        values = self._rows.values(item.item)
+        values = self._rows.values(item.item) | (
+            {"variants": item.item.get("variants")} if self._rows.has_variants else {}
+        )
         steady = (name for name in values if item.reader and self._is_steady(item, name))
         return State(values, item.item, item.evidence, page, dict.fromkeys(steady, item.reader))
 

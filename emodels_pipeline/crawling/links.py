@@ -1,27 +1,34 @@
 """Where a page points: its links, and the URL that it calls its own."""
 
 import re
+import string
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 from lxml.html import HtmlElement
+from w3lib.encoding import html_to_unicode
 
 from emodels_pipeline.crawling.urls import clean_url, on_host
 from emodels_pipeline.document import Document
 from emodels_pipeline.fields.url import base_url
 
 _NOFOLLOW = re.compile(r"\b(?:nofollow|none)\b", re.IGNORECASE)
+_REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
+_ROOTED = ("/", "http://", "https://")
 _DIGITS = re.compile(r"\d+")
 _FRAME_TAGS = frozenset(("nav", "header", "footer", "aside"))
 _PLACE_DEPTH = 3
 
 
 class Link(NamedTuple):
+    """It `is_card` if it heads a block of a list."""
+
     url: str
     element: HtmlElement
+    is_card: bool = False
 
     @property
     def place(self) -> str:
@@ -48,31 +55,52 @@ def page_links(
 
     Most links are on every page of a site. Those that are in `seen` are passed over, and the others are added to it.
     """
-    for meta in document.tree.iter("meta"):
-        if meta.get("name", "").lower() == "robots" and forbids_following(meta.get("content", "")):
-            return
-    base = base_url(document)
-    # Links from the root are the same on every page, so they are cleaned once.
-    root = "/".join(base.split("/")[:3])
-    for element in document.tree.iter("a", "area", "link"):
-        href = element.get("href", "").strip()
-        if seen is not None and href in seen:
+    if is_nofollow(document):
+        return
+    for element in document.tree.iter("a", "area", "link", "frame", "iframe", "meta"):
+        href, rel = _reference(element), element.get("rel", "").lower()
+        if (seen is not None and href in seen) or "nofollow" in rel or (element.tag == "link" and rel != "next"):
             continue
-        rel, is_rooted = element.get("rel", "").lower(), href.startswith(("/", "http://", "https://"))
-        if not href or href[0] == "#" or "nofollow" in rel or (element.tag == "link" and rel != "next"):
-            continue
-        if seen is not None and is_rooted:
+        if seen is not None and href.startswith(_ROOTED):
             seen.add(href)
-        url = _resolve(root if is_rooted else base, href, sessions)
+        url = link_url(document, element, sessions)
         if url := url and on_host(url, origin):
             yield Link(url, element)
 
 
+def link_url(document: Document, element: HtmlElement | None, sessions: frozenset[str] = frozenset()) -> str | None:
+    """Return the clean URL that a link, a frame or a refresh leads to."""
+    if element is None or not (href := _reference(element)) or href[0] == "#":
+        return None
+    base = document.derived(base_url)
+    if "?" in href and not href.isascii():
+        # A browser sends a query in the page's encoding, and a path in UTF-8.
+        path, _, query = href.partition("?")
+        href = f"{path}?{quote(query, string.punctuation, document.derived(_encoding), 'xmlcharrefreplace')}"
+    # Links from the root are the same on every page, so they are cleaned once.
+    return _resolve("/".join(base.split("/")[:3]) if href.startswith(_ROOTED) else base, href, sessions)
+
+
+def _reference(element: HtmlElement) -> str:
+    if element.tag != "meta":
+        return (element.get("href") or element.get("src") or "").strip()
+    refresh = element.get("http-equiv", "").lower() == "refresh" and _REFRESH.search(element.get("content", ""))
+    return refresh[1] if refresh else ""
+
+
+def _encoding(document: Document) -> str:
+    encoding: str = html_to_unicode(document.page.content_type, document.page.body)[0]
+    return "utf-8" if encoding.startswith("utf") else encoding
+
+
+def is_nofollow(document: Document) -> bool:
+    robots = (meta for meta in document.tree.iter("meta") if meta.get("name", "").lower() == "robots")
+    return any(forbids_following(meta.get("content", "")) for meta in robots)
+
+
 def declared_next(document: Document) -> str | None:
-    for element in document.tree.iter("link", "a"):
-        if element.get("rel", "").lower() == "next" and (href := element.get("href", "").strip()):
-            return _resolve(base_url(document), href, frozenset())
-    return None
+    links = document.tree.iter("link", "a")
+    return link_url(document, next((link for link in links if link.get("rel", "").lower() == "next"), None))
 
 
 def forbids_following(directives: str) -> bool:
@@ -81,10 +109,8 @@ def forbids_following(directives: str) -> bool:
 
 
 def canonical_link(document: Document, sessions: frozenset[str] = frozenset()) -> str | None:
-    for link in document.tree.iter("link"):
-        if "canonical" in link.get("rel", "").lower().split() and (href := link.get("href", "").strip()):
-            return _resolve(base_url(document), href, sessions)
-    return None
+    links = (link for link in document.tree.iter("link") if "canonical" in link.get("rel", "").lower().split())
+    return link_url(document, next(links, None), sessions)
 
 
 @lru_cache(maxsize=4096)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.identity import Sighting, fingerprint
 from emodels_pipeline.crawling.links import canonical_link
-from emodels_pipeline.crawling.listings import ListingCheck
 from emodels_pipeline.crawling.rows import OFFER, Rows, has_identifier, name_in
 from emodels_pipeline.crawling.scope import Patterns
 from emodels_pipeline.crawling.urls import address_of, on_host
@@ -21,8 +21,10 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Reading
 from emodels_pipeline.extraction.grouping import GROUP_BYTES
 from emodels_pipeline.extraction.options import ExtractorOptions
+from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.models import registry
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.targets import page_marks
+from emodels_pipeline.store.visit import Visit, result_of
 
 BATCH_PAGES = 64
 
@@ -39,13 +41,21 @@ def target_options(target: TargetSettings) -> ExtractorOptions:
 
 @dataclass
 class Fetched:
-    """A page on its way through a crawl. `line` has its `item` and `evidence` once it is read, if it shows one."""
+    """A page on its way through a crawl. Once it is read, `line` has its `item` and `evidence`, if it gave values.
+
+    `score` then says, from 0 to 1, how much it looks like an item's page on its own. It is None if that was not asked.
+    """
 
     visit: Visit
     document: Document
     old: Visit | None = None
     line: dict[str, Any] = field(default_factory=dict)
+    score: float | None = None
     error: str | None = None
+
+    @property
+    def seems_item(self) -> bool:
+        return bool(self.line) and self.line["item"].get("probability", 1) >= 0.5
 
     @property
     def is_unchanged(self) -> bool:
@@ -71,7 +81,9 @@ class SiteReader:
     One `version` does not read a page twice, unless it `reads_all`.
     """
 
-    def __init__(self, target: TargetSettings) -> None:
+    def __init__(self, name: str, target: TargetSettings) -> None:
+        self.target = target
+        self.marks = {frozenset(mark.parts): mark.is_item for mark in page_marks(name).values()}
         self.options = target_options(target)
         self.extractor = self.options.build()
         self.version = f"{metadata.version('emodels-pipeline')} {self.options.version}"
@@ -81,7 +93,6 @@ class SiteReader:
         self.patterns = Patterns(target.include, target.exclude)
         self.rows = Rows(self.extractor, target)
         self.run = self.extractor.run([])
-        self._listings = ListingCheck(self.rows.columns)
         self._columns: dict[str, None] = {}
 
     def read(self, pages: Sequence[Fetched]) -> None:
@@ -102,7 +113,7 @@ class SiteReader:
         for _, alike in groupby(sorted(unread, key=_site), _site):
             batch = list(alike)
             # Only a page that had an item can show that a wrapper has lost it.
-            expected = {page.document.url for page in batch if page.old and page.old.result}
+            expected = {page.document.url for page in batch if page.old and page.old.item_url}
             started.append((batch, self.run.start_batch([page.document for page in batch], expected)))
 
         def finish() -> None:
@@ -112,26 +123,28 @@ class SiteReader:
                 for page, reading in zip(batch, wait(), strict=True):
                     if not page.error:
                         self._note(page, reading)
+            for page in pages:
+                page.score = self._score(page.line) if page.visit.reader else None
 
         return finish
 
     def _note(self, page: Fetched, reading: Reading) -> None:
         page.error = reading.result.error
-        page.line = reading.result.as_json() if self._shows_item(page.document, reading) else {}
+        # Whether a page of a type is an item's is for its template to say, however improbable it is alone.
+        has_values = reading.is_item or (self.extractor.page_type and not self.rows.field and reading.result.evidence)
+        page.line = reading.result.as_json() if has_values else {}
         page.visit.result = json.dumps(page.line) if page.line else None
         page.visit.reader, page.visit.read_by = self.version, reading.by
         page.visit.is_by_wrapper = reading.by_wrapper_alone
 
-    def _shows_item(self, document: Document, reading: Reading) -> bool:
-        if self.extractor.page_type is None or self.rows.field:
-            return reading.is_item
-        values = self.rows.values(reading.result.item)
-        # The probability leans on markup and on English addresses, which a small shop may lack on every page.
-        if values.get("price") and has_identifier(values):
-            return True
-        if not reading.is_item:
-            self._listings.note_other_page(document.url, values)
-        return reading.is_item and not self._listings.is_listing(document, reading.result, values)
+    def _score(self, line: dict[str, Any]) -> float:
+        """Return the extractor's opinion of a page: a page type's probability, or else how much of an item it found."""
+        if not line or self.rows.field:
+            return float(bool(line))
+        if "probability" in line["item"] and (self.extractor.page_type or self.options.is_open):
+            return float(line["item"]["probability"])
+        result = result_of("", line["item"], line["evidence"])
+        return fmean(bool(value) * (1 + confidence_of(result, name)) / 2 for name, value in result.item.items())
 
     def sighting(self, page: Fetched, canonical: str | None) -> Sighting:
         """Describe the item that a page shows, for telling it from others."""

@@ -111,6 +111,7 @@ class Rows:
         self._start = target.url and clean_url(target.url)
         self._table = extractor.table(flat=True)
         self.field = extractor.rows_key
+        self.has_variants = extractor.page_type is not None and "variants" in extractor.fields
         self.columns = Columns.of(extractor, self._keys)
         if self._key and self._table.fields and self._key not in (*self._table.fields, *extractor.fields):
             raise unknown("key field", self._key, self._table.fields)

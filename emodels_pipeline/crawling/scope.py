@@ -9,7 +9,9 @@ from emodels_pipeline.crawling.urls import address_of, without_paging
 _ACTION = re.compile(
     r"[/?&=](?:add[-_]?to[-_]?(?:cart|basket|bag|wishlist|compare)|(?:cart|basket|wishlist)/(?:add|remove)"
     r"|(?:log|sign)[-_]?(?:out|off)|buy_now|unsubscribe)(?:$|[/?&=.])"
-    r"|/(?:cart|basket|checkout|wishlist)(?:\.\w+|/)?\?",
+    r"|/(?:cart|basket|checkout|wishlist)(?:\.\w+|/)?\?"
+    r"|[?&](?:action|act|do|task|cmd)=\w*?(?:add|remove|delete|clear|notify|buy|subscribe|vote|switch|change)"
+    r"|/(?:set|switch|change)[-_]?(?:currency|lang|locale)|/(?:currency|language|locale)/(?:set|switch|change)",
     re.IGNORECASE,
 )
 _NOT_A_PAGE = re.compile(

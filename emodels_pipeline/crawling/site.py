@@ -3,22 +3,25 @@
 import json
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.auto_render import rendered_where_better
-from emodels_pipeline.crawling.blanks import Blank, explain_blank
 from emodels_pipeline.crawling.courses import Course, Walk, watched_urls
 from emodels_pipeline.crawling.findings import Findings
 from emodels_pipeline.crawling.frontier import Frontier
 from emodels_pipeline.crawling.identity import ItemIndex
-from emodels_pipeline.crawling.kinds import Lead
-from emodels_pipeline.crawling.reading import BATCH_PAGES, Fetched, ReadingQueue, SiteReader, batches, canonical_on_host
+from emodels_pipeline.crawling.language import LanguageFilter
+from emodels_pipeline.crawling.links import is_nofollow
+from emodels_pipeline.crawling.reading import BATCH_PAGES, Fetched, ReadingQueue, SiteReader, batches
 from emodels_pipeline.crawling.rows import DistinctRows, same_state
 from emodels_pipeline.crawling.scope import Scope
 from emodels_pipeline.crawling.sitemaps import Sitemaps
-from emodels_pipeline.crawling.urls import without_paging
+from emodels_pipeline.crawling.survey import Survey
+from emodels_pipeline.crawling.templates import SitePage
+from emodels_pipeline.crawling.urls import clean_url, without_paging
 from emodels_pipeline.crawling.visits import SAYS_GONE, Order, Visitor
+from emodels_pipeline.crawling.walls import Absence, WallFinder, stated_absence
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.rendering import is_empty_shell
 from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher
@@ -26,13 +29,13 @@ from emodels_pipeline.store.extracted import Extraction
 from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.terminal import counted, say
 
-_REFUSED = "it shows a refusal or an error in place of its content"
+_FAULTS = {Absence.GONE: SAYS_GONE, Absence.WALL: "it shows a refusal or an error in place of its content"}
 _ROUNDS_AT_ONCE = 2
 _MOST_FAILURES_IN_A_ROW = 100
 # Fewer items than this may well vanish in a day.
 _MANY_ITEMS = 10
-_FEW_EMPTIED = 2
-_SHARE_EMPTIED = 0.1
+_FEW_MOVED = 2
+_SHARE_MOVED = 0.1
 
 
 class SiteCrawl:
@@ -49,8 +52,9 @@ class SiteCrawl:
         self._useful = store.useful_urls()
         self._items = ItemIndex()
         self._rows = DistinctRows()
-        self._blanks: list[Lead] = []
-        self._found = self._failures_in_a_row = 0
+        self._language = LanguageFilter(target.language)
+        self._new_rows = self._failures_in_a_row = 0
+        self.survey = Survey(reader)
         self.visitor = Visitor(target, fetcher, store, last.trust if last else {})
         self._frontier = Frontier(self._items, self._useful)
         self._course = Course(self._frontier)
@@ -61,17 +65,14 @@ class SiteCrawl:
         else:
             yield from self._start(str(self._target.url))
         yield from self._rounds()
-        self._weigh_doubts()
+        self._weigh_doubts(self._settle())
         if not (self.findings.proves_absence or self._reader.rows.field or self._target.urls):
             # A crawl with gaps cannot say that an item is no longer listed, but its own page can say that it is gone.
             items = (url for url, is_item in self._useful.items() if is_item and self._last)
             self._course = Course(self._frontier, items)
             yield from self._rounds()
+            self._settle()
         self.findings.starved = sum(1 for _ in self._frontier.waiting())
-        self.findings.unrecognised = [
-            lead.url for lead in self._blanks if lead.kind.gives_items and not lead.is_fruitful
-        ]
-        self._store.set_item_urls(self._item_urls(), Generation.NEW)
 
     def save_pages(self, kept: set[str]) -> None:
         """End the crawl. The stored pages at the `kept` URLs stay, since their items do."""
@@ -80,21 +81,28 @@ class SiteCrawl:
         if not findings.proves_absence:
             unseen = (url for url, is_item in self._useful.items() if not is_item and url not in findings.gone)
             kept = kept | {url for url in unseen if not self._store.get(url, Generation.NEW)}
-        if self._is_cut_short:
+        if not findings.proves_absence:
             missed.update(frontier.waiting())
-        self._store.end_crawl(kept, frontier.fruitful(), missed)
+        self._store.end_crawl(kept, frontier.productive(), missed)
 
     def _start(self, url: str) -> Iterator[str]:
         first, answer = self.visitor.first_page(url)
+        if translation := self._language.translation(first.document):
+            first, _ = self.visitor.first_page(translation)
+        self._language.start_at(first.document)
+        if self._language.is_foreign(first.document):
+            raise EmodelsError(f"{url} is not in the language {self._language.wanted}. Start at a page that is.")
+        if is_nofollow(first.document) or not first.visit.may_follow:
+            self.findings.doubt("the start page is marked nofollow, so none of its links was followed")
         if answer.crawl_delay >= 1:
             say(f"The site's robots.txt asks for {answer.crawl_delay:g} seconds between requests.")
         # A home page may redirect to one that looks like a category.
-        is_category = self._target.scope == "category" and any(without_paging(first.visit.url)[1:])
+        is_category = self._target.scope == "category" and any(without_paging(clean_url(url) or url)[1:])
         scope = Scope(first.visit.final_url, is_category, self._reader.patterns)
         sitemaps = (
             None if self._reader.rows.field else Sitemaps(answer.sitemaps, scope.origin, self._fetcher, self.findings)
         )
-        self._course = Walk(self._frontier, scope, sitemaps, self.visitor, self._store, self.findings)
+        self._course = Walk(self._frontier, scope, sitemaps, self.visitor, self._store, self.findings, self._language)
         self._frontier.start(first.visit.url)
         self._reader.read([first])
         yield from self._take_in([first])
@@ -115,8 +123,8 @@ class SiteCrawl:
         reading = ReadingQueue(self._reader)
         while not self._is_cut_short:
             room = min(BATCH_PAGES, self._room - sum(map(len, rounds)) - len(reading))
-            if len(rounds) < _ROUNDS_AT_ONCE and room > 0 and (leads := self._course.take(room)):
-                rounds.append([self.visitor.order(lead.url, lead.lastmod) for lead in leads])
+            if len(rounds) < _ROUNDS_AT_ONCE and room > 0 and (urls := self._course.take(room)):
+                rounds.append([self.visitor.order(queued.url, queued.lastmod) for queued in urls])
             elif rounds:
                 for batch in batches(self._arrivals(rounds.popleft())):
                     reading.add(batch)
@@ -124,7 +132,7 @@ class SiteCrawl:
                         yield from self._take_in(reading.pop())
             elif reading:
                 yield from self._take_in(reading.pop())
-            else:
+            elif not self._judge():
                 return
         while reading:
             yield from self._take_in(reading.pop())
@@ -139,62 +147,96 @@ class SiteCrawl:
 
     def _take_in(self, pages: list[Fetched]) -> Iterator[str]:
         self.findings.unchanged += sum(page.is_unchanged for page in pages)
-        for page in rendered_where_better(pages, self.visitor, self._reader):
-            if page.error:
-                self._note_fault(
-                    page.visit.url, page.error.replace(f"The page {page.visit.final_url}", "it").rstrip(".")
-                )
-            elif page.line or self._accept_blank(page):
-                self._accept(page)
-            yield page.visit.url
+        accepted = list(filter(self._admit, rendered_where_better(pages, self.visitor, self._reader)))
+        surveyed = [self.survey.add(page, self.visitor.sessions) for page in accepted]
+        has_judged = self.survey.judge(only_if_due=True)
+        for page, known in zip(accepted, surveyed, strict=True):
+            self._accept(page, known)
+        if has_judged:
+            self._report_items(self.survey.pages.values())
         self._store.flush()
+        return (page.visit.url for page in pages)
 
-    def _accept_blank(self, page: Fetched) -> bool:
-        url, blank = page.visit.url, explain_blank(page, self._store, self._reader)
-        if blank is Blank.GONE:
-            self._note_fault(url, SAYS_GONE)
-        elif blank is Blank.REFUSED:
-            self._note_fault(url, _REFUSED)
-        elif blank is Blank.UNREAD and self._last:
-            self.findings.held.add(url)
-        elif blank is Blank.EMPTIED:
-            self.findings.blank.add(url)
-        elif not self._target.urls and self._reader.patterns.wants_item(page.visit.final_url):
-            self._blanks.append(self._frontier[url])
-        self.findings.itemless += bool(self._target.urls) and blank in (Blank.ORDINARY, Blank.EMPTIED)
-        self.findings.shells += self._target.render == "never" and is_empty_shell(page.document)
-        return blank not in (Blank.GONE, Blank.REFUSED)
+    def _admit(self, page: Fetched) -> bool:
+        """Tell whether a page is one of the site's in the crawl's language, and note why if it is not."""
+        url = page.visit.url
+        if page.error:
+            self._note_fault(url, page.error.replace(f"The page {page.visit.final_url}", "it").rstrip("."))
+        elif not page.seems_item and (absence := stated_absence(page.document)):
+            self._note_fault(url, _FAULTS[absence])
+        elif not self._target.urls and self._language.is_foreign(page.document):
+            self.findings.foreign += not self._language.excludes(page.visit.final_url)
+            self._frontier.report_rows(self._frontier[url], 0)
+        else:
+            return True
+        return False
 
-    def _accept(self, page: Fetched) -> None:
+    def _accept(self, page: Fetched, known: SitePage) -> None:
         frontier, visit = self._frontier, page.visit
         self.findings.pages += 1
+        self.findings.shells += not page.seems_item and self._target.render == "never" and is_empty_shell(page.document)
         self._failures_in_a_row = 0
         self._store.put(visit, page.document.page, Generation.NEW)
-        lead, rows = frontier[visit.url], []
         if visit.final_url != visit.url:
             frontier.skip(visit.final_url)
-        if page.line and not self._reader.rows.field:
-            sighting = self._reader.sighting(page, canonical_on_host(page, self.visitor.sessions))
-            item, is_new = self._items.add(sighting)
-            self._found += is_new
-            frontier.report_item(lead, item, is_new)
-        else:
-            rows = (
-                self._reader.rows.split(visit.final_url, page.line["item"], page.line["evidence"]) if page.line else []
-            )
-            new_rows = len(list(self._rows.of(rows)))
-            self._found += new_rows
-            self._items.add_other_page(visit.final_url)
-            frontier.report_rows(lead, new_rows)
-        self._course.follow(page, [row.url for row in rows if row.item.get("url") == row.url])
+        rows = []
+        if page.line and self._reader.rows.field:
+            rows = self._reader.rows.split(visit.final_url, page.line["item"], page.line["evidence"])
+        new_rows = len(list(self._rows.of(rows)))
+        self._new_rows += new_rows
+        frontier.report_rows(frontier[visit.url], new_rows)
+        self._report_items([known])
+        self._course.follow(page, [row.url for row in rows if row.item.get("url") == row.url], known.teasers or ())
         if page.line:
             self._compare_with_last_visit(page)
+
+    def _judge(self) -> bool:
+        """Decide on the templates once nothing is left to ask for, and tell whether that has found more items."""
+        self.survey.judge()
+        return self._report_items(self.survey.pages.values())
+
+    def _report_items(self, pages: Iterable[SitePage]) -> bool:
+        """Tell the frontier of the pages whose templates show items, and return whether some were news to it."""
+        has_news = False
+        for page in pages:
+            queued = self._frontier[page.url]
+            if not (page.is_item and page.sighting):
+                queued.item = None
+            elif queued.item is None:
+                self._frontier.report_item(queued, *self._items.add(page.sighting))
+                has_news = True
+        return has_news
+
+    def _settle(self) -> int:
+        """Decide for good which pages are items and which are walls, and return the number of items."""
+        findings, survey = self.findings, self.survey
+        survey.judge(is_final=True)
+        findings.unrecognised.clear()
+        for url, absence in WallFinder(survey, self._frontier, self._store, self._reader).absences():
+            if absence in _FAULTS:
+                self._note_fault(url, _FAULTS[absence])
+                self._store.drop(url, Generation.NEW)
+                del survey.pages[url]
+                findings.pages -= 1
+            elif absence is Absence.MOVED:
+                findings.moved.add(url)
+            elif self._last and self._useful.get(url):
+                findings.held.add(url)
+            elif not self._target.urls:
+                findings.unrecognised.append(url)
+        if self._target.urls and not self._reader.rows.field:
+            findings.itemless = sum(not page.is_item and url not in findings.held for url, page in survey.pages.items())
+        items = list(survey.item_urls({url for url, is_item in self._useful.items() if is_item}))
+        self._store.set_item_urls(items, Generation.NEW)
+        return self._new_rows if self._reader.rows.field else len(items)
 
     def _compare_with_last_visit(self, page: Fetched) -> None:
         old = page.old
         if old is None and self._course.is_belated(page.visit.url):
             self.findings.belated.add(page.visit.url)
-        if not (old and old.result and old.reader == page.visit.reader and old.digest != page.visit.digest):
+        if not (
+            old and old.item_url and old.result and old.reader == page.visit.reader and old.digest != page.visit.digest
+        ):
             return
         if not same_state(json.loads(old.result)["item"], page.line["item"]):
             for url in self.visitor.caught_out(old, page.visit):
@@ -215,25 +257,22 @@ class SiteCrawl:
         elif is_useful and not self._useful[url]:
             self.findings.doubt("a page that led to items is linked to, but is not there")
 
-    def _weigh_doubts(self) -> None:
+    def _weigh_doubts(self, found: int) -> None:
         findings, last = self.findings, self._last
         if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
             findings.doubt(f"it stopped after {self._failures_in_a_row:,} failures in a row")
         elif self._room <= 0 and self._course.has_more():
             findings.doubt(f"it stopped at the limit of {counted(findings.pages, 'page')}, which max_pages sets")
-        elif not (self._found or findings.gone):
+        elif not (found or findings.gone):
             findings.doubt("no page showed an item")
             findings.failures += Counter({"it is an empty shell": findings.shells})
-        elif last and last.items - (left := self._found + len(findings.gone)) >= max(_MANY_ITEMS, left):
-            findings.doubt(f"it found {counted(self._found, 'item')}, where the last crawl found {last.items:,}")
-        if len(findings.blank) > max(_FEW_EMPTIED, _SHARE_EMPTIED * sum(self._useful.values())):
-            findings.doubt(f"{len(findings.blank):,} pages that showed an item now show something else")
+        elif last and last.items - (left := found + len(findings.gone)) >= max(_MANY_ITEMS, left):
+            findings.doubt(f"it found {counted(found, 'item')}, where the last crawl found {last.items:,}")
+        if neglected := self._frontier.neglected():
+            findings.doubt(f"it left {counted(neglected, 'URL')} of a kind that had given items, but no longer did")
+        if len(findings.moved) > max(_FEW_MOVED, _SHARE_MOVED * sum(self._useful.values())):
+            findings.doubt(f"{len(findings.moved):,} pages that showed an item now lead to a list")
         if self.visitor.cut_short:
             findings.doubt(f"{counted(self.visitor.cut_short, 'list')} had no end within the limit of scrolling")
         if last and findings.has_lost_sitemap and findings.listed < last.listed:
             findings.doubt("a sitemap is no longer there")
-
-    def _item_urls(self) -> Iterator[tuple[str, str]]:
-        if not self._reader.rows.field:
-            return self._items.resolve({url for url, is_item in self._useful.items() if is_item})
-        return iter([(visit.url, visit.final_url) for visit in self._store.visits(Generation.NEW) if visit.result])

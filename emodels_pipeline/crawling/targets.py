@@ -11,13 +11,14 @@ from typing import Any
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.crawling.identity import ItemIndex
 from emodels_pipeline.crawling.items import TableUpdate
-from emodels_pipeline.crawling.reading import Fetched, ReadingQueue, SiteReader, batches, canonical_on_host
+from emodels_pipeline.crawling.reading import Fetched, ReadingQueue, SiteReader, batches
 from emodels_pipeline.crawling.site import SiteCrawl
+from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.outline import outline_of
 from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
@@ -29,7 +30,7 @@ from emodels_pipeline.store.item_table import next_table
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.target_pages import Generation, PageStore, page_store, scratch_page_store
-from emodels_pipeline.store.targets import all_targets, find_target
+from emodels_pipeline.store.targets import PageMark, all_targets, find_target, page_marks, save_page_marks
 from emodels_pipeline.terminal import counted, say, track
 
 # How much of a target that was never crawled is fetched to learn its wrappers from.
@@ -45,6 +46,7 @@ def read_target(name: str, settings: Settings, *, repair: bool = False) -> Extra
         last = last_extraction(name)
         reader.reads_all = bool(last and last.needs_repair)
         if repair and last and next(store.visits(), None):
+            reader.reads_all = True
             extraction = _read_again(name, reader, store, last)
         else:
             extraction = _crawl(name, target, settings, reader, store)
@@ -72,9 +74,22 @@ def revise_items(
     return extraction
 
 
+def mark_page(name: str, settings: Settings, url: str, is_item: bool | None) -> Extraction:
+    """Say that a stored page shows an item or does not, or with None take that back. Its whole template follows."""
+    with _opened(name, settings) as (_, reader, store):
+        marks, last, visit = page_marks(name), last_extraction(name), store.get(url)
+        if last is None or not (visit or (is_item is None and url in marks)):
+            raise UsageError(f"{name} has no stored page {url}. Run `emodels crawl {name}` first.")
+        marks.pop(url, None)
+        if visit and is_item is not None:
+            marks[url] = PageMark(is_item, sorted(outline_of(Document(store.page(visit))).parts))
+        save_page_marks(name, marks)
+        return _read_again(name, SiteReader(name, reader.target), store, last)
+
+
 def write_items(name: str, settings: Settings, path: Path | None, columns: Iterable[str] = ()) -> None:
     """Write a target's items to a file, or to stdout."""
-    SiteReader(find_target(name, settings)).rows.write(current_items(name), path, columns)
+    SiteReader(name, find_target(name, settings)).rows.write(current_items(name), path, columns)
 
 
 def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
@@ -83,7 +98,8 @@ def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
     learned = []
     for name, target in all_targets(settings).items():
         if target.dataset == dataset:
-            reader = SiteReader(target)
+            reader = SiteReader(name, target)
+            reader.reads_all = True
             with write_lock(target_folder(name)), page_store(name) as store:
                 if not sum(1 for _ in _stored_readings(reader, store)):
                     _sample(name, target, settings, reader)
@@ -99,7 +115,7 @@ def _opened(
     target = find_target(name, settings)
     if target.output:
         check_output(as_path(target.output))
-    reader = reader or SiteReader(target)
+    reader = reader or SiteReader(name, target)
     with write_lock(target_folder(name)), page_store(name) as store:
         yield target, reader, store
         if target.output:
@@ -133,7 +149,8 @@ def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteRe
             repair=False,
             selection=selection,
             **_reading(time, reader, update, earlier),
-            **findings.account(),
+            **findings.report(),
+            templates=crawl.survey.summaries(),
             added=table.counts["added"],
             changed=table.counts["changed"],
             removed=table.counts["removed"],
@@ -163,7 +180,7 @@ def _sample(name: str, target: TargetSettings, settings: Settings, reader: SiteR
 
 
 def _stored_readings(reader: SiteReader, store: PageStore) -> Iterator[Fetched]:
-    pages = (Fetched(replace(visit, reader=""), Document(store.page(visit)), visit) for visit in store.visits())
+    pages = (Fetched(replace(visit), Document(store.page(visit)), visit) for visit in store.visits())
     reading = ReadingQueue(reader)
     for batch in batches(pages):
         reading.add(batch)
@@ -176,26 +193,28 @@ def _stored_readings(reader: SiteReader, store: PageStore) -> Iterator[Fetched]:
 
 
 def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extraction) -> Extraction:
-    items, lists, usual = ItemIndex(), [], set()
-    pages = failed = 0
+    survey, failed = Survey(reader), 0
+    usual = {visit.url for visit in store.item_visits()}
     for page in track(_stored_readings(reader, store), f"Reading {name}"):
-        visit = page.visit
-        pages, failed = pages + 1, failed + bool(page.error)
-        store.put(visit, page.document.page, Generation.STORED)
-        usual.update([visit.url] if visit.item_url else [])
-        if not page.line:
-            items.add_other_page(visit.final_url)
-        elif reader.rows.field:
-            lists.append((visit.url, visit.final_url))
-        else:
-            items.add(reader.sighting(page, canonical_on_host(page)))
-    store.set_item_urls(lists or items.resolve(usual), Generation.STORED)
+        store.put(page.visit, page.document.page, Generation.STORED)
+        failed += bool(page.error)
+        if not page.error:
+            survey.add(page)
+            survey.judge(only_if_due=True)
+    survey.judge(is_final=True)
+    store.set_item_urls(survey.item_urls(usual), Generation.STORED)
     crawls = [crawl for crawl in extractions(name) if crawl.is_crawl and crawl.selection == last.selection]
     with next_table(name, time := datetime.now(UTC)) as table:
         update = TableUpdate(name, time, table, store, reader)
         update.add(store.item_visits())
         update.settle_reading()
-        counts = {"repair": True, "is_revision": False, "pages": pages, "failed": failed, "failures": {}}
+        counts = {
+            "pages": len(survey.pages) + failed,
+            "failed": failed,
+            "failures": {},
+            "templates": survey.summaries(),
+        }
+        counts |= {"repair": True, "is_revision": False} if reader.reads_all else {"is_revision": True}
         reading = _reading(time, reader, update, crawls[-_CRAWLS_COMPARED - 1 : -1])
         table.describe(extraction := last.model_copy(update=_NO_CHANGES | counts | reading))
     return extraction
@@ -225,5 +244,5 @@ def _reading(time: datetime, reader: SiteReader, update: TableUpdate, earlier: l
 
 def _selection(target: TargetSettings, reader: SiteReader) -> str:
     """Name the items that a target asks for, whichever model or wrapper reads them."""
-    keys = {"url", "scope", "include", "exclude", "key", "page_type"}
+    keys = {"url", "scope", "include", "exclude", "key", "page_type"} | ({"language"} if target.language else set())
     return digest_of([target.model_dump(mode="json", include=keys), bool(reader.rows.field)])[:12]

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -26,6 +27,8 @@ _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _PAGE_PARAMETER = re.compile(r"(?:p|pg|paged?|page_?n(?:o|um|umber)|pagina|seite|start|offset)=\d+", re.IGNORECASE)
 _PAGE_STEP = re.compile(r"/(?:page|pagina|seite)[/_-]?\d+(?:\.html?)?/?$", re.IGNORECASE)
 _WORD = re.compile(r"[a-z]{1,12}")
+_FOLDER = re.compile(r"[a-z]{1,12}|[a-z]{2}[-_][a-zA-Z]{2,4}")
+_ROUTE = re.compile(r"\w+=(?:[a-z_/.]|%2F){3,40}")
 _SCRIPT = re.compile(r"(?:index|default)\.\w+|.*\.(?:php|aspx?|jsp|cfm|cgi|do)", re.IGNORECASE)
 
 
@@ -101,18 +104,22 @@ def without_paging(url: str) -> Address:
     return Address(origin, steps, tuple(parameters))
 
 
-def shape_of(address: Address) -> str:
-    """Return what the paths of one template are likely to share, such as `/product/*.html` or `/news/#/#/*`."""
-    shape = []
+@lru_cache(maxsize=4096)
+def shape_of(url: str) -> str:
+    """Return what the URLs of one template are likely to share, such as `/product/*.html` or `/news/#/#/*`."""
+    address, shape = address_of(url), []
     for position, step in enumerate(address.steps):
         stem, dot, ending = step.rpartition(".")
-        if is_script(step) or (position == 0 and len(address.steps) > 1 and _WORD.fullmatch(step)):
+        if is_script(step) or (position == 0 and len(address.steps) > 1 and _FOLDER.fullmatch(step)):
             shape.append(step)
         elif dot and _WORD.fullmatch(ending) and position == len(address.steps) - 1:
             shape.append(f"{'#' if stem.isdigit() else '*'}.{ending}")
         else:
             shape.append("#" if step.replace("-", "").isdigit() else "*")
-    return "/" + "/".join(shape)
+    # Where one script serves every page, a parameter does the work of the path.
+    is_one_script = all(step.lower().startswith(("index.", "default.")) for step in address.steps[-1:])
+    routes = [pair for pair in address.parameters[:1] if is_one_script and _ROUTE.fullmatch(pair)]
+    return "?".join(["/" + "/".join(shape), *routes])
 
 
 def is_script(step: str) -> bool:

@@ -75,7 +75,7 @@ class Visitor:
         if was_rendered or self.rendering.renders_first(url_template(url)):
             return self.order_rendered(url)
         # A sitemap's date is about a page's own content, and not about what a list on it shows.
-        claimed = lastmod if old and old.result else None
+        claimed = lastmod if old and old.item_url else None
         validator = self.freshness.choose(_validators(old), claimed) if old and not old.is_rendered else None
         if not (old and validator):
             return Order(url, lastmod, old, ticket=self._fetcher.ask(url))

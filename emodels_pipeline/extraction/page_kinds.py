@@ -12,8 +12,6 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence, Proof, Result
 
-_FEWEST_CARDS = 3
-_CARD_DEPTH = 6
 _SAME_DESIGN = 0.5
 _DIGITS = re.compile(r"\d+")
 
@@ -29,67 +27,9 @@ class _Designed(Protocol):
 P = TypeVar("P", bound=_Designed)
 
 
-class _Card(NamedTuple):
-    """A linked, repeated block, and whether all such blocks have a figure at the place in question."""
-
-    block: HtmlElement
-    has_figures: bool
-
-
 def style_of(element: HtmlElement) -> str:
     """Return an element's tag and classes, less the numbers that differ from page to page."""
     return ".".join([str(element.tag), *sorted(_DIGITS.sub("", element.get("class", "")).split())])
-
-
-def shows_item(document: Document, result: Result) -> bool:
-    """Tell whether a page has values for two fields, or for the only one, that are not about a card in a list."""
-    found = [name for name in result.evidence if result.item.get(name)]
-    elements = {name: element_at(document, result.evidence[name]) for name in found}
-    return are_an_item(elements, len(result.item))
-
-
-def are_an_item(elements: Mapping[str, HtmlElement | None], field_count: int) -> bool:
-    """Do as `shows_item`, given the element of each value that was found, where it has one."""
-    cards = [None if element is None else _card_around(element) for element in elements.values()]
-    # A row of a table of facts repeats too, but it holds one field, and its neighbours hold other kinds of value.
-    fields_in = Counter(card.block for card in cards if card)
-    own = sum(not card or (fields_in[card.block] == 1 and not card.has_figures) for card in cards)
-    return own > 0 and own >= min(2, field_count)
-
-
-def is_in_card(element: HtmlElement) -> bool:
-    """Tell whether a figure is that of one linked block among several."""
-    card = _card_around(element)
-    return card is not None and card.has_figures
-
-
-def element_at(document: Document, proof: Proof) -> HtmlElement | None:
-    if not isinstance(proof, Evidence) or proof.start is None:
-        return None
-    index = bisect_right(document.nodes, proof.start, key=attrgetter("start")) - 1
-    return document.nodes[max(index, 0)].element if document.nodes else None
-
-
-def _card_around(element: HtmlElement) -> _Card | None:
-    for block in islice((element, *element.iterancestors()), _CARD_DEPTH):
-        places = list(_same_place_in_twins(element, block)) if _is_linked(block) else []
-        if len(places) >= _FEWEST_CARDS:
-            return _Card(block, all(_DIGITS.search(place.text_content()) for place in places))
-    return None
-
-
-def _same_place_in_twins(element: HtmlElement, block: HtmlElement) -> Iterator[HtmlElement]:
-    """Yield an element's counterpart in its block, and in each linked sibling that is styled like that."""
-    if (parent := block.getparent()) is None:
-        return
-    style, block_style = style_of(element), style_of(block)
-    twins = [*islice((other for other in parent.iterchildren(str(block.tag)) if style_of(other) == block_style), 10)]
-    for twin in filter(_is_linked, twins) if len(twins) >= _FEWEST_CARDS else ():
-        yield from islice((other for other in twin.iter(str(element.tag)) if style_of(other) == style), 1)
-
-
-def _is_linked(block: HtmlElement) -> bool:
-    return next(block.iter("a"), None) is not None
 
 
 def design_of(document: Document) -> Design:

@@ -9,11 +9,9 @@ from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction.baselines import Anomaly, dissenting_rules, lacks_columns, watched_rules
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
-from emodels_pipeline.extraction.page_kinds import are_an_item
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources.downloads import status_fault
-from emodels_pipeline.wrappers.contract import first_element
 from emodels_pipeline.wrappers.wrapper import PageReading, Wrapper
 
 
@@ -25,6 +23,11 @@ def unreadable_result(document: Document, nulls: Callable[[], dict[str, Value]])
         return Result(document.url, nulls()) if is_error_page(document) else None
     except PageError as error:
         return Result(document.url, error=str(error))
+
+
+def has_item(values: Mapping[str, Value]) -> bool:
+    """Tell whether a page has values for two fields, or for the only one."""
+    return sum(map(bool, values.values())) >= min(len(values), 2) > 0
 
 
 class Releaser:
@@ -78,12 +81,7 @@ class WrapperReader:
         return dict(self._wrapper.apply(Document(Page("", b""))).item)
 
     def _shows_item(self, page: PageReading) -> bool:
-        if self._list:
-            return bool(page.item[self._list])
-        elements = {name: first_element(found) for name, found in page.found.items() if found}
-        # The first of a list's values may well be in a card, as one of several pictures is.
-        elements |= {name: None for name in elements if self._wrapper.fields[name].shape.parts}
-        return are_an_item(elements, len(self._ruled))
+        return bool(page.item[self._list]) if self._list else has_item({name: page.item[name] for name in self._ruled})
 
     def _final_disputes(self, pages: Sequence[PageReading | Result]) -> dict[object, set[str]]:
         """Return the fields on which the rules disagree, for the pages that end the batch with any.

@@ -84,6 +84,14 @@ class Change(NamedTuple):
     noticed_at: datetime
 
 
+class TemplateSummary(NamedTuple):
+    """Some pages of a crawl that are built alike: their number, whether they give rows, and a few of their URLs."""
+
+    pages: int
+    is_item: bool
+    examples: list[str]
+
+
 class Extraction(Manifest):
     """One reading of a target's pages, and its account. A `repair` reads the stored pages again, without a crawl.
 
@@ -123,6 +131,7 @@ class Extraction(Manifest):
     removed: int = 0
     gaps: list[str] = []  # noqa: RUF012
     warnings: list[str] = []  # noqa: RUF012
+    templates: list[TemplateSummary] = []  # noqa: RUF012
     trust: dict[str, bool] = {}  # noqa: RUF012
 
     @property

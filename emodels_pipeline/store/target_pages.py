@@ -5,7 +5,9 @@ adds its pages beside the stored ones, and they take their place in one step whe
 short, so readers need no lock.
 """
 
+import heapq
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import fields
@@ -85,6 +87,15 @@ class PageStore:
             return self._select(f"{shown} +item_url IS NOT NULL", generation)
         return self._select(f"{shown} item_url = ?", generation, url)
 
+    def item_sample(self, generation: Generation, count: int, site: str | None = None) -> list[Visit]:
+        """Return some of the pages that stand for items: from all over the site, and much the same in each crawl."""
+        rows = self._db.execute(
+            "SELECT url FROM visits WHERE generation = ? AND item_url NOT NULL AND site = coalesce(?, site)",
+            (generation, site),
+        )
+        urls = heapq.nsmallest(count, (url for (url,) in rows), key=lambda url: zlib.crc32(url.encode()))
+        return [visit for url in urls if (visit := self.get(url, generation))]
+
     def page(self, visit: Visit) -> Page:
         row = self._db.execute("SELECT size, packed FROM bodies WHERE digest = ?", (visit.digest,)).fetchone()
         if row is None:
@@ -99,6 +110,9 @@ class PageStore:
         cells = {**vars(visit), "fetched_at": visit.fetched_at.astimezone(UTC).isoformat()}
         # An update keeps the row's place, so that a walk over the pages does not meet it again.
         self._db.execute(_UPSERT, (generation, *cells.values()))
+
+    def drop(self, url: str, generation: Generation) -> None:
+        self._db.execute("DELETE FROM visits WHERE url = ? AND generation = ?", (url, generation))
 
     def flush(self) -> None:
         self._db.commit()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.settings import Settings
@@ -12,10 +12,31 @@ from emodels_pipeline.store.extracted import reading_folders, target_folder
 from emodels_pipeline.store.manifests import Manifest
 
 _FILE = "target.json"
+_MARKS_FILE = "marks.json"
 
 
 class _Target(Manifest):
     settings: dict[str, Any]
+
+
+class PageMark(NamedTuple):
+    """A person's word on whether a page shows an item. Its `parts` find its template, even once the page is gone."""
+
+    is_item: bool
+    parts: list[int]
+
+
+class _Marks(Manifest):
+    pages: dict[str, PageMark]
+
+
+def page_marks(name: str) -> dict[str, PageMark]:
+    path = target_folder(name) / _MARKS_FILE
+    return _Marks.read(path).pages if path.exists() else {}
+
+
+def save_page_marks(name: str, marks: dict[str, PageMark]) -> None:
+    _Marks(pages=marks).write(target_folder(name) / _MARKS_FILE)
 
 
 def all_targets(settings: Settings) -> dict[str, TargetSettings]:

@@ -14,7 +14,7 @@ from emodels_pipeline.document.result import Evidence, Proof, Result
 class Visit:
     """A fetch of `url`, which answered at `final_url`. `digest` names its body.
 
-    `result` is the extractor's own, as JSON, if the page shows an item; `reader` is that extractor's version. If the
+    `result` is the extractor's own, as JSON, if the page gave values; `reader` is that extractor's version. If the
     page stands for its item in the table, it has an `item_url`. A useful page gave an item or led to one.
     """
 

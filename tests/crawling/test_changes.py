@@ -54,3 +54,9 @@ def test_a_redesign_that_parts_a_text_does_not_change_it(rules):
 def test_values_that_trade_places_have_changed_only_where_a_wrapper_reads_them(rules, fields):
     before, after = named("<b>Oak</b> <i>Elm</i>", "Oak", rules), named("<b>Elm</b> <i>Oak</i>", "Elm", rules)
     assert changed_fields(before, after) == fields
+
+
+@pytest.mark.parametrize(("second", "fields"), [("mug.jpg?w=800", []), ("cup.jpg", ["name"])])
+def test_a_picture_at_another_size_is_the_same_picture(second, fields):
+    states = (named(f'<img src="{url}">', url) for url in ("http://a.test/mug.jpg", f"http://a.test/{second}"))
+    assert changed_fields(*states) == fields

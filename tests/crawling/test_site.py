@@ -14,7 +14,7 @@ def all_products(shop):
     return {shop.product_url(n): {"name": p.name, "price": f"${p.price}"} for n, p in shop.products.items()}
 
 
-def test_a_shop_gives_a_row_for_each_product_and_its_traps_are_starved(open_shop):
+def test_a_shop_gives_a_row_for_each_product_and_its_traps_are_pruned(open_shop):
     shop = open_shop(60, sitemap=True, sessions="visit")
     shop.products[7].is_listed = False
     only_listed = shop.products.pop(59)
@@ -130,7 +130,7 @@ def test_a_page_type_gives_no_row_for_a_list_that_looks_like_a_product(open_shop
     assert Path("mugs.csv").read_text().startswith("url,name,price,")
 
 
-def test_the_facets_of_a_list_that_is_misread_as_an_item_are_starved(open_shop, one_spider):
+def test_the_facets_of_a_list_that_is_misread_as_an_item_are_pruned(open_shop, one_spider):
     shop = open_shop()
 
     def misread(request):

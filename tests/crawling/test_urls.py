@@ -1,5 +1,7 @@
 import pytest
 
+from emodels_pipeline.crawling.frontier import Frontier
+from emodels_pipeline.crawling.identity import ItemIndex, Sighting
 from emodels_pipeline.crawling.links import page_links
 from emodels_pipeline.crawling.scope import Patterns, Scope
 from emodels_pipeline.crawling.urls import clean_url, session_parameters
@@ -52,3 +54,22 @@ def test_a_category_is_what_lies_under_its_url(start, inside, outside):
     scope = Scope(f"http://a.test{start}", True, Patterns())
     assert scope.contains(f"http://a.test{inside}")
     assert not scope.contains(f"http://a.test{outside}")
+
+
+def test_a_query_is_sent_in_the_pages_encoding():
+    page = Page("http://a.test/", '<a href="/я?name=я">a</a>'.encode("cp1251"), "text/html; charset=windows-1251")
+    assert [link.url for link in page_links(Document(page), "http://a.test")] == ["http://a.test/%D1%8F?name=%FF"]
+
+
+def test_any_number_of_queued_copies_is_passed_over():
+    items = ItemIndex()
+    frontier = Frontier(items)
+    for number in range(1500):
+        url = f"http://a.test/mug-{number}"
+        items.add(Sighting(url, url, None, number, b"", b"", number))
+        frontier.add_listed(f"http://a.test/sale/mug-{number}", None, "sitemap.xml")
+    asked = 0
+    while taken := frontier.take(1):
+        frontier.report_rows(taken[0], 0)
+        asked += 1
+    assert asked < 30

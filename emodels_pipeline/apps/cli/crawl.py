@@ -47,13 +47,23 @@ def command(
         str | None, typer.Option(metavar="MODE", help="Run pages' scripts: never, auto or always.")
     ] = None,
     key: Annotated[str | None, typer.Option(metavar="FIELD", help="The field that an item is known by.")] = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Keep to this language, or to all. By default, the start page's.")
+    ] = None,
 ) -> None:
     """Crawl a site or a target into a table of items, or a source into labelled records."""
     if all_ + targets + (spider is not None) != 1:
         raise UsageError("Give a URL, the name of a spider, a source or a target, --all or --targets.")
     arguments, overrides = _pairs(argument, "-a NAME=VALUE"), _pairs(setting, "-s SETTING=VALUE")
     choices = {"model": model, "wrapper": wrapper, "page_type": page_type, "fields": fields, "schema": schema}
-    others = {"records": records, "include": include, "exclude": exclude, "render": render, "key": key}
+    others = {
+        "records": records,
+        "include": include,
+        "exclude": exclude,
+        "render": render,
+        "key": key,
+        "language": language,
+    }
     site_options = {name: value for name, value in (choices | others).items() if value}
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.store.targets import all_targets

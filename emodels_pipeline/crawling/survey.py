@@ -1,0 +1,76 @@
+"""The pages of a target, sorted into templates, and the items that follow from that."""
+
+from collections.abc import Container, Iterator
+
+from emodels_pipeline.crawling.identity import ItemIndex
+from emodels_pipeline.crawling.reading import Fetched, SiteReader, canonical_on_host
+from emodels_pipeline.crawling.templates import OpenTemplates, RivalTemplates, SitePage, SiteTemplates
+from emodels_pipeline.crawling.urls import address_of
+from emodels_pipeline.extraction.outline import outline_of
+from emodels_pipeline.store.extracted import TemplateSummary
+from emodels_pipeline.wrappers.contract import spread
+
+# Whoever lists a page to be watched says that it shows an item.
+_WATCHED = 1.5
+_MOST_SUMMARIES = 40
+_EXAMPLES = 3
+
+
+class Survey:
+    """`pages` has each page by the URL that was asked for."""
+
+    def __init__(self, reader: SiteReader) -> None:
+        self._reader = reader
+        self.pages: dict[str, SitePage] = {}
+        self._hosts: dict[str, SiteTemplates] = {}
+
+    def add(self, page: Fetched, sessions: frozenset[str] = frozenset()) -> SitePage:
+        visit, reader = page.visit, self._reader
+        is_sighted = page.line and not reader.rows.field
+        sighting = reader.sighting(page, canonical_on_host(page, sessions)) if is_sighted else None
+        title = hash((outline_of(page.document).title, sighting and sighting.name))
+        self.pages[visit.url] = added = SitePage(visit.url, visit.final_url, title, page.score, sighting)
+        self.templates_at(visit.url).add(added, page.document, sessions)
+        return added
+
+    def templates_at(self, url: str) -> SiteTemplates:
+        """A crawl keeps to one host, wherever its start has redirected. A list of URLs may have many."""
+        reader = self._reader
+        origin = address_of(url).origin if reader.target.urls else ""
+        if origin not in self._hosts:
+            if reader.target.urls:
+                self._hosts[origin] = SiteTemplates(reader.marks, _WATCHED)
+            elif reader.extractor.page_type:
+                self._hosts[origin] = SiteTemplates(reader.marks)
+            else:
+                self._hosts[origin] = (OpenTemplates if reader.options.is_open else RivalTemplates)(reader.marks)
+        return self._hosts[origin]
+
+    def judge(self, *, only_if_due: bool = False, is_final: bool = False) -> bool:
+        """Decide anew which templates show items, and tell whether that was done."""
+        due = [templates for templates in self._hosts.values() if templates.is_due or not only_if_due]
+        for templates in due:
+            templates.judge(is_final=is_final)
+        return bool(due)
+
+    def item_urls(self, usual: Container[str]) -> Iterator[tuple[str, str]]:
+        """Yield the page that stands for each item, and the item's URL. A list's page stands for its rows."""
+        if self._reader.rows.field:
+            return ((page.url, page.final_url) for page in self.pages.values() if page.score)
+        items = ItemIndex()
+        # An item's other pages are known by its first, which has the shortest URL.
+        for page in sorted(self.pages.values(), key=lambda page: len(page.final_url)):
+            if page.is_item and page.sighting:
+                items.add(page.sighting)
+            else:
+                items.add_other_page(page.final_url)
+        return items.resolve(usual)
+
+    def summaries(self) -> list[TemplateSummary]:
+        """Describe the largest templates."""
+        summaries = []
+        for template in (template for templates in self._hosts.values() for template in templates.templates):
+            if urls := [page.url for page in template.pages if page.url in self.pages]:
+                is_item = any(page.score for page in template.pages) if self._reader.rows.field else template.is_item
+                summaries.append(TemplateSummary(len(urls), is_item, spread(urls, _EXAMPLES)))
+        return sorted(summaries, key=lambda summary: -summary.pages)[:_MOST_SUMMARIES]

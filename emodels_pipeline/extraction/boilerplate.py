@@ -1,0 +1,61 @@
+"""What a page type takes for an item's own, though all the site's items have it: a slogan, a logo, "no reviews yet"."""
+
+import html
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from emodels_pipeline.document import Document, Result
+from emodels_pipeline.extraction.outline import outline_of
+
+SAMPLE_PAGES = 8
+
+_FEWEST_PAGES = 4
+_MOST_PAGES = 0.75
+_NAMES = ("name", "headline", "title")
+_COMPARED_LENGTH = 2000
+
+
+class Boilerplate:
+    """`sample` has some pages of one site that show items, each with its item.
+
+    Only descriptions and pictures are judged. A brand or a stock that never varies can still be true.
+    """
+
+    def __init__(self, sample: Sequence[tuple[Document, Mapping[str, Any]]]) -> None:
+        pages = list({_name(item): document for document, item in sample}.values())[:SAMPLE_PAGES]
+        pages = pages if len(pages) >= _FEWEST_PAGES else []
+        self._sources = [html.unescape(document.page.decode()) for document in pages]
+        self._texts = [_squeezed(_words_of(document)) for document in pages]
+
+    def removed_from(self, result: Result) -> Result:
+        item = result.item
+        images, gone = item.get("images", []), set()
+        if _is_on_most(_squeezed(item.get("description", "")[:_COMPARED_LENGTH]), self._texts):
+            gone = {"description", "descriptionHtml"}
+        own = [index for index, url in enumerate(images) if not _is_on_most(url.split("/", 3)[-1], self._sources)]
+        if len(own) == len(images) and not gone:
+            return result
+
+        def pruned(parts: Mapping[str, Any]) -> dict[str, Any]:
+            kept = [parts["images"][index] for index in own] if "images" in parts else []
+            parts = {**parts, "images": kept, "mainImage": next(iter(kept), None)}
+            return {name: part for name, part in parts.items() if name not in gone and part not in (None, [])}
+
+        return Result(result.url, pruned(item), pruned(result.evidence))
+
+
+def _is_on_most(text: str, pages: Sequence[str]) -> bool:
+    return bool(text and pages) and sum(text in page for page in pages) >= _MOST_PAGES * len(pages)
+
+
+def _words_of(document: Document) -> str:
+    stated = (meta.get("content", "") for meta in document.tree.iter("meta"))
+    return "".join([*(text.text for text in outline_of(document).texts), *stated])
+
+
+def _name(item: Mapping[str, Any]) -> str:
+    return next((str(item[field]) for field in _NAMES if item.get(field)), "")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
