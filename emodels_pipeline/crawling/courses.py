@@ -11,7 +11,7 @@ from emodels_pipeline.crawling.links import declared_next, page_links
 from emodels_pipeline.crawling.reading import Fetched
 from emodels_pipeline.crawling.scope import Patterns, Scope
 from emodels_pipeline.crawling.sitemaps import Sitemaps
-from emodels_pipeline.crawling.templates import LIST_SHARE, Teaser
+from emodels_pipeline.crawling.templates import LIST_SHARE, SitePage
 from emodels_pipeline.crawling.urls import clean_url, on_host, shape_of
 from emodels_pipeline.crawling.visits import Visitor
 from emodels_pipeline.errors import UsageError
@@ -48,7 +48,7 @@ class Course:
     def take(self, count: int) -> list[QueuedUrl]:
         return self.frontier.take_required(count)
 
-    def follow(self, page: Fetched, row_links: Sequence[str], teasers: Sequence[Teaser]) -> None:
+    def follow(self, page: Fetched, known: SitePage, row_links: Sequence[str]) -> None:
         """Take up the links of a page that has been reported to the frontier."""
 
     def has_more(self) -> bool:
@@ -83,7 +83,7 @@ class Walk(Course):
             self._read_sitemap(self._sitemaps)
         return self.frontier.take(count)
 
-    def follow(self, page: Fetched, row_links: Sequence[str], teasers: Sequence[Teaser]) -> None:
+    def follow(self, page: Fetched, known: SitePage, row_links: Sequence[str]) -> None:
         queued, url = self.frontier[page.visit.url], page.visit.final_url
         # The rows of a list have what their own pages would give.
         for link in row_links:
@@ -91,7 +91,10 @@ class Walk(Course):
             self._detail_shapes.add(shape_of(link))
         if not page.visit.may_follow:
             return
-        queued.has_list = sum(teaser.share for teaser in teasers if teaser.is_card) >= LIST_SHARE
+        # Until its template is known, a page that seems an item may be a list all the same.
+        cards = [teaser for teaser in known.teasers or () if teaser.is_card]
+        is_sure = known.is_item and known.template.is_established
+        queued.has_list = not is_sure and sum(card.share for card in cards) >= LIST_SHARE
         next_url = None if queued.is_item_page else self._next_url(page)
         if len(self._on_item_pages) > _MOST_REMEMBERED_LINKS:
             self._on_item_pages.clear()
@@ -99,9 +102,9 @@ class Walk(Course):
         links = page_links(page.document, self._scope.origin, self._visitor.sessions, seen)
         if details := self._detail_shapes - {shape_of(url)}:
             links = (link for link in links if link.url == next_url or shape_of(link.url) not in details)
-        cards = {teaser.url for teaser in teasers if teaser.is_card and queued.has_list}
+        listed = {card.url for card in cards if queued.has_list}
         wanted = (link for link in links if not (self._language.excludes(link.url) or is_switch(link.url, url)))
-        marked = (link._replace(is_card=link.url in cards) for link in wanted)
+        marked = (link._replace(is_card=link.url in listed) for link in wanted)
         self.frontier.add_links(queued, url, marked, next_url, self._scope)
 
     def has_more(self) -> bool:

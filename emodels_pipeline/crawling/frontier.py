@@ -16,6 +16,7 @@ _ITEMS_PER_TRY = 25
 _FIRST_LENIENCY = 6
 _TRIES_AT_ONCE = 3
 _LONGEST_PRUNED_QUEUE = 2000
+_LONGEST_UNTRIED_QUEUE = 200
 _MOST_KINDS = 5000
 _MOST_KINDS_OF_A_URL = 3
 _LISTING = (Source.SITEMAP, Source.TEASER)
@@ -181,7 +182,7 @@ class Frontier:
     def _queue(self, url: str, source: Source, place: str, parent: QueuedUrl | None) -> QueuedUrl | None:
         kind = self._kind(url, source, place)
         if (queued := self._urls.get(url)) is None:
-            if url not in self._useful and len(kind) >= _LONGEST_PRUNED_QUEUE and not self._is_open(kind):
+            if url not in self._useful and self._is_full(kind):
                 kind.has_overflowed = True
                 return None
             queued = self._urls[url] = QueuedUrl(url, kind, parent)
@@ -200,6 +201,13 @@ class Frontier:
                 queued.other_kinds += (kind,)
                 kind.push(queued)
         return queued
+
+    def _is_full(self, kind: UrlKind) -> bool:
+        """Every item's page brings links of its own, such as to its reviews, so few of those are kept."""
+        is_untried = kind.traits.source is Source.ITEM_PAGE and kind.is_exploring
+        return len(kind) >= (_LONGEST_UNTRIED_QUEUE if is_untried else _LONGEST_PRUNED_QUEUE) and not self._is_open(
+            kind
+        )
 
     def _allowance(self, kind: UrlKind) -> int:
         leniency = _FIRST_LENIENCY if self._is_lenient and not self._found else 1

@@ -186,7 +186,7 @@ class SiteCrawl:
         self._new_rows += new_rows
         frontier.report_rows(frontier[visit.url], new_rows)
         self._report_items([known])
-        self._course.follow(page, [row.url for row in rows if row.item.get("url") == row.url], known.teasers or ())
+        self._course.follow(page, known, [row.url for row in rows if row.item.get("url") == row.url])
         if page.line:
             self._compare_with_last_visit(page)
 

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from lxml.html import HtmlElement
 
@@ -50,7 +50,7 @@ class Outline:
         self.places = places = {root: Place(0, 0, "")}
         for element in root.iterdescendants("*"):
             above = places.get(element.getparent())  # type: ignore[arg-type]
-            if above and (tag := element.tag) not in _UNSEEN:
+            if above and (tag := cast(str, element.tag)) not in _UNSEEN:
                 places[element] = _place(above, tag, element.get("class"), element.get("id"))
         self.parts: Parts = frozenset(place.part for place in places.values())
 
@@ -59,10 +59,10 @@ class Outline:
         return list(self.texts_in(self._root))
 
     def texts_in(self, top: HtmlElement) -> Iterator[Text]:
-        for string in top.xpath("descendant::text()[normalize-space()]"):  # type: ignore[union-attr]
-            holder = string.getparent().getparent() if string.is_tail else string.getparent()  # type: ignore[union-attr]
-            if (place := self.places.get(holder)) and (text := " ".join(string.split())):  # type: ignore[union-attr, arg-type]
-                yield Text(place.part, text, holder)  # type: ignore[arg-type]
+        for string in top.xpath("descendant::text()[normalize-space()]"):
+            holder = string.getparent().getparent() if string.is_tail else string.getparent()
+            if (place := self.places.get(holder)) and (text := " ".join(string.split())):
+                yield Text(place.part, text, holder)
 
     @cached_property
     def title(self) -> str:

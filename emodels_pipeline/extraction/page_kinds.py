@@ -1,16 +1,12 @@
 """Telling pages apart: those that show an item, and those of one design."""
 
 import re
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from operator import attrgetter
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Protocol, TypeAlias, TypeVar
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Document, Evidence, Proof, Result
+from emodels_pipeline.document import Document
 
 _SAME_DESIGN = 0.5
 _DIGITS = re.compile(r"\d+")
