@@ -9,7 +9,8 @@ from emodels_pipeline.store.corrections import Log, all_logs
 from emodels_pipeline.store.records import digest_of
 
 
-@dg.asset(partitions_def=CORRECTIONS, kinds={"json", "parquet"})
+# Setting up the project claims the run.
+@dg.asset(partitions_def=CORRECTIONS, required_resource_keys={"project"}, kinds={"json", "parquet"})
 @plain_failure()
 def corrections(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     """Values that people set or accepted. One row is the record of a page that they looked at."""

@@ -22,6 +22,9 @@ PARTITION_TAG = "dagster/partition"
 # On the runs that sensors and schedules launch: the change that they are for.
 CHANGE_TAG = "emodels/change"
 MODEL_TAG = "mlflow/run_id"
+REPORTED_TAG = "emodels/reported"
+# On a run until the status and the webhook know how it has ended.
+UNREPORTED = {REPORTED_TAG: "no"}
 START_SECONDS = 180
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
@@ -79,7 +82,7 @@ def _connect(home: Path) -> dg.DagsterInstance:
 
 def claim_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     """Note that a run cannot end without this process."""
-    instance.add_run_tags(run.run_id, {PROCESS_TAG: process_tag()})
+    instance.add_run_tags(run.run_id, {PROCESS_TAG: process_tag(), **UNREPORTED})
     if not run.remote_job_origin:
         _place_in_location(instance, run.run_id)
     if subject := subject_of(run):
@@ -112,6 +115,7 @@ def fail_dead_runs(instance: dg.DagsterInstance) -> None:
         # It may have finished in the meantime.
         if _is_killed(record) and (run := instance.get_run_by_id(record.dagster_run.run_id)) and not run.is_finished:
             clear_scratch_below(repository())
+            instance.add_run_tags(run.run_id, UNREPORTED)
             instance.report_run_failed(run, KILLED)
 
 

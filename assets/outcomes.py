@@ -1,29 +1,26 @@
 """Copying how runs ended from Dagster's storage to the notes that `emodels status` reads, and to the webhook.
 
-A command does it around its own run, and a sensor for all others. A cursor in that storage keeps each to one time.
+A command does it around its own run, and a sensor for all others. A tag on each run keeps that to one time.
 """
 
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from typing import Final
+from collections.abc import Iterator
 
 import dagster as dg
 
 from emodels_pipeline.assets.checks import ALERTING_CHECKS
 from emodels_pipeline.assets.failures import failure_of
-from emodels_pipeline.assets.instance import PARTITION_TAG, run_name, subject_of
+from emodels_pipeline.assets.instance import PARTITION_TAG, REPORTED_TAG, UNREPORTED, run_name, subject_of
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
 from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import AlertSettings
-from emodels_pipeline.crawling.monitoring.alerts import check_alert, failure_alert, target_alerts, waiting_alerts
+from emodels_pipeline.crawling.monitoring.alerts import Alert, check_alert, failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Severity, Subject, health_folder, subjects
 from emodels_pipeline.store.extracted import extractions
 from emodels_pipeline.store.locks import write_lock
 
-_ENDINGS: Final = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE, dg.DagsterEventType.RUN_CANCELED)
+_FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 _CHECKED_ASSETS = ("crawled_items", "extraction_records", "dataset", "extracted_items")
 _RECENT_RUNS = 10
-_RUNS_AT_ONCE = 1000
 
 
 def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
@@ -35,21 +32,14 @@ def note_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
         # Deleting a partition in the UI dismisses its problems.
         for subject in set(subjects()) - known:
             subject.path.unlink()
-        cursors = instance.run_storage.get_cursor_values({_cursor_name(ending) for ending in _ENDINGS})
-        if is_first or not cursors:
-            for subject in known:
-                _note(instance, subject, AlertSettings())
-        ended, cursors = _ended_runs(instance, cursors or _latest_cursors(instance))
-        for run, time in ended:
-            if alerts.webhook and (about := subject_of(run)) and about in known:
-                if run.is_failure:
-                    failure_alert(run.run_id, time, _failure(instance, run)).save()
-                for _, problem in _failed_checks(instance, run.run_id, about):
-                    if problem.what in ALERTING_CHECKS:
-                        check_alert(run.run_id, time, problem).save()
-        for subject in known.intersection(subject_of(run) for run, _ in ended):
-            _note(instance, subject, alerts)
-        instance.run_storage.set_cursor_values(cursors)
+        for subject in known if is_first else ():
+            _note(instance, subject, AlertSettings())
+        for record in instance.get_run_records(dg.RunsFilter(statuses=_FINISHED, tags=UNREPORTED), ascending=True):
+            if (about := subject_of(record.dagster_run)) and about in known:
+                for alert in _run_alerts(instance, record, about) if alerts.webhook else ():
+                    alert.save()
+                _note(instance, about, alerts)
+            instance.add_run_tags(record.dagster_run.run_id, {REPORTED_TAG: "yes"})
 
 
 def send_alerts(alerts: AlertSettings) -> None:
@@ -59,28 +49,13 @@ def send_alerts(alerts: AlertSettings) -> None:
         deliver(alerts.webhook)
 
 
-def _cursor_name(ending: dg.DagsterEventType) -> str:
-    return f"emodels/noted/{ending.value}"
-
-
-def _latest_cursors(instance: dg.DagsterInstance) -> dict[str, str]:
-    """Runs from before the first note are no news."""
-    last = {ending: instance.fetch_run_status_changes(ending, 1).records for ending in _ENDINGS}
-    return {_cursor_name(ending): str(found[0].storage_id if found else 0) for ending, found in last.items()}
-
-
-def _ended_runs(
-    instance: dg.DagsterInstance, cursors: Mapping[str, str]
-) -> tuple[list[tuple[dg.DagsterRun, datetime]], dict[str, str]]:
-    """Return the runs that have ended since the cursors, each with its time, and the new cursors."""
-    ended, moved = [], dict(cursors)
-    for ending in _ENDINGS:
-        since = dg.RunStatusChangeRecordsFilter(ending, after_storage_id=int(cursors[_cursor_name(ending)]))
-        for record in instance.fetch_run_status_changes(since, _RUNS_AT_ONCE, ascending=True).records:
-            moved[_cursor_name(ending)] = str(record.storage_id)
-            if run := instance.get_run_by_id(record.run_id):
-                ended.append((run, datetime.fromtimestamp(record.timestamp, UTC)))
-    return ended, moved
+def _run_alerts(instance: dg.DagsterInstance, record: dg.RunRecord, subject: Subject) -> Iterator[Alert]:
+    run, time = record.dagster_run, record.update_timestamp
+    if run.is_failure:
+        yield failure_alert(run.run_id, time, _failure(instance, run))
+    for _, problem in _failed_checks(instance, run.run_id, subject):
+        if problem.what in ALERTING_CHECKS:
+            yield check_alert(run.run_id, time, problem)
 
 
 def _note(instance: dg.DagsterInstance, subject: Subject, alerts: AlertSettings) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import CHANGE_TAG, PARTITION_TAG, UNFINISHED
+from emodels_pipeline.assets.instance import CHANGE_TAG, PARTITION_TAG, UNFINISHED, UNREPORTED
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
 from emodels_pipeline.store.records import digest_of
 
@@ -53,7 +53,7 @@ def request(
     return dg.RunRequest(
         run_key=f"{key}:{earlier[0].dagster_run.run_id if earlier else 1}",
         partition_key=partition,
-        tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}", REASON_TAG: reason},
+        tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}", REASON_TAG: reason, **UNREPORTED},
         run_config={"ops": {asset: {"config": values} for asset, values in config.items()}},
     )
 

@@ -14,7 +14,7 @@ from emodels_pipeline.assets.partitions import DATASETS
 from emodels_pipeline.assets.requests import is_requested
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.sources import extraction_records
-from emodels_pipeline.config.cluster import Queue
+from emodels_pipeline.config.cluster import WorkerQueue
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.challenger import is_trained, train_challenger
@@ -25,7 +25,7 @@ from emodels_pipeline.store.datasets import DatasetVersion, build_dataset
 
 PROMOTE_JOB = "promote"
 
-_ON_TRAINING_QUEUE = {"dagster-celery/queue": Queue.TRAINING.value}
+_ON_TRAINING_QUEUE = {"dagster-celery/queue": WorkerQueue.TRAINING.value}
 
 _RECENT = 20
 
@@ -117,7 +117,7 @@ def evaluation_report(context: dg.AssetExecutionContext, mlflow: MLflow) -> dg.M
     return dg.MaterializeResult(metadata=facts | assessment.metrics | {"path": dg.MetadataValue.path(trained.report)})
 
 
-class Choice(dg.Config):
+class PromoteOptions(dg.Config):
     """A version to make champion, whatever its scores."""
 
     version: int | None = None
@@ -125,7 +125,7 @@ class Choice(dg.Config):
 
 @dg.asset(deps=[evaluation_report], partitions_def=DATASETS, kinds={"mlflow"})
 @plain_failure()
-def champion(context: dg.AssetExecutionContext, config: Choice, mlflow: MLflow) -> dg.MaterializeResult:
+def champion(context: dg.AssetExecutionContext, config: PromoteOptions, mlflow: MLflow) -> dg.MaterializeResult:
     """The model in use, which has the alias `champion` in MLflow. A challenger replaces it only if it is no worse."""
     name = context.partition_key
     if config.version is None and context.run.job_name == PROMOTE_JOB:

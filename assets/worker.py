@@ -19,7 +19,7 @@ from redis import RedisError
 from redis.lock import Lock
 
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.config.cluster import ClusterSettings, Queue
+from emodels_pipeline.config.cluster import ClusterSettings, WorkerQueue
 from emodels_pipeline.config.settings import SETTINGS_FILE, load_settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.extraction.cluster import TASK_NAME, read_batch
@@ -28,7 +28,7 @@ from emodels_pipeline.extraction.cluster import TASK_NAME, read_batch
 MOST_LOST_WORKERS = 3
 
 
-def run_worker(queues: Sequence[Queue], *, project: Path = Path()) -> None:
+def run_worker(queues: Sequence[WorkerQueue], *, project: Path = Path()) -> None:
     """Run steps from these queues until this process is told to stop."""
     if not (cluster := load_settings(project).cluster):
         raise UsageError(
@@ -36,11 +36,11 @@ def run_worker(queues: Sequence[Queue], *, project: Path = Path()) -> None:
         )
     with open_instance() as instance:
         check_services(cluster, instance)
-    if Queue.TRAINING not in queues:
+    if WorkerQueue.TRAINING not in queues:
         # There is such a worker for each core, and a model's sums come out the same in one thread.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     app = make_app(ClusterExecutor(cluster).app_args())
-    create_task(app, base=_Step, cluster=cluster, max_retries=None)
+    create_task(app, base=_StepTask, cluster=cluster, max_retries=None)
     # The sender reads a batch whose worker is lost.
     app.task(read_batch, name=TASK_NAME, track_started=True, acks_late=False)
     # Steps start processes of their own, which those of Celery's default pool may not.
@@ -48,7 +48,7 @@ def run_worker(queues: Sequence[Queue], *, project: Path = Path()) -> None:
     app.worker_main(["--quiet", "worker", *options, f"--queues={','.join(queues)}", f"--hostname={os.getpid()}@%h"])
 
 
-class _Step(Task):  # type: ignore[misc]
+class _StepTask(Task):  # type: ignore[misc]
     """Celery delivers a task again after `worker_timeout`, whether its worker is lost or only busy.
 
     So a living worker keeps a lock on its step, and the other tries again until the step is done or the lock expires.

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from emodels_pipeline.config.section import Section
 
 
-class Queue(StrEnum):
+class WorkerQueue(StrEnum):
     WORK = "work"
     TRAINING = "training"
 
@@ -33,7 +33,7 @@ class ClusterSettings(Section):
     def celery_options(self) -> dict[str, Any]:
         """A step stays with the broker until it is done, so that another worker gets it if its own is lost."""
         return {
-            "task_default_queue": Queue.WORK.value,
+            "task_default_queue": WorkerQueue.WORK.value,
             "task_acks_late": True,
             "task_reject_on_worker_lost": True,
             "worker_prefetch_multiplier": 1,

@@ -16,7 +16,7 @@ from celery.result import AsyncResult
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from redis import RedisError
 
-from emodels_pipeline.config.cluster import ClusterSettings, Queue
+from emodels_pipeline.config.cluster import ClusterSettings, WorkerQueue
 from emodels_pipeline.document import Document, Evidence, Page, Result
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction.batch import Outcome, Reader
@@ -106,14 +106,16 @@ class Cluster:
             if self._pages > UNSHARED_PAGES and not self._has_failed and self._backlog() < 2 * self.ahead:
                 batch = BatchMessage(pages=[one.page for one in documents], templates=templates, position=position)
                 arguments = self._reader.model_dump_json(), batch.model_dump_json()
-                sent = self._celery.send_task(TASK_NAME, arguments, queue=Queue.WORK.value, priority=_LOWEST_PRIORITY)
+                sent = self._celery.send_task(
+                    TASK_NAME, arguments, queue=WorkerQueue.WORK.value, priority=_LOWEST_PRIORITY
+                )
                 return _SentBatch(self, sent, own)
         return own
 
     def _backlog(self) -> int:
         with self._celery.pool.acquire(block=True) as connection:
             connection.ensure_connection(max_retries=0)
-            return int(connection.default_channel.queue_declare(Queue.WORK.value).message_count)
+            return int(connection.default_channel.queue_declare(WorkerQueue.WORK.value).message_count)
 
     @contextmanager
     def _doing_without(self) -> Iterator[None]:

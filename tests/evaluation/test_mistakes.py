@@ -1,4 +1,4 @@
-from emodels_pipeline.models.evaluation.mistakes import Piece, WorstMistakes
+from emodels_pipeline.models.evaluation.mistakes import TextPiece, WorstMistakes
 from tests.evaluation.marked import marked_page
 
 
@@ -15,14 +15,20 @@ def test_both_values_are_marked_in_the_visible_text():
     (mistake,) = worst(marked_page(html, {"price": "$12"}, {"price": ("$15", 0.9)}))
     assert (mistake.kind, mistake.severity, mistake.given, mistake.expected) == ("wrong", 0.9, ["$15"], ["$12"])
     assert mistake.passages == [
-        [Piece("Was "), Piece("$15", given=True), Piece(", now "), Piece("$12", expected=True), Piece(" only")]
+        [
+            TextPiece("Was "),
+            TextPiece("$15", given=True),
+            TextPiece(", now "),
+            TextPiece("$12", expected=True),
+            TextPiece(" only"),
+        ]
     ]
 
 
 def test_overlapping_values_are_marked_as_both():
     (mistake,) = worst(marked_page("<p>By Ada King</p>", {"author": "Ada King"}, {"author": ("By Ada", 0.9)}))
     pieces = [piece for piece in mistake.passages[0] if piece.text]
-    assert pieces == [Piece("By ", True, False), Piece("Ada", True, True), Piece(" King", False, True)]
+    assert pieces == [TextPiece("By ", True, False), TextPiece("Ada", True, True), TextPiece(" King", False, True)]
 
 
 def test_values_far_apart_get_short_passages_of_their_own():

@@ -39,7 +39,7 @@ class _SiteWrappers(Manifest):
     drifts: list[Row]
 
 
-class Table(NamedTuple):
+class StatusTable(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: list[Sequence[object]]
@@ -59,11 +59,11 @@ class Status(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         return {"repository": str(repository()), "failing": self.is_failing, **self._asdict()}
 
-    def tables(self) -> Iterator[Table]:
+    def tables(self) -> Iterator[StatusTable]:
         for name, rows in self._asdict().items():
             title = "Failing checks and runs" if name == "problems" else name.title()
             columns = [key.replace("_", " ").replace("f1", "F1") for row in rows[:1] for key in row]
-            yield Table(title, columns, [[_shown(key, value) for key, value in row.items()] for row in rows])
+            yield StatusTable(title, columns, [[_shown(key, value) for key, value in row.items()] for row in rows])
 
 
 def status(*, project: Path = Path()) -> Status:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.models.evaluation.marking import MarkedPage, batches, mark
 from emodels_pipeline.models.evaluation.mistakes import WorstMistakes
-from emodels_pipeline.models.evaluation.scores import Calibration, Comparison, Hindsight, Scores
+from emodels_pipeline.models.evaluation.scores import Comparison, Hindsight, Reliability, Scores
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.tracking import metric_name
 from emodels_pipeline.terminal import track
@@ -25,8 +25,8 @@ class Evaluation:
         self.scores = Scores(thresholds)
         self.sites: dict[str, Scores] = defaultdict(lambda: Scores(thresholds))
         self.at_precision = {precision: Scores(model.thresholds(precision)) for precision in PRECISIONS}
-        self.calibration = Calibration()
-        self.field_calibration: dict[str, Calibration] = defaultdict(Calibration)
+        self.calibration = Reliability()
+        self.field_calibration: dict[str, Reliability] = defaultdict(Reliability)
         self.mistakes = WorstMistakes()
         self.untuned = Comparison(Scores(thresholds), Hindsight())
         self.champion = champion and Comparison(Scores(thresholds), Scores(champion.thresholds()))

@@ -37,8 +37,8 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """A model's guesses for one field of one page, surest first."""
+class MarkedField:
+    """A model's guesses for one field of one page, the most confident first."""
 
     field: str
     label: Value
@@ -56,7 +56,7 @@ class MarkedPage:
     """A model's marked answers for one page. On a page that it could not read, it has missed every value."""
 
     parsed: ParsedPage
-    answers: list[Answer]
+    answers: list[MarkedField]
     error: str | None
 
 
@@ -94,7 +94,7 @@ def mark(
 
 def mark_result(page: ParsedPage, result: Result, fields: Mapping[str, Field]) -> MarkedPage:
     labels = page.labelled.labels
-    answers: list[Answer] = []
+    answers: list[MarkedField] = []
     for name, field_type in fields.items():
         if name in labels and field_type.kind == "records":
             answers += _row_answers(name, dict(field_type.fields), labels[name], result)
@@ -103,7 +103,7 @@ def mark_result(page: ParsedPage, result: Result, fields: Mapping[str, Field]) -
     return MarkedPage(page, answers, result.error)
 
 
-def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: Result) -> Iterator[Answer]:
+def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: Result) -> Iterator[MarkedField]:
     """Mark a list twice: whether each row was found, under its own name, and each field, as `records.price`."""
     expected: list[Any] = [row for row in elements(label) if isinstance(row, dict)]
     proofs: list[Any] = elements(result.evidence.get(name))
@@ -120,23 +120,23 @@ def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: R
         guesses.append(Guess(row.item, leaves, max(leaf.confidence for leaf in leaves), number in pairs))
         if number in pairs:
             found[pairs[number]] = guesses[-1].confidence
-    yield _joined(name, [Answer(name, expected, guesses, found)])
+    yield _joined(name, [MarkedField(name, expected, guesses, found)])
 
     rows = [(expected[pairs[number]] if number in pairs else None, row) for number, row in enumerate(given)]
-    rows += [(row, Result(result.url)) for row, chance in zip(expected, found, strict=True) if chance is None]
+    rows += [(row, Result(result.url)) for row, hit in zip(expected, found, strict=True) if hit is None]
     for key, field_type in fields.items():
         if any(key in row for row in expected):
             known = ((row and row[key], answer) for row, answer in rows if row is None or key in row)
             yield _joined(f"{name}.{key}", [_answer(key, field_type, value, answer) for value, answer in known])
 
 
-def _joined(field: str, answers: Sequence[Answer]) -> Answer:
+def _joined(field: str, answers: Sequence[MarkedField]) -> MarkedField:
     label: list[Any] = [part for answer in answers for part in elements(answer.label)]
     guesses = sorted((guess for answer in answers for guess in answer.guesses), key=lambda guess: -guess.confidence)
-    return Answer(field, label, guesses, [found for answer in answers for found in answer.found])
+    return MarkedField(field, label, guesses, [found for answer in answers for found in answer.found])
 
 
-def _answer(field: str, field_type: Field, label: Value, result: Result) -> Answer:
+def _answer(field: str, field_type: Field, label: Value, result: Result) -> MarkedField:
     proof = result.evidence.get(field)
     proofs = [list(evidence_in(part)) for part in (proof if isinstance(proof, list) else [proof])]
     given = [
@@ -146,18 +146,18 @@ def _answer(field: str, field_type: Field, label: Value, result: Result) -> Answ
     expected: list[Hashable | None] = [_key(value, field_type, result.url) for value in elements(label)]
     found: list[float | None] = [None] * len(expected)
     guesses = []
-    # The surest of two equal guesses takes the credit, since it is the one that a threshold keeps.
+    # The more confident of two equal guesses takes the credit, since it is the one that a threshold keeps.
     for confidence, value, leaves in sorted(given, key=lambda guess: -guess[0]):
         key = _key(value, field_type, result.url)
         if right := key in expected:
             index = expected.index(key)
             expected[index], found[index] = None, confidence
         guesses.append(Guess(value, leaves, confidence, right))
-    return Answer(field, label, guesses, found)
+    return MarkedField(field, label, guesses, found)
 
 
 def _key(value: object, field_type: Field, url: str) -> Hashable:
-    """Return what two spellings of one answer share. In a normalised field, `12,50 €` is `12.5`."""
+    """Return what two forms of one answer share. In a normalised field, `12,50 €` is `12.5`."""
     if not (field_type.normalised and isinstance(value, str)):
         return answer_key(value)
     text = value if PLAIN_NUMBER.fullmatch(value) else field_type.spell(value, url) or value

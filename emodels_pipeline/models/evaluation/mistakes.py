@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import align, leaves
 from emodels_pipeline.metrics import elements
-from emodels_pipeline.models.evaluation.marking import Answer, Guess, MarkedPage, ParsedPage
+from emodels_pipeline.models.evaluation.marking import Guess, MarkedField, MarkedPage, ParsedPage
 
 Kind = Literal["wrong", "missed"]
 
@@ -20,7 +20,7 @@ _CONTEXT = 110
 _LONGEST = 400
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     """A stretch of a page's text, which may lie in what the model gave, in the label, or in both."""
 
     text: str
@@ -43,7 +43,7 @@ class Mistake:
     expected: list[str]
     is_list: bool
     paths: list[str]
-    passages: list[list[Piece]]
+    passages: list[list[TextPiece]]
 
 
 class WorstMistakes:
@@ -56,7 +56,7 @@ class WorstMistakes:
         mistakes = (mistake for by_site in self._kept.values() for mistake in by_site.values())
         return iter(sorted(mistakes, key=lambda mistake: (mistake.kind == "missed", -mistake.severity)))
 
-    def add(self, marked: MarkedPage, answer: Answer, threshold: float) -> None:
+    def add(self, marked: MarkedPage, answer: MarkedField, threshold: float) -> None:
         wrong = [guess for guess in answer.guesses if not guess.right and guess.confidence >= threshold]
         missed = {index: found or 0.0 for index, found in enumerate(answer.found) if found is None or found < threshold}
         if marked.error is not None or not (wrong or missed):
@@ -76,7 +76,7 @@ class WorstMistakes:
 
 
 def _describe(
-    page: ParsedPage, answer: Answer, kind: Kind, severity: float, guesses: list[Guess], missed: list[int]
+    page: ParsedPage, answer: MarkedField, kind: Kind, severity: float, guesses: list[Guess], missed: list[int]
 ) -> Mistake:
     evidence = [leaf for guess in guesses for leaf in guess.evidence]
     given = [Span(leaf.start, leaf.end) for leaf in evidence if leaf.start is not None and leaf.end is not None]
@@ -102,7 +102,7 @@ def _shorten(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} … {text[-_LONGEST // 2 :]}"
 
 
-def _label_spans(page: ParsedPage, answer: Answer, missed: list[int]) -> list[Span]:
+def _label_spans(page: ParsedPage, answer: MarkedField, missed: list[int]) -> list[Span]:
     """Return where the missed elements of the label stand, if they are visible."""
     spans = page.labelled.spans.get(answer.field) or align(page.document, answer.label)
     parts = answer.label if isinstance(answer.label, list) else [answer.label]
@@ -110,7 +110,7 @@ def _label_spans(page: ParsedPage, answer: Answer, missed: list[int]) -> list[Sp
     return [span for owner, span in zip(owners, spans, strict=False) if span and owner in missed]
 
 
-def _passages(document: Document, given: Iterable[Span], expected: Iterable[Span]) -> list[list[Piece]]:
+def _passages(document: Document, given: Iterable[Span], expected: Iterable[Span]) -> list[list[TextPiece]]:
     """Cut the text around the spans. Spans that lie close together share a passage."""
     sides = [[document.text_range(span) for span in spans] for spans in (given, expected)]
     ranges = sorted((start, end) for side in sides for start, end in side if start < end)
@@ -124,7 +124,7 @@ def _passages(document: Document, given: Iterable[Span], expected: Iterable[Span
         first, last = max(min(cuts) - _CONTEXT, 0), max(cuts) + _CONTEXT
         passages.append(
             [
-                Piece(_shorten(document.text[start:end]), *(any(a <= start < b for a, b in side) for side in sides))
+                TextPiece(_shorten(document.text[start:end]), *(any(a <= start < b for a, b in side) for side in sides))
                 for start, end in pairwise(sorted({first, last, *cuts}))
             ]
         )

@@ -65,14 +65,14 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Band:
-    """Guesses of about the same confidence: how many there are, how sure on average, and the share that is right."""
+    """Guesses of about the same confidence: how many there are, their mean confidence, and the share that is right."""
 
     guesses: int
     confidence: float
     precision: float
 
 
-class Calibration:
+class Reliability:
     """How often guesses are right at each confidence, to three decimal places."""
 
     def __init__(self) -> None:
@@ -115,7 +115,7 @@ class Hindsight(Scores):
 
     def __init__(self) -> None:
         super().__init__({})
-        self._calibrations: dict[str, Calibration] = defaultdict(Calibration)
+        self._calibrations: dict[str, Reliability] = defaultdict(Reliability)
 
     def add(self, marked: MarkedPage) -> None:
         self.pages += 1
