@@ -1,6 +1,7 @@
 import pytest
 
 from tests.faults.trials import told
+from tests.faults.upgrades import Upgrade
 from tests.faults.victims import can_mount
 
 
@@ -8,6 +9,11 @@ from tests.faults.victims import can_mount
 def story(tmp_path_factory):
     with told(tmp_path_factory.mktemp("story")) as story:
         yield story
+
+
+@pytest.fixture(scope="session")
+def upgrade(tmp_path_factory):
+    return Upgrade(tmp_path_factory.mktemp("upgrade"))
 
 
 @pytest.fixture(scope="session")

@@ -151,11 +151,7 @@ class Story:
         """Disturb a command and run it again. Return whether the fault stopped it, which a late one may not."""
         command, moment = WORK[work][0], self.moment(work, seed)
         outcome = run(self.rewind(command), *_ARGUMENTS[command], fault=fault, moment=moment)
-        if outcome.status and fault == "kill":
-            assert outcome.status == -signal.SIGKILL, outcome.output
-        elif outcome.status:
-            assert_clear(outcome, "read-only" if fault == "read-only" else "space")
-        assert outcome.orphans == []
+        assert_stopped_cleanly(outcome, fault)
         before, between, after = self.chapters[command].state_before, state(self.home), self.chapters[command].state
         assert set(before["records"]) <= set(between["records"]) <= set(after["records"]), moment
         for whole in ("champion", "corrections", "table"):
@@ -235,14 +231,26 @@ def _open_files(repository):
     assert all(isinstance(entry, Item) for path in landed_files() for entry in read_item_file(path))
 
 
+def assert_stopped_cleanly(outcome, fault):
+    if outcome.status and fault == "kill":
+        assert outcome.status == -signal.SIGKILL, outcome.output
+    elif outcome.status:
+        assert_clear(outcome, "read-only" if fault == "read-only" else "space")
+    assert outcome.orphans == []
+
+
 def assert_at_rest(home):
     with inside(home) as repository, open_instance() as instance:
-        # A kill just after a command's last rename leaves an empty folder or its lock, and the next run has no work.
-        drafts = [file for path in _hidden(repository) for file in (path, *path.rglob("*")) if _has_data(file)]
-        assert not drafts, drafts
-        clear_scratch_below(repository)
-        assert not _hidden(repository), _hidden(repository)
+        assert_no_drafts(repository)
         assert instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)) == []
+
+
+def assert_no_drafts(repository):
+    # A kill just after a command's last rename leaves an empty folder or its lock, and the next run has no work.
+    drafts = [file for path in _hidden(repository) for file in (path, *path.rglob("*")) if _has_data(file)]
+    assert not drafts, drafts
+    clear_scratch_below(repository)
+    assert not _hidden(repository), _hidden(repository)
 
 
 def _hidden(repository):
