@@ -9,7 +9,7 @@ from emodels_pipeline.errors import UsageError
 def command(
     target: Annotated[str, typer.Argument(help="The target's name, or the URL that was crawled.")],
     file: Annotated[
-        Path | None, typer.Argument(help="CSV or JSON Lines: url, and a column for each corrected field.")
+        Path | None, typer.Argument(help="CSV, .xlsx or JSON Lines: url, and a column for each corrected field.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would change, and store nothing.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last correction that is in force.")] = False,

@@ -1,7 +1,5 @@
 """The routes that show and correct a target or a dataset."""
 
-import csv
-import io
 from collections.abc import Sequence
 from typing import Annotated, Any, cast
 from urllib.parse import quote
@@ -18,7 +16,7 @@ from emodels_pipeline.extraction.corrections.items import fill_rates, filled_fie
 from emodels_pipeline.extraction.corrections.queue import queue
 from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.store.corrections import Kind
-from emodels_pipeline.terminal import csv_cell
+from emodels_pipeline.terminal import csv_line
 
 _ROWS_AT_ONCE = 100
 MOST_CHANGES = 500
@@ -62,13 +60,13 @@ def list_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> dic
 
 @routes.get("/items.csv")
 def download_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> Response:
-    rows, text = table.rows(), io.StringIO()
+    rows = table.rows()
     fields = filled_fields(rows)
     lines: list[Sequence[object]] = [Table(tuple(fields)).columns()[:-1]]
     lines += ([row.url, *map(row.values.get, fields)] for row in listing.of(rows))
-    csv.writer(text).writerows(map(csv_cell, line) for line in lines)
+    text = "".join(map(csv_line, lines))
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(table.name)}.csv"}
-    return Response(text.getvalue().encode("utf-8-sig", "replace"), headers=headers, media_type="text/csv")
+    return Response(text.encode("utf-8-sig", "replace"), headers=headers, media_type="text/csv")
 
 
 @routes.get("/queue")
