@@ -17,11 +17,9 @@ from emodels_pipeline.assets.sources import extraction_records
 from emodels_pipeline.config.cluster import WorkerQueue
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.challenger import is_trained, train_challenger
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.models.tracking import Tracker
 from emodels_pipeline.store.catalog import dataset_settings
-from emodels_pipeline.store.datasets import DatasetVersion, build_dataset
 
 PROMOTE_JOB = "promote"
 
@@ -57,6 +55,8 @@ def _links(model: ModelVersion, tracker: Tracker) -> dict[str, dg.MetadataValue]
 @plain_failure()
 def dataset(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """The latest records of some item classes, split by site. One row is a record in train, validation or test."""
+    from emodels_pipeline.store.datasets import build_dataset
+
     data = build_dataset(context.partition_key, dataset_settings(context.partition_key, project.settings()))
     return dg.MaterializeResult(
         data_version=dg.DataVersion(data.version),
@@ -81,6 +81,9 @@ def dataset(context: dg.AssetExecutionContext, project: Project) -> dg.Materiali
 )
 def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -> Iterator[dg.MaterializeResult]:
     """A ranker and a fine-tuned reader, trained on a dataset version and registered in MLflow."""
+    from emodels_pipeline.models.challenger import is_trained, train_challenger
+    from emodels_pipeline.store.datasets import DatasetVersion
+
     with plain_failure():
         data = DatasetVersion.load(context.partition_key, upstream_version(context, "dataset"))
         settings = dataset_settings(data.name, project.settings())

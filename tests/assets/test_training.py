@@ -3,6 +3,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import dagster as dg
@@ -21,12 +22,13 @@ from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import tracking_uri
 from emodels_pipeline.models.model import Model
-from emodels_pipeline.models.tracking import Tracker
+from emodels_pipeline.models.tracking import Tracker, tracker
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.forget import forget
 from emodels_pipeline.store.splits import bucket_of, bucket_splits
 from tests.assets.projects import launch, materialize, status_rows, tick, write_settings, write_shops
+from tests.faults.trials import inside
 from tests.models.tiny import tiny_reader
 from tests.store.stores import add, row, write_rows
 
@@ -37,10 +39,32 @@ TRAIN, VALIDATION, TEST = (
 RANKER_ALONE = '[datasets.shop]\nreader_steps = 0\nschedule = "0 5 * * 1"'
 
 
-@pytest.fixture
-def shop(mlflow):
+def import_shops():
     write_settings(RANKER_ALONE)
     commands.import_files([write_shops("first.jsonl", [*TRAIN[:3], VALIDATION[0], TEST[0]])], "shop")
+
+
+@pytest.fixture
+def shop(mlflow):
+    import_shops()
+
+
+@pytest.fixture(scope="module")
+def trained_project(empty_mlflow, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    with inside(folder) as repository, chdir(folder):
+        shutil.copytree(empty_mlflow, repository / "mlflow")
+        import_shops()
+        commands.train("shop")
+    return folder
+
+
+@pytest.fixture
+def trained(trained_project, tmp_path):
+    """A copy of a project whose champion is version 1, and a client of its MLflow."""
+    shutil.copytree(trained_project, tmp_path, dirs_exist_ok=True)
+    with tracker() as connected:
+        return connected.client
 
 
 def alias(mlflow):
@@ -79,8 +103,7 @@ def test_training_leaves_a_champion_that_mlflow_describes_and_another_process_lo
     assert not [*repository.rglob("*.pkl"), *filter(Path.is_file, repository.glob("dagster/storage/**/*"))]
 
 
-def test_a_worse_challenger_loses_but_can_be_promoted_by_hand_or_in_mlflow(shop, mlflow):
-    commands.train("shop")
+def test_a_worse_challenger_loses_but_can_be_promoted_by_hand_or_in_mlflow(trained):
     swapped = [
         {"url": p.page.url, "html": p.page.decode(), "labels": {"name": p.labels["sku"], "sku": p.labels["name"]}}
         for shop in TRAIN[:3]
@@ -88,13 +111,13 @@ def test_a_worse_challenger_loses_but_can_be_promoted_by_hand_or_in_mlflow(shop,
     ]
     commands.import_files([write_rows("swapped.jsonl", swapped)], "shop")
     worse = commands.train("shop")
-    assert (worse.model.version, worse.champion, alias(mlflow), worse.assessment.compared) == (2, 1, 1, True)
+    assert (worse.model.version, worse.champion, alias(trained), worse.assessment.compared) == (2, 1, 1, True)
     assert not worse.model.folder.exists()
     assert tick("retrain_on_change").skip_message == "shop is unchanged."
 
     commands.promote("shop", 2)
-    assert (alias(mlflow), set(Model.load(registry.champion_folder("shop")).fields)) == (2, {"name", "sku"})
-    mlflow.set_registered_model_alias("shop", "champion", "1")
+    assert (alias(trained), set(Model.load(registry.champion_folder("shop")).fields)) == (2, {"name", "sku"})
+    trained.set_registered_model_alias("shop", "champion", "1")
     assert "price" in Model.load(registry.champion_folder("shop")).fields
     with pytest.raises(UsageError, match=r"Unknown version of shop '7'. Known: 1, 2\."):
         commands.promote("shop", 7)
@@ -102,13 +125,12 @@ def test_a_worse_challenger_loses_but_can_be_promoted_by_hand_or_in_mlflow(shop,
     assert len(tick("retrain_on_change").run_requests) == 1
 
 
-def test_a_rollback_shows_in_the_ui_and_no_run_undoes_it_or_the_verdict(shop, mlflow):
-    commands.train("shop")
+def test_a_rollback_shows_in_the_ui_and_no_run_undoes_it_or_the_verdict(trained):
     second = commands.train("shop")
-    assert (second.champion, mlflow.get_run(second.model.run_id).info.run_name) == (2, "shop, version 2")
+    assert (second.champion, trained.get_run(second.model.run_id).info.run_name) == (2, "shop, version 2")
     assert tick("keep_in_step").asset_events == []
 
-    mlflow.set_registered_model_alias("shop", "champion", "1")
+    trained.set_registered_model_alias("shop", "champion", "1")
     (event,) = tick("keep_in_step").asset_events
     assert (event.asset_key.path, event.partition, event.metadata["version"].value) == (["champion"], "shop", 1)
 
@@ -118,7 +140,7 @@ def test_a_rollback_shows_in_the_ui_and_no_run_undoes_it_or_the_verdict(shop, ml
     report, champion = materialize("shop", "evaluation_report", "champion")
     assert list(report)[:3] == ["verdict", "report", "mlflow_run"]
     assert (report["verdict"], second.model.assessment()) == (second.assessment.reason, second.assessment)
-    assert (champion["version"], alias(mlflow), statuses(mlflow)) == (1, 1, ["FINISHED"] * 2)
+    assert (champion["version"], alias(trained), statuses(trained)) == (1, 1, ["FINISHED"] * 2)
     assert champion["verdict"].startswith("Version 1 stays in use")
 
     with TestClient(Starlette(routes=ROUTES), follow_redirects=False) as browser:
@@ -129,15 +151,14 @@ def test_a_rollback_shows_in_the_ui_and_no_run_undoes_it_or_the_verdict(shop, ml
         assert browser.get(report["mlflow_run"]).headers["location"] == "http://127.0.0.1:5055/"
 
 
-def test_a_champion_that_is_deleted_in_mlflow_is_put_back_with_its_scores(shop, mlflow):
-    training = commands.train("shop")
-    mlflow.delete_registered_model_alias("shop", "champion")
+def test_a_champion_that_is_deleted_in_mlflow_is_put_back_with_its_scores(trained):
+    trained.delete_registered_model_alias("shop", "champion")
     assert tick("keep_in_step").skip_message == "MLflow lacked the alias of the champion of shop, and has it again."
-    assert alias(mlflow) == 1
-    mlflow.delete_model_version("shop", "1")
+    assert alias(trained) == 1
+    trained.delete_model_version("shop", "1")
     assert tick("keep_in_step").skip_message.startswith("MLflow lacked the version")
-    copy = mlflow.get_run(mlflow.get_model_version_by_alias("shop", "champion").run_id)
-    assert copy.data.metrics == training.assessment.metrics
+    copy = trained.get_run(trained.get_model_version_by_alias("shop", "champion").run_id)
+    assert copy.data.metrics == registry.champion("shop").assessment().metrics
     assert tick("keep_in_step").skip_message == "All is in step."
 
 
@@ -151,25 +172,23 @@ def test_the_options_of_a_training_that_fails_are_forgotten(shop):
 
 @pytest.mark.parametrize(("field", "logged"), [("price (€)", "price ___"), ("../größe", "___größe")])
 def test_a_field_of_any_name_has_its_loss_curve(mlflow, field, logged):
-    tracker = Tracker(mlflow)
-    run_id = tracker.start_run("shop", {})
-    tracker.log_point(run_id, f"ranker_loss/{field}", 0.5, 0)
+    run_id = Tracker(mlflow).start_run("shop", {})
+    Tracker(mlflow).log_point(run_id, f"ranker_loss/{field}", 0.5, 0)
     assert mlflow.get_run(run_id).data.metrics == {f"ranker_loss/{logged}": 0.5}
 
 
-def test_a_new_registry_goes_on_from_the_last_version(shop, empty_mlflow, tmp_path, monkeypatch):
-    commands.train("shop")
+def test_a_new_registry_goes_on_from_the_last_version(trained, empty_mlflow, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_mlflow / 'mlflow.db', tmp_path)}")
     training = commands.train("shop")
     assert (training.model.version, training.champion, training.assessment.compared) == (2, 2, True)
 
 
-def test_when_evaluation_raises_the_mlflow_run_fails_and_the_champion_stays(shop, mlflow):
-    report = commands.train("shop").model.report
+def test_when_evaluation_raises_the_mlflow_run_fails_and_the_champion_stays(trained):
+    report = registry.champion("shop").report
     report.with_name("version-2.html").mkdir()
     with pytest.raises(IsADirectoryError):
         commands.train("shop")
-    assert (statuses(mlflow), alias(mlflow), registry.champions()) == (["FINISHED", "FAILED"], 1, {"shop": 1})
+    assert (statuses(trained), alias(trained), registry.champions()) == (["FINISHED", "FAILED"], 1, {"shop": 1})
 
 
 def test_each_real_change_retrains_once(shop, mlflow, repository):
