@@ -19,7 +19,7 @@ from benchmarks.pretrain_lists import SOURCES, choices_in, page_of, pretrain
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.models.lists.model import ListModel
-from emodels_pipeline.models.lists.weights import Weights
+from emodels_pipeline.models.lists.weights import ListWeights
 from emodels_pipeline.models.page_types import PAGE_TYPES
 
 _FOLDS = 5
@@ -47,7 +47,7 @@ def fold_of(site: str) -> int:
     return stable_hash(site) % _FOLDS
 
 
-def read(row: Row, weights: Weights, page_type: str | None) -> Row:
+def read(row: Row, weights: ListWeights, page_type: str | None) -> Row:
     """Return a page's item as `--records` or a page type gives it, but with these weights."""
     document = Document(page_of(row))
     if page_type is None:
@@ -73,7 +73,7 @@ def refereed(rows: Iterable[Row], items: Mapping[str, Row]) -> dict[str, float]:
     return {name: float(figure) for name, figure in map(str.split, output.splitlines())}
 
 
-def accuracy(folds: Sequence[Weights]) -> None:
+def accuracy(folds: Sequence[ListWeights]) -> None:
     """Score each site with the weights that no corpus's pages of it helped to fit."""
     table = []
     for corpus, page_type, targets in _SCORED:

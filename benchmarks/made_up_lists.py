@@ -1,7 +1,8 @@
 """Generated pages for the shipped list model to learn from.
 
 The corpora have only large sites' pages. These are small and plain, as many others are, and have what the corpora
-lack: tables of data, rows with no link, lists of two or three rows, and pages with no classes.
+lack: tables of data, rows with no link, lists of two or three rows, pages with no classes, and directories whose
+links are buttons or icons.
 """
 
 import random
@@ -23,6 +24,10 @@ _PAGE_FORMS = (
     *("{path}?start={start}", "{path}?after={token}"),
 )
 _ROW_NAMES = {"post": "post message comment", "review": "review review-item card entry"}
+_TO_PAGE = ("View details", "More info", "Learn more", "View profile", "Details", "Read more", "Mehr", "Voir", "→")
+_TO_FILE = ("Download", "PDF", "Download PDF", "View", "English", "Descargar", "تحميل", "Open")
+_ICONS = ('<img src="/icons/pdf.png" alt="">', '<i class="icon fa fa-download"></i>', '<img src="/i/7.gif" alt="PDF">')
+_FILE_PATHS = ("/files/{}.pdf", "/uploads/2023/{}.pdf", "/docs/{}.docx", "/download?id={}", "/library/{}", "/law/{}/")
 _ROLES = ("name", "url", "price", "date", "author", "text")
 
 Record = dict[str, Any]
@@ -41,9 +46,9 @@ class MadeUp(NamedTuple):
 class _Site:
     """One site's habits, drawn at random."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, origin: str = "") -> None:
         self.random = random.Random(number)
-        self.origin = f"https://site{number}.example"
+        self.origin = origin or f"https://site{number}.example"
         self.path = "/" + self.random.choice(_WORDS)
         self.naming = self.random.choice(("plain", "plain", "plain", "coded", "none"))
         self.is_semantic = self.chance(0.7)
@@ -143,6 +148,66 @@ class _Site:
         else:
             parts.append(self.tag("span", "phone", f"Phone: 555 {self.random.randint(1000, 9999)}"))
         return parts, record
+
+    def linked(self, record: Record, path: str, captions: tuple[str, ...]) -> tuple[str, str]:
+        """Write a row's name and a button that leads to its path. The name may lead there too, or instead."""
+        is_slug = self.habit("slug", True, False)
+        path = path.format(record["name"].lower().replace(" ", "-")[:50] if is_slug else self.random.getrandbits(20))
+        record["url"] = self.origin + path
+        style, name = self.habit("link", "name", "name", "name", "both", "button", "button"), record["name"]
+        caption = self.habit("caption", *captions)
+        button = f'<a href="{self.habit("origin", "", self.origin)}{path}"{self.habit("btn", "", " class=btn")}>'
+        name = name if style == "button" else f"{button.replace(' class=btn', '')}{name}</a>"
+        tag = self.habit("title", "h3", "h4", "div", "strong", "", "")
+        return self.tag(tag, "title name", name) if tag else name, f"{button}{caption}</a>" * (style != "name")
+
+    def document(self) -> tuple[list[str], Record]:
+        number = f"{self.random.randint(1, 300)} of {self.random.randint(1995, 2024)}"
+        name = self.words(2, self.habit("length", 4, 8, 20)) + f" No. {number}" * self.chance(self.habit("no", 0, 0.8))
+        record: Record = dict.fromkeys(_ROLES) | {"name": name}
+        title, button = self.linked(record, self.habit("path", *_FILE_PATHS), (*_TO_FILE, *_ICONS, *_ICONS))
+        parts = [self.habit("code", "", "", "", "{}").format(number.replace(" of ", "/")), title]
+        if self.habit("dated", True, False):
+            record["date"] = self.day()
+            parts.insert(self.habit("date_at", 0, 2), self.tag("span", "date", record["date"]))
+        parts += [self.prose(1, 1) * self.chance(self.habit("summary", 0, 0, 0, 0.5, 1))]
+        parts += [self.habit("size", "", "", "({} KB)").format(self.random.randint(9, 999)), button]
+        return list(filter(None, parts)), record
+
+    def contact(self) -> tuple[list[str], Record]:
+        """Write a branch or a member of staff, whose own page is one of several links."""
+        record: Record = dict.fromkeys(_ROLES) | {"name": self.words(2, 4).title()}
+        title, button = self.linked(record, self.habit("path", "/locations/{}", "/people/{}/", "/d?id={}"), _TO_PAGE)
+        street, phone = f"{self.random.randint(1, 999)} {self.words(1, 2)} Road", f"555-{self.random.getrandbits(13)}"
+        way = self.habit("map", "https://maps.example/maps?q=", "https://maps.example/dir/", "/directions?to=")
+        others = [
+            self.habit("phone", "", "Phone: {0}", '<a href="tel:{0}">{0}</a>').format(phone),
+            self.habit("email", "", "", '<a href="mailto:{}@mail.example">Email</a>').format(phone),
+            self.habit("way", "", '<a href="{0}{1}">Directions</a>', '<a href="{0}{1}">{1}</a>').format(way, street),
+            self.habit("book", "", "", '<a class=btn href="/book">Book now</a>', '<a href="/vcard/{}">vCard</a>'),
+            button,
+        ]
+        random.Random(self.origin).shuffle(others)
+        picture = f'<img src="/{self.random.getrandbits(16)}.jpg">' * self.habit("picture", True, False)
+        parts = [picture, title, self.tag("div", "address location", street), *(part.format(phone) for part in others)]
+        return list(filter(None, parts)), record
+
+    def directory(self) -> tuple[str, list[Record]]:
+        """Write documents or contacts, perhaps in sections, as an editor would: plain paragraphs will do for rows."""
+        make = self.random.choice((self.document, self.document, self.contact))
+        layouts = ("p", "p", "li", "li", "tr", "tr", "div", "flat") if make == self.document else ("div", "li", "tr")
+        layout, sections, records = self.habit("layout", *layouts), [], []
+        for _ in range(count := self.random.choice((1, 1, 1, 2, 3, 6))):
+            made = [make() for _ in range(self.random.choice((2, 3, 5, 8, 12, 25) if count == 1 else (1, 2, 4, 9)))]
+            rows = "".join(self._row(layout, self.habit("row", "", "item card row"), parts) for parts, _ in made)
+            if layout == "tr" and self.habit("headers", True, False):
+                rows = f"<tr>{''.join(f'<th>{_WORDS[at]}</th>' for at in range(len(made[0][0])))}</tr>{rows}"
+            rows = self.tag(holder, "", rows) if (holder := {"li": "ul", "tr": "table"}.get(layout)) else rows
+            heading = self.habit("heading", "<h2>{}</h2>", "<p><b>{}</b></p>").format(self.words(1, 3)) * (count > 1)
+            sections.append(self.habit("section", "{}", "<div>{}</div>").format(heading + rows))
+            records += [record for _, record in made]
+        introduction = "".join(f"<p>{self.prose(1, 3)}</p>" for _ in range(self.random.choice((0, 0, 1, 2))))
+        return introduction + "".join(sections), records
 
     def post(self) -> tuple[list[str], Record]:
         author, day = self.words(1, 2).replace(" ", "_"), self.day()
@@ -278,6 +343,18 @@ def _list_page(site: _Site) -> MadeUp:
     return MadeUp(site.origin + path, site.frame(main), "posts" if make == site.post else "rows", records, following)
 
 
+def _directory_page(site: _Site) -> MadeUp:
+    main, records = site.directory()
+    return MadeUp(site.origin + site.path, site.frame(main), "rows", records, None)
+
+
+def made_up_directory(number: int, origin: str) -> tuple[str, list[Record]]:
+    """Return a list and its heading, to be set in a real page's frame."""
+    site = _Site(10_000 + number, origin)
+    main, records = site.directory()
+    return f"<h1>{site.words(1, 3)}</h1>" * site.chance(0.8) + main, records
+
+
 def _item_page(site: _Site) -> MadeUp:
     """Write a product or an article, with all that looks like a list on such pages."""
     is_product = site.chance(0.5)
@@ -336,5 +413,6 @@ def _reviewed_page(site: _Site) -> MadeUp:
 
 def made_up_pages() -> Iterator[MadeUp]:
     counts = {_list_page: 300, _item_page: 180, _empty_list_page: 40, _commented_page: 120, _reviewed_page: 120}
+    counts[_directory_page] = 80
     makers = (make for make, count in counts.items() for _ in range(count))
     return (make(_Site(number)) for number, make in enumerate(makers))

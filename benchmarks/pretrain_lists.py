@@ -7,40 +7,46 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urljoin
 
 import numpy as np
 from lxml.html import tostring
 
 from benchmarks.harness import corpus_rows, is_test_site
-from benchmarks.made_up_lists import made_up_pages
+from benchmarks.made_up_lists import made_up_directory, made_up_pages
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.structured import Markup
+from emodels_pipeline.document.table import Mask
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import find_groups
-from emodels_pipeline.models.lists.lessons import Lesson, next_choices
-from emodels_pipeline.models.lists.outline import REGIONS, Outline
+from emodels_pipeline.models.lists.labels import LabelledList, next_choices
+from emodels_pipeline.models.lists.page import ListPage
 from emodels_pipeline.models.lists.scripted import ScriptedList
-from emodels_pipeline.models.lists.shown import CANDIDATES
-from emodels_pipeline.models.lists.weights import Weights
+from emodels_pipeline.models.lists.shown import RANKED_ROLES, role_candidates
+from emodels_pipeline.models.lists.weights import ListWeights
 from emodels_pipeline.models.ranking.ranker import Choice, Ranker
 from emodels_pipeline.models.storage import pretrained_folder
 
-SOURCES = ("lists", "results", "forums", "pagers", "shops", "news", "articles", "collections", "reviews", "made-up")
+SOURCES = (
+    *("lists", "directories", "results", "forums", "pagers"),
+    *("shops", "news", "articles", "collections", "reviews", "made-up", "framed"),
+)
 # `lists` is the only corpus of its kind, and the labels of `collections` and `reviews` are only hints.
-_WEIGHTS = {"lists": 2.0, "collections": 0.5, "reviews": 0.4, "made-up": 0.4}
+_WEIGHTS = {"lists": 2.0, "collections": 0.5, "reviews": 0.4, "made-up": 0.4, "framed": 0.5}
 # How many pages of each type in `articles` teach that a page has no list.
 _ITEM_PAGES = {"product": 100, "article": 130, "documentation": 30}
 # The least that a group must have of some features to pass for the list of a page with no labelled records.
 _HINTED = {"rows": 4, "links.rows": 0.8, "distinct_links": 0.8, "content.share": 0.5, "likeness": 0.8, "texts.mean": 2}
 _CUT_EVERY = 5
+_PLACEHOLDER = "[the list]"
 _TYPED = {"url": Field("url", normalised=True), "price": Field("price", normalised=True)}
 # The roles that the rows of each kind of list are known to lack. The corpora label only some of those that they have.
 _LACKS = {
     "productList": ("date", "author"),
     "articleList": ("price",),
 }
-_REPLIES = REGIONS["comments"] | REGIONS["reviews"]
+_REPLIES = ("comments", "reviews")
 _POSTS = ("forumPosts", "posts", "comments")
 # A search result's `text` is all of its row.
 _TAUGHT = {"results": (), **dict.fromkeys(_POSTS, ("author", "date", "text"))}
@@ -107,6 +113,8 @@ def examples(source: str) -> Iterator[Example]:
     if source == "made-up":
         for url, html, kind, records, following in made_up_pages():
             yield Example(Page.from_html(html, url), kind, records, [following] if following else [])
+    elif source == "framed":
+        yield from _framed_directories()
     elif source == "articles":
         rows = _training_rows(source)
         for kind, count in _ITEM_PAGES.items():
@@ -116,16 +124,35 @@ def examples(source: str) -> Iterator[Example]:
         rows = [row for corpus in ("shops", "products", "recipes") for row in _training_rows(corpus)]
         yield from filter(None, (_marked_up_reviews(row) for row in rows if b"reviewBody" in row["body"]))
     else:
-        yield from map(_example, corpus_rows(source))
+        yield from map(_example, _training_rows(source))
 
 
 def _training_rows(corpus: str) -> list[dict[str, Any]]:
     return [row for row in corpus_rows(corpus) if not is_test_site(row["site"])]
 
 
+def _framed_directories() -> Iterator[Example]:
+    """Set a generated list in place of each service page's main text, so that it has real menus for its rivals."""
+    for number, row in enumerate(row for row in _training_rows("articles") if row["page_type"] == "service"):
+        page = ListPage(Document(page_of(row)))
+        nodes = np.flatnonzero(_in_main_text(page, row) & (page.table.lengths > 40) & (page.content_lengths > 0))
+        holder = page.table.elements[page.table.holders(nodes[:1], nodes[-1:])[0]] if len(nodes) else None
+        if holder is not None and holder.tag not in ("html", "body"):
+            holder[:], holder.text = [], _PLACEHOLDER
+            main, records = made_up_directory(number, urljoin(row["url"], "/").rstrip("/"))
+            html = tostring(page.document.tree, encoding="unicode").replace(_PLACEHOLDER, main)
+            yield Example(Page.from_html(html, row["url"], row["site"]), "rows", records, None)
+
+
+def _in_main_text(page: ListPage, row: Mapping[str, Any]) -> Mask:
+    main_text = " ".join((row["main_text"] or "").lower().split())
+    return np.array([len(text) > 11 and text.lower() in main_text for text in page.texts], bool)
+
+
 def _marked_up_reviews(row: Mapping[str, Any]) -> Example | None:
     """The reviews in a page's markup label those that it shows."""
-    stated = ScriptedList(Document(page_of(row)).derived(Markup).objects("review"))
+    document = Document(page_of(row))
+    stated = ScriptedList(document, document.derived(Markup).objects("review"))
     texts, authors = stated.role("text"), stated.role("author")
     records = [
         {"text": texts[number].mentions[0].value, "author": authors[number].mentions[0].value}
@@ -159,16 +186,17 @@ def _labelled_choices(source: str) -> Choices:
             choices["next"] += next_choices(document, following)
         if records is None:
             continue
-        lesson = Lesson(document, records, _REPLIES if kind == "comments" else 0)
+        listed = LabelledList(document, records, *_REPLIES * (kind == "comments"))
         # Markup often has only some of the reviews, so it cannot teach which rows are the list.
-        groups = lesson.rows if source != "reviews" else []
-        if groups and lesson.records and number % _CUT_EVERY == 0 and source != "made-up":
-            groups = [*groups, *_with_one_row(page, lesson)]
+        groups = listed.groups if source != "reviews" else []
+        if groups and listed.records and number % _CUT_EVERY == 0 and source not in ("made-up", "framed"):
+            groups = [*groups, *_with_one_row(page, listed)]
         for choice in groups:
             choices["rows"] += [choice] if kind != "comments" else []
             choices["posts"].append(choice if kind in _POSTS else _no_posts(choice, kind))
+        candidates = role_candidates(listed.cells)
         for role in _TAUGHT.get(kind, ("name", "url", "price", "date", "author")):
-            choices[role] += lesson.cells(role, _TYPED.get(role, Field()), CANDIDATES[role])
+            choices[role] += listed.choices(role, _TYPED.get(role, Field()), candidates[role])
     return choices
 
 
@@ -182,13 +210,11 @@ def _hinted_lists() -> list[Choice]:
     for row in _training_rows("articles"):
         if row["page_type"] not in ("collection", "listing") or row["url"] in labelled:
             continue
-        outline = Outline(Document(page_of(row)))
-        groups, features = describe_groups(outline, find_groups(outline))
+        page = ListPage(Document(page_of(row)))
+        groups, features = describe_groups(page, find_groups(page))
         if not groups:
             continue
-        main_text = " ".join((row["main_text"] or "").lower().split())
-        is_main = [len(node.text) > 11 and node.text.lower() in main_text for node in outline.document.nodes]
-        in_main_text = np.array([np.mean([any(is_main[at.first : at.stop]) for at in group.rows]) for group in groups])
+        in_main_text = groups.runs.mean(groups.rows.sum_nodes(_in_main_text(page, row)) > 0)
         right = np.all([features[name] >= least for name, least in _HINTED.items()], axis=0)
         right &= np.maximum(in_main_text, features["prices.rows"]) >= 0.8
         if right.any():
@@ -197,17 +223,17 @@ def _hinted_lists() -> list[Choice]:
     return choices
 
 
-def _with_one_row(page: Page, lesson: Lesson) -> list[Choice]:
+def _with_one_row(page: Page, listed: LabelledList) -> list[Choice]:
     """Cut a list down to one row, as its last page may be."""
-    outline, (kept, record) = lesson.listing.outline, next(iter(lesson.records.items()))
-    root = deepcopy(outline.document.tree)
-    copies = dict(zip(outline.document.tree.iter("*"), root.iter("*"), strict=True))
-    for number, row in enumerate(lesson.listing.rows):
-        for element in outline.elements[row.start : row.end] if number != kept else ():
-            if element in copies and copies[element].getparent() is not None:
-                copies[element].drop_tree()
-    cut = Lesson(Document(Page.from_html(tostring(root, encoding="unicode"), page.url, page.site)), [record])
-    return [choice for choice in cut.rows if (choice.features["rows"][choice.right] == 1).all()]
+    rows, (kept, record) = listed.cells.rows, next(iter(listed.records.items()))
+    root = deepcopy(listed.cells.page.document.tree)
+    elements = list(root.iter("*"))
+    for number, (start, end) in enumerate(zip(rows.start, rows.end, strict=True)):
+        for element in elements[start:end] if number != kept else ():
+            if element.getparent() is not None:
+                element.drop_tree()
+    cut = LabelledList(Document(Page.from_html(tostring(root, encoding="unicode"), page.url, page.site)), [record])
+    return [choice for choice in cut.groups if (choice.features["rows"][choice.right] == 1).all()]
 
 
 def _no_posts(choice: Choice, kind: str) -> Choice:
@@ -224,10 +250,10 @@ def fitted(name: str, sources: Sequence[Choices], is_used: Callable[[str], bool]
     return Ranker(prior=_PRIORS.get(name, {})).taught(choices, rounds, word_sites, **parameters)
 
 
-def pretrain(sources: Sequence[Choices], is_used: Callable[[str], bool] = bool) -> Weights:
+def pretrain(sources: Sequence[Choices], is_used: Callable[[str], bool] = bool) -> ListWeights:
     """Fit all the trees to the sites that pass a test."""
     rows, posts, following = (fitted(name, sources, is_used) for name in ("rows", "posts", "next"))
-    return Weights(rows, posts, following, {role: fitted(role, sources, is_used) for role in CANDIDATES})
+    return ListWeights(rows, posts, following, {role: fitted(role, sources, is_used) for role in RANKED_ROLES})
 
 
 def main() -> None:

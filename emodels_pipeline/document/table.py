@@ -19,6 +19,8 @@ Indexes: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Numbers: TypeAlias = NDArray[np.float64]
 
+_MULTIPLIER = 0x2545F4914F6CDD1D
+
 
 def running(values: ArrayLike) -> NDArray[Any]:
     """Return the sums of the first 0, 1, 2... values, so that the sum of any range is a subtraction."""
@@ -31,6 +33,15 @@ def interned(texts: Iterable[str]) -> tuple[list[str], Indexes]:
     numbers: dict[str, int] = {}
     ids = [numbers.setdefault(text, len(numbers)) for text in texts]
     return list(numbers), np.array(ids, np.intp)
+
+
+def hashed(*columns: ArrayLike) -> Indexes:
+    """Return a number for each entry that only the entries equal to it in all columns have."""
+    keys: NDArray[Any] = np.ones(1, np.intp)
+    for column in columns:
+        keys = (keys * _MULTIPLIER + np.asarray(column, np.intp)) * _MULTIPLIER
+        keys ^= keys >> 29
+    return keys
 
 
 def ranks_within(groups: Indexes) -> tuple[Indexes, Indexes]:
@@ -176,12 +187,11 @@ class NodeTable:
         return ranks_within(np.append(-1, (self.parents * len(self._distinct_tags) + self.tag_ids)[1:]))
 
     def paths(self, steps: Indexes) -> Indexes:
-        """Number the elements so that those with the same steps from the root, such as `tag_ids`, are equal."""
-        numbers: dict[tuple[int, int], int] = {}
-        paths = [0]
-        for parent, step in zip(self.parents[1:].tolist(), steps[1:].tolist(), strict=True):
-            paths.append(numbers.setdefault((paths[parent], step), len(numbers) + 1))
-        return np.array(paths)
+        """Give the elements that have the same steps from the root, such as `tag_ids`, the same key."""
+        keys = hashed(steps, self.depths)
+        changes = np.append(keys, 0)
+        np.subtract.at(changes, self.ends, keys)
+        return np.cumsum(changes[:-1])
 
     @cached_property
     def line_texts(self) -> list[str]:

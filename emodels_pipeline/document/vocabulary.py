@@ -53,12 +53,15 @@ _KINDS = {
     "product": "product products price",
     # Parts of a list, and of its rows.
     "list": "list grid items products posts results articles",
-    "row": "item card tile product result hit entry teaser post message comment review job",
+    "row": "item card tile entry teaser row hit story article",
+    "record": "item card tile product result hit entry teaser post message comment review job",
+    "section": "section block module panel accordion faq col column",
     "message": "post* message msg comment reply answer",
     "user": "author* user* avatar poster* member* profile* byline* nick* creator reviewer postauthor postprofile "
     "bigusername",
     "small_print": "edit* sig signature join* rank user-title user-level user-status stat stats reaction reactions "
     "like likes action actions meta",
+    "price": "price* money amount cost",
     "rating": "rating ratings star stars verified",
     "current": "current active selected cur on here",
     # How text is set.

@@ -88,9 +88,9 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Model:
         )
     if manifest.get("kind") == "list":
         from emodels_pipeline.models.lists.model import ListModel
-        from emodels_pipeline.models.lists.weights import Weights
+        from emodels_pipeline.models.lists.weights import ListWeights
 
-        return ListModel(Weights.load(folder))
+        return ListModel(ListWeights.load(folder))
     # An exported model carries its encoder.
     if "encoder" in manifest and (folder / manifest["encoder"]).is_dir():
         manifest["encoder"] = str(folder / manifest["encoder"])

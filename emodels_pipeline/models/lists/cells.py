@@ -1,49 +1,48 @@
 """The candidates for a row's values, and the column that each stands in."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.images import IMAGE_TAGS, image_source
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.table import Indexes, Mask, hashed, ranks_within, running
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.money import Amount
-from emodels_pipeline.models.lists.outline import Outline, Row
+from emodels_pipeline.models.lists.page import ListPage
+from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 
-Kind = Literal["element", "node", "run", "captioned", "amount", "date", "link", "image", "attribute"]
+CellKind = Literal["element", "node", "run", "captioned", "amount", "date", "link", "image", "attribute"]
 
 # Of one column, a row has no more cells than this.
-MAX_REPEATS = 200
+_MAX_REPEATS = 200
 _LONGEST_CAPTIONED = 100
-_TEXT_ATTRIBUTES = ("alt", "title", "aria-label", "datetime", "content")
+_TEXT_ATTRIBUTES = frozenset({"alt", "title", "aria-label", "datetime", "content"})
 _STEPS_IN_A_COLUMN = 3
-_EMPHASIS = frozenset({"b", "strong", "i", "em", "mark", "u", "sup", "sub"})
-_IN_RUNS = _EMPHASIS | {"p", "a", "blockquote", "pre", "code", "ul", "ol"}
-_HIGHLIGHT = re.compile(r"\b(?:highlight\w*|hl|match|keyword|term)\b")
+_IN_RUNS = ("p", "a", "blockquote", "pre", "code", "ul", "ol")
 CAPTION = re.compile(r"(?P<caption>[^\W\d][^\d:：\n]{0,29}?) ?(?::\s+|：\s*)(?=\S)|(?P<by>(?:[Pp]osted )?[Bb]y) ")
 
 
-@dataclass(slots=True, eq=False)
-class Cell:
-    """A text that the row shows at `place`, or one that an `attribute` of its element holds.
+class Cell(NamedTuple):
+    """A text that a row shows at `place`, in the text nodes `first:stop`, or one that an `attribute` holds.
 
     `element` is the outermost element that shows just this text, and `inner` the innermost.
     """
 
-    kind: Kind
     row: int
     element: int
     inner: int
-    nodes: range
+    first: int
+    stop: int
+    kind: CellKind
     text: str
     place: Slice | None = None
     attribute: str = ""
     amount: Amount | None = None
-    column: int = 0
-    repeat: int = 0
 
     @property
     def value(self) -> str:
@@ -53,137 +52,156 @@ class Cell:
         return self.text.partition("#")[0] if self.kind == "link" else self.text
 
 
-class Pick(NamedTuple):
-    cell: Cell
-    chance: float
+class CellTable:
+    """The cells of all rows in order, and as columns. Those of one kind on one path of tags and classes are aligned.
+
+    `column` has a number for each such path, and `repeat` each cell's rank among its row's cells of that column.
+    """
+
+    def __init__(self, page: ListPage, rows: RowRanges) -> None:
+        self.page, self.rows = page, rows
+        self._row_of = _row_numbers(rows.start, rows.end, len(page.table))
+        self._elements = np.flatnonzero((self._row_of >= 0) & page.is_read)
+        self._arrange(sorted([*self._element_cells(), *self._run_cells(), *self._other_cells()], key=_position))
+        if self.repeat.max(initial=0) >= _MAX_REPEATS:
+            self._arrange([self.all[index] for index in np.flatnonzero(self.repeat < _MAX_REPEATS)])
+
+    def __len__(self) -> int:
+        return len(self.all)
+
+    def _arrange(self, cells: list[Cell]) -> None:
+        self.all = cells
+        numbers = np.array([cell[:5] for cell in cells], np.intp).reshape(-1, 5)
+        self.row, self.element, self.inner, self.first, self.stop = numbers.T
+        self.length = np.array([len(cell.text) for cell in cells], np.intp)
+        self.text_key = np.array([hash(cell.text) for cell in cells], np.intp)
+        self._kinds = np.array([cell.kind for cell in cells], str)
+        self.column = numbered(hashed([hash((cell.kind, cell.attribute)) for cell in cells], *self._paths()))
+        self.repeat = ranks_within(self.row * len(cells) + self.column)[0]
+
+    @cached_property
+    def is_fixed(self) -> Mask:
+        """Which cells are one text that many rows repeat, such as "Reply". It belongs to the template."""
+        texts, is_one = numbered(self.text_key), self.stop - self.first == 1
+        rows_with = np.bincount(texts, is_one & (ranks_within(hashed(self.row, texts, is_one))[0] == 0))
+        return np.asarray(is_one & (rows_with[texts] >= max(2, len(self.rows) / 2)))
+
+    def of_kind(self, *kinds: CellKind) -> Mask:
+        return np.asarray(np.any([self._kinds == kind for kind in kinds], axis=0))
+
+    def each(self, *kinds: CellKind) -> list[Cell]:
+        return [self.all[index] for index in np.flatnonzero(self.of_kind(*kinds)).tolist()]
+
+    def may_hold(self, field: Field) -> Mask:
+        return np.equal(self.of_kind("link", "image"), field.kind in ("url", "image"))
+
+    def mention(self, cell: Cell) -> Mention:
+        if not cell.place:
+            return Mention(cell.text, path=f"{self.page.table.xpath(cell.element)}/@{cell.attribute}", text=cell.text)
+        if cell.kind == "element" and cell.stop - cell.first > 1:
+            return self.page.seen(cell.inner)
+        shown = cell.text.replace("\n", " ")
+        return Mention(cell.value, cell.place, text=shown) if cell.amount else Mention(shown, cell.place)
+
+    def _paths(self) -> Iterator[Indexes]:
+        """Yield each cell's class, and the steps from it up towards its row."""
+        parents, starts, elements = self.page.table.parents, self.rows.start[self.row], self.inner
+        while (is_stressed := (elements > self.element) & self.page.is_emphasis[elements]).any():
+            elements = np.where(is_stressed, parents[elements], elements)
+        yield self.page.first_classes[elements] * (elements > starts)
+        steps = self._steps()
+        for _ in range(_STEPS_IN_A_COLUMN):
+            yield steps[elements] * (elements > starts)
+            elements = parents[elements]
+
+    def _steps(self) -> Indexes:
+        """Name each element by its tag and its first class. A class of only some rows, such as `odd`, is left out."""
+        table, classes = self.page.table, self.page.classes
+        pairs = np.sort((classes[self._elements] * len(table) + self._row_of[self._elements, None]).ravel())
+        names, rows_with = np.unique(pairs[Runs(pairs).heads] // len(table), return_counts=True)
+        usual = classes * np.isin(classes, names[rows_with > 0.6 * len(self.rows)])
+        first_usual = usual[np.arange(len(table)), (usual > 0).argmax(1)]
+        cells_before = (table.twins[0] + 1) * table.tagged("td")
+        return hashed(table.tag_ids, np.where(first_usual > 0, first_usual, -cells_before))
+
+    def _shown(self, kind: CellKind, elements: Indexes, inners: Indexes, first: Indexes, stop: Indexes) -> list[Cell]:
+        table = self.page.table
+        rows = np.searchsorted(self.rows.stop, first, "right")
+        starts, ends = table.offsets[first], (table.offsets + table.lengths)[stop - 1]
+        return [
+            Cell(row, element, inner, first, stop, kind, table.text[start:end], (start, end))
+            for row, element, inner, first, stop, start, end in np.transpose(
+                [rows, elements, inners, first, stop, starts, ends]
+            ).tolist()
+        ]
+
+    def _element_cells(self) -> list[Cell]:
+        table = self.page.table
+        shown = self._elements[((table.sizes > 0) & ~table.tagged("svg", "select"))[self._elements]]
+        copies = Runs(hashed(table.firsts[shown], table.stops[shown]))
+        outer = shown[copies.heads]
+        return self._shown("element", outer, shown[copies.tails], table.firsts[outer], table.stops[outer])
+
+    def _run_cells(self) -> list[Cell]:
+        """Return the stretches of an element between its blocks: a post's paragraphs may have no element to them."""
+        page, table = self.page, self.page.table
+        is_inline = (table.tagged(*_IN_RUNS) | page.is_emphasis) & (page.first_classes == 0)
+        blocks = np.flatnonzero((self._row_of[table.parents] >= 0) & (table.sizes > 0) & ~is_inline & page.is_read)
+        blocks = blocks[np.argsort(table.parents[blocks], kind="stable")]
+        families = Runs(table.parents[blocks])
+        parents, nexts = table.parents[blocks], families.following(blocks, 0)
+        holders = np.append(parents[families.heads], parents)
+        first = np.append(table.firsts[parents[families.heads]], table.stops[blocks])
+        stop = np.append(
+            table.firsts[blocks[families.heads]], np.where(nexts > 0, table.firsts[nexts], table.stops[parents])
+        )
+        is_long = stop - first > 1
+        return self._shown("run", holders[is_long], holders[is_long], first[is_long], stop[is_long])
+
+    def _other_cells(self) -> Iterator[Cell]:
+        table = self.page.table
+        rows, firsts, stops = self._row_of.tolist(), table.firsts.tolist(), table.stops.tolist()
+        for element in self._elements.tolist():
+            for kind, holder, attribute, text in _attributes(self.page, element):
+                yield Cell(rows[element], holder, holder, firsts[element], stops[element], kind, text, None, attribute)
+        node_rows = _row_numbers(self.rows.first, self.rows.stop, len(table.owners))
+        for node in np.flatnonzero((node_rows >= 0) & self.page.is_read[table.owners]).tolist():
+            owner = int(table.owners[node])
+            for kind, place, amount in _parts(self.page, node, is_alone=stops[owner] - firsts[owner] == 1):
+                text = table.text[slice(*place)]
+                yield Cell(int(node_rows[node]), owner, owner, node, node + 1, kind, text, place, "", amount)
 
 
-# By the number of the row. A row may have none.
-Picks = dict[int, Pick]
+def _position(cell: Cell) -> tuple[int, int]:
+    return cell.row, cell.first
 
 
-def mention_of(outline: Outline, cell: Cell) -> Mention:
-    if not cell.place:
-        return Mention(cell.text, path=f"{outline.path(cell.element)}/@{cell.attribute}", text=cell.text)
-    shown = cell.text.replace("\n", " ")
-    return Mention(cell.value, cell.place, text=shown) if cell.amount else Mention(shown, cell.place)
+def _row_numbers(starts: Indexes, ends: Indexes, size: int) -> Indexes:
+    """Give each position the number of the range that it is in, or -1."""
+    opened, closed = (running(np.bincount(bounds, minlength=size))[1 : size + 1] for bounds in (starts, ends))
+    return np.where(opened > closed, opened - 1, -1)
 
 
-def find_cells(outline: Outline, rows: Sequence[Row]) -> list[Cell]:
-    """Return the cells of all rows, in order. Those of one kind on one path of tags and classes are one column."""
-    steps = _steps(outline, rows)
-    columns: dict[Hashable, int] = {}
-    cells = []
-    for number, row in enumerate(rows):
-        seen: Counter[int] = Counter()
-        found = [*_element_cells(outline, row, number), *_text_cells(outline, row, number)]
-        for cell in sorted(found, key=lambda cell: cell.nodes.start):
-            cell.column = columns.setdefault(_column_key(outline, row, cell, steps), len(columns))
-            cell.repeat = seen[cell.column]
-            seen[cell.column] += 1
-            if cell.repeat < MAX_REPEATS:
-                cells.append(cell)
-    return cells
+def _attributes(page: ListPage, element: int) -> Iterator[tuple[CellKind, int, str, str]]:
+    table = page.table
+    if element in page.hrefs:
+        yield "link", element, "href", page.hrefs[element]
+    elif table.tags[element] in IMAGE_TAGS and (source := image_source(table.elements[element])):
+        yield "image", table.rows[source.holder], source.attribute, source.address
+    for name, value in table.elements[element].items():
+        if name in _TEXT_ATTRIBUTES and (text := " ".join(value.split())):
+            yield "attribute", element, name, text
 
 
-def _column_key(outline: Outline, row: Row, cell: Cell, steps: dict[int, tuple[str, ...]]) -> Hashable:
-    position = cell.inner
-    while position > cell.element and is_emphasis(outline, position):
-        position = outline.parents[position]
-    path = [outline.classes[position][:1] if position > row.start else ()]
-    while position > row.start and len(path) <= _STEPS_IN_A_COLUMN:
-        path.append(steps[position])
-        position = outline.parents[position]
-    return cell.kind, cell.attribute, *path
-
-
-def may_hold(field: Field) -> Callable[[Cell], bool]:
-    """Return the test of whether a cell is a candidate for a field."""
-    is_address = field.kind in ("url", "image")
-    return lambda cell: (cell.kind in ("link", "image")) == is_address
-
-
-def is_emphasis(outline: Outline, position: int) -> bool:
-    """Tell whether an element only stresses some words, as a search does with those that were asked for."""
-    if outline.tags[position] in _EMPHASIS and not outline.classes[position]:
-        return True
-    return bool(_HIGHLIGHT.search(outline.names[position]))
-
-
-def _steps(outline: Outline, rows: Sequence[Row]) -> dict[int, tuple[str, ...]]:
-    """Name each element by its tag and its first class. A class of only some rows, such as `odd`, is left out."""
-    counts = Counter(name for row in rows for name in set().union(*outline.classes[row.start : row.end]))
-    steps: dict[int, tuple[str, ...]] = {}
-    for row in rows:
-        cells_before: Counter[int] = Counter()
-        for position in range(row.start, row.end):
-            tag, parent = outline.tags[position], outline.parents[position]
-            usual = (name for name in outline.classes[position] if counts[name] > 0.6 * len(rows))
-            cells_before[parent] += tag == "td"
-            steps[position] = (tag, next(usual, str(cells_before[parent])))
-    return steps
-
-
-def _shown_cell(
-    outline: Outline, kind: Kind, number: int, element: int, nodes: range, place: Slice | None = None
-) -> Cell:
-    """Return the cell of some text nodes, or of a `place` in them."""
-    place = place or outline.place(nodes.start, nodes.stop)
-    return Cell(kind, number, element, element, nodes, outline.document.text[slice(*place)], place)
-
-
-def _element_cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
-    by_nodes: dict[range, Cell] = {}
-    for position in range(row.start, row.end):
-        shown = outline.nodes[position]
-        if shown in by_nodes:
-            by_nodes[shown].inner = position
-        elif shown and outline.tags[position] not in ("svg", "select"):
-            by_nodes[shown] = _shown_cell(outline, "element", number, position, shown)
-            yield by_nodes[shown]
-        yield from _attribute_cells(outline, position, number)
-        if len(shown) > 2:
-            yield from _runs(outline, position, number)
-
-
-def _text_cells(outline: Outline, row: Row, number: int) -> Iterator[Cell]:
-    """Yield the text nodes that have no element to themselves, and the values inside any: after a caption, or typed."""
-    for index in range(row.first, row.stop):
-        owner, node, alone = outline.owners[index], outline.document.nodes[index], range(index, index + 1)
-        is_alone_in_its_element = outline.nodes[owner] == alone and outline.tags[owner] not in ("svg", "select")
-        if owner and not is_alone_in_its_element and any(map(str.isalnum, node.text)):
-            yield _shown_cell(outline, "node", number, owner, alone)
-        if len(node.text) < _LONGEST_CAPTIONED and (caption := CAPTION.match(node.text)):
-            place = node.offset + caption.end(), node.offset + len(node.text)
-            yield _shown_cell(outline, "captioned", number, owner, alone, place)
-        for amount in outline.amounts.get(index, ()):
-            yield replace(_shown_cell(outline, "amount", number, owner, alone, amount.place), amount=amount)
-        if day := outline.dates.get(index):
-            yield _shown_cell(outline, "date", number, owner, alone, day)
-
-
-def _runs(outline: Outline, position: int, number: int) -> Iterator[Cell]:
-    """Yield the stretches of an element between its blocks: a post's paragraphs may have no element of their own."""
-    shown = outline.nodes[position]
-    blocks = [
-        outline.nodes[child]
-        for child in outline.children(position)
-        if outline.nodes[child] and (outline.tags[child] not in _IN_RUNS or outline.classes[child])
-    ]
-    firsts = [shown.start, *(block.stop for block in blocks)]
-    stops = [*(block.start for block in blocks), shown.stop]
-    for run in map(range, firsts, stops):
-        if blocks and len(run) > 1:
-            yield _shown_cell(outline, "run", number, position, run)
-
-
-def _attribute_cells(outline: Outline, position: int, number: int) -> Iterator[Cell]:
-    attributes, shown = outline.elements[position].attrib, outline.nodes[position]
-    if position in outline.links:
-        yield Cell("link", number, position, position, shown, outline.links[position], attribute="href")
-    if outline.tags[position] in IMAGE_TAGS and (source := image_source(outline.elements[position])):
-        holder = outline.positions.get(source.holder, position)
-        yield Cell("image", number, holder, holder, shown, source.address, attribute=source.attribute)
-    for name in _TEXT_ATTRIBUTES:
-        if value := " ".join(attributes.get(name, "").split()):
-            yield Cell("attribute", number, position, position, shown, value, attribute=name)
+def _parts(page: ListPage, index: int, is_alone: bool) -> Iterator[tuple[CellKind, Slice, Amount | None]]:
+    """Yield a text node that has no element to itself, and the values inside any: after a caption, or typed."""
+    node = page.document.nodes[index]
+    end = node.offset + len(node.text)
+    if not is_alone and any(map(str.isalnum, node.text)):
+        yield "node", (node.offset, end), None
+    if len(node.text) < _LONGEST_CAPTIONED and (caption := CAPTION.match(node.text)):
+        yield "captioned", (node.offset + caption.end(), end), None
+    for amount in page.amounts.get(index, ()):
+        yield "amount", amount.place, amount
+    if day := page.dates.get(index):
+        yield "date", day, None

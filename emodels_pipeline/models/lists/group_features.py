@@ -1,18 +1,19 @@
 """What tells a page's main list from its menus, filters and carousels."""
 
 import re
-from collections.abc import Sequence
 from itertools import pairwise
+from urllib.parse import urlsplit
 from zlib import crc32
 
 import numpy as np
 
 from emodels_pipeline.document.markdown_tags import HEADINGS
+from emodels_pipeline.document.table import Indexes, hashed, interned
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.models.lists.group_places import page_features, position_features, surrounding_features
-from emodels_pipeline.models.lists.group_rows import Columns, GroupRows, rivals, wholes_and_parts
-from emodels_pipeline.models.lists.groups import Group
-from emodels_pipeline.models.lists.outline import FRAME, REGIONS, Outline
+from emodels_pipeline.models.lists.groups import RowGroups
+from emodels_pipeline.models.lists.page import FRAME, ListPage, stable_classes
+from emodels_pipeline.models.lists.ranges import NamedFeatures, numbered
 from emodels_pipeline.models.ranking.ranker import Features
 
 _MOST_GROUPS = 90
@@ -20,144 +21,172 @@ _SHAPE_BUCKETS = 32
 _PROSE_LENGTH = 90
 _DIGITS = re.compile(r"\d+")
 _COUNTED_TAGS = {
-    "images": {"img"},
-    "headings": set(HEADINGS),
-    "titles": {"h1"},
-    "inputs": {"input", "select", "textarea"},
-    "buttons": {"button"},
-    "items": {"li", "tr"},
-    "paragraphs": {"p"},
-    "header_cells": {"th"},
-    "cells": {"td"},
+    "images": ("img",),
+    "headings": HEADINGS,
+    "titles": ("h1",),
+    "inputs": ("input", "select", "textarea"),
+    "buttons": ("button",),
+    "items": ("li", "tr"),
+    "paragraphs": ("p",),
+    "header_cells": ("th",),
+    "cells": ("td",),
 }
+_ASIDES = ("navigation", "footer", "aside", "carousel", "related", "overlay", "hidden")
+_COMPARED = ("rows", "marks", "likeness", "likeness.least", "distinct_links", "settings", "evenness", "letters.mean")
 
 
-def describe_groups(outline: Outline, groups: Sequence[Group]) -> tuple[list[Group], Features]:
-    """Return the groups that are worth weighing, and their features."""
+def describe_groups(page: ListPage, groups: RowGroups) -> tuple[RowGroups, Features]:
+    """Return the groups that are worth ranking, and their features."""
     if not groups:
-        return [], Features.of({}, [])
-    texts = _text_counts(outline)
-    rows = GroupRows(groups)
+        return groups, Features.of({}, [])
     # The root favours many rows of some length over a few sections that hold the whole page.
-    bulk = rows.total(np.sqrt(rows.of_nodes(texts["content"] + texts["letters"] / 20)))
-    bulk *= np.log1p([len(group.marks) for group in groups])
-    kept = np.argsort(-bulk, kind="stable")[:_MOST_GROUPS]
-    groups = [groups[index] for index in kept]
-    rows = GroupRows(groups)
+    lengths = groups.rows.sum_nodes(page.content_lengths + page.table.lengths / 20)
+    bulk = groups.runs.total(np.sqrt(lengths)) * np.log1p(groups.marks)
+    is_kept = np.argsort(np.argsort(-bulk, kind="stable")) < _MOST_GROUPS
+    groups, texts = groups.where(is_kept), _text_counts(page)
     columns = {
-        "rows": rows.sizes,
-        "bulk": bulk[kept],
-        "marks": np.array([len(group.marks) for group in groups]),
-        "spans_siblings": np.array([group.spans_siblings for group in groups]),
-        **_contents(outline, rows, texts),
-        **_likeness(outline, rows),
-        **_link_features(outline, rows),
-        **position_features(outline, rows, texts),
-        **surrounding_features(outline, groups, rows),
+        "rows": groups.runs.sizes,
+        "bulk": bulk[is_kept],
+        "marks": groups.marks,
+        "spans_siblings": groups.spans_siblings,
+        **_contents(page, groups, texts),
+        **_likeness(page, groups),
+        **_link_features(page, groups),
+        **position_features(page, groups, texts),
+        **surrounding_features(page, groups),
     }
     columns["evenness"] = columns["bulk"] * columns["likeness"] ** 2 * columns["distinct_texts"]
     for name in ("rows", "bulk", "marks", "evenness", "content.page_share"):
         columns[f"{name}.of_best"] = columns[name] / (columns[name].max() + 1e-9)
-    columns |= rivals(rows, columns["evenness"]) | wholes_and_parts(rows, columns)
-    return groups, Features.of({**columns, **page_features(outline)}, [_words(outline, group) for group in groups])
+    columns |= _rivals(groups, columns) | _wholes_and_parts(groups, columns)
+    return groups, Features.of({**columns, **page_features(page)}, list(map(page.words, groups.middles.tolist())))
 
 
-def _text_counts(outline: Outline) -> Columns:
+def _text_counts(page: ListPage) -> NamedFeatures:
     """Return some counts for each text node."""
-    letters, indexes = outline.letters, np.arange(len(outline.letters))
-    content = letters * (~outline.texts_in(FRAME) & (np.array(outline.owners) > 0))
-    is_linked = outline.texts_in(REGIONS["link"])
-    is_button = outline.texts_in(REGIONS["control"]) & (content > 0)
-    nodes = outline.document.nodes
-    buy_buttons = [index for index in np.flatnonzero(is_button) if words("buy").search(lower(nodes[index].text[:40]))]
+    letters, content, is_linked = page.table.lengths, page.content_lengths, page.nodes_inside("link")
+    is_buy_button = page.nodes_inside("control") & (content > 0)
+    buttons = [lower(page.texts[node][:40]) for node in np.flatnonzero(is_buy_button).tolist()]
+    buying = set(filter(words("buy").search, set(buttons)))
+    is_buy_button[is_buy_button] = [text in buying for text in buttons]
     return {
         "letters": letters,
-        "texts": np.ones(len(letters)),
+        "texts": letters > 0,
         "content": content,
         "linked": letters * is_linked,
         "prose": content * (letters > _PROSE_LENGTH) * ~is_linked,
-        "long_links": 1.0 * (content > 20) * is_linked,
-        "linked_headings": 1.0 * (outline.texts_in(REGIONS["heading"]) & is_linked),
-        "prices": 1.0 * np.isin(indexes, list(outline.amounts)),
-        "dates": 1.0 * np.isin(indexes, list(outline.dates)),
-        "buy_buttons": 1.0 * np.isin(indexes, buy_buttons),
+        "long_links": (content > 20) & is_linked,
+        "linked_headings": page.nodes_inside("heading") & is_linked,
+        "prices": page.has_amount,
+        "dates": page.has_date,
+        "numbers": page.has_digit & (content > 0),
+        "buy_buttons": is_buy_button,
     }
 
 
-def _contents(outline: Outline, rows: GroupRows, texts: Columns) -> Columns:
-    counts = {name: (rows.of_nodes(values), values.sum()) for name, values in texts.items()}
-    elements = {name: [tag in tags for tag in outline.tags] for name, tags in _COUNTED_TAGS.items()}
-    elements["links"] = [position in outline.links for position in range(len(outline.tags))]
-    counts |= {name: (rows.of_elements(values), sum(values)) for name, values in elements.items()}
+def _contents(page: ListPage, groups: RowGroups, texts: NamedFeatures) -> NamedFeatures:
+    rows, runs = groups.rows, groups.runs
+    elements = {name: page.table.tagged(*tags) for name, tags in _COUNTED_TAGS.items()}
+    elements |= {"links": page.is_link, "files": page.is_file, "elements": page.is_read}
+    elements["content_links"] = page.is_link & ~page.inside(*FRAME, "header")
+    counts = {name: (rows.sum_nodes(values), values.sum()) for name, values in texts.items()}
+    counts |= {name: (rows.sum_elements(values), values.sum()) for name, values in elements.items()}
     columns = {}
     for name, (in_row, on_page) in counts.items():
-        columns[f"{name}.mean"] = rows.mean(in_row)
-        columns[f"{name}.rows"] = rows.mean(in_row > 0)
-        columns[f"{name}.page_share"] = rows.total(in_row) / (on_page + 1e-9)
-    for name in ("letters", "texts", "links", "images", "prices", "headings"):
-        columns[f"{name}.spread"] = rows.spread(counts[name][0])
+        columns[f"{name}.mean"] = runs.mean(in_row)
+        columns[f"{name}.rows"] = runs.mean(in_row > 0)
+        columns[f"{name}.page_share"] = runs.total(in_row) / (on_page + 1e-9)
+    for name in ("letters", "texts", "links", "images", "prices", "headings", "elements"):
+        columns[f"{name}.spread"] = runs.spread(counts[name][0])
     for name in ("letters", "texts"):
-        columns[f"{name}.least"] = rows.least(counts[name][0]) / columns[f"{name}.mean"]
-        columns[f"{name}.most"] = rows.most(counts[name][0]) / columns[f"{name}.mean"]
+        columns[f"{name}.least"] = runs.least(counts[name][0]) / columns[f"{name}.mean"]
+        columns[f"{name}.most"] = runs.most(counts[name][0]) / columns[f"{name}.mean"]
     columns["linked.share"] = columns["linked.mean"] / columns["letters.mean"]
     columns["content.share"] = columns["content.mean"] / columns["letters.mean"]
     return columns
 
 
-def _likeness(outline: Outline, rows: GroupRows) -> Columns:
-    """Measure how alike the rows' tags and classes are, and how different their texts and links."""
-    buckets = [_key(kind) % _SHAPE_BUCKETS for kind in outline.kinds]
-    shapes = np.sqrt(rows.of_elements(np.eye(_SHAPE_BUCKETS)[buckets]))
+def _shape_buckets(page: ListPage) -> Indexes:
+    """Put each element in one of a few buckets, by its tag and its first class."""
+    table = page.table
+    _, firsts, kinds = np.unique(hashed(table.tag_ids, page.first_classes), return_index=True, return_inverse=True)
+    steps = ([table.tags[at], *stable_classes(table.elements[at].get("class", ""))[:1]] for at in firsts.tolist())
+    return np.array([crc32(".".join(step).encode()) % _SHAPE_BUCKETS for step in steps])[kinds]
+
+
+def _likeness(page: ListPage, groups: RowGroups) -> NamedFeatures:
+    """Measure how alike the rows' tags and classes are, and how different their texts."""
+    table, rows, runs, buckets = page.table, groups.rows, groups.runs, _shape_buckets(page)
+    shapes = np.sqrt(rows.sum_elements(np.eye(_SHAPE_BUCKETS, dtype=np.float32)[buckets] * page.is_read[:, None]))
     shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
-    others = np.repeat(rows.total(shapes), rows.sizes, axis=0) - shapes
+    others = runs.total(shapes)[runs.ids] - shapes
     cosines = (shapes * others).sum(1) / (np.linalg.norm(others, axis=1) + 1e-9)
-    text_keys = rows.of_nodes([_key(node.text) for node in outline.document.nodes])
-    link_keys = np.zeros(len(buckets))
-    link_keys[list(outline.links)] = list(map(_key, outline.links.values()))
     # Rows in sections that are alike have one setting. A carousel of the same cards has another.
-    settings = [0]
-    for parent in outline.parents[1:]:
-        settings.append(hash((buckets[parent], settings[parent])))
+    settings = table.paths(buckets[table.parents])
     return {
-        "likeness": rows.mean(cosines),
-        "likeness.least": rows.least(cosines),
-        "likeness.first": cosines[rows.heads] - rows.mean(cosines),
-        "likeness.last": cosines[rows.tails] - rows.mean(cosines),
-        "elements.mean": rows.mean(rows.end - rows.start),
-        "elements.spread": rows.spread(1.0 * (rows.end - rows.start)),
-        "distinct_texts": rows.distinct(text_keys) / rows.sizes,
-        "distinct_links": rows.distinct(rows.of_elements(link_keys)) / rows.sizes,
-        "parents": rows.distinct(np.array(outline.parents)[rows.start]),
-        "depths": rows.distinct(np.array(outline.depths)[rows.start]),
-        "kinds": rows.distinct(np.array(buckets)[rows.start]),
-        "settings": rows.distinct(np.array(settings)[rows.start]),
+        "likeness": runs.mean(cosines),
+        "likeness.least": runs.least(cosines),
+        "likeness.first": cosines[runs.heads] - runs.mean(cosines),
+        "likeness.last": cosines[runs.tails] - runs.mean(cosines),
+        "distinct_texts": runs.distinct(rows.sum_nodes(hashed(interned(page.texts)[1]))) / runs.sizes,
+        "parents": runs.distinct(table.parents[rows.start]),
+        "depths": runs.distinct(table.depths[rows.start]),
+        "kinds": runs.distinct(buckets[rows.start]),
+        "settings": runs.distinct(settings[rows.start]),
     }
 
 
-def _link_features(outline: Outline, rows: GroupRows) -> Columns:
+def _link_features(page: ListPage, groups: RowGroups) -> NamedFeatures:
     """The rows of a list lead to pages of one kind, and each to one page. A menu's links lead anywhere."""
-    positions = np.array([*outline.links, len(outline.tags)])
-    paths = [href.partition("?")[0].rstrip("/") for href in (*outline.links.values(), "")]
-    following = np.searchsorted(positions, rows.start)
-    first_links = np.where(positions[following] < rows.end, following, len(paths) - 1)
-    folders = np.array([_key(_DIGITS.sub("", path.rpartition("/")[0])) for path in paths])
+    rows, runs, links = groups.rows, groups.runs, np.array([*page.hrefs, len(page.table)])
+    paths = [href.partition("?")[0].rstrip("/") for href in (*page.hrefs.values(), "")]
+    following = np.searchsorted(links, rows.start)
+    first_links = np.where(links[following] < rows.end, following, -1)
+    folders = interned(_DIGITS.sub("", path.rpartition("/")[0]) for path in paths)[1]
     slugs = np.array([len(path.rpartition("/")[2]) for path in paths])
+    keys, repeats = np.zeros((2, len(page.table)), np.intp)
+    addresses = interned((*page.hrefs.values(), ""))[1]
+    keys[links[:-1]] = hashed(addresses[:-1])
+    in_menus = np.bincount(addresses, np.append(page.inside("navigation", "header", "footer")[links[:-1]], 0))
+    here = urlsplit(page.document.url).path.rstrip("/") + "/"
     # A card often links to its page twice, from the picture and from the title.
-    is_link, repeats = np.zeros(len(outline.tags)), np.zeros(len(outline.tags))
-    is_link[positions[:-1]] = 1
-    repeats[positions[1:-1]] = [path == previous for previous, path in pairwise(paths[:-1])]
+    repeats[links[1:-1]] = [path == previous for previous, path in pairwise(paths[:-1])]
     return {
-        "link.folders": rows.distinct(folders[first_links]) / rows.sizes,
-        "link.slug": rows.mean(slugs[first_links]),
-        "link.repeated": rows.mean(rows.of_elements(repeats) > 0),
-        "link.others": rows.mean(rows.of_elements(is_link - repeats)),
+        "distinct_links": runs.distinct(rows.sum_elements(keys)) / runs.sizes,
+        "link.folders": runs.distinct(folders[first_links]) / runs.sizes,
+        "link.in_menus": runs.mean(in_menus[addresses[first_links]]),
+        "link.below_page": runs.mean(np.array([len(here) > 1 and here in path for path in paths])[first_links]),
+        "link.leads": runs.mean(page.nodes_inside("link")[rows.first]),
+        "link.slug": runs.mean(slugs[first_links]),
+        "link.repeated": runs.mean(rows.sum_elements(repeats) > 0),
+        "link.others": runs.mean(rows.sum_elements(page.is_link - repeats)),
     }
 
 
-def _key(text: str) -> int:
-    return crc32(text.encode())
+def _rivals(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
+    """Compare each group with those that cover much the same part of the page, and with those elsewhere."""
+    sizes, strength = groups.runs.sizes, columns["evenness"]
+    first, stop = groups.rows.first[groups.runs.heads], groups.rows.stop[groups.runs.tails]
+    shared = np.minimum(stop[:, None], stop) - np.maximum(first[:, None], first)
+    is_near = shared > 0.6 * np.maximum((stop - first)[:, None], stop - first)
+    return {
+        "rival.near": strength / ((is_near * strength).max(1) + 1e-9),
+        "rival.elsewhere": ((shared <= 0) * strength).max(1) / (strength + 1e-9),
+        "rival.rows": sizes / sizes[(is_near * (strength + 1e-9)).argmax(1)],
+        "rival.same_size": (is_near & (sizes[:, None] == sizes)).sum(1),
+    }
 
 
-def _words(outline: Outline, group: Group) -> set[str]:
-    middle = group.middle.start
-    return {f"tag:{outline.tags[middle]}", *(f"class:{word}" for word in outline.names[middle].split())}
+def _wholes_and_parts(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
+    """Compare each group with one that has its rows and more like them, and with one that has only some of them."""
+    sizes, texts = groups.runs.sizes, numbered(hashed(groups.rows.first, groups.rows.stop))
+    members = np.zeros((len(sizes), texts.max() + 1), np.float32)
+    members[groups.runs.ids, texts] = 1
+    is_part = (members @ members.T >= 0.9 * sizes[:, None]) & (sizes[:, None] < sizes)
+    asides = np.sum([columns[f"in.{name}"] for name in _ASIDES], axis=0)
+    compared: NamedFeatures = {}
+    for side, relation in (("whole", is_part), ("part", is_part.T)):
+        has_other, other = relation.any(1), (relation * columns["evenness"]).argmax(1)
+        compared |= {f"{side}.{name}": has_other * columns[name][other] / (columns[name] + 1e-9) for name in _COMPARED}
+        compared[f"{side}.aside"] = has_other * (asides[other] - asides)
+    return compared

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Self
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Result, Value
@@ -10,15 +11,13 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration
-from emodels_pipeline.models.lists.cells import may_hold
-from emodels_pipeline.models.lists.engine_vote import engine_columns
-from emodels_pipeline.models.lists.finding import Wanted, find_list
-from emodels_pipeline.models.lists.listing import Listing
+from emodels_pipeline.models.lists.finding import ListKind, find_list
+from emodels_pipeline.models.lists.listing import Listing, field_value
 from emodels_pipeline.models.lists.pager import describe_links
-from emodels_pipeline.models.lists.picking import Picked, asked_columns, every_column, under_header
+from emodels_pipeline.models.lists.picking import FieldColumn, asked_columns, every_column, under_header
 from emodels_pipeline.models.lists.shown import ShownList
-from emodels_pipeline.models.lists.spelling import Speller
-from emodels_pipeline.models.lists.weights import Weights, shipped_weights
+from emodels_pipeline.models.lists.unnamed import voted_columns
+from emodels_pipeline.models.lists.weights import ListWeights, shipped_weights
 from emodels_pipeline.models.model import Model, ReaderMode
 from emodels_pipeline.models.ranking.ranker import chances
 
@@ -29,9 +28,9 @@ _OF_REPLIES = Calibration(threshold=0.3)
 class ListModel(Model):
     """Reads `{"records": [...], "next": URL}`. With no fields, a record has every column that the rows show."""
 
-    def __init__(self, weights: Weights, wanted: Wanted = "rows", heading: str = "") -> None:
+    def __init__(self, weights: ListWeights, wanted: ListKind = "rows", heading: str = "") -> None:
         self.weights = weights
-        self.wanted: Wanted = wanted
+        self.wanted: ListKind = wanted
         self._heading = heading
         self.fields = {
             "records": Field("records", is_list=True, fields=tuple(weights.fields.items())),
@@ -39,7 +38,7 @@ class ListModel(Model):
         }
 
     @classmethod
-    def pretrained(cls, schema: Mapping[str, Field] | None = None, wanted: Wanted = "rows") -> Self:
+    def pretrained(cls, schema: Mapping[str, Field] | None = None, wanted: ListKind = "rows") -> Self:
         """Return the shipped model. The schema is that of one row, or has a single field of the type `records`."""
         fields = dict(schema or {})
         nested = [field for field in fields.values() if field.kind == "records"]
@@ -90,54 +89,51 @@ class ListModel(Model):
             item["next"], evidence["next"] = link
         return Result(document.url, item, evidence)
 
-    def _columns(self, listing: Listing, spell: Speller) -> dict[str, Picked]:
+    def _columns(self, listing: Listing) -> dict[str, FieldColumn]:
         fields = self.weights.fields
         if not fields:
-            return every_column(listing, spell)
+            return every_column(listing)
         taught = {}
         if isinstance(listing, ShownList):
             for name, trees in self.weights.own.items():
                 if not under_header(listing, name, fields[name]):
-                    picks = listing.choose(trees, may_hold(fields[name]))
-                    taught[name] = Picked(fields[name], listing.readings(picks, fields[name].is_list))
+                    taught[name] = FieldColumn(fields[name], listing.trained_column(fields[name], trees))
         untaught = {name: field for name, field in fields.items() if name not in taught}
-        found = taught | asked_columns(listing, untaught, spell)
-        if self.wanted == "rows" and isinstance(listing, ShownList):
-            found |= engine_columns(listing, fields, found)
-        return {name: found.get(name, Picked(field, {})) for name, field in fields.items()}
+        found = taught | asked_columns(listing, untaught)
+        if self.wanted == "rows":
+            found |= voted_columns(listing, fields, found)
+        return {name: found.get(name, FieldColumn(field, {})) for name, field in fields.items()}
 
     def _rows(self, document: Document, listing: Listing, thresholds: Mapping[str, float]) -> list[Result]:
         """Return each row that has a value, if the page is likely enough to have a list."""
         if listing.confidence < thresholds["records"]:
             return []
-        spell = Speller(document)
-        columns = self._columns(listing, spell)
+        columns = self._columns(listing)
         rows = {number: Result(document.url, dict.fromkeys(columns)) for number in _without_copies(listing)}
-        for name, (field, readings) in columns.items():
-            calibration = self.weights.calibration(f"records.{name}")
+        for name, (field, by_row) in columns.items():
+            calibrated = cache(self.weights.calibration(f"records.{name}").confidence)
             threshold = thresholds.get(f"records.{name}", thresholds["records"])
-            for number in rows.keys() & readings.keys():
-                confidence = calibration.confidence(min(readings[number].confidence, listing.confidence))
-                mentions = readings[number].mentions if field.is_list else _as_one(readings[number].mentions)
-                spelled = [(value, mention) for mention in mentions if (value := spell(field, mention))]
-                if spelled and confidence >= threshold:
-                    values = [value for value, _ in spelled]
-                    proofs: list[Proof] = [mention.evidence(document, confidence, "model") for _, mention in spelled]
+            for number in rows.keys() & by_row.keys():
+                confidence = calibrated(min(by_row[number].confidence, listing.confidence))
+                mentions = by_row[number].mentions if field.is_list else _as_one(by_row[number].mentions)
+                valid = [(value, mention) for mention in mentions if (value := field_value(document, field, mention))]
+                if valid and confidence >= threshold:
+                    values = [value for value, _ in valid]
+                    proofs: list[Proof] = [mention.evidence(document, confidence, "model") for _, mention in valid]
                     rows[number].item[name] = values if field.is_list else values[0]
                     rows[number].evidence[name] = proofs if field.is_list else proofs[0]
         return [row for row in rows.values() if row.evidence]
 
 
 def _without_copies(listing: Listing) -> list[int]:
-    """Return the rows' numbers, less those that show an item again, as pages do for each size of screen."""
+    """Return the rows' numbers, less those that repeat all of a linked row, as pages do for each size of screen."""
     if listing.are_posts or listing.has_headers:
         return list(range(listing.size))
-    names, urls = listing.role("name"), listing.role("url")
-    compared = names, urls, listing.role("price"), listing.role("date_text")
+    urls, images = listing.role("url"), listing.role("image")
     firsts: dict[object, int] = {}
     for row in range(listing.size):
-        item = tuple(readings[row].mentions[0].value for readings in compared if row in readings)
-        firsts.setdefault(item if row in names and row in urls else row, row)
+        addresses = (column[row].mentions[0].value for column in (urls, images) if row in column)
+        firsts.setdefault((listing.content(row), *addresses) if row in urls else row, row)
     return list(firsts.values())
 
 
@@ -152,7 +148,7 @@ def _as_one(mentions: list[Mention]) -> list[Mention]:
     return [Mention(text, path=(first.path or "").rpartition("[")[0], text=text)]
 
 
-def _next_link(document: Document, weights: Weights, threshold: float) -> tuple[str, Evidence] | None:
+def _next_link(document: Document, weights: ListWeights, threshold: float) -> tuple[str, Evidence] | None:
     links, features = describe_links(document)
     if not links:
         return None
@@ -160,13 +156,13 @@ def _next_link(document: Document, weights: Weights, threshold: float) -> tuple[
     confidence = weights.calibration("next").confidence(probabilities.max())
     if confidence < threshold:
         return None
-    url, element = links[probabilities.argmax()]
-    path = f"{element.getroottree().getpath(element)}/@href"
-    return url, Evidence(element.get("href", "").strip(), confidence, "model", path=path)
+    url, element = list(links.items())[probabilities.argmax()]
+    href = document.table.elements[element].get("href", "").strip()
+    return url, Evidence(href, confidence, "model", path=f"{document.table.xpath(element)}/@href")
 
 
 def next_page(document: Document) -> str | None:
-    """Return the address of the page that continues this one's list. It needs the page's tree alone, so it is quick."""
+    """Return the address of the page that continues this one's list."""
     weights = shipped_weights()
     found = _next_link(document, weights, weights.calibration("next").threshold)
     return found and found[0]

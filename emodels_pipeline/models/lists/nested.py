@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.lists.finding import Wanted
+from emodels_pipeline.models.lists.finding import ListKind
 from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.weights import shipped_weights
 from emodels_pipeline.models.model import Model, ReaderMode
 
-_WANTED: dict[str, Wanted] = {"posts": "posts", "answers": "posts", "comments": "comments", "reviews": "reviews"}
+_WANTED: dict[str, ListKind] = {"posts": "posts", "answers": "posts", "comments": "comments", "reviews": "reviews"}
 
 
 class NestedModel(Model):

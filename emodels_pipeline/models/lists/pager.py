@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.document.vocabulary import hints
-from emodels_pipeline.models.lists.links import link_key, resolver
+from emodels_pipeline.document.table import NodeTable
+from emodels_pipeline.document.vocabulary import KINDS
+from emodels_pipeline.fields.url import link_key, linked_url
+from emodels_pipeline.models.lists.page import DIGIT
 from emodels_pipeline.models.lists.pager_words import BACKWARD, END, FORWARD, MORE, NEXT, OTHER_THING, PREVIOUS
 from emodels_pipeline.models.ranking.ranker import Features
 
 _PAGER = re.compile(r"pag(?:e|in|er)|seite|\bpg\b")
-_CURRENT = re.compile(r"\b(?:current|active|selected|cur|on|here)\b")
 _PAGE_IN_URL = re.compile(
     r"(?<![a-z])(?:page[a-z_]{0,7}|pagina|seite|strona|sayfa|pg|pn|p|start|offset|from|skip|st|o)[=/_-]?\d", re.I
 )
@@ -30,72 +32,93 @@ _RIVALLED = (
 )
 _LONGEST_TEXT = 60
 _MOST_LINKS = 1000
+_LABELS = ("aria-label", "title", "alt")
+_LARGEST_PAGER = 120
 
 
-class Link(NamedTuple):
-    url: str
-    element: HtmlElement
+class _PagerLink(NamedTuple):
+    """All in lower case. `label` is for screen readers, and `names` has those of its icon and its wrapper too."""
+
+    element: int
+    href: str
+    rel: str
+    text: str
+    label: str
+    names: str
 
 
-def describe_links(document: Document) -> tuple[list[Link], Features]:
-    """Return a candidate for each URL. The links that lead to it pool their cues."""
-    absolute, here = resolver(document), link_key(document.url)
-    links: dict[str, Link] = {}
-    cues: dict[str, list[dict[str, float]]] = defaultdict(list)
-    for element, text, label in islice(_pager_like(document), _MOST_LINKS):
-        url = absolute(element.get("href", ""))
-        if url and (key := link_key(url)) != here:
-            links.setdefault(key, Link(url, element))
-            cues[key].append(_cues(element, text, label))
-    if not links:
-        return [], Features.of({}, [])
+def describe_links(document: Document) -> tuple[dict[str, int], Features]:
+    """Return each candidate's URL and its first element. The links that lead to one URL pool their cues."""
+    table, here = document.table, link_key(document.url)
+    by_key: dict[str, list[_PagerLink]] = defaultdict(list)
+    urls: dict[str, int] = {}
+    for link in islice(filter(_may_page, _links(table)), _MOST_LINKS):
+        if (url := linked_url(document, link.href)) and (key := link_key(url)) != here:
+            urls |= {} if key in by_key else {url: link.element}
+            by_key[key].append(link)
+    if not urls:
+        return {}, Features.of({}, [])
+    numbers = _PageNumbers(table)
     described = [
-        _pooled(cues[key]) | _url_cues(key, here, _number(link.element.text_content())) for key, link in links.items()
+        _pooled([_cues(table, link) | numbers.cues(link) for link in links]) | _url_cues(key, here, links[0].text)
+        for key, links in by_key.items()
     ]
-    columns = {name: np.array([link[name] for link in described]) for name in described[0]}
+    columns = dict(zip(described[0], np.array([list(cues.values()) for cues in described], float).T, strict=True))
     columns |= {f"others.{name}": columns[name].sum() - columns[name] for name in _RIVALLED}
     # Some sites name a next page in the head of their last one too, where the pager leads only back.
     is_at_the_end = columns["others.current_is_last"] + columns["others.steps_back"] > 0
     columns["declared_alone"] = columns["rel_next"] * (1 - columns["is_shown"]) * np.where(is_at_the_end, -1, 1)
-    return list(links.values()), Features.of(columns, [()] * len(links))
+    return urls, Features.of(columns, [()] * len(urls))
 
 
 def _pooled(cues: list[dict[str, float]]) -> dict[str, float]:
-    return {name: max(link[name] for link in cues) for name in cues[0]} | {"links": len(cues)}
+    most = np.max([list(own.values()) for own in cues], axis=0).tolist()
+    return dict(zip(cues[0], most, strict=True)) | {"links": len(cues)}
 
 
-def _pager_like(document: Document) -> Iterator[tuple[HtmlElement, str, str]]:
-    """Yield the links that show any sign of paging, with their texts and their labels for screen readers."""
-    for element in document.tree.iter("a", "link"):
-        href, rel = element.get("href", "").strip(), element.get("rel", "").lower()
-        if not href or href.startswith("#") or (element.tag == "link" and "next" not in rel):
+def _links(table: NodeTable) -> Iterator[_PagerLink]:
+    starts, ends = table.places
+    links = np.flatnonzero(table.tagged("a", "link") & (ends - starts <= _LONGEST_TEXT))
+    wrappers = links - (np.bincount(table.parents)[table.parents[links]] == 1)
+    columns = [links, wrappers, np.minimum(table.ends[links], links + 4), starts[links], ends[links]]
+    for link, wrapper, stop, start, end in np.transpose(columns).tolist():
+        href, rel = table.elements[link].get("href", "").strip(), table.elements[link].get("rel", "").lower()
+        if not href or href[0] == "#" or (table.tags[link] == "link" and "next" not in rel):
             continue
-        text = _text(element)
-        if len(text) > _LONGEST_TEXT:
-            continue
-        parts = [element, *islice(element.iterdescendants("*"), 2)]
-        label = " ".join(part.get(name, "") for part in parts for name in ("aria-label", "title", "alt")).lower()
-        if (
-            (len(text) <= 12 and (_NUMBER.fullmatch(text) or FORWARD.search(text)))
-            or NEXT.search(f"{text} {label[:_LONGEST_TEXT]} {rel} {_own_names(element)}")
-            or ((text.count(" ") < 2 or MORE.search(text)) and _PAGE_IN_URL.search(href))
-        ):
-            yield element, text, label.strip()
+        text, label, names = table.text[start:end].lower(), "", " ".join(table.names[wrapper:stop])
+        for part in table.elements[link:stop]:
+            for name, value in part.items():
+                if name in _LABELS:
+                    label += f" {value.lower()}"
+                elif name == "src":
+                    names += f" {value.rpartition('/')[2].lower()}"
+        yield _PagerLink(link, href, rel, text.replace("\n", " "), label, names)
+
+
+@lru_cache(maxsize=16384)
+def _says_next(word: str) -> bool:
+    return bool(NEXT.search(word))
+
+
+def _may_page(link: _PagerLink) -> bool:
+    _, href, rel, text, label, names = link
+    return bool(
+        (len(text) <= 12 and (_NUMBER.fullmatch(text) or FORWARD.search(text)))
+        or any(map(_says_next, f"{text} {label[:_LONGEST_TEXT]} {rel} {names}".split()))
+        or (DIGIT.search(href) and _PAGE_IN_URL.search(href) and (text.count(" ") < 2 or MORE.search(text)))
+    )
 
 
 def previous_link(document: Document, following: str | None) -> HtmlElement | None:
     """Return the link that says it leads to the page before. A blog may say that of the `following` page too."""
-    absolute = resolver(document)
-    for link in document.tree.iter("a"):
-        href, text = link.get("href", "").strip(), _text(link)
-        said = f"{text} {link.get('aria-label', '').lower()} {link.get('rel', '')}"
-        is_backward = (PREVIOUS.search(said) or BACKWARD.fullmatch(text)) and not END.search(said)
-        if not is_backward or len(text) > _LONGEST_TEXT or not href or href.startswith("#"):
-            continue
-        url, cues = absolute(href), _cues(link, text, "")
-        is_paging = (cues["in_pager"] or _PAGE_IN_URL.search(href)) and not (cues["other_thing"] or cues["disabled"])
-        if url and is_paging and url != following and not _leaves_the_list(url, document.url):
-            return link
+    for link in _links(document.table):
+        said = f"{link.text} {link.label} {link.rel}"
+        if (PREVIOUS.search(said) or BACKWARD.fullmatch(link.text)) and not END.search(said):
+            url, cues = linked_url(document, link.href), _cues(document.table, link)
+            is_paging = cues["in_pager"] or _PAGE_IN_URL.search(link.href)
+            is_other = cues["other_thing"] or cues["disabled"] or url == following
+            if url and is_paging and not is_other and not _leaves_the_list(url, document.url):
+                return document.table.elements[link.element]
     return None
 
 
@@ -109,35 +132,22 @@ def _url_words(url: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", url.split("/", 3)[-1]))
 
 
-def _text(link: HtmlElement) -> str:
-    return " ".join(link.text_content().lower().split())
-
-
-def _own_names(link: HtmlElement) -> str:
-    """Return the names of a link, of its icon, and of a wrapper that holds nothing else."""
-    parts = [link, *islice(link.iterdescendants("*"), 3)]
-    # lxml counts an element's children one by one, so the parent's length is not asked for.
-    if (parent := link.getparent()) is not None and link.getprevious() is None and link.getnext() is None:
-        parts.append(parent)
-    pictures = (part.get("src", "").rpartition("/")[2].lower() for part in parts if part.tag == "img")
-    return " ".join([*map(hints, parts), *pictures])
-
-
-def _number(text: str | None) -> int | None:
-    match = _NUMBER.fullmatch(" ".join((text or "").split())[:20])
+def _number(text: str) -> int | None:
+    match = _NUMBER.fullmatch(text[:20])
     if match and match[2]:
         # A range of rows, as in `51-100`, stands for its page.
         return int(match[2]) // max(int(match[2]) - int(match[1]) + 1, 1)
     return int(match[1]) if match else None
 
 
-def _cues(link: HtmlElement, text: str, label: str) -> dict[str, float]:
-    names, rel = _own_names(link), link.get("rel", "").lower()
-    around = " ".join(f"{hints(above)} {above.get('aria-label', '')}" for above in islice(link.iterancestors(), 4))
+def _cues(table: NodeTable, link: _PagerLink) -> dict[str, float]:
+    element, _, rel, text, label, names = link
+    ancestors = islice(table.elements[element].iterancestors(), 4)
+    around = " ".join(f"{table.names[table.rows[above]]} {above.get('aria-label', '')}" for above in ancestors)
     arrows = len(FORWARD.findall(text))
     return {
         "rel_next": "next" in rel,
-        "is_shown": link.tag == "a",
+        "is_shown": table.tags[element] == "a",
         "next_text": bool(NEXT.search(text)),
         "next_label": bool(NEXT.search(label)),
         "next_name": "next" in names or "nxt" in names,
@@ -150,54 +160,65 @@ def _cues(link: HtmlElement, text: str, label: str) -> dict[str, float]:
         "more": bool(MORE.search(f"{text} {names}")),
         "other_thing": bool(OTHER_THING.search(f"{text} {label}")),
         "other_thing_around": bool(OTHER_THING.search(f"{names} {around}")),
-        "disabled": "disabled" in names or link.get("aria-disabled") == "true",
-        "current": bool(_CURRENT.search(names) or link.get("aria-current")),
+        "disabled": "disabled" in names or table.elements[element].get("aria-disabled") == "true",
+        "current": _is_marked_current(table, element),
         "one_arrow": arrows == 1 and text not in ("»", "≫"),
         "two_arrows": arrows > 1 or text in ("»", "≫"),
         "page_said": bool(_PAGER.search(f"{text} {label}")),
         "in_pager": bool(_PAGER.search(f"{names} {around}".lower())),
         "shortness": -len(text),
-        **_among_numbers(link, _number(text)),
     }
 
 
-def _among_numbers(link: HtmlElement, own: int | None) -> dict[str, float]:
-    """Read the page numbers around a link. The current page's is the one that is no link, or is marked."""
-    numbers: dict[int, bool] = {}
-    for holder in islice(link.iterancestors(), 3):
-        parts = list(islice(holder.iter("*"), 120))
-        if len(numbers) > 1 or len(parts) == 120:
-            break
-        for part in parts:
-            if (number := _number(part.text)) is not None:
-                numbers[number] = _is_current(part)
-            if (number := _number(part.tail)) is not None:
-                numbers[number] = True
-    current = [number for number, is_current in numbers.items() if is_current]
-    return {
-        "numbers_around": len(numbers),
-        "knows_current": len(current) == 1,
-        "is_number": own is not None,
-        "is_two": own == 2,
-        "follows_current": own is not None and own - 1 in current,
-        "follows_gap": own is not None and own - 1 not in numbers and (own == 2 or own - 2 in numbers),
-        "current_is_last": bool(current) and max(current) == max(numbers),
-    }
+def _is_marked_current(table: NodeTable, element: int) -> bool:
+    around = element, table.parents[element]
+    return any(table.kinds[at] & KINDS["current"] or table.elements[at].get("aria-current") for at in around)
 
 
-def _is_current(element: HtmlElement) -> bool:
-    around = [element, *islice(element.iterancestors(), 2)]
-    is_linked = any(part.tag == "a" and part.get("href", "#") != "#" for part in around)
-    return not is_linked or any(part.get("aria-current") or _CURRENT.search(hints(part)) for part in around[:2])
+class _PageNumbers:
+    """The page numbers around links. The current page's is the one that is no link, or is marked."""
+
+    def __init__(self, table: NodeTable) -> None:
+        self._table, self._anchors = table, table.nearest(table.tagged("a"))
+        self._by_holder: dict[int, dict[int, bool]] = {}
+
+    def _inside(self, holder: int) -> dict[int, bool]:
+        table = self._table
+        if holder not in self._by_holder:
+            numbers = self._by_holder[holder] = {}
+            for node in range(table.firsts[holder], table.stops[holder]):
+                start, owner = table.offsets[node], table.owners[node]
+                if (number := _number(table.text[start : start + table.lengths[node]])) is not None:
+                    is_linked = table.elements[self._anchors[owner]].get("href", "#") != "#"
+                    numbers[number] = not is_linked or _is_marked_current(table, owner)
+        return self._by_holder[holder]
+
+    def cues(self, link: _PagerLink) -> dict[str, float]:
+        numbers: dict[int, bool] = {}
+        holder, own = link.element, _number(link.text)
+        for _ in range(3):
+            holder = int(self._table.parents[holder])
+            if len(numbers) <= 1 and self._table.ends[holder] - holder < _LARGEST_PAGER:
+                numbers = self._inside(holder)
+        current = [number for number, is_current in numbers.items() if is_current]
+        return {
+            "numbers_around": len(numbers),
+            "knows_current": len(current) == 1,
+            "is_number": own is not None,
+            "is_two": own == 2,
+            "follows_current": own is not None and own - 1 in current,
+            "follows_gap": own is not None and own - 1 not in numbers and (own == 2 or own - 2 in numbers),
+            "current_is_last": bool(current) and max(current) == max(numbers),
+        }
 
 
-def _url_cues(url: str, here: str, shown: int | None) -> dict[str, float]:
+def _url_cues(url: str, here: str, text: str) -> dict[str, float]:
     """Compare a URL's numbers with the page's own. The next page has one that is higher, or one more of them."""
     theirs, ours = (_numbers_by_name(address) for address in (url, here))
     steps = [number - ours[name] for name, number in theirs.items() if name in ours and number != ours[name]]
     added = [number for name, number in theirs.items() if name not in ours]
     our_pages = [number for name, number in ours.items() if _PAGE_IN_URL.search(f"{name}0")]
-    words, our_words = _url_words(url), _url_words(here)
+    words, our_words, shown = _url_words(url), _url_words(here), _number(text)
     return {
         "url_step_of_one": steps == [1] or (not steps and added[-1:] == [2]),
         "follows_url": shown is not None and shown - 1 in our_pages,

@@ -11,8 +11,15 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.names import TITLE
 from emodels_pipeline.fields.person import AUTHOR
 from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
-from emodels_pipeline.models.lists.listing import Column, Listing, Readings, RowRole, distinctly_named, name_parts
-from emodels_pipeline.models.lists.spelling import Speller
+from emodels_pipeline.models.lists.listing import (
+    ColumnValues,
+    ListColumn,
+    Listing,
+    RowRole,
+    distinctly_named,
+    name_parts,
+    valid_share,
+)
 
 # The names that ask for each role, as words.
 _ROLE_NAMES: dict[RowRole, str] = {
@@ -52,9 +59,9 @@ _ROLES_OF_POSTS: tuple[RowRole, ...] = ("author", "date", "text")
 _ROLES_OF_ITEMS: tuple[RowRole, ...] = ("name", "url", "price", "old_price", "image", "date", "author")
 
 
-class Picked(NamedTuple):
+class FieldColumn(NamedTuple):
     field: Field
-    readings: Readings
+    by_row: ColumnValues
 
 
 def role_of(name: str, field: Field) -> RowRole | None:
@@ -63,50 +70,50 @@ def role_of(name: str, field: Field) -> RowRole | None:
     return next(named, None)
 
 
-def every_column(listing: Listing, spell: Speller) -> dict[str, Picked]:
+def every_column(listing: Listing) -> dict[str, FieldColumn]:
     """Return the roles that the rows have, and then the rest of what they show."""
     if listing.has_headers:
         return _table_columns(listing)
     sought = _ROLES_OF_POSTS if listing.are_posts else _ROLES_OF_ITEMS
     roles = {role: found for role in sought if (found := listing.role(role)) and _is_usual(role, found, listing)}
-    picked: dict[str, Picked] = {role: Picked(_ROLE_FIELDS[role], found) for role, found in roles.items()}
-    if "date" in roles and spell.share(_DAY, roles["date"]) < 1:
-        picked["date"] = Picked(Field(), listing.role("date_text"))
+    picked: dict[str, FieldColumn] = {role: FieldColumn(_ROLE_FIELDS[role], found) for role, found in roles.items()}
+    if "date" in roles and valid_share(listing.document, _DAY, roles["date"]) < 1:
+        picked["date"] = FieldColumn(Field(), listing.role("date_text"))
     given = [*roles.values(), listing.role("date_text") if "date" in roles else {}]
-    rest = (column._replace(readings=not_given(column.readings, given)) for column in listing.columns)
-    for column in distinctly_named((column for column in rest if column.readings), picked):
-        picked[column.name] = Picked(Field(), column.readings)
+    rest = (column._replace(by_row=not_given(column.by_row, given)) for column in listing.columns)
+    for column in distinctly_named((column for column in rest if column.by_row), picked):
+        picked[column.name] = FieldColumn(Field(), column.by_row)
     return picked
 
 
-def _is_usual(role: RowRole, readings: Readings, listing: Listing) -> bool:
+def _is_usual(role: RowRole, by_row: ColumnValues, listing: Listing) -> bool:
     """Any row may have been reduced or priced. Other roles are real only if many of the rows have them."""
-    return role in ("price", "old_price") or 3 * len(readings) >= listing.size
+    return role in ("price", "old_price") or 3 * len(by_row) >= listing.size
 
 
-def _table_columns(listing: Listing) -> dict[str, Picked]:
+def _table_columns(listing: Listing) -> dict[str, FieldColumn]:
     """Keep a table's own columns. One that lists other pages also has each row's `name`, `url` and `price`."""
     is_linked = 2 * len(listing.role("url")) > listing.size
     roles: tuple[RowRole, ...] = ("name", "url", "price") if is_linked else ()
-    picked: dict[str, Picked] = {
-        role: Picked(_ROLE_FIELDS[role], readings) for role in roles if (readings := listing.role(role))
+    picked: dict[str, FieldColumn] = {
+        role: FieldColumn(_ROLE_FIELDS[role], by_row) for role in roles if (by_row := listing.role(role))
     }
     own = (column for column in listing.columns if not _repeats(column, picked.get(column.name.casefold())))
-    return picked | {column.name: Picked(Field(), column.readings) for column in distinctly_named(own, picked)}
+    return picked | {column.name: FieldColumn(Field(), column.by_row) for column in distinctly_named(own, picked)}
 
 
-def _repeats(column: Column, role: Picked | None) -> bool:
-    return role is not None and not not_given(column.readings, [role.readings])
+def _repeats(column: ListColumn, role: FieldColumn | None) -> bool:
+    return role is not None and not not_given(column.by_row, [role.by_row])
 
 
-def not_given(readings: Readings, given: list[Readings]) -> Readings:
+def not_given(by_row: ColumnValues, given: list[ColumnValues]) -> ColumnValues:
     """Return the values that no column among the `given` has in the same row."""
     left = {}
-    for row, reading in readings.items():
+    for row, value in by_row.items():
         others = [other[row].mentions[0] for other in given if row in other]
-        mentions = [own for own in reading.mentions if not any(_is_said_by(own, other) for other in others)]
+        mentions = [own for own in value.mentions if not any(_is_said_by(own, other) for other in others)]
         if mentions:
-            left[row] = reading._replace(mentions=mentions)
+            left[row] = value._replace(mentions=mentions)
     return left
 
 
@@ -117,56 +124,56 @@ def _is_said_by(mention: Mention, other: Mention) -> bool:
     return 2 * shared >= len(mention.value) or mention.value == other.value
 
 
-def asked_columns(listing: Listing, fields: Mapping[str, Field], spell: Speller) -> dict[str, Picked]:
+def asked_columns(listing: Listing, fields: Mapping[str, Field]) -> dict[str, FieldColumn]:
     """Return the fields for which a header, a role, a class or a type points at one column. Others are left out."""
     picked = {}
     for name, field in fields.items():
         if role_of(name, field) in ("url", "image") and not field.normalised:
             field = _LINK
-        if readings := _by_name(listing, name, field, spell):
-            picked[name] = Picked(field, readings)
+        if by_row := _by_name(listing, name, field):
+            picked[name] = FieldColumn(field, by_row)
     for name, field in fields.items():
         if name not in picked and not role_of(name, field):
-            given = [other.readings for other in picked.values()]
-            if readings := _by_type(listing, field, given, spell):
-                picked[name] = Picked(field, readings)
+            given = [other.by_row for other in picked.values()]
+            if by_row := _by_type(listing, field, given):
+                picked[name] = FieldColumn(field, by_row)
     return picked
 
 
-def _by_name(listing: Listing, name: str, field: Field, spell: Speller) -> Readings:
+def _by_name(listing: Listing, name: str, field: Field) -> ColumnValues:
     role = role_of(name, field)
-    readings = under_header(listing, name, field)
+    by_row = under_header(listing, name, field)
     # This role is only a guess by length, so what the page itself calls by the name comes first.
-    if not readings and role == "summary":
-        readings = _by_words(listing, name, field, spell)
-    if not readings and role:
-        readings = listing.role(role)
-    return readings or _by_caption(listing, name, field) or _by_words(listing, name, field, spell)
+    if not by_row and role == "summary":
+        by_row = _by_words(listing, name, field)
+    if not by_row and role:
+        by_row = listing.role(role)
+    return by_row or _by_caption(listing, name, field) or _by_words(listing, name, field)
 
 
-def under_header(listing: Listing, name: str, field: Field) -> Readings:
+def under_header(listing: Listing, name: str, field: Field) -> ColumnValues:
     """Return a table's column of this name, which outranks any guess."""
     return _by_caption(listing, name, field) if listing.has_headers else {}
 
 
-def _by_caption(listing: Listing, name: str, field: Field) -> Readings:
+def _by_caption(listing: Listing, name: str, field: Field) -> ColumnValues:
     wanted = "".join(name_parts(name))
     captioned = (column for column in listing.columns if column.caption)
-    readings = _fullest(column for column in captioned if "".join(name_parts(column.caption)) == wanted)
+    by_row = _fullest(column for column in captioned if "".join(name_parts(column.caption)) == wanted)
     # The text under "Link" is no address.
-    is_shown = any(reading.mentions[0].place for reading in readings.values())
-    return {} if is_shown and field.kind in ("url", "image") else readings
+    is_shown = any(value.mentions[0].place for value in by_row.values())
+    return {} if is_shown and field.kind in ("url", "image") else by_row
 
 
-def _by_words(listing: Listing, name: str, field: Field, spell: Speller) -> Readings:
+def _by_words(listing: Listing, name: str, field: Field) -> ColumnValues:
     """Find the column whose caption has the name's words, else whose own classes do, else whose parent's."""
     wanted = _singular_words(name)
     if field.kind in ("url", "image") or not wanted:
         return {}
     for names_of in (attrgetter("caption"), attrgetter("hints"), attrgetter("wider_hints")):
         named = (column for column in listing.columns if wanted <= _singular_words(names_of(column)))
-        if readings := _fullest(column for column in named if spell.share(field, column.readings) > 0.5):
-            return readings
+        if by_row := _fullest(column for column in named if valid_share(listing.document, field, column.by_row) > 0.5):
+            return by_row
     return {}
 
 
@@ -174,19 +181,19 @@ def _singular_words(name: str) -> set[str]:
     return {word.removesuffix("s") for word in name_parts(name)}
 
 
-def _by_type(listing: Listing, field: Field, given: list[Readings], spell: Speller) -> Readings:
+def _by_type(listing: Listing, field: Field, given: list[ColumnValues]) -> ColumnValues:
     """Find a field of a telling type among the values that no other field has taken."""
     if field.kind in _ROLE_OF_TYPE:
-        readings = listing.role(_ROLE_OF_TYPE[field.kind])
-        return readings if not_given(readings, given) == readings else {}
+        by_row = listing.role(_ROLE_OF_TYPE[field.kind])
+        return by_row if not_given(by_row, given) == by_row else {}
     if field.kind in ("text", "number", "boolean", "category") and not field.pattern:
         return {}
-    return _fullest(column for column in listing.columns if spell.share(field, column.readings) > 0.5)
+    return _fullest(column for column in listing.columns if valid_share(listing.document, field, column.by_row) > 0.5)
 
 
-def _fullest(columns: Iterable[Column]) -> Readings:
+def _fullest(columns: Iterable[ListColumn]) -> ColumnValues:
     """Return the column that most rows have, with its gaps filled from the others: a sold-out row may differ."""
-    readings: Readings = {}
-    for column in sorted(columns, key=lambda column: -len(column.readings)):
-        readings = column.readings | readings
-    return readings
+    by_row: ColumnValues = {}
+    for column in sorted(columns, key=lambda column: -len(column.by_row)):
+        by_row = column.by_row | by_row
+    return by_row

@@ -11,7 +11,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.scripts import scripts, walk
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.values import stated_number
-from emodels_pipeline.models.lists.listing import Column, Reading, Readings, RowRole, name_parts
+from emodels_pipeline.models.lists.listing import ColumnValues, ListColumn, RowRole, RowValue, name_parts
 
 _AMOUNT = r"(?: (?:value|amount|current|now|raw|formatted|min|min variant price))*"
 # The keys that have each role, as words, the likeliest first.
@@ -38,7 +38,7 @@ _MOST_COLUMNS = 60
 _CONFIDENCE = 0.8
 
 
-class _Array(NamedTuple):
+class _ScriptArray(NamedTuple):
     """`place` has the words of the keys that lead to it."""
 
     place: str
@@ -49,52 +49,57 @@ class ScriptedList:
     has_headers = are_posts = False
     confidence = _CONFIDENCE
 
-    def __init__(self, rows: list[Node]) -> None:
-        self.size = len(rows)
-        self._by_key: dict[str, Readings] = defaultdict(dict)
+    def __init__(self, document: Document, rows: list[Node]) -> None:
+        self.document, self.size, self._rows = document, len(rows), rows
+        self._by_key: dict[str, ColumnValues] = defaultdict(dict)
         for number, row in enumerate(rows):
             for key, leaf in _leaves(_unwrapped(row), "", 0):
-                reading = self._by_key[key].setdefault(number, Reading([], _CONFIDENCE))
-                reading.mentions.append(leaf)
+                value = self._by_key[key].setdefault(number, RowValue([], _CONFIDENCE))
+                value.mentions.append(leaf)
 
-    def role(self, role: RowRole) -> Readings:
+    def role(self, role: RowRole) -> ColumnValues:
         keys = [(" ".join(name_parts(key)), key) for key in self._by_key]
         patterns = _ROLE_KEYS["date" if role == "date_text" else role]
         key = next((key for pattern in patterns for words, key in keys if re.fullmatch(pattern, words)), None)
-        readings = {}
-        for row, reading in self._by_key[key].items() if key else ():
-            mention = reading.mentions[0]
+        values = {}
+        for row, value in self._by_key[key].items() if key else ():
+            mention = value.mentions[0]
             if role in ("price", "old_price") and (amount := stated_number(mention.value)) is not None:
                 mention = mention.meaning(f"{amount:f}")
-            readings[row] = reading._replace(mentions=[mention])
-        return readings
+            values[row] = value._replace(mentions=[mention])
+        return values
+
+    def content(self, row: int) -> str:
+        return str(self._rows[row].data)
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ListColumn]:
         fullest = set(sorted(self._by_key, key=lambda key: -len(self._by_key[key]))[:_MOST_COLUMNS])
-        return [Column(key, readings, caption=key) for key, readings in self._by_key.items() if key in fullest]
+        return [ListColumn(key, values, caption=key) for key, values in self._by_key.items() if key in fullest]
 
 
 def scripted_list(document: Document) -> ScriptedList | None:
     """Return the array that is most like a list of items: its objects have names, and its keys do not say otherwise."""
-    worths = ((_worth(array), array.rows) for array in _arrays(document) if not _NO_LIST.search(array.place))
+    worths = ((_worth(document, array), array.rows) for array in _arrays(document) if not _NO_LIST.search(array.place))
     worth, rows = max(worths, key=lambda entry: entry[0], default=(0, []))
-    return ScriptedList(rows) if worth else None
+    return ScriptedList(document, rows) if worth else None
 
 
-def _arrays(document: Document) -> Iterator[_Array]:
+def _arrays(document: Document) -> Iterator[_ScriptArray]:
     for script, steps, tree in walk(document.derived(scripts)):
         if isinstance(tree, list) and len(tree) > 1 and isinstance(tree[0], dict) and isinstance(tree[-1], dict):
             place = " ".join(name_parts(" ".join(step for step in (script.name, *steps) if isinstance(step, str))))
             path = script.path(steps)
-            yield _Array(place, [Node(row, f"{path}[{i}]") for i, row in enumerate(tree) if isinstance(row, dict)])
+            yield _ScriptArray(
+                place, [Node(row, f"{path}[{i}]") for i, row in enumerate(tree) if isinstance(row, dict)]
+            )
     for listed in document.derived(Markup).objects("itemlist"):
         rows = [part for name, part in listed.own_properties() if name == "itemListElement"]
-        yield _Array("items", rows)
+        yield _ScriptArray("items", rows)
 
 
-def _worth(array: _Array) -> float:
-    sample = ScriptedList(array.rows[:5])
+def _worth(document: Document, array: _ScriptArray) -> float:
+    sample = ScriptedList(document, array.rows[:5])
     roles = {role for role in _ROLE_KEYS if 2 * len(sample.role(role)) > sample.size}
     is_named = bool(_LISTS.search(array.place))
     # A menu has names and links too, so a list needs more than those, or else a key that says what it is.

@@ -1,38 +1,47 @@
 """A list that the page shows: its rows' cells are ranked for each role, and the rows vote."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.table import Indexes, Mask, hashed, running
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.url import NOT_A_LOCATION
 from emodels_pipeline.models.lists import rules
 from emodels_pipeline.models.lists.alignment import aligned_columns
-from emodels_pipeline.models.lists.cell_features import describe_cells
-from emodels_pipeline.models.lists.cells import MAX_REPEATS, Cell, Pick, Picks, find_cells, mention_of
-from emodels_pipeline.models.lists.listing import Column, Reading, Readings, RowRole
-from emodels_pipeline.models.lists.outline import Outline, Row
-from emodels_pipeline.models.lists.tables import Table, table_columns
-from emodels_pipeline.models.ranking.ranker import Features, Ranker, chances
+from emodels_pipeline.models.lists.cell_features import describe_cells, stand_ins
+from emodels_pipeline.models.lists.cells import CellTable
+from emodels_pipeline.models.lists.listing import ColumnValues, ListColumn, RowRole, RowValue
+from emodels_pipeline.models.lists.page import ListPage
+from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
+from emodels_pipeline.models.lists.rules import ChosenCell, ChosenCells
+from emodels_pipeline.models.lists.tables import TableGrid, table_columns
+from emodels_pipeline.models.ranking.ranker import Features, Floats, Ranker
 
-_TEXTS = ("element", "node", "captioned")
-_TIME = re.compile(r"(?=.*\d).{2,80}|.{5,24}", re.DOTALL)
-# The cells that are worth ranking for each role that has trees.
-CANDIDATES: dict[str, Callable[[Cell], bool]] = {
-    "name": lambda cell: cell.kind in (*_TEXTS, "attribute") and len(cell.text) <= 400 and len(cell.nodes) <= 12,
-    "url": lambda cell: cell.kind == "link",
-    "price": lambda cell: cell.kind == "amount",
-    "date": lambda cell: cell.kind in (*_TEXTS, "date") and len(cell.nodes) <= 4 and bool(_TIME.fullmatch(cell.text)),
-    "author": lambda cell: (
-        cell.kind in _TEXTS and 1 < len(cell.text) <= 50 and len(cell.nodes) <= 2 and not cell.text.isdigit()
-    ),
-    "text": lambda cell: cell.kind in ("element", "node", "run"),
-}
-# How much its column's record in the other rows counts for a cell, beside its own chance.
+RANKED_ROLES = ("name", "url", "price", "date", "author", "text")
+# How much its column's record in the other rows counts for a cell, beside its own probability.
 _VOTE = 0.5
-_LEAST_CHANCE = 0.3
+_LEAST_PROBABILITY = 0.3
+
+
+def role_candidates(cells: CellTable) -> dict[str, Mask]:
+    """Return the cells that are worth ranking for each of the `RANKED_ROLES`."""
+    is_text, nodes, length = cells.of_kind("element", "node", "captioned"), cells.stop - cells.first, cells.length
+    digits = running(cells.page.has_digit)
+    has_digit = digits[cells.stop] > digits[cells.first]
+    fits_time = np.where(has_digit, (length >= 2) & (length <= 80), (length >= 5) & (length <= 24))
+    is_number = np.array([cell.text.isdigit() for cell in cells.all], bool)
+    return {
+        "name": (is_text | cells.of_kind("attribute")) & (length <= 400) & (nodes <= 12),
+        "url": np.array([cell.kind == "link" and not NOT_A_LOCATION.match(cell.text) for cell in cells.all], bool),
+        "price": cells.of_kind("amount"),
+        "date": (is_text | cells.of_kind("date")) & (nodes <= 4) & fits_time,
+        "author": is_text & (length > 1) & (length <= 50) & (nodes <= 2) & ~is_number,
+        "text": cells.of_kind("element", "node", "run"),
+    }
 
 
 class ShownList:
@@ -40,113 +49,129 @@ class ShownList:
 
     def __init__(
         self,
-        outline: Outline,
-        rows: Sequence[Row],
+        page: ListPage,
+        rows: RowRanges,
         confidence: float,
         roles: Mapping[str, Ranker],
-        tables: Sequence[Table] = (),
+        tables: Sequence[TableGrid] = (),
         are_posts: bool = False,
     ) -> None:
-        self.outline, self.rows, self.confidence = outline, rows, confidence
-        self.size = len(rows)
-        self.has_headers = bool(tables)
-        self.are_posts = are_posts
+        self.page, self.document, self.rows, self.confidence = page, page.document, rows, confidence
+        self.size, self.has_headers, self.are_posts = len(rows), bool(tables), are_posts
         self._roles, self._tables = roles, tables
-        self._picks: dict[str, Picks] = {}
+        self._chosen: dict[str, ChosenCells] = {}
+        self._by_role: dict[RowRole, ColumnValues] = {}
 
     @cached_property
-    def cells(self) -> list[Cell]:
-        return find_cells(self.outline, self.rows)
+    def cells(self) -> CellTable:
+        return CellTable(self.page, self.rows)
 
     @cached_property
-    def features(self) -> Features:
-        return describe_cells(self.outline, self.rows, self.cells)
+    def columns(self) -> list[ListColumn]:
+        return table_columns(self.page, self._tables) if self._tables else aligned_columns(self.cells)
+
+    def content(self, row: int) -> str:
+        return self.document.text[slice(*self.document.text_slice(range(self.rows.first[row], self.rows.stop[row])))]
 
     @cached_property
-    def columns(self) -> list[Column]:
-        if self._tables:
-            return table_columns(self.outline, self._tables)
-        return aligned_columns(self.outline, self.cells, self.size)
+    def _candidates(self) -> dict[str, Mask]:
+        return role_candidates(self.cells)
 
-    def choose(self, trees: Ranker, is_candidate: Callable[[Cell], bool], one_is_right: bool = False) -> Picks:
+    @cached_property
+    def _examples(self) -> tuple[Features, Indexes]:
+        """The features of a few rows' cells, and for each cell the number of the one that stands for it."""
+        described, numbers = np.unique(stand_ins(self.cells), return_inverse=True)
+        return describe_cells(self.cells, described), numbers
+
+    @cached_property
+    def _features(self) -> Features:
+        return describe_cells(self.cells, np.arange(len(self.cells)))
+
+    @cached_property
+    def _values(self) -> Indexes:
+        return np.array([hash(cell.value) for cell in self.cells.all], np.intp)
+
+    def _choose(self, candidates: Indexes, scores: Floats, one_is_right: bool = False) -> ChosenCells:
         """Return each row's likeliest cell, unless the row is unlikely to have any."""
-        indexes = [index for index, cell in enumerate(self.cells) if is_candidate(cell)]
-        if not indexes:
-            return {}
-        cells, scores = [self.cells[index] for index in indexes], trees.scores(self.features.take(indexes))
-        bounds = [0, *(np.flatnonzero(np.diff([cell.row for cell in cells])) + 1), len(cells)]
-        rows = list(map(slice, bounds, bounds[1:]))
-        own = np.concatenate([chances(scores[row], one_is_right) for row in rows])
-        _, columns = np.unique([cell.column * MAX_REPEATS + cell.repeat for cell in cells], return_inverse=True)
-        of_columns = np.bincount(columns, own) / np.bincount(columns)
-        voted = ((1 - _VOTE) * own + _VOTE * of_columns[columns]).tolist()
-        filled = (row for row in rows if one_is_right or sum(voted[row]) >= _LEAST_CHANCE)
-        return {cells[row.start].row: _likeliest(cells[row], voted[row]) for row in filled}
+        cells, rows = self.cells, Runs(self.cells.row[candidates])
+        odds = np.exp(scores.astype(float).clip(-30, 30))
+        own = odds / (rows.total(odds) + (not one_is_right))[rows.ids]
+        columns = numbered(hashed(cells.column[candidates], cells.repeat[candidates]))
+        voted = (1 - _VOTE) * own + _VOTE * (np.bincount(columns, own) / np.bincount(columns))[columns]
+        # Copies of one value, such as a title and its picture's `alt`, pool their probabilities.
+        copies = numbered(hashed(rows.ids, self._values[candidates]))
+        pooled = np.bincount(copies, voted)[copies]
+        best = rows.best(pooled, ~cells.of_kind("attribute", "link", "image")[candidates], voted)
+        best = best[one_is_right | (rows.total(voted) >= _LEAST_PROBABILITY)]
+        chosen = zip(candidates[best].tolist(), np.minimum(pooled[best], 1).tolist(), strict=True)
+        return {cells.all[index].row: ChosenCell(cells.all[index], probability) for index, probability in chosen}
 
-    def readings(self, picks: Picks, many: bool = False) -> Readings:
-        """Return the picked cells' values. With `many`, the others of their columns come too."""
-        readings = {row: Reading([], chance) for row, (_, chance) in picks.items()}
-        for cell in self.cells if many else (pick.cell for pick in picks.values()):
-            if cell.row in picks and cell.column == picks[cell.row].cell.column:
-                readings[cell.row].mentions.append(mention_of(self.outline, cell))
-        return readings
+    def trained_column(self, field: Field, ranker: Ranker) -> ColumnValues:
+        """Return what a field's own trees choose. They may have learned any word, so every row is described."""
+        cells, candidates = self.cells, np.flatnonzero(self.cells.may_hold(field))
+        chosen = self._choose(candidates, ranker.scores(self._features.take(candidates.tolist())))
+        if not field.is_list:
+            return self._mentioned(chosen)
+        columns = dict(zip(cells.all, cells.column.tolist(), strict=True))
+        by_row = {row: RowValue([], probability) for row, (_, probability) in chosen.items()}
+        for cell, column in columns.items():
+            if cell.row in chosen and column == columns[chosen[cell.row].cell]:
+                by_row[cell.row].mentions.append(cells.mention(cell))
+        return by_row
 
-    def role(self, role: RowRole) -> Readings:
+    def _mentioned(self, chosen: ChosenCells) -> ColumnValues:
+        return {row: RowValue([self.cells.mention(cell)], probability) for row, (cell, probability) in chosen.items()}
+
+    def role(self, role: RowRole) -> ColumnValues:
+        if role not in self._by_role:
+            self._by_role[role] = self._values_of(role)
+        return self._by_role[role]
+
+    def _values_of(self, role: RowRole) -> ColumnValues:
         match role:
             case "text":
                 # Only a post's text keeps its line breaks.
-                picks = self._picked(role).items()
-                return {row: Reading([Mention(cell.text, cell.place)], chance) for row, (cell, chance) in picks}
+                texts = self._ranked(role).items()
+                return {row: RowValue([Mention(cell.text, cell.place)], share) for row, (cell, share) in texts}
             case "rating":
-                return rules.ratings(self.outline, self.cells)
+                return rules.ratings(self.cells)
             case "summary":
-                names = {" ".join(cell.text.split()) for cell, _ in self._picked("name").values()}
+                names = {name.mentions[0].value for name in self.role("name").values()}
                 return rules.summaries(self.columns, names)
             case _:
-                return self.readings(self._cells_of(role))
+                return self._mentioned(self._cells_of(role))
 
-    def _cells_of(self, role: RowRole) -> Picks:
+    def _cells_of(self, role: RowRole) -> ChosenCells:
         match role:
             case "url":
-                return rules.title_links(self.outline, self.cells, self._picked("url"), self._picked("name"))
+                return rules.title_links(self.cells, self._ranked("url"), self._ranked("name"))
             case "image":
-                return rules.images(self.cells, self.size)
+                return rules.images(self.cells)
             case "old_price":
-                return rules.old_prices(self.cells, self.features, self._picked("price"))
+                features, numbers = self._examples
+                is_former = (features["price.former"] > features["price.other_amount"])[numbers]
+                return rules.old_prices(compress(self.cells.all, is_former), self._ranked("price"))
             case "date":
-                return rules.whole_dates(self.cells, self._picked("date"), self.outline.document.locale)
-            case "date_text":
-                return self._picked("date")
+                return rules.whole_dates(self.cells, self._ranked("date"))
             case "author":
-                return self._authors()
+                # A row that names no author must not be given its title, its date or its text for one.
+                others = map(self._ranked, ("date", "text") if self.are_posts else ("name",))
+                taken = {(row, cell.text) for chosen in others for row, (cell, _) in chosen.items()}
+                return {row: own for row, own in self._ranked(role).items() if (row, own.cell.text) not in taken}
             case _:
-                return self._picked(role)
+                return self._ranked("date" if role == "date_text" else role)
 
-    def _authors(self) -> Picks:
-        """A row that names no author must not be given its title, its date or its text for one."""
-        taken = [self._picked(role) for role in (("date", "text") if self.are_posts else ("name",))]
-        texts = {(row, pick.cell.text) for picks in taken for row, pick in picks.items()}
-        return {row: pick for row, pick in self._picked("author").items() if (row, pick.cell.text) not in texts}
-
-    def _picked(self, role: str) -> Picks:
-        if role not in self._picks:
-            one_is_right = self.are_posts and role in ("text", "author")
-            self._picks[role] = self.choose(self._roles[role], CANDIDATES[role], one_is_right)
-        return self._picks[role]
+    def _ranked(self, role: str) -> ChosenCells:
+        if role not in self._chosen:
+            (features, numbers), candidates = self._examples, np.flatnonzero(self._candidates[role])
+            examples, copies = np.unique(numbers[candidates], return_inverse=True)
+            scores = self._roles[role].scores(features.take(examples.tolist()))[copies]
+            self._chosen[role] = self._choose(candidates, scores, self.are_posts and role in ("text", "author"))
+        return self._chosen[role]
 
     def is_titled(self) -> bool:
         """Tell whether the rows have titles of their own that lead to other pages, as posts do not."""
-        names, links = self._picked("name"), self._picked("url")
+        names, links = self._ranked("name"), self._ranked("url")
         titled = [row for row in names.keys() & links.keys() if names[row].cell.text.count(" ") > 1]
-        titles, pages = ({picks[row].cell.value for row in titled} for picks in (names, links))
+        titles, pages = ({chosen[row].cell.value for row in titled} for chosen in (names, links))
         return 2 * min(len(titles), len(pages)) > max(self.size, 2)
-
-
-def _likeliest(cells: Sequence[Cell], own_chances: Sequence[float]) -> Pick:
-    """Copies of one value, such as a title and its picture's `alt`, pool their chances. One that is shown is picked."""
-    totals: dict[str, float] = defaultdict(float)
-    for cell, chance in zip(cells, own_chances, strict=True):
-        totals[cell.value] += chance
-    ranks = [(totals[cell.value], bool(cell.place), chance) for cell, chance in zip(cells, own_chances, strict=True)]
-    best = cells[ranks.index(max(ranks))]
-    return Pick(best, min(totals[best.value], 1.0))

@@ -12,13 +12,11 @@ from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.models.lists.calibrating import calibrations
-from emodels_pipeline.models.lists.cells import may_hold
-from emodels_pipeline.models.lists.labels import Record, records_in
-from emodels_pipeline.models.lists.lessons import Lesson, next_choices
+from emodels_pipeline.models.lists.labels import LabelledList, Record, next_choices, records_in
 from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.picking import role_of
-from emodels_pipeline.models.lists.weights import Weights, shipped_weights
+from emodels_pipeline.models.lists.weights import ListWeights, shipped_weights
 from emodels_pipeline.models.ranking.ranker import Choice, Ranker
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.terminal import counted, say, track
@@ -69,10 +67,10 @@ def _choices(sample: Sample, fields: Mapping[str, Field]) -> tuple[list[Choice],
             if "next" in labelled.labels:
                 links += next_choices(document, leaves(labelled.labels["next"]))
             if "records" in labelled.labels:
-                lesson = Lesson(document, records_in(labelled.labels))
-                rows += lesson.rows
+                listed = LabelledList(document, records_in(labelled.labels))
+                rows += listed.groups
                 for name, field in fields.items():
-                    cells[name] += lesson.cells(name, field, may_hold(field))
+                    cells[name] += listed.choices(name, field, listed.cells.may_hold(field))
         except PageError as error:
             say(str(error))
     return rows, links, cells
@@ -93,7 +91,7 @@ def _learnable(cells: Mapping[str, list[Choice]]) -> dict[str, list[Choice]]:
     return learnable
 
 
-def _start(name: str, field: Field, shipped: Weights) -> Ranker:
+def _start(name: str, field: Field, shipped: ListWeights) -> Ranker:
     """Return the shipped trees of the field's role or, if it has none, a liking for its name."""
     prior = {f"{place}:{word}": _NAMED for place in ("class", "after") for word in name_parts(name)}
     return shipped.roles.get(role_of(name, field) or "", Ranker(prior=prior))

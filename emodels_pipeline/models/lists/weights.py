@@ -19,7 +19,7 @@ _OF_ROWS, _OF_NEXT = Calibration(threshold=0.1), Calibration(threshold=0.35)
 
 
 @dataclass(frozen=True)
-class Weights:
+class ListWeights:
     """The trees that choose the group of `rows`, one of `posts`, the `next` link, and a row's cell for each role.
 
     A trained model also has the `fields` of its rows, trees of its `own` for each, and `calibrations` for its
@@ -68,5 +68,5 @@ class Weights:
 
 
 @cache
-def shipped_weights() -> Weights:
-    return Weights.load(pretrained_folder("lists"))
+def shipped_weights() -> ListWeights:
+    return ListWeights.load(pretrained_folder("lists"))

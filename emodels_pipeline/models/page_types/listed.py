@@ -9,7 +9,7 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.document.values import NUMBER, stated_number
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.models.lists.finding import Wanted
+from emodels_pipeline.models.lists.finding import ListKind
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.pager import previous_link
 from emodels_pipeline.models.model import Model
@@ -21,7 +21,7 @@ Read = Mapping[str, Answer]
 _HIGHEST_SCORE = 10
 
 
-def list_model(wanted: Wanted, **fields: Field) -> Callable[[], Model]:
+def list_model(wanted: ListKind, **fields: Field) -> Callable[[], Model]:
     return cache(partial(ListModel.pretrained, fields, wanted))
 
 
