@@ -12,7 +12,6 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.boolean import TYPE as TRUTH
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
@@ -158,14 +157,6 @@ def _is_a_spare_badge(layout: Layout, row: int) -> bool:
     return sum("badge" in layout.around(other, 1) for other in layout.table.children(parent)[:5]) > 1
 
 
-@lru_cache(maxsize=1)
-def _controls(layout: Layout) -> dict[int, str]:
-    """Return the short labels of the buttons and links that are not aside, in lower case."""
-    table, (starts, ends) = layout.table, layout.table.places
-    are_controls = table.tagged("button", "a", "input") & ~layout.is_aside & (ends - starts < _LONGEST_LABEL)
-    return {row: lower(_label(layout, row).value) for row in np.flatnonzero(are_controls).tolist()}
-
-
 def _label(layout: Layout, row: int) -> Mention:
     """The label of a button with no text is in an attribute of its own, or of its picture."""
     button = layout.table.elements[row]
@@ -174,27 +165,31 @@ def _label(layout: Layout, row: int) -> Mention:
     return next(labels, None) or layout.text_of(button)
 
 
-def _input_claims(layout: Layout) -> Iterator[Claim]:
-    """An `<input>` button's label is not in the page's text."""
-    for row, label in _controls(layout).items():
-        is_button = layout.table.tags[row] == "input" and layout.table.elements[row].get("type") in ("submit", "button")
-        if is_button and not layout.is_hidden[row] and (said := _statement(label)):
-            yield Claim(said.witness, _label(layout, row).meaning(said.state), {_cue(said.state): 1})
+def _label_claims(layout: Layout) -> Iterator[Claim]:
+    """What an `<input>` button or a picture says is not in the page's text."""
+    table = layout.table
+    for row in np.flatnonzero(table.tagged("input", "img") & (layout.row_closeness > 0.5) & ~layout.is_hidden).tolist():
+        element = table.elements[row]
+        name = "value" if element.get("type") in ("submit", "button") else "alt"
+        if len(label := element.get(name, "")) < _LONGEST_LABEL and (said := _statement(lower(label))):
+            yield Claim(said.witness, layout.attribute(element, name).meaning(said.state), {_cue(said.state): 1})
 
 
 @lru_cache(maxsize=1)
 def buy_buttons(layout: Layout) -> list[tuple[int, bool]]:
     """Return the controls that put this page's product in the cart, and whether each is in plain view of its title."""
-    rows = (row for row, label in _controls(layout).items() if label and _is_for_buying(layout, row, label))
+    table, (starts, ends) = layout.table, layout.table.places
+    are_controls = table.tagged("button", "a", "input") & ~layout.is_aside & (ends - starts < _LONGEST_LABEL)
+    rows = (row for row in np.flatnonzero(are_controls).tolist() if _is_for_buying(layout, row))
     return [(row, not layout.is_hidden[row] and layout.row_closeness[row] >= _FARTHEST) for row in rows]
 
 
-def _is_for_buying(layout: Layout, row: int, label: str) -> bool:
+def _is_for_buying(layout: Layout, row: int) -> bool:
+    label = layout.lower[slice(*layout.table.place(row))] or lower(_label(layout, row).value)
     if words("buy").search(label) or words("pre_order").match(label):
         return True
     # The class tells in any language, but stays when the label turns to "Sold out" or "Notify me".
-    is_named = OFFER_PARTS["buy_button"].search(layout.table.names[row])
-    return bool(is_named) and shown_availability(label) != OUT_OF_STOCK
+    return bool(label) and "buy_button" in layout.around(row, 1) and shown_availability(label) != OUT_OF_STOCK
 
 
 def _button_claims(layout: Layout) -> Iterator[Claim]:
@@ -212,7 +207,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
     marked = stated_availability([*in_markup(layout).offer_texts("availability")] or tagged)
     stated = {"markup": marked, "script": None if marked else record_availability(in_scripts(layout).offers)}
     said = [Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state]
-    said += [*_caption_claims(layout), *_text_claims(layout), *_input_claims(layout)]
+    said += [*_caption_claims(layout), *_text_claims(layout), *_label_claims(layout)]
     yield from said
     # A button is also disabled until a size is chosen, so it only bears out another witness.
     states = {IN_STOCK, *(claim.mention.value for claim in said)}

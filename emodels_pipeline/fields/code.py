@@ -24,6 +24,7 @@ _AFTER_CAPTION = re.compile(
     re.MULTILINE,
 )
 _SKU_NAME = re.compile(r"(?:data-)?(sku|(?:product|item|article|listing)[_-]?(?:sku|code|number|no|id))", re.IGNORECASE)
+_PLAIN_CODE = re.compile(r"(?=(?:\D*\d){3})[A-Z][A-Z\d]*(?:[-_./][A-Z\d]+)+|[A-Z]{1,4}\d{5,}[A-Z]*")
 _MAY_BE_A_CODE = re.compile(r"\d|[A-Z]-[A-Z]")
 _IN_URL = re.compile(r"(?<![a-zA-Z0-9])[a-zA-Z]{0,4}\d[a-zA-Z0-9]{3,24}(?![a-zA-Z0-9])")
 _NO_CODE = re.compile(r"(?i)\W*|0|n/?a|none|null|undefined|.{41,}|.*[{}].*")
@@ -37,6 +38,7 @@ _PRIOR = {
     "text.reference": 2.8,
     "text.mpn": 0.8,
     "text.model": 0.6,
+    "text.any_caption": 0.1,
     "text.any_number": 0.6,
     "text.named_sku": 2.2,
     "text.only_code": 2.4,
@@ -109,6 +111,10 @@ def _shown_claims(layout: Layout) -> Iterator[Claim]:
     codes["sku"] = codes["sku"] or list(_worded_codes(layout, "sku"))
     codes["model"] = [code for code in _worded_codes(layout, "model") if _is_near(layout, code)]
     near = {code.value for found in codes.values() for code in found if _is_near(layout, code)}
+    if not near:
+        values = (value for value in layout.captioned("any_caption") if _PLAIN_CODE.fullmatch(value.value))
+        codes["any_caption"] = [value for value in values if _is_near(layout, value)]
+        near = {code.value for code in codes["any_caption"]}
     is_alone = len(near) == 1 and not any(in_markup(layout).texts("sku"))
     for caption, found in codes.items():
         for code in found:

@@ -19,6 +19,7 @@ from emodels_pipeline.fields.layout import PRODUCT, Layout
 from emodels_pipeline.fields.names import captioned_near_title
 from emodels_pipeline.fields.pictures import shown_pictures, stated_pictures
 from emodels_pipeline.fields.product_data import in_markup
+from emodels_pipeline.fields.shown_prices import shown_prices
 from emodels_pipeline.fields.type import Claim, Role
 from emodels_pipeline.fields.words import words
 
@@ -58,7 +59,10 @@ def _description_claims(layout: Layout) -> Iterator[Claim]:
 def _is_running_text(layout: Layout) -> Mask:
     table, (starts, ends) = layout.table, layout.table.places
     linked = table.totals(table.lengths * table.within(table.tagged("a"))[table.owners])
-    return np.asarray((ends - starts >= np.maximum(2 * linked, 30)) & ~layout.is_aside & ~layout.spine)
+    # A tag that is left open takes in the rest of the page, with other products' prices.
+    of_others = [price.amount.start for price in shown_prices(layout) if price.cues["aside"]]
+    has_others = table.holding(table.mask_of(list(map(layout.row_at, of_others)))) > 0
+    return np.asarray((ends - starts >= np.maximum(2 * linked, 30)) & ~(layout.is_aside | layout.spine | has_others))
 
 
 def _under_headings(layout: Layout) -> Iterator[int]:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ _TITLE_TAGS: dict[str, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "bi
 _EXACT_TITLE = 0.2
 _OPENING_LIKENESS = 0.55
 _SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
+_OPENING_CAPTION = re.compile(r"[^\W\d][^:]{1,30}:(?!\S)")
+_AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
@@ -314,25 +317,37 @@ class Layout:
     def closeness(self, offset: int) -> float:
         return float(self.node_closeness[self.index_at(offset)])
 
-    def captioned(self, caption: str) -> Iterator[Mention]:
-        """Yield what follows one of the `words` at the start of a line: after a colon, or on the next line."""
-        opens = words(caption).match
+    @cached_property
+    def phrases(self) -> list[tuple[Line, Line | None]]:
+        """The main lines, each with the next. One that has several captions is cut before each."""
+        phrases: list[tuple[Line, Line | None]] = []
         for number, line in self.main_lines.items():
-            if not (match := opens(line.text)):
-                continue
-            rest = re.match(r" ?([:：]) ?|$", line.text[match.end() :])
-            if rest and (start := line.start + match.end() + rest.end()) < line.end:
-                yield self.shown(start, line.end)
-            elif (
-                rest
-                and (following := self.main_lines.get(number + 1))
-                and self._is_value(line, following, bool(rest[1]))
-            ):
-                yield self.shown(following.start, following.end)
+            parts = self._cut(line) if line.text.count(":") > 1 else [line]
+            phrases += zip(parts, [*parts[1:], self.main_lines.get(number + 1)], strict=True)
+        return phrases
+
+    def _cut(self, line: Line) -> list[Line]:
+        nodes = self.document.nodes[self.index_at(line.start) + 1 : self.index_at(line.end - 1) + 1]
+        cuts = {node.offset for node in nodes if _OPENING_CAPTION.match(node.text)}
+        cuts |= {line.start + bar.end() for bar in re.finditer(" [|•·] ", line.text)}
+        starts = sorted({line.start, *cuts})
+        texts = (self.lower[start:end].rstrip(" |•·") for start, end in pairwise([*starts, line.end]))
+        return [Line(start, start + len(text), text) for start, text in zip(starts, texts, strict=True)]
+
+    def captioned(self, caption: str) -> Iterator[Mention]:
+        """Yield what follows one of the `words` at the start of a phrase: after a colon, or on the next line."""
+        opens = words(caption).match
+        for line, following in self.phrases:
+            if (match := opens(line.text)) and (rest := _AFTER_CAPTION.match(line.text, match.end())):
+                if rest.end() < len(line.text):
+                    yield self.shown(line.start + rest.end(), line.end)
+                elif following and self._is_value(line, following, bool(rest[1])):
+                    yield self.shown(following.start, following.end)
 
     def _is_value(self, caption: Line, line: Line, has_colon: bool) -> bool:
-        in_table = not self.around(self.row_at(caption.start), 3).isdisjoint(("<dt>", "<th>", "<td>"))
-        return (has_colon or in_table or self._are_one_row(caption, line)) and not line.text.endswith(":")
+        in_table = self.around(self.row_at(caption.start), 3) & {"<dt>", "<th>", "<td>"}
+        is_caption = line.text.endswith(":") or "<th>" in in_table & self.around(self.row_at(line.start), 3)
+        return (has_colon or bool(in_table) or self._are_one_row(caption, line)) and not is_caption
 
     def _are_one_row(self, caption: Line, line: Line) -> bool:
         """Tell whether an element holds these two lines and no more, as a row of a table that is built of `<div>`s."""

@@ -202,7 +202,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     near, is_captioned = layout.around(row, 2), bool(words("price").search(caption[-12:]))
     if not (amount.currency or is_captioned or "price" in near):
         return None
-    own_words = f"{caption} {_own_words_after(layout, amount, after)[:20]}"
+    own_words = f"{caption.rpartition(' / ')[2]} {_own_words_after(layout, amount, after)[:20]}"
     is_named_former = "former_price" in near and "current_price" not in layout.around(row, 1)
     is_net = "net_price" in near or words("without_tax").search(f"{caption} {after[:14]}")
     cues = {

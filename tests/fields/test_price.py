@@ -28,6 +28,7 @@ from tests.page_types.pages import URL, json_ld, offer, product, read
         ("<p>20,00 €</p><p>15,00 € -25%</p>", "15.00", "20.00"),
         ('<p><span>$60.00</span> <span class="special">$45.00</span></p>', "45.00", "60.00"),
         ("<p>Members: $18.00</p><p>Non-members: $20.00</p>", "20.00", None),
+        ("<p><b>$18.00</b> members / <b>$20.00</b> non-members</p>", "20.00", None),
         ("<p>Member price $18.00</p><p>Regular price $20.00</p>", "20.00", None),
         ("<p>18,00 € mit Kundenkarte</p><p>20,00 € ohne Kundenkarte</p>", "20.00", None),
         ("<p>Unit price: $0.35</p><table><tr><td>10+<td>$0.30<tr><td>100+<td>$0.25</table>", "0.35", None),

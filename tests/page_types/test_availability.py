@@ -107,6 +107,8 @@ def test_still_on_offer(main):
         f"<dl><dt>Lagerbestand</dt><dd>0</dd></dl>{BUY}",
         "<p>¡Muy pronto volverá a estar en stock!</p><button>Avísame</button>",
         "<p>Back in stock soon</p>",
+        '<img src="/button.gif" alt="Sold Out">',
+        f"<p>Brand: Arco | Code: A-90 | Status: Temporarily unavailable</p>{BUY}",
         "<p>Sorry, this item is not available online.</p>",
         "<p>Dieser Artikel ist derzeit nicht verfügbar.</p>",
         "<p>Ce produit n'est pas disponible actuellement.</p>",

@@ -43,6 +43,10 @@ def test_every_field_from_the_visible_page_alone():
             {"name": "brand", "value": "Lumen"},
             {"name": "mpn", "value": "L200G"},
             {"name": "ean", "value": "4006381333931"},
+            {"name": "colour", "value": "Green"},
+            {"name": "size", "value": "Large"},
+            {"name": "style", "value": "Art deco"},
+            {"name": "sku", "value": "DL-200"},
         ],
         "color": "Green",
         "size": "Large",
@@ -145,6 +149,9 @@ def test_the_variant_in_the_url_is_the_one_read():
         ("<p>Model: DLGREEN</p>", "", "DLGREEN"),
         ("<p>Model: Desk lamp</p>", "", None),
         ("<p>Model: DLGREEN</p><p>SKU: 7712</p>", "", "7712"),
+        ("<p>Lagernummer: KT-2291</p><p>Socket: E27</p>", "", "KT-2291"),
+        ("<p><span>SKU: <b>lamp-green</b></span> <span>Category: <b>Lamps</b></span></p>", "", "lamp-green"),
+        ("<table><tr><th>SKU</th><th>Price</th></tr></table>", "", None),
         ("<p>Part no. FD2722-002</p>", "", "FD2722-002"),
         ("<p>Order code words by phone. Use code SPRING24 today.</p>", "", None),
     ],
@@ -251,6 +258,23 @@ def test_specifications_before_the_title_and_beside_it():
     item = read(page, "product").item
     assert item["name"] == "L"
     assert item["additionalProperty"] == [{"name": "height", "value": "40 cm"}, {"name": "weight", "value": "2 kg"}]
+
+
+def test_specifications_in_rows_of_divs_and_in_lines():
+    rows = "".join(f"<div><div>{name}</div><div>{len(name)} cm</div></div>" for name in ("Height", "Width", "Cord"))
+    found = product(f"<p>$24.90</p><div>{rows}</div><p><b>Weight:</b> 1 kg<br><b>Socket:</b> E27</p>")
+    assert {pair["name"]: pair["value"] for pair in found["additionalProperty"]} == {
+        "height": "6 cm",
+        "width": "5 cm",
+        "cord": "4 cm",
+        "weight": "1 kg",
+        "socket": "E27",
+    }
+
+
+def test_a_description_that_is_left_open_does_not_take_in_other_products():
+    cards = "".join(f'<li><a href="/{n}">Lamp {n}</a> ${n}.00</li>' for n in range(1, 4))
+    assert product(f'<p>$24.90</p><div class="description"><p>{_TEXT}</p><ul>{cards}</ul>')["description"] == _TEXT
 
 
 def test_a_block_of_links_is_no_description():

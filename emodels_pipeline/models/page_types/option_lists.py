@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
+from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.availability import OUT_OF_STOCK, shown_availability
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.words import lower, words
 
-_SIGN_BEFORE = re.compile(r"(?P<plus>\+ ?)$|(?P<minus>(?:\( ?|\[ ?)[-−–] ?| [-−])$")
+_SIGN_BEFORE = re.compile(r"(?:(?P<plus>\+|\(add:?)|[(\[] ?[-−–]|\((?:subtract|less):?) ?$| [-−]$")
 _MARKS = " :*+-−–—|,"
-_NAME_PART = re.compile(r".+?(?=[(\[,]| [-–—] |$)")
+_NAME_PART = re.compile(r".+?(?:[)\]]|(?=[(\[,]| [-–—] |$))")
 _LONGEST_CAPTION = 40
 _FARTHEST, _FARTHEST_BEFORE = 0.2, 0.7
 
@@ -42,7 +43,8 @@ def listed_variants(layout: Layout, price: Mention) -> Iterator[dict[str, Mentio
             continue
         choices = [choice for option in options.items() if (choice := _choice(layout, *option))]
         for choice, total in zip(choices, _totals(layout, choices, price), strict=False):
-            name = choice.name.meaning(f"{caption}: {choice.name.value}") if caption else choice.name
+            is_bare = caption and ":" not in choice.name.value
+            name = choice.name.meaning(f"{caption}: {choice.name.value}") if is_bare else choice.name
             yield {"name": name, "price": total, "availability": choice.availability}
 
 
@@ -62,15 +64,16 @@ def _option_lists(layout: Layout) -> Iterator[dict[HtmlElement, HtmlElement]]:
 def _choice(layout: Layout, label: HtmlElement, control: HtmlElement) -> _Choice | None:
     start, end = layout.slice_of(label)
     text, amounts = layout.text_of(label), amounts_in(layout.document, start, end)
-    if not text.value or (not amounts and words("prompt").search(lower(text.value))):
+    if not fold(text.value) or (not amounts and words("prompt").search(lower(text.value))):
         return None
-    stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else shown_availability(text.value))
+    states = filter(None, map(shown_availability, _NAME_PART.findall(text.value)))
+    stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else next(states, None))
     if not amounts:
         return _Choice(_name(text), stock)
     # In `Gift card $25 (+$20)` and in `Large $30 $25`, the last amount is the one that counts.
     first, last = amounts[-1].place
     written = _SIGN_BEFORE.search(layout.lower, start, first)
-    names = (_name(layout.shown(start, first)), _name(layout.shown(last, end)), text)
+    names = (_name(layout.shown(start, written.start() if written else first)), _name(layout.shown(last, end)), text)
     sign = 0 if not written else 1 if written["plus"] else -1
     return _Choice(next(name for name in names if name.value), stock, Mention(amounts[-1].value, (first, last)), sign)
 

@@ -1,5 +1,6 @@
 """What a product page has beside its name, offer and codes: pictures, a description, a rating and specifications."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.values import stated_number
+from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.details import gallery, shown_scores
 from emodels_pipeline.fields.layout import PRODUCT, Layout
+from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.models.page_types.body import described, described_in_markup
 from emodels_pipeline.models.page_types.item import Answer, Parts, answers, first
 from emodels_pipeline.models.page_types.page_fields import pictures
@@ -17,6 +20,8 @@ from emodels_pipeline.models.page_types.page_type import shipped_model
 _MODEL = shipped_model("product_details")
 _LONGEST_CAPTION, _LONGEST_VALUE = 60, 300
 _MOST_PROPERTIES = 100
+_FEWEST_ROWS, _LONGEST_DIV_ROW = 3, 90
+_CAPTION = re.compile(r"(?:[^\s:：]+ ){0,4}[^\s:：]+ ?[:：](?!/|(?<=\d:)\d)")
 
 
 def details(layout: Layout) -> dict[str, Parts]:
@@ -61,27 +66,31 @@ def _properties(layout: Layout) -> list[Parts]:
     properties: dict[str, Parts] = {}
     for name, value in (*_shown_pairs(layout), *stated):
         key = name.value.rstrip(" :：").lower() if name else ""
-        is_caption = 1 < len(key) <= _LONGEST_CAPTION and not key[0].isdigit()
-        if name and value and is_caption and 0 < len(value.value) <= _LONGEST_VALUE:
+        is_caption = 1 < len(key) <= _LONGEST_CAPTION and key[0].isalpha()
+        if name and value and is_caption and len(value.value) <= _LONGEST_VALUE and value.value.strip(" *-–"):
             properties.setdefault(key, {"name": name.meaning(key), "value": value})
     return list(properties.values())[:_MOST_PROPERTIES]
 
 
 def _shown_pairs(layout: Layout) -> Iterator[tuple[Mention, Mention]]:
-    """Yield the rows of two cells, and the items `Caption: value` near the title or in a list of specifications."""
-    table = layout.table
-    has_controls = table.holding(table.tagged("button", "input")) > 0
-    for row in np.flatnonzero(table.tagged("tr", "dt", "li") & ~layout.is_aside & ~has_controls).tolist():
-        element, (start, end) = table.elements[row], table.place(row)
-        colon = layout.lower.find(":", start, min(end, start + _LONGEST_CAPTION))
-        if element.tag == "li" and colon < 0:
-            continue
-        is_named = "specifications" in layout.around(row, 4)
-        if start < layout.centre and not is_named:
-            continue
-        if element.tag != "li":
-            cells = list(element.iterchildren("th", "td")) or [element, *islice(element.itersiblings("dd"), 1)]
-            if len(cells) == 2 and cells[1].tag != "th":
-                yield layout.text_of(cells[0]), layout.text_of(cells[1])
-        elif is_named or layout.row_closeness[row] > 0.7:
-            yield layout.shown(start, colon), layout.shown(colon + 1, end)
+    """Yield the rows of two cells, and the phrases `Caption: value` near the title or among specifications."""
+    table, (starts, ends) = layout.table, layout.table.places
+    is_named = table.within(table.named(OFFER_PARTS["specifications"]) & ~layout.spine)
+    is_plain = table.holding(table.tagged("button", "input", "select")) == 0
+    may_be_pair = ~layout.is_aside & is_plain & (is_named | (starts >= layout.centre))
+    # A table may be built of `<div>`s, which then have two texts each, as their neighbours do.
+    is_short = (ends - starts < _LONGEST_DIV_ROW) & (table.holding(table.tagged("a")) == 0)
+    has_two = table.tagged("div") & (table.sizes == 2) & is_short
+    is_div_row = has_two & (np.bincount(table.parents, has_two, len(table))[table.parents] >= _FEWEST_ROWS)
+    for row in np.flatnonzero(may_be_pair & (table.tagged("tr", "dt") | (is_div_row & ~layout.is_hidden))).tolist():
+        element = table.elements[row]
+        cells = [element, *islice(element.itersiblings("dd"), 1)] if element.tag == "dt" else element.findall("*")
+        if len(cells) == 2 and cells[1].tag != "th" and is_plain[table.rows[cells[1]]]:
+            yield layout.text_of(cells[0]), layout.text_of(cells[1])
+    is_listed = table.within(table.tagged("li"))
+    is_fact = may_be_pair & ((is_named & is_listed) | (layout.row_closeness > 0.7) & ~layout.is_hidden & ~layout.spine)
+    hidden = (line for number, line in enumerate(layout.lines) if number not in layout.main_lines)
+    for line in (*(phrase for phrase, _ in layout.phrases), *hidden):
+        colon = (":" in line.text or "：" in line.text) and _CAPTION.match(line.text)
+        if colon and is_fact[layout.row_at(line.start)] and not amounts_in(layout.document, line.start, line.end):
+            yield layout.shown(line.start, line.start + colon.end()), layout.shown(line.start + colon.end(), line.end)
