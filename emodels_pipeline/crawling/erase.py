@@ -81,7 +81,7 @@ def erase_source(name: str, settings: Settings, since: datetime | None = None) -
         traces.erase_reports_on("sources", name, erasure.removal)
         rest = [batch.folder for batch in chosen] if since else source_folder(name).glob("[!.]*")
         for path in list(rest):
-            Removal().path("notes", path)
+            Removal().path("manifests", path)
     return erasure
 
 

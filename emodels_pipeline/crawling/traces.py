@@ -22,9 +22,10 @@ _HOST = re.compile(r"(?<=//)[\w.-]*\w|(?<![\w.-])[\w-]+(?:\.[\w-]+)+")
 _ERASED = "(erased)"
 _MANIFESTS = ("health/*/*.json", "extracted/*/[!.]*/extraction.json", "records/*/[!.]*/batch.json")
 _DISPENSABLE = {
-    "crawl logs": "records/*/logs/*.log",
-    "reports": "reports/*/*.html",
-    "cached downloads": "commoncrawl/*/*/[!.]*",
+    "records/*/logs/*.log": "crawl logs",
+    "extracted/*/crawl.log": "crawl logs",
+    "reports/*/*.html": "reports",
+    "commoncrawl/*/*/[!.]*": "cached downloads",
 }
 
 
@@ -52,7 +53,7 @@ def erase_mentions(sites: Collection[str], removal: Removal) -> None:
             parts = json.loads(path.read_bytes()).items()
             redacted = {key: part if isinstance(part, str) else _redacted(part, sites) for key, part in parts}
             write_text(path, json.dumps(redacted, indent=2) + "\n")
-    for kind, pattern in _DISPENSABLE.items():
+    for pattern, kind in _DISPENSABLE.items():
         for path in repository().glob(pattern):
             if _file_names(path, sites):
                 removal.path(kind, path)

@@ -11,6 +11,9 @@ from typing import Any, BinaryIO, cast
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.errors import EmodelsError, UsageError
 
+PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".shtml")
+JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
+
 # How much of a remote file is fetched or sent at once. S3 takes up to 10,000 parts.
 _BLOCK_BYTES = 16 * 2**20
 

@@ -15,7 +15,7 @@ from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.sources.downloads import Downloads, Outcome
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import BackgroundDownloader
-from emodels_pipeline.sources.files import as_os_error, as_path, ending_of, is_remote, open_unpacked
+from emodels_pipeline.sources.files import PAGE_ENDINGS, as_os_error, as_path, ending_of, is_remote, open_unpacked
 from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell
 from emodels_pipeline.sources.rows import NotAPage, Row, is_url, json_rows, listed_urls, parquet_rows, sitemap_rows
 from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES
@@ -119,7 +119,7 @@ def _html_rows(path: Path) -> Iterator[Row | Failure]:
     except (OSError, EOFError, zlib.error) as error:
         yield Failure(url, f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
     else:
-        listed = None if ending_of(path) in _PAGE_ENDINGS else sitemap_rows(body, str(path))
+        listed = None if ending_of(path) in PAGE_ENDINGS else sitemap_rows(body, str(path))
         yield from listed or [Row(url, str(path), Page(url, body))]
 
 
@@ -140,15 +140,11 @@ _SIGNS: dict[bytes, Reader] = {
     rb"WARC/|PK\x03\x04|\x28\xb5\x2f\xfd": _archive_rows,
     rb"PAR1": parquet_rows,
 }
-_PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".shtml")
-_COLLECTIONS: dict[str, Reader] = {
+_IN_FOLDERS: dict[str, Reader] = {
+    **dict.fromkeys(PAGE_ENDINGS, _html_rows),
     ".parquet": parquet_rows,
     **dict.fromkeys((".jsonl", ".jl", ".ndjson"), json_rows),
     **dict.fromkeys((".warc", ".arc", ".wacz", ".zst"), _archive_rows),
-}
-_IN_FOLDERS: dict[str, Reader] = {
-    **dict.fromkeys(_PAGE_ENDINGS, _html_rows),
-    **_COLLECTIONS,
     **dict.fromkeys((".csv", ".tsv", WORKBOOK), table_rows),
 }
 _READERS = {**_IN_FOLDERS, ".txt": listed_urls}
@@ -161,7 +157,7 @@ def _files(folder: Path) -> Iterator[Path]:
         if not path.is_dir():
             yield path
         elif not path.is_symlink() and not any(
-            name.endswith("_files") and (folder / (name.removesuffix("_files") + end)).exists() for end in _PAGE_ENDINGS
+            name.endswith("_files") and (folder / (name.removesuffix("_files") + end)).exists() for end in PAGE_ENDINGS
         ):
             yield from _files(path)
 

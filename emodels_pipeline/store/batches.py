@@ -21,7 +21,7 @@ from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of, 
 
 RECORDS_FILE = "records.parquet"
 
-_NOTE_FILE = "batch.json"
+_MANIFEST = "batch.json"
 _FORGOTTEN_FILE = "forgotten.json"
 _FAILURES_KEPT = 20
 
@@ -63,7 +63,7 @@ class StoredBatch(Manifest):
         return source_folder(self.source) / self.name
 
     def save(self) -> None:
-        self.write(self.folder / _NOTE_FILE)
+        self.write(self.folder / _MANIFEST)
 
     def holds(self, item_classes: Iterable[str]) -> bool:
         return not self.coverage.keys().isdisjoint(item_classes)
@@ -90,13 +90,13 @@ class _Forgotten(Manifest):
 
 
 def batch_folders(source: str = "*") -> list[Path]:
-    return sorted(path.parent for path in source_folder("").glob(f"{source}/[!.]*/{_NOTE_FILE}"))
+    return sorted(path.parent for path in source_folder("").glob(f"{source}/[!.]*/{_MANIFEST}"))
 
 
 def stored_batches(source: str = "*") -> list[StoredBatch]:
     """Return the batches of one source or of all, oldest first, forgotten or not."""
     return sorted(
-        (StoredBatch.read(folder / _NOTE_FILE) for folder in batch_folders(source)), key=lambda batch: batch.time
+        (StoredBatch.read(folder / _MANIFEST) for folder in batch_folders(source)), key=lambda batch: batch.time
     )
 
 
@@ -173,16 +173,16 @@ class BatchWriter:
                 # Bodies first: no record is ever visible without its body.
                 if bodies.count:
                     add_body_file(new_bodies)
-                batch.write(staged / _NOTE_FILE)
+                batch.write(staged / _MANIFEST)
                 rename(staged, batch.folder)
             # Crawls follow one another, whereas the files of one import are no standard for each other.
             if crawled_at:
                 self._history.append(batch.sound_coverage())
-            return StoredBatch.read(batch.folder / _NOTE_FILE)
+            return StoredBatch.read(batch.folder / _MANIFEST)
 
 
 class _Draft:
-    """A batch while it is being read. What it notes of each record is on disk."""
+    """A batch while it is being read. What it remembers of each record is on disk."""
 
     def __init__(self, source: str, origin: str, time: datetime | None, stored_bodies: Bodies) -> None:
         self.source, self.origin = source, origin

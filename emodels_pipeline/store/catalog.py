@@ -19,11 +19,11 @@ _SOURCE_FILE = "source.json"
 _DATASET_FILE = "dataset.json"
 
 
-class _Source(Manifest):
+class _SourceManifest(Manifest):
     settings: dict[str, Any]
 
 
-class _Dataset(Manifest):
+class _DatasetManifest(Manifest):
     settings: dict[str, Any]
     options: dict[str, Any]
 
@@ -41,18 +41,20 @@ def find_source(name: str, settings: Settings) -> SourceSettings | None:
     if name in settings.sources:
         return settings.sources[name]
     path = source_folder(name) / _SOURCE_FILE
-    return SourceSettings.model_validate(_Source.read(path).settings) if path.exists() else None
+    return SourceSettings.model_validate(_SourceManifest.read(path).settings) if path.exists() else None
 
 
 def remember_source(name: str, source: SourceSettings) -> None:
     """Keep what a command was given, so that the source can be materialized again."""
-    _Source(settings=source.model_dump(mode="json", exclude_defaults=True)).write(source_folder(name) / _SOURCE_FILE)
+    _SourceManifest(settings=source.model_dump(mode="json", exclude_defaults=True)).write(
+        source_folder(name) / _SOURCE_FILE
+    )
 
 
 def all_datasets(settings: Settings) -> dict[str, DatasetSettings]:
     """Return every dataset, with the options of its last `emodels train`, which automatic retraining keeps to."""
-    stored = {path.parent.name: _Dataset.read(path) for path in dataset_folder("").glob(f"*/{_DATASET_FILE}")}
-    tables = {name: note.settings for name, note in stored.items()}
+    stored = {path.parent.name: _DatasetManifest.read(path) for path in dataset_folder("").glob(f"*/{_DATASET_FILE}")}
+    tables = {name: manifest.settings for name, manifest in stored.items()}
     tables |= {name: dataset.model_dump(exclude_defaults=True) for name, dataset in settings.datasets.items()}
     joined = {item_class for table in tables.values() for item_class in table.get("item_classes", ())}
     classes = sorted({item_class for batch in stored_batches() for item_class in batch.coverage})
@@ -75,7 +77,7 @@ def dataset_settings(name: str, settings: Settings) -> DatasetSettings:
 
 def remembered_options(name: str) -> dict[str, Any]:
     path = dataset_folder(name) / _DATASET_FILE
-    return _Dataset.read(path).options if path.exists() else {}
+    return _DatasetManifest.read(path).options if path.exists() else {}
 
 
 def remember_dataset(name: str, settings: Settings, options: dict[str, Any]) -> None:
@@ -85,7 +87,7 @@ def remember_dataset(name: str, settings: Settings, options: dict[str, Any]) -> 
     except ValidationError as error:
         raise UsageError(f"{describe_faults(error)}.") from error
     path = dataset_folder(name) / _DATASET_FILE
-    table = _Dataset.read(path).settings if path.exists() else {}
+    table = _DatasetManifest.read(path).settings if path.exists() else {}
     if name in settings.datasets:
         table = settings.datasets[name].model_dump(mode="json", exclude_defaults=True)
-    _Dataset(settings=table, options=options).write(path)
+    _DatasetManifest(settings=table, options=options).write(path)

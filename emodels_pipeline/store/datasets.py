@@ -25,7 +25,7 @@ from emodels_pipeline.store.records import SCHEMA, SCHEMA_ORG, digest_of, labell
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.views import latest_records, select_members
 
-_NOTE_FILE = "version.json"
+_MANIFEST = "version.json"
 _COLUMNS = [
     *("url", "site", "body_hash", "content_type", "status"),
     *("item_class", "position", "labelled_by", "labels", "parts", "renderer"),
@@ -50,7 +50,7 @@ class DatasetVersion(Manifest):
 
     @classmethod
     def load(cls, name: str, version: str) -> "DatasetVersion":
-        return cls.read(dataset_folder(name) / version / _NOTE_FILE)
+        return cls.read(dataset_folder(name) / version / _MANIFEST)
 
     @property
     def folder(self) -> Path:
@@ -60,11 +60,11 @@ class DatasetVersion(Manifest):
         return self.folder / f"{split}.parquet"
 
     def recount(self) -> None:
-        """Correct the note after rows were erased."""
+        """Correct the manifest after rows were erased."""
         counts = {split: open_parquet(self.file(split)).metadata.num_rows for split in SPLITS}
         if counts != self.counts:
             sites = {split: len(self.distinct(split, "site")) for split in SPLITS}
-            self.model_copy(update={"counts": counts, "sites": sites}).write(self.folder / _NOTE_FILE)
+            self.model_copy(update={"counts": counts, "sites": sites}).write(self.folder / _MANIFEST)
 
     def pages(self, split: str) -> "SplitPages":
         return SplitPages(self.file(split), self.counts[split])
@@ -84,7 +84,7 @@ class DatasetVersion(Manifest):
 
 
 def stored_versions() -> list[DatasetVersion]:
-    return [DatasetVersion.read(path) for path in sorted(dataset_folder("").glob(f"*/[!.]*/{_NOTE_FILE}"))]
+    return [DatasetVersion.read(path) for path in sorted(dataset_folder("").glob(f"*/[!.]*/{_MANIFEST}"))]
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ def _write(connection: duckdb.DuckDBPyConnection, version: DatasetVersion) -> Da
         # Pages were erased from it, and have been stored again since.
         remove_folder(version.folder)
     with atomic_path(version.folder) as folder, ExitStack() as stack:
-        version.write(folder / _NOTE_FILE)
+        version.write(folder / _MANIFEST)
         files = {split: stack.enter_context(RowWriter(folder / f"{split}.parquet", _SCHEMA)) for split in SPLITS}
         connection.execute(f"SELECT split, {', '.join(_COLUMNS)} FROM members ORDER BY site, url, page_id, position")
         while rows := connection.fetchmany(_ROWS_AT_ONCE):

@@ -12,11 +12,11 @@ from emodels_pipeline.store.locks import write_lock
 
 def parse_time(text: str) -> datetime:
     """Read a date or a time with the year first, which is never ambiguous. With no zone it is local."""
-    spelled = re.sub(
+    padded = re.sub(
         r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", text.strip().upper()
     )
     try:
-        return datetime.fromisoformat(re.sub(r"\s*UTC$", "Z", spelled)).astimezone()
+        return datetime.fromisoformat(re.sub(r"\s*UTC$", "Z", padded)).astimezone()
     except ValueError as error:
         raise UsageError(f"{text!r} is not a time. Write it year first: 2026-03-01 or 2026-03-01T14:30Z.") from error
 

@@ -1,6 +1,5 @@
 """Turning a source's inputs into batches of records. Doing it again changes nothing."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -14,7 +13,7 @@ from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
-from emodels_pipeline.sources.files import as_path, is_remote
+from emodels_pipeline.sources.files import JSON_ENDINGS, as_path, ending_of, is_remote
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder
 from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint
@@ -32,8 +31,6 @@ from emodels_pipeline.terminal import say, track
 # Labels pages by a routes file, and says who labelled each.
 Router: TypeAlias = Callable[[Iterable[Page | Failure], Path], Iterator[tuple[LabelledPage, str] | Failure]]
 Entries: TypeAlias = Iterator[Record | Failure | Report]
-
-_JSON_ENDING = re.compile(r"\.(jl|jsonl?|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
 @dataclass
@@ -76,7 +73,7 @@ def ingest(
     """
     source = source or SourceSettings(spider=name)
     with write_lock(source_folder(name)):
-        reader = _Reader(name, source, settings, router)
+        reader = _SourceReader(name, source, settings, router)
         reader.store_waiting(settings)
         for inputs in _inputs(name, source):
             if inputs[0] in shares:
@@ -89,13 +86,15 @@ def ingest(
 def ingest_landed(name: str, source: SourceSettings | None, settings: Settings) -> None:
     """Store only a source's item files."""
     with write_lock(source_folder(name)):
-        _Reader(name, source or SourceSettings(spider=name), settings, lambda *_: iter(())).store_waiting(settings)
+        _SourceReader(name, source or SourceSettings(spider=name), settings, lambda *_: iter(())).store_waiting(
+            settings
+        )
 
 
 def unread_shares(name: str, source: SourceSettings | None, settings: Settings, router: Router) -> list[Share]:
     """Divide the inputs that `ingest` would read."""
     source, started = source or SourceSettings(spider=name), datetime.now(UTC)
-    reader = _Reader(name, source, settings, router)
+    reader = _SourceReader(name, source, settings, router)
     unread = (inputs for inputs in _inputs(name, source) if not reader.settled(inputs, reader.fingerprint(inputs)))
     return [Share(inputs, started, number) for number, inputs in enumerate(unread)]
 
@@ -104,7 +103,7 @@ def ingest_share(
     name: str, source: SourceSettings | None, settings: Settings, router: Router, share: Share
 ) -> Ingested:
     """Store a share while others are being stored. Whichever ends first, a later input displaces an earlier one."""
-    reader = _Reader(name, source or SourceSettings(spider=name), settings, router, share.started)
+    reader = _SourceReader(name, source or SourceSettings(spider=name), settings, router, share.started)
     reader.store_unless_known(share.inputs, share.started + timedelta(microseconds=share.number))
     return reader.ingested
 
@@ -124,7 +123,7 @@ def _lines(path: Path) -> Iterator[Item | Failure]:
         yield entry
 
 
-class _Reader:
+class _SourceReader:
     def __init__(
         self, name: str, source: SourceSettings, settings: Settings, router: Router, before: datetime | None = None
     ) -> None:
@@ -187,7 +186,7 @@ class _Reader:
         path = Path() if is_url(inputs[0]) else as_path(inputs[0])
         if is_scrape_file(path) and not is_remote(path):
             return self._scraped(crawled_pages(path), source)
-        if _JSON_ENDING.search(path.name) and path.is_file() and is_item_file(path):
+        if ending_of(path) in JSON_ENDINGS and path.is_file() and is_item_file(path):
             return self._items(path, source)
         entries = read_labelled(inputs, self.fetch)
         return self._records(entry if isinstance(entry, Failure) else (entry, IMPORT) for entry in entries)

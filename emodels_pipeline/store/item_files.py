@@ -51,7 +51,7 @@ class NewerFormat(Failure):
     """The rest of the file is for a later release to read."""
 
 
-class _Line(BaseModel):
+class _ItemLine(BaseModel):
     markdown: str
     indexes: dict[str, Span | None]
     source: str = ""  # In e-models' merged datasets, this is the item class.
@@ -99,7 +99,7 @@ def read_item_file(path: Path) -> Iterator[Item | Failure]:
             yield NewerFormat("", f"{path}, line {number}: {cause}. Upgrade emodels-pipeline.")
             return
         try:
-            line = _Line.model_validate(data)
+            line = _ItemLine.model_validate(data)
         except ValidationError as error:
             fault = error.errors()[0]
             cause = f"`{'.'.join(map(str, fault['loc'][:2]))}`: {fault['msg']}"
@@ -113,7 +113,7 @@ def read_item_file(path: Path) -> Iterator[Item | Failure]:
         yield item
 
 
-def _item(line: _Line, html: str | None, path: Path, number: int) -> tuple[Item, list[str]]:
+def _item(line: _ItemLine, html: str | None, path: Path, number: int) -> tuple[Item, list[str]]:
     """Return a line's item, and the fields whose spans had to be left out."""
     # JSON can spell half of a surrogate pair, which cannot be stored. Its stand-in has the same length.
     markdown = line.markdown.encode(errors="replace").decode()

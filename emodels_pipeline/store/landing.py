@@ -56,7 +56,7 @@ def waiting_files(settings: Settings) -> dict[str, list[Path]]:
 
 
 class _LandedIndex:
-    """Which batch each landed file became. The batches' names mostly tell, and their notes are read only if not."""
+    """Which batch each landed file became. Batches' names mostly tell, and their manifests are read only if not."""
 
     def __init__(self) -> None:
         self._folders = {folder.name.partition("-")[0]: folder for folder in batch_folders()}

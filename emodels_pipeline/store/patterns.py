@@ -1,15 +1,13 @@
 """The inputs that a source's `files` name, and which of them make one batch."""
 
 import glob
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.sources.files import as_path
+from emodels_pipeline.sources.files import PAGE_ENDINGS, as_path, ending_of
 from emodels_pipeline.sources.rows import is_url
-
-_PAGE_ENDING = re.compile(r"\.[sx]?html?(\.gz)?$", re.IGNORECASE)
 
 
 def matching(pattern: str) -> list[str]:
@@ -33,6 +31,6 @@ def expand_inputs(patterns: Iterable[str]) -> list[str]:
 
 def grouped(inputs: Sequence[str]) -> Iterator[list[str]]:
     """Yield each input alone, but single pages all together."""
-    for are_pages, run in groupby(inputs, lambda name: is_url(name) or bool(_PAGE_ENDING.search(name))):
+    for are_pages, run in groupby(inputs, lambda name: is_url(name) or ending_of(Path(name)) in PAGE_ENDINGS):
         names = list(run)
         yield from [names] if are_pages else ([name] for name in names)

@@ -64,7 +64,7 @@ class Removal:
         return removed
 
     def records(self, batch: StoredBatch, keep: Keep) -> StoredBatch:
-        """The batch's note stays even if no record does, so that its input is not taken for a new one."""
+        """The batch's manifest stays even if no record does, so that its input is not taken for a new one."""
         path = batch.folder / RECORDS_FILE
         total = open_parquet(path).metadata.num_rows
         left = total - self.rows("records", path, keep)

@@ -44,7 +44,7 @@ _LATEST = f"""
 
 
 def literal(text: str) -> str:
-    """Spell a text in SQL. A view cannot take parameters."""
+    """Quote a text for SQL. A view cannot take parameters."""
     return "'{}'".format(text.replace("'", "''").replace("\0", ""))
 
 

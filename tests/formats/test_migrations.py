@@ -137,7 +137,7 @@ def test_a_model_of_the_first_release_is_trained_again_and_keeps_its_place(repos
 
 def test_an_old_model_without_its_dataset_says_what_to_do(repository):
     shutil.copytree(RELEASES / "0.1.0" / "tuned", repository)
-    with pytest.raises(EmodelsError, match=r"must be trained again, but .*version\.json is gone.*emodels train tuned"):
+    with pytest.raises(EmodelsError, match=r"must be trained again, so restore .*datasets/tuned/.*version\.json"):
         Extractor.load("tuned")
     with pytest.raises(EmodelsError, match="Run `emodels export` again"):
         Extractor.load(shutil.copytree(repository / "models/tuned/1", "./exported"))

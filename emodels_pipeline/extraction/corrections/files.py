@@ -18,7 +18,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.items import ItemRow, field_names
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.files import ending_of
+from emodels_pipeline.sources.files import JSON_ENDINGS, ending_of
 from emodels_pipeline.sources.lines import read_json_lines
 from emodels_pipeline.sources.rows import FIELD_PREFIX, SCIENTIFIC, as_meant, as_value
 from emodels_pipeline.sources.tables import cell_value, table_cells
@@ -27,7 +27,6 @@ Flatten: TypeAlias = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 # The product writes these beside the fields.
 _NOT_FIELDS = frozenset({"url", "page_url", "site", "error", "evidence", "probability"})
-_JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
 # Excel saves a date whose month was in words as 31-Jan-24.
 _SHORT_YEAR = re.compile(r"(\d\d?-[^\W\d]+-)(\d\d)")
 # A date in a cell that has lost its format is the number of days since this one.
@@ -106,7 +105,7 @@ def _entries(path: Path, flatten: Flatten) -> Iterator[tuple[str, str, dict[str,
         raise UsageError(f"There is no file {path}.")
     if (ending := ending_of(path)) in (".xls", ".ods", ".numbers", ".parquet", ".sqlite", ".duckdb"):
         raise UsageError(f'{path} is not read. Save the table as .xlsx, as "CSV UTF-8" or as JSON Lines.')
-    for entry in _json_cells(path, flatten) if ending in _JSON_ENDINGS else _table_cells(path):
+    for entry in _json_cells(path, flatten) if ending in JSON_ENDINGS else _table_cells(path):
         if isinstance(entry, Failure):
             yield entry
         else:

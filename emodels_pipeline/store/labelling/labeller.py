@@ -13,7 +13,7 @@ from emodels_pipeline.store.labelling.places import PagePlaces
 from emodels_pipeline.store.labelling.report import ClassReport, FieldReport, Report
 from emodels_pipeline.store.labelling.rows import arrange
 from emodels_pipeline.store.labelling.scraped import ScrapedPage
-from emodels_pipeline.store.labelling.shapes import Shapes
+from emodels_pipeline.store.labelling.shapes import DictShapes
 from emodels_pipeline.store.labelling.site import SiteFields
 from emodels_pipeline.store.labelling.values import Fields, fields_of
 
@@ -35,14 +35,14 @@ class DictShape:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledItem:
     labelled: LabelledPage
     item_class: str
     markdown: str
 
 
 @dataclass(frozen=True)
-class _Group:
+class _ItemGroup:
     """A page's items of one kind."""
 
     kind: Kind
@@ -56,7 +56,7 @@ class _Aligned:
 
     page: Page
     markdown: str
-    groups: list[_Group]
+    groups: list[_ItemGroup]
     cues: dict[int, int]
     next: tuple[str, Span | None] | None
 
@@ -68,7 +68,7 @@ class Labeller:
         self.report = Report()
         self.shapes: dict[int, DictShape] = defaultdict(DictShape)
         self._excluded, self._filled_before = excluded, filled_before
-        self._shapes = Shapes()
+        self._shapes = DictShapes()
         self._sites = ScratchTable[_Aligned]()
 
     def add(self, scraped: ScrapedPage) -> None:
@@ -81,7 +81,7 @@ class Labeller:
         page = replace(scraped.page, body=zlib.compress(scraped.page.body, 1))
         self._sites.add(page.site, _Aligned(page, markdown, groups, places.cues(), link))
 
-    def labels(self, class_of: Callable[[Kind], str]) -> Iterator[Labelled]:
+    def labels(self, class_of: Callable[[Kind], str]) -> Iterator[LabelledItem]:
         """Yield a site's pages together. A list's class is its records' with `List` after it."""
         for site in self._sites:
             known = self._learn(self._sites.values(site, step=self._sites.count(site) // _SAMPLE_PAGES + 1))
@@ -94,12 +94,12 @@ class Labeller:
                     items = [_settle(fields, page, known[group.kind, is_list], report) for fields in group.items]
                     if taught := [item for item in items if item]:
                         report.pages += 1
-                        yield Labelled(
+                        yield LabelledItem(
                             _as_list(taught, aligned) if is_list else taught[0], item_class, aligned.markdown
                         )
                     self.report.skipped += Counter({"no value is on the page": len(items) - len(taught)})
 
-    def _groups(self, scraped: ScrapedPage, places: PagePlaces) -> Iterator[_Group]:
+    def _groups(self, scraped: ScrapedPage, places: PagePlaces) -> Iterator[_ItemGroup]:
         kinds: dict[Kind, dict[str, tuple[Fields, bool]]] = defaultdict(dict)
         for item in sorted(scraped.items, key=lambda item: item.is_dropped):
             fields = fields_of(item, scraped, places, self._excluded)
@@ -113,7 +113,7 @@ class Labeller:
                 self.report.skipped += Counter({"in no row of a list": are_dropped.count(False) - len(kept)})
             if kept:
                 self._count_shape(kind, kept)
-                yield _Group(kind, kept, arrangement.is_list)
+                yield _ItemGroup(kind, kept, arrangement.is_list)
 
     def _count_shape(self, kind: Kind, items: list[Fields]) -> None:
         if isinstance(kind, int):

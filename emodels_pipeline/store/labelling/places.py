@@ -34,7 +34,7 @@ _LINK_ATTRIBUTES = re.compile(r"href|src|srcset|poster|data-.*(src|url|href|imag
 _VALUE_ATTRIBUTES = re.compile(r"content|value|title|alt|datetime|aria-label|class|id|data-.+")
 
 
-class Place(NamedTuple):
+class ValuePlace(NamedTuple):
     """A visible place has a span, and so may a link. `start` is in the visible text, or near it.
 
     The hashes hold in this process only. `structure` is of the tags and classes around the place, `caption` of the text
@@ -55,7 +55,7 @@ class Place(NamedTuple):
         return self.rank != _HIDDEN_RANK
 
 
-class _Hidden(NamedTuple):
+class _HiddenValue(NamedTuple):
     text: str
     key: str
     element: HtmlElement | None
@@ -65,12 +65,12 @@ class PagePlaces:
     def __init__(self, document: Document, limit: int) -> None:
         """Of each value, at most `limit` places are found."""
         self.document = document
-        self.elements: dict[Place, HtmlElement] = {}
+        self.elements: dict[ValuePlace, HtmlElement] = {}
         self._limit = limit
-        self._found: dict[str, list[Place]] = {}
+        self._found: dict[str, list[ValuePlace]] = {}
         self._structures: dict[tuple[HtmlElement, int], int] = {}
 
-    def find(self, text: str) -> list[Place]:
+    def find(self, text: str) -> list[ValuePlace]:
         """Return a value's visible places. Those in attributes and data count if it has none, or none that is sure."""
         if text not in self._found:
             places = [self._visible(rank, *place) for rank, place in ranked(self.document, text, self._limit)]
@@ -79,11 +79,11 @@ class PagePlaces:
             self._found[text] = places
         return self._found[text]
 
-    def at(self, span: Span) -> Place:
+    def at(self, span: Span) -> ValuePlace:
         """Return the place of a span that a selector gave."""
         start, end = self.document.text_range(span)
         if not self.document.nodes:
-            return Place(span, 0, (0, False), False, 0, 0, 0, 0)
+            return ValuePlace(span, 0, (0, False), False, 0, 0, 0, 0)
         place = self._visible((-2, False), start, end)
         self.elements[place._replace(span=span)] = self.elements[place]
         return place._replace(span=span)
@@ -95,21 +95,21 @@ class PagePlaces:
         return next((self.document.text[slice(*self.document.text_slice(nodes))] for nodes in inside), "")
 
     def cues(self) -> dict[int, int]:
-        """Map each short node, hashed as `Place.node` is, to a hash of its structure and its words."""
+        """Map each short node, hashed as `ValuePlace.node` is, to a hash of its structure and its words."""
         return {
             self._node_hash(index): hash((self._structure(node.element), _DIGITS.sub("", node.text)))
             for index, node in enumerate(self.document.nodes)
             if len(node.text) <= _CUE_LENGTH
         }
 
-    def _visible(self, rank: Rank, start: int, end: int) -> Place:
+    def _visible(self, rank: Rank, start: int, end: int) -> ValuePlace:
         nodes = self.document.nodes
         index = max(bisect_right(nodes, start, key=attrgetter("offset")) - 1, 0)
         element = nodes[index].element
         before = nodes[index].text[: start - nodes[index].offset].strip()
         caption = before if fold(before) else self._text_before(index)
         structure = hash((self._structure(element), rank[0]))
-        place = Place(
+        place = ValuePlace(
             span=self.document.span(start, end),
             start=start,
             rank=rank,
@@ -138,7 +138,7 @@ class PagePlaces:
             self._structures[element, depth] = hash((element.tag, _DIGITS.sub("", names), above))
         return self._structures[element, depth]
 
-    def _hidden_places(self, text: str) -> list[Place]:
+    def _hidden_places(self, text: str) -> list[ValuePlace]:
         is_url = bool(_URL.fullmatch(text))
         url = self._absolute(text) if is_url or ("/" in text and " " not in text) else None
         found = self._links.get(url, []) if url else []
@@ -148,12 +148,12 @@ class PagePlaces:
         span = link_target(self.document, url) if url and found else None
         return [self._hidden_place(entry, span) for entry in found[: self._limit]]
 
-    def _hidden_place(self, entry: _Hidden, span: Span | None) -> Place:
+    def _hidden_place(self, entry: _HiddenValue, span: Span | None) -> ValuePlace:
         structure = hash((self._structure(entry.element), entry.key))
         start = 0
         if entry.element is not None and (first := self.document.nodes_in(entry.element).start):
             start = self.document.nodes[min(first, len(self.document.nodes) - 1)].offset
-        place = Place(span, start, _HIDDEN_RANK, False, structure, structure, structure, id(entry))
+        place = ValuePlace(span, start, _HIDDEN_RANK, False, structure, structure, structure, id(entry))
         if entry.element is not None:
             self.elements[place] = entry.element
         return place
@@ -167,14 +167,14 @@ class PagePlaces:
         return {fold(text) or text, *(date_readings(text) if len(text) < 40 else ())}
 
     @cached_property
-    def _hidden(self) -> dict[Hashable, list[_Hidden]]:
+    def _hidden(self) -> dict[Hashable, list[_HiddenValue]]:
         data = [*structured_values(self.document), *script_values(self.document)]
-        entries = [_Hidden(datum.text, datum.key, None) for datum in data]
-        entries.append(_Hidden(self.document.tree.findtext(".//title") or "", "title", None))
+        entries = [_HiddenValue(datum.text, datum.key, None) for datum in data]
+        entries.append(_HiddenValue(self.document.tree.findtext(".//title") or "", "title", None))
         for entry in self._attributes(_VALUE_ATTRIBUTES):
             words = entry.text.split() if entry.key == "class" else [entry.text.strip()]
             entries += [entry._replace(text=word) for word in words]
-        index: dict[Hashable, list[_Hidden]] = {}
+        index: dict[Hashable, list[_HiddenValue]] = {}
         keys: dict[str, set[Hashable]] = {}
         for entry in entries:
             if entry.text not in keys:
@@ -184,16 +184,16 @@ class PagePlaces:
         return index
 
     @cached_property
-    def _links(self) -> dict[str, list[_Hidden]]:
-        index: dict[str, list[_Hidden]] = {}
+    def _links(self) -> dict[str, list[_HiddenValue]]:
+        index: dict[str, list[_HiddenValue]] = {}
         for entry in self._attributes(_LINK_ATTRIBUTES):
             for reference in re.split(r" \S+,\s*| \S+$", entry.text) if "srcset" in entry.key else [entry.text]:
                 index.setdefault(self._absolute(reference), []).append(entry)
         return index
 
-    def _attributes(self, names: re.Pattern[str]) -> Iterator[_Hidden]:
+    def _attributes(self, names: re.Pattern[str]) -> Iterator[_HiddenValue]:
         for element in self.document.tree.iter("*"):
-            yield from (_Hidden(text, name, element) for name, text in element.items() if names.fullmatch(name))
+            yield from (_HiddenValue(text, name, element) for name, text in element.items() if names.fullmatch(name))
 
     def _absolute(self, reference: str) -> str:
         with suppress(ValueError):

@@ -9,8 +9,8 @@ from urllib.parse import urldefrag
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.align import fold
-from emodels_pipeline.store.labelling.places import PagePlaces, Place
-from emodels_pipeline.store.labelling.values import Fields, FieldValue, Part, parts_of
+from emodels_pipeline.store.labelling.places import PagePlaces, ValuePlace
+from emodels_pipeline.store.labelling.values import Fields, FieldValue, ValuePart, parts_of
 
 # A value with more places than this does not tell which row is its item's.
 _RARE = 12
@@ -150,7 +150,7 @@ def _confined(
     starts = [-1, *(order[rows[index]] for index in indexes), len(order)]
     shared = _shared(items)
 
-    def own_places(part: Part, number: int, name: str) -> list[Place]:
+    def own_places(part: ValuePart, number: int, name: str) -> list[ValuePlace]:
         located = [(place, places.elements[place]) for place in part.places if place in places.elements]
         if inside := [place for place, element in located if owners.get(element) == indexes[number]]:
             return inside

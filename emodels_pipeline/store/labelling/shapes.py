@@ -19,7 +19,7 @@ def likeness(first: Collection[str], second: Collection[str]) -> float:
     return _weight(ours & theirs) / math.sqrt(sizes) if sizes else 0.0
 
 
-class Shapes:
+class DictShapes:
     """The kinds of dict that one spider yields, numbered as they come."""
 
     def __init__(self) -> None:

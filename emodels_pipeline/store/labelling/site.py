@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from emodels_pipeline.document.page import Span, Value
-from emodels_pipeline.store.labelling.places import Place, is_short
+from emodels_pipeline.store.labelling.places import ValuePlace, is_short
 from emodels_pipeline.store.labelling.rows import has_heading
-from emodels_pipeline.store.labelling.values import BOOLEANS, Fields, FieldValue, Part, parts_of
+from emodels_pipeline.store.labelling.values import BOOLEANS, Fields, FieldValue, ValuePart, parts_of
 
 _MAX_CHOICES = 12
 # With fewer values than this, the site's other pages cannot expose a match by chance.
@@ -28,7 +28,7 @@ class Settled:
 
 
 @dataclass
-class _Column:
+class _FieldVotes:
     values: Counter[str] = field(default_factory=Counter)
     votes: Counter[int] = field(default_factory=Counter)
     items: int = 0
@@ -42,7 +42,7 @@ class SiteFields:
 
     def __init__(self, sample: Iterable[tuple[Fields, dict[int, int]]], filled_before: Collection[str]) -> None:
         """Each item comes with its page's `cues`. Fields that were `filled_before` are known to have a selector."""
-        self._columns: dict[str, _Column] = defaultdict(_Column)
+        self._columns: dict[str, _FieldVotes] = defaultdict(_FieldVotes)
         self._filled_before = filled_before
         self._items = 0
         template: set[int] | None = None
@@ -101,14 +101,14 @@ class SiteFields:
         """An object's keys may be data themselves, as in a table of specifications. Only the common ones are fields."""
         return "." in name and 4 * self._columns[name].items < self._items
 
-    def _choose(self, value: FieldValue) -> Iterator[Place | None]:
+    def _choose(self, value: FieldValue) -> Iterator[ValuePlace | None]:
         """Yield each part's place. Those of a list keep apart, and in order where they can."""
-        taken: set[Place] = set()
+        taken: set[ValuePlace] = set()
         last = 0
         for part in value.parts:
             votes = self._columns[part.column].votes
 
-            def merit(place: Place, votes: Counter[int] = votes, last: int = last) -> tuple[object, ...]:
+            def merit(place: ValuePlace, votes: Counter[int] = votes, last: int = last) -> tuple[object, ...]:
                 support = votes[place.structure] + max(votes[place.caption], votes[place.position])
                 is_free = place not in taken
                 return place.span is None, not is_free, -support, place.rank, not place.is_heading, place.start < last
@@ -119,7 +119,7 @@ class SiteFields:
                 last = place.start
             yield place
 
-    def _credible(self, part: Part, *, is_single: bool) -> list[Place]:
+    def _credible(self, part: ValuePart, *, is_single: bool) -> list[ValuePlace]:
         column, places = self._columns[part.column], part.places
         varies, total = len(column.values) > 1, column.values.total()
         if is_single and varies:
@@ -133,11 +133,11 @@ class SiteFields:
         return places
 
 
-def _keys(place: Place) -> tuple[int, ...]:
+def _keys(place: ValuePlace) -> tuple[int, ...]:
     return place.structure, place.caption, place.position
 
 
-def _is_choice(name: str, column: _Column) -> bool:
+def _is_choice(name: str, column: _FieldVotes) -> bool:
     """Say whether a field's few values follow from the page's words though it does not spell them.
 
     That tells `available` for "In stock" from a category that was carried over from the page before.
@@ -161,7 +161,9 @@ def _has_cue(text: str, cues: list[tuple[str, set[int]]]) -> bool:
     return bool(own) and bool(set.intersection(*own).difference(*(page for label, page in cues if label != text)))
 
 
-def _pruned(label: Value, places: Iterator[Place | None], spans: list[Span | None], in_object: bool = False) -> Value:
+def _pruned(
+    label: Value, places: Iterator[ValuePlace | None], spans: list[Span | None], in_object: bool = False
+) -> Value:
     """Return a list without the keys of its objects that were not found, and add a span for each string that stays."""
     if isinstance(label, list):
         parts = [_pruned(part, places, spans) for part in label]

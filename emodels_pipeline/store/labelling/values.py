@@ -12,7 +12,7 @@ from emodels_pipeline.document.align import fold, leaves
 from emodels_pipeline.document.page import Value
 from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.values import ISO_DATE
-from emodels_pipeline.store.labelling.places import PagePlaces, Place
+from emodels_pipeline.store.labelling.places import PagePlaces, ValuePlace
 from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage
 
 BOOLEANS = ("true", "false")
@@ -26,7 +26,7 @@ _CLOCK_SLACK = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
-class Part:
+class ValuePart:
     """One string of a field. Its `column` is the field's name, and in a list of objects the key after it.
 
     It `is_bookkeeping` if it tells of the crawl, as its time does, and so is on the page only by chance.
@@ -34,7 +34,7 @@ class Part:
 
     column: str
     text: str
-    places: list[Place]
+    places: list[ValuePlace]
     is_bookkeeping: bool = False
 
 
@@ -43,7 +43,7 @@ class FieldValue:
     """A label, and a part for each of its strings, depth first. It `is_selected` if a loader's selector gave it."""
 
     label: Value
-    parts: list[Part]
+    parts: list[ValuePart]
     is_selected: bool = False
 
 
@@ -62,11 +62,11 @@ def fields_of(item: ScrapedItem, scraped: ScrapedPage, places: PagePlaces, exclu
         else:
             found = [places.find(text)[:1] for text in texts]
         if name not in excluded:
-            fields[name] = FieldValue(label, [Part(name, *part) for part in zip(texts, found, strict=True)], True)
+            fields[name] = FieldValue(label, [ValuePart(name, *part) for part in zip(texts, found, strict=True)], True)
     return fields
 
 
-def parts_of(fields: Fields) -> Iterator[Part]:
+def parts_of(fields: Fields) -> Iterator[ValuePart]:
     return (part for value in fields.values() for part in value.parts)
 
 
@@ -118,10 +118,10 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _part(column: str, text: str, scraped: ScrapedPage, places: PagePlaces) -> Part:
+def _part(column: str, text: str, scraped: ScrapedPage, places: PagePlaces) -> ValuePart:
     if len(text) > _MAX_LENGTH or _is_bookkeeping(column, text, scraped):
-        return Part(column, text[:_MAX_LENGTH], [], is_bookkeeping=True)
-    return Part(column, text, [] if text in BOOLEANS or (not fold(text) and len(text) > 3) else places.find(text))
+        return ValuePart(column, text[:_MAX_LENGTH], [], is_bookkeeping=True)
+    return ValuePart(column, text, [] if text in BOOLEANS or (not fold(text) and len(text) > 3) else places.find(text))
 
 
 def _is_bookkeeping(column: str, text: str, scraped: ScrapedPage) -> bool:

@@ -58,10 +58,7 @@ def _train_again(folder: Path) -> None:
     try:
         data = DatasetVersion.load(version["dataset"], version["dataset_version"])
     except FileNotFoundError as error:
-        raise EmodelsError(
-            f"{title}, and it must be trained again, but {error.filename} is gone. Restore that folder, "
-            f"or run `emodels train {version['dataset']}`."
-        ) from error
+        raise EmodelsError(f"{title}. It must be trained again, so restore {error.filename} and its folder.") from error
     say(f"{title}. Training it again, once, on the same pages.")
     settings = ModelSettings.model_validate(version["settings"])
     with scratch_folder(folder.parent) as scratch:
