@@ -7,6 +7,8 @@ import dagster as dg
 
 # If one of these fails, the webhook is told, and the command exits with status 3.
 ALERTING_CHECKS = ("meets_expectations",)
+# A spider's break has an alert of its own, which is sent with its patch.
+FAULTING_CHECKS = (*ALERTING_CHECKS, "spider_holds")
 
 _OFFENDERS_SHOWN = 20
 

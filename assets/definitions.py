@@ -4,7 +4,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from emodels_pipeline.assets import corrections, sources, targets, training
+from emodels_pipeline.assets import corrections, repair, sources, targets, training
 from emodels_pipeline.assets.jobs import JOBS
 from emodels_pipeline.assets.resources import MLflow, Project
 from emodels_pipeline.assets.schedules import build_schedules
@@ -16,7 +16,7 @@ def build_definitions(folder: Path) -> dg.Definitions:
     """Return the definitions for the project in `folder`."""
     settings = load_settings(folder)
     project = Project(folder=str(folder.absolute()), on_workers=settings.cluster is not None)
-    assets = dg.load_assets_from_modules([sources, corrections, training, targets], group_name="emodels")
+    assets = dg.load_assets_from_modules([sources, repair, corrections, training, targets], group_name="emodels")
     resources: dict[str, object] = {"project": project, "mlflow": MLflow(project=project)}
     # A job's steps follow one another, and a process for each would cost seconds.
     executor = dg.in_process_executor

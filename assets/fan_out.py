@@ -12,9 +12,9 @@ from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.crawling.sources import route_pages
+from emodels_pipeline.crawling.sources import ingest_source, route_pages
 from emodels_pipeline.store.catalog import find_source
-from emodels_pipeline.store.ingest import Ingested, Share, ingest, ingest_share, unread_shares
+from emodels_pipeline.store.ingest import Ingested, Share, ingest_share, unread_shares
 
 _SHARE = TypeAdapter(Share)
 _READ = TypeAdapter(tuple[Share, Ingested])
@@ -56,7 +56,7 @@ def sum_up(
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     name, settings = context.partition_key, project.settings()
     read = {share.inputs[0]: ingested for share, ingested in map(_READ.validate_json, messages)}
-    made = sources.describe_records(name, ingest(name, find_source(name, settings), settings, route_pages, read))
+    made = sources.describe_records(name, ingest_source(name, settings, read))
     # An op's data version is in beta in the Dagster release that is pinned.
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         output = dg.Output(None, metadata=made.metadata, data_version=made.data_version)

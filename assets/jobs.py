@@ -3,12 +3,17 @@
 import dagster as dg
 
 from emodels_pipeline.assets.corrections import corrections
+from emodels_pipeline.assets.repair import spider_repair
 from emodels_pipeline.assets.sources import crawled_items, extraction_records
 from emodels_pipeline.assets.targets import extracted_items, site_wrappers
 from emodels_pipeline.assets.training import PROMOTE_JOB, champion, dataset, evaluation_report, model
 
-CRAWL = dg.define_asset_job("crawl", [crawled_items, extraction_records], description="Fetch a source and ingest it.")
-INGEST = dg.define_asset_job("ingest", [extraction_records], description="Ingest item files that have landed.")
+CRAWL = dg.define_asset_job(
+    "crawl", [crawled_items, extraction_records, spider_repair], description="Fetch a source and ingest it."
+)
+INGEST = dg.define_asset_job(
+    "ingest", [extraction_records, spider_repair], description="Ingest item files that have landed."
+)
 TRAIN = dg.define_asset_job(
     "train",
     [dataset, model, evaluation_report, champion],

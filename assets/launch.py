@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from emodels_pipeline.assets.checks import ALERTING_CHECKS
+from emodels_pipeline.assets.checks import FAULTING_CHECKS
 from emodels_pipeline.assets.definitions import build_job
 from emodels_pipeline.assets.failures import failure_of
 from emodels_pipeline.assets.instance import PARTITION_TAG, PROCESS_TAG, open_instance
@@ -25,7 +25,7 @@ from emodels_pipeline.terminal import say
 
 
 class Materialized(NamedTuple):
-    """Each asset's metadata, and how many of the `ALERTING_CHECKS` failed."""
+    """Each asset's metadata, and how many of the `FAULTING_CHECKS` failed."""
 
     metadata: dict[str, dict[str, Any]]
     failed_checks: int
@@ -78,7 +78,7 @@ def run_job(
     made = (event.step_materialization_data.materialization for event in result.get_asset_materialization_events())
     return Materialized(
         {asset.asset_key.path[-1]: {key: entry.value for key, entry in asset.metadata.items()} for asset in made},
-        sum(check.check_name in ALERTING_CHECKS for check in failed),
+        sum(check.check_name in FAULTING_CHECKS for check in failed),
     )
 
 

@@ -14,7 +14,7 @@ JOB_PARTITIONS = {
     "correct": CORRECTIONS,
 }
 ASSET_PARTITIONS = {
-    **dict.fromkeys(("crawled_items", "extraction_records"), SOURCES),
+    **dict.fromkeys(("crawled_items", "extraction_records", "spider_repair"), SOURCES),
     **dict.fromkeys(("dataset", "model", "evaluation_report", "champion", "site_wrappers"), DATASETS),
     "extracted_items": TARGETS,
     "corrections": CORRECTIONS,

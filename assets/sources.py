@@ -11,12 +11,13 @@ from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.assets.withheld import withheld_from
 from emodels_pipeline.config.sources import SourceSettings
-from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source, route_pages
+from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source, ingest_source
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import find_source
-from emodels_pipeline.store.ingest import Ingested, ingest
+from emodels_pipeline.store.ingest import Ingested
 from emodels_pipeline.store.records import digest_of
+from emodels_pipeline.store.spider_history import SpiderState
 
 # The end of a log has the stats, and the last errors.
 _LOG_BYTES = 2**16
@@ -72,13 +73,13 @@ def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
     check_specs=[
         check_spec("spans_match_text", "extraction_records", SOURCES, "Each span's slice of the markdown is its text."),
         check_spec("coverage_holds", "extraction_records", SOURCES, "No field has lost half of its values."),
+        check_spec("spider_holds", "extraction_records", SOURCES, "The spider still gives what its pages show."),
     ],
 )
 @plain_failure()
 def extraction_records(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """A source's labels. One row is an item on a page: its markdown, and each field's value, span and text."""
-    name, settings = context.partition_key, project.settings()
-    return describe_records(name, ingest(name, find_source(name, settings), settings, route_pages))
+    return describe_records(context.partition_key, ingest_source(context.partition_key, project.settings()))
 
 
 def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
@@ -87,7 +88,8 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
     batches = ingested.added or (ingested.batches or live)[-1:]
     reports = [batch.report for batch in ingested.batches if batch.report]
     learned = "\n".join(line for report in reports for line in report.lines())
-    if any(reports) and not any(batch.records for batch in ingested.batches):
+    breaks = state.breaks if (state := SpiderState.of(name)) else []
+    if any(reports) and not breaks and not any(batch.records for batch in ingested.batches):
         failures = [message for batch in batches for message in batch.failures[:3]]
         raise EmodelsError("\n".join([f"The items of {name} label no page.", *failures, learned]))
     return dg.MaterializeResult(
@@ -106,5 +108,6 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
         check_results=[
             check_result("spans_match_text", (span for batch in batches for span in batch.misplaced_spans())),
             check_result("coverage_holds", (collapse for batch in batches for collapse in batch.collapses)),
+            check_result("spider_holds", (found.with_example for found in breaks)),
         ],
     )

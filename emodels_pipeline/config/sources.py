@@ -37,6 +37,7 @@ class SourceSettings(Section):
     url_field: str = "url"
     exclude_fields: Texts = []
     expect: Expectations = Expectations()
+    rescue: bool | SettingsPath = False
     schedule: str | None = None
 
     @model_validator(mode="after")

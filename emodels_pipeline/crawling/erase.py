@@ -30,6 +30,7 @@ from emodels_pipeline.store.locks import removal_lock, write_lock
 from emodels_pipeline.store.page_files import page_files
 from emodels_pipeline.store.removal import Keep, Removal, Row, key_rows
 from emodels_pipeline.store.scrape_files import is_scrape_file
+from emodels_pipeline.store.spider_history import history_folder
 from emodels_pipeline.store.splits import SPLITS
 
 
@@ -213,6 +214,7 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: R
 
 
 def _erase_logs(source: str, removal: Removal) -> None:
-    """A spider's log quotes the items that it dropped."""
+    """A spider's log quotes the items that it dropped, and its history has a sample of its pages."""
+    removal.path("spiders' histories", history_folder(source))
     for path in (*source_folder(source).glob("logs/*.log"), source_folder(source) / "crawl.log"):
         removal.path("crawl logs", path)

@@ -15,11 +15,14 @@ from emodels_pipeline.sources import Failure
 from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.store.batches import source_folder
-from emodels_pipeline.store.ingest import pages_folder
-from emodels_pipeline.store.landing import land
+from emodels_pipeline.store.catalog import find_source
+from emodels_pipeline.store.ingest import Ingested, ingest, pages_folder
+from emodels_pipeline.store.landing import all_landed, land
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.page_files import write_pages
 from emodels_pipeline.store.patterns import expand_inputs
+from emodels_pipeline.store.spider_history import Break, SpiderCrawl, SpiderState, broken_spiders
+from emodels_pipeline.store.verdicts import Judge, judged_files
 from emodels_pipeline.terminal import counted, say, track
 
 _STATUS_COUNT = "downloader/response_status_count/"
@@ -55,6 +58,21 @@ def fetch_source(
         return _download(name, _remote_pages(source, settings))
 
 
+def ingest_source(name: str, settings: Settings, shares: Mapping[str, Ingested] = {}) -> Ingested:
+    """Store what is new of a source. Each of its spider's crawls is first compared with the spider's history."""
+    source = find_source(name, settings)
+    return ingest(name, source, settings, route_pages, shares, _judge(name, source, settings))
+
+
+def _judge(name: str, source: SourceSettings | None, settings: Settings) -> Judge:
+    def judge(crawl: SpiderCrawl) -> list[Break] | None:
+        from emodels_pipeline.crawling.repair.noticing import notice_breaks
+
+        return notice_breaks(name, source.exclude_fields if source else [], crawl, settings)
+
+    return judge
+
+
 def scrapy_folder(settings: Settings, project: Path) -> Path:
     folder = settings.scrapy_project or project
     if not folder.is_dir():
@@ -74,7 +92,7 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
     latest.unlink(missing_ok=True)
     latest.symlink_to(run.log.relative_to(latest.parent))
     say(f"Crawling with {source.spider}. The log is {latest}")
-    addon = {"name": name, "settings": source.model_dump(include={"spider", "exclude_fields"})}
+    addon = {"name": name, "settings": source.model_dump(mode="json", include={"spider", "exclude_fields", "rescue"})}
     with scratch_folder(source_folder(name)) as staging:
         with Crawl(
             source.spider,
@@ -93,7 +111,10 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
                 items += 1
                 filled.update(name for name, value in item.items() if value not in (None, "", [], {}))
             stats = crawl.wait()
-        files = land(staging, name) if items else []
+        # A crawl with no items fails, unless that is a break, which has its own alert and may be mended.
+        if not items and SpiderState.of(name):
+            judged_files(all_landed(staging), _judge(name, source, settings))
+        files = land(staging, name) if items or name in broken_spiders() else []
     losses = Losses.of(stats)
     if not files:
         raise EmodelsError(f"The spider {source.spider} {_why_empty(stats, losses)}. Its log is {run.log}.")

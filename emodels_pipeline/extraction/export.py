@@ -15,6 +15,7 @@ from emodels_pipeline.models import registry
 from emodels_pipeline.models.hub import model_file
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations.models import upgraded_export
+from emodels_pipeline.store.spider_history import spider_states
 
 _ENCODER = "encoder"
 _MANIFEST = "export.json"
@@ -42,6 +43,10 @@ def export_model(dataset: str, folder: Path) -> Export:
     with scratch_folder(folder.parent) as scratch:
         draft = shutil.copytree(model.folder, scratch / "export")
         encoder, sites = _carry_encoder(draft), _carry_wrappers(dataset, draft / "wrappers")
+        # For `EMODELS_RESCUE`. A break's examples would quote the site.
+        for source, state in spider_states():
+            breaks = [found.model_copy(update={"examples": []}) for found in state.breaks]
+            state.model_copy(update={"breaks": breaks}).write(draft / "spiders" / f"{source}.json")
         export = Export(
             dataset=dataset,
             version=model.version,

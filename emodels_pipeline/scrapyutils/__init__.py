@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from emodels_pipeline.scrapyutils.addon import Addon
-
 if TYPE_CHECKING:
+    from emodels_pipeline.scrapyutils.addon import Addon
     from emodels_pipeline.scrapyutils.loader import ExtractItemLoader
     from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
 else:
 
     def __getattr__(name: str) -> object:
-        """Import the rest on first use, since the add-on runs in every crawl and needs none of it."""
+        """Import each on first use: the add-on runs in every crawl, and needs none of the others."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{'loader' if name == 'ExtractItemLoader' else 'response'}"), name)
+        module = {"Addon": "addon", "ExtractItemLoader": "loader"}.get(name, "response")
+        return getattr(import_module(f"{__name__}.{module}"), name)
 
 
 __all__ = ["DEFAULT_SKIP_PREFIX", "Addon", "ExtractItemLoader", "ExtractTextResponse"]

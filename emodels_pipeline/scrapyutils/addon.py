@@ -1,5 +1,7 @@
 """The add-on, which saves each item with its page. Finding the values on the page is left to ingestion."""
 
+import logging
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
@@ -9,15 +11,19 @@ from weakref import WeakKeyDictionary
 from itemadapter import ItemAdapter
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
 from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.settings import BaseSettings
-from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from twisted.python.failure import Failure
 
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.private import excluded_fields, storable, without_credentials
+from emodels_pipeline.scrapyutils.rescue import Rescuer
 from emodels_pipeline.scrapyutils.spelling import item_values
+from emodels_pipeline.scrapyutils.watching import PageOutput, Watcher
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter
+
+logger = logging.getLogger(__name__)
 
 
 class Addon:
@@ -34,16 +40,19 @@ class _Visit:
     number: int
     has_page: bool = False
     links: set[str] = field(default_factory=set)
+    rescued: set[str] = field(default_factory=set)
 
 
-class ItemSaver(BaseSpiderMiddleware):
-    """It hears of items from signals, after the pipelines. It is a middleware only to see which link a list follows."""
+class ItemSaver:
+    """The middleware next to the spider, which sees all that callbacks give. It saves items after the pipelines."""
 
     PRIORITY = 999
 
     def __init__(self, crawler: Crawler) -> None:
-        super().__init__(crawler)
-        self._excluded = excluded_fields(crawler.spider)
+        assert crawler.spider
+        self.crawler, self._spider = crawler, crawler.spider
+        self._excluded = excluded_fields(self._spider)
+        self._watcher, self._rescuer = Watcher(self._spider, self._excluded), Rescuer.if_wanted(crawler)
         self._visits: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()
         self._numbers = count()
         self._file: ScrapeFileWriter | None = None
@@ -58,26 +67,72 @@ class ItemSaver(BaseSpiderMiddleware):
             crawler.signals.connect(saver._item_lost, signal)
         return saver
 
-    def get_processed_request(self, request: Request, response: Response | None) -> Request:
+    def process_spider_input(self, response: Response) -> None:
+        self._watcher.start(response)
+
+    async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async for output in result:
+            page = self._watcher.open.get(response)
+            if page and isinstance(output, Request):
+                self._watcher.note_request(page, output)
+                self._note_link(output, response)
+            elif page and ItemAdapter.is_item(output):
+                row = self._watcher.note_item(page, output)
+                if self._rescuer and (filled := self._rescuer.fill(output, row, page, response)):
+                    self._visit(response).rescued.update(filled)
+            yield output
+        page = self._watcher.open.get(response)
+        self._watcher.end(response)
+        if self._rescuer and page and not page.items and self._rescuer.was_noticed(page.run, "no_items"):
+            for item in self._rescued_items(page, response):
+                yield item
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> list[Any] | None:
+        if isinstance(exception, CloseSpider) or not (page := self._watcher.open.get(response)):
+            return None
+        self._watcher.end(response, exception)
+        if items := self._rescued_items(page, response):
+            # Scrapy takes an error that a middleware answers for no error at all.
+            logger.error("The callback raised on %s, so a model read the page.", response.url, exc_info=exception)
+            self._report_error(exception, response)
+        return items or None
+
+    def _rescued_items(self, page: PageOutput, response: Response) -> list[Any]:
+        items = list(self._rescuer.items(page, response)) if self._rescuer else []
+        self._visit(response).rescued.update(name for item in items for name in ItemAdapter(item))
+        return items
+
+    def _report_error(self, error: Exception, response: Response | None) -> None:
+        failure = Failure(error)  # type: ignore[no-untyped-call]
+        self.crawler.signals.send_catch_log(
+            signals.spider_error, failure=failure, response=response, spider=self._spider
+        )
+
+    def _note_link(self, request: Request, response: Response) -> None:
         """Note a link that leads back to the same callback. It is the next page if it is the only one."""
-        if response is not None and response.request and self._callback(request) == self._callback(response.request):
+        if response.request and self._callback(request) == self._callback(response.request):
             visit = self._visit(response)
             if len(visit.links) < 2 and (link := without_credentials(request.url)) not in visit.links:
                 visit.links.add(link)
                 if visit.has_page:
                     self._write({"response": visit.number, "links": [link]})
-        return request
 
     def _callback(self, request: Request) -> object:
-        return request.callback or getattr(self.crawler.spider, "parse", None)
+        return request.callback or getattr(self._spider, "parse", None)
 
     def _open(self) -> None:
         loaded_items.watchers += 1
 
     def _close(self) -> None:
         loaded_items.watchers -= 1
-        if self._file:
-            self._file.land()
+        if self._rescuer and (filled := self._rescuer.summary()):
+            logger.warning("A model filled these broken fields: %s. See `emodels repair`.", filled)
+        try:
+            if (report := self._watcher.report()).runs:
+                self._write({"report": report.model_dump(mode="json")})
+        finally:
+            if self._file:
+                self._file.land()
 
     def _item_scraped(self, item: Any, response: Response | Failure | None) -> None:
         self._settle(item, response, kept=True)
@@ -91,18 +146,18 @@ class ItemSaver(BaseSpiderMiddleware):
         page = response if isinstance(response, Response) else None
         request = page.request if page is not None else None
         loaded, nested = loaded_items.take(item, request), list(loaded_items.take_nested(item, request))
+        # A loader would pass a model's values off as its selectors'.
+        if page is not None and self._visit(page).rescued:
+            loaded = []
         try:
             if not loaded or _was_carried(loaded, page):
                 self._save(item, page, kept=kept)
             for prefix, part, labels in [("", item, loaded), *nested] if kept else ():
                 if prefix.removesuffix(".") not in self._excluded:
                     self._save_loaded(prefix, part, labels, page)
-        except Exception:
+        except Exception as error:
             # Scrapy would only log a signal handler's error, and a crawl that cannot save would pass for a whole one.
-            failure = Failure()  # type: ignore[no-untyped-call]
-            self.crawler.signals.send_catch_log(
-                signals.spider_error, failure=failure, response=page, spider=self.crawler.spider
-            )
+            self._report_error(error, page)
             raise
 
     def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], response: Response | None) -> None:
@@ -132,7 +187,8 @@ class ItemSaver(BaseSpiderMiddleware):
             visit.has_page = True
         item_class = "" if isinstance(item, dict) else type(item).__name__
         values = storable(item_values(ItemAdapter(item)), self._excluded)
-        self._write({"response": visit.number, "item_class": item_class, "values": values, "dropped": not kept})
+        line = {"response": visit.number, "item_class": item_class, "values": values, "dropped": not kept}
+        self._write(line | ({"url": _url_of(response), "rescued": sorted(visit.rescued)} if visit.rescued else {}))
 
     def _visit(self, response: Response) -> _Visit:
         if response not in self._visits:
@@ -140,8 +196,7 @@ class ItemSaver(BaseSpiderMiddleware):
         return self._visits[response]
 
     def _write(self, line: dict[str, object], body: bytes = b"") -> None:
-        assert self.crawler.spider
-        self._file = self._file or ScrapeFileWriter(self.crawler.spider.name)
+        self._file = self._file or ScrapeFileWriter(self._spider.name)
         self._file.append(line, body)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from scrapy import Spider
 
 from emodels_pipeline.config.sources import SourceSettings, sources_near
+from emodels_pipeline.store.spider_history import SpiderState, spider_states
 
 if TYPE_CHECKING:
     from emodels_pipeline.document import Value
@@ -20,15 +21,32 @@ def sources_of(spider: Spider | None) -> Iterator[tuple[str, SourceSettings]]:
     if spider and (given := spider.settings["EMODELS_SOURCE"]):
         yield given["name"], SourceSettings.model_validate(given["settings"])
         return
-    names = spider and (spider.name, f"{type(spider).__module__}.{type(spider).__name__}")
+    names = spider and (spider.name, class_path(type(spider)))
     for name, source in sources_near(Path.cwd()).items():
         if source.spider and (not names or source.spider in names):
             yield name, source
 
 
+def state_of(spider: Spider) -> tuple[str, SpiderState | None]:
+    """Return the name of the source whose history a spider's crawl continues, and its state."""
+    names = [name for name, _ in sources_of(spider)]
+    if len(names) == 1:
+        return names[0], SpiderState.of(names[0])
+    own = (entry for entry in spider_states() if entry[1].spider_class == class_path(type(spider)))
+    return next(own, (spider.name, None))
+
+
+def class_path(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
 def excluded_fields(spider: Spider | None) -> frozenset[str]:
+    """Where no `emodels.toml` is near, the spider's history remembers what its source excludes."""
     given = spider.settings.getlist("EMODELS_EXCLUDE_FIELDS") if spider else []
-    return frozenset(given).union(*(source.exclude_fields for _, source in sources_of(spider)))
+    named = [source.exclude_fields for _, source in sources_of(spider)]
+    if spider and not named and (state := state_of(spider)[1]):
+        named = [state.exclude_fields]
+    return frozenset(given).union(*named)
 
 
 def storable(values: Mapping[str, "Value"], excluded: Collection[str], prefix: str = "") -> dict[str, "Value"]:

@@ -243,6 +243,6 @@ class _Draft:
             failed=self.failed,
             failures=self.failures,
             coverage=self.coverage,
-            collapses=find_collapses(self.coverage, history),
+            collapses=[] if self.report and self.report.is_judged else find_collapses(self.coverage, history),
             report=self.report,
         )

@@ -26,6 +26,7 @@ from emodels_pipeline.store.patterns import grouped, matching
 from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, SELECTOR, Record
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.scrapes import Scraped, crawled_pages, joined_pages, loaded_pages, scraped_records
+from emodels_pipeline.store.verdicts import CrawlVerdict, Judge, judged_files
 from emodels_pipeline.terminal import say, track
 
 # Labels pages by a routes file, and says who labelled each.
@@ -65,7 +66,12 @@ def pages_folder(source: str) -> Path:
 
 
 def ingest(
-    name: str, source: SourceSettings | None, settings: Settings, router: Router, shares: Mapping[str, Ingested] = {}
+    name: str,
+    source: SourceSettings | None,
+    settings: Settings,
+    router: Router,
+    shares: Mapping[str, Ingested] = {},
+    judge: Judge | None = None,
 ) -> Ingested:
     """Store what is new among a source's item files, its inputs and its fetched pages: a batch for each file.
 
@@ -74,7 +80,7 @@ def ingest(
     source = source or SourceSettings(spider=name)
     with write_lock(source_folder(name)):
         reader = _SourceReader(name, source, settings, router)
-        reader.store_waiting(settings)
+        reader.store_waiting(settings, judge)
         for inputs in _inputs(name, source):
             if inputs[0] in shares:
                 reader.ingested.include(shares[inputs[0]])
@@ -132,14 +138,15 @@ class _SourceReader:
         self.known = {batch.name for batch in self.writer.earlier}
         self.ingested = Ingested()
 
-    def store_waiting(self, settings: Settings) -> None:
-        for path in waiting_files(settings).get(self.name, []):
-            self._store_landed(path)
+    def store_waiting(self, settings: Settings, judge: Judge | None = None) -> None:
+        for path, verdict in judged_files(waiting_files(settings).get(self.name, []), judge).items():
+            self._store_landed(path, verdict)
         remove_ingested_scrapes()
 
-    def _store_landed(self, path: Path) -> None:
+    def _store_landed(self, path: Path, verdict: CrawlVerdict) -> None:
         source = self.source if self.source.spider else SourceSettings(spider=self.name)
-        entries = self._scraped(crawled_pages(path), source) if is_scrape_file(path) else self._items(path, source)
+        read = self._scraped(crawled_pages(path), source) if is_scrape_file(path) else self._items(path, source)
+        entries = verdict.believed(read)
         landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         self._add(self.writer.write(str(path), landed_fingerprint(path), self._shown(path.name, entries), landed_at))
 

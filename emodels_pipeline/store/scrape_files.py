@@ -1,12 +1,14 @@
 """The files in which the add-on leaves a crawl's pages and items, until they are ingested.
 
 A file is a run of zstd frames. Each is a line of JSON, and after a page's line come `length` bytes of body. The lines
-of one response share its number. Writing must cost a crawl next to nothing, so this module parses no page.
+of one response share its number. The last line of a whole crawl is its report. Writing must cost a crawl next to
+nothing, so this module parses no page.
 """
 
 import json
 import re
 import sys
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,15 @@ def landed_scrape_files(folder: Path | None = None) -> list[Path]:
 
 def is_scrape_file(path: Path) -> bool:
     return path.name.endswith(ENDING)
+
+
+def pack(text: str) -> str:
+    """Compress a page into a text that JSON can hold."""
+    return b64encode(zstd.compress(text.encode(errors="replace"), 1)).decode()
+
+
+def unpack(packed: str) -> str:
+    return zstd.decompress(b64decode(packed)).decode()
 
 
 class ScrapeFileWriter(GrowingFile):

@@ -46,7 +46,9 @@ def scraped_records(
 
     for found in labeller.labels(class_of):
         yield Record(found.labelled, found.item_class, labelled_by, found.markdown, RENDERER_VERSION)
-    yield labeller.report
+    # A crawl may have left only the pages that gave no item.
+    if any(labeller.report.lines()):
+        yield labeller.report
 
 
 def crawled_pages(path: Path) -> Iterator[Scraped]:

@@ -16,14 +16,14 @@ from emodels_pipeline.store.splits import bucket_splits, needs_page_split
 
 _COLLAPSES = pa.schema({"filename": pa.string(), "item_class": pa.string(), "fields": pa.list_(pa.string())})
 
-# Of all the fetches of a page a person's wins, or else the latest, with all its items. A selector's miss is a null
-# label, unless the selector is broken: then the field is unknown.
+# Of all the fetches of a page a person's wins, or else the latest while its spider worked, with all its items.
+# A selector's miss is a null label, unless its field has collapsed: then the field is unknown.
 _LATEST = f"""
     WITH winners AS (
         SELECT * FROM stored
         WHERE visit_id IN (
-            SELECT arg_max(visit_id, (labelled_by = '{PERSON}', fetched_at, stored_at, row, filename))
-            FROM stored GROUP BY page_id
+            SELECT arg_max(visit_id, (labelled_by = '{PERSON}', is_sound, fetched_at, stored_at, row, filename))
+            FROM (SELECT *, filename NOT IN (FROM broken) AS is_sound FROM stored) GROUP BY page_id
         )
     ), judged AS (
         SELECT winners.*, [
@@ -77,6 +77,8 @@ def latest_records(batches: Sequence[StoredBatch], memory: str) -> Iterator[duck
                 for item_class in {collapse.item_class for collapse in batch.collapses}
             ]
             connection.register("collapses", pa.Table.from_pylist(collapses, _COLLAPSES))
+            broken = [str(batch.folder / RECORDS_FILE) for batch in batches if batch.report and batch.report.is_broken]
+            connection.register("broken", pa.table({"filename": pa.array(broken, pa.string())}))
             connection.execute(f"CREATE VIEW latest AS {_LATEST}")
             yield connection
 

@@ -14,6 +14,7 @@ from emodels_pipeline.document.values import NUMBER, stated_number
 from emodels_pipeline.store.extracted import Change, Extraction, changes_of
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations import migrated_repository
+from emodels_pipeline.store.spider_history import Repair
 from emodels_pipeline.terminal import counted
 
 MOST_AGE = timedelta(days=7)
@@ -21,6 +22,7 @@ MOST_AGE = timedelta(days=7)
 _CHANGES_SHOWN = 10
 _LINE_LENGTH = 300
 _AMOUNT = re.compile(rf"(\D{{0,4}}?)(-?{NUMBER.pattern})(\D{{0,4}})")
+_URL_MARKS = "%/:?#&=+,;!$'*~"
 # Where an invisible space keeps a mention, a link with a label and a bare address from being taken for one.
 _BREAK = "\u200b"
 _MARKUP = re.compile(r"(?<=@)(?=\S)|(?<=\])(?=\s*[(:\[])")
@@ -67,6 +69,18 @@ def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
 def check_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
     text = _text([f"{problem.of}: {problem.why}"])
     return Alert(id=f"{problem.what}-{run_id}", event="drift", of=problem.of, time=time, text=text)
+
+
+def break_alert(source: str, repair: Repair, run_id: str, run_url: str) -> Alert:
+    lines = []
+    for found in repair.breaks[:_CHANGES_SHOWN]:
+        lines.append(f"{source}: {found}.")
+        for example in found.examples[:2]:
+            lines.append(f"{quote(example.url, safe=_URL_MARKS)} {_ADDRESS.sub(_BREAK, example.outcome)}")
+    lines.append(
+        f"{'A patch is ready' if repair.diff else 'No patch was found'}: emodels repair {source}, or {run_url}"
+    )
+    return Alert(id=f"drift-{run_id}", event="drift", of=source, time=datetime.now(UTC), text=_text(lines))
 
 
 def target_alerts(extraction: Extraction, previous: Extraction | None, settings: AlertSettings) -> Iterator[Alert]:
@@ -126,7 +140,7 @@ def _is_code(field: str) -> bool:
 
 def _change_line(change: Change) -> str:
     """The item's address is the only link."""
-    url = quote(change.url, safe="%/:?#&=+,;!$'*~")
+    url = quote(change.url, safe=_URL_MARKS)
     what = f"{change.field} went from {change.before} to {change.after}" if change.field else change.change
     return f"{url}: {_ADDRESS.sub(_BREAK, what)}"
 

@@ -47,11 +47,16 @@ class ClassReport(BaseModel):
 
 
 class Report(BaseModel):
-    """`notes` say how dicts got their classes, and `skipped` counts the items that label no page, by cause."""
+    """`notes` say how dicts got their classes, and `skipped` counts the items that label no page, by cause.
+
+    A crawl `is_judged` if it was compared with its spider's history, and `is_broken` if that left fields out.
+    """
 
     classes: dict[str, ClassReport] = {}
     notes: list[str] = []
     skipped: Counter[str] = Counter()
+    is_judged: bool = False
+    is_broken: bool = False
 
     def lines(self) -> Iterator[str]:
         for name, report in self.classes.items():

@@ -1,0 +1,156 @@
+"""Counting what each callback gives, and keeping a sample of its pages. Nothing of a request is kept but its URL."""
+
+import inspect
+import time
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any
+from weakref import WeakKeyDictionary
+from zlib import crc32
+
+from itemadapter import ItemAdapter
+from scrapy import Request, Spider
+from scrapy.http import HtmlResponse, Response
+from scrapy.spiders import CrawlSpider
+from scrapy.utils.httpobj import urlparse_cached
+
+from emodels_pipeline.scrapyutils.private import class_path, storable, without_credentials
+from emodels_pipeline.scrapyutils.spelling import flattened, item_values
+from emodels_pipeline.store.scrape_files import pack
+from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SampledPage, SpiderCrawl
+
+_FIRST_PAGES = 12
+_HASHED_PAGES = 20
+_PAGES_AN_OUTCOME = 4
+_MAX_OUTCOMES = 8
+_MAX_FIELDS = 200
+# The other sites of a broad crawl are watched as one.
+_MAX_SITES = 50
+
+
+def callback_name(request: Request, spider: Spider) -> str:
+    """All of a `CrawlSpider`'s requests have one callback, so theirs is named by their rule."""
+    name = getattr(getattr(request.callback, "func", request.callback), "__name__", "parse")
+    if isinstance(spider, CrawlSpider) and name == "_callback":
+        return f"rule {request.meta.get('rule', 0) + 1}"
+    return name
+
+
+def site_name(request: Request) -> str:
+    return str(request.meta.get("emodels_site") or urlparse_cached(request).hostname or "")
+
+
+def code_digest(spider: Spider) -> str:
+    with suppress(OSError, TypeError):
+        return f"{crc32(inspect.getsource(inspect.getmodule(spider)).encode()):08x}"  # type: ignore[arg-type]
+    return ""
+
+
+@dataclass
+class PageOutput:
+    """What a callback has given for one page so far."""
+
+    run: CallbackRun
+    items: list[Row] = field(default_factory=list)
+    links: Row = field(default_factory=dict)
+
+
+class _Sampler:
+    """Keeps the first pages, those whose URLs hash lowest, and a few of each outcome, such as "gave no item".
+
+    Two crawls have the first in common if the site's URLs change, and the hashed ones if its order does.
+    """
+
+    def __init__(self) -> None:
+        self._strata: dict[object, list[tuple[int, SampledPage]]] = {"first": [], "hashed": []}
+
+    def offer(self, url: str, outcome: object, make: Callable[[], SampledPage]) -> None:
+        if len(self._strata) < 2 + _MAX_OUTCOMES:
+            self._strata.setdefault(outcome, [])
+        page, rank = None, crc32(url.encode())
+        for name, size in {"first": _FIRST_PAGES, "hashed": _HASHED_PAGES, outcome: _PAGES_AN_OUTCOME}.items():
+            kept = self._strata.get(name)
+            if kept is not None and (len(kept) < size or (name != "first" and rank < kept[-1][0])):
+                page = page or make()
+                insort(kept, (rank, page), key=itemgetter(0))
+                del kept[size:]
+
+    def pages(self) -> list[SampledPage]:
+        return list({page.url: page for kept in self._strata.values() for _, page in kept}.values())
+
+
+class Watcher:
+    """Tell it when a callback starts on a page, of each output, and when it ends."""
+
+    def __init__(self, spider: Spider, excluded: Collection[str] = ()) -> None:
+        self._spider, self._excluded = spider, excluded
+        self._started, self.code = time.time(), code_digest(spider)
+        self._runs: dict[tuple[str, str], CallbackRun] = {}
+        self._sites: set[str] = set()
+        self._samplers: dict[str, _Sampler] = defaultdict(_Sampler)
+        self.open: WeakKeyDictionary[Response, PageOutput] = WeakKeyDictionary()
+
+    def start(self, response: Response) -> None:
+        if response.request is None or response.status >= 300:
+            return
+        if len(self._sites) < _MAX_SITES:
+            self._sites.add(site_name(response.request))
+        site = site if (site := site_name(response.request)) in self._sites else ""
+        callback = callback_name(response.request, self._spider)
+        if (site, callback) not in self._runs:
+            self._runs[site, callback] = CallbackRun(site=site, callback=callback, code=self.code)
+        self.open[response] = PageOutput(self._runs[site, callback])
+
+    def note_request(self, page: PageOutput, request: Request) -> None:
+        urls = page.links.setdefault(callback_name(request, self._spider), [])
+        if len(urls) < MAX_OUTPUTS:
+            urls.append(without_credentials(request.url))
+
+    def note_item(self, page: PageOutput, item: Any) -> Row:
+        run, fields = page.run, ItemAdapter(item)
+        row = flattened(storable(item_values(fields), self._excluded))
+        run.items += 1
+        run.item_class = run.item_class or class_path(type(item))
+        for name, texts in row.items():
+            if name in run.filled or len(run.filled) < _MAX_FIELDS:
+                run.filled[name] += bool(texts)
+                if texts and name not in run.types and name in fields:
+                    run.types[name] = _type_name(fields[name])
+        if len(page.items) < MAX_OUTPUTS:
+            page.items.append(row)
+        return row
+
+    def end(self, response: Response, error: Exception | None = None) -> None:
+        if (page := self.open.pop(response, None)) is None:
+            return
+        run = page.run
+        run.pages += 1
+        run.errors += error is not None
+        run.fruitful_pages += bool(page.items)
+        run.linking.update(page.links.keys())
+        # The answer to a form or an API may hold a token, and only a page can be shown to a selector again.
+        if isinstance(response, HtmlResponse) and response.request and response.request.method == "GET":
+            # An exception's message may quote an excluded field.
+            url, failure = without_credentials(response.url), type(error).__name__ if error else ""
+            filled = frozenset(name for row in page.items[:1] for name, texts in row.items() if texts)
+            self._samplers[run.key].offer(
+                url,
+                (failure, filled, frozenset(page.links)),
+                lambda: SampledPage(
+                    url=url, packed=pack(response.text), items=page.items, links=page.links, error=failure
+                ),
+            )
+
+    def report(self) -> SpiderCrawl:
+        for run in self._runs.values():
+            run.sample = self._samplers[run.key].pages()
+        runs = [run for run in self._runs.values() if run.pages]
+        return SpiderCrawl(spider_class=class_path(type(self._spider)), started=self._started, runs=runs)
+
+
+def _type_name(value: object) -> str:
+    return f"list[{type(value[0]).__name__}]" if isinstance(value, list | tuple) else type(value).__name__
