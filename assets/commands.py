@@ -237,7 +237,9 @@ def _name(target: TargetSettings) -> str:
     if url is None:
         raise UsageError(f"{target.url!r} is not a URL. Write it as https://host/path.")
     place = url.partition("://")[2].rpartition("@")[2].rstrip("/")
-    name = "-".join(filter(None, [as_name(place)[:_NAME_LENGTH], target.page_type, "records" * target.records]))
+    name = "-".join(
+        filter(None, [as_name(place)[:_NAME_LENGTH], target.page_type, "records" * target.records, target.language])
+    )
     if len(place) > _NAME_LENGTH or target.include or target.exclude:
         name = f"{as_name(name)[:52]}-{digest_of([place, target.include, target.exclude])[:6]}"
     return as_name(name)

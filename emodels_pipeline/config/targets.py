@@ -63,6 +63,7 @@ class TargetSettings(Section):
     language: Annotated[str, BeforeValidator(_lower), Field(pattern=r"^[a-z]{2,3}([-_]\w+)*$")] | None = None
     output: Annotated[str, AfterValidator(_path_or_address)] | None = None
     columns: Texts = []
+    variants: bool = False
     expect: Expectations = Expectations()
     schedule: str | None = None
 
@@ -70,9 +71,8 @@ class TargetSettings(Section):
     def _check_choices(self) -> Self:
         if (self.url is None) == (self.urls is None):
             raise ValueError("give either url, where a crawl starts, or urls, a file of pages to watch")
-        given = sum(getattr(self, name) is not None for name in _EXTRACTORS)
-        if given > 1 or not (given or self.records):
-            raise ValueError("give exactly one of model, page_type, wrapper, fields and schema, or records = true")
+        if sum(getattr(self, name) is not None for name in _EXTRACTORS) > 1:
+            raise ValueError("give at most one of model, page_type, wrapper, fields and schema")
         if self.urls and self.output and self.urls.resolve() == Path(self.output).resolve():
             raise ValueError("the output would replace the file of urls. Give it another name")
         return self

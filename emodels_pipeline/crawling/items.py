@@ -53,10 +53,11 @@ class TableUpdate:
     def add(self, visits: Iterable[Visit]) -> None:
         """Add the items of some pages, with the corrections laid over what the extractor read."""
         overlay = Overlay.load(self._name, self._rows.columns)
+        is_typed = (self._reader.extractor.page_type or self._reader.slots) and not self._rows.field
         for visit in visits:
             document, line = Document(self._store.page(visit)), json.loads(visit.result or "")
             read = result_of(visit.item_url or "", line["item"], line["evidence"])
-            own = self._boilerplate(visit.site).removed_from(read) if self._reader.extractor.page_type else read
+            own = self._boilerplate(visit.site).removed_from(read) if is_typed else read
             corrected = overlay.apply(document, own)
             shown = line if corrected is read else corrected.as_json()
             rows = self._rows.split(own.url, shown["item"], shown["evidence"])

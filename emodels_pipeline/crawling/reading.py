@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from itertools import groupby
@@ -18,12 +18,17 @@ from emodels_pipeline.crawling.scope import Patterns
 from emodels_pipeline.crawling.urls import address_of, on_host
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.extraction import Reading
+from emodels_pipeline.extraction import Extractor, Reading
 from emodels_pipeline.extraction.grouping import GROUP_BYTES
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.proofs import confidence_of
+from emodels_pipeline.extraction.slot_reader import SlotReader, SlotTable
+from emodels_pipeline.extraction.stored import digest
 from emodels_pipeline.models import registry
-from emodels_pipeline.store.targets import page_marks
+from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.target_pages import Generation, PageStore
+from emodels_pipeline.store.targets import marked_parts
 from emodels_pipeline.store.visit import Visit, result_of
 
 BATCH_PAGES = 64
@@ -34,9 +39,15 @@ _MOST_WAITING_BATCHES = 8
 _LONGEST_COMPARED = 300
 
 
-def target_options(target: TargetSettings) -> ExtractorOptions:
+class _StoredSlots(Manifest):
+    table: SlotTable
+
+
+def target_options(target: TargetSettings) -> ExtractorOptions | None:
+    """Return None if the target names no extractor, so that its columns are for the crawl to find."""
     fields = target.fields and ",".join(target.fields)
-    return ExtractorOptions(target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
+    choices = (target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
+    return ExtractorOptions(*choices) if any(choices) else None
 
 
 @dataclass
@@ -62,6 +73,11 @@ class Fetched:
         return self.old is not None and self.old.digest == self.visit.digest
 
 
+def stored_pages(store: PageStore, generation: Generation, urls: Iterable[str]) -> Iterator[Fetched]:
+    visits = (store.get(url, generation) for url in urls)
+    return (Fetched(visit, Document(store.page(visit))) for visit in visits if visit)
+
+
 def batches(pages: Iterator[Fetched]) -> Iterator[list[Fetched]]:
     """Group pages so that few are parsed at a time."""
     batch, size = [], 0
@@ -83,16 +99,27 @@ class SiteReader:
 
     def __init__(self, name: str, target: TargetSettings) -> None:
         self.target = target
-        self.marks = {frozenset(mark.parts): mark.is_item for mark in page_marks(name).values()}
+        self.marks = marked_parts(name)
         self.options = target_options(target)
-        self.extractor = self.options.build()
-        self.version = f"{metadata.version('emodels-pipeline')} {self.options.version}"
         self.reads_all = False
         self.dataset = target.dataset
         self.model_version = registry.champion(self.dataset).version if self.dataset else None
         self.patterns = Patterns(target.include, target.exclude)
-        self.rows = Rows(self.extractor, target)
-        self.run = self.extractor.run([])
+        self.slots: SlotTable | None = None
+        self._slots_file = target_folder(name) / "columns.json"
+        if self.options:
+            self._use(self.options.build(), self.options.version)
+        else:
+            self.use_slots(_StoredSlots.read(self._slots_file).table if self._slots_file.exists() else SlotTable())
+
+    def use_slots(self, slots: SlotTable) -> None:
+        self.slots = slots
+        self._use(Extractor(SlotReader(slots)), digest([repr(slots.columns), sorted(slots.alignment.constants)]))
+
+    def _use(self, extractor: Extractor, version: str) -> None:
+        self.extractor, self.version = extractor, f"{metadata.version('emodels-pipeline')} {version}"
+        self.rows = Rows(extractor, self.target, is_open=self.slots is not None)
+        self.run = extractor.run([])
         self._columns: dict[str, None] = {}
 
     def read(self, pages: Sequence[Fetched]) -> None:
@@ -141,7 +168,7 @@ class SiteReader:
         """Return the extractor's opinion of a page: a page type's probability, or else how much of an item it found."""
         if not line or self.rows.field:
             return float(bool(line))
-        if "probability" in line["item"] and (self.extractor.page_type or self.options.is_open):
+        if "probability" in line["item"] and self.extractor.page_type:
             return float(line["item"]["probability"])
         result = result_of("", line["item"], line["evidence"])
         return fmean(bool(value) * (1 + confidence_of(result, name)) / 2 for name, value in result.item.items())
@@ -159,6 +186,10 @@ class SiteReader:
         own = (content.rstrip(b"\0"), canonical) if is_identified else page.visit.digest
         identity = address_of(url).origin, key or own
         return Sighting(page.visit.url, url, canonical, hash(name), content, offer, hash(identity))
+
+    def save_columns(self) -> None:
+        if self.slots:
+            _StoredSlots(table=self.slots).write(self._slots_file)
 
     def save_wrappers(self) -> list[Path]:
         return self.run.save_wrappers() if self.run.can_save else []

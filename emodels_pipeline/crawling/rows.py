@@ -13,6 +13,7 @@ from emodels_pipeline.document import Result
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.extraction import Extractor, write_results
 from emodels_pipeline.extraction.corrections.columns import Columns
+from emodels_pipeline.extraction.tables import for_products
 from emodels_pipeline.extraction.writers import is_table
 from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.records import digest_of
@@ -24,8 +25,8 @@ OFFER = re.compile(r"price|cost|sku|gtin|\bean|isbn|mpn|size|colou?r", re.IGNORE
 SIBLING_MARK = "#~"
 
 _CHANGING = re.compile(r"price|cost|offers|availability|stock|probability", re.IGNORECASE)
-# These say how the item was reached or read, and not what it is.
-_ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs"))
+# These say how the item was reached or read, or are items of their own.
+_ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs", "variants"))
 _IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
 _NAMES = ("name", "title", "headline")
 # A card may cut a long name short.
@@ -104,16 +105,24 @@ def _is_copy(first: dict[str, Any], second: dict[str, Any]) -> bool:
 
 
 class Rows:
-    """How one target's results make rows. `field` holds a page's records, if the target is read as lists."""
+    """How one target's results make rows. `field` holds a page's records, if the target is read as lists.
 
-    def __init__(self, extractor: Extractor, target: TargetSettings) -> None:
+    If it `is_open`, the crawl finds the columns, and may not have yet.
+    """
+
+    def __init__(self, extractor: Extractor, target: TargetSettings, *, is_open: bool = False) -> None:
         self._extractor, self._key = extractor, target.key
         self._start = target.url and clean_url(target.url)
         self._table = extractor.table(flat=True)
         self.field = extractor.rows_key
-        self.has_variants = extractor.page_type is not None and "variants" in extractor.fields
+        self.has_variants = is_open or "variants" in extractor.fields
         self.columns = Columns.of(extractor, self._keys)
-        if self._key and self._table.fields and self._key not in (*self._table.fields, *extractor.fields):
+        if (
+            self._key
+            and self._table.fields
+            and not is_open
+            and self._key not in (*self._table.fields, *extractor.fields)
+        ):
             raise unknown("key field", self._key, self._table.fields)
 
     def split(self, url: str, item: dict[str, Any], evidence: dict[str, Any]) -> list[Row]:
@@ -153,13 +162,15 @@ class Rows:
             name: cell for name, cell in cells.items() if name not in _ABOUT_THE_PAGE
         }
 
-    def write(self, items: Iterable[StoredItem], path: Path | None, columns: Iterable[str] = ()) -> None:
+    def write(
+        self, items: Iterable[StoredItem], path: Path | None, columns: Iterable[str] = (), variants: bool = False
+    ) -> None:
         """Write a line for each item, as `emodels extract` does for a page, or a flat table."""
         table = self._table
         if self.field and "url" not in table.fields:
             # A post has no link, but a corrected copy of the table needs a way to name it.
             table = replace(table, fields=("url", *table.fields), flatten=self._with_url)
-        write_results(self._results(items, is_table(path)), path, replace(table, picked=tuple(columns)))
+        write_results(self._results(items, is_table(path)), path, for_products(table, tuple(columns), variants))
 
     def _with_url(self, item: dict[str, Any]) -> list[dict[str, Any]]:
         assert self.field

@@ -1,17 +1,22 @@
 """The pages of a target, sorted into templates, and the items that follow from that."""
 
+import heapq
 from collections.abc import Container, Iterator
 
-from emodels_pipeline.crawling.identity import ItemIndex
-from emodels_pipeline.crawling.reading import Fetched, SiteReader, canonical_on_host
+from emodels_pipeline.crawling.identity import ItemIndex, Sighting
+from emodels_pipeline.crawling.reading import Fetched, SiteReader, batches, canonical_on_host, stored_pages
 from emodels_pipeline.crawling.templates import OpenTemplates, RivalTemplates, SitePage, SiteTemplates
 from emodels_pipeline.crawling.urls import address_of
-from emodels_pipeline.extraction.outline import outline_of
+from emodels_pipeline.document.page import stable_hash
+from emodels_pipeline.extraction.outline import common_parts, outline_of
+from emodels_pipeline.extraction.slot_reader import SAMPLE_PAGES, shows_price
 from emodels_pipeline.store.extracted import TemplateSummary
+from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.wrappers.contract import spread
 
 # Whoever lists a page to be watched says that it shows an item.
 _WATCHED = 1.5
+_UNPRICED = 0.25
 _MOST_SUMMARIES = 40
 _EXAMPLES = 3
 
@@ -21,17 +26,48 @@ class Survey:
 
     def __init__(self, reader: SiteReader) -> None:
         self._reader = reader
+        self._sessions: frozenset[str] = frozenset()
         self.pages: dict[str, SitePage] = {}
         self._hosts: dict[str, SiteTemplates] = {}
 
     def add(self, page: Fetched, sessions: frozenset[str] = frozenset()) -> SitePage:
-        visit, reader = page.visit, self._reader
-        is_sighted = page.line and not reader.rows.field
-        sighting = reader.sighting(page, canonical_on_host(page, sessions)) if is_sighted else None
+        visit, reader, self._sessions = page.visit, self._reader, sessions
+        templates, score = self.templates_at(visit.url), page.score
+        sighting = self._sighting(page)
+        if reader.slots and sighting:
+            # Until the columns are found, a page is known by its heading. Most sites that show prices are about those.
+            texts = templates.own_texts(page.document)
+            heading = outline_of(page.document).heading(texts) or next(iter(texts), None)
+            sighting = sighting._replace(name=hash(heading.text)) if heading else sighting
+            score = 1.0 if shows_price(page.document, texts) else _UNPRICED
         title = hash((outline_of(page.document).title, sighting and sighting.name))
-        self.pages[visit.url] = added = SitePage(visit.url, visit.final_url, title, page.score, sighting)
-        self.templates_at(visit.url).add(added, page.document, sessions)
+        self.pages[visit.url] = added = SitePage(visit.url, visit.final_url, title, score, sighting)
+        templates.add(added, page.document, sessions)
         return added
+
+    def find_columns(self, store: PageStore, generation: Generation) -> None:
+        """Find the slots of the items' pages, if no fields were named, and read those pages again if they are new."""
+        items = [page for page in self.pages.values() if page.is_item]
+        if not (self._reader.slots and items):
+            return
+        distinct = {page.sighting.name: page.url for page in items if page.sighting}
+        urls = heapq.nsmallest(SAMPLE_PAGES, distinct.values(), key=stable_hash)
+        sample = [page.document for page in stored_pages(store, generation, urls)]
+        others = [one.parts for one in self.templates_at(urls[0]).templates if not one.is_item]
+        self._reader.use_slots(self._reader.slots.updated(sample, common_parts(others)))
+        for batch in batches(stored_pages(store, generation, (page.url for page in items))):
+            stale = [page for page in batch if page.visit.reader != self._reader.version]
+            self._reader.read(batch)
+            for page in stale:
+                store.put(page.visit, page.document.page, generation)
+            for page in batch:
+                self.pages[page.visit.url].sighting = self._sighting(page)
+                page.document.drop_derived()
+
+    def _sighting(self, page: Fetched) -> Sighting | None:
+        if not page.line or self._reader.rows.field:
+            return None
+        return self._reader.sighting(page, canonical_on_host(page, self._sessions))
 
     def templates_at(self, url: str) -> SiteTemplates:
         """A crawl keeps to one host, wherever its start has redirected. A list of URLs may have many."""
@@ -43,7 +79,7 @@ class Survey:
             elif reader.extractor.page_type:
                 self._hosts[origin] = SiteTemplates(reader.marks)
             else:
-                self._hosts[origin] = (OpenTemplates if reader.options.is_open else RivalTemplates)(reader.marks)
+                self._hosts[origin] = (OpenTemplates if reader.slots else RivalTemplates)(reader.marks)
         return self._hosts[origin]
 
     def judge(self, *, only_if_due: bool = False, is_final: bool = False) -> bool:

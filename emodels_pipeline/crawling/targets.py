@@ -30,7 +30,7 @@ from emodels_pipeline.store.item_table import next_table
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.target_pages import Generation, PageStore, page_store, scratch_page_store
-from emodels_pipeline.store.targets import PageMark, all_targets, find_target, page_marks, save_page_marks
+from emodels_pipeline.store.targets import PageMark, all_targets, find_target, marked_parts, page_marks, save_page_marks
 from emodels_pipeline.terminal import counted, say, track
 
 # How much of a target that was never crawled is fetched to learn its wrappers from.
@@ -84,12 +84,15 @@ def mark_page(name: str, settings: Settings, url: str, is_item: bool | None) -> 
         if visit and is_item is not None:
             marks[url] = PageMark(is_item, sorted(outline_of(Document(store.page(visit))).parts))
         save_page_marks(name, marks)
-        return _read_again(name, SiteReader(name, reader.target), store, last)
+        reader.marks = marked_parts(name)
+        return _read_again(name, reader, store, last)
 
 
-def write_items(name: str, settings: Settings, path: Path | None, columns: Iterable[str] = ()) -> None:
+def write_items(
+    name: str, settings: Settings, path: Path | None, columns: Iterable[str] = (), variants: bool = False
+) -> None:
     """Write a target's items to a file, or to stdout."""
-    SiteReader(name, find_target(name, settings)).rows.write(current_items(name), path, columns)
+    SiteReader(name, find_target(name, settings)).rows.write(current_items(name), path, columns, variants)
 
 
 def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
@@ -119,11 +122,11 @@ def _opened(
     with write_lock(target_folder(name)), page_store(name) as store:
         yield target, reader, store
         if target.output:
-            reader.rows.write(current_items(name), as_path(target.output), target.columns)
+            reader.rows.write(current_items(name), as_path(target.output), target.columns, target.variants)
 
 
 def _workers(settings: Settings, reader: SiteReader) -> Workers:
-    if not settings.cluster:
+    if not (settings.cluster and reader.options):
         return 1
     from emodels_pipeline.extraction.cluster import Cluster
 
@@ -139,6 +142,7 @@ def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteRe
         say(f"Resuming a crawl of {name} that had fetched {counted(left, 'page')}.")
     crawl = _fetch(name, target, settings, reader, store, last)
     findings = crawl.findings
+    reader.save_columns()
     with next_table(name, time := datetime.now(UTC)) as table:
         update = TableUpdate(name, time, table, store, reader, findings, is_comparable=last is not None)
         update.add(store.item_visits(Generation.NEW))
@@ -202,6 +206,8 @@ def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extractio
             survey.add(page)
             survey.judge(only_if_due=True)
     survey.judge(is_final=True)
+    survey.find_columns(store, Generation.STORED)
+    reader.save_columns()
     store.set_item_urls(survey.item_urls(usual), Generation.STORED)
     crawls = [crawl for crawl in extractions(name) if crawl.is_crawl and crawl.selection == last.selection]
     with next_table(name, time := datetime.now(UTC)) as table:
@@ -228,7 +234,7 @@ def _reading(time: datetime, reader: SiteReader, update: TableUpdate, earlier: l
     has_collapsed = usual - update.items >= max(update.items, _FEWEST_LOST_ITEMS)
     return {
         "time": time,
-        "extractor": reader.options.name,
+        "extractor": reader.options.name if reader.options else "slots",
         "model": reader.dataset,
         "model_version": reader.model_version,
         "items": update.items,

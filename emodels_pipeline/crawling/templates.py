@@ -244,9 +244,9 @@ class SiteTemplates:
         return fmean([sum(teaser.share for teaser in teasers if leads_away(teaser)) for teasers in studied] or [0])
 
     def _teased(self) -> dict[int, set[str]]:
-        """Return the fetched pages that lists' cards link to, by the part that the links are."""
+        """Return the fetched pages that other templates' cards link to, by the part that the links are."""
         teased = defaultdict(set)
-        for page in (page for template in self.templates if template.is_list for page in template.pages):
+        for page in (page for template in self.templates for page in template.pages):
             for teaser in filter(attrgetter("is_card"), page.teasers or ()):
                 if (target := self.pages.get(teaser.url)) and teaser.part not in target.template.parts:
                     teased[teaser.part].add(target.url)

@@ -30,9 +30,11 @@ class Boilerplate:
     def removed_from(self, result: Result) -> Result:
         item = result.item
         images, gone = item.get("images", []), set()
-        if _is_on_most(_squeezed(item.get("description", "")[:_COMPARED_LENGTH]), self._texts):
+        if _is_on_most(_squeezed(str(item.get("description") or "")[:_COMPARED_LENGTH]), self._texts):
             gone = {"description", "descriptionHtml"}
-        own = [index for index, url in enumerate(images) if not _is_on_most(url.split("/", 3)[-1], self._sources)]
+        if _is_on_most(_file_of(item.get("image")), self._sources):
+            gone.add("image")
+        own = [index for index, url in enumerate(images) if not _is_on_most(_file_of(url), self._sources)]
         if len(own) == len(images) and not gone:
             return result
 
@@ -41,11 +43,17 @@ class Boilerplate:
             parts = {**parts, "images": kept, "mainImage": next(iter(kept), None)}
             return {name: part for name, part in parts.items() if name not in gone and part not in (None, [])}
 
-        return Result(result.url, pruned(item), pruned(result.evidence))
+        # A page type's item has no key for what is absent, and any other has a null.
+        nulls = {} if "probability" in item else dict.fromkeys(item)
+        return Result(result.url, nulls | pruned(item), pruned(result.evidence))
 
 
 def _is_on_most(text: str, pages: Sequence[str]) -> bool:
     return bool(text and pages) and sum(text in page for page in pages) >= _MOST_PAGES * len(pages)
+
+
+def _file_of(url: object) -> str:
+    return url.split("/", 3)[-1] if isinstance(url, str) else ""
 
 
 def _words_of(document: Document) -> str:

@@ -14,6 +14,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.run import Run
+from emodels_pipeline.extraction.tables import for_products
 from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.extraction.writers import check_output, is_table, is_typed, write_results
 from emodels_pipeline.processes import core_count
@@ -32,6 +33,7 @@ def extract(
     *,
     render: RenderMode = "never",
     flat: bool = False,
+    variants: bool = False,
     columns: str | None = None,
     wrappers: bool = True,
     save_wrappers: bool = False,
@@ -50,7 +52,8 @@ def extract(
     # The workers are the only parallelism: sums come out the same in one thread, and threads do not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     extractor = options.build(wrappers=wrappers, precision=precision)
-    table = extractor.table(flat=flat or options.records or is_typed(output), columns=picked)
+    is_flat = bool(flat or options.records or is_typed(output) or picked or variants)
+    table = for_products(extractor.table(flat=is_flat), tuple(picked), variants)
     readers = workers or _all_workers(settings.cluster, options, wrappers, precision)
     run = extractor.run(pages, workers=readers, saving=save_wrappers)
     tally = _Tally(extractor.is_list, notes_shells=render == "never")

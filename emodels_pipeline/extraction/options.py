@@ -33,11 +33,6 @@ class ExtractorOptions:
             )
 
     @property
-    def is_open(self) -> bool:
-        """Whether nothing is asked for, so that a crawl has to find the site's items and their columns."""
-        return not self.records and all(getattr(self, choice) is None for choice in _CHOICES)
-
-    @property
     def name(self) -> str:
         """A short name for people: the dataset's, the page type's, a file's, or the fields'."""
         if path := self.model or self.wrapper or self.schema:

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError, unknown
+from emodels_pipeline.extraction.slots import caption_key
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources.rows import FIELD_PREFIX, RESERVED_COLUMNS
 
@@ -15,6 +16,8 @@ Row: TypeAlias = dict[str, Any]
 Flatten: TypeAlias = Callable[[dict[str, Any]], list[Row]]
 
 PAGE_URL = "page_url"
+
+_OF_ONE_VARIANT = ("regularPrice", "sku", "mpn", "gtin")
 
 
 def list_field(types: Mapping[str, Field]) -> str | None:
@@ -30,6 +33,32 @@ def flat_table(types: Mapping[str, Field], picked: tuple[str, ...] = ()) -> "Tab
     (empty,) = flatten({rows_field: [{}]} if rows_field else {})
     is_list, row_types = rows_field is not None, dict(types[rows_field].fields if rows_field else ())
     return Table(tuple(empty), flatten, is_list, is_list and not row_types, picked, {**types, **row_types})
+
+
+def for_products(table: "Table", picked: tuple[str, ...], variants: bool) -> "Table":
+    """Return a flat table of the `picked` columns, which may be specifications, and a row for each variant."""
+    captions = [name for name in picked if name not in (*table.all_columns(), "variant")]
+    if not (table.flatten and "sku" in table.fields and (captions or variants)):
+        if variants:
+            raise UsageError("--variants needs a table of products. Use --page-type product.")
+        return replace(table, picked=picked)
+    flatten = partial(_product_rows, flatten=table.flatten, captions=captions, variants=variants)
+    fields = (table.fields[0], *["variant"] * variants, *table.fields[1:])
+    return replace(table, fields=fields, flatten=flatten, is_open=True, picked=picked)
+
+
+def _product_rows(item: Row, flatten: Flatten, captions: Sequence[str], variants: bool) -> list[Row]:
+    (row,) = flatten(item)
+    row.pop("variants", None)
+    pairs = ((pair["name"], pair.get("value")) for pair in item.get("additionalProperty", ()))
+    stated = {caption_key(name): value for name, value in (*row.items(), *pairs)}
+    row |= {caption: stated[caption_key(caption)] for caption in captions if caption_key(caption) in stated}
+    shared = row | dict.fromkeys(row.keys() & _OF_ONE_VARIANT)
+    return [
+        shared | {name: cell for name, cell in one.items() if name in row and name != "name"} | {"variant": one["name"]}
+        for one in item.get("variants", ())
+        if variants
+    ] or [row]
 
 
 def _flat_rows(item: Mapping[str, Any], types: Mapping[str, Field], rows_field: str | None) -> list[Row]:

@@ -35,6 +35,10 @@ def page_marks(name: str) -> dict[str, PageMark]:
     return _Marks.read(path).pages if path.exists() else {}
 
 
+def marked_parts(name: str) -> dict[frozenset[int], bool]:
+    return {frozenset(mark.parts): mark.is_item for mark in page_marks(name).values()}
+
+
 def save_page_marks(name: str, marks: dict[str, PageMark]) -> None:
     _Marks(pages=marks).write(target_folder(name) / _MARKS_FILE)
 

@@ -47,7 +47,7 @@ def test_a_url_gives_a_table_and_then_its_changes(open_shop, one_spider):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["crawl", "http://127.0.0.1/"], "exactly one of"),
+        (["crawl", "http://127.0.0.1/", "--fields", "a", "--page-type", "product"], "exactly one of"),
         (["crawl", "shop.example", "--page-type", "product"], "is no URL"),
         (["crawl", "http://127.0.0.1/", "--records", "--include", "("], "not a regular expression"),
         (["crawl", "http://127.0.0.1/", "--records", "--render", "yes"], "'never', 'auto' or 'always'"),

@@ -2,7 +2,16 @@ from typing import Annotated, Any
 
 import typer
 
-from emodels_pipeline.apps.cli.extract import Columns, Fields, Model, PageType, Records, SchemaFile, WrapperFile
+from emodels_pipeline.apps.cli.extract import (
+    Columns,
+    Fields,
+    Model,
+    PageType,
+    Records,
+    SchemaFile,
+    Variants,
+    WrapperFile,
+)
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.terminal import say
 
@@ -37,6 +46,7 @@ def command(
     schema: SchemaFile = None,
     records: Records = False,
     columns: Columns = None,
+    variants: Variants = False,
     include: Annotated[
         list[str] | None, typer.Option(metavar="RE", help="Take items only from URLs that match. Repeatable.")
     ] = None,
@@ -62,6 +72,7 @@ def command(
         "exclude": exclude,
         "render": render,
         "key": key,
+        "variants": variants,
         "language": language,
     }
     site_options = {name: value for name, value in (choices | others).items() if value}
@@ -118,13 +129,15 @@ def _crawl_site(name: str, is_url: bool, options: dict[str, Any], output: str | 
     if path:
         check_output(path)
     if not is_url:
+        variants = options.pop("variants", False)
         if options:
             raise UsageError(f"{name} is a target. Set {next(iter(options))} in its table in emodels.toml instead.")
         print(run := run_target(name))
         if output:
-            write_items(name, load_settings(), path, picked)
+            write_items(name, load_settings(), path, picked, variants)
         return run.is_faulty
-    ExtractorOptions(**{key: options[key] for key in options.keys() & ExtractorOptions.__annotations__})
+    if choices := options.keys() & ExtractorOptions.__annotations__:
+        ExtractorOptions(**{key: options[key] for key in choices})
     extraction = crawl_site(name, options | ({"output": output, "columns": picked} if output else {}))
     if not output:
         write_items(extraction.target, load_settings(), None)

@@ -19,6 +19,7 @@ Render = Annotated[
     ),
 ]
 Columns = Annotated[str | None, typer.Option(metavar="A,B", help="Pick and order a flat table's columns.")]
+Variants = Annotated[bool, typer.Option("--variants", help="Give a table a row for each variant of a product.")]
 
 
 def command(
@@ -39,6 +40,7 @@ def command(
         bool, typer.Option("--flat", help="Give a table plain columns, and a row for each record.")
     ] = False,
     columns: Columns = None,
+    variants: Variants = False,
     render: Render = "never",
     no_wrappers: Annotated[bool, typer.Option("--no-wrappers", help="Have the model read every page.")] = False,
     save_wrappers: Annotated[bool, typer.Option("--save-wrappers", help="Keep the wrappers that are learned.")] = False,
@@ -61,6 +63,7 @@ def command(
         ExtractorOptions(model, page_type, wrapper, fields, schema, records),
         render=render,
         flat=flat,
+        variants=variants,
         columns=columns,
         wrappers=not no_wrappers,
         save_wrappers=save_wrappers,
