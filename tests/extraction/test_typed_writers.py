@@ -76,6 +76,8 @@ def test_databases_have_typed_columns():
         ("ean", ["96385074"], "VARCHAR"),
         ("sku", ["12345"], "VARCHAR"),
         ("phone", ["5551234"], "VARCHAR"),
+        ("day:date", [None], "DATE"),
+        ("day", [None], "VARCHAR"),
         ("day", ["2024-01-31", "2024-02-31"], "VARCHAR"),
         ("day", ["2024-01-31", "2024-01-31 10:00"], "TIMESTAMP"),
     ],

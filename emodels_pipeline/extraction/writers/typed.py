@@ -80,6 +80,7 @@ def _declared_type(column: str, table: Table) -> str | None:
 def _type(kinds: set[str], declared: str | None) -> str:
     if declared in AMOUNTS and kinds <= {"integer", "decimal", "code"}:
         return "DOUBLE"
-    if declared not in (None, "date", "boolean") or not kinds:
+    if declared not in (None, "date", "boolean"):
         return "TEXT"
+    kinds = kinds or {declared or "text"}
     return next((name for name, (taken, _) in _TYPES.items() if kinds <= taken), "TEXT")
