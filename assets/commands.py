@@ -208,21 +208,18 @@ def crawl_targets(*, project: Path = Path()) -> Crawls:
     return _summed_up("Target", {name: results[name] for name in targets})
 
 
-def crawl_site(
-    url: str, options: Mapping[str, Any], withheld: Mapping[str, Any] = {}, *, project: Path = Path()
-) -> Extraction:
+def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path()) -> Extraction:
     """Crawl a site as a target with these keys. The same URL and kind of item make the same target each time."""
     try:
         keys = {"url": url, "scope": "category", **options}
         target = TargetSettings.model_validate(keys, context=Path.cwd())
-        TargetSettings.model_validate({**keys, **withheld})
     except ValidationError as error:
         raise UsageError(f"{describe_faults(error)}.") from error
     name = _name(target)
     if name in load_settings(project).targets:
         raise UsageError(f"emodels.toml has a target {name} already. Run `emodels crawl {name}`, or rename it.")
     with command_lock("crawl", name), trying_target(name, target):
-        return run_target(name, withheld, project=project).extraction
+        return run_target(name, target.secrets, project=project).extraction
 
 
 def teach_wrappers(dataset: str, *, project: Path = Path()) -> int:

@@ -54,7 +54,7 @@ def extracted_items(
     name, settings = context.partition_key, project.settings()
     target = find_target(name, settings)
     if withheld := withheld_from(context.run, settings.cluster):
-        target = TargetSettings.model_validate(target.model_dump(exclude_unset=True) | withheld)
+        target = TargetSettings.model_validate(target.model_dump(exclude_unset=True) | target.secrets | withheld)
     extraction = read_target(name, settings.model_copy(update={"targets": {name: target}}), repair=config.repair)
     filled = {field: coverage.filled for field, coverage in extraction.coverage.items()}
     counts = {"pages", "items", "by_wrapper", "failed", "requests", "not_found", "added", "changed", "removed"}

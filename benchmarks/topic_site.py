@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
-from emodels_pipeline.spiders.topic import TopicSpider, crawl_topic
-from emodels_pipeline.topics.frontier import Lead
+from emodels_pipeline.topics.crawl import TopicCrawl
+from emodels_pipeline.topics.frontier import RatedLink
 from emodels_pipeline.topics.scoring import ScoredPage
 from tests.mockserver import MockServer
 
@@ -16,9 +16,9 @@ RELATED_LINKS = 3
 HEADLINE_WORDS = 8
 
 
-class BreadthFirstSpider(TopicSpider):
-    def rate(self, links: Sequence[tuple[str, str]], page: ScoredPage, promise: float) -> list[Lead]:
-        return [Lead(url, 0) for url, _ in links]
+class BreadthFirstCrawl(TopicCrawl):
+    def rate(self, links: Sequence[tuple[str, str]], page: ScoredPage, promise: float) -> list[RatedLink]:
+        return [RatedLink(url, 0) for url, _ in links]
 
 
 class Site:
@@ -43,11 +43,11 @@ class Site:
             chance.shuffle(links)
             self._routes[path] = page([texts[other] for other in (path, *chance.sample(related, 2))], links)
 
-    def crawl(self, topic: str, budget: int, spider: type[TopicSpider]) -> tuple[Counter[str], Counter[str]]:
+    def crawl(self, topic: str, budget: int, kind: type[TopicCrawl]) -> tuple[Counter[str], Counter[str]]:
         """Return how many pages of each true topic the spider fetched, and how many it kept."""
         with MockServer(self._routes) as server:
             settings = TopicSettings(name=topic, start_urls=[server.url()], max_pages=budget)
-            outcomes = list(crawl_topic(settings, FetchSettings(), spider))
+            outcomes = list(kind(settings, FetchSettings()).outcomes())
         kept = [
             outcome.page.url.removeprefix(server.url("")) for outcome in outcomes if isinstance(outcome, ScoredPage)
         ]

@@ -14,11 +14,11 @@ from statistics import mean
 from typing import Any
 
 from benchmarks.harness import SHARED, corpus_rows, print_table
-from benchmarks.topic_site import BreadthFirstSpider, Site
+from benchmarks.topic_site import BreadthFirstCrawl, Site
 from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.fetch import TOPIC_ENCODER
-from emodels_pipeline.spiders.topic import TopicSpider
 from emodels_pipeline.terminal import say
+from emodels_pipeline.topics.crawl import TopicCrawl
 
 EXAMPLES = 5
 TARGETS = {
@@ -71,10 +71,10 @@ def measure_scores(corpus: dict[str, Rows], encoder: str) -> None:
 def measure_crawls(rows: Rows, topics: Sequence[str] | None, budget: int, headlines: bool) -> None:
     site = Site(rows, headlines)
     # Its order is the same for every topic.
-    broad, _ = site.crawl("anything", budget, BreadthFirstSpider)
+    broad, _ = site.crawl("anything", budget, BreadthFirstCrawl)
     counts = {}
     for topic in topics or sorted({row["topic"] for row in rows}):
-        fetched, kept = site.crawl(topic, budget, TopicSpider)
+        fetched, kept = site.crawl(topic, budget, TopicCrawl)
         counts[topic] = Counter(focused=fetched[topic], broad=broad[topic], right=kept[topic], kept=kept.total())
     counts["all (target: 2)"] = sum(counts.values(), Counter())
     print_table(

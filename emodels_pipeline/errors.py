@@ -1,10 +1,13 @@
 """Errors whose message is written for the user: what is at fault, why, and what to do next."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 __all__ = ["EmodelsError", "PageError", "UsageError"]
 
+# A password is often typed with its `/`, `?` or `#` unescaped. What follows a colon is then no port.
+_USERINFO = re.compile(r"(?<=://)(?:[^/?#\s]*|[^/?#\s:@\[]*:(?!\d*[/?#])[^\s@]*)@")
 # Each library has its own error for these, but all of them quote the system or SQLite.
 _DISK_FAULTS = {
     "The disk is full ({}). Free some space": (
@@ -44,6 +47,9 @@ FULL_INSTALL = (
 class EmodelsError(Exception):
     """The work failed. A command prints the message and exits with status 1."""
 
+    def __str__(self) -> str:
+        return without_passwords(super().__str__())
+
 
 class UsageError(EmodelsError):
     """The request itself is wrong. A command exits with status 2."""
@@ -51,6 +57,17 @@ class UsageError(EmodelsError):
 
 class PageError(EmodelsError):
     """One page cannot be read. The others go on, and a command exits with status 3."""
+
+
+def without_passwords(text: str) -> str:
+    """Take the `user:password@` out of each URL in a text."""
+    return _USERINFO.sub("", text)
+
+
+def split_userinfo(url: str) -> tuple[str, str]:
+    """Return a URL without its `user:password@`, and that `user:password`."""
+    found = _USERINFO.match(url, url.find("://") + len("://"))
+    return (url[: found.start()] + url[found.end() :], found[0][:-1]) if found else (url, "")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

@@ -34,6 +34,9 @@ class Pace:
         self._sent_at = now
         return 0
 
+    def pause_until(self, time: float) -> None:
+        self._paused_until = max(self._paused_until, time)
+
     def answered(self, sent_at: float, now: float) -> None:
         latency = now - sent_at
         self._latency = latency if self._latency is None else self._latency + _SMOOTHING * (latency - self._latency)
@@ -48,5 +51,5 @@ class Pace:
         if sent_at > self._paused_at:
             self._paused_at, self._pauses = now, self._pauses + 1
             self._gap = min(max(2 * self._gap, _FIRST_GAP), _LONGEST_GAP)
-        self._paused_until = max(self._paused_until, now + (retry_after or 2.0 ** (self._pauses - 1)))
+        self.pause_until(now + (retry_after or 2.0 ** (self._pauses - 1)))
         self.has_given_up |= self._pauses > _MOST_PAUSES or retry_after > LONGEST_DELAY

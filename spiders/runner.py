@@ -4,12 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.fetch import PUBLIC_HEADERS, FetchSettings, expanded
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.spiders.losses import Losses
 
@@ -38,11 +39,12 @@ class Crawl:
         pass_fds: Sequence[int] = (),
     ) -> None:
         self._spider, self._project, self._log, self._pass_fds = spider, project, log, pass_fds
+        fetch = fetch.model_copy(update=expanded(fetch.model_dump(exclude_unset=True)))
         self._job = {
             "spider": spider,
             "arguments": dict(arguments),
             "defaults": _scrapy_settings(fetch, only_given=project is not None),
-            "settings": dict(settings or {}),
+            "settings": {"EMODELS_HEADERS": fetch.headers, **(settings or {})},
             "in_project": project is not None,
             "items": items,
             "labels": labels,
@@ -119,11 +121,12 @@ def project_spiders(project: Path) -> list[str]:
 
 def _scrapy_settings(fetch: FetchSettings, *, only_given: bool) -> dict[str, object]:
     """A user's spider gets only what `[fetch]` spells out, so that it otherwise sends what `scrapy crawl` would."""
-    settings = {
-        "user_agent": ("USER_AGENT", fetch.user_agent),
-        "headers": ("DEFAULT_REQUEST_HEADERS", {name.title(): value for name, value in fetch.headers.items()}),
-        "delay": ("DOWNLOAD_DELAY", fetch.delay),
-        "timeout": ("DOWNLOAD_TIMEOUT", fetch.timeout),
+    headers = {name.title(): value for name, value in fetch.headers.items() if name.title() in PUBLIC_HEADERS}
+    by_key: dict[str, dict[str, object]] = {
+        "user_agent": {"USER_AGENT": fetch.user_agent},
+        "headers": {"DEFAULT_REQUEST_HEADERS": headers},
+        "delay": {"DOWNLOAD_DELAY": fetch.delay, "DOWNLOAD_DELAY_JITTER": 0},
+        "timeout": {"DOWNLOAD_TIMEOUT": fetch.timeout},
     }
-    chosen = (setting for key, setting in settings.items() if key in fetch.model_fields_set or not only_given)
-    return {"LOG_LEVEL": "INFO", **dict(chosen)}
+    chosen = (by_key[key] for key in by_key if key in fetch.model_fields_set or not only_given)
+    return dict(ChainMap[str, object]({"LOG_LEVEL": "INFO"}, *chosen))

@@ -21,7 +21,9 @@ from twisted.python.failure import Failure
 
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown
 from emodels_pipeline.scrapyutils.addon import ItemSaver
-from emodels_pipeline.spiders.losses import LossCounter, describe_error
+from emodels_pipeline.spiders.headers import HeadersMiddleware
+from emodels_pipeline.spiders.loss_counter import LossCounter, describe_error
+from emodels_pipeline.spiders.masking import MaskedOutput
 
 # Both open a port that runs code.
 _NO_CONSOLES = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
@@ -34,16 +36,17 @@ def main() -> None:
     with os.fdopen(os.dup(1), "w", encoding="ascii") as channel:
         # What a spider prints joins its log.
         os.dup2(2, 1)
+        sys.stdout = sys.stderr = log = MaskedOutput(job)
 
         def send(**message: object) -> None:
             print(json.dumps(message, default=str), file=channel, flush=True)
 
         try:
-            send(stats=_crawl(job, send))
+            send(stats=log.masked_stats(_crawl(job, send)))
         except EmodelsError as error:
-            send(error=str(error), usage=isinstance(error, UsageError))
+            send(error=log.masked(str(error)), usage=isinstance(error, UsageError))
         except Exception as error:
-            send(error=f"The spider {job['spider']} cannot run: {describe_error(error)}", usage=False)
+            send(error=f"The spider {job['spider']} cannot run: {log.masked(describe_error(error))}", usage=False)
             traceback.print_exc()
 
 
@@ -66,7 +69,13 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
             settings.set(name, {**settings[name], **value} if isinstance(value, dict) else value, "command")
     settings.setdict(_NO_CONSOLES | job["settings"], "cmdline")
     spider = _find_spider(job["spider"], settings)
+    if hasattr(spider, "start_requests") and spider.start is Spider.start and not getattr(spider, "start_urls", None):
+        raise EmodelsError(
+            f"The spider {job['spider']} has only start_requests(), and Scrapy now calls start() in its place. "
+            "Rename it, and make it `async def start(self)`."
+        )
     _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", LossCounter, 0)
+    _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", HeadersMiddleware, HeadersMiddleware.PRIORITY)
     if job["labels"]:
         _add_component(settings, "SPIDER_MIDDLEWARES_BASE", ItemSaver, ItemSaver.PRIORITY)
     process = _process_for(settings)

@@ -1,16 +1,37 @@
 """The settings of downloads, and of the services that pages come from."""
 
+import os
+import re
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 
-from emodels_pipeline.config.section import Section, Texts, inputs_beside_settings
+from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
+from emodels_pipeline.errors import UsageError
 
 # Three times slower, but the smaller one hardly reads Kannada or Tamil.
 TOPIC_ENCODER = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 
 RenderMode = Literal["never", "auto", "always"]
+
+# These say what is asked for, and nothing about who asks.
+PUBLIC_HEADERS = frozenset({"Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Range", "User-Agent"})
+
+
+def expanded(value: Any) -> Any:
+    """Replace each `${NAME}` in a setting's texts. It is done at their use, so other commands need no secret."""
+    if isinstance(value, dict):
+        return {key: expanded(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [expanded(part) for part in value]
+    return re.sub(r"\$\{(\w+)\}", _variable, value) if isinstance(value, str) else value
+
+
+def _variable(match: re.Match[str]) -> str:
+    if not (value := os.environ.get(match[1])):
+        raise UsageError(f"The settings use {match[0]}. Set the environment variable {match[1]}.")
+    return value
 
 
 class FetchSettings(Section):
@@ -21,6 +42,15 @@ class FetchSettings(Section):
     proxy: str | None = None
     delay: float = Field(default=0.0, ge=0)
     timeout: float = Field(default=30.0, gt=0)
+    public_only: bool = False
+
+    def with_headers(self, headers: dict[str, str]) -> Self:
+        return self.model_copy(update={"headers": self.headers | headers})
+
+    def for_strangers(self, *, public_only: bool) -> Self:
+        """Return the settings for URLs that someone else names, such as a client of the server."""
+        headers = {name: value for name, value in self.headers.items() if name.title() in PUBLIC_HEADERS}
+        return self.model_copy(update={"headers": headers, "public_only": public_only})
 
     def for_services(self, **changes: float) -> Self:
         """Return the settings for a search or an archive, less the headers: they may hold a site's credentials."""
@@ -28,6 +58,30 @@ class FetchSettings(Section):
         return self.model_copy(
             update={"headers": {}, "user_agent": named.get("user-agent", self.user_agent), **changes}
         )
+
+
+class LoginSettings(Section):
+    """The page that has a site's login form, and what to fill in."""
+
+    url: str
+    fields: dict[str, str] = Field(min_length=1, repr=False)
+
+
+class SiteAccess(Section):
+    """How a crawl gets into its site. What may hold a secret is left out of every dump, and so of every file."""
+
+    cookies: SettingsPath | None = None
+    headers: dict[str, str] = Field(default={}, exclude=True, repr=False)
+    login: LoginSettings | None = Field(default=None, exclude=True)
+    settings: dict[str, Any] = Field(default={}, exclude=True, repr=False)
+    userinfo: str = Field(default="", exclude=True, repr=False)
+
+    @property
+    def secrets(self) -> dict[str, Any]:
+        """What a dump leaves out, as JSON."""
+        login = self.login and self.login.model_dump()
+        values = {"headers": self.headers, "login": login, "settings": self.settings, "userinfo": self.userinfo}
+        return {name: value for name, value in values.items() if value}
 
 
 class CommonCrawlService(Section):

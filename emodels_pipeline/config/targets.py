@@ -2,14 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from emodels_pipeline.config.expect import Expectations
-from emodels_pipeline.config.fetch import RenderMode
+from emodels_pipeline.config.fetch import RenderMode, SiteAccess
 from emodels_pipeline.config.names import checked_name
-from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
+from emodels_pipeline.config.section import SettingsPath, Texts, inputs_beside_settings
+from emodels_pipeline.errors import split_userinfo
 
 _EXTRACTORS = ("model", "page_type", "wrapper", "fields", "schema_file")
 
@@ -41,7 +42,7 @@ def _lower(word: object) -> object:
     return word.strip().lower() if isinstance(word, str) else word
 
 
-class TargetSettings(Section):
+class TargetSettings(SiteAccess):
     """A site with no spider, and what reads it."""
 
     url: Annotated[str, AfterValidator(_web_address)] | None = None
@@ -66,6 +67,16 @@ class TargetSettings(Section):
     variants: bool = False
     expect: Expectations = Expectations()
     schedule: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_out_password(cls, data: object) -> object:
+        """The `url` is shown and stored everywhere, so it must not keep its `user:password@`."""
+        for key, value in data.items() if isinstance(data, dict) else ():
+            url, userinfo = split_userinfo(str(value))
+            if key.lower() == "url" and userinfo:
+                return {**cast(dict[str, object], data), key: url, "userinfo": userinfo}
+        return data
 
     @model_validator(mode="after")
     def _check_choices(self) -> Self:

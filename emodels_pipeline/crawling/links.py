@@ -14,6 +14,7 @@ from w3lib.encoding import html_to_unicode
 from emodels_pipeline.crawling.urls import clean_url, on_host
 from emodels_pipeline.document import Document
 from emodels_pipeline.fields.url import base_url
+from emodels_pipeline.spiders.logout import logs_out
 
 _NOFOLLOW = re.compile(r"\b(?:nofollow|none)\b", re.IGNORECASE)
 _REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
@@ -64,7 +65,7 @@ def page_links(
         if seen is not None and href.startswith(_ROOTED):
             seen.add(href)
         url = link_url(document, element, sessions)
-        if url := url and on_host(url, origin):
+        if (url := url and on_host(url, origin)) and not logs_out(element):
             yield Link(url, element)
 
 

@@ -138,6 +138,7 @@ def _why_empty(stats: Mapping[str, Any], losses: Losses) -> str:
         return f"got no answer from its site: {losses}. Check the site, and `timeout` and `proxy` in [fetch]"
     causes = [f"Lost pages: {losses}"] if losses.causes else []
     causes += [f"{sign}: {stats[key]:,}" for key, sign in _SIGNS.items() if stats.get(key)]
+    causes += [f"Redirects that led to {url}: {count:,}" for url, count in losses.redirects.items()]
     if not causes:
         statuses = ", ".join(sorted(key.removeprefix(_STATUS_COUNT) for key in stats if key.startswith(_STATUS_COUNT)))
         causes = [f"Their statuses were {statuses}, so check its selectors" if statuses else "It sent no request"]
@@ -149,7 +150,7 @@ def _remote_pages(source: SourceSettings, settings: Settings) -> Iterator[Page |
         from emodels_pipeline.sources.commoncrawl import read_commoncrawl
 
         return read_commoncrawl(source.commoncrawl, settings.fetch)
-    from emodels_pipeline.spiders.topic import topic_pages
+    from emodels_pipeline.topics.crawl import topic_pages
 
     assert source.topic
     return topic_pages(source.topic, settings.fetch)

@@ -16,7 +16,6 @@ from emodels_pipeline.crawling.reading import Fetched, ReadingQueue, SiteReader,
 from emodels_pipeline.crawling.site import SiteCrawl
 from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.outline import outline_of
 from emodels_pipeline.extraction.workers import Workers
@@ -170,7 +169,7 @@ def _fetch(
 ) -> SiteCrawl:
     log = target_folder(name) / "crawl.log"
     log.unlink(missing_ok=True)
-    with fetching(settings.fetch, target.url and site_of(target.url), log, render=target.render != "never") as fetcher:
+    with fetching(settings.fetch, target, log) as fetcher:
         crawl = SiteCrawl(target, reader, store, fetcher, last)
         deque(track(crawl, f"Crawling {target.url or name}"), maxlen=0)
         crawl.findings.requests = fetcher.finish()

@@ -41,19 +41,18 @@ class Address(NamedTuple):
 
 
 def clean_url(url: str, sessions: frozenset[str] = frozenset()) -> str | None:
-    """Drop the fragment and what only tracks the visitor, such as the parameters `sessions`. None if it is no URL."""
+    """Drop a password, the fragment and what tracks the visitor, as the parameters `sessions`. None if it is no URL."""
     try:
         parts = urlsplit(url if _SAFE.fullmatch(url) else safe_url_string(url))
         if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.port == 0 or len(url) > MAX_URL_LENGTH:
             return None
     except ValueError:
         return None
-    user, at, host = parts.netloc.rpartition("@")
-    host = host.lower().removesuffix(_DEFAULT_PORTS[parts.scheme])
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(_DEFAULT_PORTS[parts.scheme])
     kept = [pair for pair in parts.query.split("&") if pair and not _NOISE.fullmatch(pair)]
     query = "&".join(pair for pair in kept if name_of(pair) not in sessions)
     path = _SESSION_IN_PATH.sub("", parts.path) or "/"
-    return f"{parts.scheme}://{user}{at}{host}{path}" + (f"?{query}" if query else "")
+    return f"{parts.scheme}://{host}{path}" + (f"?{query}" if query else "")
 
 
 def address_of(url: str) -> Address:

@@ -83,7 +83,8 @@ class Visitor:
             return Order(url, lastmod, old, old, validator=validator)
         is_etag = validator is Validator.ETAG
         condition = {"If-None-Match": str(old.etag)} if is_etag else {"If-Modified-Since": str(old.last_modified)}
-        return Order(url, lastmod, old, old, self._fetcher.ask(url, condition), validator=validator)
+        ticket = self._fetcher.ask(url, {old.final_url: condition})
+        return Order(url, lastmod, old, old, ticket, validator=validator)
 
     def order_rendered(self, url: str) -> Order:
         return Order(url, None, self._store.get(url), ticket=self._fetcher.ask(url, render=True), is_rendered=True)
@@ -118,7 +119,9 @@ class Visitor:
         if (old := order.old) and (old.digest, old.final_url) == (visit.digest, visit.final_url):
             visit.reader, visit.result = old.reader, old.result
             visit.read_by, visit.is_by_wrapper = old.read_by, old.is_by_wrapper
-        self._keep_for_resuming(fetched := Fetched(visit, Document(page), order.old))
+        fetched = Fetched(visit, Document(page), order.old)
+        if not answer.doubt:
+            self._keep_for_resuming(fetched)
         return fetched
 
     def caught_out(self, old: Visit, new: Visit) -> list[str]:

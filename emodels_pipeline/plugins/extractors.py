@@ -9,7 +9,6 @@ from bs4 import BeautifulSoup
 from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
 
 from emodels_pipeline.plugins.metadata import STATUS, PipeMetadata
-from emodels_pipeline.plugins.selection import select_first
 from emodels_pipeline.plugins.soup import make_soup
 from emodels_pipeline.plugins.transforms import (
     Check,
@@ -130,7 +129,7 @@ class PageExtractor(BaseExtractor):
         )
 
     def article_extract(self, soup: BeautifulSoup, metadata: PipeMetadata) -> dict[str, Any]:
-        head, content = select_first(soup, "head"), select_first(soup, self.article_css_selector)
+        head, content = soup.select_one("head"), soup.select_one(self.article_css_selector)
         from_head = extract_transform(head, self.header_css_dict, self.header_extract_dict)
         from_content = extract_transform(content, self.article_css_dict, self.article_extract_dict)
         return combine_dicts([from_head, from_content, self.custom_extract(soup, metadata)])

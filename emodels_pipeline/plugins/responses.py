@@ -15,7 +15,6 @@ from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.plugins.metadata import STATUS, DomainRecord, PipeMetadata
-from emodels_pipeline.plugins.selection import select_first
 from emodels_pipeline.plugins.soup import make_soup
 from emodels_pipeline.sources.commoncrawl import fetch_records
 from emodels_pipeline.sources.commoncrawl_client import Client
@@ -125,7 +124,7 @@ def from_html_file(path: Path, url: str | None, date: datetime) -> Response | Fa
 
 def _suggested_url(html: str) -> str:
     soup = make_soup(html)
-    return next((str(tag[name]) for css, name in _URL_CLUES.items() if (tag := select_first(soup, css))), "")
+    return next((str(tag[name]) for css, name in _URL_CLUES.items() if (tag := soup.select_one(css))), "")
 
 
 def _from_capture(capture: ArchiveRecord, record: DomainRecord, additional_info: object = None) -> Response | Failure:

@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 from bs4 import Tag
 
 from emodels_pipeline.plugins.metadata import PipeMetadata, metadata_logger
-from emodels_pipeline.plugins.selection import select_first
 
 Transform: TypeAlias = Callable[[Any], Any]
 Transforms: TypeAlias = Mapping[str, Transform | Sequence[Transform]]
@@ -24,7 +23,7 @@ def get_attribute_transform(attr_name: str) -> Transform:
 
 
 def get_tag_transform(tag_desc: str) -> Transform:
-    return lambda tag: select_first(tag, tag_desc)
+    return lambda tag: tag.select_one(tag_desc)
 
 
 def get_tags_transform(tag_desc: str) -> Transform:
@@ -63,7 +62,7 @@ def extract_transform(
     """Take each selector's first match under the tag, and transform it. With no tag there are no fields."""
     if tag is None:
         return {}
-    matches = {name: None if css is None else select_first(tag, css) for name, css in extract_dict.items()}
+    matches = {name: None if css is None else tag.select_one(css) for name, css in extract_dict.items()}
     return transform(matches, extract_transform_dict)
 
 
@@ -93,8 +92,8 @@ def check_required(required_fields: Mapping[str, bool], extractor_name: str, non
 
 
 def must_exist_filter(soup: Tag, filter_list: Iterable[str]) -> bool:
-    return all(select_first(soup, css) is not None for css in filter_list)
+    return all(soup.select_one(css) is not None for css in filter_list)
 
 
 def must_not_exist_filter(soup: Tag, filter_list: Iterable[str]) -> bool:
-    return all(select_first(soup, css) is None for css in filter_list)
+    return all(soup.select_one(css) is None for css in filter_list)

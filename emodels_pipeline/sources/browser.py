@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources.guard_proxy import GuardProxy
+from emodels_pipeline.sources.header_policy import HeaderPolicy
 from emodels_pipeline.sources.messages import Cause, DownloadError, Reply, Request, check_size, not_connected, timed_out
 from emodels_pipeline.terminal import say
 
@@ -46,11 +47,10 @@ _CAUSES: dict[str, Cause] = {
 
 
 class Browser:
-    """One Chromium, started on first use and again after a crash. If `guarded`, it reaches only public addresses."""
+    """One Chromium, started on first use and again after a crash."""
 
-    def __init__(self, settings: FetchSettings, guarded: bool = False) -> None:
+    def __init__(self, settings: FetchSettings) -> None:
         self._settings = settings
-        self._guarded = guarded
         self._tabs = asyncio.Semaphore(TABS_AT_ONCE)
         self._starting = asyncio.Lock()
         self._driver: playwright.Playwright | None = None
@@ -67,13 +67,13 @@ class Browser:
         if self._driver:
             await self._driver.stop()
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, policy: HeaderPolicy) -> Reply:
         """Load the URL with fresh cookies, and load the rest of it. Raises `DownloadError`."""
         if not request.url.lower().startswith(("http://", "https://")):
             raise DownloadError(request.url, "scheme")
         async with self._tabs, AsyncExitStack() as stack:
             chromium = await self.start()
-            guard = await stack.enter_async_context(GuardProxy()) if self._guarded else None
+            guard = await stack.enter_async_context(GuardProxy()) if self._settings.public_only else None
             tab = None
             try:
                 context = await chromium.new_context(
@@ -83,7 +83,8 @@ class Browser:
                     accept_downloads=False,
                 )
                 stack.push_async_callback(_close, context)
-                tab = await Tab.open(context, request)
+                await context.add_cookies(request.cookies)
+                tab = await Tab.open(context, request, policy)
                 reply = await tab.read(self._settings.timeout)
             except (TimeoutError, playwright.TimeoutError) as error:
                 raise timed_out(request.url, self._settings.timeout) from error

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 from playwright import async_api as playwright
 
-from emodels_pipeline.sources.messages import Reply, Request, header, is_same_origin
+from emodels_pipeline.sources.header_policy import HeaderPolicy
+from emodels_pipeline.sources.messages import Reply, Request, header
 from emodels_pipeline.sources.warc_record import is_html
 
 MAX_LOADS = 50
@@ -36,65 +38,44 @@ _MORE = "|".join(
     )
 )
 
-_PRESS_MORE = r"""(words) => {
-    const label = (element) => (element.innerText || element.value || "").trim().replace(/\s+/g, " ");
-    const marks = (element) => `${element.id} ${element.getAttribute("class")} ${Object.values(element.dataset)}`;
-    const folder = (path) => path.replace(/\/page\/\d+\/?$|\/$/, "");
-    const stays = (link) => !link?.protocol?.startsWith("http") || folder(link.pathname) === folder(location.pathname);
-    const buttons = [...document.querySelectorAll(
-        "button, a, [role=button], [onclick], input[type=button], [class*=more i], [id*=more i]"
-    )].filter((element) =>
-        label(element).length <= 60
-        && (new RegExp(words, "i").test(label(element)) || /load.?more/i.test(marks(element)))
-        && element.checkVisibility() && !element.disabled && stays(element.closest("a"))
-        && !element.querySelector("a, button") && !element.closest("nav, header"));
-    // A label that many share belongs to each row, and not to the list.
-    const button = buttons.findLast((element) =>
-        !element.emodelsIdle && buttons.filter((other) => label(other) === label(element)).length <= 3);
-    window.emodelsPressed = button;
-    button?.scrollIntoView({block: "center", behavior: "instant"});
-    button?.click();
-    return Boolean(button);
-}"""
-_GIVE_UP_BUTTON = "() => { emodelsPressed.emodelsIdle = true; }"
-# A list may scroll in a box of its own.
-_SCROLL = """() => {
-    const boxes = [...document.querySelectorAll("body, body *")].filter((box) =>
-        box.scrollHeight > box.clientHeight && box.clientHeight > 200
-        && /auto|scroll/.test(getComputedStyle(box).overflowY));
-    return [document.scrollingElement, ...boxes].filter((box) => {
-        const before = box.scrollTop;
-        box.scrollTo({top: box.scrollHeight, behavior: "instant"});
-        return box.scrollTop > before;
-    }).length > 0;
-}"""
-_TEXT = "() => document.body?.innerText ?? ''"
+_SCRIPT = Path(__file__).with_suffix(".js")
 
 
 class Tab:
     """`last_url` is the last that the page set out for, whether or not it got there."""
 
-    def __init__(self, page: playwright.Page, request: Request) -> None:
+    def __init__(self, page: playwright.Page, request: Request, policy: HeaderPolicy) -> None:
         self.last_url = request.url
         self._page = page
         self._request = request
+        self._policy = policy
+        self._refused_url = ""
         self._response: playwright.Response | None = None
         self._pending: set[playwright.Request] = set()
         self._may_leave = True
 
     @classmethod
-    async def open(cls, context: playwright.BrowserContext, request: Request) -> Self:
+    async def open(cls, context: playwright.BrowserContext, request: Request, policy: HeaderPolicy) -> Self:
         page = await context.new_page()
-        tab = cls(page, request)
+        await page.add_init_script(path=_SCRIPT)
+        tab = cls(page, request, policy)
         page.on("request", tab._started)
         page.on("response", tab._answered)
         page.on("requestfinished", tab._ended)
-        page.on("requestfailed", tab._ended)
+        page.on("requestfailed", tab._failed)
         await tab._intercept()
         return tab
 
     async def read(self, seconds: float) -> Reply:
         """Loading may take `seconds`, and so may loading more."""
+        try:
+            return await self._read(seconds)
+        except playwright.Error:
+            if not self._refused_url:
+                raise
+            return Reply(self._request.url, 302, [("Location", self._refused_url)], b"")
+
+    async def _read(self, seconds: float) -> Reply:
         async with asyncio.timeout(seconds):
             first = await self._page.goto(self._request.url, wait_until="domcontentloaded", timeout=0)
             if first and not is_html(first.headers.get("content-type", "")):
@@ -105,10 +86,13 @@ class Tab:
             if self._page.url.startswith("chrome-error:") or not (response := self._response):
                 raise playwright.Error("the page led to one that failed")
             self._may_leave = False
+            headers = [(pair["name"], pair["value"]) for pair in await response.headers_array()]
+            if (await response.http_version()).upper().startswith("HTTP/1"):
+                Reply(response.url, response.status, headers, await response.body()).unless_cut()
             url = self._page.url
             screenshot = await self._screenshot()
             html, has_more = await self._load_rest(time.monotonic() + seconds)
-        headers = [(name, value) for name, value in response.headers.items() if name != "content-type"]
+        headers = [pair for pair in headers if pair[0].lower() not in ("content-type", "content-encoding")]
         headers.append(("content-type", "text/html; charset=utf-8"))
         return Reply(url, response.status, headers, html.encode(errors="replace"), screenshot, has_more)
 
@@ -122,11 +106,11 @@ class Tab:
     async def _load_rest(self, deadline: float) -> tuple[str, bool]:
         """Return the fullest HTML, and whether there was more."""
         page = self._page
-        html, lines = await page.content(), _lines(await page.evaluate(_TEXT))
+        html, lines = await page.evaluate("emodels.html()"), _lines(await page.evaluate("emodels.text()"))
         loads = idle_presses = 0
         while loads <= MAX_LOADS and time.monotonic() < deadline and len(html) < self._request.max_bytes / 2:
-            pressed = idle_presses < _MAX_IDLE_PRESSES and await page.evaluate(_PRESS_MORE, _MORE)
-            if not (pressed or await page.evaluate(_SCROLL)):
+            pressed = idle_presses < _MAX_IDLE_PRESSES and await page.evaluate("emodels.pressMore", _MORE)
+            if not (pressed or await page.evaluate("emodels.scroll()")):
                 return html, False
             now = _lines(await self._settle())
             # The page has put other content in the place of its own, as a list does that keeps only the rows in view.
@@ -136,8 +120,8 @@ class Tab:
                 loads += 1
             elif pressed:
                 idle_presses += 1
-                await page.evaluate(_GIVE_UP_BUTTON)
-            html, lines = await page.content(), now
+                await page.evaluate("emodels.giveUpButton()")
+            html, lines = await page.evaluate("emodels.html()"), now
         return html, True
 
     async def _settle(self) -> str:
@@ -146,7 +130,7 @@ class Tab:
         changed = started
         while (now := time.monotonic()) - started < _MAX_SETTLE_SECONDS:
             try:
-                latest = await self._page.evaluate(_TEXT)
+                latest = await self._page.evaluate("emodels.text()")
             except playwright.Error as error:
                 if "navigat" not in error.message:
                     raise
@@ -181,33 +165,36 @@ class Tab:
     def _ended(self, request: playwright.Request) -> None:
         self._pending.discard(request)
 
+    async def _failed(self, request: playwright.Request) -> None:
+        self._ended(request)
+        # Chromium would wait for ever for the rest of a page that is cut short.
+        if self._response and request == self._response.request and request.failure != "net::ERR_ABORTED":
+            await self._page.close()
+
     async def _intercept(self) -> None:
-        """Playwright's own routes would keep a request's added headers through its redirects, to any site."""
-        own = self._request
-        kinds = ["Document", *(() if own.screenshot else _UNSEEN)]
-        patterns = [{}] if own.headers else [{"resourceType": kind} for kind in kinds]
+        """Playwright's own routes miss redirects, and would keep a request's added headers through them."""
         session = await self._page.context.new_cdp_session(self._page)
         main_frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
         async def decide(paused: dict[str, Any]) -> None:
             kind, request, reply = paused["resourceType"], paused["request"], {"requestId": paused["requestId"]}
-            is_leaving = kind == "Document" and paused["frameId"] == main_frame and not self._may_leave
+            is_leaving = kind == "Document" and paused["frameId"] == main_frame
             with suppress(playwright.Error):  # The tab may have been closed meanwhile.
-                if is_leaving or (kind in _UNSEEN and not own.screenshot):
+                if (is_leaving and not self._may_leave) or (kind in _UNSEEN and not self._request.screenshot):
                     await session.send("Fetch.failRequest", reply | {"errorReason": "Aborted"})
+                elif is_leaving and not self._request.may_visit(request["url"]):
+                    self._refused_url = request["url"]
+                    await self._page.close()
                 else:
-                    await session.send("Fetch.continueRequest", reply | _with_headers(request, own))
+                    await session.send("Fetch.continueRequest", reply | self._headers_of(request))
 
         session.on("Fetch.requestPaused", decide)
-        await session.send("Fetch.enable", {"patterns": patterns})
+        await session.send("Fetch.enable")
 
-
-def _with_headers(sent: dict[str, Any], own: Request) -> dict[str, Any]:
-    """The headers may hold credentials, which are not for the other sites that the page draws on."""
-    if not own.headers or not is_same_origin(sent["url"], own.url):
-        return {}
-    kept = [(name, value) for name, value in sent["headers"].items() if not header(own.headers, name)]
-    return {"headers": [{"name": name, "value": value} for name, value in (*kept, *own.headers)]}
+    def _headers_of(self, request: dict[str, Any]) -> dict[str, Any]:
+        own = self._policy.headers_for(request["url"], header(request["headers"], "Cookie"))
+        headers = {name: value for name, value in request["headers"].items() if name.title() not in own} | own
+        return {"headers": [{"name": name, "value": value} for name, value in headers.items()]} if own else {}
 
 
 def _lines(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.errors import PageError
+from emodels_pipeline.errors import PageError, split_userinfo
 from emodels_pipeline.sources.ahead import ahead
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import BackgroundDownloader
@@ -24,6 +24,7 @@ class RowWithPage(NamedTuple):
     row: Row
     page: Page
     is_plain_download: bool = False
+    named_url: str = ""
 
 
 Outcome: TypeAlias = RowWithPage | Failure
@@ -47,7 +48,7 @@ class Downloads:
 
     def complete(self, rows: Iterable[Row | Failure]) -> Iterator[Outcome]:
         """Yield the rows in order, working some way ahead of the one whose turn it is."""
-        for outcome, rendering in ahead(map(self._look_again, self._download_all(rows, 0)), RENDERS_AHEAD):
+        for outcome, rendering in ahead(map(self._look_again, self._download_all(rows)), RENDERS_AHEAD):
             if isinstance(outcome, Failure) or rendering is None:
                 yield outcome
             elif isinstance(rendered := _settle(outcome.row, rendering), Failure):
@@ -57,31 +58,32 @@ class Downloads:
                 self._choice.record(url_template(outcome.row.url), shows_item)
                 yield rendered if shows_item else outcome
 
-    def _download_all(self, rows: Iterable[Row | Failure], depth: int) -> Iterator[Outcome]:
-        for (row, render), download in ahead(map(self._start, rows), DOWNLOADS_AHEAD):
+    def _download_all(self, rows: Iterable[Row | Failure], depth: int = 0, named_url: str = "") -> Iterator[Outcome]:
+        """The `named_url` is the sitemap that led to the rows. The user has named its host, and not those it lists."""
+        for (row, render), download in ahead((self._start(row, named_url) for row in rows), DOWNLOADS_AHEAD):
             outcome = row if isinstance(row, Failure) else _settle(row, download)
             if isinstance(outcome, Failure) or download is None:
                 yield outcome
             elif (listed := sitemap_rows(outcome.page.body, outcome.row.url, outcome.row.site)) is None:
-                yield outcome._replace(is_plain_download=not render)
+                yield outcome._replace(is_plain_download=not render, named_url=named_url)
             elif depth >= MAX_SITEMAP_DEPTH:
                 yield outcome.row.fail(f"{outcome.row.url} is a sitemap under more than {depth - 1} others.")
             elif outcome.page.url not in self._sitemaps:
                 self._sitemaps.add(outcome.page.url)
-                yield from self._download_all(listed, depth + 1)
+                yield from self._download_all(listed, depth + 1, named_url or outcome.row.url)
 
-    def _start(self, row: Row | Failure) -> tuple[tuple[Row | Failure, bool], Future[Page] | None]:
+    def _start(self, row: Row | Failure, named_url: str) -> tuple[tuple[Row | Failure, bool], Future[Page] | None]:
         if isinstance(row, Failure) or row.page is not None or not is_url(row.url):
             return (row, False), None
         render = self._choice.renders_first(url_template(row.url)) and not may_be_sitemap(row.url)
-        return (row, render), self._downloader.download(row.url, render)
+        return (row, render), self._downloader.download(row.url, render, named_url)
 
     def _look_again(self, outcome: Outcome) -> tuple[Outcome, Future[Page] | None]:
         if self._choice.mode != "auto" or isinstance(outcome, Failure) or not outcome.is_plain_download:
             return outcome, None
         url, page = outcome.row.url, outcome.page
         if self._choice.worth_rendering(url_template(url), page, self._shows_item(page)):
-            return outcome, self._downloader.download(url, render=True)
+            return outcome, self._downloader.download(url, render=True, named_url=outcome.named_url)
         return outcome, None
 
 
@@ -96,4 +98,5 @@ def _settle(row: Row, download: Future[Page] | None) -> Outcome:
         return row.fail(f"the page is larger than the limit of {MAX_PAGE_BYTES:,} bytes.")
     if fault := status_fault(page):
         return row.fail(fault)
-    return RowWithPage(row, replace(page, site=row.site) if download and row.site else page)
+    site = row.site if download and row.site else page.site
+    return RowWithPage(row, replace(page, url=split_userinfo(page.url)[0], site=site))

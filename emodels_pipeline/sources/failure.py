@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from emodels_pipeline.errors import without_passwords
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -9,3 +11,7 @@ class Failure:
 
     url: str
     message: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "url", without_passwords(self.url))
+        object.__setattr__(self, "message", without_passwords(self.message))

@@ -3,19 +3,21 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
-from tenacity import AsyncRetrying, RetryCallState, stop_after_attempt
+from tenacity import RetryCallState, stop_after_attempt
 
-from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.fetch import FetchSettings, expanded
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.sources.messages import DownloadError, Reply, Request, header
+from emodels_pipeline.errors import split_userinfo
+from emodels_pipeline.sources.header_policy import HeaderPolicy
+from emodels_pipeline.sources.messages import DownloadError, Reply, Request
 from emodels_pipeline.sources.retry import PAGE_RETRIES, RetryPolicy, Unavailable, fault_of, last_error, unless_busy
 from emodels_pipeline.terminal import say
 
@@ -54,12 +56,11 @@ class _Host:
 
 
 class Downloader:
-    """Use it with `async with`. If it is `guarded`, it reaches only public addresses."""
+    """Use it with `async with`."""
 
-    def __init__(self, settings: FetchSettings, retries: RetryPolicy = PAGE_RETRIES, guarded: bool = False) -> None:
-        self._settings = settings
+    def __init__(self, settings: FetchSettings, retries: RetryPolicy = PAGE_RETRIES) -> None:
+        self._given = settings
         self._retries = retries
-        self._guarded = guarded
         self._hosts: WeakValueDictionary[str, _Host] = WeakValueDictionary()
         # These have throttled a request to its last attempt. Until they serve one, the others are not retried.
         self._blocking: set[str] = set()
@@ -72,22 +73,26 @@ class Downloader:
             await getattr(self, name).close()
 
     @cached_property
+    def _settings(self) -> FetchSettings:
+        return self._given.model_copy(update=expanded(self._given.model_dump()))
+
+    @cached_property
     def _http(self) -> "HttpClient":
         from emodels_pipeline.sources.http_client import HttpClient
 
-        return HttpClient(self._settings, self._guarded)
+        return HttpClient(self._settings)
 
     @cached_property
     def browser(self) -> "Browser":
         from emodels_pipeline.sources.browser import Browser
 
-        return Browser(self._settings, self._guarded)
+        return Browser(self._settings)
 
-    async def download(self, url: str, render: bool = False) -> Page:
+    async def download(self, url: str, render: bool = False, named_url: str = "") -> Page:
         """Return the page under its last URL. Raises `PageError` if there is none, or if the site stays busy."""
-        reply = await self.fetch(Request(url, follow_refresh=True, render=render), unless_busy)
+        reply = await self.fetch(Request(url, follow_refresh=True, render=render, named_url=named_url), unless_busy)
         if reply.has_more:
-            say(f"{url} was still growing when the browser stopped scrolling it, so it is not whole.")
+            say(f"{reply.url} was still growing when the browser stopped scrolling it, so it is not whole.")
         return reply.page
 
     async def send(self, request: Request) -> Reply:
@@ -98,18 +103,15 @@ class Downloader:
 
     async def fetch(self, request: Request, read: Callable[[Reply], T]) -> T:
         """Return what `read` makes of the reply. It may raise `Unavailable` to ask for another."""
-        host, policy = self._host(request.url), self._retries
+        host = self._host(request.url)
 
         async def attempt() -> T:
             return read(await self._attempt(request, host))
 
         async with host.slots:
-            stop = stop_after_attempt(1) if host.name in self._blocking else policy.stop
-            back_off = partial(_back_off, host)
+            stop = stop_after_attempt(1) if host.name in self._blocking else self._retries.stop
             try:
-                result: T = await AsyncRetrying(
-                    retry=policy.retry, wait=policy.wait, stop=stop, before_sleep=back_off, reraise=True
-                )(attempt)
+                result: T = await self._retries.retrying(stop=stop, before_sleep=partial(_back_off, host))(attempt)
             except Unavailable as error:
                 if error.fault == "throttling":
                     self._blocking.add(host.name)
@@ -119,7 +121,7 @@ class Downloader:
 
     def _host(self, url: str) -> _Host:
         try:
-            name = urlsplit(url).netloc.lower()
+            name = urlsplit(split_userinfo(url)[0]).netloc.lower()
         except ValueError as error:
             raise DownloadError(url, "url") from error
         return self._hosts.setdefault(name, _Host(name, 1 if self._settings.delay else REQUESTS_PER_HOST))
@@ -128,10 +130,13 @@ class Downloader:
         """The time limit starts only when the host's turn has come."""
         await host.wait_turn()
         host.put_off(request.interval)
-        defaults = [pair for pair in self._settings.headers.items() if not header(request.headers, pair[0])]
-        request = replace(request, headers=[*defaults, *request.headers])
         try:
-            return await (self.browser if request.render else self._http).send(request)
+            policy = HeaderPolicy(self._settings.headers | dict(request.headers), [request.named_url or request.url])
+        except ValueError as error:
+            raise DownloadError(request.url, "url") from error
+        try:
+            client = self.browser if request.render else self._http
+            return await client.send(replace(request, url=split_userinfo(request.url)[0]), policy)
         finally:
             host.put_off(self._settings.delay)
 
@@ -150,44 +155,33 @@ class BackgroundDownloader:
 
     def __init__(self, settings: FetchSettings, retries: RetryPolicy = PAGE_RETRIES) -> None:
         self._downloader = Downloader(settings, retries)
-        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
-        self._tasks: set[Future[Any]] = set()
+        self._thread: threading.Thread | None = None
+        self._stop = asyncio.Event()
 
-    def download(self, url: str, render: bool = False) -> Future[Page]:
-        return self._start(self._downloader.download(url, render))
+    def download(self, url: str, render: bool = False, named_url: str = "") -> Future[Page]:
+        return asyncio.run_coroutine_threadsafe(self._downloader.download(url, render, named_url), self._loop)
 
     def fetch(self, request: Request, read: Callable[[Reply], T]) -> Future[T]:
-        return self._start(self._downloader.fetch(request, read))
+        return asyncio.run_coroutine_threadsafe(self._downloader.fetch(request, read), self._loop)
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        # The thread starts only on first use, so that workers can be forked before it.
-        if not self._running:
-            loop = asyncio.new_event_loop()
-            self._running = loop, threading.Thread(target=loop.run_forever, name="downloads", daemon=True)
-            self._running[1].start()
-        task = asyncio.run_coroutine_threadsafe(work, self._running[0])
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """Its thread starts only on first use, so that workers can be forked before it."""
+        loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, args=[loop], name="downloads", daemon=True)
+        self._thread.start()
+        return loop
+
+    def _run(self, loop: asyncio.AbstractEventLoop) -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(self._stop.wait())
+            runner.run(self._downloader.__aexit__())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         # An abandoned generator gets here as the interpreter exits, when the thread no longer runs.
-        if not self._running or sys.is_finalizing():
-            return
-        loop, thread = self._running
-        for task in self._tasks.copy():
-            task.cancel()
-        self._start(self._finish()).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
-
-    async def _finish(self) -> None:
-        await self._downloader.__aexit__()
-        left = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in left:
-            task.cancel()
-        await asyncio.gather(*left, return_exceptions=True)
+        if self._thread and not sys.is_finalizing():
+            self._loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join()

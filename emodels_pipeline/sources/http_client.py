@@ -1,28 +1,27 @@
-"""One request over HTTP, followed through its redirects as a browser would."""
+"""One request over HTTP. aiohttp follows its redirects, keeps its cookies and unpacks its body."""
 
 import asyncio
 from dataclasses import replace
-from string import punctuation
-from urllib.parse import quote, urljoin
+from urllib.parse import urldefrag
 from urllib.request import getproxies
 
 import aiohttp
-from aiohttp.helpers import netrc_from_env
 from w3lib.html import get_meta_refresh
 from w3lib.url import safe_url_string
 from yarl import URL
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.sources.guard import public_socket
+from emodels_pipeline.sources.header_policy import HeaderPolicy
 from emodels_pipeline.sources.messages import (
     MAX_REDIRECTS,
+    MAX_REFRESH_SECONDS,
     Cause,
     DownloadError,
     Reply,
     Request,
     check_size,
     header,
-    is_same_origin,
     not_connected,
     timed_out,
     unpack,
@@ -30,119 +29,114 @@ from emodels_pipeline.sources.messages import (
 
 # Real sites send security policies and cookies longer than aiohttp's default of 8 kB.
 _MAX_HEADER_BYTES = 2**16
-_REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
-# A slower refresh is a page's timer, such as for the end of a session, rather than a redirect.
-_MAX_REFRESH_SECONDS = 10
-_FOR_ONE_ORIGIN = frozenset({"authorization", "cookie", "host", "proxy-authorization"})
-
 # The first class that fits gives the cause.
 _CAUSES: dict[type[Exception], Cause] = {
     aiohttp.ClientProxyConnectionError: "proxy",
     aiohttp.ClientHttpProxyError: "tunnel",
+    aiohttp.NonHttpUrlClientError: "scheme",
     ValueError: "url",
     Exception: "cut",
 }
 
 
 class HttpClient:
-    """If it is `guarded`, it reaches only public addresses. Make it in the event loop that will use it."""
+    """Make it in the event loop that will use it."""
 
-    def __init__(self, settings: FetchSettings, guarded: bool) -> None:
+    def __init__(self, settings: FetchSettings) -> None:
         self._settings = settings
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=public_socket if guarded else None),
-            headers={"User-Agent": settings.user_agent},
-            timeout=aiohttp.ClientTimeout(),
-            # With cookies from other downloads, what a page shows would depend on their order.
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # A proxy from the environment would hide the real address from the guard. Looking for one, and for a
-            # .netrc, takes two trips to a thread for each request.
-            trust_env=not guarded and bool(getproxies() or netrc_from_env()),
-            auto_decompress=False,
-            max_line_size=_MAX_HEADER_BYTES,
-            max_field_size=_MAX_HEADER_BYTES,
-        )
+        self._connector = aiohttp.TCPConnector(limit=0, socket_factory=public_socket if settings.public_only else None)
+        # A proxy from the environment would hide the real address from the guard.
+        self._trusts_environment = not settings.public_only and bool(getproxies())
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._connector.close()
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, policy: HeaderPolicy) -> Reply:
         """Return the reply, whatever its status, or raise `DownloadError`."""
         try:
-            async with asyncio.timeout(self._settings.timeout):
-                return await self._follow(request)
+            async with (
+                asyncio.timeout(self._settings.timeout) as deadline,
+                self._session(_Hops(request.url, policy, self._settings.delay, deadline)) as session,
+            ):
+                reply = await _exchange(session, request)
+                while request.follow_refresh and (url := _refresh_target(reply)):
+                    reply = await _exchange(session, replace(request, url=url, method="GET", body=None))
+                return reply
         except TimeoutError as error:
             raise timed_out(request.url, self._settings.timeout) from error
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _explain(request.url, error) from error
 
-    async def _follow(self, first: Request) -> Reply:
-        request, cookies = first, aiohttp.CookieJar(unsafe=True, quote_cookie=False)
-        for _ in range(MAX_REDIRECTS + 1):
-            reply = await self._exchange(request, cookies)
-            if not (target := _redirect_target(request, reply)):
-                return reply
-            if not target.lower().startswith(("http://", "https://")):
-                raise DownloadError(first.url, "scheme")
-            request = _redirected(request, reply.status, target)
-        raise DownloadError(first.url, "redirects")
+    def _session(self, hops: "_Hops") -> aiohttp.ClientSession:
+        """Each download has its own, or else what a page shows would depend on the cookies of those before it."""
+        return aiohttp.ClientSession(
+            connector=self._connector,
+            connector_owner=False,
+            middlewares=[hops],
+            headers={"User-Agent": self._settings.user_agent},
+            cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+            proxy=self._settings.proxy,
+            trust_env=self._trusts_environment,
+            timeout=aiohttp.ClientTimeout(),
+            requote_redirect_url=False,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+        )
 
-    async def _exchange(self, request: Request, cookies: aiohttp.CookieJar) -> Reply:
-        url, headers = _as_sent(request.url), list(request.headers)
-        if earned := [f"{name}={cookie.coded_value}" for name, cookie in cookies.filter_cookies(url).items()]:
-            given = [value for name, value in headers if name.lower() == "cookie"]
-            headers = [pair for pair in headers if pair[0].lower() != "cookie"] + [
-                ("Cookie", "; ".join(given + earned))
-            ]
-        async with self._session.request(
-            request.method, url, headers=headers, data=request.body, proxy=self._settings.proxy, allow_redirects=False
-        ) as response:
-            if response.status in _REDIRECT_STATUSES or request.follow_refresh:
-                cookies.update_cookies_from_headers(response.headers.getall("Set-Cookie", ()), url)
-            is_passed = request.follow_redirects and response.status in _REDIRECT_STATUSES
-            body = b"" if is_passed else await _read_body(request, response)
-            return Reply(request.url, response.status, tuple(response.headers.items()), body)
+
+class _Hops:
+    """An aiohttp middleware that counts one download's requests, spaces them, and gives each its headers."""
+
+    def __init__(self, url: str, policy: HeaderPolicy, delay: float, deadline: asyncio.Timeout) -> None:
+        self._url, self._policy, self._delay, self._deadline = url, policy, delay, deadline
+        self._count = 0
+
+    async def __call__(self, hop: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if self._count > MAX_REDIRECTS:
+            raise DownloadError(self._url, "redirects")
+        if self._count:
+            self._deadline.reschedule((self._deadline.when() or 0) + self._delay)
+            await asyncio.sleep(self._delay)
+        self._count += 1
+        hop.url, hop.original_url = _as_sent(str(hop.url)), _as_sent(str(hop.original_url))
+        # With proxies from the environment, aiohttp also takes passwords from .netrc, for whichever host asks.
+        hop.headers.popall("Authorization", None)
+        hop.headers.update(self._policy.headers_for(str(hop.url), hop.headers.get("Cookie", "")))
+        return await send(hop)
+
+
+async def _exchange(session: aiohttp.ClientSession, request: Request) -> Reply:
+    async with session.request(
+        request.method,
+        _as_sent(request.url),
+        data=request.body,
+        allow_redirects=request.follow_redirects,
+        max_redirects=0,
+    ) as response:
+        received = bytearray()
+        async for chunk in response.content.iter_any():
+            received += chunk
+            check_size(request, received)
+    body = bytes(received)
+    # aiohttp does not know gzip's older name.
+    if body and response.headers.get("Content-Encoding") == "x-gzip":
+        check_size(request, body := unpack(body, "gzip", request.max_bytes))
+    url = str(response.url) if response.history else request.url
+    return Reply(url, response.status, tuple(response.headers.items()), body).unless_cut()
 
 
 def _as_sent(url: str) -> URL:
     """Escape only what must be. yarl would also undo escapes such as %2C, which breaks a signed URL."""
-    return URL(safe_url_string(url), encoded=True)
+    # aiohttp keeps the bytes of a `Location` that are not UTF-8 as surrogates.
+    return URL(safe_url_string(url.encode(errors="surrogateescape")), encoded=True)
 
 
-async def _read_body(request: Request, response: aiohttp.ClientResponse) -> bytes:
-    """Count the body as it comes and as it unpacks, since neither its header nor its packed size can be trusted."""
-    received = bytearray()
-    async for chunk in response.content.iter_any():
-        received += chunk
-        check_size(request, received)
-    if not (received and (coding := response.headers.get("Content-Encoding"))):
-        return bytes(received)
-    try:
-        body = unpack(bytes(received), coding, request.max_bytes)
-    except ValueError as error:
-        raise DownloadError(request.url, "cut", f"({error})") from error
-    check_size(request, body)
-    return body
-
-
-def _redirect_target(request: Request, reply: Reply) -> str | None:
-    if request.follow_redirects and reply.status in _REDIRECT_STATUSES:
-        # aiohttp keeps the bytes that are not UTF-8 as surrogates.
-        location = quote(header(reply.headers, "Location"), punctuation, errors="surrogateescape")
-        return location and urljoin(reply.url, location)
-    if request.follow_refresh and reply.status == 200 and "html" in header(reply.headers, "Content-Type").lower():
-        seconds, target = get_meta_refresh(reply.body, reply.url)
-        is_elsewhere = target and URL(target).with_fragment(None) != URL(reply.url).with_fragment(None)
-        if is_elsewhere and (seconds or 0) <= _MAX_REFRESH_SECONDS and URL(target or "").scheme in ("http", "https"):
-            return target
-    return None
-
-
-def _redirected(request: Request, status: int, target: str) -> Request:
-    dropped = frozenset() if is_same_origin(target, request.url) else _FOR_ONE_ORIGIN
-    if request.method != "HEAD" and (status in (200, 303) or (status in (301, 302) and request.method == "POST")):
-        request, dropped = replace(request, method="GET", body=None), dropped | {"content-type"}
-    return replace(request, url=target, headers=[pair for pair in request.headers if pair[0].lower() not in dropped])
+def _refresh_target(reply: Reply) -> str | None:
+    if reply.status != 200 or "html" not in header(reply.headers, "Content-Type").lower():
+        return None
+    seconds, url = get_meta_refresh(reply.body, reply.url)
+    is_elsewhere = url and url.startswith(("http://", "https://")) and urldefrag(url).url != urldefrag(reply.url).url
+    return url if is_elsewhere and (seconds or 0) <= MAX_REFRESH_SECONDS else None
 
 
 def _explain(url: str, error: Exception) -> DownloadError:

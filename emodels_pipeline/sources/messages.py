@@ -1,13 +1,14 @@
 """A request, its reply, and the ways in which there can be none."""
 
 import io
+import re
 import socket
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
@@ -32,6 +33,12 @@ Cause: TypeAlias = Literal[
 ]
 
 MAX_REDIRECTS = 10
+# A slower refresh is a page's timer, such as for the end of a session, rather than a redirect.
+MAX_REFRESH_SECONDS = 10
+
+_PAGE_END = re.compile(rb"(?i)</(body|html)\s*>")
+# HTML does not let these go without their end tags.
+_CONTAINER_TAG = re.compile(rb"(?i)<(/?)(?:div|main|article|section|table|ul|span|script)\b")
 
 _EXPLANATIONS: dict[Cause, str] = {
     "url": "it is not a valid URL, or it redirects to one that is not",
@@ -54,7 +61,9 @@ _EXPLANATIONS: dict[Cause, str] = {
 class Request:
     """With `render` a browser loads the URL, and the method and the body are not used.
 
-    For `interval` seconds from its start, nothing else is sent to its host.
+    For `interval` seconds from its start, nothing else is sent to its host. The user's headers are for the host
+    of `named_url`, by default its own. A browser starts with the `cookies`, in Playwright's form, and answers with a
+    redirect in place of a URL that it `may_visit` not.
     """
 
     url: str
@@ -68,6 +77,9 @@ class Request:
     full_page: bool = False
     max_bytes: int = MAX_PAGE_BYTES
     interval: float = 0.0
+    named_url: str = ""
+    cookies: Sequence[Any] = ()
+    may_visit: Callable[[str], bool] = lambda _: True
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,18 @@ class Reply:
     @cached_property
     def page(self) -> Page:
         return Page(self.url, self.body, header(self.headers, "Content-Type"), self.status, self.received_at)
+
+    def unless_cut(self) -> Self:
+        """Where only the closing of the connection ends a page, its markup alone tells whether all of it came."""
+        has_length = header(self.headers, "Content-Length") or header(self.headers, "Transfer-Encoding")
+        if has_length or self.status != 200 or "html" not in header(self.headers, "Content-Type").lower():
+            return self
+        if b"<" not in self.body or _PAGE_END.search(self.body[-4096:]):
+            return self
+        depth = sum(-1 if slash else 1 for slash in _CONTAINER_TAG.findall(self.body))
+        if depth > 0 or not self.body.rstrip(b" \t\r\n\0").endswith(b">"):
+            raise DownloadError(self.url, "cut")
+        return self
 
 
 class DownloadError(PageError):
@@ -111,13 +135,6 @@ def not_connected(url: str, error: OSError) -> DownloadError:
     if error.errno == REFUSED:
         return DownloadError(url, "private")
     return DownloadError(url, "connection", f"({error.strerror or type(error).__name__})")
-
-
-def is_same_origin(first: str, second: str) -> bool:
-    from yarl import URL
-
-    one, other = URL(first), URL(second)
-    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
 
 
 def check_size(request: Request, body: bytes | bytearray) -> None:

@@ -3,6 +3,7 @@
 from scrapy.http import Response, TextResponse
 
 from emodels_pipeline.document.page import Page
+from emodels_pipeline.errors import without_passwords
 
 
 def page_of(response: Response, url: str = "") -> Page:
@@ -13,4 +14,4 @@ def page_of(response: Response, url: str = "") -> Page:
         body, content_type = response.text.encode(errors="replace"), "text/html; charset=utf-8"
     else:
         body, content_type = response.body, (response.headers.get("Content-Type") or b"").decode("latin-1")
-    return Page(url or response.url, body, content_type, response.status, site=site)
+    return Page(without_passwords(url or response.url), body, content_type, response.status, site=site)

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from tenacity import RetryCallState, Retrying, stop_after_attempt, wait_exponential
+from tenacity import AsyncRetrying, RetryCallState, stop_after_attempt, wait_exponential
 from tenacity.stop import stop_base
 from tenacity.wait import wait_base
 
@@ -80,6 +80,9 @@ class RetryPolicy:
     rules: Mapping[Fault, Rule]
     classify: Callable[[BaseException | None], Fault | None] = fault_of
 
+    def retrying(self, **changes: Any) -> AsyncRetrying:
+        return AsyncRetrying(retry=self.retry, wait=self.wait, stop=self.stop, reraise=True).copy(**changes)
+
     def retry(self, state: RetryCallState) -> bool:
         return self.classify(last_error(state)) in self.rules
 
@@ -104,15 +107,3 @@ _BRIEFLY = Rule(wait_exponential(0.5), stop_after_attempt(3))
 PAGE_RETRIES = RetryPolicy(
     {"throttling": Rule(wait_exponential(), stop_after_attempt(7)), "server": _BRIEFLY, "network": _BRIEFLY}
 )
-
-
-def retry_delay(status: int, retry_after_header: str, attempt: int) -> float | None:
-    """For a crawler with a queue of its own: the seconds to wait after this attempt at a page, or None for no retry."""
-    state = RetryCallState(Retrying(), None, (), {})
-    state.attempt_number = attempt
-    try:
-        unless_busy(Reply("", status, [("Retry-After", retry_after_header)], b""))
-    except Unavailable as error:
-        state.set_exception((Unavailable, error, None))
-        return None if PAGE_RETRIES.stop(state) else PAGE_RETRIES.wait(state)
-    return None

@@ -19,12 +19,12 @@ _MAX_LINK_WORDS = 20
 _OWN_SHARE = 0.6
 
 
-class Lead(NamedTuple):
+class RatedLink(NamedTuple):
     url: str
     promise: float
 
 
-class Frontier:
+class LinkQueue:
     """Hands out each URL once: the most promising first, and of equals the one found first."""
 
     def __init__(self) -> None:
@@ -33,12 +33,12 @@ class Frontier:
         self._taken: set[str] = set()
         self._promises: dict[str, float] = {}
 
-    def add(self, lead: Lead) -> None:
+    def add(self, link: RatedLink) -> None:
         """A URL that is found again keeps its best promise."""
-        key = canonicalize_url(lead.url)
-        if lead.promise > self._promises.get(key, -1):
-            self._promises[key] = lead.promise
-            heapq.heappush(self._heap, (-lead.promise, next(self._order), lead.url))
+        key = canonicalize_url(link.url)
+        if link.promise > self._promises.get(key, -1):
+            self._promises[key] = link.promise
+            heapq.heappush(self._heap, (-link.promise, next(self._order), link.url))
 
     def is_taken(self, url: str) -> bool:
         return canonicalize_url(url) in self._taken
@@ -46,24 +46,26 @@ class Frontier:
     def mark_taken(self, url: str) -> None:
         self._taken.add(canonicalize_url(url))
 
-    def take(self, number: int) -> list[Lead]:
-        leads: list[Lead] = []
-        while self._heap and len(leads) < number:
+    def take(self, number: int) -> list[RatedLink]:
+        links: list[RatedLink] = []
+        while self._heap and len(links) < number:
             promise, _, url = heapq.heappop(self._heap)
             if not self.is_taken(url):
                 self.mark_taken(url)
-                leads.append(Lead(url, -promise))
-        return leads
+                links.append(RatedLink(url, -promise))
+        return links
 
 
-def rate_links(links: Sequence[tuple[str, str]], page: ScoredPage, promise: float, relevance: Relevance) -> list[Lead]:
+def rate_links(
+    links: Sequence[tuple[str, str]], page: ScoredPage, promise: float, relevance: Relevance
+) -> list[RatedLink]:
     """Rate the links, each a URL and its text, of a page that was fetched for this promise."""
     # A section's index may say little itself, so it hands on some of the promise that led to it.
     inherited = 0.0 if page.other_language else max(page.score, min(promise, 1) / 2)
     in_text_first = sorted(links, key=lambda link: not link[1].strip() or link[1].strip() not in page.text)
     phrases = {link: phrase for link in in_text_first[:MAX_SCORED_LINKS] if (phrase := _phrase(*link))}
     own = dict(zip(phrases, relevance.of_phrases(list(phrases.values())), strict=True))
-    return [Lead(link[0], _OWN_SHARE * own.get(link, 0) + (1 - _OWN_SHARE) * inherited) for link in links]
+    return [RatedLink(link[0], _OWN_SHARE * own.get(link, 0) + (1 - _OWN_SHARE) * inherited) for link in links]
 
 
 def _phrase(url: str, text: str) -> str:

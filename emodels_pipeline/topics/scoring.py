@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import TypeVar
 
 from emodels_pipeline.config.fetch import TopicSettings
 from emodels_pipeline.document import Document, Page
@@ -17,6 +18,8 @@ from emodels_pipeline.topics.settings import tidied
 from emodels_pipeline.topics.text import main_text
 
 # Pages differ much in length, so the others need work while one worker has a long page.
+T = TypeVar("T")
+
 _PAGES_AHEAD_PER_WORKER = 4
 
 
@@ -50,14 +53,14 @@ class TopicScorer:
         # Further digits vary with the batch in which a passage is encoded.
         return ScoredPage(page, text, round(score, 4))
 
-    def score_many(self, pages: Iterable[Page | Failure], workers: int = 1) -> Iterator[ScoredPage | Failure]:
-        """Yield an answer for each page, in order."""
+    def score_many(self, pages: Iterable[Page | T], workers: int = 1) -> Iterator[ScoredPage | Failure | T]:
+        """Yield an answer for each page, in order. What is not a page, such as a `Failure`, is passed on."""
         if workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         if workers == 1:
-            yield from map(self._try, pages)
+            yield from (self._try(page) for page in pages)
             return
-        waiting: deque[Future[ScoredPage | Failure]] = deque()
+        waiting: deque[Future[ScoredPage | Failure | T]] = deque()
         with in_processes(self._try, workers) as start:
             for page in pages:
                 waiting.append(start(page))
@@ -65,8 +68,8 @@ class TopicScorer:
                     yield waiting.popleft().result()
             yield from (answer.result() for answer in waiting)
 
-    def _try(self, page: Page | Failure) -> ScoredPage | Failure:
-        if isinstance(page, Failure):
+    def _try(self, page: Page | T) -> ScoredPage | Failure | T:
+        if not isinstance(page, Page):
             return page
         try:
             return self.score(page)

@@ -1,21 +1,20 @@
 """Scrapegoat's two functions, with its arguments and files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from emodels_pipeline.config.fetch import TOPIC_ENCODER, FetchSettings, TopicSettings
+from emodels_pipeline.config.fetch import TOPIC_ENCODER
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure, read_pages
-from emodels_pipeline.terminal import say, track
+from emodels_pipeline.terminal import say
+from emodels_pipeline.topics.crawl import TopicCrawl
 from emodels_pipeline.topics.folder import save_texts
 from emodels_pipeline.topics.language import language_code
-from emodels_pipeline.topics.links import forbidden_links, start_links
-from emodels_pipeline.topics.scoring import ScoredPage, TopicScorer
+from emodels_pipeline.topics.scoring import TopicScorer
 from emodels_pipeline.topics.settings import topic_settings
-from emodels_pipeline.topics.sieve import FORBIDDEN, Outcome, Sieve, Skipped
 
 
 def getLinkData(
@@ -67,6 +66,7 @@ def generateData(
         adaptive_threshold=adaptive_threshold,
         threshold=threshold,
         max_pages=n_links,
+        follow="none",
         start_urls=links,
         search_url=search_url,
         examples=examples,
@@ -74,23 +74,7 @@ def generateData(
         per_word=per_word,
         encoder=encoder,
     )
-    outcomes = _sift_links(settings, load_settings().fetch, workers)
+    outcomes = TopicCrawl(settings, load_settings().fetch).outcomes(workers)
     for outcome in save_texts(outcomes, Path(folder_path or "data").expanduser(), overwrite=True):
         if isinstance(outcome, Failure):
             say(outcome.message)
-
-
-def _sift_links(topic: TopicSettings, fetch: FetchSettings, workers: int) -> Iterator[Outcome]:
-    scorer, sieve = TopicScorer(topic), Sieve(topic.threshold, topic.adaptive_threshold)
-    links = start_links(topic, fetch, topic.max_pages)[: topic.max_pages]
-    urls = [link for link in links if isinstance(link, str)]
-    forbidden = forbidden_links(urls, fetch)
-    answers = scorer.score_many(read_pages([url for url in urls if url not in forbidden], fetch), workers)
-    for position, link in enumerate(track(links, f"Collecting {topic.name.strip()}", len(links))):
-        if isinstance(link, Failure):
-            yield link
-        elif link in forbidden:
-            yield Skipped(link, FORBIDDEN)
-        else:
-            answer = next(answers)
-            yield sieve.sift(position, answer) if isinstance(answer, ScoredPage) else answer

@@ -25,8 +25,6 @@ class Skipped:
 # What became of one link. A collection has one for each, in the order of its links.
 Outcome: TypeAlias = ScoredPage | Skipped | Failure
 
-FORBIDDEN = "forbidden by robots.txt"
-
 
 class Sieve:
     """Keeps the first copy of each text that is in the right language and scores above the threshold."""

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling import targets
 from emodels_pipeline.spiders.target import fetching
 from tests.crawling.shop import Shop, save_wrapper
@@ -24,7 +25,7 @@ def open_shop():
 
 @pytest.fixture(scope="module")
 def running_spider():
-    with fetching(FetchSettings(), "127.0.0.1") as fetcher:
+    with fetching(FetchSettings(), TargetSettings(url="http://127.0.0.1/", records=True)) as fetcher:
         fetcher.finish = lambda: 0
         yield fetcher
 

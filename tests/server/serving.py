@@ -37,8 +37,10 @@ class Api:
 
 
 @contextmanager
-def serving(keys=(KEY,), allow_private=True, timeout=30, render="never", **limits):
-    app = create_app(FetchSettings(timeout=timeout), keys, allow_private, 1, Limits(**limits), render)
+def serving(keys=(KEY,), allow_private=True, timeout=30, render="never", headers=(), **limits):
+    app = create_app(
+        FetchSettings(timeout=timeout, headers=dict(headers)), keys, allow_private, 1, Limits(**limits), render
+    )
     server = http_server(app)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -88,3 +88,10 @@ def test_a_proxy_in_the_environment_is_not_used(site, monkeypatch):
         with serving(allow_private=False) as api:
             assert api.ask(f"http://localhost:{site.port}/mug")["error"] == "Downloader error: http410"
         assert not proxy.requests
+
+
+def test_a_url_that_a_client_names_gets_none_of_our_credentials():
+    headers = {"Authorization": "ours", "cookie": "s=1", "X-Api-Key": "2", "Accept-Language": "de"}
+    with MockServer({"/": MUG}) as named, serving(headers=headers) as api:
+        api.post({"url": named.url(), "httpResponseBody": True})
+    assert [named.requests[0].headers[name] for name in headers] == [None, None, None, "de"]

@@ -60,6 +60,15 @@ def test_a_page_is_read_after_its_scripts_and_only_its_site_gets_the_headers(sit
 
 
 @needs_chromium
+@pytest.mark.parametrize("mode", ["open", "closed"])
+def test_what_shadow_roots_show_is_read_in_its_place(site, render, mode):
+    site.routes["/"] = f"""<x-card><b slot=price>$4</b><i slot=unused>No</i></x-card><p>After<script>
+        document.querySelector("x-card").attachShadow({{mode: "{mode}"}}).innerHTML =
+          "<style>h1 {{}}</style><h1>{FILLING}</h1><p><slot name=price>Sold out</slot></p>"</script>"""
+    assert Document(render(site.url())).text.splitlines() == [FILLING, "$4", "After"]
+
+
+@needs_chromium
 def test_load_more_is_pressed_and_links_to_other_pages_are_not(site, render):
     buttons = '<button onclick="more(3)">Mehr laden</button><a href="/elsewhere">Show more</a>'
     site.routes["/"] = ROWS % (buttons, "")
@@ -122,7 +131,7 @@ def test_the_guard_covers_every_request_of_the_browser(site, monkeypatch, guarde
     monkeypatch.setattr(guard, "is_public", lambda address: address == "127.0.0.2")
 
     async def visit(public):
-        async with Downloader(FetchSettings(), guarded=guarded) as downloader:
+        async with Downloader(FetchSettings(public_only=guarded)) as downloader:
             assert "each way" in (await downloader.download(public.url(), render=True)).decode()
             for url in (public.url("/bounce"), public.url("/leave"), f"http://localhost:{site.port}/")[: 3 * guarded]:
                 with pytest.raises(DownloadError, match="loopback, private"):

@@ -7,7 +7,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
-from emodels_pipeline.sources.retry import RetryPolicy, retry_after, retry_delay
+from emodels_pipeline.sources.retry import RetryPolicy, retry_after
 from tests.mockserver import UNKNOWN_HOST, MockServer, Reply, in_turn, untrusted_tls
 
 
@@ -76,7 +76,7 @@ def test_the_settings_apply(server):
         (Reply(delay=60), "timed out after 1 seconds"),
         (Reply(status=302, headers={"Location": "/bad"}), "redirects more than 10 times"),
         (Reply(status=302, headers={"Location": "ftp://127.0.0.1/"}), "not an http or https URL"),
-        (Reply(b"<p>plain", headers={"Content-Encoding": "gzip"}), "not valid gzip"),
+        (Reply(b"<p>plain", headers={"Content-Encoding": "gzip"}), "damaged"),
         (Reply(status=503), "HTTP status 503"),
         (Reply(status=429, headers={"Retry-After": 7200}), "asks for a pause of 7,200 seconds"),
         (Reply(b"<p>cut", headers={"Content-Length": 100}), "cut short"),
@@ -119,11 +119,6 @@ def test_retry_after_may_be_a_date():
     assert [retry_after(text) for text in ("5", " 1.5", "", "soon", "-3", formatdate(0))] == [5, 1.5, 0, 0, 0, 0]
 
 
-def test_the_policy_for_crawlers():
-    asked = [(429, "5", 1), (429, "", 3), (500, "", 2), (500, "", 3), (404, "5", 1), (503, "9999", 1)]
-    assert [retry_delay(*arguments) for arguments in asked] == [5, 4, 1, None, None, None]
-
-
 def test_cookies_last_for_one_download(server):
     gate = redirect("/gate", **{"Set-Cookie": "seen=a/b=; Path=/"})
     server.routes["/gate"] = lambda request: request.headers["Cookie"] or gate
@@ -136,13 +131,6 @@ def test_ten_redirects_are_followed(server):
     ten, eleven = read(server.url("/10"), server.url("/11"))
     assert ten == "there"
     assert "more than 10 times" in eleven
-
-
-def test_credentials_do_not_follow_a_redirect_to_another_site(server):
-    with MockServer({"/": redirect("/on"), "/on": redirect(server.url("/a"))}) as first:
-        read(first.url(), headers={"Authorization": "secret", "X-Team": "blue"})
-    assert [sent.headers["Authorization"] for sent in first.requests + server.requests] == ["secret", "secret", None]
-    assert server.requests[0].headers["X-Team"] == "blue"
 
 
 def test_x_gzip_is_unpacked(server):

@@ -7,6 +7,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from tests.mockserver import MockServer, Reply
 
@@ -25,6 +26,23 @@ class Titles(scrapy.Spider):
         yield {"title": response.css("h1::text").get(), "pid": os.getpid()}
         if self.then:
             yield response.follow(self.then)
+
+class Old(scrapy.Spider):
+    name = "old"
+
+    def start_requests(self):
+        yield scrapy.Request("data:,")
+
+class Careless(Titles):
+    name = "careless"
+    custom_settings = {"ROBOTSTXT_OBEY": True, "HTTPCACHE_ENABLED": True}
+
+    def __init__(self, urls, password):
+        self.start_urls, self.password = urls, password
+
+    def parse(self, response):
+        print(self.password, self.settings["ZYTE_API_KEY"], "http://bob:pw@shop.test/")
+        raise ValueError(self.password)
 """
 
 
@@ -57,13 +75,32 @@ def test_items_stats_and_log_come_back_and_the_project_overrides_fetch(project, 
 @pytest.mark.parametrize(
     ("spider", "kind", "message"),
     [
-        ("title.s", UsageError, r"Unknown spider 'title.s'. Known: titles."),
+        ("title.s", UsageError, r"Unknown spider 'title.s'. Known: careless, old, titles."),
+        ("old", EmodelsError, r"has only start_requests\(\), and Scrapy now calls start\(\)"),
         ("shop_spiders.Titles", EmodelsError, r"shop_spiders.Titles cannot run: TypeError: .*'url'"),
     ],
 )
 def test_a_spider_that_cannot_start_is_named(project, spider, kind, message):
     with pytest.raises(kind, match=message), Crawl(spider, {}, FetchSettings(), project=project) as crawl:
         crawl.wait()
+
+
+def test_a_users_spider_leaks_no_secret_and_its_redirects_are_named(project, server):
+    fetch, log = FetchSettings(headers={"X-Api-Key": "s3cret-1", "Cookie": "s=s3cret-2"}), project / "crawl.log"
+    with MockServer({"/login": "Sign in"}, "127.0.0.2") as other:
+        ways = {"/a": other.url("/login"), "/b": other.url("/login?from=b"), "/loop": "/loop"}
+        server.routes |= {path: Reply(status=302, headers={"Location": target}) for path, target in ways.items()}
+        arguments = {"urls": [server.url(path) for path in ways], "password": "s3cret 3"}
+        settings = {"ZYTE_API_KEY": "s3cret-4", "REDIRECT_MAX_TIMES": 1}
+        with Crawl("careless", arguments, fetch, project=project, settings=settings, log=log) as crawl:
+            losses = Losses.of(crawl.wait())
+    for site, sent in ((server, ("s3cret-1", "s=s3cret-2")), (other, (None, None))):
+        assert {(request.headers["X-Api-Key"], request.headers["Cookie"]) for request in site.requests} == {sent}
+    assert "*** *** http://shop.test/" in log.read_text()
+    assert not [path for path in project.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
+    assert "2 with ValueError: ***" in str(losses)
+    assert f"1 with a loop of redirects, as at {server.url('/loop')}" in str(losses)
+    assert losses.redirects == {other.url("/login"): 2}
 
 
 def test_a_killed_crawl_is_an_error(project, server):

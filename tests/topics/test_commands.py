@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.spiders.topic import topic_pages
+from emodels_pipeline.topics.crawl import topic_pages
 from tests.mockserver import MockServer, Reply
 from tests.topics.texts import CRICKET, ENCODER, HINDI_CRICKET, MORE_CRICKET, SOUP, TAXES, html
 

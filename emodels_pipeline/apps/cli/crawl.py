@@ -60,6 +60,9 @@ def command(
     language: Annotated[
         str | None, typer.Option(metavar="CODE", help="Keep to this language, or to all. By default, the start page's.")
     ] = None,
+    cookies: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The site's cookies, as browsers export them to cookies.txt.")
+    ] = None,
 ) -> None:
     """Crawl a site or a target into a table of items, or a source into labelled records."""
     if all_ + targets + (spider is not None) != 1:
@@ -74,6 +77,7 @@ def command(
         "key": key,
         "variants": variants,
         "language": language,
+        "cookies": cookies,
     }
     site_options = {name: value for name, value in (choices | others).items() if value}
     from emodels_pipeline.config.settings import load_settings
@@ -89,11 +93,11 @@ def command(
         print(crawls := crawl_targets())
         failed = crawls.is_faulty
     elif is_url or (name in all_targets(settings) and name not in settings.sources):
-        if arguments or overrides:
+        if arguments:
             kind = "a site" if is_url else "a target"
-            raise UsageError(f"{name} is {kind}, which takes no -a or -s. Change emodels.toml instead.")
+            raise UsageError(f"{name} is {kind}, which takes no -a. Change emodels.toml instead.")
         limit = {"max_pages": max_pages} if max_pages else {}
-        failed = _crawl_site(name, is_url, site_options | limit, output, columns)
+        failed = _crawl_site(name, is_url, site_options | limit, overrides, output, columns)
     elif site_options or output or columns:
         raise UsageError(f"Those options are for a site, and {name or '--all'} is no URL. Start it with https://.")
     else:
@@ -115,7 +119,9 @@ def _pairs(texts: list[str] | None, form: str) -> dict[str, str]:
     return {name: value for name, _, value in pairs}
 
 
-def _crawl_site(name: str, is_url: bool, options: dict[str, Any], output: str | None, columns: str | None) -> bool:
+def _crawl_site(
+    name: str, is_url: bool, options: dict[str, Any], overrides: dict[str, str], output: str | None, columns: str | None
+) -> bool:
     from emodels_pipeline.assets.commands import crawl_site, run_target
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.crawling.targets import write_items
@@ -123,6 +129,7 @@ def _crawl_site(name: str, is_url: bool, options: dict[str, Any], output: str | 
     from emodels_pipeline.extraction.options import ExtractorOptions
     from emodels_pipeline.extraction.writers import check_output
     from emodels_pipeline.sources.files import as_path
+    from emodels_pipeline.store.targets import find_target
 
     path = as_path(output) if output else None
     picked = picked_columns(columns, path)
@@ -132,10 +139,12 @@ def _crawl_site(name: str, is_url: bool, options: dict[str, Any], output: str | 
         variants = options.pop("variants", False)
         if options:
             raise UsageError(f"{name} is a target. Set {next(iter(options))} in its table in emodels.toml instead.")
-        print(run := run_target(name))
+        own = find_target(name, load_settings()).settings
+        print(run := run_target(name, {"settings": own | overrides} if overrides else {}))
         if output:
             write_items(name, load_settings(), path, picked, variants)
         return run.is_faulty
+    options |= {"settings": overrides}
     if choices := options.keys() & ExtractorOptions.__annotations__:
         ExtractorOptions(**{key: options[key] for key in choices})
     extraction = crawl_site(name, options | ({"output": output, "columns": picked} if output else {}))

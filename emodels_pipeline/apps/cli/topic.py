@@ -74,7 +74,7 @@ def collect(
 ) -> None:
     """Crawl for pages on a topic, save their texts, and print the URL and score of each."""
     from emodels_pipeline.config.settings import load_settings
-    from emodels_pipeline.spiders.topic import crawl_topic
+    from emodels_pipeline.topics.crawl import TopicCrawl
     from emodels_pipeline.topics.folder import save_texts
     from emodels_pipeline.topics.settings import topic_settings
 
@@ -92,7 +92,7 @@ def collect(
         per_word=per_word,
         encoder=encoder,
     )
-    _print(save_texts(crawl_topic(settings, load_settings().fetch), output))
+    _print(save_texts(TopicCrawl(settings, load_settings().fetch).outcomes(), output))
 
 
 def _print(answers: Iterable["ScoredPage | Failure"]) -> None:

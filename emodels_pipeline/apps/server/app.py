@@ -39,7 +39,7 @@ def create_app(
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with Downloader(fetch, guarded=not allow_private) as downloader:
+        async with Downloader(fetch.for_strangers(public_only=not allow_private)) as downloader:
             with closing(Workers(workers, limits.extraction_seconds)) as pool:
                 app.state.service = Service(downloader, pool, limits, render)
                 yield

@@ -1,0 +1,164 @@
+"""Keeping a crawl logged in. A page is passed on only once it is known that a member was shown it.
+
+A page proves that itself if it has a link to log out which guests lack. For any other, a probe is fetched afterwards:
+a page that members and guests see differently. Sessions do not come back, so if it has lasted it covered them all.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import HtmlResponse, Response
+from scrapy.http.cookies import CookieJar
+
+from emodels_pipeline.config.fetch import LoginSettings
+from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.spiders.headers import HEADERS_BY_URL
+from emodels_pipeline.spiders.login import Download, LoginError, post_form
+from emodels_pipeline.spiders.logout import logs_out
+from emodels_pipeline.spiders.polite import Refused, explain
+
+_LARGEST_BATCH = 16
+_MOST_COMPARED = 200
+_LOGOUT = "<a link that logs out>"
+_TEXTS = "//text()[not(parent::script or parent::style)]"
+
+
+class _Probe(NamedTuple):
+    request: Request
+    members_only: set[str]
+    guests_only: set[str]
+
+    def is_members(self, response: Response) -> bool:
+        marks = _marks(response)
+        has_ours = not self.members_only or not marks.isdisjoint(self.members_only)
+        return response.status < 500 and has_ours and marks.isdisjoint(self.guests_only)
+
+
+@dataclass
+class _Wanted:
+    request: Request
+    outcome: Response | BaseException | None = None
+
+
+class Session:
+    """With no `login`, it watches over the session that the user's cookies belong to, and cannot renew it.
+
+    Pages are downloaded in batches, so that they share a probe and none is under way during a login.
+    """
+
+    def __init__(self, download: Download, start: str, login: LoginSettings | None, jars: dict[str | None, CookieJar]):
+        self._download, self._start, self._login, self._jars = download, start, login, jars
+        self._waiting: list[_Wanted] = []
+        self._turn = asyncio.Lock()
+        self._opening: asyncio.Future[None] | None = None
+        self._probe: _Probe | None = None
+        self._batch_size, self._compared = _LARGEST_BATCH, 0
+
+    @property
+    def doubt(self) -> LoginError | None:
+        """The crawl's error, if it ends before any page has shown that the login worked."""
+        if self._login and not self._probe:
+            return LoginError(self._login, "the site shows the same pages as to a guest")
+        return None
+
+    async def download(self, request: Request) -> Response:
+        """Raises `EmodelsError` if there is no session to be had."""
+        self._waiting.append(wanted := _Wanted(request))
+        async with self._turn:
+            while wanted.outcome is None:
+                await self._download_batch()
+        if isinstance(wanted.outcome, BaseException):
+            raise wanted.outcome
+        return wanted.outcome
+
+    async def _download_batch(self) -> None:
+        is_new = self._opening is None
+        # A login that has failed is not tried again for each page, which could lock the account.
+        self._opening = self._opening or asyncio.ensure_future(self._open())
+        await self._opening
+        batch = self._waiting[: self._batch_size]
+        outcomes = await self._download_all([wanted.request for wanted in batch])
+        proofs = [self._proves_itself(outcome) for outcome in outcomes]
+        has_lasted = all(proofs) or await self._has_lasted()
+        for wanted, outcome, is_proven in zip(batch, outcomes, proofs, strict=True):
+            if has_lasted or is_proven:
+                wanted.outcome = outcome
+            elif is_new and len(batch) == 1:
+                wanted.outcome = Refused("the session ends whenever it is asked for")
+        self._waiting = [wanted for wanted in self._waiting if wanted.outcome is None]
+        self._batch_size = min(self._batch_size + 1, _LARGEST_BATCH) if has_lasted else max(len(batch) // 2, 1)
+        self._opening = self._opening if has_lasted else None
+
+    async def _open(self) -> None:
+        if self._login:
+            try:
+                await self._log_in(self._login)
+            except LoginError:
+                raise
+            except Exception as error:  # Each middleware and protocol has errors of its own.
+                raise LoginError(self._login, explain(error)) from error
+        elif _LOGOUT in _marks(await self._download(start := Request(self._start))):
+            self._probe = _Probe(start, {_LOGOUT}, set())
+        elif self._probe:
+            raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
+
+    async def _log_in(self, login: LoginSettings) -> None:
+        self._jars.clear()
+        await post_form(login, self._download)
+        start = Request(self._start)
+        self._probe = await self._compare_with_guest(start, await self._download(start)) or self._probe
+
+    async def _download_all(self, requests: list[Request]) -> list[Response | BaseException]:
+        """Until there is a probe, every page is fetched in full and tried as one."""
+        if doubt := self.doubt:
+            self._compared += len(requests)
+            if self._compared > _MOST_COMPARED:
+                raise doubt
+            requests = [request.replace(meta=request.meta | {HEADERS_BY_URL: {}}) for request in requests]
+        outcomes = await asyncio.gather(*map(self._download, requests), return_exceptions=True)
+        for request, outcome in zip(requests, outcomes, strict=True):
+            if self.doubt and isinstance(outcome, HtmlResponse) and outcome.status == 200:
+                self._probe = await self._compare_with_guest(request, outcome)
+        return outcomes
+
+    async def _compare_with_guest(self, request: Request, response: Response) -> _Probe | None:
+        """A guest looks twice, so that what changes at every visit is not taken for a difference."""
+        as_guest = request.replace(meta=request.meta | {"cookiejar": "guest"})
+        ours = _marks(response)
+        try:
+            first = _marks(await self._download(as_guest))
+            second = first if first == ours else _marks(await self._download(as_guest))
+        except IgnoreRequest:
+            return _Probe(request, ours, set())
+        if _LOGOUT in ours - first:
+            return _Probe(request, {_LOGOUT}, set())
+        probe = _Probe(request, ours - first if first == second else set(), (first & second) - ours)
+        return probe if probe.members_only or probe.guests_only else None
+
+    def _proves_itself(self, outcome: Response | BaseException) -> bool:
+        is_telling = self._probe is not None and self._probe.members_only == {_LOGOUT}
+        return is_telling and isinstance(outcome, HtmlResponse) and _has_logout(outcome)
+
+    async def _has_lasted(self) -> bool:
+        try:
+            return not self._probe or self._probe.is_members(await self._download(self._probe.request))
+        except Exception:  # Guests may be sent where the crawl does not go.
+            return False
+
+
+def _has_logout(page: HtmlResponse) -> bool:
+    return any(map(logs_out, page.selector.root.iter("a", "button", "form")))
+
+
+def _marks(response: Response) -> set[str]:
+    """What a visitor can tell a page by. Queries are left out, since they carry tokens."""
+    marks = {f"{response.status} {urlsplit(response.url).path}"}
+    if isinstance(response, HtmlResponse):
+        marks.update(text.strip() for text in response.xpath(_TEXTS).getall())
+        marks.update(link.partition("?")[0] for link in response.xpath("//a/@href").getall())
+        marks.update([_LOGOUT] * _has_logout(response))
+    return marks
