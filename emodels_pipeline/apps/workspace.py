@@ -1,17 +1,25 @@
 """The project that the review page or an agent works on. Its settings are read again for each request."""
 
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
 from emodels_pipeline.apps.correct import record_lineage
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.config.names import checked_name
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.crawling.corrections import TargetItems
-from emodels_pipeline.errors import UsageError
+from emodels_pipeline.document import Page
+from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.extraction.corrections.correctable import Correctable
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.registry import TYPES
+from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models import registry
+from emodels_pipeline.sources import Failure, read_pages
+from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.corrections import Kind
 from emodels_pipeline.store.targets import all_targets
 
@@ -56,3 +64,24 @@ class Workspace:
             if table in self._unrecorded:
                 self._unrecorded.remove(table)
                 record_lineage(table, self.folder)
+
+
+def web_address(text: str) -> str:
+    if not is_url(url := text.strip()):
+        raise UsageError(f"{url!r} is not a web address. It must start with http:// or https://.")
+    return url
+
+
+def download(url: str, fetch: FetchSettings, render: bool) -> Page:
+    page = next(read_pages([web_address(url)], fetch, render="always" if render else "never"), None)
+    if page is None or isinstance(page, Failure):
+        raise EmodelsError(page.message if page else f"{url} has no page.")
+    return page
+
+
+def typed_fields(names: str | Iterable[str]) -> dict[str, Field]:
+    """Read `name,price:price`, and return the fields that have a type. Here a colon always starts one."""
+    schema = Schema.parse(names)
+    if mistyped := [name for name in schema if ":" in name]:
+        raise unknown("type", mistyped[0].rpartition(":")[2].strip(), TYPES)
+    return {name: field for name, field in schema.items() if field.normalised}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.store import extracted
 from emodels_pipeline.store.batches import RECORDS_FILE, live_batches
 from emodels_pipeline.store.catalog import all_datasets
+from emodels_pipeline.store.confined import confined
 from emodels_pipeline.store.formats import is_whole, whole_files
 from emodels_pipeline.store.manifests import DamagedStore
 from emodels_pipeline.store.views import create_view, latest_records, literal, select_members
@@ -54,18 +55,19 @@ def connect(settings: Settings) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 @contextmanager
-def query(sql: str, settings: Settings) -> Iterator[tuple[list[str], Iterator[list[Any]]]]:
+def query(sql: str, settings: Settings, *, is_trusted: bool = True) -> Iterator[tuple[list[str], Iterator[list[Any]]]]:
     """Give the result's column names, and its rows as they come. A JSON column's cells are parsed."""
     with connect(settings) as connection:
         try:
             if not connection.extract_statements(sql):
                 raise UsageError("There is no query. Try: SELECT * FROM fields LIMIT 5")
-            # A statement such as SET has no result.
-            if (result := connection.sql(sql)) is None:
-                yield [], iter(())
-                return
-            is_json = [str(kind) == "JSON" for kind in result.types]
-            yield result.columns, _rows(result.to_arrow_reader(_ROWS_AT_ONCE), is_json)
+            with nullcontext() if is_trusted else confined(connection, sql):
+                # A statement such as SET has no result.
+                if (result := connection.sql(sql)) is None:
+                    yield [], iter(())
+                    return
+                is_json = [str(kind) == "JSON" for kind in result.types]
+                yield result.columns, _rows(result.to_arrow_reader(_ROWS_AT_ONCE), is_json)
         except (duckdb.ProgrammingError, duckdb.DataError) as error:
             raise UsageError(f"{error}\nThe views are records, fields, splits, items, history and changes.") from error
         except (duckdb.Error, pa.ArrowException) as error:

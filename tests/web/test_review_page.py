@@ -1,7 +1,9 @@
+import io
 import re
 import tomllib
 from pathlib import Path
 
+import openpyxl
 import pytest
 import requests
 from playwright.sync_api import expect
@@ -69,9 +71,9 @@ def click_value(page, name, selector, value):
     expect(field(page, name)).to_contain_text(value)
 
 
-def download(page):
+def download(page, name="Download CSV"):
     with page.expect_download() as started:
-        page.get_by_role("link", name="Download CSV").click()
+        page.get_by_role("link", name=name).click()
     return Path(started.value.path())
 
 
@@ -93,6 +95,8 @@ def test_the_table_is_searched_sorted_and_downloaded_and_shows_changes(page):
     page.go_back()
     expect(page.locator("tbody td:nth-child(3)")).to_have_text(prices)
     assert [line.split(",")[2].strip('"') for line in download(page).read_text().splitlines()[1:]] == prices
+    workbook = io.BytesIO(download(page, "Download for Excel").read_bytes())
+    assert [row[2] for row in openpyxl.load_workbook(workbook).active.values][1:] == list(map(float, prices))
     type_into(page.get_by_label("Search"), "")
     path = download(page)
     assert "'=<img src=x>" in path.read_text()

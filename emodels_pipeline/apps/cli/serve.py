@@ -4,6 +4,10 @@ import typer
 
 from emodels_pipeline.apps.cli.extract import Render
 
+AllowPrivate = Annotated[
+    bool, typer.Option("--allow-private", help="Also download from loopback, private and link-local addresses.")
+]
+
 
 def command(
     host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a key.")] = "127.0.0.1",
@@ -12,9 +16,7 @@ def command(
         list[str] | None,
         typer.Option(envvar="EMODELS_API_KEY", help="A key that clients must send. Repeat it for several."),
     ] = None,
-    allow_private: Annotated[
-        bool, typer.Option("--allow-private", help="Also download from loopback, private and link-local addresses.")
-    ] = False,
+    allow_private: AllowPrivate = False,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Processes that extract. By default one for each core, up to 4.")
     ] = None,

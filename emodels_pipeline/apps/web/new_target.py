@@ -11,16 +11,13 @@ from pydantic import BaseModel
 
 from emodels_pipeline.apps.web.editing import Selection, describe_page, picked_cell
 from emodels_pipeline.apps.web.tables import CurrentWorkspace
+from emodels_pipeline.apps.workspace import download, typed_fields, web_address
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document import Document, LabelledPage, Result
-from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import PageItems
 from emodels_pipeline.extraction.corrections.overrides import picked_spans
-from emodels_pipeline.fields.registry import TYPES
 from emodels_pipeline.fields.schema import Schema
-from emodels_pipeline.sources import Failure, read_pages
-from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.corrections import Correction, SavedCopy
 from emodels_pipeline.wrappers import Wrapper, learn
 
@@ -46,7 +43,7 @@ class _TargetDraft(BaseModel):
     render: bool = False
 
     def wrapper(self, *, strict: bool) -> Wrapper:
-        types = {name: field for name, field in Schema.parse(self.fields).items() if field.normalised}
+        types = typed_fields(self.fields)
         return learn([example.labelled() for example in self.examples], "dom", types=types, strict=strict)
 
 
@@ -62,40 +59,30 @@ class _DraftSelection(Selection):
 @routes.post("/page")
 def fetch_page(workspace: CurrentWorkspace, draft: _TargetDraft) -> dict[str, Any]:
     """Download a page, and read it with what the examples so far teach."""
-    schema, url = Schema.parse(draft.fields), _web_address(draft.url)
-    if mistyped := [name for name in schema if ":" in name]:
-        raise unknown("type", mistyped[0].rpartition(":")[2].strip(), TYPES)
-    page = next(read_pages([url], workspace.settings().fetch, render="always" if draft.render else "never"), None)
-    if page is None or isinstance(page, Failure):
-        raise EmodelsError(page.message if page else f"{url} has no page.")
+    columns, names = Columns(typed_fields(draft.fields)), list(Schema.parse(draft.fields))
+    page = download(draft.url, workspace.settings().fetch, draft.render)
     document = Document(page)
     result = draft.wrapper(strict=False).apply(document) if draft.examples else Result(page.url)
-    described = describe_page(PageItems(document, result, Columns(schema)), list(schema))
+    described = describe_page(PageItems(document, result, columns), names)
     return described | {"saved": SavedCopy.of(page), "name": as_name(page.site)}
 
 
 @routes.post("/pick")
 def pick_value(pick: _DraftSelection) -> dict[str, Any]:
-    page = PageItems(Document(pick.saved.page()), Result(pick.saved.url), Columns(Schema.parse(pick.fields)))
+    page = PageItems(Document(pick.saved.page()), Result(pick.saved.url), Columns(typed_fields(pick.fields)))
     return picked_cell(page.items[0], pick)
 
 
 @routes.post("/target")
 def make_target(workspace: CurrentWorkspace, target: _NamedDraft) -> dict[str, Any]:
     """Save the wrapper beside the settings, and return the entry for them. That file is its owner's to edit."""
-    name, url = target.name.strip(), _web_address(target.url)
+    name, url = target.name.strip(), web_address(target.url)
     path = workspace.wrapper_path(name, is_new=True)
     wrapper, file = target.wrapper(strict=True), str(path.relative_to(workspace.folder))
     wrapper.save(path)
     keys = {"url": url, "wrapper": file} | ({"render": "always"} if target.render else {})
     lines = [f"[targets.{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
     return {"name": name, "file": file, "entry": "\n".join(lines), "summary": wrapper.summary()}
-
-
-def _web_address(text: str) -> str:
-    if not is_url(url := text.strip()):
-        raise UsageError(f"{url!r} is not a web address. It must start with http:// or https://.")
-    return url
 
 
 def _toml(text: str) -> str:

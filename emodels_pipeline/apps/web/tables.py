@@ -1,7 +1,10 @@
 """The routes that show and correct a target or a dataset."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, cast
+from dataclasses import replace
+from mimetypes import guess_type
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal, cast
 from urllib.parse import quote
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Query, Request, Response
@@ -10,13 +13,14 @@ from pydantic import BaseModel
 from emodels_pipeline.apps.web.editing import Selection, alternatives, describe_page, picked_cell
 from emodels_pipeline.apps.web.listing import Listing
 from emodels_pipeline.apps.workspace import Workspace
+from emodels_pipeline.document import Result
+from emodels_pipeline.extraction import write_results
 from emodels_pipeline.extraction.corrections.correctable import Correctable, Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.extraction.corrections.items import fill_rates, filled_fields
 from emodels_pipeline.extraction.corrections.queue import queue
 from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.store.corrections import Kind
-from emodels_pipeline.terminal import csv_line
 
 _ROWS_AT_ONCE = 100
 MOST_CHANGES = 500
@@ -58,15 +62,19 @@ def list_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> dic
     }
 
 
-@routes.get("/items.csv")
-def download_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> Response:
+@routes.get("/items.{ending}")
+def download_items(
+    table: CurrentTable, ending: Literal["csv", "xlsx"], listing: Annotated[Listing, Query()]
+) -> Response:
     rows = table.rows()
-    fields = filled_fields(rows)
-    lines: list[Sequence[object]] = [Table(tuple(fields)).columns()[:-1]]
-    lines += ([row.url, *map(row.values.get, fields)] for row in listing.of(rows))
-    text = "".join(map(csv_line, lines))
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(table.name)}.csv"}
-    return Response(text.encode("utf-8-sig", "replace"), headers=headers, media_type="text/csv")
+    layout = Table(tuple(filled_fields(rows)), types=table.columns.types)
+    results = (Result(row.url, dict(row.values)) for row in listing.of(rows))
+    with TemporaryDirectory() as folder:
+        write_results(
+            results, path := Path(folder, f"items.{ending}"), replace(layout, picked=(*layout.columns()[:-1],))
+        )
+        disposition = f"attachment; filename*=UTF-8''{quote(table.name)}.{ending}"
+        return Response(path.read_bytes(), headers={"Content-Disposition": disposition}, media_type=guess_type(path)[0])
 
 
 @routes.get("/queue")

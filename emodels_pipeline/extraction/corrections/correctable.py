@@ -10,6 +10,7 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, PageItems
 from emodels_pipeline.extraction.corrections.places import locate
 from emodels_pipeline.extraction.corrections.records import describe_use, store_records
@@ -71,6 +72,10 @@ class Correctable(ABC):
     @abstractmethod
     def extractor(self) -> Extractor | None:
         """What reads its pages, or could."""
+
+    @property
+    def columns(self) -> Columns:
+        return Columns()
 
     @abstractmethod
     def rows(self) -> list[ItemRow]: ...

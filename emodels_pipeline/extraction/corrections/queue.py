@@ -15,8 +15,6 @@ _DISPUTED = 1.0
 _SEEN = 0.3
 _LOW_CONFIDENCE = 0.6
 _RARE = 0.25
-# Where fewer items than this have a value, it is those that are odd.
-_RARE_FIELD = 0.1
 # A value is of an unusual length if it is this many times longer or shorter than the field's median.
 _LENGTH_RATIO = 2.0
 
@@ -70,8 +68,8 @@ class _ColumnProfile:
         novelty = _SEEN ** accepted.get((self.name, look), 0)
         share = self._looks[look] / self._rows
         if look == "empty":
-            is_rare_field = 1 - share < _RARE_FIELD
-            return (0.0, "") if is_rare_field else ((1 - share / 2) * novelty, f"{self.name} is empty")
+            # Where few items have a value, it is those that are odd.
+            return (0.0, "") if 1 - share < _RARE else ((1 - share / 2) * novelty, f"{self.name} is empty")
         confidence = row.confidences.get(self.name, 1.0)
         other_reader = 1 - self._readers[row.read_by.get(self.name)] / self._readers.total()
         weight = 1 - confidence + ((1 - share) * novelty + other_reader) / 2

@@ -1,7 +1,7 @@
 """What a correction did or would do, and how that is told."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -46,7 +46,13 @@ class CorrectionReport:
     def as_json(self, most_changes: int) -> dict[str, Any]:
         changes = [change._asdict() for change in sorted(self.changes, key=lambda one: one.follows)[:most_changes]]
         counts = {"number": self.number, "others": self.others, "total": len(self.changes)}
-        return {"message": str(self), **counts, "refused": self.refused, "changes": changes}
+        return {
+            "message": str(replace(self, use="")),
+            "use": self.use,
+            **counts,
+            "refused": self.refused,
+            "changes": changes,
+        }
 
     def __str__(self) -> str:
         return " ".join(filter(None, self._sentences()))

@@ -35,10 +35,11 @@ export function form(content, submit) {
   return make("form", {onsubmit, autocomplete: "off"}, content);
 }
 
-export function table(headings, rows) {
+// On a phone, a table's rows become cards, unless it `isGrid`.
+export function table(headings, rows, {isGrid = false} = {}) {
   const head = make("thead", make("tr", headings.map((heading) => (heading.tagName === "TH" ? heading : make("th", heading)))));
   const body = make("tbody", rows.map((cells) => make("tr", cells.map((cell) => make("td", cell)))));
-  return make("div.scroll", make("table", head, body));
+  return make("div.scroll", make(isGrid ? "table" : "table.cards", head, body));
 }
 
 // Replaces what an element holds. The control that had the focus passes it to its successor with the same `name`.
@@ -60,10 +61,10 @@ export const changeView = (before, after) => make("span.change", make("del", val
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${share === 0 || share === 1 ? share * 100 : Math.min(Math.max(Math.round(share * 100), 1), 99)}%`;
 export const timeOf = (time) => make("time", new Date(time).toLocaleString([], {dateStyle: "medium", timeStyle: "short"}));
-export const pathOf = (url) => url.replace(/^https?:\/\/[^/]+(?=\/.)/, "");
+const pathOf = (url) => url.replace(/^https?:\/\/[^/]+(?=\/.)/, "");
 export const withQuery = (path, query) => `${path}?${new URLSearchParams(query)}`;
 export const itemAddress = (source, view, key) => `#/${withQuery(`${source.path}/${view}`, {key})}`;
-export const urlView = (url, href) => make(href ? "a.value" : "span.value", {href, title: url}, pathOf(url));
+export const urlView = (url, href) => make(href ? "a.value.url" : "span.value.url", {href, title: url}, make("bdi", pathOf(url)));
 export const siteLink = (url) => make("a.value", /^https?:/.test(url) ? {href: url, target: "_blank", rel: "noreferrer"} : {}, url);
 
 export function go(hash) {
@@ -96,9 +97,9 @@ export const api = (path, ...rest) => request(`api/${path}`, ...rest);
 let outlivesView = false;
 
 // A notice ends with its view, unless it is `forNextView`.
-export function notify(message, {failed = false, action, forNextView = false} = {}) {
+export function notify(message, {failed = false, detail, action, forNextView = false} = {}) {
   const notice = document.getElementById("notice");
-  fill(notice, make("span", message), action, button("Close", () => (notice.hidden = true), {kind: "plain"}));
+  fill(notice, make("span", message, detail && make("small", ` ${detail}`)), action, button("Close", () => (notice.hidden = true), {kind: "plain"}));
   notice.classList.toggle("failed", failed);
   notice.hidden = false;
   outlivesView = forNextView;

@@ -11,10 +11,10 @@ function crawlRow(crawl) {
   const changes = ["added", "changed", "removed"].filter((kind) => crawl[kind]).map((kind) => `${crawl[kind].toLocaleString("en")} ${kind}`);
   const failures = Object.entries(crawl.failures).map(([cause, count]) => `${counted(count, "page")}: ${cause}`);
   const notes = [...failures, ...crawl.gaps, ...crawl.collapses, ...crawl.warnings].map((note) => make("div.note", note));
-  return [timeOf(crawl.time), crawl.items.toLocaleString("en"), crawl.pages.toLocaleString("en"), changes.join(", "), [crawlState(crawl), notes]];
+  return [timeOf(crawl.time), `${counted(crawl.items, "item")} from ${counted(crawl.pages, "page")}`, changes.join(", "), [crawlState(crawl), notes]];
 }
 
 export async function crawlsTab(source) {
   const crawls = await api(`${source.path}/crawls`);
-  return {element: make("div", table(["Time", "Items", "Pages", "Changes", "Outcome"], crawls.map(crawlRow)))};
+  return {element: make("div", table(["Time", "Found", "Changes", "Outcome"], crawls.map(crawlRow)))};
 }

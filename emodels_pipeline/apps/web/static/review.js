@@ -59,7 +59,7 @@ export async function reviewView(source, key) {
     isSaved = true;
     // The other rows of a corrected list have changed too, and are still to be looked at.
     const next = data.is_list && editor.isChanged ? here : await nextAddress();
-    notify(report.message, {action: report.number && button("Undo", () => undo(report.number)), forNextView: editor.element.isConnected});
+    notify(report.message, {detail: report.use, action: report.number && button("Undo", () => undo(report.number)), forNextView: editor.element.isConnected});
     goOn(next);
   }
 

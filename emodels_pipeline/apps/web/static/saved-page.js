@@ -58,15 +58,14 @@ function unhide(element) {
   }
 }
 
-function uncover(element, {left, top, width, height}) {
-  for (const cover of element.ownerDocument.elementsFromPoint(left + width / 2, top + height / 2)) {
+function uncover(element, box, isLastTry) {
+  for (const cover of element.ownerDocument.elementsFromPoint(box.left + box.width / 2, box.top + box.height / 2)) {
     if (cover.contains(element) || element.contains(cover)) return;
-    let floating = null;
+    // What floats is put among the page's other parts. What is still in the way is hidden, until one of its values is chosen.
     for (let above = cover; !above.contains(element); above = above.parentElement) {
-      if (getComputedStyle(above).position !== "static") floating = above;
+      for (const name of ["position", "transform"]) above.style.setProperty(name, "initial", "important");
     }
-    // It is put among the page's other parts, and not hidden, since it may hold another value.
-    if (floating) ["position", "transform", "inset"].forEach((name) => floating.style.setProperty(name, "initial", "important"));
+    if (isLastTry) cover.style.setProperty("visibility", "hidden", "important");
   }
 }
 
@@ -136,7 +135,7 @@ export class PageView {
     const element = node.tagName ? node : node.parentElement, line = () => range.getClientRects()[0] ?? range.getBoundingClientRect();
     unhide(element);
     // Moving a cover may move the value too, so it takes a second look.
-    for (let attempt = 0; attempt < 3; attempt++) {
+    for (const isLastTry of [false, false, true]) {
       for (let above = element; above !== this.#document.documentElement; above = above.parentElement) {
         const {top, bottom} = above.getBoundingClientRect();
         if (line().top < top || line().bottom > bottom) above.scrollTop += line().top - top - above.clientHeight / 3;
@@ -144,7 +143,7 @@ export class PageView {
       const {top, bottom, left} = line();
       if (top < 0 || bottom > view.innerHeight) view.scrollBy(0, top - view.innerHeight / 3);
       if (left < 0 || left > view.innerWidth - 40) view.scrollBy(left - view.innerWidth / 4, 0);
-      uncover(element, line());
+      uncover(element, line(), isLastTry);
     }
   }
 

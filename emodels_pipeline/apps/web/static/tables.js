@@ -19,7 +19,7 @@ const pageLink = (source, url, key) => urlView(url, itemAddress(source, "page", 
 // The search, the order and the offset are kept in the address, so that Back and a reload find them again.
 async function itemsTab(source, query) {
   const results = make("div");
-  const download = make("a.button", {download: ""}, "Download CSV");
+  const downloads = {csv: make("a.button", {download: ""}, "Download CSV"), xlsx: make("a.button", {download: "", ariaLabel: "Download for Excel"}, "Excel")};
   let requests = 0;
 
   function change(values) {
@@ -36,7 +36,7 @@ async function itemsTab(source, query) {
 
   async function update() {
     const request = ++requests, offset = Number(query.get("offset"));
-    download.href = withQuery(`api/${source.path}/items.csv`, query);
+    for (const [ending, link] of Object.entries(downloads)) link.href = withQuery(`api/${source.path}/items.${ending}`, query);
     const {fill_rates: rates, total, rows, page_size: size} = await api(withQuery(`${source.path}/items`, query));
     if (request !== requests) return;
     const filled = rates.filter(([, rate]) => rate), unused = rates.filter(([, rate]) => !rate).map(([name]) => name);
@@ -45,14 +45,14 @@ async function itemsTab(source, query) {
     const turn = (label, to) => to >= 0 && to < total && Object.assign(button(label, () => change({offset: to})), {name: label});
     const range = total > size ? `${offset + 1}–${offset + rows.length} of ` : "";
     redraw(results,
-      table(["Page", ...filled.map(heading)], rows.map(cells)),
+      table(["Page", ...filled.map(heading)], rows.map(cells), {isGrid: true}),
       make("div.toolbar", make("span.hint", range + counted(total, "item")), turn("Previous", offset - size), turn("Next", offset + size)),
       unused.length > 0 && make("p.hint", `No item has a value for: ${unused.join(", ")}.`));
   }
 
   await update();
   const search = make("input", {type: "search", placeholder: "Search", ariaLabel: "Search", value: query.get("search"), oninput: () => change({search: search.value})});
-  return {element: make("div", make("div.toolbar", search, download), results)};
+  return {element: make("div", make("div.toolbar", search, Object.values(downloads)), results)};
 }
 
 async function queueTab(source) {
@@ -101,7 +101,6 @@ async function correctionsTab(source) {
   }
 
   await update();
-  element.className = "corrections";
   return {element};
 }
 
