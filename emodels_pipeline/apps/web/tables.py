@@ -18,7 +18,6 @@ from emodels_pipeline.extraction import write_results
 from emodels_pipeline.extraction.corrections.correctable import Correctable, Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.extraction.corrections.items import fill_rates, filled_fields
-from emodels_pipeline.extraction.corrections.queue import queue
 from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.store.corrections import Kind
 
@@ -81,7 +80,7 @@ def download_items(
 def list_queue(table: CurrentTable) -> dict[str, Any]:
     """A list page comes once, at its most useful row."""
     by_page: dict[str, dict[str, Any]] = {}
-    for row, _, reasons in queue(table.rows(), table.log().active()):
+    for row, _, reasons in table.queue():
         by_page.setdefault(row.page_url, {"key": row.key, "url": row.page_url, "reasons": reasons})
     return {"total": len(by_page), "pages": list(by_page.values())[:_ROWS_AT_ONCE]}
 

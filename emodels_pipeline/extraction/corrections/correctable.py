@@ -13,6 +13,7 @@ from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, PageItems
 from emodels_pipeline.extraction.corrections.places import locate
+from emodels_pipeline.extraction.corrections.queue import Queued, queue
 from emodels_pipeline.extraction.corrections.records import describe_use, store_records
 from emodels_pipeline.extraction.corrections.report import CorrectionReport, differences
 from emodels_pipeline.extraction.proofs import text_slice
@@ -62,6 +63,7 @@ class Correctable(ABC):
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self.settings = name, settings
+        self._queued: tuple[Sequence[ItemRow], int, list[Queued]] | None = None
 
     @property
     @abstractmethod
@@ -78,7 +80,8 @@ class Correctable(ABC):
         return Columns()
 
     @abstractmethod
-    def rows(self) -> list[ItemRow]: ...
+    def rows(self) -> list[ItemRow]:
+        """Return the same list for as long as nothing changes."""
 
     @abstractmethod
     def open(self, page_url: str) -> OpenPage:
@@ -99,6 +102,12 @@ class Correctable(ABC):
 
     def log(self) -> Log:
         return Log.read(self.kind, self.name)
+
+    def queue(self) -> list[Queued]:
+        rows, log = self.rows(), self.log()
+        if self._queued is None or self._queued[0] is not rows or self._queued[1] != log.next_number:
+            self._queued = rows, log.next_number, queue(rows, log.active())
+        return self._queued[2]
 
     def row(self, key: str) -> ItemRow:
         """Find an item by its key or its URL."""
@@ -138,7 +147,9 @@ class Correctable(ABC):
             if corrected:
                 self._revise(entry, before, edited)
             store_records(log)
-            changes = differences(before, self.rows(), edited) if corrected else []
+            if not corrected:
+                return CorrectionReport(refused=refused, number=entry.number)
+            changes = differences(before, self.rows(), edited)
             use = describe_use(self.dataset, self.settings, {page.saved.site for page in pages})
             return CorrectionReport(corrected, changes, refused, number=entry.number, use=use)
 

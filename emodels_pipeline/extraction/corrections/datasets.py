@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -45,6 +45,7 @@ class DatasetItems(Correctable):
         self._batches: list[StoredBatch] | None = None
         self._by_url: dict[str, list[dict[str, Any]]] = {}
         self._answers: dict[str, Result] = {}
+        self._rows: list[ItemRow] | None = None
 
     @property
     def dataset(self) -> str:
@@ -55,13 +56,16 @@ class DatasetItems(Correctable):
         return Extractor.load(self.name, wrappers=False) if registry.find_champion(self.name) else None
 
     def rows(self) -> list[ItemRow]:
-        rows = []
-        for url, records in self._records().items():
-            for key, record in zip(_keys(url, len(records)), records, strict=True):
-                labels, by = json.loads(record["labels"]), record["labelled_by"]
-                disputes = {} if by == PERSON else _disputes(labels, self._answers.get(url))
-                rows.append(ItemRow(key, url, url, record["site"], labels, {}, dict.fromkeys(labels, by), disputes))
-        return rows
+        by_url = self._records()
+        if self._rows is None:
+            self._rows = [row for url, records in by_url.items() for row in self._rows_of(url, records)]
+        return self._rows
+
+    def _rows_of(self, url: str, records: Sequence[Mapping[str, Any]]) -> Iterator[ItemRow]:
+        for key, record in zip(_keys(url, len(records)), records, strict=True):
+            labels, by = json.loads(record["labels"]), record["labelled_by"]
+            disputes = {} if by == PERSON else _disputes(labels, self._answers.get(url))
+            yield ItemRow(key, url, url, record["site"], labels, {}, dict.fromkeys(labels, by), disputes)
 
     def open(self, page_url: str) -> OpenPage:
         if not (records := self._records().get(page_url)):
@@ -94,6 +98,7 @@ class DatasetItems(Correctable):
         pages = [labelled_page(record, bodies[record["body_hash"]]).page for record in records]
         for page, result in zip(pages, self.extractor.extract_many(pages), strict=True):
             self._answers[page.url] = Result(page.url, result.item, result.evidence)
+        self._rows = None
         return len(waiting) - len(records)
 
     def _labels(self, page: OpenPage) -> Labels:
@@ -120,7 +125,7 @@ class DatasetItems(Correctable):
                 own = by_url[record["url"]]
                 if not own or own[0]["item_class"] == record["item_class"]:
                     own.append(record)
-            self._by_url, self._batches = dict(by_url), batches
+            self._by_url, self._batches, self._rows = dict(by_url), batches, None
         return self._by_url
 
 

@@ -1,7 +1,7 @@
 """The order in which items are worth a person's time. It needs only their values and evidence, not their pages."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from math import log
 from statistics import median
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ _LOW_CONFIDENCE = 0.6
 _RARE = 0.25
 # A value is of an unusual length if it is this many times longer or shorter than the field's median.
 _LENGTH_RATIO = 2.0
+_LOOKED_AT = 40
 
 
 class Queued(NamedTuple):
@@ -27,46 +28,51 @@ class Queued(NamedTuple):
 
 def queue(rows: Sequence[ItemRow], active: Iterable[LoggedCorrection]) -> list[Queued]:
     """Return the items that nobody has been through in full, most useful first. A field that none has is left out."""
-    names = filled_fields(rows)
-    columns = [_ColumnProfile(name, rows) for name in names]
+    columns = {name: _ColumnProfile(name, rows) for name in filled_fields(rows)}
     seen: dict[str, set[str]] = {}
-    accepted: Counter[tuple[str, str]] = Counter()
     for one in active:
         name, correction = one.correction.field, one.correction
         seen.setdefault(one.item.key, set()).add(name)
-        if name in names and not correction.overrules:
-            accepted[name, columns[names.index(name)].look(correction.value)] += 1
+        if name in columns and not correction.overrules:
+            columns[name].note_accepted(correction.value)
     queued = []
-    for row in rows:
-        if unseen := [column for column in columns if column.name not in seen.get(row.key, ())]:
-            suspicions = [(_DISPUTED, why) for name, why in row.disputes.items() if name not in seen.get(row.key, ())]
-            suspicions += (column.suspicion(row, accepted) for column in unseen)
+    for index, row in enumerate(rows):
+        done = seen.get(row.key, ())
+        if unseen := [column for name, column in columns.items() if name not in done]:
+            suspicions = [(_DISPUTED, why) for name, why in row.disputes.items() if name not in done]
+            suspicions += (column.suspicion(index) for column in unseen)
             reasons = [why for _, why in sorted(suspicions, reverse=True) if why]
             queued.append(Queued(row, sum(weight for weight, _ in suspicions), reasons))
     return sorted(queued, key=lambda one: -one.usefulness)
 
 
 class _ColumnProfile:
-    """What is usual in one field."""
+    """What is usual in one field. A value's look is its kind and its rough length."""
 
     def __init__(self, name: str, rows: Sequence[ItemRow]) -> None:
-        self.name, self._rows = name, len(rows)
-        self._length = median([len(text) for row in rows if (text := _text(row.values.get(name)))] or [1])
-        self._looks = Counter(self.look(row.values.get(name)) for row in rows)
-        self._readers = Counter(row.read_by.get(name) for row in rows if row.values.get(name))
+        self.name, self._rows = name, rows
+        texts = [_text(row.values.get(name)) for row in rows]
+        self._length = median([len(text) for text in texts if text] or [1])
+        self._looks = list(map(self._look, texts))
+        self._counts = Counter(self._looks)
+        self._accepted: Counter[str] = Counter()
+        self._readers = Counter(row.read_by.get(name) for row, text in zip(rows, texts, strict=True) if text)
 
-    def look(self, value: Any) -> str:
-        if not (text := _text(value)):
+    def note_accepted(self, value: Any) -> None:
+        self._accepted[self._look(_text(value))] += 1
+
+    def _look(self, text: str) -> str:
+        if not text:
             return "empty"
-        digits, letters = sum(map(str.isdigit, text)), sum(map(str.isalpha, text))
-        kind = "figures" if digits > letters else "words"
+        opening = text[:_LOOKED_AT]
+        kind = "figures" if sum(map(str.isdigit, opening)) > sum(map(str.isalpha, opening)) else "words"
         return f"{kind} {int(log(len(text) / self._length, _LENGTH_RATIO))}"
 
-    def suspicion(self, row: ItemRow, accepted: Mapping[tuple[str, str], int]) -> tuple[float, str]:
-        """Return how likely the row's value is to need correcting, and the reason if it is worth saying."""
-        look = self.look(row.values.get(self.name))
-        novelty = _SEEN ** accepted.get((self.name, look), 0)
-        share = self._looks[look] / self._rows
+    def suspicion(self, index: int) -> tuple[float, str]:
+        """Return how likely a row's value is to need correcting, and the reason if it is worth saying."""
+        row, look = self._rows[index], self._looks[index]
+        novelty = _SEEN ** self._accepted[look]
+        share = self._counts[look] / len(self._rows)
         if look == "empty":
             # Where few items have a value, it is those that are odd.
             return (0.0, "") if 1 - share < _RARE else ((1 - share / 2) * novelty, f"{self.name} is empty")
@@ -79,4 +85,4 @@ class _ColumnProfile:
 
 
 def _text(value: Any) -> str:
-    return " ".join(map(str, leaves(value)))
+    return value if isinstance(value, str) else " ".join(map(str, leaves(value)))
