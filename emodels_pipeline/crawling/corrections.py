@@ -64,6 +64,9 @@ class TargetItems(Correctable):
         if not (readings := reading_folders(self.name)):
             raise UsageError(f"{self.name} has no items yet. Run `emodels crawl {self.name}` first.")
         if self._kept is None or self._kept[0] != readings[-1]:
+            if self._kept and not extractions(self.name)[-1].is_revision:
+                # A crawl may have found other columns.
+                vars(self).pop("_reader", None)
             self._kept = readings[-1], list(map(self._row, current_items(self.name)))
         return self._kept[1]
 

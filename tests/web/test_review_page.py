@@ -202,8 +202,25 @@ def test_an_items_numbers_are_charted_and_a_correction_is_no_step(page):
     expect(page.get_by_role("img")).to_have_accessible_name(f"price: {price(1)}, then 9.00, then 1250.00")
     expect(page.locator("tbody tr")).to_have_count(2)
     page.goto("/#/targets/shop/crawls")
-    expect(page.locator("tbody tr")).to_have_count(3)
+    expect(page.get_by_role("row", name="items from")).to_have_count(3)
     expect(page.locator("tbody tr").first).to_contain_text(re.compile("1 page: .*403"))
+
+
+def test_what_is_said_of_a_page_holds_for_its_template(page):
+    with crawled_shop() as shop:
+        page.goto(f"/#/targets/shop/page?key={shop.url(1)}")
+        page.get_by_role("button", name="Not an item").click()
+        page.get_by_role("button", name="Remove them").click()
+        expect(page.get_by_role("status")).to_contain_text("now, and had 12.")
+        assert shop.url(2) not in {item.url for item in current_items("shop")}
+        page.get_by_role("link", name="Crawls").click()
+        page.get_by_role("row", name="an item Undo").get_by_role("link").click()
+        expect(saved(page).locator("h1")).to_have_text(NAMES[1])
+        page.get_by_role("button", name="This is an item").click()
+        expect(page.get_by_role("status")).to_contain_text("The table has 12 items now")
+        expect(page.get_by_role("row", name="This is an item")).to_contain_text("1 page")
+        page.get_by_role("row", name="an item Undo").get_by_role("button").click()
+        expect(page.get_by_text("What people have said")).to_be_hidden()
 
 
 def test_a_click_in_a_list_sets_the_row_that_it_is_in(page):

@@ -105,7 +105,14 @@ def test_a_value_from_an_attribute_is_placed_at_its_element():
         '<div style="height: 0"><p style="height: 900px; margin: 0; opacity: .9; background: #000">Menu</div>{}',
         "<details><summary>More</summary>{}</details>",
     ],
-    ids=["a pop-up", "an empty header", "hidden until a script runs", "a pane that scrolls", "an overflow", "a closed section"],
+    ids=[
+        "a pop-up",
+        "an empty header",
+        "hidden until a script runs",
+        "a pane that scrolls",
+        "an overflow",
+        "a closed section",
+    ],
 )
 def test_a_value_is_brought_into_view_whatever_hides_it(page, html):
     show(page, Document(Page.from_html("<body>" + html.format("<p>Only <b>$12.50</b></p>"))), ["$12.50"])

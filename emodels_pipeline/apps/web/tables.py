@@ -67,13 +67,12 @@ def download_items(
 ) -> Response:
     rows = table.rows()
     layout = Table(tuple(filled_fields(rows)), types=table.columns.types)
-    results = (Result(row.url, dict(row.values)) for row in listing.of(rows))
+    layout = replace(layout, picked=tuple(layout.columns()[:-1]))
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(table.name)}.{ending}"}
     with TemporaryDirectory() as folder:
-        write_results(
-            results, path := Path(folder, f"items.{ending}"), replace(layout, picked=(*layout.columns()[:-1],))
-        )
-        disposition = f"attachment; filename*=UTF-8''{quote(table.name)}.{ending}"
-        return Response(path.read_bytes(), headers={"Content-Disposition": disposition}, media_type=guess_type(path)[0])
+        path = Path(folder, f"items.{ending}")
+        write_results((Result(row.url, dict(row.values)) for row in listing.of(rows)), path, layout)
+        return Response(path.read_bytes(), headers=headers, media_type=guess_type(path)[0])
 
 
 @routes.get("/queue")
@@ -96,7 +95,7 @@ def show_page(table: CurrentTable, key: str) -> dict[str, Any]:
     """`unused` are the fields that no item has."""
     rates = fill_rates(table.rows())
     unused = [name for name, rate in rates.items() if not rate]
-    return describe_page(table.item(key).page, list(rates)) | {"unused": unused}
+    return describe_page(table.item(key).page, list(rates)) | {"unused": unused, "page_url": table.row(key).page_url}
 
 
 @routes.get("/alternatives")

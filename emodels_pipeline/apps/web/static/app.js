@@ -3,6 +3,7 @@
 // A view is its `element` and its `trail`. It may have `shown`, to call once it is in the page, `onKey`, and `isUnsaved`.
 
 import {COMMAND, confirmed, leaveNotice, make, notify} from "./common.js";
+import {skippedView} from "./crawls.js";
 import {extractView} from "./extract.js";
 import {historyView} from "./history.js";
 import {homeView} from "./home.js";
@@ -20,8 +21,8 @@ function viewAt(hash) {
   const source = {kind, name: decodeURIComponent(name), path: `${kind}/${name}`};
   const query = new URLSearchParams(search);
   if (kind === "spiders") return spiderView(source);
-  if (tab === "page") return reviewView(source, query.get("key"));
-  return tab === "history" ? historyView(source, query.get("key")) : tableView(source, tab, query);
+  const itemView = new Map(Object.entries({page: reviewView, history: historyView, skipped: skippedView})).get(tab);
+  return itemView ? itemView(source, query.get("key")) : tableView(source, tab, query);
 }
 
 function failedView({message}) {

@@ -1,6 +1,7 @@
 // Reviewing one page: accept it, correct it and see what follows, or pass it by. Then on to the head of the queue.
 
 import {api, button, changeView, confirmed, counted, go, hint, itemAddress, make, notify, table, urlView, withQuery} from "./common.js";
+import {mark} from "./crawls.js";
 import {Editor} from "./editor.js";
 
 // The pages that were passed by do not come again until the queue has no others.
@@ -63,6 +64,13 @@ export async function reviewView(source, key) {
     goOn(next);
   }
 
+  async function disown() {
+    const effect = make("p", "It will give no row, and neither will the pages that are built like it. You can undo this under Crawls.");
+    if (!(await confirmed("This page is not an item?", effect, "Remove them", {isRisky: true}))) return;
+    await mark(source, data.page_url, false, queueAddress);
+    isSaved = true;
+  }
+
   const alone = (action) => async () => {
     if (isBusy || isSaved) return;
     isBusy = true;
@@ -78,7 +86,7 @@ export async function reviewView(source, key) {
     pick: (item, pick) => api(at("pick", {key: item.key}), pick),
     onChange: () => (main.firstChild.data = editor.isChanged ? "Save…" : "Accept"),
     keys: {a: accept, enter: accept, s: next, n: next, h: showHistory},
-    actions: make("div.actions", main, button("Next", next, {key: "N"}), source.kind === "targets" && button("History", showHistory, {key: "H"})),
+    actions: make("div.actions", main, button("Next", next, {key: "N"}), source.kind === "targets" && [button("History", showHistory), button("Not an item", alone(disown))]),
   });
 
   async function shown() {
