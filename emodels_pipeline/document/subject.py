@@ -56,7 +56,9 @@ def _pairs(text: str) -> set[str]:
 
 
 def title_of(document: Document) -> str:
-    return " ".join((document.tree.findtext(".//title") or "").split())[:_LONGEST_TITLE]
+    # The first path spares a search of the whole page.
+    title = document.tree.findtext("head/title") or document.tree.findtext(".//title") or ""
+    return " ".join(title.split())[:_LONGEST_TITLE]
 
 
 def page_titles(document: Document, markup: Markup) -> list[Mention]:

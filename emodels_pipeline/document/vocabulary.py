@@ -86,27 +86,27 @@ KINDS = {kind: 1 << bit for bit, kind in enumerate(_KINDS)}
 
 # The parts of an offer. Few elements are asked about these, so they are told on demand, and not for the whole table.
 OFFER_PARTS = {
-    part: re.compile(rf"\b(?:{terms})\b")
-    for part, terms in {
-        "price": r"\w*price\w*|preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|money",
-        "current_price": "sales?|current|now|final|special|new|our|actual|offer|main|selling|discounted",
-        "former_price": r"old|was|strike\w*|compare|rrp|msrp|uvp|list|original|previous|before|crossed|through",
-        "other_amount": "shipping|delivery|save|savings?|price per|installments?|monthly|"
-        r"financ\w+|credit|coupon|warranty",
-        "conditional_price": r"club\w*|members?|loyalty|used|refurbished",
-        "net_price": "net|netto|(?:ex|excl|excluding|without) ?(?:vat|tax)",
-        "buy_button": "add ?(?:to)? ?(?:cart|basket|bag|product)|buy (?:now|button|btn)",
-        "disabled": r"\w*disabled",
-        "stock": r"\w*(?:stock|availab|inventory)\w*",
+    part: re.compile(pattern)
+    for part, pattern in {
+        "price": r"price|\b(?:preis|prix|precio|prezzo|preco|prijs|pris|cena|fiyat|money)\b",
+        "current_price": r"\b(?:sales?|current|now|final|special|new|our|actual|offer|main|selling|discounted)\b",
+        "former_price": r"\b(?:old|was|compare|rrp|msrp|uvp|list|original|previous|before|crossed|through)\b|\bstrike",
+        "other_amount": r"\b(?:shipping|delivery|save|savings?|price per|monthly|credit|coupon|warranty)\b"
+        r"|\binstallment|\bfinanc",
+        "conditional_price": r"\bclub|\b(?:members?|loyalty|used|refurbished)\b",
+        "net_price": r"\b(?:net|netto|(?:ex|excl|excluding|without) ?(?:vat|tax))\b",
+        "buy_button": r"\b(?:add ?(?:to)? ?(?:cart|basket|bag|product)|buy (?:now|button|btn))\b",
+        "disabled": "disabled",
+        "stock": "stock|availab|inventory",
         "sold_out": "sold ?out|out ?(?:of)? ?stock",
-        "badge": "badges?",
-        "choice": r"swatch\w*|sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq",
-        "sku": "sku",
-        "brand": "brand|vendor|manufacturer",
-        "rating": r"\w*(?:rating|rated|star|review)\w*",
-        "description": r"\w*(?:description|beschreibung)\w*|desc",
-        "specifications": "specs?|specifications?|attributes?|features?|details?|properties|characteristics",
-        "gallery": r"\w*(?:gallery|zoom)\w*|(?:product|main|primary|hero) (?:images?|img|photos?|media|pictures?)",
+        "badge": "badge",
+        "choice": r"\bswatch|\b(?:sizes|variants|(?:size|variant) (?:item|option|list|selector|picker)|reviews?|faq)\b",
+        "sku": r"sku\b",
+        "brand": r"(?:brand|vendor|manufacturer)\b",
+        "rating": "rating|rated|star|review",
+        "description": r"desc(?:ription|\b)|beschreibung",
+        "specifications": r"(?:spec|specification|attribute|feature|detail|propertie|characteristic)s?\b",
+        "gallery": r"gallery|zoom|\b(?:product|main|primary|hero) (?:images?|img|photos?|media|pictures?)\b",
     }.items()
 }
 

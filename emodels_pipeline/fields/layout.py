@@ -36,6 +36,7 @@ _OPENING_LIKENESS = 0.55
 _SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
 _OPENING_CAPTION = re.compile(r"[^\W\d][^:]{1,30}:(?!\S)")
 _AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
+_DIGIT = re.compile(r"\d")
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
@@ -70,6 +71,11 @@ def _opens_a_title(text: str, titles: list[str]) -> bool:
         title == text or (title.startswith(text) and " " in text and _SEPARATOR.match(title, len(text)))
         for title in titles
     )
+
+
+def _has_price(text: str) -> bool:
+    """Most such blocks are entries of menus, and a search for a digit is many times faster."""
+    return bool(_DIGIT.search(text) and money.PRICE.search(text))
 
 
 def _without_markup(document: Document) -> "Layout":
@@ -279,7 +285,7 @@ class Layout:
         may_be_a_column = ~is_listed & (table.sizes[rows] > _LARGEST_OF_TWO_CARDS)
         are_cards = is_plain & (ranks_within(kinds * is_plain)[1] > 1 + may_be_a_column)
         others = rows[~are_cards & (ranks_within(kinds)[1] >= _MANY_CARDS)].tolist()
-        priced = (row for row in others if money.PRICE.search(table.text, *table.place(row)))
+        priced = (row for row in others if _has_price(table.text_of(row)))
         return table.mask_of([*rows[are_cards], *priced])
 
     def _around_links(self) -> Indexes:

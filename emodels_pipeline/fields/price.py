@@ -128,7 +128,8 @@ def _price_claims(layout: Layout) -> Iterator[Claim]:
         yield Claim("text", price.mention, {**price.cues, "by_button": is_by_button})
         yield Claim("text", price.mention, {"anywhere": not price.is_former})
     has_none = all(price.weight < 2 or price.cues["aside"] for price in shown)
-    scripted = [] if stated else [price for prices in _in_scripts(layout) for price in prices.current]
+    is_settled = stated or len({price.amount.value for price in shown if price.weight > PLAUSIBLE}) == 1
+    scripted = [] if is_settled else [price for prices in _in_scripts(layout) for price in prices.current]
     for index, mention in enumerate(scripted):
         yield Claim("script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0})
 

@@ -20,7 +20,6 @@ _QUANTITY = re.compile(r"[^\d]{0,24}\n[^\d\n]{0,6}(?:[2-9]|\d[\d,.]*\d)(?: ?[-�
 _MEASURE = rf"(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{words('unit').pattern}"
 _MEASURE_BEFORE = re.compile(rf"(?:{words('unit').pattern} ?=|{_MEASURE} ?:?) ?$")
 _MEASURE_AFTER = re.compile(rf" ?{_MEASURE}")
-_LETTER = re.compile(r"[^\W\d]")
 _CAPTION_TAGS = {"<th>", "<td>", "<dt>", "<label>", "<h4>", "<h5>", "<h6>"}
 _MOST_AMOUNTS = 3000
 # A former price, or the same one with tax, stands within this many characters.
@@ -195,7 +194,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     start, end = amount.place
     before = layout.lower[max(start - 40, 0) : start].rpartition("\n")[2]
     after = layout.lower[end : end + 40].partition("\n")[0]
-    prose = len(_LETTER.findall(before + after))
+    prose = sum(map(str.isalpha, before + after))
     if not amount.currency and (prose > 8 or "%" in after[:2]):
         return None
     row, caption = layout.row_at(amount.start), _caption(layout, start)

@@ -50,13 +50,13 @@ def listed_variants(layout: Layout, price: Mention) -> Iterator[dict[str, Mentio
 
 def _option_lists(layout: Layout) -> Iterator[dict[HtmlElement, HtmlElement]]:
     """Yield each drop-down and each group of radio buttons, as its options' labels and their controls."""
-    tree = layout.document.tree
-    labels = {label.get("for"): label for label in tree.iterfind(".//label[@for]")}
+    table = layout.table
+    labels = {label.get("for"): label for label in table.elements_of(table.tagged("label")) if label.get("for")}
     groups: dict[object, dict[HtmlElement, HtmlElement]] = defaultdict(dict)
-    for control in tree.iter("select", "input"):
-        if control.tag == "select" and control not in layout.aside:
+    for control in table.elements_of(table.tagged("select", "input") & ~layout.is_aside):
+        if control.tag == "select" and amounts_in(layout.document, *layout.slice_of(control)):
             groups[control] = {option: option for option in control.iter("option") if option.get("value") != ""}
-        elif control.get("type") == "radio" and control not in layout.aside:
+        elif control.get("type") == "radio":
             groups[control.get("name")][labels.get(control.get("id"), next(control.iterancestors()))] = control
     return (group for group in groups.values() if len(group) > 1)
 

@@ -13,7 +13,7 @@ from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.pictures import shown_pictures, stated_pictures
 from emodels_pipeline.models.page_types.item import Parts, distinct, first
 
-_CRUMBS_HINT = re.compile(r"bread ?crumb|crumbs|ariane")
+_CRUMBS_LABEL = re.compile("crumb|ariane")
 _MOST_CRUMBS = 12
 _MOST_IMAGES = 50
 
@@ -30,10 +30,11 @@ def breadcrumbs(layout: Layout) -> list[Parts]:
 
 def _shown_crumbs(layout: Layout) -> list[Parts]:
     document = layout.document
-    hinted = set(layout.named(_CRUMBS_HINT))
-    for trail in document.tree.iter("nav", "ol", "ul", "div", "p", "span", "section"):
-        named = trail in hinted or _CRUMBS_HINT.search(trail.get("aria-label", "").lower())
-        if named and 0 < len(document.nodes_in(trail)) <= 3 * _MOST_CRUMBS and trail.find(".//a") is not None:
+    table = layout.table
+    is_trail = (table.sizes > 0) & (table.sizes <= 3 * _MOST_CRUMBS) & (table.holding(table.tagged("a")) > 0)
+    is_named = table.marked("breadcrumbs")
+    for trail in table.elements_of(is_trail & (is_named | table.tagged("nav", "ol")) & ~table.tagged("a", "li")):
+        if is_named[table.rows[trail]] or _CRUMBS_LABEL.search(trail.get("aria-label", "").lower()):
             crumbs: dict[object, Parts] = {}
             for node in (document.nodes[index] for index in document.nodes_in(trail)):
                 link = next((e for e in layout.surroundings(node.element, 4) if e.tag == "a"), None)

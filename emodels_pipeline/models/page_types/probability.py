@@ -112,7 +112,7 @@ def _product_signals(layout: Layout) -> dict[str, float]:
         "buy_button": bool(buttons),
         "many_buy_buttons": len(buttons) > 4,
         "stock": any(words(name).search(layout.lower, layout.centre, layout.centre + 2000) for name in _STOCK),
-        "sku": bool(words("sku").search(layout.lower, layout.centre)),
+        "sku": bool(words("sku").search(layout.lower, layout.centre, layout.centre + 4000)),
         "product_address": bool(re.search(r"/(?:products?|p|dp|items?|itm|ip)/.|\d{6}", layout.document.url.lower())),
     }
 
