@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from emodels_pipeline.errors import without_passwords
+
 T = TypeVar("T")
 
 PROGRESS_SECONDS = 10
@@ -50,6 +52,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def say(message: str) -> None:
+    message = without_passwords(message)
     Console(stderr=True).print(printable(message), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 

@@ -2,9 +2,10 @@
 
 from typing import Self
 
-from scrapy import Request, signals
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.utils.url import url_is_from_any_domain
 
 from emodels_pipeline.sources.header_policy import HeaderPolicy
 
@@ -27,9 +28,10 @@ class HeadersMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def _trust(self, request: Request) -> None:
-        """A user's spider names the URLs that it yields, but not those that they redirect to."""
-        if "redirect_urls" not in request.meta:
+    def _trust(self, request: Request, spider: Spider) -> None:
+        """A user's spider names where it starts and its `allowed_domains`, but not where links or redirects lead."""
+        is_allowed = url_is_from_any_domain(request.url, filter(None, getattr(spider, "allowed_domains", None) or ()))
+        if (is_allowed or request.meta.get("is_start_request")) and "redirect_urls" not in request.meta:
             self.policy.trust(request.url)
 
     def process_request(self, request: Request) -> None:

@@ -21,3 +21,7 @@ def logs_out(element: HtmlElement) -> bool:
     """Judge a link, a button or a form, by where it leads and by its label."""
     labels = (element.text_content(), element.get("title", ""), element.get("aria-label", ""))
     return is_logout_url(element.get("href") or element.get("action", "")) or any(map(_LABEL.fullmatch, labels))
+
+
+def offers_logout(tree: HtmlElement) -> bool:
+    return any(map(logs_out, tree.iter("a", "button", "form")))

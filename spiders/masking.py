@@ -8,7 +8,9 @@ from urllib.parse import quote, quote_plus
 
 from emodels_pipeline.errors import without_passwords
 
-_SECRET_NAME = re.compile(r"(?i)pass|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$")
+_SECRET_NAME = re.compile(
+    r"(?i)pass(?:$|[wpc_])|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$"
+)
 
 
 class MaskedOutput(io.TextIOWrapper):

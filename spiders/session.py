@@ -18,7 +18,7 @@ from emodels_pipeline.config.fetch import LoginSettings
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.spiders.headers import HEADERS_BY_URL
 from emodels_pipeline.spiders.login import Download, LoginError, post_form
-from emodels_pipeline.spiders.logout import logs_out
+from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.polite import Refused, explain
 
 _LARGEST_BATCH = 16
@@ -141,7 +141,7 @@ class Session:
 
     def _proves_itself(self, outcome: Response | BaseException) -> bool:
         is_telling = self._probe is not None and self._probe.members_only == {_LOGOUT}
-        return is_telling and isinstance(outcome, HtmlResponse) and _has_logout(outcome)
+        return is_telling and isinstance(outcome, HtmlResponse) and offers_logout(outcome.selector.root)
 
     async def _has_lasted(self) -> bool:
         try:
@@ -150,15 +150,11 @@ class Session:
             return False
 
 
-def _has_logout(page: HtmlResponse) -> bool:
-    return any(map(logs_out, page.selector.root.iter("a", "button", "form")))
-
-
 def _marks(response: Response) -> set[str]:
     """What a visitor can tell a page by. Queries are left out, since they carry tokens."""
     marks = {f"{response.status} {urlsplit(response.url).path}"}
     if isinstance(response, HtmlResponse):
         marks.update(text.strip() for text in response.xpath(_TEXTS).getall())
         marks.update(link.partition("?")[0] for link in response.xpath("//a/@href").getall())
-        marks.update([_LOGOUT] * _has_logout(response))
+        marks.update([_LOGOUT] * offers_logout(response.selector.root))
     return marks

@@ -57,7 +57,7 @@ class FetchOrder(NamedTuple):
     max_bytes: int
 
 
-class Answer(NamedTuple):
+class FetchResult(NamedTuple):
     """A reply, or else the `fault`. With it comes what the robots.txt of its host says, if that was asked for.
 
     There is a `doubt` as long as no page has shown that the login worked.
@@ -74,12 +74,16 @@ class Answer(NamedTuple):
 
 
 class Fetcher:
-    """Hands URLs to the spider, which downloads them while the caller goes on."""
+    """Hands URLs to the spider, which downloads them while the caller goes on.
 
-    def __init__(self, crawl: Crawl, channel: socket.socket, answers: BinaryIO) -> None:
+    It `uses_cookies` if the user's cookies are all that may log it in.
+    """
+
+    def __init__(self, crawl: Crawl, channel: socket.socket, answers: BinaryIO, uses_cookies: bool) -> None:
+        self.uses_cookies = uses_cookies
         self._crawl, self._channel, self._answers = crawl, channel, answers
         self._tickets = count()
-        self._arrived: dict[int, Answer] = {}
+        self._arrived: dict[int, FetchResult] = {}
         self._doubt = ""
 
     def ask(
@@ -99,7 +103,7 @@ class Fetcher:
             self._channel.sendall(json.dumps(order).encode() + b"\n")
         return order.ticket
 
-    def answer(self, ticket: int) -> Answer:
+    def answer(self, ticket: int) -> FetchResult:
         """Raises `EmodelsError` if the crawl cannot go on, as when its login fails."""
         while ticket not in self._arrived:
             try:
@@ -166,7 +170,7 @@ def start_fetcher(
         settings |= {"COOKIES_ENABLED": True} if access.cookies or login else {}
         with Crawl(_SPIDER, plan.model_dump(), fetch, settings=settings, log=log, pass_fds=[plan.channel]) as crawl:
             theirs.close()
-            yield Fetcher(crawl, ours, answers)
+            yield Fetcher(crawl, ours, answers, uses_cookies=plan.has_cookies and not login)
 
 
 async def _try_browser(fetch: FetchSettings) -> None:

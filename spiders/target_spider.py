@@ -26,7 +26,7 @@ from emodels_pipeline.spiders.headers import HEADERS_BY_URL, HeadersMiddleware
 from emodels_pipeline.spiders.logout import is_logout_url
 from emodels_pipeline.spiders.polite import PoliteSpider, Refused, SpiderHook, explain, pairs_of, reply_of
 from emodels_pipeline.spiders.session import Session
-from emodels_pipeline.spiders.target import OFF_SITE, Answer, FetchOrder, SpiderPlan
+from emodels_pipeline.spiders.target import OFF_SITE, FetchOrder, FetchResult, SpiderPlan
 
 
 class TargetSpider(PoliteSpider):
@@ -77,11 +77,11 @@ class TargetSpider(PoliteSpider):
             answer = await self._answer(order)
         except Exception as error:  # Each middleware and protocol has errors of its own.
             is_fatal = isinstance(error, EmodelsError) and not isinstance(error, PageError)
-            answer = Answer(fault=str(error) if is_fatal else explain(error), is_fatal=is_fatal)
+            answer = FetchResult(fault=str(error) if is_fatal else explain(error), is_fatal=is_fatal)
         doubt = self._session and self._session.doubt
         answers.write(pickle.dumps((order.ticket, answer._replace(doubt=str(doubt or "")))))
 
-    async def _answer(self, order: FetchOrder) -> Answer:
+    async def _answer(self, order: FetchOrder) -> FetchResult:
         meta = {
             "download_maxsize": order.max_bytes,
             "allow_offsite": order.any_host,
@@ -90,7 +90,7 @@ class TargetSpider(PoliteSpider):
             HEADERS_BY_URL: order.headers_by_url,
         }
         response = await (self._session or self).download(Request(order.url, meta=meta))
-        answer = Answer(reply_of(response), is_html=isinstance(response, HtmlResponse))
+        answer = FetchResult(reply_of(response), is_html=isinstance(response, HtmlResponse))
         if not order.with_robots:
             return answer
         if self._policy.headers_for(order.url) != self._policy.headers_for(response.url):

@@ -15,7 +15,8 @@ from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.rendering import RenderChoice, url_template
-from emodels_pipeline.spiders.target import Answer, Fetcher
+from emodels_pipeline.spiders.logout import offers_logout
+from emodels_pipeline.spiders.target import Fetcher, FetchResult
 from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.store.visit import Visit
 
@@ -50,7 +51,7 @@ class Visitor:
         self._assumed: dict[Validator, list[str]] = defaultdict(list)
         self._flushed_at = monotonic()
 
-    def first_page(self, start: str) -> tuple[Fetched, Answer]:
+    def first_page(self, start: str) -> tuple[Fetched, FetchResult]:
         """Fetch the page that a crawl starts at, and learn from its links how the site marks a session."""
         is_rendered = self._target.render == "always"
         answer = self._fetcher.answer(self._fetcher.ask(start, render=is_rendered, with_robots=True))
@@ -58,6 +59,9 @@ class Visitor:
         page = self.collect(Order(url, None, self._store.get(url), is_rendered=is_rendered), answer)
         if isinstance(page, str):
             raise EmodelsError(f"{start} cannot be read: {page}.")
+        before = Document(self._store.page(page.old)) if page.old and self._fetcher.uses_cookies else None
+        if before and offers_logout(before.tree) and not offers_logout(page.document.tree):
+            raise EmodelsError(f"The cookies' session at {start} has ended. Renew them, or set `login`.")
         links = page_links(page.document, address_of(page.visit.final_url).origin)
         self.sessions = session_parameters(link.url for link in links)
         return page, answer
@@ -89,7 +93,7 @@ class Visitor:
     def order_rendered(self, url: str) -> Order:
         return Order(url, None, self._store.get(url), ticket=self._fetcher.ask(url, render=True), is_rendered=True)
 
-    def collect(self, order: Order, answer: Answer | None = None) -> Fetched | str:
+    def collect(self, order: Order, answer: FetchResult | None = None) -> Fetched | str:
         """Wait for a page, and return it or else what was wrong."""
         if order.ticket is not None:
             answer = self._fetcher.answer(order.ticket)
@@ -136,7 +140,7 @@ class Visitor:
             self._flushed_at = monotonic()
 
 
-def fault_of(answer: Answer) -> str | None:
+def fault_of(answer: FetchResult) -> str | None:
     if answer.reply is None:
         return answer.fault
     return f"it answered with status {answer.reply.status}" if answer.reply.status >= 300 else None

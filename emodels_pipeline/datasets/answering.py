@@ -43,7 +43,7 @@ def context_tokens(encoding: BatchEncoding, window: int) -> list[int]:
     return [token for token, sequence in enumerate(encoding.sequence_ids(window)) if sequence == 1]
 
 
-class _Answer(NamedTuple):
+class _ScoredSpan(NamedTuple):
     text: str
     logit: float
     probability: float
@@ -73,14 +73,14 @@ class QuestionAnswerer:
         checks = list(filters or ())
         answers = self._answers(question, context, initial_window_overlap)
         passed = (answer for answer in answers if all(check(answer.text) for check in checks))
-        return self._result(max(passed, key=lambda answer: answer.logit, default=_Answer("", -math.inf, 0.0)))
+        return self._result(max(passed, key=lambda answer: answer.logit, default=_ScoredSpan("", -math.inf, 0.0)))
 
     answer = __call__
 
-    def _result(self, answer: _Answer) -> tuple[str, float]:
+    def _result(self, answer: _ScoredSpan) -> tuple[str, float]:
         return answer.text, answer.logit
 
-    def _answers(self, question: str, context: str, overlap: int) -> Iterator[_Answer]:
+    def _answers(self, question: str, context: str, overlap: int) -> Iterator[_ScoredSpan]:
         """Yield the spans that the model prefers to having no answer, which it says by pointing at token 0."""
         encoding = windows(self.tokenizer, question, context, overlap)
         for window, (starts, ends) in enumerate(self._logits(encoding)):
@@ -96,7 +96,7 @@ class QuestionAnswerer:
                 first, last = divmod(index, len(tokens))
                 text = context[offsets[tokens[first]][0] : offsets[tokens[last]][1]].strip()
                 if text and score > starts[0] + ends[0]:
-                    yield _Answer(text, score / 2, math.exp(score - total))
+                    yield _ScoredSpan(text, score / 2, math.exp(score - total))
 
     def _logits(self, encoding: BatchEncoding) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for first in range(0, len(encoding["input_ids"]), self._batch_size):
@@ -112,6 +112,6 @@ class QuestionAnswerer:
 class HFQuestionAnswerer(QuestionAnswerer):
     """The same, with the answer trimmed to its words and a probability as the score."""
 
-    def _result(self, answer: _Answer) -> tuple[str, float]:
+    def _result(self, answer: _ScoredSpan) -> tuple[str, float]:
         words = _WORDS.search(answer.text)
         return words[0] if words else "", answer.probability

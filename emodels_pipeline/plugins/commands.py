@@ -22,14 +22,14 @@ from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.processes import in_processes
 from emodels_pipeline.sources.commoncrawl import distinct
 from emodels_pipeline.sources.commoncrawl_client import Client
-from emodels_pipeline.sources.commoncrawl_index import Query, search
+from emodels_pipeline.sources.commoncrawl_index import IndexQuery, search
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.warc import describe_skipped
 from emodels_pipeline.terminal import say, track
 
 
 @dataclass(frozen=True)
-class Options:
+class ArchiveOptions:
     """What the commands take besides their inputs. The names are those of the flags."""
 
     mode: Literal["record", "html", "warc"]
@@ -46,25 +46,25 @@ class Options:
 
 
 @dataclass
-class Tally:
+class PageCounts:
     """What became of the pages."""
 
     written: int = 0
     failed: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.written + other.written, self.failed + other.failed, self.skipped + other.skipped)
+    def __add__(self, other: "PageCounts") -> "PageCounts":
+        return PageCounts(self.written + other.written, self.failed + other.failed, self.skipped + other.skipped)
 
     def __str__(self) -> str:
         skipped = describe_skipped(self.skipped) if self.skipped else "0 skipped"
         return f"{self.written} written, {self.failed} failed, {skipped}"
 
 
-def download(query: Query, folder: Path, options: Options) -> Tally:
+def download(query: IndexQuery, folder: Path, options: ArchiveOptions) -> PageCounts:
     """Write the first captures that the query finds, as record lines or as HTML files."""
     log_to_terminal(options.verbosity)
-    as_html, tally, router = options.mode == "html", Tally(), Router()
+    as_html, tally, router = options.mode == "html", PageCounts(), Router()
     router.load_extractor(
         options.mode, HTMLExtractor(encoding=options.encoding) if as_html else DomainRecordExtractor()
     )
@@ -87,7 +87,7 @@ def download(query: Query, folder: Path, options: Options) -> Tally:
     return tally
 
 
-def extract(routes: Path, folder: Path, files: Sequence[Path], options: Options) -> Tally:
+def extract(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveOptions) -> PageCounts:
     """Put the files' pages through the routes. With several processes, a file's output has a folder named after it."""
     for path in files:
         if not path.exists() or path.is_dir():
@@ -102,12 +102,12 @@ def extract(routes: Path, folder: Path, files: Sequence[Path], options: Options)
     options = replace(options, service=options.service.model_copy(update=share))
     with in_processes(_extract_files, workers) as start:
         jobs = [start(routes, folder / stem, paths, options) for stem, paths in groups.items()]
-        return sum((job.result() for job in jobs), Tally())
+        return sum((job.result() for job in jobs), PageCounts())
 
 
-def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: Options) -> Tally:
+def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveOptions) -> PageCounts:
     log_to_terminal(options.verbosity)
-    router, tally = create_router(load_config(routes)), Tally()
+    router, tally = create_router(load_config(routes)), PageCounts()
     with (
         Client(options.service, options.fetch) as client,
         Output(folder, ".jsonl", options.max_crawls_per_file, options.max_directory_size) as output,
@@ -119,7 +119,7 @@ def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: O
     return tally
 
 
-def _read(path: Path, client: Client, options: Options, tally: Tally) -> Iterator[Response | Failure]:
+def _read(path: Path, client: Client, options: ArchiveOptions, tally: PageCounts) -> Iterator[Response | Failure]:
     if options.mode == "warc":
         return responses.from_archive(path, tally.skipped)
     if options.mode == "record":
@@ -132,7 +132,7 @@ def _write(
     router: Router,
     convert: Callable[[Mapping[str, Any]], str],
     output: Output,
-    tally: Tally,
+    tally: PageCounts,
 ) -> None:
     for page in pages:
         entry = page if isinstance(page, Failure) else dispatch(router, page, convert, tally.skipped)

@@ -42,13 +42,13 @@ def make_soup(html: str, parser: str = "html.parser") -> BeautifulSoup:
     """Return what `BeautifulSoup(html, parser)` returns, less the tags' line numbers."""
     if parser == "html.parser":
         try:
-            return _Builder().build(html)
+            return _SoupBuilder().build(html)
         except _Irregular:
             pass
     return BeautifulSoup(html, parser)
 
 
-class _Builder:
+class _SoupBuilder:
     def __init__(self) -> None:
         self.soup = BeautifulSoup("", "html.parser")
         self.rules = self.soup.builder

@@ -18,7 +18,7 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.ahead import ready
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.messages import DownloadError, Reply, Request, header
-from emodels_pipeline.sources.retry import Fault, RetryPolicy, Rule, Unavailable, retry_after
+from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule, Unavailable, retry_after
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Client(BackgroundDownloader):
     def __init__(self, service: CommonCrawlService, fetch: FetchSettings) -> None:
         base = service.sleep_base
         wait = wait_exponential(base, MAX_WAIT_SECONDS, base) + wait_random(0, base / 4)
-        rules = dict.fromkeys(get_args(Fault), Rule(wait, stop_after_attempt(service.max_retry + 1)))
+        rules = dict.fromkeys(get_args(Fault), RetryRule(wait, stop_after_attempt(service.max_retry + 1)))
         settings = fetch.for_services(timeout=max(fetch.timeout, _MIN_TIMEOUT_SECONDS), delay=0.0)
         super().__init__(settings, RetryPolicy(rules))
         self.service = service

@@ -22,7 +22,7 @@ _STAMP = "%Y%m%d%H%M%S"
 
 
 @dataclass(frozen=True)
-class Query:
+class IndexQuery:
     """Both times are inclusive. A crawl is an id, such as CC-MAIN-2025-33, or its index's URL; none means all."""
 
     urls: Sequence[str]
@@ -41,7 +41,7 @@ class Query:
         return all(as_utc(early) <= as_utc(late) for early, late in pairs if early and late)
 
 
-class Crawl(BaseModel):
+class ListedCrawl(BaseModel):
     """An entry of `collinfo.json`."""
 
     id: str
@@ -70,13 +70,13 @@ class Capture(BaseModel):
         return self.urlkey or self.url
 
 
-def list_crawls(client: Client) -> list[Crawl]:
+def list_crawls(client: Client) -> list[ListedCrawl]:
     """Return the crawls, newest first."""
     url = _address(client, "collinfo.json")
-    return _ask(client, url, TypeAdapter(list[Crawl]).validate_json, max_age=_LIST_SECONDS)
+    return _ask(client, url, TypeAdapter(list[ListedCrawl]).validate_json, max_age=_LIST_SECONDS)
 
 
-def search(client: Client, query: Query) -> Iterator[Capture]:
+def search(client: Client, query: IndexQuery) -> Iterator[Capture]:
     """Yield every capture that the query matches, a crawl at a time. Raises `EmodelsError` if the index fails."""
     # `%Y` does not pad a year before 1000, which the server would read as another.
     bounds = {"from": query.since, "to": query.to}
@@ -95,7 +95,7 @@ def _address(client: Client, path: str) -> str:
     return f"{client.service.index_url.rstrip('/')}/{path}"
 
 
-def _indexes(client: Client, query: Query) -> Iterator[str]:
+def _indexes(client: Client, query: IndexQuery) -> Iterator[str]:
     """Yield the indexes' URLs. They are made from the setting, so that a mirror's list cannot lead elsewhere."""
     yield from (crawl for crawl in query.crawls if "://" in crawl)
     wanted = {crawl.strip().upper().removesuffix("-INDEX") for crawl in query.crawls if "://" not in crawl}

@@ -46,5 +46,6 @@ class HeaderPolicy:
 def _origin(url: str) -> tuple[str, str, int | None]:
     """A host is the same with or without `www.`, and with or without its scheme's own port."""
     parts = urlsplit(url)
-    host = (parts.hostname or "").removeprefix("www.").encode("idna").decode()
+    host = (parts.hostname or "").removeprefix("www.")
+    host = host if host.isascii() else host.encode("idna").decode()
     return parts.scheme, host, None if parts.port == _DEFAULT_PORTS.get(parts.scheme) else parts.port

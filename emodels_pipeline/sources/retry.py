@@ -68,7 +68,7 @@ def last_error(state: RetryCallState) -> BaseException | None:
     return state.outcome.exception() if state.outcome else None
 
 
-class Rule(NamedTuple):
+class RetryRule(NamedTuple):
     wait: wait_base
     stop: stop_base
 
@@ -77,7 +77,7 @@ class Rule(NamedTuple):
 class RetryPolicy:
     """A rule for each kind of fault that is retried. Its methods are tenacity's `retry`, `wait` and `stop`."""
 
-    rules: Mapping[Fault, Rule]
+    rules: Mapping[Fault, RetryRule]
     classify: Callable[[BaseException | None], Fault | None] = fault_of
 
     def retrying(self, **changes: Any) -> AsyncRetrying:
@@ -92,7 +92,7 @@ class RetryPolicy:
     def stop(self, state: RetryCallState) -> bool:
         return _delay(state) > LONGEST_DELAY or self._rule(state).stop(state)
 
-    def _rule(self, state: RetryCallState) -> Rule:
+    def _rule(self, state: RetryCallState) -> RetryRule:
         return self.rules[self.classify(last_error(state)) or "network"]
 
 
@@ -101,9 +101,9 @@ def _delay(state: RetryCallState) -> float:
     return error.delay if isinstance(error, Unavailable) else 0.0
 
 
-_BRIEFLY = Rule(wait_exponential(0.5), stop_after_attempt(3))
+_BRIEFLY = RetryRule(wait_exponential(0.5), stop_after_attempt(3))
 
 # In a list of URLs, a host that is unknown or silent would cost its time again for each of them.
 PAGE_RETRIES = RetryPolicy(
-    {"throttling": Rule(wait_exponential(), stop_after_attempt(7)), "server": _BRIEFLY, "network": _BRIEFLY}
+    {"throttling": RetryRule(wait_exponential(), stop_after_attempt(7)), "server": _BRIEFLY, "network": _BRIEFLY}
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from emodels_pipeline.errors import UsageError
+from emodels_pipeline.errors import UsageError, split_userinfo
 from emodels_pipeline.sources.files import PAGE_ENDINGS, as_path, ending_of
 from emodels_pipeline.sources.rows import is_url
 
@@ -23,6 +23,8 @@ def expand_inputs(patterns: Iterable[str]) -> list[str]:
     """Return the files, folders and URLs that are named, with `*` expanded. One that is missing is an error."""
     names = []
     for pattern in patterns:
+        if ":" in split_userinfo(pattern)[1]:
+            raise UsageError(f"{pattern} has a password, and a source's inputs are stored. List it in a .txt file.")
         if not (matches := matching(pattern)):
             raise UsageError(f"There is no file or folder {pattern}. A URL must start with http:// or https://.")
         names += matches

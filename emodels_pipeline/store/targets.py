@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.errors import EmodelsError, UsageError, unknown
+from emodels_pipeline.errors import EmodelsError, UsageError, split_userinfo, unknown
 from emodels_pipeline.store.extracted import reading_folders, target_folder
 from emodels_pipeline.store.manifests import Manifest
 
@@ -93,4 +93,4 @@ def trying_target(name: str, target: TargetSettings) -> Iterator[None]:
 
 
 def _bare(url: str) -> str:
-    return url.strip().split("://", 1)[-1].rstrip("/").lower()
+    return split_userinfo(url.strip())[0].split("://", 1)[-1].rstrip("/").lower()

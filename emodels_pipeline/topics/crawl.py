@@ -16,13 +16,13 @@ from emodels_pipeline.sources.downloads import status_fault
 from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST
 from emodels_pipeline.sources.inputs import read_urls
 from emodels_pipeline.spiders.logout import is_logout_url
-from emodels_pipeline.spiders.target import FORBIDDEN, Answer, Fetcher, start_fetcher
+from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher, FetchResult, start_fetcher
 from emodels_pipeline.terminal import say, track
 from emodels_pipeline.topics.frontier import LinkQueue, RatedLink, rate_links
 from emodels_pipeline.topics.scoring import ScoredPage, TopicScorer
 from emodels_pipeline.topics.search import WIKIPEDIA, is_web_address, search_links
 from emodels_pipeline.topics.settings import tidied
-from emodels_pipeline.topics.sieve import Outcome, Sieve, Skipped
+from emodels_pipeline.topics.sieve import Outcome, Sieve, SkippedLink
 
 _FORBIDDEN = "forbidden by robots.txt"
 # A link's fault is in its outcome, so the log has nothing to add.
@@ -75,7 +75,7 @@ class TopicCrawl:
 
     def _downloads(
         self, fetcher: Fetcher, starts: Sequence[str | Failure]
-    ) -> Iterator[tuple[float, Page | Skipped | Failure]]:
+    ) -> Iterator[tuple[float, Page | SkippedLink | Failure]]:
         """Yield each link's promise and its page: the start links in their order, and then the best of the others."""
         for link in starts:
             if isinstance(link, str):
@@ -89,7 +89,7 @@ class TopicCrawl:
             tickets = {link: fetcher.ask(link) for link, _ in links if isinstance(link, str)}
             for link, promise in links:
                 page = link if isinstance(link, Failure) else _page_of(link, fetcher.answer(tickets[link]))
-                self._budget -= not (isinstance(page, Skipped) and page.reason == _FORBIDDEN)
+                self._budget -= not (isinstance(page, SkippedLink) and page.reason == _FORBIDDEN)
                 yield promise, page
 
     def _follow(self, scored: ScoredPage, promise: float) -> None:
@@ -114,7 +114,7 @@ class TopicCrawl:
 def topic_pages(topic: TopicSettings, fetch: FetchSettings) -> Iterator[Page | Failure]:
     """Yield the pages of a topic source, and a failure for each dead link."""
     for outcome in TopicCrawl(topic, fetch).outcomes():
-        if not isinstance(outcome, Skipped):
+        if not isinstance(outcome, SkippedLink):
             yield outcome.page if isinstance(outcome, ScoredPage) else outcome
 
 
@@ -124,14 +124,14 @@ def _checked(link: str | Failure) -> str | Failure:
     return Failure(link, f"{link[:200]!r} is not a URL. Write it as https://host/path.")
 
 
-def _page_of(url: str, answer: Answer) -> Page | Skipped | Failure:
+def _page_of(url: str, answer: FetchResult) -> Page | SkippedLink | Failure:
     if answer.fault == FORBIDDEN:
-        return Skipped(url, _FORBIDDEN)
+        return SkippedLink(url, _FORBIDDEN)
     if not answer.reply:
         return Failure(url, f"{url} cannot be downloaded: {answer.fault}.")
     if fault := status_fault(answer.reply.page):
         return Failure(url, fault)
-    return answer.reply.page if answer.is_html else Skipped(answer.reply.url, "not HTML")
+    return answer.reply.page if answer.is_html else SkippedLink(answer.reply.url, "not HTML")
 
 
 def _host(url: str) -> str:

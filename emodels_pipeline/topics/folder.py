@@ -14,7 +14,7 @@ from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.lines import read_json_lines
 from emodels_pipeline.terminal import json_line, say
 from emodels_pipeline.topics.scoring import ScoredPage
-from emodels_pipeline.topics.sieve import Outcome, Skipped
+from emodels_pipeline.topics.sieve import Outcome, SkippedLink
 
 INDEX = "index.jsonl"
 VERSION = 1
@@ -31,7 +31,7 @@ def save_texts(outcomes: Iterable[Outcome], folder: Path, overwrite: bool = Fals
         names = {} if overwrite else {entry["url"]: name for name, entry in index.items()}
         numbers = [] if overwrite else [int(path.stem) for path in folder.glob("*.txt") if path.stem.isdecimal()]
         for position, outcome in enumerate(outcomes, max(numbers, default=-1) + 1):
-            if isinstance(outcome, Skipped):
+            if isinstance(outcome, SkippedLink):
                 counts[outcome.reason] += 1
                 continue
             if isinstance(outcome, ScoredPage):

@@ -15,7 +15,7 @@ _COPIED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedLink:
     """A link that is sound but not wanted."""
 
     url: str
@@ -23,7 +23,7 @@ class Skipped:
 
 
 # What became of one link. A collection has one for each, in the order of its links.
-Outcome: TypeAlias = ScoredPage | Skipped | Failure
+Outcome: TypeAlias = ScoredPage | SkippedLink | Failure
 
 
 class Sieve:
@@ -33,16 +33,16 @@ class Sieve:
         self._threshold, self._adaptive = threshold, adaptive
         self._holders: defaultdict[int, list[int]] = defaultdict(list)
 
-    def sift(self, position: int, scored: ScoredPage) -> ScoredPage | Skipped:
+    def sift(self, position: int, scored: ScoredPage) -> ScoredPage | SkippedLink:
         """Judge the page of the link at this position, counted from 0."""
         if scored.other_language:
-            return Skipped(scored.page.url, "in another language")
+            return SkippedLink(scored.page.url, "in another language")
         if scored.score <= self._threshold or not scored.text:
-            return Skipped(scored.page.url, "off the topic")
+            return SkippedLink(scored.page.url, "off the topic")
         folded = (" ".join(words(sentence.casefold())) for sentence in sentences(scored.text))
         lengths = {hash(sentence): len(sentence) for sentence in folded}
         if self._is_copy(lengths):
-            return Skipped(scored.page.url, "duplicate")
+            return SkippedLink(scored.page.url, "duplicate")
         for sentence in lengths:
             self._holders[sentence].append(position)
         if self._adaptive and position >= _FIXED_LINKS:

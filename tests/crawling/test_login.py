@@ -6,10 +6,13 @@ from urllib.parse import parse_qsl
 import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.spiders.cookies import read_cookies
 from emodels_pipeline.spiders.target import fetching
+from emodels_pipeline.store.extracted import extractions
 from tests.commands import emodels
 from tests.mockserver import MockServer, Reply
 
@@ -143,6 +146,18 @@ def test_a_session_from_cookies_that_ends_fails_the_crawl():
     shop.sessions["id=1"] = 5
     with shop, pytest.raises(EmodelsError, match=r"session at .* has ended"):
         fetch_products(shop, headers={"Cookie": "id=1"})
+
+
+def test_cookies_that_have_died_since_the_last_crawl_change_no_price():
+    with TradeShop() as shop:
+        shop.sessions["id=1"] = 1000
+        target = {"url": shop.url(), "fields": ["name", "price"], "headers": {"Cookie": "id=1"}}
+        settings = Settings.model_validate({"targets": {"shop": target}})
+        assert read_target("shop", settings).items == 12
+        shop.sessions.clear()
+        with pytest.raises(EmodelsError, match=r"session at .* has ended"):
+            read_target("shop", settings)
+    assert len(list(extractions("shop"))) == 1
 
 
 def test_only_the_sites_live_cookies_are_read():

@@ -12,6 +12,7 @@ from emodels_pipeline.sources import Failure, read_pages
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.header_policy import HeaderPolicy
 from emodels_pipeline.spiders.target import start_fetcher
+from emodels_pipeline.store.patterns import expand_inputs
 from tests.mockserver import MockServer, Reply, in_turn, untrusted_tls
 
 HEADERS = {"Authorization": "Bearer 1", "x-api-key": "2", "Cookie": "s=member", "Accept-Language": "de"}
@@ -213,6 +214,11 @@ def test_a_sitemap_passes_its_credentials_only_to_its_own_host():
     assert ([page.url for page in pages], type(failure)) == ([site.url("/a"), other.url("/b")], Failure)
     assert (sent(site, "/a")["Authorization"], leaks(other)) == ("Basic Ym9iOnMzI2NyZXQ=", [])
     assert "cret" not in repr(failure)
+
+
+def test_a_source_cannot_store_a_password_among_its_inputs():
+    with pytest.raises(UsageError, match=r"^http://shop\.test/a has a password"):
+        expand_inputs(["http://bob:pw@shop.test/a"])
 
 
 def test_a_header_may_come_from_the_environment(monkeypatch):

@@ -13,7 +13,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.terminal import say
 
 if TYPE_CHECKING:
-    from emodels_pipeline.plugins.commands import Options, Tally
+    from emodels_pipeline.plugins.commands import ArchiveOptions, PageCounts
 
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -56,9 +56,9 @@ def download(context: typer.Context) -> None:
         raise UsageError(_NO_AWS.format("--aggregator and --s3_bucket"))
 
     from emodels_pipeline.plugins import commands
-    from emodels_pipeline.sources.commoncrawl_index import Query
+    from emodels_pipeline.sources.commoncrawl_index import IndexQuery
 
-    query = Query(given.urls, given.match_type, given.since, given.to, given.cc_server)
+    query = IndexQuery(given.urls, given.match_type, given.since, given.to, given.cc_server)
     _finish(commands.download(query, given.output, _options(given)))
 
 
@@ -117,13 +117,13 @@ def _encoding(text: str) -> str:
         raise ArgumentTypeError(str(error)) from error
 
 
-def _options(given: Namespace) -> "Options":
+def _options(given: Namespace) -> "ArchiveOptions":
     from pydantic import ValidationError
 
     from emodels_pipeline.config.fetch import CommonCrawlService
     from emodels_pipeline.config.section import describe_faults
     from emodels_pipeline.config.settings import load_settings
-    from emodels_pipeline.plugins.commands import Options
+    from emodels_pipeline.plugins.commands import ArchiveOptions
 
     if given.download_method == "s3":
         raise UsageError(_NO_AWS.format("--download_method"))
@@ -132,11 +132,11 @@ def _options(given: Namespace) -> "Options":
         service = CommonCrawlService(**{name: values[name] for name in values.keys() & CommonCrawlService.model_fields})
     except ValidationError as error:
         raise UsageError(f"--{describe_faults(error)}") from error
-    names = values.keys() & {field.name for field in dataclasses.fields(Options)}
-    return Options(service=service, fetch=load_settings().fetch, **{name: values[name] for name in names})
+    names = values.keys() & {field.name for field in dataclasses.fields(ArchiveOptions)}
+    return ArchiveOptions(service=service, fetch=load_settings().fetch, **{name: values[name] for name in names})
 
 
-def _finish(tally: "Tally") -> None:
+def _finish(tally: "PageCounts") -> None:
     say(str(tally))
     if tally.failed:
         raise typer.Exit(3)

@@ -25,7 +25,7 @@ from tenacity.wait import wait_base
 from urllib3.exceptions import MaxRetryError
 
 from emodels_pipeline.autoextract._batch import QueriesFailed
-from emodels_pipeline.sources.retry import Fault, RetryPolicy, Rule
+from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule
 
 __all__ = ["RetryFactory"]
 
@@ -85,12 +85,12 @@ class RetryFactory:
 
     @property
     def _policy(self) -> RetryPolicy:
-        rules: dict[Fault, Rule] = {
-            "throttling": Rule(self.throttling_wait, self.throttling_stop),
-            "server": Rule(self.server_error_wait, self.server_error_stop),
-            "query": Rule(self.retriable_query_error_wait, self.retryable_query_error_stop),
-            "unreachable": Rule(self.unreachable_wait, self.unreachable_stop | self.network_error_stop),
-            "network": Rule(self.network_error_wait, self.network_error_stop),
+        rules: dict[Fault, RetryRule] = {
+            "throttling": RetryRule(self.throttling_wait, self.throttling_stop),
+            "server": RetryRule(self.server_error_wait, self.server_error_stop),
+            "query": RetryRule(self.retriable_query_error_wait, self.retryable_query_error_stop),
+            "unreachable": RetryRule(self.unreachable_wait, self.unreachable_stop | self.network_error_stop),
+            "network": RetryRule(self.network_error_wait, self.network_error_stop),
         }
         return RetryPolicy(rules, fault_of)
 

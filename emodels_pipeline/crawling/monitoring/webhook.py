@@ -10,7 +10,7 @@ from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.crawling.monitoring.alerts import MOST_AGE, Alert, outbox, waiting_alerts
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.messages import DownloadError, Reply, Request
-from emodels_pipeline.sources.retry import RetryPolicy, Rule, Unavailable, unless_busy
+from emodels_pipeline.sources.retry import RetryPolicy, RetryRule, Unavailable, unless_busy
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say
 
@@ -18,7 +18,7 @@ from emodels_pipeline.terminal import say
 _PATIENCE_SECONDS = 20
 # Discord shows `content` where the others show `text`, and refuses more than 2,000 characters.
 _DISCORD_LENGTH = 1990
-_BRIEFLY = Rule(wait_exponential(0.5), stop_after_attempt(4))
+_BRIEFLY = RetryRule(wait_exponential(0.5), stop_after_attempt(4))
 RETRIES = RetryPolicy(dict.fromkeys(("throttling", "server", "unreachable", "network"), _BRIEFLY))
 
 
