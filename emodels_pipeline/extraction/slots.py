@@ -80,7 +80,7 @@ class Alignment:
         """Return the texts of every slot that a page could have."""
         outline, texts = outline_of(document), self._main_texts(document)
         cells: dict[Slot, list[Text]] = defaultdict(list)
-        anchor = 0
+        anchor = _hash("The top of the page")
         for index, text in enumerate(texts):
             if values := self._captioned(texts, index):
                 cells.setdefault(Slot(caption_key(text.text)), values)
