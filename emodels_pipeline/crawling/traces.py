@@ -20,7 +20,12 @@ from emodels_pipeline.store.removal import Removal
 
 _HOST = re.compile(r"(?<=//)[\w.-]*\w|(?<![\w.-])[\w-]+(?:\.[\w-]+)+")
 _ERASED = "(erased)"
-_MANIFESTS = ("health/*/*.json", "extracted/*/[!.]*/extraction.json", "records/*/[!.]*/batch.json")
+_MANIFESTS = (
+    "health/*/*.json",
+    "extracted/*/[!.]*/extraction.json",
+    "extracted/*/marks.json",
+    "records/*/[!.]*/batch.json",
+)
 _DISPENSABLE = {
     "records/*/logs/*.log": "crawl logs",
     "extracted/*/crawl.log": "crawl logs",

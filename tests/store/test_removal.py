@@ -22,6 +22,7 @@ from emodels_pipeline.store.datasets import build_dataset, stored_versions
 from emodels_pipeline.store.forget import forget, parse_time
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.landing import waiting_files
+from emodels_pipeline.store.targets import PageMark, save_page_marks
 from tests.formats.releases import RELEASES, restore
 from tests.store.stores import add, crawl, files_in, land, row, sql
 
@@ -222,6 +223,7 @@ def test_erasing_a_site_takes_it_out_of_alerts_statuses_and_caches(repository):
     leave_reports("targets", "new", "The price was Secret.")
     leave_reports("sources", "spider", "http://copper-kettle.example/1 is Secret\nhttp://not-copper-kettle.test/ too")
     leave_reports("sources", "labelled", "http://my-copper-kettle.example/ failed.")
+    save_page_marks("mixed", {"http://copper-kettle.example/Secret": PageMark(True, [1])})
     (cached := repository / "commoncrawl/v1/ab/abc").parent.mkdir(parents=True)
     cached.write_bytes(gzip.compress(b"WARC-Target-URI: http://www.copper-kettle.example/ Secret"))
     erase("copper-kettle.example", Settings())
