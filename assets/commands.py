@@ -183,12 +183,10 @@ def extract_target(target: str, *, repair: bool = False, project: Path = Path())
     return run_target(target, repair=repair, project=project).extraction
 
 
-def run_target(
-    name: str, withheld: Mapping[str, Any] = {}, *, repair: bool = False, project: Path = Path()
-) -> TargetRun:
-    """`withheld` has keys of the target, as JSON, that hold for this run only, and are stored nowhere."""
+def run_target(name: str, withheld: Mapping[str, Any] = {}, *, project: Path = Path(), **switches: bool) -> TargetRun:
+    """`withheld` has keys of the target, as JSON, that are stored nowhere. `switches` are `ExtractOptions`."""
     find_target(name, load_settings(project))
-    run = run_job("extract", name, project, {"extracted_items": {"repair": repair}}, withheld)
+    run = run_job("extract", name, project, {"extracted_items": switches}, withheld)
     extraction = last_extraction(name)
     assert extraction
     return TargetRun(extraction, run.failed_checks)
@@ -208,7 +206,7 @@ def crawl_targets(*, project: Path = Path()) -> Crawls:
     return _summed_up("Target", {name: results[name] for name in targets})
 
 
-def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path()) -> Extraction:
+def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path(), **switches: bool) -> Extraction:
     """Crawl a site as a target with these keys. The same URL and kind of item make the same target each time."""
     try:
         keys = {"url": url, "scope": "category", **options}
@@ -219,7 +217,7 @@ def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path()) 
     if name in load_settings(project).targets:
         raise UsageError(f"emodels.toml has a target {name} already. Run `emodels crawl {name}`, or rename it.")
     with command_lock("crawl", name), trying_target(name, target):
-        return run_target(name, target.secrets, project=project).extraction
+        return run_target(name, target.secrets, project=project, **switches).extraction
 
 
 def teach_wrappers(dataset: str, *, project: Path = Path()) -> int:

@@ -28,9 +28,14 @@ def site_wrappers(context: dg.AssetExecutionContext, project: Project) -> dg.Mat
 
 
 class ExtractOptions(dg.Config):
-    """A repair reads the stored pages again, so that pages which were read before the drift was noticed come right."""
+    """A repair reads the stored pages again, so that pages which were read before the drift was noticed come right.
+
+    The other two are for a crawl that an agent asks for: see `FetchSettings.restricted`.
+    """
 
     repair: bool = False
+    public_only: bool = False
+    anonymous: bool = False
 
 
 @dg.asset(
@@ -55,7 +60,9 @@ def extracted_items(
     target = find_target(name, settings)
     if withheld := withheld_from(context.run, settings.cluster):
         target = TargetSettings.model_validate(target.model_dump(exclude_unset=True) | target.secrets | withheld)
-    extraction = read_target(name, settings.model_copy(update={"targets": {name: target}}), repair=config.repair)
+    fetch = settings.fetch.restricted(public_only=config.public_only, anonymous=config.anonymous)
+    settings = settings.model_copy(update={"targets": {name: target}, "fetch": fetch})
+    extraction = read_target(name, settings, repair=config.repair)
     filled = {field: coverage.filled for field, coverage in extraction.coverage.items()}
     counts = {"pages", "items", "by_wrapper", "failed", "requests", "not_found", "added", "changed", "removed"}
     return dg.MaterializeResult(

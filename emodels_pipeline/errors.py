@@ -31,6 +31,7 @@ FULL_INSTALL_ONLY = frozenset(
         "dagster_webserver",
         "datasets",
         "duckdb",
+        "mcp",
         "mlflow",
         "sklearn",
         "torch",

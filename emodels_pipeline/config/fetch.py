@@ -47,10 +47,15 @@ class FetchSettings(Section):
     def with_headers(self, headers: dict[str, str]) -> Self:
         return self.model_copy(update={"headers": self.headers | headers})
 
-    def for_strangers(self, *, public_only: bool) -> Self:
-        """Return the settings for URLs that someone else names, such as a client of the server."""
-        headers = {name: value for name, value in self.headers.items() if name.title() in PUBLIC_HEADERS}
-        return self.model_copy(update={"headers": headers, "public_only": public_only})
+    def restricted(self, *, public_only: bool, anonymous: bool = True) -> Self:
+        """Return the settings for URLs that a client or an agent names. If `anonymous`, no header tells who asks."""
+        if public_only and self.proxy:
+            raise UsageError(
+                "Behind the proxy under [fetch], the server cannot see which address a URL leads to. "
+                "Have the proxy refuse private addresses, and add --allow-private."
+            )
+        headers = {name: text for name, text in self.headers.items() if not anonymous or name.title() in PUBLIC_HEADERS}
+        return self.model_copy(update={"headers": headers, "public_only": public_only or self.public_only})
 
     def for_services(self, **changes: float) -> Self:
         """Return the settings for a search or an archive, less the headers: they may hold a site's credentials."""

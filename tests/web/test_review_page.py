@@ -1,6 +1,7 @@
 import io
 import re
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import openpyxl
@@ -19,6 +20,9 @@ from emodels_pipeline.models.training import train_model
 from emodels_pipeline.store.extracted import current_items
 from tests.corrections.shops import NAMES, Shop, crawled_list, crawled_shop, price, product_page, shipping, shop_routes
 from tests.mockserver import MockServer, Reply
+from tests.repair import crawls
+from tests.repair.shop import Shop as SpidersShop
+from tests.repair.shop import redesigned, write_spider
 from tests.store.stores import crawl, row, sql
 from tests.web.browsing import expect_highlights, served, type_into
 
@@ -308,6 +312,18 @@ def test_clicks_on_two_pages_make_a_target(page):
     assert {item.item["name"]: item.item["price"] for item in current_items("things")} == dict(
         zip(NAMES, PRICES, strict=True)
     )
+
+
+def test_a_broken_spider_shows_its_examples_and_the_patch(page):
+    write_spider()
+    # Playwright has this thread's event loop.
+    with ThreadPoolExecutor(1) as pool:
+        list(pool.map(crawls.breaks_of, (SpidersShop(), redesigned("item"))))
+        pool.submit(crawls.repair).result().save(crawls.NAME)
+    page.goto("/")
+    page.get_by_role("row", name="price has gone empty").get_by_role("link").click()
+    expect(page.get_by_role("row", name="empty").first).to_contain_text("http://acme.test/")
+    expect(page.locator(".diff .added").first).to_contain_text("response.")
 
 
 def test_other_origins_and_host_names_are_refused(address):

@@ -37,9 +37,11 @@ def create_app(
     limits: Limits,
     render: RenderMode = "never",
 ) -> FastAPI:
+    fetch = fetch.restricted(public_only=not allow_private)
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with Downloader(fetch.for_strangers(public_only=not allow_private)) as downloader:
+        async with Downloader(fetch) as downloader:
             with closing(Workers(workers, limits.extraction_seconds)) as pool:
                 app.state.service = Service(downloader, pool, limits, render)
                 yield

@@ -36,11 +36,6 @@ def serve(
         raise UsageError("An API key must be ASCII text, and not empty. Check --api-key.")
     if not (api_keys or is_loopback(host)):
         raise UsageError(f"Other machines could reach a server on {host!r}. Give it an --api-key.")
-    if fetch.proxy and not allow_private:
-        raise UsageError(
-            "Behind the proxy under [fetch], the server cannot see which address a URL leads to. "
-            "Have the proxy refuse private addresses, and add --allow-private."
-        )
     if render != "never":
         asyncio.run(_check_browser(fetch))
     app = create_app(fetch, api_keys, allow_private, workers or min(core_count(), _MOST_WORKERS), Limits(), render)

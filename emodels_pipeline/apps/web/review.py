@@ -17,6 +17,7 @@ from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
 from emodels_pipeline.models import registry
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.extracted import last_extraction
+from emodels_pipeline.store.spider_history import Repair, broken_spiders
 from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.terminal import say
 
@@ -38,6 +39,7 @@ def create_app(folder: Path) -> FastAPI:
     app.exception_handler(EmodelsError)(_refuse)
     app.exception_handler(OSError)(_refuse)
     app.get("/api/overview")(_overview)
+    app.get("/api/spiders/{name}")(_spider)
     for routes in (new_target.routes, targets.routes, tables.routes):
         app.include_router(routes)
     add_front_end(app, "review")
@@ -63,6 +65,17 @@ def _overview(workspace: tables.CurrentWorkspace) -> dict[str, Any]:
     return {
         "targets": [{"name": name, "url": target.url, "last": last_extraction(name)} for name, target in known],
         "datasets": [{"name": name, "champion": champions.get(name)} for name in all_datasets(settings)],
+        "spiders": [{"name": name, "faults": list(map(str, breaks))} for name, breaks in broken_spiders().items()],
+    }
+
+
+def _spider(name: str) -> dict[str, Any]:
+    """A patch that was proposed for other breaks is not shown."""
+    breaks = broken_spiders().get(name, [])
+    repair = Repair.of(name) if breaks else None
+    return {
+        "faults": [{"text": str(found), "examples": found.examples} for found in breaks],
+        "repair": repair if repair and list(map(str, repair.breaks)) == list(map(str, breaks)) else None,
     }
 
 

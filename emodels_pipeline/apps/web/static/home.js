@@ -6,7 +6,7 @@ import {crawlState} from "./crawls.js";
 const link = (kind, name) => make("a.name", {href: `#/${kind}/${encodeURIComponent(name)}`}, name);
 
 export async function homeView() {
-  const {targets, datasets, spiders = []} = await api("overview");
+  const {targets, datasets, spiders} = await api("overview");
   const targetRows = targets.map(({name, url, last}) =>
     last
       ? [link("targets", name), make("span.value", url), counted(last.items + last.kept, "item"), timeOf(last.time), crawlState(last)]

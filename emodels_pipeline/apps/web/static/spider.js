@@ -17,6 +17,6 @@ export async function spiderView(source) {
     : hint(repair ? "No patch was found." : `There is none yet. \`${command}\` looks for one.`);
   const content = faults.length
     ? [faults.map(faultView), make("h2", "The proposed patch"), patch, repair?.proof && [make("h2", "How it was checked"), make("pre.wrapped", repair.proof)]]
-    : hint("Its last crawl found nothing broken.");
+    : hint("No crawl of it shows a break.");
   return {element: make("div.page", make("h1", source.name), content), trail: [[source.name]]};
 }

@@ -1,0 +1,1 @@
+"""`emodels mcp`: the product's functions as tools for an agent, in the Model Context Protocol."""
