@@ -10,7 +10,6 @@ from emodels_pipeline.assets.links import Links
 from emodels_pipeline.assets.partitions import SOURCES
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.crawling.monitoring.alerts import break_alert
-from emodels_pipeline.crawling.repair import propose_repair
 from emodels_pipeline.store.spider_history import Repair, SpiderState
 
 
@@ -18,6 +17,8 @@ from emodels_pipeline.store.spider_history import Repair, SpiderState
 @plain_failure()
 def spider_repair(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """A patch for a broken spider's source, with its proof. Only `emodels repair --apply` writes it."""
+    from emodels_pipeline.crawling.repair import propose_repair
+
     name, settings = context.partition_key, project.settings()
     if not SpiderState.of(name):
         return dg.MaterializeResult(metadata={"breaks": 0})

@@ -7,6 +7,7 @@ import argparse
 import os
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 
@@ -41,12 +42,13 @@ def main() -> None:
     options = parser.parse_args()
     lock = ("--constraint", str(ROOT / "requirements.lock"))
     release = options.release or peer_python("release", *lock, f"git+{ROOT.as_uri()}@{RELEASE}")
-    with MockServer(five_pages()) as site, tempfile.TemporaryDirectory() as elsewhere:
-        # The spider's process imports from the working folder first.
-        os.chdir(elsewhere)
-        runs = [
-            [two_crawls(python, site.url()) for python in (release, Path(sys.executable))] for _ in range(options.runs)
-        ]
+    # Both start from compiled modules, as after `pip install`. The first round makes those, and does not count.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(ROOT / ".peers" / "bytecode")
+    sides = release.absolute(), Path(sys.executable)
+    # The spider's process would import from the working folder.
+    with MockServer(five_pages()) as site, tempfile.TemporaryDirectory() as elsewhere, chdir(elsewhere):
+        _, *runs = ([two_crawls(python, site.url()) for python in sides] for _ in range(options.runs + 1))
     rows = []
     for number, name in enumerate(("Into an empty repository", "Again")):
         before, now = (median(run[side][number] for run in runs) for side in (0, 1))

@@ -14,6 +14,9 @@ from emodels_pipeline.config.fetch import PUBLIC_HEADERS, FetchSettings, expande
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.spiders.losses import Losses
 
+# What imports make is no garbage, and searching it takes a tenth of the start. `main` switches the collector on again.
+_PROGRAM = "import gc; gc.disable(); from emodels_pipeline.spiders.runner_process import main; main()"
+
 
 class Crawl:
     """One run of a spider, to use with `with`. The process ends with the block, or with this process.
@@ -57,7 +60,7 @@ class Crawl:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "emodels_pipeline.spiders.runner_process"],
+                [sys.executable, "-c", _PROGRAM],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stack.enter_context(self._log.open("ab")) if self._log else None,

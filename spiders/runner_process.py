@@ -1,5 +1,6 @@
 """The process that a `Crawl` starts. It reads its job from stdin, and writes items and the outcome to stdout."""
 
+import gc
 import json
 import os
 import signal
@@ -26,11 +27,16 @@ from emodels_pipeline.spiders.loss_counter import LossCounter, describe_error
 from emodels_pipeline.spiders.masking import MaskedOutput
 
 # Both open a port that runs code.
-_NO_CONSOLES = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
+_CONSOLES = {
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+}
 _ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 
 
 def main() -> None:
+    gc.freeze()
+    gc.enable()
     job = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with os.fdopen(os.dup(1), "w", encoding="ascii") as channel:
@@ -67,7 +73,9 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
     for name, value in job["defaults"].items():
         if settings.getpriority(name) == 0:
             settings.set(name, {**settings[name], **value} if isinstance(value, dict) else value, "command")
-    settings.setdict(_NO_CONSOLES | job["settings"], "cmdline")
+    settings.setdict(dict.fromkeys(_CONSOLES, False) | job["settings"], "cmdline")
+    # Scrapy would import them even so, which is a fifth of its start.
+    settings["EXTENSIONS_BASE"].update({path: None for name, path in _CONSOLES.items() if not settings.getbool(name)})
     spider = _find_spider(job["spider"], settings)
     if hasattr(spider, "start_requests") and spider.start is Spider.start and not getattr(spider, "start_urls", None):
         raise EmodelsError(
@@ -138,7 +146,3 @@ def _find_spider(name: str, settings: Settings) -> type[Spider]:
     if isinstance(spider, type) and issubclass(spider, Spider):
         return spider
     raise unknown("spider", name, loader.list())
-
-
-if __name__ == "__main__":
-    main()

@@ -1,3 +1,4 @@
+import gc
 from typing import Annotated, Any
 
 import typer
@@ -79,6 +80,7 @@ def command(
         "language": language,
         "cookies": cookies,
     }
+    _collect_garbage_later()
     site_options = {name: value for name, value in (choices | others).items() if value}
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.store.targets import all_targets
@@ -110,6 +112,13 @@ def command(
         print(outcome)
         failed = outcome.is_faulty
     raise typer.Exit(3 if failed else 0)
+
+
+def _collect_garbage_later() -> None:
+    """Loading Dagster makes most of a million objects, none of them garbage. Searching them is a tenth of the start."""
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
 
 
 def _pairs(texts: list[str] | None, form: str) -> dict[str, str]:
