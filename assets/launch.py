@@ -17,7 +17,7 @@ from emodels_pipeline.assets.withheld import withholding
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
-from emodels_pipeline.crawling.monitoring.health import process_tag
+from emodels_pipeline.crawling.monitoring.health import health_folder, process_tag
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.locks import write_lock
@@ -52,7 +52,8 @@ def run_job(
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
     with open_instance() as instance, withholding(withheld, settings.cluster) as tags:
-        note_outcomes(instance, settings.alerts)
+        if not health_folder().exists():
+            note_outcomes(instance, settings.alerts)
         is_new = not instance.has_dynamic_partition(partitions, partition)
         instance.add_dynamic_partitions(partitions, [partition])
         tags |= {PARTITION_TAG: partition, PROCESS_TAG: process_tag()}

@@ -21,7 +21,6 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown
-from emodels_pipeline.scrapyutils.addon import ItemSaver
 from emodels_pipeline.spiders.headers import HeadersMiddleware
 from emodels_pipeline.spiders.loss_counter import LossCounter, describe_error
 from emodels_pipeline.spiders.masking import MaskedOutput
@@ -85,6 +84,8 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
     _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", LossCounter, 0)
     _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", HeadersMiddleware, HeadersMiddleware.PRIORITY)
     if job["labels"]:
+        from emodels_pipeline.scrapyutils.addon import ItemSaver
+
         _add_component(settings, "SPIDER_MIDDLEWARES_BASE", ItemSaver, ItemSaver.PRIORITY)
     process = _process_for(settings)
     crawler = process.create_crawler(spider)

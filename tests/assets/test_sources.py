@@ -27,7 +27,7 @@ MEMBER_SPIDER = """
 class Member(Acme):
     name = "member"
     async def start(self):
-        yield scrapy.Request(self.url, headers={"Login": f"{self.password} {self.settings['ZYTE_API_KEY']}"})
+        yield scrapy.Request(f"{self.url}?login={self.password}&with={self.settings['ZYTE_API_KEY']}")
     def parse(self, response):
         raise ValueError(f"Refused {response.url}")
 """
@@ -66,7 +66,7 @@ def test_arguments_and_settings_are_used_and_never_stored_or_shown(site, reposit
         write_settings(f'scrapy_project = "crawlers"\n[alerts]\nwebhook = "{hook.url()}"')
         with pytest.raises(EmodelsError, match="Refused") as failure:
             commands.crawl("member", {"url": site.url(), "password": "hunter2"}, settings={"ZYTE_API_KEY": "k3y-k3y"})
-    assert site.requests[-1].headers["Login"] == "hunter2 k3y-k3y"
+    assert site.requests[-1].target == "/?login=hunter2&with=k3y-k3y"
     shown = [str(failure.value), *capsys.readouterr(), str(status_rows("Failing")), hook.requests[0].body.decode()]
     stored = [path.read_bytes().decode("latin-1") for path in repository.rglob("*") if path.is_file()]
     assert [text[:200] for text in shown + stored if "hunter2" in text or "k3y-k3y" in text] == []
