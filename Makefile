@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo quick test test-cluster lint lock
+.PHONY: install demo quick test test-cluster test-light lint lock
 
 install: .venv/installed
 
@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/emodels demo
 
 quick: install
-	$(BIN)/pytest $(addprefix tests/,document fields page_types wrappers sites labelling)
+	$(BIN)/pytest $(addprefix tests/,document fields page_types wrappers labelling)
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -23,6 +23,13 @@ test: install
 # Starts Redis and PostgreSQL of its own on loopback, from Debian's redis-server and postgresql.
 test-cluster: install
 	$(BIN)/pytest tests/cluster
+
+# Installs as a user does, with no lock file, so that a new release of a dependency shows here first.
+test-light: install
+	rm -rf skinny/build
+	$(PYTHON) -m venv --clear .peers/light
+	.peers/light/bin/pip install --quiet ./skinny
+	$(BIN)/pytest tests/light
 
 lint: install
 	$(BIN)/ruff check .
