@@ -1,13 +1,12 @@
 """Products on shops that the weights have not seen: `python -m benchmarks.products [PART...]`.
 
-The parts are `page-type`, `fields` and `base`. A page is read with weights fitted without its fold of sites.
-`fields` compares with the release that `$EMODELS_RELEASE` names: the `emodels` command of an installed 0.1.0.
+The parts are `page-type`, `fields`, `base` and `speed`. A page is read with weights fitted without its fold of sites,
+and without the test sites. `speed` compares with the `emodels` command of 0.2.0, named by `$EMODELS_RELEASE`.
 """
 
 import json
 import os
 import random
-import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -20,7 +19,10 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.harness import corpus_path, corpus_rows, print_table, score_module
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.harness import corpus_rows, is_test_site, measure, print_table, score_module
 from benchmarks.product_weights import CORPORA, FOLDS, fold_of, write_product
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page, Result
@@ -61,7 +63,14 @@ def _cross_validated(rows: list[Row], make: Callable[[], Model]) -> dict[str, Re
 
 
 def _f1(rows: list[Row], items: dict[str, Row]) -> dict[str, float]:
-    return {field: f1 for field, (_, _, f1) in score_module().score(rows, items).items()}
+    """The referee takes `895` for `895.00` only in a field named `price`, so the former price is scored as one."""
+    scores = {field: f1 for field, (_, _, f1) in score_module().score(rows, items).items()}
+    if "regularPrice" in scores:
+        labels = {row["url"]: json.loads(row["labels"]) for row in rows if "regularPrice" in row["labels"]}
+        former = [{"url": url, "labels": json.dumps({"price": own["regularPrice"]})} for url, own in labels.items()]
+        answers = {url: {"price": item.get("regularPrice")} for url, item in items.items()}
+        scores["regularPrice"] = score_module().score(former, answers)["price"][2]
+    return scores
 
 
 def confidence_row(name: str, rows: list[Row], results: dict[str, Result]) -> list[object]:
@@ -71,7 +80,8 @@ def confidence_row(name: str, rows: list[Row], results: dict[str, Result]) -> li
         result, accepted = results[row["url"]], json.loads(row.get("accept") or "{}")
         for field, label in json.loads(row["labels"]).items():
             if value := result.item.get(field):
-                right = score_module().counts(field, label, accepted.get(field, []), value)[0]
+                kind = field.replace("regularPrice", "price")
+                right = score_module().counts(kind, label, accepted.get(field, []), value)[0]
                 values.append((result.evidence[field].confidence, right))
     sure = [right for confidence, right in values if confidence >= 0.9]
     return [name, len(values), len(sure) / len(values), float(mean(sure))]
@@ -89,41 +99,41 @@ def page_type() -> None:
         for peer in json.loads(rows[0].get("peers") or "{}"):
             answers[peer] = {row["url"]: json.loads(row["peers"])[peer] for row in rows}
         scores = [_f1(rows, items) for items in answers.values()]
-        print_table((f"{corpus}, F1", *answers), [(field, *(f1[field] for f1 in scores)) for field in scores[0]])
+        scores.append(_f1([row for row in rows if is_test_site(row["site"])], answers["emodels"]))
+        table = [(field, *(f1[field] for f1 in scores)) for field in scores[0]]
+        print_table((f"{corpus}, F1", *answers, "emodels, on the test sites"), table)
         confidences.append(confidence_row(corpus, rows, results))
     print_table(CONFIDENCE_HEADER, confidences)
-
-
-def _by_release(corpus: str) -> dict[str, Row]:
-    command = [
-        os.environ["EMODELS_RELEASE"],
-        "extract",
-        corpus_path(corpus),
-        "--page-type",
-        "product",
-        "--workers",
-        "1",
-    ]
-    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-    return {line["url"]: line["item"] for line in map(json.loads, lines)}
 
 
 def fields() -> None:
     table = []
     for corpus in CORPORA:
-        rows, released = corpus_rows(corpus), _by_release(corpus)
+        rows = corpus_rows(corpus)
         results = _cross_validated(rows, lambda: Model.for_schema(Schema.parse(_FIELDS)))
         items = {url: result.item for url, result in results.items()}
-        with_code = [bool(items[url]["ean"]) for url, item in released.items() if item.get("gtin")]
-        offers = {url: item["offers"][0] for url, item in released.items() if "offers" in item}
-        with_old = [bool(items[url]["old_price"]) for url, offer in offers.items() if "regularPrice" in offer]
         invalid = sum(bool(item["ean"] and not code_type(item["ean"])) for item in items.values())
         equal = sum(Decimal(item["old_price"] or -1) == Decimal(item["price"] or -2) for item in items.values())
-        found = (f"{sum(flags)} of {len(flags)}" for flags in (with_code, with_old))
         f1 = _f1(rows, items)
-        table.append((corpus, f1["price"], f1.get("name", ""), f1["sku"], invalid, equal, *found))
-    header = ("price", "name", "sku", "Invalid GTINs", "old_price = price", "GTINs found", "Former prices found")
-    print_table((f"--fields {_FIELDS}", *header), table)
+        table.append((corpus, f1["price"], f1.get("name", ""), f1["sku"], invalid, equal))
+    print_table((f"--fields {_FIELDS}", "price", "name", "sku", "Invalid GTINs", "old_price = price"), table)
+
+
+def speed() -> None:
+    """Time both commands on one page and on all, with no wrappers, so that every page is an unseen one."""
+    rows = [row for corpus in CORPORA for row in corpus_rows(corpus)]
+    times = []
+    with TemporaryDirectory() as folder:
+        for name, part in (("one", rows[:1]), ("all", rows)):
+            pq.write_table(pa.Table.from_pylist(part).select(["url", "body"]), f"{folder}/{name}.parquet")
+        options = ["--page-type", "product", "--no-wrappers", "--workers", 1, "-o", f"{folder}/items.jsonl"]
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "EMODELS_REPOSITORY": f"{folder}/repository"}
+        for program in ([sys.executable, "-m", "emodels_pipeline"], [os.environ["EMODELS_RELEASE"]]):
+            commands = ([*program, "extract", f"{folder}/{name}.parquet", *options] for name in ("one", "all"))
+            cold, whole = (measure(command, environment).cpu_seconds for command in commands)
+            times.append((cold, (whole - cold) / (len(rows) - 1)))
+    table = zip(("A cold start to one item", "Each further page"), *times, strict=True)
+    print_table(("CPU-seconds", "Ours", "0.2.0", "Times faster"), [(*row, row[2] / row[1]) for row in table])
 
 
 def base() -> None:
@@ -154,7 +164,7 @@ def _trained(pages: list[LabelledPage], base: str | None) -> Model:
         return Model.load(Path(folder))
 
 
-PARTS = {"page-type": page_type, "fields": fields, "base": base}
+PARTS = {"page-type": page_type, "fields": fields, "base": base, "speed": speed}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

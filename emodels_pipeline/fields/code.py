@@ -7,8 +7,6 @@ from functools import lru_cache
 from itertools import islice
 from urllib.parse import unquote, urlsplit
 
-import numpy as np
-
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
@@ -70,10 +68,8 @@ def _is_near(layout: Layout, code: Mention) -> bool:
 @lru_cache(maxsize=1)
 def _coded_lines(layout: Layout) -> list[Line]:
     """Return the lines that may have a code's caption, since they or the next may have a code."""
-    table = layout.table
-    numbers = np.flatnonzero(~layout.is_aside[table.owners[table.nodes_at(table.line_starts)]]).tolist()
-    lines = (layout.lines[number] for number in numbers)
-    return [line for line in lines if _MAY_BE_A_CODE.search(table.text, line.start, line.end + 20)]
+    lines = layout.lines_in(~layout.is_aside).values()
+    return [line for line in lines if _MAY_BE_A_CODE.search(layout.document.text, line.start, line.end + 20)]
 
 
 @lru_cache(maxsize=5)
@@ -95,13 +91,14 @@ def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
 
 
 def _worded_codes(layout: Layout, caption: str) -> Iterator[Mention]:
-    """Yield the values of a caption that has a line to itself. There a code may be any word or two."""
+    """Yield the values of a caption that has a line to itself. There a code may be a plain word, or as `Lamp 15`."""
     for value in layout.captioned(caption):
         first, *rest = value.value.split()
         is_short = len(rest) < 3 and _CODE.fullmatch(first) and not _NO_CODE.fullmatch(value.value)
         # A word of the title is the product's name.
         is_name = lower(value.value) in lower(layout.title) and not _is_code(value.value) and not first.isupper()
-        if is_short and not (rest and _is_code(first)) and (caption == "sku" or not is_name):
+        is_whole = not rest or (_is_code(value.value) and not _is_code(first))
+        if is_short and is_whole and (caption == "sku" or not is_name):
             yield value
 
 

@@ -94,9 +94,7 @@ def _image_claims(layout: Layout) -> Iterator[Claim]:
 
 def _near_title(layout: Layout, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
     """Yield the matches in short lines near the title. A hidden one may be the text of a row of stars."""
-    table = layout.table
-    is_near = layout.row_closeness[table.owners[table.nodes_at(table.line_starts)]] >= 0.4
-    for line in (layout.lines[number] for number in np.flatnonzero(is_near).tolist()):
+    for line in layout.lines_in(layout.row_closeness >= 0.4).values():
         if len(line.text) <= 100 and (match := pattern.search(layout.lower, line.start, line.end)):
             yield match
 

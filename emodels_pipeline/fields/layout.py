@@ -135,8 +135,12 @@ class Layout:
     @cached_property
     def main_lines(self) -> dict[int, Line]:
         """The lines that start neither hidden nor aside, by their numbers."""
-        numbers = np.flatnonzero(self.main_nodes[self.table.nodes_at(self.table.line_starts)]).tolist()
-        return {number: self.lines[number] for number in numbers}
+        return self.lines_in(~(self.is_aside | self.is_hidden))
+
+    def lines_in(self, elements: Mask) -> dict[int, Line]:
+        """Return the lines that start in some elements, by their numbers."""
+        rows = self.table.owners[self.table.nodes_at(self.table.line_starts)]
+        return {number: self.lines[number] for number in np.flatnonzero(elements[rows]).tolist()}
 
     def named(self, pattern: re.Pattern[str]) -> list[HtmlElement]:
         """Return the elements whose `hints` match a pattern, in the page's order."""
@@ -325,14 +329,17 @@ class Layout:
 
     @cached_property
     def phrases(self) -> list[tuple[Line, Line | None]]:
-        """The main lines, each with the next. One that has several captions is cut before each."""
+        """The parts of the main lines, each with the next."""
         phrases: list[tuple[Line, Line | None]] = []
         for number, line in self.main_lines.items():
-            parts = self._cut(line) if line.text.count(":") > 1 else [line]
+            parts = self.cut(line)
             phrases += zip(parts, [*parts[1:], self.main_lines.get(number + 1)], strict=True)
         return phrases
 
-    def _cut(self, line: Line) -> list[Line]:
+    def cut(self, line: Line) -> list[Line]:
+        """Cut a line that has several captions before each."""
+        if line.text.count(":") < 2:
+            return [line]
         nodes = self.document.nodes[self.index_at(line.start) + 1 : self.index_at(line.end - 1) + 1]
         cuts = {node.offset for node in nodes if _OPENING_CAPTION.match(node.text)}
         cuts |= {line.start + bar.end() for bar in re.finditer(" [|•·] ", line.text)}

@@ -49,7 +49,8 @@ def in_markup(layout: Layout) -> ProductData:
     chosen = next(iter(_addressed(variants, layout.document.url, "url", "offers.url", "@id")), None)
     products = [node for node in (chosen, subject if not chosen or subject is group else None, group) if node]
     products = list({node.path: node for node in products}.values())
-    offers = [offer for node in ([chosen] if chosen else [subject, *variants]) for offer in _offers(node)]
+    offered = [chosen] if chosen else [subject, *variants]
+    offers = [offer for node in offered for route in ("offers", "offers.offers") for offer in node.parts(route)]
     if not subject and (loose := layout.markup.objects("offer")):
         offers = loose if len(loose) == 1 else [offer for offer in [layout.subject(("offer",))] if name_of(offer)]
     offers = [offer for offer in offers if not _is_second_hand(offer)] or offers
@@ -63,11 +64,6 @@ def _is_variant(node: Node, group: Node) -> bool:
     keys = {key.value for key in group.texts("productGroupID")}
     is_linked = group.id and any(parent.id == group.id for parent in node.parts("isVariantOf"))
     return bool(is_linked) or any(key.value in keys for key in node.texts("inProductGroupWithID"))
-
-
-def _offers(product: Node) -> Iterator[Node]:
-    yield from product.parts("offers")
-    yield from product.parts("offers.offers")
 
 
 def _is_second_hand(offer: Node) -> bool:

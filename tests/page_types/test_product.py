@@ -146,6 +146,7 @@ def test_the_variant_in_the_url_is_the_one_read():
         ("", "-3310042.html", "3310042"),
         ("<p>Product code: Lamp 15</p>", "", "Lamp 15"),
         ("<p>Product code: N/A</p>", "", None),
+        ("<p>Product code: see below</p>", "", None),
         ("<p>Model: DLGREEN</p>", "", "DLGREEN"),
         ("<p>Model: Desk lamp</p>", "", None),
         ("<p>Model: DLGREEN</p><p>SKU: 7712</p>", "", "7712"),

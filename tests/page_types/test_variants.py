@@ -42,6 +42,7 @@ def test_a_lowest_price_includes_the_cheapest_option():
     [
         '<label><input type="radio" name="c" {1}>{0}</label>',
         '<input type="radio" name="c" id="{0}" {1}><label for="{0}">{0}</label>',
+        '<input type="radio" name="c" {1}> {0}',
     ],
 )
 def test_radio_buttons_and_their_stock(button):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document.align import fold
+from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.availability import OUT_OF_STOCK, shown_availability
 from emodels_pipeline.fields.layout import Layout
@@ -18,7 +18,7 @@ from emodels_pipeline.fields.words import lower, words
 _SIGN_BEFORE = re.compile(r"(?:(?P<plus>\+|\(add:?)|[(\[] ?[-−–]|\((?:subtract|less):?) ?$| [-−]$")
 _MARKS = " :*+-−–—|,"
 _NAME_PART = re.compile(r".+?(?:[)\]]|(?=[(\[,]| [-–—] |$))")
-_LONGEST_CAPTION = 40
+_LONGEST_CAPTION, _LONGEST_LABEL = 40, 200
 _FARTHEST, _FARTHEST_BEFORE = 0.2, 0.7
 
 
@@ -34,8 +34,8 @@ class _Choice(NamedTuple):
 def listed_variants(layout: Layout, price: Mention) -> Iterator[dict[str, Mention | None]]:
     """Yield one variant for each option, at what the product costs with that option alone."""
     for options in _option_lists(layout):
-        first = next(iter(options))
-        start = layout.slice_of(next(first.iterancestors("select"), first))[0]
+        first = next(iter(options.values()))
+        start = min(layout.slice_of(next(first.iterancestors("select"), first))[0], *next(iter(options)))
         caption = layout.document.text[max(start - 200, 0) : start].rstrip("\n :*").rpartition("\n")[2]
         caption = caption if len(caption) <= _LONGEST_CAPTION and not re.search(r"\d", caption) else ""
         is_near = layout.closeness(start) >= (_FARTHEST if start > layout.centre else _FARTHEST_BEFORE)
@@ -48,23 +48,27 @@ def listed_variants(layout: Layout, price: Mention) -> Iterator[dict[str, Mentio
             yield {"name": name, "price": total, "availability": choice.availability}
 
 
-def _option_lists(layout: Layout) -> Iterator[dict[HtmlElement, HtmlElement]]:
-    """Yield each drop-down and each group of radio buttons, as its options' labels and their controls."""
+def _option_lists(layout: Layout) -> Iterator[dict[Slice, HtmlElement]]:
+    """Yield each drop-down and each group of radio buttons, as the places of its labels and their controls."""
     table = layout.table
     labels = {label.get("for"): label for label in table.elements_of(table.tagged("label")) if label.get("for")}
-    groups: dict[object, dict[HtmlElement, HtmlElement]] = defaultdict(dict)
+    groups: dict[object, dict[Slice, HtmlElement]] = defaultdict(dict)
     for control in table.elements_of(table.tagged("select", "input") & ~layout.is_aside):
         if control.tag == "select" and amounts_in(layout.document, *layout.slice_of(control)):
-            groups[control] = {option: option for option in control.iter("option") if option.get("value") != ""}
+            groups[control] = {layout.slice_of(one): one for one in control.iter("option") if one.get("value") != ""}
         elif control.get("type") == "radio":
-            groups[control.get("name")][labels.get(control.get("id"), next(control.iterancestors()))] = control
+            label = labels.get(control.get("id"), next(control.iterancestors("label"), None))
+            start = layout.slice_of(control)[0]
+            rest_of_line = start, start + len(layout.lower[start : start + _LONGEST_LABEL].partition("\n")[0])
+            groups[control.get("name")][rest_of_line if label is None else layout.slice_of(label)] = control
     return (group for group in groups.values() if len(group) > 1)
 
 
-def _choice(layout: Layout, label: HtmlElement, control: HtmlElement) -> _Choice | None:
-    start, end = layout.slice_of(label)
-    text, amounts = layout.text_of(label), amounts_in(layout.document, start, end)
-    if not fold(text.value) or (not amounts and words("prompt").search(lower(text.value))):
+def _choice(layout: Layout, place: Slice, control: HtmlElement) -> _Choice | None:
+    start, end = place
+    text, amounts = layout.shown(start, end), amounts_in(layout.document, start, end)
+    is_prompt = not amounts and words("prompt").search(lower(text.value))
+    if is_prompt or not 0 < len(fold(text.value)) < _LONGEST_LABEL:
         return None
     states = filter(None, map(shown_availability, _NAME_PART.findall(text.value)))
     stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else next(states, None))

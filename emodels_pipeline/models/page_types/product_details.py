@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -87,10 +87,8 @@ def _shown_pairs(layout: Layout) -> Iterator[tuple[Mention, Mention]]:
         cells = [element, *islice(element.itersiblings("dd"), 1)] if element.tag == "dt" else element.findall("*")
         if len(cells) == 2 and cells[1].tag != "th" and is_plain[table.rows[cells[1]]]:
             yield layout.text_of(cells[0]), layout.text_of(cells[1])
-    is_listed = table.within(table.tagged("li"))
-    is_fact = may_be_pair & ((is_named & is_listed) | (layout.row_closeness > 0.7) & ~layout.is_hidden & ~layout.spine)
-    hidden = (line for number, line in enumerate(layout.lines) if number not in layout.main_lines)
-    for line in (*(phrase for phrase, _ in layout.phrases), *hidden):
-        colon = (":" in line.text or "：" in line.text) and _CAPTION.match(line.text)
-        if colon and is_fact[layout.row_at(line.start)] and not amounts_in(layout.document, line.start, line.end):
+    is_near = (layout.row_closeness > 0.7) & ~layout.is_hidden & ~layout.spine
+    is_fact = may_be_pair & (is_near | (is_named & table.within(table.tagged("li"))))
+    for line in chain.from_iterable(map(layout.cut, layout.lines_in(is_fact).values())):
+        if (colon := _CAPTION.match(line.text)) and not amounts_in(layout.document, line.start, line.end):
             yield layout.shown(line.start, line.start + colon.end()), layout.shown(line.start + colon.end(), line.end)
