@@ -1,20 +1,25 @@
-"""Lists, cross-validated by site, and their speed: `python -m benchmarks.lists [accuracy] [homes] [speed]`."""
+"""Lists, cross-validated by site, and their speed: `python -m benchmarks.lists [accuracy] [homes] [speed]`.
+
+`speed` compares with the `emodels` command of an installed 0.2.0, named by `$EMODELS_RELEASE`.
+"""
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import SHARED, corpus_path, corpus_rows, is_test_site, print_table, referee
+from benchmarks.harness import SHARED, corpus_path, corpus_rows, is_test_site, measure, print_table, referee
 from benchmarks.pretrain_lists import SOURCES, choices_in, page_of, pretrain
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
@@ -26,6 +31,7 @@ _FOLDS = 5
 # Each corpus, the page type that reads it or None for --records, and the figures that have a target.
 _SCORED: list[tuple[str, str | None, dict[str, float]]] = [
     ("lists", None, {"records": 0.93, "name": 0.92, "price": 0.93, "next": 0.93}),
+    ("directories", None, {"records": 0.85}),
     ("results", None, {"records": 0.92}),
     ("forums", "forumPosts", {"records": 0.94, "author": 0.90}),
     ("pagers", None, {"next": 0.92}),
@@ -73,21 +79,22 @@ def refereed(rows: Iterable[Row], items: Mapping[str, Row]) -> dict[str, float]:
     return {name: float(figure) for name, figure in map(str.split, output.splitlines())}
 
 
+def _figures(rows: Sequence[Row], items: Mapping[str, Row], page_type: str | None) -> dict[str, float]:
+    if page_type in _NOT_LISTS.values():
+        return {"no rows": mean(PAGE_TYPES[page_type].rows not in items[row["url"]] for row in rows) * 1.0}
+    return refereed(rows, items)
+
+
 def accuracy(folds: Sequence[ListWeights]) -> None:
-    """Score each site with the weights that no corpus's pages of it helped to fit."""
+    """Score each site with the weights that no corpus's pages of it helped to fit. The test sites are fold 0."""
     table = []
-    for corpus, page_type, targets in _SCORED:
+    for corpus, page_type, targets in [*_SCORED, *((*pair, {"no rows": 0.85}) for pair in _NOT_LISTS.items())]:
         rows = corpus_rows(corpus)
         items = {row["url"]: read(row, folds[fold_of(row["site"])], page_type) for row in rows}
-        whole, unread = refereed(rows, items), refereed((row for row in rows if is_test_site(row["site"])), items)
-        table += [(corpus, name, whole[name], unread[name], target) for name, target in targets.items()]
-    for corpus, page_type in _NOT_LISTS.items():
-        rows, key = corpus_rows(corpus), PAGE_TYPES[page_type].rows
-        empty = [(key not in read(row, folds[fold_of(row["site"])], page_type), row["site"]) for row in rows]
-        of_test_sites = [is_empty for is_empty, site in empty if is_test_site(site)]
-        share = sum(is_empty for is_empty, _ in empty) / len(empty)
-        table.append((corpus, "no rows", share, sum(of_test_sites) / len(of_test_sites), 0.85))
-    print_table(("Corpus", "Figure", "All sites", "Test sites", "Target"), table)
+        parts = rows, *([row for row in rows if is_test_site(row["site"]) == side] for side in (False, True))
+        figures = [_figures(part, items, page_type) for part in parts]
+        table += [(corpus, name, *(of_part[name] for of_part in figures), target) for name, target in targets.items()]
+    print_table(("Corpus", "Figure", "All sites", "Training sites", "Test sites", "Target"), table)
 
 
 def cross_validation() -> None:
@@ -105,34 +112,35 @@ def homes() -> None:
     print_table(("homes", "F1"), [(name, scores[name]) for name in _HOME_COLUMNS])
 
 
-def _milliseconds(read_page: Callable[[Document], object], pages: Sequence[Page]) -> float:
+def _milliseconds_a_page(program: Sequence[object], folder: Path) -> float:
+    """Return the CPU time of a page of `lists`, less that of starting. Each page is of a site of its own."""
+    rows, seconds = corpus_rows("lists"), []
+    for count in (1, len(rows)):
+        pages = folder / f"{count}.parquet"
+        pq.write_table(pa.Table.from_pylist(rows[:count]).select(["url", "body"]), pages)
+        command = [*program, "extract", pages, "--records", "--workers", 1, "-o", folder / "items.jsonl"]
+        seconds.append(measure(command, os.environ | {"EMODELS_REPOSITORY": str(folder / "data")}).cpu_seconds)
+    return 1000 * (seconds[1] - seconds[0]) / (len(rows) - 1)
+
+
+def _milliseconds_for_rows(count: int) -> float:
+    cards = (f'<li><img src="/{n}.jpg"><a href="/p/{n}">Blend {n}</a> <b>${n}.50</b></li>' for n in range(count))
+    page = Page.from_html(f"<h1>Teas</h1><ul>{''.join(cards)}</ul>", "https://shop.example/")
     started = time.process_time()
-    for page in pages:
-        read_page(Document(page))
-    return 1000 * (time.process_time() - started) / len(pages)
-
-
-def _long_list(rows: int) -> Page:
-    cards = (f'<li><img src="/{n}.jpg"><a href="/p/{n}">Blend {n}</a> <b>${n}.50</b></li>' for n in range(rows))
-    return Page.from_html(f"<h1>Teas</h1><ul>{''.join(cards)}</ul>", "https://shop.example/")
+    ListModel.pretrained().read([Document(page)])
+    return 1000 * (time.process_time() - started)
 
 
 def speed() -> None:
-    model, product = ListModel.pretrained(), PAGE_TYPES["product"]
-    model.warm()
-    product.warm()
-
-    def read_list(document: Document) -> object:
-        return model.read([document])[0].as_json()
-
-    lists, shops = ([page_of(row) for row in corpus_rows(name)] for name in ("lists", "shops"))
-    of_list = _milliseconds(read_list, lists)
-    of_product = _milliseconds(lambda document: product.read(document).as_json(), shops)
-    short, long = (_milliseconds(read_list, [_long_list(rows)]) for rows in (500, 5000))
+    programs = [sys.executable, "-m", "emodels_pipeline"], [os.environ["EMODELS_RELEASE"]]
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+        ours, released = map(_milliseconds_a_page, programs, map(Path, (one, other)))
+    ListModel.pretrained().warm()
+    short, long = map(_milliseconds_for_rows, (500, 5000))
     print_table(
         ("CPU time", "ms", "Against", "ms", "Ratio", "Target"),
         [
-            ("a page of lists", round(of_list), "a page of shops", round(of_product), of_list / of_product, "under 2"),
+            ("a page, by the release", round(released), "by this code", round(ours), released / ours, "3"),
             ("5,000 rows", round(long), "500 rows", round(short), long / short, "about 10"),
         ],
     )

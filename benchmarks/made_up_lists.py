@@ -13,15 +13,15 @@ from zlib import crc32
 _VOCABULARY = """
 amber anchor autumn basket bridge bright candle canyon cedar classic copper cotton council garden glass harbour
 island journey kettle lantern linen market meadow modern morning oak orchard paper pocket quiet report river silver
-simple station stone summer table timber travel valley window winter wool the of and with for new
+simple station stone summer table timber travel valley window winter wool the of and with for new next more
 """
 _WORDS = _VOCABULARY.split()
 _MONTHS = ("January", "March", "April", "June", "August", "October", "December")
 _MONEY = ("${}", "£{}", "{} €", "USD {}", "€{}")
-_NEXT = ("Next", "Next", "Next page", "Next »", "›", "»", "→", "Weiter", "次へ", "Load more", "Older posts")
+_NEXT = ("Next", "Next", "Next page", "Next »", "›", "»", "→", "Weiter", "次へ", "Load more", "Older posts", "More")
 _PAGE_FORMS = (
     *("{path}?page={page}", "{path}/page/{page}/", "{path}{page}.html", "/all/goods/{page}", "/page{page}.html"),
-    *("{path}?start={start}", "{path}?after={token}"),
+    *("{path}?p={page}", "{path}?start={start}", "{path}?after={token}"),
 )
 _ROW_NAMES = {"post": "post message comment", "review": "review review-item card entry"}
 _TO_PAGE = ("View details", "More info", "Learn more", "View profile", "Details", "Read more", "Mehr", "Voir", "→")
@@ -39,7 +39,7 @@ class MadeUp(NamedTuple):
     url: str
     html: str
     kind: str
-    records: list[Record]
+    records: list[Record] | None
     next: str | None
 
 
@@ -312,7 +312,7 @@ class _Site:
             parts.append(f"<b>{number}</b>" if number == page else f'<a href="{self.address(number)}">{number}</a>')
         if page < last and (not has_numbers or self.chance(0.6)):
             # A word drawn at random stands for a language whose word for it is not known.
-            is_unknown = page > 1 and "page" in self.address(page) and self.chance(0.4)
+            is_unknown = page > 1 and "page" in self.address(page) and self.chance(0.6)
             text = self.words(1, 1) if is_unknown else self.random.choice(_NEXT)
             parts.append(f'<a href="{self.address(page + 1)}"{self.habit("rel", "", "", " rel=next")}>{text}</a>')
         links = " ".join(parts)
@@ -341,6 +341,13 @@ def _list_page(site: _Site) -> MadeUp:
         main = site.carousel(make) + main if site.chance(0.3) else main + site.carousel(make)
     path = site.address(page) if page > 1 and site.chance(0.8) else site.path
     return MadeUp(site.origin + path, site.frame(main), "posts" if make == site.post else "rows", records, following)
+
+
+def _later_page(site: _Site) -> MadeUp:
+    """Write only the pager of a page after the first, where its address is often the only clue."""
+    page = site.random.randint(2, 9)
+    pager, following = site.pager(page)
+    return MadeUp(site.origin + site.address(page), site.frame(pager), "rows", None, following)
 
 
 def _directory_page(site: _Site) -> MadeUp:
@@ -413,6 +420,6 @@ def _reviewed_page(site: _Site) -> MadeUp:
 
 def made_up_pages() -> Iterator[MadeUp]:
     counts = {_list_page: 300, _item_page: 180, _empty_list_page: 40, _commented_page: 120, _reviewed_page: 120}
-    counts[_directory_page] = 80
+    counts |= {_directory_page: 80, _later_page: 200}
     makers = (make for make, count in counts.items() for _ in range(count))
     return (make(_Site(number)) for number, make in enumerate(makers))

@@ -52,11 +52,12 @@ _POSTS = ("forumPosts", "posts", "comments")
 _TAUGHT = {"results": (), **dict.fromkeys(_POSTS, ("author", "date", "text"))}
 # For each set of trees: the rounds, the number of sites that must use a word, and LightGBM's parameters.
 _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
-    "rows": (450, 15, {"feature_fraction": 0.2, "extra_trees": True}),
-    "posts": (250, 15, {"feature_fraction": 0.2, "num_leaves": 8, "extra_trees": True}),
+    "rows": (300, 15, {"learning_rate": 0.12, "feature_fraction": 0.2, "extra_trees": True}),
+    "posts": (150, 15, {"learning_rate": 0.13, "feature_fraction": 0.2, "num_leaves": 8, "extra_trees": True}),
     "next": (200, 15, {"num_leaves": 6, "min_data_in_leaf": 10}),
     "price": (60, 99, {"num_leaves": 4}),
-    "role": (150, 12, {"num_leaves": 8}),
+    "url": (200, 12, {"learning_rate": 0.1, "num_leaves": 8, "extra_trees": True}),
+    "role": (100, 12, {"learning_rate": 0.12, "num_leaves": 8}),
 }
 _PRIORS = {
     "rows": {
@@ -78,6 +79,9 @@ _PRIORS = {
         "next_name": 1.0,
         "one_arrow": 1.0,
         "more": 0.5,
+        "steps_on": 1.5,
+        "steps_back": -2.0,
+        "more_of_this_list": 1.5,
         "follows_current": 2.0,
         "follows_url": 0.5,
         "url_step_of_one": 1.0,

@@ -68,6 +68,8 @@ def describe_links(document: Document) -> tuple[dict[str, int], Features]:
     # Some sites name a next page in the head of their last one too, where the pager leads only back.
     is_at_the_end = columns["others.current_is_last"] + columns["others.steps_back"] > 0
     columns["declared_alone"] = columns["rel_next"] * (1 - columns["is_shown"]) * np.where(is_at_the_end, -1, 1)
+    columns["more_of_this_list"] = columns["more"] * columns["url_names_page"] * (columns["url_words_lost"] == 0)
+    columns["steps_on"] = columns["url_step_of_one"] * columns["url_names_page"] * (columns["url_step"] == 1)
     return urls, Features.of(columns, [()] * len(urls))
 
 

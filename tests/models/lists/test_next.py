@@ -53,3 +53,9 @@ def test_the_model_gives_it_beside_the_records_and_honours_the_base():
 def test_a_list_that_scrolls_names_its_next_page_only_in_the_head():
     html = framed(grid()).replace("<body>", '<head><link rel="next" href="?page=2"></head><body>')
     assert next_page(document(html)) == f"{URL}?page=2"
+
+
+def test_a_title_that_says_next_is_no_link_to_the_next_page():
+    teas = [("Next steps for Assam", "4.20"), ("More of the same", "6.50"), ("The next big thing", "3.90")]
+    assert next_page(document(framed(f'{grid(teas)}<a href="/teas?p=2">More</a>'))) == f"{URL}?p=2"
+    assert next_page(document(framed(grid(teas)))) is None

@@ -149,3 +149,30 @@ def test_a_rows_link_is_the_one_around_its_name():
     swatches = "".join(f'<a href="/p/{{0}}?tin={colour}"><img src="/{{0}}-{colour}.jpg"></a>' for colour in "rrg")
     cards = (card(name, price).replace("<img", swatches.format(slug(name)) + "<img") for name, price in TEAS)
     assert column(records(framed("".join(cards))), "url") == [f"https://shop.test/p/{slug(name)}" for name in NAMES]
+
+
+DIRECTORIES = {
+    "a button": '<div class="branch"><h3>{name}</h3><p>{number} High Street</p><a href="tel:555{number}">Call</a> '
+    '<a href="https://maps.test/?q={number}+High+Street">Directions</a> <a href="{path}">View details</a></div>',
+    "an icon": '<li>Notice {number} of 2024 on {name} <a href="{path}"><img src="/icons/pdf.png"></a></li>',
+    "a plain paragraph": '<p><a href="{path}">Regulations for {name}, 20{number}</a></p>',
+}
+
+
+@pytest.mark.parametrize("link", DIRECTORIES)
+def test_a_rows_link_is_found_whatever_its_text(link):
+    paths = [f"/shops/{slug(name)}" if link == "a button" else f"/files/{slug(name)}.pdf" for name in NAMES]
+    rows = (DIRECTORIES[link].format(name=NAMES[n], number=n + 10, path=path) for n, path in enumerate(paths))
+    assert column(records(framed("".join(rows))), "url") == [f"https://shop.test{path}" for path in paths]
+
+
+def test_rows_that_share_a_link_are_kept_if_they_differ_in_anything():
+    towns = ["Oslo", "Leeds", "Porto"]
+    jobs = [(*tea, f'<p class="location">{town}</p>') for tea in TEAS[:2] for town in towns]
+    assert column(records(framed(grid(jobs))), "location") == towns * 2
+    assert column(records(framed(grid(jobs)), "name"), "name") == [name for name, *_ in jobs]
+
+
+def test_a_name_is_read_without_its_hidden_words():
+    html = framed(grid()).replace("</a></h3>", '<span class="sr-only"> (opens in a new tab)</span></a></h3>')
+    assert column(records(html), "name") == NAMES

@@ -38,3 +38,14 @@ def test_a_table_of_links_has_names_urls_and_prices_too():
 def test_absurd_spans_cost_nothing():
     rows = '<tr><td rowspan="999999999">x</td><td colspan="999999999">y</td></tr><tr><td colspan="-1">z</td></tr>'
     assert [row["A"] for row in records(f"<table><tr><th>A</th><th>B</th></tr>{rows}</table>")] == ["x", "x"]
+
+
+def test_a_cells_text_is_what_a_reader_sees():
+    rows = "".join(
+        f'<tr><td><span style="display:none">{name[::-1]} !</span>{name}<sup><a href="#note">[1]</a></sup></td>'
+        f"<td>{number}.5×10<sup>9</sup></td><td>1500<br><i>1900</i></td><td>${number + 1}<sup>99</sup></td></tr>"
+        for number, (name, _) in enumerate(TEAS)
+    )
+    table = framed(f"<table><tr><th>Tea</th><th>Leaves</th><th>Height</th><th>Cost</th></tr>{rows}</table>")
+    assert records(table)[0] == {"Tea": "Assam Gold", "Leaves": "0.5×10⁹", "Height": "1500 1900", "Cost": "$1⁹⁹"}
+    assert records(table, "tea,cost:price")[0] == {"tea": "Assam Gold", "cost": "1.99"}
