@@ -1,5 +1,12 @@
 """Spiders for the recordings in `sites/`, as a team might have written them. Each one's class is `Shop`."""
 
+import re
+from typing import Any, NamedTuple
+
+from parsel import Selector
+
+from benchmarks.harness import score_module
+
 _HEAD = """import re
 import scrapy
 from itemloaders.processors import MapCompose, TakeFirst
@@ -168,3 +175,133 @@ def plain(fields: dict[str, str], start: str = "", lists: str = "no-link", items
     methods = {name: "xpath" if query.startswith(("/", "(", "normalize")) else "css" for name, query in fields.items()}
     lines = (f"            {name!r}: response.{methods[name]}({query!r}).get(),\n" for name, query in fields.items())
     return source(_PLAIN.format(start=start, lists=lists, items=items, fields="".join(lines)))
+
+
+_OPENCART_LINKS = {"lists": "#menu a[href*=category], .pagination a", "items": ".product-thumb h4 a"}
+_OPENCART_FIELDS = {
+    "name": "h1::text",
+    "availability": "li:contains('Availability:')::text",
+    "sku": "li:contains('Product Code:')::text",
+}
+_OPENCART_SEEDS = {
+    "a neighbour's text": {
+        "name": ".product-thumb h4 a::text, .breadcrumb li:nth-child(2) a::text",
+        "sku": "li:contains('Availability:')::text",
+    },
+    "one text": {
+        "name": "footer h5::text",
+        "price": "#cart-total::text, #cart button::text, #header-cart button::text",
+    },
+}
+
+# For each shop: its fields' selectors, its links', and selectors that are filled but wrong.
+SHOPS: dict[str, tuple[dict[str, str], dict[str, str], dict[str, dict[str, str]]]] = {
+    "opencart3": (
+        _OPENCART_FIELDS | {"price": "li > h2::text", "regularPrice": "li span[style*=line-through]::text"},
+        _OPENCART_LINKS,
+        _OPENCART_SEEDS | {"the former price": {"price": "li span[style*=line-through]::text, li > h2::text"}},
+    ),
+    "opencart4": (
+        _OPENCART_FIELDS | {"price": "h2 .price-new::text", "regularPrice": "li > .price-old::text"},
+        _OPENCART_LINKS,
+        _OPENCART_SEEDS | {"the former price": {"price": "li > .price-old::text, h2 .price-new::text"}},
+    ),
+    "oscar": (
+        {
+            "name": "h1::text",
+            "price": ".product_main .price_color::text",
+            "sku": "th:contains('UPC') + td::text",
+            "availability": "normalize-space(//h1/../p[contains(@class, 'availability')])",
+        },
+        {"start": "en-gb/catalogue/", "lists": ".next a, a:contains('next')", "items": ".product_pod h3 a"},
+        {
+            "a neighbour's text": {"name": ".product_pod h3 a::text", "price": ".product_pod .price_color::text"},
+            "one text": {"sku": "th:contains('UPC')::text", "name": ".breadcrumb a::text"},
+        },
+    ),
+    "zencart": (
+        {
+            "name": "#productName::text",
+            "price": "#productPrices .productSpecialPrice::text, #productPrices .productBasePrice::text",
+            "sku": "#productDetailsList li:contains('Model:')::text",
+            "brand": "#productDetailsList li:contains('Manufactured by:')::text",
+        },
+        {"lists": "a[href*='main_page=index'][href*=cPath]:not([href*=sort])", "items": ".itemTitle a"},
+        {
+            "a neighbour's text": {"sku": "#productDetailsList li:last-child::text"},
+            "one text": {"name": "#navBreadCrumb a::text"},
+            "the former price": {"price": "#productPrices span::text"},
+        },
+    ),
+}
+
+
+class Written(NamedTuple):
+    """A selector, and whether it takes an element's `own` text, `all` of it, a `list` of such, or its `content`."""
+
+    selector: str
+    way: str
+
+    @property
+    def code(self) -> str:
+        return {
+            "own": "response.css({!r}).get()".format(f"{self.selector}::text"),
+            "all": "' '.join(response.css({!r}).getall())".format(f"{self.selector} ::text"),
+            "content": "response.css({!r}).get()".format(f"{self.selector}::attr(content)"),
+            "list": f"[' '.join(node.css('::text').getall()) for node in response.css({self.selector!r})]",
+        }[self.way]
+
+    def read(self, html: str | Selector) -> Any:
+        return eval(self.code, {"response": Selector(text=html) if isinstance(html, str) else html})
+
+
+def is_label(field: str, label: Any, answer: Any) -> bool:
+    """A list is right at an F1 of 0.9."""
+    right, given, expected = score_module().counts(field, label, [], answer)
+    return bool(right and 2 * right >= 0.9 * (given + expected))
+
+
+def selector_for(html: str, field: str, label: Any) -> Written | None:
+    """Name the label's element as a browser's inspector would, with as few of its ancestors as make it right."""
+    page, key = Selector(text=html), score_module().key
+    first = key(field, label[0] if isinstance(label, list) else label)
+    length = len(label[0] if isinstance(label, list) else label)
+    shown = page.root.xpath(
+        "//body//*[not(self::script)][string-length(normalize-space()) < $most]", most=2 * length + 9
+    )
+    elements = [element for element in reversed(shown) if key(field, " ".join(element.itertext())) == first]
+    elements.sort(key=lambda element: not element.xpath("ancestor-or-self::h1"))
+    elements += [meta for meta in page.root.iter("meta") if key(field, meta.get("content", "")) == first]
+    for element in elements[:3]:
+        steps = [_step(above) for above in [element, *element.iterancestors()][:5]]
+        ways = ["list"] if isinstance(label, list) else ["content"] if element.tag == "meta" else ["own", "all"]
+        for depth in range(1, len(steps) + 1):
+            selector = " ".join(reversed(steps[:depth]))
+            for written in (Written(selector, way) for way in ways):
+                if re.search(r"[.#\[]", selector) and is_label(field, label, written.read(page)):
+                    return written
+    return None
+
+
+def _step(element: Any) -> str:
+    for name, form in (
+        ("class", ".{}"),
+        ("id", "#{}"),
+        ("itemprop", "[itemprop='{}']"),
+        ("property", "[property='{}']"),
+        ("name", "[name='{}']"),
+    ):
+        for value in element.get(name, "").split()[:1]:
+            if re.fullmatch(r"[A-Za-z][\w-]*" if name in ("class", "id") else r"[\w:.-]+", value):
+                return re.sub(r":.*", "", element.tag) + form.format(value)
+    return re.sub(r".*:.*", "*", element.tag)
+
+
+def spider_of(fields: dict[str, Written], url: str) -> str:
+    lines = [
+        "class Shop(scrapy.Spider):",
+        f"    name, start_urls = 'shop', [{url!r}]",
+        "    def parse(self, response):",
+    ]
+    values = [f"            {name!r}: {written.code}," for name, written in fields.items()]
+    return source("\n".join([*lines, "        yield {", *values, "        }\n"]))

@@ -43,16 +43,21 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 # One process for all the commands, and a ranker with no reader, keep it quick.
 FOLLOW_TUTORIAL = """
-import json, os, pathlib, sys
+import json, os, pathlib, subprocess, sys
 from emodels_pipeline.apps.cli import build_app
 
+status = 0
 for program, *words in json.loads(sys.argv[1]):
     if program == "cd":
         os.chdir(*words)
         settings = pathlib.Path("emodels.toml")
         settings.write_text(settings.read_text().replace("item_classes", "reader_steps = 0\\nitem_classes"))
+    elif program == "perl":
+        subprocess.run([program, *words[:-1], *pathlib.Path().glob(words[-1])], check=True)
+        status = 3  # It breaks the spider.
     else:
-        assert not build_app()(words, standalone_mode=False), words
+        assert (build_app()(words, standalone_mode=False) or 0) == status, words
+        status = 0
 """
 
 

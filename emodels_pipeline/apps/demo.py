@@ -7,6 +7,7 @@ from pathlib import Path
 from emodels_pipeline.apps.correct import record_lineage
 from emodels_pipeline.assets.commands import crawl, extract_target, teach_wrappers, train
 from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.crawling.repair import apply_repair, propose_repair
 from emodels_pipeline.extraction import Extractor, stored_sites
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
@@ -51,7 +52,10 @@ def run_demo() -> Path:
         demo.redesign_new_shop()
         _read_new_shop(project)
 
-        say("\n5. A list needs neither labels nor training. This is --records on one of the shop's pages of results.")
+        say("\n5. A shop that has a spider takes that design too. The crawl notices, and the spider is mended.")
+        _mend_spider(next(iter(settings.sources)), project)
+
+        say("\n6. A list needs neither labels nor training. This is --records on one of the shop's pages of results.")
         _read_list()
 
     say('\nTo look around: emodels status, emodels ui, or emodels query "SELECT url, item FROM items LIMIT 5".')
@@ -90,6 +94,14 @@ def _read_new_shop(project: Path) -> None:
         counts = sum((compare(label, item.get(field)) for field, label in labelled.labels.items()), counts)
     say(f"It gave {counts.given} values, and {counts.right} of the shop's {counts.expected} are right. For example:")
     say(json.dumps(next(iter(items.values()), {}), ensure_ascii=False))
+
+
+def _mend_spider(source: str, project: Path) -> None:
+    crawl(source, project=project)
+    repair = propose_repair(source, load_settings(project), project)
+    say(f"`emodels repair {source} --apply` writes this:\n{repair.diff}{repair.proof}")
+    apply_repair(repair)
+    say(str(crawl(source, project=project)))
 
 
 def _read_list() -> None:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.document import Document, Result
@@ -80,12 +80,19 @@ class SecondOpinion:
 
     def rows(self, document: Document, field: str) -> list[ModelRow]:
         """Return the page's item, or its list's rows, as the model that knows a field reads them."""
-        # Some fields take far longer to read than others, so each is read alone. A row is known by all of them.
-        extractor = self.trained.get(field) or _shipped((*self.fields,) if self._is_list else (field,), self._is_list)
+        extractor = self.trained.get(field) or self._shipped(field)
         readings: dict[Extractor, list[ModelRow]] = document.derived(_no_readings)
         if extractor not in readings:
             readings[extractor] = list(_rows(document, extractor.extract(document), extractor.rows_key))
         return readings[extractor]
+
+    def _shipped(self, field: str) -> Extractor:
+        """Some fields take far longer to read than others, so each is read alone. A row is known by all of them."""
+        if self._is_list:
+            return _for_fields(tuple(self.fields), is_list=True)
+        if "price" in self.fields and field in product_reader().types:
+            return product_reader()
+        return _for_fields((field,), is_list=False)
 
     def values(self, document: Document, field: str) -> list[ModelValue]:
         return [value for row in self.rows(document, field) for value in row.get(field, [])]
@@ -115,8 +122,13 @@ def load_model(model: str) -> Extractor:
     return Extractor.load(model, wrappers=False)
 
 
+@cache
+def product_reader() -> Extractor:
+    return Extractor.for_page_type("product", wrappers=False)
+
+
 @lru_cache(maxsize=32)
-def _shipped(fields: tuple[str, ...], is_list: bool) -> Extractor:
+def _for_fields(fields: tuple[str, ...], *, is_list: bool) -> Extractor:
     typed = [f"{name}:price" if "price" in name.lower() else name for name in fields]
     return Extractor.for_fields(typed, records=is_list, wrappers=False)
 
@@ -126,9 +138,11 @@ def _no_readings(_: Document) -> dict[Extractor, list[ModelRow]]:
 
 
 def _rows(document: Document, result: Result, rows_key: str | None) -> Iterator[ModelRow]:
-    items, proofs = [result.item], [result.evidence]
+    # A product has its price and its stock in its first offer.
+    wholes: list[dict[str, Any]] = [result.item, result.evidence]
+    items, proofs = ([{**whole, **(whole.get("offers") or [{}])[0]}] for whole in wholes)
     if rows_key:
-        items, proofs = result.item.get(rows_key) or [], result.evidence.get(rows_key) or []  # type: ignore[assignment]
+        items, proofs = (whole.get(rows_key) or [] for whole in wholes)
     for item, proof in zip(items, proofs, strict=False):
         row: ModelRow = {}
         for name, value in item.items():
@@ -137,5 +151,5 @@ def _rows(document: Document, result: Result, rows_key: str | None) -> Iterator[
                 if found.start is not None and found.end is not None and document.nodes:
                     start, end = document.text_range((found.start, found.end))
                     shown, node = document.text[start:end] or shown, document.nodes[document.node_at(start)].text
-                row.setdefault(name, []).append(ModelValue(text, shown, node))
+                row.setdefault(name, []).append(ModelValue(str(text), shown, node))
         yield row

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from emodels_pipeline.atomic import write_text
@@ -18,6 +19,7 @@ PRODUCTS_OF_NEW_SHOP = 60
 READER_STEPS = 20
 
 _ITEM_CLASS = "DemoProduct"
+_SPIDERS = "demo_spiders"
 
 
 def demo_folder() -> Path:
@@ -25,12 +27,12 @@ def demo_folder() -> Path:
 
 
 def write_project() -> None:
-    """Start from the new shop's first design."""
+    """Start from the shops' first designs."""
     from emodels_pipeline.spiders.demo.spiders import spider_for
 
     tables = [
         *(
-            f'[sources.{spider.name}]\nspider = "{spider.__module__}.{spider.__name__}"\nitem_class = "{_ITEM_CLASS}"'
+            f'[sources.{spider.name}]\nspider = "{_SPIDERS}.{spider.__name__}"\nitem_class = "{_ITEM_CLASS}"'
             for spider in map(spider_for, SHOPS)
         ),
         f'[datasets.{DATASET}]\nitem_classes = ["{_ITEM_CLASS}"]\nreader_steps = {READER_STEPS}',
@@ -39,10 +41,13 @@ def write_project() -> None:
     write_text(demo_folder() / SETTINGS_FILE, "\n\n".join(tables) + "\n")
     # Without one, Scrapy would take up the settings of any project in a folder above.
     write_text(demo_folder() / "scrapy.cfg", "[settings]\n")
+    # A copy, which the repair may edit.
+    write_text(demo_folder() / f"{_SPIDERS}.py", Path(__file__).with_name("spiders.py").read_text(encoding="utf-8"))
     _redesign_mark().unlink(missing_ok=True)
 
 
 def redesign_new_shop() -> None:
+    """The first of the shops that have spiders takes the same design."""
     _redesign_mark().touch()
 
 
@@ -60,6 +65,8 @@ def running_demo() -> Iterator[Settings]:
     with serve_shops() as server:
         for shop in SHOPS:
             server.publish(shop, PRODUCTS_A_SHOP)
+        if _redesign_mark().exists():
+            server.publish(replace(SHOPS[0], template=REDESIGNED_SHOP.template), PRODUCTS_A_SHOP)
         server.publish(new_shop(), PRODUCTS_OF_NEW_SHOP)
         reaching = {"fetch": FetchSettings(proxy=server.proxy), "scrapy_project": demo_folder()}
         yield load_settings(demo_folder()).model_copy(update=reaching)

@@ -22,6 +22,8 @@ def test_the_demo_tells_its_whole_story_twice(monkeypatch, capsys):
         assert "drifted" not in before
         assert "A new version was learned." in after
         assert re.search(r"24 items from 2\d pages, 2\d of them read by a wrapper alone", after)
+        assert '+            "price": amount(response.css(".pdp-price::text").get()),' in after
+        assert after.count("spider_holds failed") == 1
         assert "12 of the page's 12 rows" in after
 
     with open_instance() as instance:

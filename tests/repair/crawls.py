@@ -1,7 +1,6 @@
 """Crawling, judging and mending a spider in this process. Scrapy runs for real, and a function stands for the site."""
 
 import asyncio
-import logging
 import sys
 from dataclasses import dataclass
 from importlib import import_module, invalidate_caches
@@ -21,14 +20,12 @@ from emodels_pipeline.store.scrape_files import landed_scrape_files
 from emodels_pipeline.store.spider_history import SpiderSamples, SpiderState
 from emodels_pipeline.store.verdicts import judged_files
 
-logging.getLogger("scrapy.core.downloader").setLevel(logging.ERROR)
-
 NAME = "shop"
 FILE = Path("shop_spider.py")
 SETTINGS = {
     "ADDONS": {"emodels_pipeline.scrapyutils.Addon": 500},
     "TWISTED_REACTOR_ENABLED": False,
-    "DOWNLOAD_HANDLERS_BASE": {},
+    "DOWNLOAD_HANDLERS": {"http": None, "https": None},
     "EXTENSIONS_BASE": {},
     "COOKIES_ENABLED": False,
     "RETRY_ENABLED": False,

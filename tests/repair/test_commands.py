@@ -70,7 +70,7 @@ def test_the_sensor_notices_a_plain_crawl_that_no_longer_gives_any_item(server):
         (request,) = tick("ingest_landed_items").run_requests
         result = launch("ingest", request)
     assert [check.check_name for check in result.get_asset_check_evaluations() if not check.passed] == ["spider_holds"]
-    assert 'css=".tile a"' in result.asset_materializations_for_node("spider_repair")[0].metadata["diff"].value
+    assert "+++ b/shop_spider.py" in result.asset_materializations_for_node("spider_repair")[0].metadata["diff"].value
     tick("keep_in_step")
     assert "parse no longer finds its links to parse_item" in alerts(server)[0]["text"]
 

@@ -17,8 +17,6 @@ from emodels_pipeline.store.landing import source_for_spider, waiting_files
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.spider_history import Break, Repair, SpiderSamples, SpiderState, spider_states
 
-__all__ = ["accept_breaks", "apply_repair", "propose_repair"]
-
 
 def propose_repair(name: str, settings: Settings, project: Path, arguments: Mapping[str, str] = {}) -> Repair:
     """Find a patch for the breaks of a spider's last crawl, and store it. The spider's code runs in another process."""

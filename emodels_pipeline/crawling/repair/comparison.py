@@ -19,8 +19,7 @@ from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.errors import EmodelsError, PageError
-from emodels_pipeline.extraction import Extractor
-from emodels_pipeline.scrapyutils.opinion import ModelValue, SecondOpinion, value_key, without_caption
+from emodels_pipeline.scrapyutils.opinion import ModelValue, SecondOpinion, product_reader, value_key, without_caption
 from emodels_pipeline.store.labelling.values import page_key
 from emodels_pipeline.store.scrape_files import unpack
 from emodels_pipeline.store.spider_history import CallbackRun, SampledPage
@@ -34,9 +33,9 @@ _STRUCK = "ancestor-or-self::*[self::s or self::del or self::strike or contains(
 class Snapshot:
     """A sampled page, and what the callback gave for it."""
 
-    def __init__(self, sampled: SampledPage) -> None:
+    def __init__(self, sampled: SampledPage, html: str = "") -> None:
         self.url, self.items, self.links, self.error = sampled.url, sampled.items, sampled.links, sampled.error
-        self.html = unpack(sampled.packed)
+        self.html = html or unpack(sampled.packed)
         self.document = Document(Page.from_html(self.html, self.url))
         self.values, self.shows = sampled.values, cache(self._shows)
 
@@ -49,10 +48,10 @@ class Snapshot:
         """Tell whether a value is anywhere in the source, as a picture's address is."""
         return self.shows(text) or (len(text) > 3 and (text if " " in text else _url_tail(text)) in self._source)
 
-    def places(self, field: str) -> set[tuple[str, str]]:
-        """Describe each place of a field's first value by the elements around it, without and with its caption."""
+    def places(self, value: str) -> set[tuple[str, str]]:
+        """Describe each place of a value by the elements around it, without and with its caption."""
         document, places = self.document, set()
-        for start, _ in find(document, without_caption(plain_text(self.values(field)[0]))):
+        for start, _ in find(document, without_caption(plain_text(value))):
             element = document.nodes[document.node_at(start)].element
             path = " ".join(f"{above.tag}.{above.get('class')}" for above in [element, *element.iterancestors()][:4])
             caption = document.text[max(start - 30, 0) : start].strip().rpartition("\n")[2]
@@ -91,7 +90,7 @@ class Snapshot:
 
     @cached_property
     def is_sold_out(self) -> bool:
-        offers = _product_reader().extract(self.document).item.get("offers") or [{}]
+        offers = product_reader().extract(self.document).item.get("offers") or [{}]
         return bool(offers[0].get("availability") == "OutOfStock")
 
 
@@ -173,24 +172,19 @@ class Comparison:
         read = self.model_values(pair.new, field)
         return [Expected(value.text, frozenset(value.keys), any(map(value.agrees_with, kept))) for value in read]
 
-    def is_in_place(self, page: Snapshot, field: str) -> bool:
-        """Tell whether a page's value stands where the sound pages had theirs, and after the same caption."""
-        return not self._usual_places(field).isdisjoint(page.places(field))
+    def is_in_place(self, page: Snapshot, field: str, value: str) -> bool:
+        """Tell whether a value stands where the sound pages had theirs, and after the same caption."""
+        return not self._usual_places(field).isdisjoint(page.places(value))
 
     def _usual_places(self, field: str) -> set[tuple[str, str]]:
         pages = [page for page in self.old_pages if page.values(field)][:10]
-        counts = Counter(place for page in pages for place in page.places(field))
+        counts = Counter(place for page in pages for place in page.places(page.values(field)[0]))
         usual = {place for place, count in counts.items() if 2 * count > len(pages)}
         return {(path, caption) for path, caption in usual if caption.endswith(":")} or usual
 
 
 def is_amount(text: str) -> bool:
     return isinstance(value_key(without_caption(text)), Decimal)
-
-
-@cache
-def _product_reader() -> Extractor:
-    return Extractor.for_page_type("product", wrappers=False)
 
 
 def _url_tail(text: str) -> str:

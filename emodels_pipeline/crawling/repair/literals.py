@@ -108,8 +108,8 @@ class ProjectSource:
         if whole := [literal for literal in self.literals if literal.value == text]:
             nearest = min(map(distance, whole))
             return [literal for literal in whole if distance(literal) == nearest]
-        parts = [literal for literal in self.literals if literal.value in text and not literal.value.startswith("::")]
-        return sorted(parts, key=lambda literal: (distance(literal)[0], -len(literal.value), distance(literal)))[:1]
+        parts = [literal for literal in self.literals if _is_part(literal.value, text)]
+        return sorted(parts, key=lambda literal: (-len(literal.value), distance(literal)))[:1]
 
     def edited(self, edits: Edits) -> dict[Path, str]:
         """Return the new text of each file that the edits change."""
@@ -127,6 +127,12 @@ class ProjectSource:
             before, after = (StringIO(version, newline="").readlines() for version in (self.texts[path], text))
             lines += difflib.unified_diff(before, after, f"a/{name}", f"b/{name}")
         return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def _is_part(part: str, selector: str) -> bool:
+    """Tell whether a text is some whole steps of a selector, as `.price` is of `main .price::text`."""
+    before, found, after = selector.partition(part)
+    return bool(found) and before[-1:] in " /(" and after[:1] in " /):" and not part.startswith((":", "/text"))
 
 
 def _quoted(value: str, like: str) -> str:

@@ -68,16 +68,17 @@ class _Callback:
         self.lessons = lessons_of(self.comparison, self.replayer)
 
     def want(self, found: Break) -> None:
-        if found.is_field or found.kind == "no_links":
-            self.columns.add(found.field if found.is_field else LINKS + found.field)
+        """A field is one column. Any other break may have hidden more, so all that now go wrong are wanted."""
+        if found.is_field:
+            self.columns.add(found.field)
             return
-        # Whatever came after the exception is lost too, and may hide other breaks.
-        links = [LINKS + target for target in self.comparison.before.linking]
-        columns = [
-            name for name in [*self.comparison.fields, *links] if any(each.expected(name) for each in self.lessons)
-        ]
-        fed = set().union(*SelectorSearch(self.replayer, self.lessons, columns).feeds.values())
-        self.columns |= fed or {"its items"}
+        replays = [lesson.replay(self.replayer) for lesson in self.lessons]
+        names = {name for lesson in self.lessons for name in lesson.old.columns}
+        names = {name for name in names if name in self.comparison.fields or name.startswith((LINKS, CARRIED))}
+        counts = {name: total(self.lessons, name, replays) for name in names}
+        wrong = [name for name in names if counts[name].right < counts[name].expected]
+        fed = set().union(*SelectorSearch(self.replayer, self.lessons, wrong).feeds.values())
+        self.columns |= fed or {LINKS + found.field if found.field else "its items"}
 
     def want_carried(self, found: Break, child: "_Callback") -> bool:
         """Take on a field that this callback selects and hands on to another, and say whether it does."""

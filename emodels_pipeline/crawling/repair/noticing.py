@@ -108,7 +108,7 @@ def find_breaks(comparison: Comparison, crawl: SpiderCrawl) -> list[Break] | Non
 
 def _has_vanished(before: int, of_before: int, now: int, of_now: int) -> bool:
     """Tell whether what was usual is gone altogether. That needs no other evidence, unless all has sold out."""
-    return not now and 2 * before >= of_before and before * of_now >= 3 * of_before > 0
+    return not now and 2 * before >= of_before and before * of_now >= min(3, of_before) * of_before > 0
 
 
 def _in_stock(comparison: Comparison, pairs: Sequence[PagePair]) -> list[PagePair]:
@@ -233,7 +233,7 @@ def _may_be_wrong(comparison: Comparison, pair: PagePair, field: str) -> bool:
     """A text that is as it was, or in its usual place, is right. But an amount there may now be the former price."""
     if is_amount(pair.new.values(field)[0]):
         return not _is_same(pair, field) or pair.has_new_numbers
-    return not (_is_same(pair, field) or comparison.is_in_place(pair.new, field))
+    return not (_is_same(pair, field) or comparison.is_in_place(pair.new, field, pair.new.values(field)[0]))
 
 
 def _is_stuck(comparison: Comparison, field: str, filled: Sequence[PagePair], *, is_on_page: bool) -> bool:
@@ -264,7 +264,13 @@ def _unmatched(comparison: Comparison, pair: PagePair, field: str) -> tuple[list
 def _replaced(comparison: Comparison, pair: PagePair, field: str) -> Iterator[_Fault]:
     """Yield the values that others have replaced, unless the model sides with the spider."""
     missing, spare = _unmatched(comparison, pair, field)
-    read = comparison.model_values(pair.new, field) if missing and spare else []
+    if not (missing and spare):
+        return
+    # The old text is still in its usual place, where the spider's is not.
+    if missing[0].by_history and not is_amount(spare[0]) and comparison.is_in_place(pair.new, field, missing[0].text):
+        yield _Fault(BreakExample(url=pair.new.url, before=missing[0].text, after=spare[0]), True, True)
+        return
+    read = comparison.model_values(pair.new, field)
     spare = [text for text in spare if not any(value.agrees_with(text) for value in read)]
     for value, text in zip(missing, spare, strict=False):
         by_model = any(other.agrees_with(value.text) for other in read)

@@ -1,0 +1,57 @@
+import pytest
+
+from emodels_pipeline.errors import UsageError
+from tests.repair.crawls import FILE, breaks_of, crawl
+from tests.repair.shop import DICT, OLD, Shop, redesigned, write_spider
+from tests.repair.test_mending import LIST
+
+PRICE = "response.css('.price::text').get()"
+
+
+def rescued(shop):
+    crawled = crawl(shop, EMODELS_RESCUE=True)
+    counts = {key.removeprefix("emodels/rescued/"): n for key, n in crawled.stats.items() if "rescued" in key}
+    return sorted(crawled.items, key=repr), counts
+
+
+@pytest.mark.parametrize(
+    ("price", "counts"),
+    [
+        (PRICE, {"fields": 16}),
+        (f"({PRICE} or '')[1:]", {"fields": 16}),
+        (f"float({PRICE}[1:])", {"items": 8, "field/name": 8}),
+    ],
+)
+def test_a_broken_field_and_a_page_that_raises_are_filled_in_the_spiders_spelling(price, counts):
+    write_spider(DICT.replace(PRICE, price))
+    sound, _ = rescued(Shop())
+    breaks_of(Shop())
+    assert rescued(redesigned("item")) == (sound, counts | {"field/price": 8, "field/sku": 8})
+
+
+def test_the_rows_of_a_list_get_their_own_values():
+    FILE.write_text(LIST % "item")
+    sound, _ = rescued(Shop())
+    breaks_of(Shop())
+    assert rescued(Shop(OLD | {"card": OLD["card"].replace("b>", "i>")}))[0] == sound
+
+
+def test_a_selector_that_works_is_left_alone_even_where_it_finds_nothing():
+    write_spider()
+    breaks_of(Shop())
+    shop = Shop(prices={6: "<b>$99.00</b>"})
+    assert rescued(shop) == (sorted(crawl(shop).items, key=repr), {})
+
+
+def test_a_wrong_value_is_replaced_once_it_has_been_noticed():
+    write_spider()
+    breaks_of(Shop())
+    shop = Shop(OLD | {"item": '<p class="price">$50.00 for delivery</p>' + OLD["item"]})
+    assert breaks_of(shop) == {("wrong", "price")}
+    assert rescued(shop)[0] == rescued(Shop())[0]
+
+
+def test_a_folder_that_is_no_model_is_refused_at_once():
+    write_spider()
+    with pytest.raises(UsageError, match="EMODELS_RESCUE is nowhere"):
+        crawl(Shop(), EMODELS_RESCUE="nowhere")
