@@ -1,10 +1,10 @@
-"""What is usual for a wrapper's field, so that the unusual can be noticed without the model."""
+"""What a template has shown in each field. A page that shows anything else there is read by the model too."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum, auto
+from enum import StrEnum
+from itertools import islice
 from typing import Self
 
 from lxml.html import HtmlElement
@@ -12,52 +12,44 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document import Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.values import shape
-from emodels_pipeline.extraction.page_kinds import style_of
+from emodels_pipeline.extraction.outline import style_of
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.wrappers.dom.rules import DomRules
-from emodels_pipeline.wrappers.wrapper import FieldReading, Wrapper
+from emodels_pipeline.wrappers.wrapper import FieldReading, FieldRules
 
 # A wrapper's nulls are believed once the model has agreed with this many.
-TRUSTED_NULLS = 12
-
-# An aspect that varies more than this says nothing about a page.
-_MOST_SIGNATURES = 8
-_MOST_NEW = 0.25
-# The chance below which a streak of equal values is suspect.
-_UNLIKELY = 1e-4
+_TRUSTED_NULLS = 12
 _SELDOM_ABSENT = 0.25
-_SURE = 0.9
-_SURER = 0.05
-_NEIGHBOURS = 6
+# A field that has shown this much varies too freely for anything new to matter.
+_MOST_SIGNS = 60
+_LARGEST_BLOCK = 8
+_SURE, _SURER = 0.9, 0.05
+_NULL, _FIGURES, _WORDS, _DIFFERS = "null", "figures", "words", "differs"
 _THOUSANDS = re.compile(r"9(?:[,. ]9)+")
 
 
-class Anomaly(StrEnum):
-    """Why a value is suspect, gravest first. The values are stored."""
+class Doubt(StrEnum):
+    """Why a wrapper's value is suspect, as a drift's cause says it."""
 
-    MISSING = auto()
-    COLUMNS = auto()
-    DISSENT = auto()
-    KIND = auto()
-    STUCK = auto()
-    SHAPE = auto()
-    SILENCE = auto()
-    SURROUNDINGS = auto()
-    CONTESTED = auto()
+    MISSING = "the value is missing"
+    COLUMNS = "half of the columns are missing"
+    DISSENT = "the rules disagree"
+    KIND = "the value is of another kind"
+    NOVELTY = "the value's surroundings have changed"
+    CONTESTED = "the model reads another value"
 
     @property
     def is_grave(self) -> bool:
-        """Whether any answer of the model's outweighs the wrapper's. Otherwise it takes a sure one."""
-        return self in (Anomaly.MISSING, Anomaly.COLUMNS, Anomaly.DISSENT, Anomaly.KIND)
+        """Whether any answer of the model's outweighs the wrapper's. Otherwise it takes a confident one."""
+        return self not in (Doubt.NOVELTY, Doubt.CONTESTED)
 
 
-def watched_rules(wrapper: Wrapper, name: str) -> tuple[int, ...]:
+def watched_rules(rules: FieldRules) -> tuple[int, ...]:
     """Return the indexes of the rules whose word counts: the best, and those that go by a caption.
 
     The others are spares, which stray on sound pages whenever a row is added or left out.
     """
-    rules = wrapper.fields[name].rules
-    bases = [rule.basis for rule in rules.rules] if isinstance(rules, DomRules) else []
+    bases = [rule.basis for rule in rules.rules.rules] if isinstance(rules.rules, DomRules) else []
     return tuple(index for index, basis in enumerate(bases) if index == 0 or basis == "caption")
 
 
@@ -81,115 +73,79 @@ def lacks_columns(value: Value, usual: int) -> bool:
     return 0 < 2 * filled_columns(value) <= usual
 
 
-def _signatures(reading: FieldReading, rules: Sequence[int]) -> dict[Anomaly, str]:
-    """Describe each aspect of a field on one page, under the anomaly that a novel description is."""
-    texts = leaves(reading.value)
-    if not texts:
-        return {Anomaly.MISSING: "missing"}
-    silent = [index for index, answer in enumerate(reading.answers) if index in rules and not answer]
-    signatures = {
-        Anomaly.MISSING: "present",
-        Anomaly.DISSENT: " ".join(map(str, dissenting_rules(reading, rules))),
-        Anomaly.SILENCE: " ".join(map(str, silent)),
-    }
-    # The first cell of a list says little of the rest.
-    if filled_columns(reading.value):
-        return signatures
-    text = texts[0][:200]
-    return signatures | {
-        Anomaly.KIND: _kind(text),
-        Anomaly.SHAPE: _THOUSANDS.sub("9", shape(text)) if _is_figures(text) else "words",
-        Anomaly.SURROUNDINGS: _surroundings(reading.element),
-    }
-
-
-def _kind(text: str) -> str:
-    return "figures" if _is_figures(text) else "words"
-
-
-def _is_figures(text: str) -> bool:
-    return sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
-
-
-def _surroundings(element: HtmlElement | None) -> str:
-    """Name an element, its parent, and those close by that hold a figure, as a second price would."""
-    if element is None or (parent := element.getparent()) is None:
-        return ""
-    near = (other for family in (parent, element) if len(family) <= _NEIGHBOURS for other in family.iterchildren("*"))
-    rivals = {style_of(other) for other in near if other is not element and _is_figures(other.text_content()[:100])}
-    marks = [f"+ {style}" for style in sorted(rivals)]
-    # A button that is disabled keeps its words, and means the opposite.
-    if any(own.get("disabled") is not None for own in (element, parent)):
-        marks.append("disabled")
-    return " ".join([style_of(parent), ">", style_of(element), *marks])
-
-
-def _steady_aspects(pages: Sequence[Mapping[Anomaly, str]]) -> dict[Anomaly, tuple[str, ...]]:
-    usual = {}
-    for aspect in Anomaly:
-        counts = Counter(page[aspect] for page in pages if aspect in page)
-        seen_once = sum(count == 1 for count in counts.values())
-        if counts and len(counts) <= _MOST_SIGNATURES and seen_once <= _MOST_NEW * counts.total():
-            usual[aspect] = tuple(sorted(counts))
-    return usual
-
-
 @dataclass(frozen=True)
 class FieldBaseline:
-    """A field's record on pages where it was right.
+    """A field's record on the pages where it was right.
 
-    `rules` are its watched ones, and `usual` has the signatures seen for each aspect that is steady. `absent` and
-    `repeated` are the chances of a null and of the commonest value. `confidence` is the model's in the values that
-    taught it. `columns` is how many a list usually fills. `checked_nulls` counts the nulls that the model agreed
-    with, and is None once it has found a value that the wrapper missed.
+    `rules` are its watched ones, and `seen` has the signs that it has shown: the kind of its value, and the parts
+    around that. If it `is_closed`, as a stock is, its few wordings are signs too. `absent` is the probability of a
+    null, and `checked_nulls` counts those that the model has agreed with since it last filled one. `confidence` is the
+    model's in the values that taught it, and `columns` is how many a list usually fills.
 
-    The rest serves a repair. `caption` is the words before the value, and `values` has some pages' values by URL.
-    A field of figures also has the `other_captions` that figures had on its pages. The site `misleads_model` if it
-    has changed so that the model reads another value than these lead to.
+    The rest serves a repair: its `caption`, the `other_captions` of its pages, and some pages' `values` by URL. The
+    site `misleads_model` if it has changed so that the model reads another value than these lead to.
     """
 
     rules: tuple[int, ...]
-    usual: Mapping[Anomaly, tuple[str, ...]]
     absent: float
-    repeated: float
     confidence: float
+    seen: tuple[str, ...] = ()
+    is_closed: bool = False
     columns: int = 0
-    checked_nulls: int | None = TRUSTED_NULLS
+    checked_nulls: int | None = _TRUSTED_NULLS
     caption: str = ""
-    values: Mapping[str, str] = field(default_factory=dict)
     other_captions: tuple[str, ...] | None = None
+    values: Mapping[str, str] = field(default_factory=dict)
     misleads_model: bool = False
 
     @classmethod
     def of(cls, readings: Sequence[FieldReading], rules: tuple[int, ...], confidence: float) -> Self:
-        values = Counter(answer_key(reading.value) for reading in readings if reading.value)
-        nulls = len(readings) - values.total()
+        values = [answer_key(reading.value) for reading in readings if reading.value]
         return cls(
             rules,
-            usual=_steady_aspects([_signatures(reading, rules) for reading in readings]),
-            absent=round((nulls + 1) / (len(readings) + 1), 3),
-            repeated=round((max(values.values(), default=0) + 1) / (len(readings) + 1), 3),
+            absent=round((len(readings) - len(values) + 1) / (len(readings) + 1), 3),
             confidence=round(confidence, 3),
+            is_closed=3 * len(set(values)) <= len(values),
             columns=max((filled_columns(reading.value) for reading in readings), default=0),
             checked_nulls=0,
-        )
+        ).allowing(readings)
 
-    def anomaly(self, reading: FieldReading) -> Anomaly | None:
-        """Return the gravest way in which a page's value is unusual."""
+    def doubt(self, reading: FieldReading) -> Doubt | None:
+        """Return the gravest way in which a page's value is new."""
         if lacks_columns(reading.value, self.columns):
-            return Anomaly.COLUMNS
-        signatures = _signatures(reading, self.rules)
-        for aspect in Anomaly:
-            if aspect in signatures and aspect in self.usual and signatures[aspect] not in self.usual[aspect]:
-                return Anomaly.KIND if aspect is Anomaly.MISSING and reading.value else aspect
-        return None
+            return Doubt.COLUMNS
+        new = set(self._signs(reading)).difference(self.seen)
+        if _NULL in new:
+            return Doubt.MISSING if self.seen or self.is_seldom_absent else None
+        if self.seen and any(sign.endswith(_DIFFERS) for sign in new):
+            return Doubt.DISSENT
+        if self.seen and new & {_FIGURES, _WORDS}:
+            return Doubt.KIND
+        return Doubt.NOVELTY if new and len(self.seen) < _MOST_SIGNS else None
 
-    def is_of_its_kind(self, text: str) -> bool:
-        return _kind(text) in self.usual.get(Anomaly.KIND, (_kind(text),))
+    def allowing(self, readings: Iterable[FieldReading]) -> Self:
+        """Return the baseline once the model has confirmed some values."""
+        signs = (sign for reading in readings for sign in self._signs(reading))
+        return replace(self, seen=tuple(sorted({*self.seen, *signs})))
+
+    def _signs(self, reading: FieldReading) -> Iterator[str]:
+        if not (texts := leaves(reading.value)):
+            yield _NULL
+            return
+        yield from (f"rule {index} {_DIFFERS}" for index in dissenting_rules(reading, self.rules))
+        yield from (
+            f"rule {index} is silent" for index, own in enumerate(reading.answers) if index in self.rules and not own
+        )
+        # The first cell of a list says little of the rest.
+        if not filled_columns(reading.value):
+            text = texts[0][:200]
+            yield from (_FIGURES, _THOUSANDS.sub("9", shape(text))) if _is_figures(text) else [_WORDS]
+            yield from [f"says {shape(text) if _is_figures(text) else text}"] * self.is_closed
+            yield from () if reading.element is None else _surroundings(reading.element)
 
     @property
     def has_figures(self) -> bool:
-        return "figures" in self.usual.get(Anomaly.KIND, ())
+        return _FIGURES in self.seen
 
     @property
     def sure(self) -> float:
@@ -202,34 +158,21 @@ class FieldBaseline:
 
     @property
     def checks_nulls(self) -> bool:
-        return self.confidence > 0 and (self.checked_nulls or 0) < TRUSTED_NULLS
+        return self.confidence > 0 and (self.checked_nulls or 0) < _TRUSTED_NULLS
 
     @property
     def is_seldom_absent(self) -> bool:
         return self.absent < _SELDOM_ABSENT
 
-    def is_unlikely(self, length: int, absent: bool) -> bool:
-        """Tell whether so many nulls, or so many equal values, in a row are beyond chance."""
-        return (self.absent**length if absent else self.repeated ** (length - 1)) < _UNLIKELY
 
-    def allowing(self, reading: FieldReading) -> Self:
-        """Return the baseline once the model has confirmed an unusual value."""
-        seen = _signatures(reading, self.rules)
-        usual = {}
-        for aspect, known in self.usual.items():
-            widened = tuple(sorted({*known, seen[aspect]})) if aspect in seen else known
-            if len(widened) <= _MOST_SIGNATURES:
-                usual[aspect] = widened
-        return replace(self, usual=usual)
+def _is_figures(text: str) -> bool:
+    return sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
 
-    def allowing_streaks(self, absent: bool) -> Self:
-        """Return the baseline once the model has confirmed an unlikely streak, as in pages sorted by brand."""
-        if absent:
-            return replace(self, absent=round(self.absent**0.25, 3))
-        return replace(self, repeated=round(self.repeated**0.25, 3))
 
-    def counting_nulls(self, confirmed: int, missed: int) -> Self:
-        """Return the baseline once the model has read some pages on which the wrapper found nothing."""
-        if missed or self.checked_nulls is None:
-            return replace(self, checked_nulls=None)
-        return replace(self, checked_nulls=self.checked_nulls + confirmed)
+def _surroundings(element: HtmlElement) -> Iterator[str]:
+    """Name the parts of the small block that a value is in, such as a struck price or a button that is disabled."""
+    blocks = (block for block in (element.getparent(), element) if block is not None)
+    parts = next(
+        (found for block in blocks if len(found := [*islice(block.iter("*"), 99)]) <= _LARGEST_BLOCK), [element]
+    )
+    return (style_of(part) + " disabled" * (part.get("disabled") is not None) for part in parts)

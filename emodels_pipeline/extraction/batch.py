@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from emodels_pipeline.document import Document, Result
-from emodels_pipeline.extraction.baselines import Anomaly
+from emodels_pipeline.extraction.baselines import Doubt
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
 
@@ -17,7 +17,7 @@ class Check(NamedTuple):
     """How a wrapper did on one page: for each of its fields, what was wrong, or None."""
 
     wrapper: str
-    faults: Mapping[str, Anomaly | None]
+    faults: Mapping[str, Doubt | None]
 
     def passed(self) -> "Check":
         """Return the check with only the fields that were right."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from emodels_pipeline.extraction.baselines import Anomaly
+from emodels_pipeline.extraction.baselines import Doubt
 from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.teaching import FEWEST_PAGES as TEACHING_PAGES
 from emodels_pipeline.extraction.template import Template
@@ -14,18 +14,6 @@ from emodels_pipeline.sources.rendering import url_template
 FEWEST_PAGES = 3
 MOST_PAGES = 12
 _MOST_URL_KINDS = 100
-
-_CAUSES = {
-    Anomaly.MISSING: "the value is missing",
-    Anomaly.COLUMNS: "half of the columns are missing",
-    Anomaly.DISSENT: "the rules disagree",
-    Anomaly.KIND: "the value is of another kind",
-    Anomaly.STUCK: "the value no longer varies",
-    Anomaly.SHAPE: "the value has another shape",
-    Anomaly.SILENCE: "some rules no longer match",
-    Anomaly.SURROUNDINGS: "the value's surroundings have changed",
-    Anomaly.CONTESTED: "the model reads another value",
-}
 
 
 @dataclass(frozen=True)
@@ -55,7 +43,7 @@ class _Streak:
     urls: list[str] = field(default_factory=list)
     longest: "_Streak | None" = None
 
-    def see(self, url: str, fault: Anomaly | None) -> None:
+    def see(self, url: str, fault: Doubt | None) -> None:
         if fault is None:
             self.right += 1
             if self.length > self.longest_recovered:
@@ -63,7 +51,7 @@ class _Streak:
             self.length, self.cause, self.urls = 0, "", []
         else:
             self.length += 1
-            self.cause = self.cause or _CAUSES[fault]
+            self.cause = self.cause or fault.value
             self.urls = [*self.urls, url][:FEWEST_PAGES]
 
     @property

@@ -4,31 +4,34 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from emodels_pipeline.document import Document, Result
-from emodels_pipeline.extraction.baselines import Anomaly
+from emodels_pipeline.extraction.baselines import Doubt
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
-from emodels_pipeline.extraction.confirming import confirm
-from emodels_pipeline.extraction.gaps import flag_gaps, has_unchecked_null, missed_pages
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.model_readers import ModelReader
-from emodels_pipeline.extraction.page_kinds import by_design, larger_part
-from emodels_pipeline.extraction.page_state import PageState, contest
+from emodels_pipeline.extraction.outline import group_alike, is_alike, outline_of
+from emodels_pipeline.extraction.page_state import PageState
+from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.readers import Releaser, unreadable_result
-from emodels_pipeline.extraction.recovery import noting_misreadings, recoveries
-from emodels_pipeline.extraction.site_checks import flag_streaks, spot_check
+from emodels_pipeline.extraction.slot_votes import FEWEST_PAGES as FEWEST_VOTERS
+from emodels_pipeline.extraction.slot_votes import SlotVote
 from emodels_pipeline.extraction.teaching import FEWEST_MISSES, FEWEST_PAGES, ReadPage, extend, teach
 from emodels_pipeline.extraction.template import Template, url_pattern
 
 SPOT_CHECK_PAGES = 200
 MOST_TEMPLATES = 8
 _MOST_FAILURES = 3
-# A lone suspect page is read with trusted ones, up to this many pages, so that there is a vote.
-_FEWEST_VOTERS = 4
+# Pages are first grouped strictly, since a site's frame makes all of them somewhat alike.
+_LEAST_FITS = (0.75, 0.5)
+_STUCK_PAGES = 8
+# The share of a field's doubted pages on which the model must leave the wrapper's value standing.
+_UPHELD = 0.75
 
 
 class LoopReader:
-    """Reads a site's pages with its templates, and with the model wherever those find an anomaly."""
+    """Reads a site's pages with its templates, and with the model wherever those find a doubt."""
 
     batch_pages = 64
     votes = learns = True
@@ -45,8 +48,10 @@ class LoopReader:
         position = batch.position
         learns = position is not None and self._is_worth_learning(position, len(pages))
         if learns and position is not None:
-            loop.check_site(position)
+            loop.spot_check(position)
+            loop.doubt_nulls()
             loop.learn()
+            loop.doubt_nulls()
             loop.settle()
             loop.fill_gaps()
         else:
@@ -77,41 +82,53 @@ class _Loop:
         for page in pages:
             page.try_templates(templates)
 
-    def check_site(self, position: int) -> None:
-        for template in self.templates:
-            flag_streaks(template, self._read_by(template))
-        # A spot check falls on the first page of a run, and again at a fixed interval.
-        if -position % SPOT_CHECK_PAGES < len(self._pages):
-            spot_check(self._model, self._pages)
+    def doubt_nulls(self) -> None:
+        """Only the model can tell a true null from a value that the rules miss, until it has agreed with enough."""
+        for page in self._pages:
+            baselines = page.template.baselines if page.template else {}
+            unchecked = (name for name, usual in baselines.items() if usual.checks_nulls and not page.item[name])
+            page.doubts |= {} if page.prediction else dict.fromkeys(unchecked, Doubt.MISSING)
+
+    def spot_check(self, position: int) -> None:
+        """Have the model read a page that raises no doubt. If it reads another value, doubt all like it."""
+        for template in list(self.templates):
+            settled = [page for page in self._read_by(template) if page.is_settled]
+            # A check falls on the first page of a run, and again at a fixed interval.
+            if settled and (-position % SPOT_CHECK_PAGES < len(self._pages) or _is_stuck(template, settled)):
+                (prediction,) = self._model.ask([settled[-1].document])
+                for name in (name for name in template.baselines if settled[-1].is_contested(name, prediction)):
+                    for page in self._read_by(template):
+                        page.doubts.setdefault(name, Doubt.CONTESTED if page.item[name] else Doubt.MISSING)
 
     def learn(self) -> None:
         """Have the model read unsettled pages of one design, a few at a time, until a wrapper can take over."""
         failures = 0
-        for alike in by_design([page for page in self._pages if not page.is_settled], FEWEST_PAGES):
-            examples: list[PageState] = []
-            while len(waiting := [page for page in alike if page.awaits_model]) >= FEWEST_PAGES:
-                sample = waiting if len(waiting) < VOTE_PAGES + FEWEST_PAGES else waiting[:VOTE_PAGES]
-                self._ask(sample)
-                examples += [page for page in sample if not page.is_settled and self._shows_item(page)]
-                if len(examples) >= FEWEST_PAGES and failures < _MOST_FAILURES:
-                    if not (self._teach(examples) or self._teach(larger_part(examples))):
-                        failures += 1
-                    examples = []
+        for least_fit in _LEAST_FITS:
+            for alike in _by_design([page for page in self._pages if page.awaits_model], least_fit):
+                examples: list[PageState] = []
+                while len(waiting := [page for page in alike if page.awaits_model]) >= FEWEST_PAGES:
+                    sample = waiting if len(waiting) < VOTE_PAGES + FEWEST_PAGES else waiting[:VOTE_PAGES]
+                    self._ask(sample)
+                    examples += [page for page in sample if not page.is_settled and self._shows_item(page)]
+                    if len(examples) >= FEWEST_PAGES and failures < _MOST_FAILURES:
+                        failures += not self._teach(examples)
+                        examples = []
 
     def settle(self) -> None:
         """Have the model read the pages that are still unsettled."""
         for page in self._pages:
-            page.anomalies = dict.fromkeys(page.invalid_fields(self._model.types), Anomaly.KIND) | page.anomalies
+            page.doubts = dict.fromkeys(page.invalid_fields(self._model.types), Doubt.KIND) | page.doubts
         self._ask_with_voters([page for page in self._pages if page.awaits_model])
 
     def fill_gaps(self) -> None:
-        """Have the model check a wrapper's nulls. If it finds values on a few pages, give the field more rules."""
-        self._ask_with_voters([page for page in self._pages if not page.prediction and has_unchecked_null(page)])
+        """Give more rules to a field whose nulls the model has filled on a few pages."""
         for template in list(self.templates):
             pages = self._read_by(template)
-            template = self._update(template, flag_gaps(template, pages))
             for name in template.baselines:
-                missed = list(filter(self._shows_item, missed_pages(pages, name)))
+                # A streak of nulls that lasts to the end is drift instead.
+                end = max((index for index, page in enumerate(pages) if page.item[name]), default=0)
+                filled = (page for page in pages[:end] if name in page.overruled() and not page.item[name])
+                missed = list(filter(self._shows_item, filled))
                 if len(missed) < FEWEST_MISSES:
                     continue
                 others = [page for page in pages if page not in missed]
@@ -156,31 +173,76 @@ class _Loop:
         return self._are_items[page]
 
     def _ask(self, pages: Sequence[PageState], voters: Sequence[PageState] = ()) -> None:
-        """Have the model read some pages, and withdraw the anomalies that it does not see."""
+        """Have the model read some pages, and withdraw the doubts that it does not see."""
         predictions = self._model.ask([page.document for page in (*pages, *voters)])
         for page, prediction in zip(pages, predictions, strict=False):
             page.prediction = prediction
-        self._recover([page for page in pages if page.prediction and not page.prediction.error])
+        read = [page for page in pages if page.prediction and not page.prediction.error]
+        for alike in () if self._model.outranks_wrappers else _by_design(read, _LEAST_FITS[-1]):
+            self._vote(alike)
         # What a page that shows no item looks like must not become usual.
-        flagged = [page for page in pages if page.anomalies and self._shows_item(page)]
+        doubted = [page for page in read if page.doubts and self._shows_item(page)]
         for template in list(self.templates):
-            self._update(template, confirm(template, self._read_by(template), flagged))
+            self._confirm(template, [page for page in doubted if page.template is template])
 
-    def _recover(self, pages: Sequence[PageState]) -> None:
-        """Have each template amend the model's answers on the pages that fit it, or that are at its kind of URL."""
-        lost = {page: self._expecting(page.document.url) for page in pages if not page.template}
-        for template in list(self.templates):
-            own = [page for page in pages if page.template is template]
-            own += [page for page in lost if lost[page] is template and self._shows_item(page)]
-            for name, recovery in recoveries(template, self._model).items():
-                if recovery.amend(own):
-                    contest(name, self._read_by(template))
-            self._update(template, noting_misreadings(template, own))
+    def _vote(self, pages: Sequence[PageState]) -> None:
+        """Amend the model's answers on some pages of one design, by the slots that those and others like them have."""
+        parts = outline_of(pages[0].document).parts
+        others = (
+            page for page in self._pages if page not in pages and is_alike(outline_of(page.document).parts, parts)
+        )
+        voters = [*pages, *islice(others, max(VOTE_PAGES - len(pages), 0))]
+        if len(voters) < FEWEST_VOTERS:
+            return
+        ((template, _),) = Counter(
+            id(page.template or self._expecting(page.document.url)) for page in pages
+        ).most_common(1)
+        meant = next((one for one in self.templates if id(one) == template), None)
+        # On pages that have not changed, a model that differs from the wrapper is a better one than taught it.
+        has_changed = not all(page.is_contested_only for page in pages)
+        known = (
+            {
+                name: usual
+                for name, usual in meant.baselines.items()
+                if usual.confidence and (has_changed or usual.misleads_model)
+            }
+            if meant
+            else {}
+        )
+        by_document = {page.document: page for page in pages}
+        read = {page.document: page.prediction for page in pages if page.prediction}
+        for document, name, answer in SlotVote([page.document for page in voters]).answers(
+            read, self._model.types, known
+        ):
+            if (
+                confidence_of(Result("", {}, {name: answer.proof}), name) >= self._model.thresholds.get(name, 0)
+                or not answer.value
+            ):
+                by_document[document].amend(name, *answer)
+        if meant:
+            self._update(meant, _noting_misreadings(meant, pages))
+
+    def _confirm(self, template: Template, doubted: Sequence[PageState]) -> None:
+        """Where the model leaves the wrapper's values standing, what was new about them becomes usual."""
+        baselines = dict(template.baselines)
+        for name, usual in template.baselines.items():
+            asked = [page for page in doubted if name in page.doubts]
+            upheld = [page for page in asked if name not in page.overruled()]
+            nulls = [page in upheld for page in asked if not page.item[name]]
+            if nulls:
+                usual = replace(usual, checked_nulls=(usual.checked_nulls or 0) + len(nulls) if all(nulls) else 0)
+            if upheld and len(upheld) >= _UPHELD * len(asked):
+                usual = usual.allowing(page.readings[name] for page in upheld)
+                for page in self._read_by(template):
+                    if name not in page.overruled() and not usual.doubt(page.readings[name]):
+                        page.doubts.pop(name, None)
+            baselines[name] = usual
+        self._update(template, replace(template, baselines=baselines))
 
     def _ask_with_voters(self, pages: Sequence[PageState]) -> None:
         templates = [page.template for page in pages]
         trusted = [page for page in self._pages if page.is_settled and page.template in templates and page not in pages]
-        self._ask(pages, trusted[: max(_FEWEST_VOTERS - len(pages), 0)])
+        self._ask(pages, trusted[: max(FEWEST_VOTERS - len(pages), 0)])
 
     def _update(self, old: Template, new: Template) -> Template:
         for page in self._read_by(old):
@@ -197,7 +259,7 @@ class _Loop:
             self._checks |= checks
         number = broken.number if broken else 1 + max((other.number for other in self.templates), default=0)
         pattern = url_pattern(page.document.url for page in pages)
-        template = noting_misreadings(Template(number, self._next_version(number), *taught, pattern), pages)
+        template = _noting_misreadings(Template(number, self._next_version(number), *taught, pattern), pages)
         # An old version serves on, for a site that goes back, unless nothing but the model can tell that it is wrong.
         silent = [page.template for page in pages if page.is_contested_only]
         self.templates = [template, *(other for other in self.templates if other not in silent)][:MOST_TEMPLATES]
@@ -233,7 +295,30 @@ class _Loop:
         if (template := self._expecting(url)) is None:
             return None
         taught = [name for name, baseline in template.baselines.items() if baseline.confidence]
-        return Check(template.name, dict.fromkeys(taught, Anomaly.MISSING))
+        return Check(template.name, dict.fromkeys(taught, Doubt.MISSING))
+
+
+def _is_stuck(template: Template, pages: Sequence[PageState]) -> bool:
+    """Tell whether the last pages all lack a field, or have one value where it used to vary."""
+    last = pages[-_STUCK_PAGES:]
+    return len(last) == _STUCK_PAGES and any(
+        usual.confidence
+        and len({str(page.item[name]) for page in last}) == 1
+        and not (usual.is_closed and last[0].item[name])
+        for name, usual in template.baselines.items()
+    )
+
+
+def _by_design(pages: Sequence[PageState], least_fit: float) -> list[list[PageState]]:
+    groups = group_alike([outline_of(page.document).parts for page in pages], least_fit)
+    return [[pages[index] for index in members] for _, members in groups]
+
+
+def _noting_misreadings(template: Template, pages: Sequence[PageState]) -> Template:
+    """Return a template that knows in which fields the model had to be amended, so that no spot check undoes that."""
+    misread = [name for name in template.baselines if 2 * sum(name in page.amended for page in pages) > len(pages)]
+    noted = {name: replace(template.baselines[name], misleads_model=True) for name in misread}
+    return replace(template, baselines={**template.baselines, **noted})
 
 
 def _reread(template: Template, model: ModelReader, document: Document) -> Result:

@@ -22,7 +22,7 @@ class ModelReader:
     """Has the model read every page, with the others of its site.
 
     The loop asks it two things. If the model `outranks_wrappers`, it wins on any page that it has read. Its
-    `own_fields` are those that it reads on every page, even where a wrapper finds no anomaly.
+    `own_fields` are those that it reads on every page, even where a wrapper finds no doubt.
     """
 
     batch_pages = VOTE_PAGES

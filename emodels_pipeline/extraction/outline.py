@@ -16,7 +16,9 @@ Parts: TypeAlias = frozenset[int]
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
-_UNSEEN = frozenset(("head", "script", "style", "svg", "template", "select", "textarea", "br", "noscript"))
+_UNSEEN = frozenset(
+    ("title", "meta", "link", "script", "noscript", "style", "svg", "template", "select", "textarea", "br")
+)
 _DIGITS = re.compile(r"\d+")
 _SAME_TEMPLATE = 0.5
 _NEARLY_ALL, _FEWEST_TELLING_PARTS = 0.8, 5
@@ -112,6 +114,11 @@ def _place(above: Place, tag: str, classes: str | None, identifier: str | None) 
     return Place(zlib.crc32(f"{above.style} {style}".encode(errors="replace"), path), path, style)
 
 
+def style_of(element: HtmlElement) -> str:
+    """Return an element's tag and classes, less the numbers that differ from page to page."""
+    return ".".join([str(element.tag), *sorted(_DIGITS.sub("", element.get("class", "")).split())])
+
+
 def _may_tease(link: HtmlElement) -> bool:
     """A link within a sentence does not."""
     before = link.getprevious()
@@ -149,13 +156,13 @@ def has_core(parts: Parts, core: Parts) -> bool:
     return len(core) >= _FEWEST_TELLING_PARTS and len(core & parts) >= _NEARLY_ALL * len(core)
 
 
-def group_alike(pages: Sequence[Parts]) -> list[tuple[Parts, list[int]]]:
+def group_alike(pages: Sequence[Parts], least_fit: float = _SAME_TEMPLATE) -> list[tuple[Parts, list[int]]]:
     """Sort pages into templates. Return the parts that most pages of each have, and those pages' indexes."""
     cores: list[Parts] = []
     groups: list[list[int]] = []
     for index, parts in enumerate(pages):
         fits = [similarity(parts, core) for core in cores]
-        if max(fits, default=0) < _SAME_TEMPLATE:
+        if max(fits, default=0) < least_fit:
             cores.append(parts)
             groups.append([index])
             continue

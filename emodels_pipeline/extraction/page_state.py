@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from emodels_pipeline.document import Document, Proof, Result, Value
-from emodels_pipeline.extraction.baselines import Anomaly, filled_columns
-from emodels_pipeline.extraction.page_kinds import Design, design_of
+from emodels_pipeline.extraction.baselines import Doubt, filled_columns
 from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
@@ -55,27 +53,26 @@ class PageState:
         self.document = document
         self.template: Template | None = None
         self.readings: Mapping[str, FieldReading] = {}
-        self.anomalies: dict[str, Anomaly] = {}
+        self.doubts: dict[str, Doubt] = {}
         self.prediction: Result | None = None
         self.amended: set[str] = set()
-        self._recalled: set[str] = set()
         self._yields = False
 
     def try_templates(self, templates: Sequence[Template]) -> None:
-        """Take the first template that finds no anomaly or else, of those that find most values, the fewest."""
+        """Take the first template that finds no doubt or else, of those that find most values, the fewest."""
         for template in templates:
             if self.is_settled:
                 return
             readings = template.inspect(self.document)
-            anomalies = template.anomalies(readings)
+            doubts = template.doubts(readings)
             found = sum(bool(reading.value) for reading in readings.values())
-            missing = sum(anomaly is Anomaly.MISSING for anomaly in anomalies.values())
-            if found > missing and (not self.template or len(anomalies) < len(self.anomalies)):
-                self.template, self.readings, self.anomalies = template, readings, anomalies
+            missing = sum(doubt is Doubt.MISSING for doubt in doubts.values())
+            if found > missing and (not self.template or len(doubts) < len(self.doubts)):
+                self.template, self.readings, self.doubts = template, readings, doubts
 
     @property
     def is_settled(self) -> bool:
-        return self.template is not None and not self.anomalies
+        return self.template is not None and not self.doubts
 
     @property
     def awaits_model(self) -> bool:
@@ -84,16 +81,12 @@ class PageState:
     @property
     def is_contested_only(self) -> bool:
         """Whether nothing but a spot check casts doubt on the wrapper."""
-        return set(self.anomalies.values()) == {Anomaly.CONTESTED}
+        return set(self.doubts.values()) == {Doubt.CONTESTED}
 
     @property
     def item(self) -> dict[str, Value]:
         """The wrapper's values."""
         return {name: reading.value for name, reading in self.readings.items()}
-
-    @cached_property
-    def design(self) -> Design:
-        return design_of(self.document)
 
     def is_contested(self, name: str, prediction: Result) -> bool:
         """Tell whether the model is sure, or nearly, of another value than the wrapper's."""
@@ -108,9 +101,7 @@ class PageState:
         """Replace one value of the model's."""
         assert self.prediction
         item, evidence = self.prediction.item, self.prediction.evidence
-        self._recalled.add(name)
-        if not agree(item.get(name), value):
-            self.amended.add(name)
+        self.amended.add(name)
         proofs: dict[str, Proof] = {field: own for field, own in (evidence | {name: proof}).items() if own}
         self.prediction = Result(self.document.url, item | {name: value}, proofs)
 
@@ -125,21 +116,23 @@ class PageState:
         self._yields = True
         for name, value in self.item.items():
             if not agree(self.prediction.item.get(name) or None, value or None):
-                self.anomalies.setdefault(name, Anomaly.CONTESTED if value else Anomaly.MISSING)
+                self.doubts.setdefault(name, Doubt.CONTESTED if value else Doubt.MISSING)
 
-    def overruled(self) -> dict[str, Anomaly]:
+    def overruled(self) -> dict[str, Doubt]:
         """Return the fields in which the model's answer replaces the wrapper's, and why."""
         if (prediction := self.prediction) is None or prediction.error:
             return {}
-        return {name: anomaly for name, anomaly in self.anomalies.items() if self._loses(name, anomaly, prediction)}
+        return {name: doubt for name, doubt in self.doubts.items() if self._loses(name, doubt, prediction)}
 
-    def _loses(self, name: str, anomaly: Anomaly, prediction: Result) -> bool:
-        if anomaly.is_grave or self._yields:
+    def _loses(self, name: str, doubt: Doubt, prediction: Result) -> bool:
+        assert self.template
+        # Where a field is often absent, the model is apt to offer whatever stands in its place.
+        is_optional = doubt is Doubt.MISSING and not self.template.baselines[name].is_seldom_absent
+        if (doubt.is_grave and not is_optional) or self._yields:
             return not agree(prediction.item.get(name), self.readings[name].value)
-        if anomaly is not Anomaly.CONTESTED or name in self._recalled:
+        if doubt is not Doubt.CONTESTED or name in self.amended:
             return self.is_contested(name, prediction)
         # With nothing else against the wrapper, a model that is only as sure as when it taught may just waver.
-        assert self.template
         return self._is_read_otherwise(name, prediction, self.template.baselines[name].surer)
 
     def result(self, thresholds: Mapping[str, float], nulls: Mapping[str, Value]) -> Result:
@@ -166,9 +159,3 @@ class PageState:
 
         item = {name: value(name) for name in nulls if name in baselines or name in predicted.item}
         return Result(self.document.url, item, lambda: {name: own for name in item if (own := proof(name))})
-
-
-def contest(name: str, pages: Sequence[PageState]) -> None:
-    """Have the model read some pages, because the wrapper's values for a field are in doubt."""
-    for page in pages:
-        page.anomalies.setdefault(name, Anomaly.CONTESTED)

@@ -7,7 +7,7 @@ from functools import cached_property
 from emodels_pipeline.document import Document, Page, Result, Value
 from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.extraction.baselines import Anomaly, dissenting_rules, lacks_columns, watched_rules
+from emodels_pipeline.extraction.baselines import Doubt, dissenting_rules, lacks_columns, watched_rules
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
@@ -92,19 +92,19 @@ class WrapperReader:
         for page in reversed([page for page in pages if isinstance(page, PageReading)]):
             readings = page.fields.items()
             disputes[page] = {
-                name for name, own in readings if dissenting_rules(own, watched_rules(self._wrapper, name))
+                name for name, own in readings if dissenting_rules(own, watched_rules(self._wrapper.fields[name]))
             }
             if not disputes[page]:
                 break
         return disputes
 
-    def _faults(self, result: Result, disputed: set[str]) -> dict[str, Anomaly | None]:
-        faults: dict[str, Anomaly | None] = {}
+    def _faults(self, result: Result, disputed: set[str]) -> dict[str, Doubt | None]:
+        faults: dict[str, Doubt | None] = {}
         for name in self._ruled if result.error is None else ():
             if not result.item[name]:
-                faults[name] = Anomaly.MISSING
+                faults[name] = Doubt.MISSING
             elif lacks_columns(result.item[name], len(self._wrapper.fields[name].shape.each.parts)):
-                faults[name] = Anomaly.COLUMNS
+                faults[name] = Doubt.COLUMNS
             else:
-                faults[name] = Anomaly.DISSENT if name in disputed else None
+                faults[name] = Doubt.DISSENT if name in disputed else None
         return faults

@@ -170,8 +170,12 @@ def _distinct(slots: Sequence[Slot], pages: Sequence[Cells], known: Sequence[Map
     captioned = {text.element for slot in slots if slot.caption for cells in pages for text in texts_in(cells, slot)}
     for slot in slots:
         texts = [text_in(cells, slot) for cells in pages]
+        values = [
+            text.partition(": ")[2] if slot.part and all(": " in one for one in texts if one) else text
+            for text in texts
+        ]
         keys = [
-            text and answer_key(_AS_PRICE.spell(text) or text if _PRICE.fullmatch(text) else text) for text in texts
+            text and answer_key(_AS_PRICE.spell(text) or text if _PRICE.fullmatch(text) else text) for text in values
         ]
         filled = [index for index, text in enumerate(texts) if text]
         is_repeat = any(all(keys[index] == other[index] for index in filled) for other in earlier)

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 from emodels_pipeline.document import Document, LabelledPage, Result, Span
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.baselines import FieldBaseline, watched_rules
-from emodels_pipeline.extraction.captions import captions_of_figures, usual_caption
 from emodels_pipeline.extraction.page_state import agree
 from emodels_pipeline.extraction.proofs import confidence_of
+from emodels_pipeline.extraction.slot_votes import SlotVote
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.contract import View, spread
@@ -57,12 +57,12 @@ def teach(pages: Sequence[ReadPage], types: Mapping[str, Field], own_fields: Col
         return None
     if not all(checks):
         wrapper = _learn(examples, types)
-    baselines = {}
+    baselines, slots = {}, SlotVote([page.document for page in pages])
     for name, right in _right_readings(wrapper, pages).items():
         given = sum(bool(page.result.item.get(name)) for page in pages)
         if given >= _FEWEST_VALUES and sum(bool(reading.value) for reading, _ in right) < _FIELD_AGREEMENT * given:
             return None
-        baselines[name] = _remembering(_baseline(wrapper, name, right), wrapper.fields[name], right)
+        baselines[name] = _remembering(_baseline(wrapper, name, right), types[name], right, slots)
     return wrapper, baselines
 
 
@@ -76,7 +76,7 @@ def extend(
     template: Template, name: str, field: Field, missed: Sequence[ReadPage], others: Sequence[ReadPage]
 ) -> Template | None:
     """Give a field more rules, for the pages on which it `missed` a value. They must not harm the `others`."""
-    learned = learn_field(name, field, missed)
+    learned = _learn([_example(page, {name: field}) for page in spread(missed, FEWEST_PAGES)], {name: field})
     extended = _joined(template.wrapper.fields[name], learned.fields[name])
     if extended is None:
         return None
@@ -88,15 +88,9 @@ def extend(
     changed = [page for page in others if not _reads(alone, name, page)]
     if len(changed) > len(recovered) or any(page.result.item.get(name) for page in changed):
         return None
-    baseline = replace(template.baselines[name], checked_nulls=0)
-    for page in recovered:
-        baseline = baseline.allowing(alone.inspect(page.document)[name])
+    baseline = template.baselines[name].allowing(alone.inspect(page.document)[name] for page in recovered)
     wrapper = Wrapper(fields=template.wrapper.fields | {name: extended})
     return replace(template, wrapper=wrapper, baselines={**template.baselines, name: baseline})
-
-
-def learn_field(name: str, field: Field, pages: Sequence[ReadPage]) -> Wrapper:
-    return _learn([_example(page, {name: field}) for page in spread(pages, FEWEST_PAGES)], {name: field})
 
 
 def _joined(old: FieldRules, new: FieldRules) -> FieldRules | None:
@@ -129,17 +123,19 @@ def _right_readings(wrapper: Wrapper, pages: Sequence[ReadPage]) -> dict[str, _R
 
 def _baseline(wrapper: Wrapper, name: str, right: _Readings) -> FieldBaseline:
     confidences = [confidence_of(page.result, name) for reading, page in right if reading.value]
-    return FieldBaseline.of([reading for reading, _ in right], watched_rules(wrapper, name), fmean(confidences or [0]))
+    return FieldBaseline.of(
+        [reading for reading, _ in right], watched_rules(wrapper.fields[name]), fmean(confidences or [0])
+    )
 
 
-def _remembering(baseline: FieldBaseline, field: FieldRules, right: _Readings) -> FieldBaseline:
+def _remembering(baseline: FieldBaseline, field: Field, right: _Readings, slots: SlotVote) -> FieldBaseline:
     """Add to a baseline what a repair can go by."""
     texts = {page.document: reading.value for reading, page in right if isinstance(reading.value, str)}
     return replace(
         baseline,
-        caption=usual_caption(field, texts),
+        caption=slots.caption_of(field, texts),
         values={document.url: text for document, text in texts.items() if len(text) <= _LONGEST_REMEMBERED},
-        other_captions=captions_of_figures([*texts]) if baseline.has_figures else None,
+        other_captions=slots.captions if baseline.has_figures else None,
     )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.extraction.baselines import Anomaly, FieldBaseline
+from emodels_pipeline.extraction.baselines import Doubt, FieldBaseline
 from emodels_pipeline.wrappers.wrapper import FieldReading, Wrapper
 
 
@@ -39,8 +39,8 @@ class Template:
     def _in_use(self) -> Wrapper:
         return Wrapper(fields={name: self.wrapper.fields[name] for name in self.baselines})
 
-    def anomalies(self, readings: Mapping[str, FieldReading]) -> dict[str, Anomaly]:
-        return {name: found for name, usual in self.baselines.items() if (found := usual.anomaly(readings[name]))}
+    def doubts(self, readings: Mapping[str, FieldReading]) -> dict[str, Doubt]:
+        return {name: found for name, usual in self.baselines.items() if (found := usual.doubt(readings[name]))}
 
     def expects(self, url: str) -> bool:
         pattern, steps = self.url_pattern.split("/"), _steps(url)

@@ -143,8 +143,8 @@ def test_a_spot_check_finds_a_wrapper_that_is_wrong_without_a_sign(extractor, re
     wrong.save(path)
     (note,) = repository.glob("wrappers/*/*/state-*.json")
     state = json.loads(note.read_text())
-    for habit in state["templates"][0]["habits"].values():
-        habit |= {"usual": {}, "repeated": 1}
+    for baseline in state["templates"][0]["habits"].values():
+        baseline["seen"] = ["figures", "words", *map(str, range(99))]
     note.write_text(json.dumps(state))
     run, readings = read(extractor, sale[10:])
     assert items(readings) == labels(sale[10:])

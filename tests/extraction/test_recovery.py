@@ -94,7 +94,7 @@ def test_a_better_model_replaces_what_a_worse_one_taught():
         for number, (page, item) in enumerate(zip(pages(PLAIN, FIRST), items(FIRST), strict=True))
     ]
     template = Template(1, 1, *teach(mistaken, extractor.types), "/film/*")
-    assert template.baselines["price"].caption == "Members:"
+    assert template.baselines["price"].caption == "members"
     WrapperStore(extractor.store_name, extractor.types).save("films.example", [template], [])
     found, (drift,) = read(extractor, PLAIN, FIRST)
     assert (found, drift.fields) == (items(FIRST), ("price",))

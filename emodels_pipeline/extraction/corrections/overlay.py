@@ -89,7 +89,7 @@ class _Taught:
         assert self._reading
         assert self.overrides.wrapper
         answers = self._reading.fields[name].answers
-        return any(answers[index] == self.values[name] for index in watched_rules(self.overrides.wrapper, name))
+        return any(answers[index] == self.values[name] for index in watched_rules(self.overrides.wrapper.fields[name]))
 
     @cached_property
     def _proofs(self) -> dict[str, Proof]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
 from emodels_pipeline.document.align import Slice, align, find, leaves
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.extraction.page_kinds import style_of
+from emodels_pipeline.extraction.outline import style_of
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
