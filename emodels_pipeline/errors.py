@@ -7,7 +7,7 @@ from contextlib import contextmanager
 __all__ = ["EmodelsError", "PageError", "UsageError"]
 
 # A password is often typed with its `/`, `?` or `#` unescaped. What follows a colon is then no port.
-_USERINFO = re.compile(r"(?<=://)(?:[^/?#\s]*|[^/?#\s:@\[]*:(?!\d*[/?#])[^\s@]*)@")
+_USERINFO = re.compile(r'(?<=://)(?:[^/?#\s"]*|[^/?#\s":@\[]*:(?!\d*[/?#])[^\s"@]*)@')
 # Each library has its own error for these, but all of them quote the system or SQLite.
 _DISK_FAULTS = {
     "The disk is full ({}). Free some space": (

@@ -4,7 +4,7 @@ import re
 
 from lxml.html import HtmlElement
 
-_URL = re.compile(r"(?i)(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?:$|[/?&=.#])")
+_URL = re.compile(r"(?i)(?:(?:^|[/?&=])(?:log|sign)[-_]?(?:out|off)|[-_.]logout)(?:$|[/?&=.#])")
 _LABEL = re.compile(
     r"(?i)\W*(?:(?:log|sign)[ -]?(?:me )?(?:out|off)|abmelden|ausloggen|(?:se |me )?déconne(?:xion|cter)"
     r"|cerrar sesión|salir|sair|terminar sessão|esci|disconnetti|uitloggen|logg?a? u[td]|kirjaudu ulos"

@@ -1,6 +1,5 @@
 """What a crawl must not leave under `items/`: the fields that its source excludes, and passwords in URLs."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,12 +7,11 @@ from typing import TYPE_CHECKING
 from scrapy import Spider
 
 from emodels_pipeline.config.sources import SourceSettings, sources_near
+from emodels_pipeline.errors import without_passwords
 from emodels_pipeline.store.spider_history import SpiderState, spider_states
 
 if TYPE_CHECKING:
     from emodels_pipeline.document import Value
-
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s?#@\"]*@")
 
 
 def sources_of(spider: Spider | None) -> Iterator[tuple[str, SourceSettings]]:
@@ -57,11 +55,6 @@ def storable(values: Mapping[str, "Value"], excluded: Collection[str], prefix: s
             return storable(value, excluded, f"{name}.")
         if isinstance(value, list):
             return [kept(name, part) for part in value]
-        return value and without_credentials(value)
+        return value and without_passwords(value)
 
     return {key: kept(f"{prefix}{key}", value) for key, value in values.items() if f"{prefix}{key}" not in excluded}
-
-
-def without_credentials(text: str) -> str:
-    """Take `user:password@` out of each URL in a text."""
-    return _CREDENTIALS.sub("", text) if "@" in text else text

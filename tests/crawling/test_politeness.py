@@ -23,8 +23,8 @@ def test_keeps_to_the_host_robots_txt_and_the_fetch_settings(open_shop):
             "/": links("/a#top", "/a", "/b", "/c", "/private/x", "/data", "http://[bad", other.url("/elsewhere"))
             + '<a rel="nofollow" href="/leave">Leave</a>',
             "/a": Reply(shop.product_page(1).replace("href", "id").encode("cp1252"), headers=CP1252),
-            "/b": '<meta name="ROBOTS" content="noindex, nofollow">' + links("/behind-b"),
-            "/c": Reply(links("/behind-c"), headers={"X-Robots-Tag": "nofollow"}),
+            "/b": '<meta name="ROBOTS" content="noindex, nofollow">' + shop._frame("B", links("/behind-b")),
+            "/c": Reply(shop._frame("C", links("/behind-c")), headers={"X-Robots-Tag": "nofollow"}),
             "/data": Reply(b"%PDF-1.7\x00", headers={"Content-Type": "application/pdf"}),
         }
         account = crawl(old_host, fetch={"user_agent": "acme-bot", "headers": {"x-team": "7"}}, site="acme")
