@@ -77,10 +77,10 @@ def _phrases(cells: CellTable) -> Iterator[_Phrase]:
         if cell.place and cell.place[0] >= done:
             amount = amounts.get(cell.place[0], cell)
             cell = amount if amount.place and amount.place > cell.place else cell
-            (start, done), mention = cell.place or (0, 0), cells.mention(cell)
-            if any(map(str.isalnum, text := mention.text or mention.value)):
-                kind = kind_of(page, range(cell.first, cell.stop), text)
-                yield _Phrase(cell, cells.column[index], start, done, text, kind, CAPTION.match(text))
+            seen = cells.mention(cell)
+            if cell.place and seen.place and any(map(str.isalnum, text := seen.text or seen.value)):
+                done, kind = cell.place[1], kind_of(page, range(cell.first, cell.stop), text)
+                yield _Phrase(cell, cells.column[index], *seen.place, text, kind, CAPTION.match(text))
 
 
 def _reads_as_one(cells: CellTable) -> Mask:

@@ -16,7 +16,7 @@ from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
 from emodels_pipeline.models.lists.cells import Cell, CellKind, CellTable
 from emodels_pipeline.models.lists.page import ListPage
-from emodels_pipeline.models.lists.ranges import NamedFeatures, Runs, numbered
+from emodels_pipeline.models.lists.ranges import NamedFeatures, Runs, as_columns, numbered
 from emodels_pipeline.models.ranking.ranker import Features
 
 # The features that tell how a cell's elements are named, and the kinds in the vocabulary that each stands for.
@@ -80,10 +80,8 @@ def describe_cells(cells: CellTable, described: Indexes) -> Features:
         traits += _text_traits(cells, row, own)
         prices += _price_cues(page, row, own)
     before = [_word_before(page, cell) for cell in chosen]
-    values = np.array([list(own.values()) for own in traits], float).T
-    columns: NamedFeatures = dict(zip(traits[0], values, strict=True))
     of_all = _contents(cells) | _names(cells) | _alignment(cells)
-    columns |= {name: values[described] for name, values in of_all.items()}
+    columns = as_columns(traits) | {name: values[described] for name, values in of_all.items()}
     for name in _PRICE_FEATURES:
         columns[f"price.{name}"] = np.zeros(len(chosen))
         columns[f"price.{name}"][columns["is_amount"]] = [cues[name] for cues in prices]

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from emodels_pipeline.document.vocabulary import KINDS
 from emodels_pipeline.fields.url import link_key, linked_url
 from emodels_pipeline.models.lists.page import DIGIT
 from emodels_pipeline.models.lists.pager_words import BACKWARD, END, FORWARD, MORE, NEXT, OTHER_THING, PREVIOUS
+from emodels_pipeline.models.lists.ranges import as_columns
 from emodels_pipeline.models.ranking.ranker import Features
 
 _PAGER = re.compile(r"pag(?:e|in|er)|seite|\bpg\b")
@@ -58,12 +59,11 @@ def describe_links(document: Document) -> tuple[dict[str, int], Features]:
             by_key[key].append(link)
     if not urls:
         return {}, Features.of({}, [])
-    numbers = _PageNumbers(table)
-    described = [
-        _pooled([_cues(table, link) | numbers.cues(link) for link in links]) | _url_cues(key, here, links[0].text)
-        for key, links in by_key.items()
-    ]
-    columns = dict(zip(described[0], np.array([list(cues.values()) for cues in described], float).T, strict=True))
+    numbers_in, described = cache(partial(_page_numbers, table)), []
+    for key, links in by_key.items():
+        cues = [_cues(table, link) | _number_cues(table, link, numbers_in) for link in links]
+        described.append(_pooled(cues) | _url_cues(key, here, links[0].text))
+    columns = as_columns(described)
     columns |= {f"others.{name}": columns[name].sum() - columns[name] for name in _RIVALLED}
     # Some sites name a next page in the head of their last one too, where the pager leads only back.
     is_at_the_end = columns["others.current_is_last"] + columns["others.steps_back"] > 0
@@ -74,8 +74,7 @@ def describe_links(document: Document) -> tuple[dict[str, int], Features]:
 
 
 def _pooled(cues: list[dict[str, float]]) -> dict[str, float]:
-    most = np.max([list(own.values()) for own in cues], axis=0).tolist()
-    return dict(zip(cues[0], most, strict=True)) | {"links": len(cues)}
+    return {name: max([link[name] for link in cues]) for name in cues[0]} | {"links": len(cues)}
 
 
 def _links(table: NodeTable) -> Iterator[_PagerLink]:
@@ -177,41 +176,35 @@ def _is_marked_current(table: NodeTable, element: int) -> bool:
     return any(table.kinds[at] & KINDS["current"] or table.elements[at].get("aria-current") for at in around)
 
 
-class _PageNumbers:
-    """The page numbers around links. The current page's is the one that is no link, or is marked."""
+def _page_numbers(table: NodeTable, holder: int) -> dict[int, bool]:
+    """Return the numbers in an element, and whether each is the current page's: one that is no link, or is marked."""
+    numbers = {}
+    for node in range(table.firsts[holder], table.stops[holder]):
+        start, owner = table.offsets[node], table.owners[node]
+        if (number := _number(table.text[start : start + table.lengths[node]])) is not None:
+            around = owner, table.parents[owner], table.parents[table.parents[owner]]
+            is_linked = any(table.elements[element].get("href", "#") != "#" for element in around)
+            numbers[number] = not is_linked or _is_marked_current(table, owner)
+    return numbers
 
-    def __init__(self, table: NodeTable) -> None:
-        self._table, self._anchors = table, table.nearest(table.tagged("a"))
-        self._by_holder: dict[int, dict[int, bool]] = {}
 
-    def _inside(self, holder: int) -> dict[int, bool]:
-        table = self._table
-        if holder not in self._by_holder:
-            numbers = self._by_holder[holder] = {}
-            for node in range(table.firsts[holder], table.stops[holder]):
-                start, owner = table.offsets[node], table.owners[node]
-                if (number := _number(table.text[start : start + table.lengths[node]])) is not None:
-                    is_linked = table.elements[self._anchors[owner]].get("href", "#") != "#"
-                    numbers[number] = not is_linked or _is_marked_current(table, owner)
-        return self._by_holder[holder]
-
-    def cues(self, link: _PagerLink) -> dict[str, float]:
-        numbers: dict[int, bool] = {}
-        holder, own = link.element, _number(link.text)
-        for _ in range(3):
-            holder = int(self._table.parents[holder])
-            if len(numbers) <= 1 and self._table.ends[holder] - holder < _LARGEST_PAGER:
-                numbers = self._inside(holder)
-        current = [number for number, is_current in numbers.items() if is_current]
-        return {
-            "numbers_around": len(numbers),
-            "knows_current": len(current) == 1,
-            "is_number": own is not None,
-            "is_two": own == 2,
-            "follows_current": own is not None and own - 1 in current,
-            "follows_gap": own is not None and own - 1 not in numbers and (own == 2 or own - 2 in numbers),
-            "current_is_last": bool(current) and max(current) == max(numbers),
-        }
+def _number_cues(table: NodeTable, link: _PagerLink, numbers_in: Callable[[int], dict[int, bool]]) -> dict[str, float]:
+    numbers: dict[int, bool] = {}
+    holder, own = link.element, _number(link.text)
+    for _ in range(3):
+        holder = int(table.parents[holder])
+        if len(numbers) <= 1 and table.ends[holder] - holder < _LARGEST_PAGER:
+            numbers = numbers_in(holder)
+    current = [number for number, is_current in numbers.items() if is_current]
+    return {
+        "numbers_around": len(numbers),
+        "knows_current": len(current) == 1,
+        "is_number": own is not None,
+        "is_two": own == 2,
+        "follows_current": own is not None and own - 1 in current,
+        "follows_gap": own is not None and own - 1 not in numbers and (own == 2 or own - 2 in numbers),
+        "current_is_last": bool(current) and max(current) == max(numbers),
+    }
 
 
 def _url_cues(url: str, here: str, text: str) -> dict[str, float]:

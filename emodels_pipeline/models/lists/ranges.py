@@ -1,6 +1,6 @@
 """Rows as ranges of the node table, and sums over runs of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +11,12 @@ from emodels_pipeline.document.table import Indexes, NodeTable, Numbers, running
 
 # Features by name, each with a value for every candidate.
 NamedFeatures: TypeAlias = dict[str, NDArray[Any]]
+
+
+def as_columns(candidates: Sequence[Mapping[str, float]]) -> NamedFeatures:
+    """Turn each candidate's features, which all have in the same order, into a column for each."""
+    values = np.array([list(features.values()) for features in candidates], float)
+    return dict(zip(candidates[0], values.T, strict=True))
 
 
 def numbered(keys: Indexes) -> Indexes:

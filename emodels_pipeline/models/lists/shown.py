@@ -147,6 +147,8 @@ class ShownList:
                 return rules.title_links(self.cells, self._ranked("url"), self._ranked("name"))
             case "image":
                 return rules.images(self.cells)
+            case "old_price" if not self._ranked("price"):
+                return {}
             case "old_price":
                 features, numbers = self._examples
                 is_former = (features["price.former"] > features["price.other_amount"])[numbers]
