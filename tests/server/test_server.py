@@ -17,9 +17,9 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from emodels_pipeline.apps.server import serve
 from emodels_pipeline.apps.server.jobs import Job
-from emodels_pipeline.apps.server.workers import Workers
+from emodels_pipeline.apps.server.listen import serve
+from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.document import Page
 from emodels_pipeline.errors import EmodelsError, UsageError
 from tests.mockserver import Reply
@@ -291,7 +291,7 @@ def test_the_queries_of_a_client_that_left_are_dropped(api, site):
 
 def test_a_client_that_left_does_not_spoil_the_batch_of_its_pages():
     async def answers():
-        with closing(Workers(1, 60)) as workers:
+        with closing(WorkerPool(1, 60)) as workers:
             job = Job("product", attrgetter("result.item"))
             pages = [Page.from_html(MUG.replace("MUG-7", f"MUG-{number}")) for number in range(3)]
             tasks = [asyncio.create_task(workers.extract(job, page)) for page in (*pages, Page("", b"%PDF-1.7"))]

@@ -1,6 +1,6 @@
 import pytest
 
-from emodels_pipeline.apps.web.listing import Listing
+from emodels_pipeline.apps.web.listing import TableQuery
 from emodels_pipeline.extraction.corrections.items import ItemRow
 
 
@@ -20,5 +20,5 @@ from emodels_pipeline.extraction.corrections.items import ItemRow
 def test_a_column_is_sorted_by_what_it_means_with_empty_cells_last(ordered, descending):
     cells = [None, *ordered[1:], ordered[0]]
     rows = [ItemRow(str(index), "", "", "", {"cell": cell}) for index, cell in enumerate(cells)]
-    found = Listing(sort="cell", descending=descending).of(rows)
+    found = TableQuery(sort="cell", descending=descending).of(rows)
     assert [row.values["cell"] for row in found] == [*(ordered[::-1] if descending else ordered), None]

@@ -23,6 +23,6 @@ def command(
     render: Render = "never",
 ) -> None:
     """Serve the page types and your champions, in the protocols of the Zyte API and of AutoExtract."""
-    from emodels_pipeline.apps.server import serve
+    from emodels_pipeline.apps.server.listen import serve
 
     serve(host, port, api_key or (), allow_private, workers, render)

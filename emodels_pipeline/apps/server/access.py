@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from fastapi import Request
 
-from emodels_pipeline.apps.server.errors import Problem
+from emodels_pipeline.apps.server.errors import RequestRefused
 
 
 def is_loopback(host: str) -> bool:
@@ -28,10 +28,10 @@ def check_access(request: Request) -> None:
     if keys := request.app.state.keys:
         given = _user_name(request.headers.get("Authorization", ""))
         if not any(secrets.compare_digest(given, key.encode()) for key in keys):
-            raise Problem("unauthorized", "The API key is missing or wrong. Send it as HTTP Basic's user name.")
+            raise RequestRefused("unauthorized", "The API key is missing or wrong. Send it as HTTP Basic's user name.")
     # A web site can point a name of its own at 127.0.0.1, and then its scripts could use this server.
     elif not is_loopback(request.url.hostname or ""):
-        raise Problem("unauthorized", "Without --api-key, the server answers only as localhost or 127.0.0.1.")
+        raise RequestRefused("unauthorized", "Without --api-key, the server answers only as localhost or 127.0.0.1.")
 
 
 def may_relay(request: Request) -> bool:

@@ -12,13 +12,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from emodels_pipeline.apps.server import autoextract, openapi, page, zyte
+from emodels_pipeline.apps.server import autoextract, openapi, page
 from emodels_pipeline.apps.server.access import check_access, may_relay
-from emodels_pipeline.apps.server.errors import Problem, QueryError
+from emodels_pipeline.apps.server.errors import QueryError, RequestRefused
 from emodels_pipeline.apps.server.jobs import Json, page_types
 from emodels_pipeline.apps.server.limits import Limits
 from emodels_pipeline.apps.server.service import Service
-from emodels_pipeline.apps.server.workers import Workers
+from emodels_pipeline.apps.server.workers import WorkerPool
+from emodels_pipeline.apps.server.zyte import protocol as zyte
 from emodels_pipeline.apps.web.front_end import add_front_end
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.sources.fetch import Downloader
@@ -42,7 +43,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with Downloader(fetch) as downloader:
-            with closing(Workers(workers, limits.extraction_seconds)) as pool:
+            with closing(WorkerPool(workers, limits.extraction_seconds)) as pool:
                 app.state.service = Service(downloader, pool, limits, render)
                 yield
 
@@ -53,7 +54,7 @@ def create_app(
     app.state.keys, app.state.limits, app.state.held_bytes = keys, limits, 0
     app.include_router(_routes)
     add_front_end(app, "serve")
-    app.exception_handler(Problem)(_refuse)
+    app.exception_handler(RequestRefused)(_refuse)
     app.exception_handler(QueryError)(_report_failure)
     app.exception_handler(404)(_refuse_path)
     app.exception_handler(405)(_refuse_method)
@@ -61,7 +62,7 @@ def create_app(
     return app
 
 
-async def _refuse(request: Request, problem: Problem) -> Response:
+async def _refuse(request: Request, problem: RequestRefused) -> Response:
     request.app.state.service.metrics.refusals.labels(problem.slug).inc()
     # A challenge makes a browser open its own password box over our page.
     challenge = problem.status == 401 and "X-Requested-With" not in request.headers
@@ -77,11 +78,13 @@ async def _report_failure(_: Request, error: QueryError) -> Response:
 
 
 async def _refuse_path(request: Request, _: Exception) -> Response:
-    return await _refuse(request, Problem("unknown-uri", "There is nothing here. Send queries to /v1/extract."))
+    return await _refuse(request, RequestRefused("unknown-uri", "There is nothing here. Send queries to /v1/extract."))
 
 
 async def _refuse_method(request: Request, error: HTTPException) -> Response:
-    response = await _refuse(request, Problem("method-not-allowed", f"This route does not take {request.method}."))
+    response = await _refuse(
+        request, RequestRefused("method-not-allowed", f"This route does not take {request.method}.")
+    )
     response.headers.update(error.headers or {})
     return response
 
@@ -117,7 +120,7 @@ async def _respond(request: Request, answer: Callable[[Service, Any], Coroutine[
     except ClientDisconnect:
         return Response(status_code=400)
     except RecursionError as error:
-        raise Problem("malformed-request", "The request is nested too deeply.") from error
+        raise RequestRefused("malformed-request", "The request is nested too deeply.") from error
 
 
 @asynccontextmanager
@@ -135,7 +138,9 @@ async def _body(request: Request) -> AsyncIterator[bytearray]:
                     state.held_bytes += len(chunk)
                     _check_size(len(body), state.held_bytes, limits)
         except TimeoutError:
-            raise Problem("request-timeout", f"The request took over {limits.request_seconds:g} s to arrive.") from None
+            raise RequestRefused(
+                "request-timeout", f"The request took over {limits.request_seconds:g} s to arrive."
+            ) from None
         yield body
     finally:
         state.held_bytes -= len(body)
@@ -146,14 +151,16 @@ def _admit(request: Request, first_chunk: bytes) -> None:
     request.state.is_object = first_chunk.lstrip(_BEFORE_JSON).startswith(b"{")
     check_access(request)
     if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
-        raise Problem("unrecognized-content-type", "The request's Content-Type must be application/json.")
+        raise RequestRefused("unrecognized-content-type", "The request's Content-Type must be application/json.")
 
 
 def _check_size(size: int, held: int, limits: Limits) -> None:
     if size > limits.request_bytes:
-        raise Problem("request-too-large", f"A request may have {limits.request_bytes:,} bytes. Send smaller batches.")
+        raise RequestRefused(
+            "request-too-large", f"A request may have {limits.request_bytes:,} bytes. Send smaller batches."
+        )
     if held > limits.held_bytes:
-        raise Problem("rate-limit-exceeded", "The server holds as many requests as it can. Try again shortly.")
+        raise RequestRefused("rate-limit-exceeded", "The server holds as many requests as it can. Try again shortly.")
 
 
 def _parse(body: bytearray) -> Any:
@@ -163,7 +170,7 @@ def _parse(body: bytearray) -> Any:
     try:
         return json.loads(body, parse_constant=refuse) if body.strip() else []
     except (ValueError, RecursionError) as error:
-        raise Problem("malformed-json", f"The request is not JSON: {error}.") from error
+        raise RequestRefused("malformed-json", f"The request is not JSON: {error}.") from error
 
 
 async def _unless_client_leaves(request: Request, work: Coroutine[Any, Any, object]) -> object:

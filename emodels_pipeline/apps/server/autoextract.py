@@ -9,14 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from emodels_pipeline.apps.server.errors import Problem, QueryError, Reason
-from emodels_pipeline.apps.server.jobs import Extraction, Job, Json
-from emodels_pipeline.apps.server.service import Query, Service, check_url, given_page
+from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefused
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
+from emodels_pipeline.apps.server.service import PageQuery, Service, check_url, given_page
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.sources.messages import Request
-from emodels_pipeline.sources.rendering import EMPTY_SHELL, is_empty_shell
 
 MAX_URL_LENGTH = 4096
 
@@ -59,17 +58,19 @@ class _Malformed(Exception):
     """The message is the protocol's error."""
 
 
-def problem_body(problem: Problem) -> Json:
+def problem_body(problem: RequestRefused) -> Json:
     return {"title": problem.detail, "type": f"http://errors.xod.scrapinghub.com/{problem.slug}.html"}
 
 
 async def answer(service: Service, queries: Any) -> list[Json]:
     if not isinstance(queries, list) or not all(isinstance(query, dict) for query in queries):
-        raise Problem("malformed-request", 'The request must be an array of objects: [{"url": ..., "pageType": ...}].')
+        raise RequestRefused(
+            "malformed-request", 'The request must be an array of objects: [{"url": ..., "pageType": ...}].'
+        )
     if not queries:
-        raise Problem("empty-request", "The request holds no query.")
+        raise RequestRefused("empty-request", "The request holds no query.")
     if len(queries) > API_MAX_BATCH:
-        raise Problem("queries-limit-reached", f"Limit of {API_MAX_BATCH} queries per request exceeded")
+        raise RequestRefused("queries-limit-reached", f"Limit of {API_MAX_BATCH} queries per request exceeded")
     return await asyncio.gather(*(_answer_one(service, sent) for sent in queries))
 
 
@@ -111,19 +112,18 @@ def _check_url(url: object) -> None:
     check_url(url)
 
 
-def _as_query(sent: UserQuery) -> Query:
+def _as_query(sent: UserQuery) -> PageQuery:
     url = sent.url.strip()
     source = Request(url, follow_refresh=True) if sent.customHtml is None else given_page(url, sent.customHtml)
     shape = partial(_result, sent.model_copy(update={"customHtml": None}))
-    return Query("autoextract", source, Job(sent.pageType, shape))
+    return PageQuery("autoextract", source, Job(sent.pageType, shape))
 
 
-def _result(query: UserQuery, extraction: Extraction) -> Json:
+def _result(query: UserQuery, extraction: ExtractedPage) -> Json:
     """This runs in a worker."""
     document, item = extraction.document, extraction.item
-    is_shell = not extraction.shows_item and is_empty_shell(document)
     if not document.text and not extraction.shows_item:
-        detail = f"The page {EMPTY_SHELL}" if is_shell else "The page has no text."
+        detail = extraction.warning.get("warning", "The page has no text.")
         return {"error": "Downloader error: No visible elements", "detail": detail}
     if not query.articleBodyRaw and extraction.version is None:
         item.pop("articleBodyRaw", None)
@@ -132,9 +132,8 @@ def _result(query: UserQuery, extraction: Extraction) -> Json:
         query.pageType: item,
         "webPage": {"inLanguages": [{"code": language}]} if language else {},
         "algorithmVersion": _RELEASE if extraction.version is None else f"{_RELEASE}+{extraction.version}",
+        **extraction.warning,
     }
-    if is_shell:
-        row["warning"] = f"The page {EMPTY_SHELL}"
     if query.fullHtml:
         row["html"] = document.page.decode()
     if query.evidence:

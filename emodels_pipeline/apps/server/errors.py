@@ -4,43 +4,27 @@ from typing import Literal, TypeAlias
 
 from emodels_pipeline.sources.messages import Cause
 
-Slug: TypeAlias = Literal[
-    "malformed-json",
-    "empty-request",
-    "malformed-request",
-    "unprocessable",
-    "unauthorized",
-    "unknown-uri",
-    "method-not-allowed",
-    "request-timeout",
-    "queries-limit-reached",
-    "request-too-large",
-    "unrecognized-content-type",
-    "rate-limit-exceeded",
-]
 Reason: TypeAlias = Cause | Literal["busy", "deadline", "page_type", "unreadable", "extraction"]
 
-_STATUSES: dict[Slug, int] = {
+_STATUSES = {
+    **dict.fromkeys(("malformed-json", "empty-request", "malformed-request"), 400),
     "unauthorized": 401,
     "unknown-uri": 404,
     "method-not-allowed": 405,
     "request-timeout": 408,
-    "queries-limit-reached": 413,
-    "request-too-large": 413,
+    **dict.fromkeys(("queries-limit-reached", "request-too-large"), 413),
     "unrecognized-content-type": 415,
     "unprocessable": 422,
     "rate-limit-exceeded": 429,
 }
 
 
-class Problem(Exception):
-    """The request is refused as a whole."""
+class RequestRefused(Exception):
+    """The request is refused as a whole. `slug` is AutoExtract's name for the cause."""
 
-    def __init__(self, slug: Slug, detail: str) -> None:
+    def __init__(self, slug: str, detail: str) -> None:
         super().__init__(detail)
-        self.slug = slug
-        self.detail = detail
-        self.status = _STATUSES.get(slug, 400)
+        self.slug, self.detail, self.status = slug, detail, _STATUSES[slug]
 
 
 class QueryError(Exception):

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from heapq import nlargest
 from statistics import mean
 from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.apps.server.errors import QueryError
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document import Document, Page, Result
-from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction import Extractor
+from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.models.registry import champions
+from emodels_pipeline.sources.rendering import EMPTY_SHELL, is_empty_shell
 
 Json: TypeAlias = dict[str, Any]
 Attributes: TypeAlias = tuple[tuple[str, Field], ...]
@@ -30,7 +32,7 @@ _RESERVED = frozenset(
 
 
 @dataclass(frozen=True)
-class Extraction:
+class ExtractedPage:
     """What was read, for a protocol to put in its own shape. `version` is a champion's, and None for a page type."""
 
     document: Document
@@ -43,18 +45,23 @@ class Extraction:
     def item(self) -> Json:
         return dict(self.result.item) if self.version is None else _champion_item(self.result)
 
+    @cached_property
+    def warning(self) -> Json:
+        """The field that tells a client of a page that needs a browser."""
+        return {"warning": f"The page {EMPTY_SHELL}"} if not self.shows_item and is_empty_shell(self.document) else {}
+
 
 @dataclass(frozen=True)
 class Job:
     """What to read in a page. `attributes` are fields to find besides the page type's. `shape` must pickle."""
 
     page_type: str
-    shape: Callable[[Extraction], Json]
+    shape: Callable[[ExtractedPage], Json]
     attributes: Attributes = ()
     version: int | None = None
 
 
-class Answer(NamedTuple):
+class ShapedItem(NamedTuple):
     fields: Json
     shows_item: bool
 
@@ -68,9 +75,9 @@ def page_types() -> dict[str, int | None]:
     return {**dict.fromkeys(PAGE_TYPES), **trained}
 
 
-def run_all(batch: Sequence[tuple[Job, Page | None]]) -> list[Answer | QueryError]:
+def run_all(batch: Sequence[tuple[Job, Page | None]]) -> list[ShapedItem | QueryError]:
     """A job with no page only loads what it needs."""
-    answers: list[Answer | QueryError] = []
+    answers: list[ShapedItem | QueryError] = []
     for job, page in batch:
         try:
             answers.append(_run(job, page))
@@ -79,18 +86,18 @@ def run_all(batch: Sequence[tuple[Job, Page | None]]) -> list[Answer | QueryErro
     return answers
 
 
-def _run(job: Job, page: Page | None) -> Answer | QueryError:
+def _run(job: Job, page: Page | None) -> ShapedItem | QueryError:
     extractor = _extractor(job.page_type, job.version)
     finder = _attribute_finder(job.attributes) if job.attributes else None
     if page is None:
-        return Answer({}, False)
+        return ShapedItem({}, False)
     document = Document(page)
     reading = extractor.read(document)
     if reading.result.error is not None:
         return QueryError("unreadable", reading.result.error)
     attributes = finder.extract(document).item if finder else {}
-    extraction = Extraction(document, reading.result, reading.is_item, job.version, attributes)
-    return Answer(job.shape(extraction), reading.is_item)
+    extraction = ExtractedPage(document, reading.result, reading.is_item, job.version, attributes)
+    return ShapedItem(job.shape(extraction), reading.is_item)
 
 
 @lru_cache(maxsize=len(PAGE_TYPES) + 8)
@@ -106,13 +113,8 @@ def _attribute_finder(attributes: Attributes) -> Extractor:
 
 
 def _champion_item(result: Result) -> Json:
-    """Give a model's item a page type's form. Half of its fields may be optional, so only the surer half counts."""
-    sureness = sorted(
-        (
-            max((proof.confidence for proof in evidence_in(result.evidence.get(name))), default=0.0)
-            for name in result.item
-        ),
-        reverse=True,
-    )
+    """Give a model's item a page type's form. Half of its fields may be optional, so only the better half counts."""
+    confidences = [confidence_of(result, name) for name in result.item]
+    better_half = nlargest((len(confidences) + 1) // 2, confidences)
     values = {name: value for name, value in result.item.items() if value}
-    return {"url": result.url, **values, "probability": round(mean(sureness[: (len(sureness) + 1) // 2] or [0.0]), 4)}
+    return {"url": result.url, **values, "probability": round(mean(better_half or [0.0]), 4)}

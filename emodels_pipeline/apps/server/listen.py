@@ -1,7 +1,6 @@
 """Starting the server."""
 
 import asyncio
-import socket
 from collections.abc import Sequence
 
 import uvicorn
@@ -11,9 +10,10 @@ from uvicorn.protocols.http.auto import AutoHTTPProtocol
 from emodels_pipeline.apps.server.access import is_loopback
 from emodels_pipeline.apps.server.app import create_app
 from emodels_pipeline.apps.server.limits import Limits
+from emodels_pipeline.apps.web.front_end import listening
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.config.settings import load_settings
-from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.errors import UsageError
 from emodels_pipeline.processes import core_count
 from emodels_pipeline.sources.fetch import Downloader
 from emodels_pipeline.terminal import say
@@ -39,10 +39,7 @@ def serve(
     if render != "never":
         asyncio.run(_check_browser(fetch))
     app = create_app(fetch, api_keys, allow_private, workers or min(core_count(), _MOST_WORKERS), Limits(), render)
-    with _listen(host, port) as listener:
-        # A reply is written in two pieces, and the second would otherwise wait 40 ms for the first's receipt.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    with listening(host, port) as (listener, address):
         say(f"Serving {address}/v1/extract. Try it in a browser at {address}/")
         http_server(app).run([listener])
 
@@ -83,12 +80,3 @@ class _Connection(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
         elif self._timer:
             self._timer.cancel()
             self._timer = None
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise EmodelsError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --host or --port."
-        ) from error

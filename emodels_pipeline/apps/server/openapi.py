@@ -16,7 +16,7 @@ class Echo(BaseModel):
     userQuery: dict[str, Any] = Field(description="The query as it was sent.")
 
 
-class Result(BaseModel):
+class QueryResult(BaseModel):
     """One query's result. The item is under its page type's name, unless there is an `error`."""
 
     model_config = ConfigDict(extra="allow")
@@ -44,7 +44,7 @@ class ZyteReply(BaseModel):
     statusCode: int
 
 
-class Problem(BaseModel):
+class ProblemDetails(BaseModel):
     title: str
     type: str
     status: int | None = Field(None, description="In the Zyte API's protocol.")
@@ -52,11 +52,11 @@ class Problem(BaseModel):
 
 
 EXTRACT: dict[str, Any] = {
-    "response_model": list[Result] | ZyteReply,
+    "response_model": list[QueryResult] | ZyteReply,
     "responses": {
         "default": {
             "description": "The request is refused, or the Zyte API's one page has failed.",
-            "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
+            "content": {"application/problem+json": {"schema": ProblemDetails.model_json_schema()}},
         }
     },
 }

@@ -7,15 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from emodels_pipeline.apps.server.errors import Problem, QueryError, Reason
-from emodels_pipeline.apps.server.jobs import Extraction, Job, Json, page_types
-from emodels_pipeline.apps.server.service import Query, Service, check_url, given_page
+from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefused
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json, page_types
+from emodels_pipeline.apps.server.service import PageQuery, Service, check_url, given_page
 from emodels_pipeline.apps.web.saved_page import SavedPage
 from emodels_pipeline.document import Evidence, Page
 from emodels_pipeline.document.result import Proof
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.sources.messages import Request
-from emodels_pipeline.sources.rendering import is_empty_shell
 
 _PASTE = "Open the page in your browser, and paste its HTML here."
 _ADVICE: dict[Reason, str] = {
@@ -36,7 +35,10 @@ _STATUS_ADVICE = {
     429: "The site asks for fewer requests. Try again in a while.",
     451: f"The site withholds this page for legal reasons, perhaps only in the server's country. {_PASTE}",
 }
-_LIST_OF = {"product": "productList", "article": "articleList"}
+_OTHER_TYPES = {
+    **{single: f"If it lists several, choose {single}List." for single in ("product", "article")},
+    **{f"{single}List": f"If it shows only one, choose {single}." for single in ("product", "article")},
+}
 # An address with a port, an IP address or a name with no dot is seldom served over TLS.
 _LOCAL_ADDRESS = re.compile(r"(?:[^/]*:\d+|[\d.]+|\[.*]|[^./]+)(?:[/?#]|$)")
 
@@ -65,12 +67,12 @@ async def answer(service: Service, sent: Any) -> Json:
     try:
         form = _Form.model_validate(sent)
     except ValidationError as error:
-        raise Problem("malformed-request", "Send a pageType, and a url or html.") from error
+        raise RequestRefused("malformed-request", "Send a pageType, and a url or html.") from error
     try:
         if (url := form.address) or form.html is None:
             check_url(url)
         source = Request(url, follow_refresh=True) if form.html is None else given_page(url, form.html)
-        outcome = await service.answer(Query("page", source, Job(form.pageType, partial(_view, form.pageType))))
+        outcome = await service.answer(PageQuery("page", source, Job(form.pageType, partial(_view, form.pageType))))
     except QueryError as error:
         return {"error": f"{error.detail} {_ADVICE.get(error.reason, '')}".strip()}
     if outcome.answer is None:
@@ -80,7 +82,7 @@ async def answer(service: Service, sent: Any) -> Json:
     return outcome.answer.fields | outcome.warning
 
 
-def _view(page_type: str, extraction: Extraction) -> Json:
+def _view(page_type: str, extraction: ExtractedPage) -> Json:
     """This runs in a worker."""
     if what := _other_than_html(extraction.document.page):
         return {"error": f"This is {what}, and not a web page. Give the address or the HTML of a page."}
@@ -116,19 +118,10 @@ def _leaves(value: object, proof: Proof, name: str) -> Iterator[tuple[str, objec
         yield name, value, proof if isinstance(proof, Evidence) else None
 
 
-def _doubt(page_type: str, extraction: Extraction) -> str | None:
+def _doubt(page_type: str, extraction: ExtractedPage) -> str | None:
     if extraction.shows_item:
         return None
-    if is_empty_shell(extraction.document):
-        return (
-            "This page is an empty shell that its scripts fill in. Start the server with --render auto, or copy the "
-            "HTML from your browser's inspector and paste it here."
-        )
-    singles = {listed: single for single, listed in _LIST_OF.items()}
-    if page_type in _LIST_OF:
-        advice = f"If it lists several, choose {_LIST_OF[page_type]}. Otherwise try another page type."
-    elif page_type in singles:
-        advice = f"If it shows only one, choose {singles[page_type]}. Otherwise try another page type."
-    else:
-        advice = "Try another page type."
-    return f"This does not look like a page of the type {page_type}, so do not trust these values. {advice}"
+    if extraction.warning:
+        return f"{extraction.warning['warning']} Or copy its HTML from your browser's inspector, and paste it here."
+    advice = f"{_OTHER_TYPES[page_type]} Otherwise try" if page_type in _OTHER_TYPES else "Try"
+    return f"This does not look like a page of the type {page_type}, so do not trust these values. {advice} another."

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.jobs import RECORDS, Answer, Job, Json, page_types
+from emodels_pipeline.apps.server.jobs import RECORDS, Job, Json, ShapedItem, page_types
 from emodels_pipeline.apps.server.limits import Limits
 from emodels_pipeline.apps.server.metrics import Metrics
-from emodels_pipeline.apps.server.workers import Workers
+from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.config.fetch import RenderMode
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import unknown
@@ -22,7 +22,7 @@ from emodels_pipeline.sources.rendering import RenderChoice, url_template
 
 
 @dataclass(frozen=True)
-class Query:
+class PageQuery:
     """`source` is what to send, or the page if the client gave it. With no `job`, nothing is read.
 
     If it `may_render`, the server's mode decides whether the page goes through the browser.
@@ -34,20 +34,17 @@ class Query:
     may_render: bool = True
 
 
-class Outcome(NamedTuple):
+class QueryOutcome(NamedTuple):
     """There is no answer if there was no job, or if the site replied with an error."""
 
     reply: Reply
-    answer: Answer | None
+    answer: ShapedItem | None
 
     @property
     def warning(self) -> Json:
         """The field that tells a client of a page that is not whole."""
-        return (
-            {"warning": "The page was still growing when the browser stopped scrolling it."}
-            if self.reply.has_more
-            else {}
-        )
+        warning = "The page was still growing when the browser stopped scrolling it."
+        return {"warning": warning} if self.reply.has_more else {}
 
 
 def check_url(url: str) -> None:
@@ -66,7 +63,7 @@ def given_page(url: str, html: str) -> Reply:
 
 
 class Service:
-    def __init__(self, downloader: Downloader, workers: Workers, limits: Limits, render: RenderMode) -> None:
+    def __init__(self, downloader: Downloader, workers: WorkerPool, limits: Limits, render: RenderMode) -> None:
         self.queued = 0
         self.can_render = render != "never"
         self.metrics = Metrics(lambda: self.queued, lambda: workers.losses)
@@ -77,7 +74,7 @@ class Service:
         self._domains: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._pages = asyncio.Semaphore(limits.held_pages)
 
-    async def answer(self, query: Query) -> Outcome:
+    async def answer(self, query: PageQuery) -> QueryOutcome:
         """Raises `QueryError`."""
         result = "abandoned"
         try:
@@ -91,7 +88,7 @@ class Service:
         finally:
             self.metrics.queries.labels(query.protocol, _page_type_label(query.job), result).inc()
 
-    async def _queue(self, query: Query) -> Outcome:
+    async def _queue(self, query: PageQuery) -> QueryOutcome:
         if self.queued >= self._limits.queued_queries:
             raise QueryError("busy", "The server's queue is full.")
         self.queued += 1
@@ -108,7 +105,7 @@ class Service:
         finally:
             self.queued -= 1
 
-    async def _fetch_rendering_if_needed(self, request: Request, job: Job) -> Outcome:
+    async def _fetch_rendering_if_needed(self, request: Request, job: Job) -> QueryOutcome:
         template = job.page_type, url_template(request.url)
         if self._choice.renders_first(template):
             return await self._fetch(replace(request, render=True), job)
@@ -120,7 +117,7 @@ class Service:
         self._choice.record(template, shows_item)
         return rendered if shows_item else plain
 
-    async def _fetch(self, request: Request, job: Job | None) -> Outcome:
+    async def _fetch(self, request: Request, job: Job | None) -> QueryOutcome:
         # The domain's turn comes first, so that those who wait for one site hold nothing that others need.
         turn = self._domains.setdefault(site_of(request.url), asyncio.Semaphore(self._limits.downloads_per_domain))
         async with AsyncExitStack() as stack:
@@ -138,11 +135,11 @@ class Service:
             advice = " Start the server with --allow-private for those." if error.cause == "private" else ""
             raise QueryError(error.cause, f"{error}{advice}") from error
 
-    async def _read(self, reply: Reply, job: Job | None) -> Outcome:
+    async def _read(self, reply: Reply, job: Job | None) -> QueryOutcome:
         if job is None or reply.status >= 300:
-            return Outcome(reply, None)
+            return QueryOutcome(reply, None)
         with self.metrics.seconds.labels("extraction").time():
-            return Outcome(reply, await self._workers.extract(job, reply.page))
+            return QueryOutcome(reply, await self._workers.extract(job, reply.page))
 
 
 async def _version(page_type: str) -> int | None:
@@ -161,7 +158,7 @@ def _page_type_label(job: Job | None) -> str:
     return job.page_type if job.page_type in PAGE_TYPES else "other"
 
 
-def _outcome_label(outcome: Outcome) -> str:
+def _outcome_label(outcome: QueryOutcome) -> str:
     if outcome.answer:
         return "item" if outcome.answer.shows_item else "no_item"
     return "relayed" if outcome.reply.status < 300 else f"http_{outcome.reply.status // 100}xx"

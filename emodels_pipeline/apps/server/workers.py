@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.jobs import Answer, Job, run_all
+from emodels_pipeline.apps.server.jobs import Job, ShapedItem, run_all
 from emodels_pipeline.document import Page
 from emodels_pipeline.processes import Pool
 
@@ -21,7 +21,7 @@ _BATCH_BYTES = 2**15
 class _Waiting(NamedTuple):
     job: Job
     page: Page
-    answer: asyncio.Future[Answer | QueryError]
+    answer: asyncio.Future[ShapedItem | QueryError]
 
 
 class _Worker:
@@ -30,16 +30,16 @@ class _Worker:
     def __init__(self, seconds: float) -> None:
         self.losses = 0
         self._seconds = seconds
-        self._pool: Pool[[Sequence[tuple[Job, Page | None]]], list[Answer | QueryError]] | None = None
+        self._pool: Pool[[Sequence[tuple[Job, Page | None]]], list[ShapedItem | QueryError]] | None = None
         self._loaded: set[object] = set()
 
-    async def answer(self, batch: list[_Waiting]) -> list[Answer | QueryError]:
+    async def answer(self, batch: list[_Waiting]) -> list[ShapedItem | QueryError]:
         if len(batch) > 1:
             with suppress(TimeoutError, BrokenProcessPool):
                 return await self._run(batch)
         return [await self._answer_alone(waiting) for waiting in batch]
 
-    async def _answer_alone(self, waiting: _Waiting) -> Answer | QueryError:
+    async def _answer_alone(self, waiting: _Waiting) -> ShapedItem | QueryError:
         try:
             for _ in range(_ATTEMPTS):
                 with suppress(BrokenProcessPool):
@@ -50,7 +50,7 @@ class _Worker:
             return QueryError("extraction", f"A worker cannot be started: {error}.")
         return QueryError("extraction", f"{_ATTEMPTS} workers died on this page, perhaps for lack of memory.")
 
-    async def _run(self, batch: list[_Waiting]) -> list[Answer | QueryError]:
+    async def _run(self, batch: list[_Waiting]) -> list[ShapedItem | QueryError]:
         self._pool = self._pool or Pool(run_all, 1, fork=False)
         try:
             # Loading a model may mean downloading it, so the pages' time starts after that.
@@ -72,7 +72,7 @@ class _Worker:
         self._loaded.clear()
 
 
-class Workers:
+class WorkerPool:
     """They start only under load, since each holds its own copy of the models."""
 
     def __init__(self, count: int, seconds: float) -> None:
@@ -85,7 +85,7 @@ class Workers:
     def losses(self) -> int:
         return sum(worker.losses for worker in self._all)
 
-    async def extract(self, job: Job, page: Page) -> Answer:
+    async def extract(self, job: Job, page: Page) -> ShapedItem:
         waiting = _Waiting(job, page, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
         if self._idle:

@@ -13,7 +13,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import MODEL_NAMES
 from emodels_pipeline.extraction.corrections.items import PageItem, PageItems
-from emodels_pipeline.extraction.corrections.places import locate, spell
+from emodels_pipeline.extraction.corrections.places import locate
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.wrappers.examples import quote
@@ -59,7 +59,7 @@ def picked_cell(item: PageItem, pick: Selection) -> dict[str, Any]:
         text = address or pick.image or pick.link or ""
     elif pick.start is not None and pick.end is not None:
         picked = pick.start - item.extent[0], pick.end - item.extent[0]
-    values = [spell(field, part, whole) for part in (text.split("\n") if field.is_list else [text])]
+    values = [normalise(field, part, whole) for part in (text.split("\n") if field.is_list else [text])]
     if not any(values):
         raise UsageError(f"{quote(text)} is no {field.kind}, so it cannot be the {pick.field}.")
     value: Any = list(filter(None, values)) if field.is_list else values[0]

@@ -1,5 +1,8 @@
-"""The files that a browser loads. They hold no data, so both commands serve them."""
+"""What `review` and `serve` share: a socket, and the files that a browser loads, which hold no data."""
 
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -7,9 +10,24 @@ from fastapi import FastAPI, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from emodels_pipeline.errors import EmodelsError
+
 _STATIC = Path(__file__).with_name("static")
 _PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 _FRAME_POLICY = "sandbox allow-same-origin; default-src 'none'; form-action 'none'; frame-ancestors 'self'"
+
+
+@contextmanager
+def listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
+    """Yield a socket and its URL. Port 0 takes any free one."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise EmodelsError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from error
+    with listener:
+        # A reply is written in two pieces, and the second would otherwise wait 40 ms for the first's receipt.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        yield listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
 def add_front_end(app: FastAPI, command: Literal["review", "serve"]) -> None:

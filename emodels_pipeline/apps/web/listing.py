@@ -17,7 +17,7 @@ _NEGATIVE = re.compile(r"\W?[-−]\W?\d")
 _TYPE_SAMPLE = 50
 
 
-class Listing(BaseModel):
+class TableQuery(BaseModel):
     search: str = ""
     sort: str = ""
     descending: bool = False

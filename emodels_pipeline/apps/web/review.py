@@ -1,6 +1,5 @@
 """The application of `emodels review`, what it refuses, and serving it on loopback."""
 
-import socket
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from emodels_pipeline.apps.web import new_target, tables, targets
-from emodels_pipeline.apps.web.front_end import add_front_end
+from emodels_pipeline.apps.web.front_end import add_front_end, listening
 from emodels_pipeline.apps.workspace import Workspace
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
 from emodels_pipeline.models import registry
@@ -47,15 +46,11 @@ def create_app(folder: Path) -> FastAPI:
 
 
 def serve(port: int = 3001, *, project: Path = Path()) -> None:
-    """Serve until the process is interrupted. Port 0 takes any free one."""
+    """Serve until the process is interrupted."""
     app = create_app(project)
     app.state.workspace.settings()
-    try:
-        listener = socket.create_server((_HOST, port))
-    except OSError as error:
-        raise EmodelsError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error
-    with listener:
-        say(f"Review your items at http://{_HOST}:{listener.getsockname()[1]}/ until you press Ctrl-C.")
+    with listening(_HOST, port) as (listener, address):
+        say(f"Review your items at {address}/ until you press Ctrl-C.")
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 

@@ -11,7 +11,7 @@ from fastapi import APIRouter, BackgroundTasks, Depends, Query, Request, Respons
 from pydantic import BaseModel
 
 from emodels_pipeline.apps.web.editing import Selection, alternatives, describe_page, picked_cell
-from emodels_pipeline.apps.web.listing import Listing
+from emodels_pipeline.apps.web.listing import TableQuery
 from emodels_pipeline.apps.workspace import Workspace
 from emodels_pipeline.document import Result
 from emodels_pipeline.extraction import write_results
@@ -50,7 +50,7 @@ class _SentEdit(BaseModel):
 
 
 @routes.get("/items")
-def list_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> dict[str, Any]:
+def list_items(table: CurrentTable, listing: Annotated[TableQuery, Query()]) -> dict[str, Any]:
     rows = table.rows()
     found = listing.of(rows)
     return {
@@ -63,7 +63,7 @@ def list_items(table: CurrentTable, listing: Annotated[Listing, Query()]) -> dic
 
 @routes.get("/items.{ending}")
 def download_items(
-    table: CurrentTable, ending: Literal["csv", "xlsx"], listing: Annotated[Listing, Query()]
+    table: CurrentTable, ending: Literal["csv", "xlsx"], listing: Annotated[TableQuery, Query()]
 ) -> Response:
     rows = table.rows()
     layout = Table(tuple(filled_fields(rows)), types=table.columns.types)

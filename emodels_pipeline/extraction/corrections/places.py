@@ -56,7 +56,7 @@ def _node_place(document: Document, index: int) -> str:
     return f"{styles} after {before.text}" if is_caption else styles
 
 
-def spell(field: Field, text: str, document: Document) -> str | None:
+def normalise(field: Field, text: str, document: Document) -> str | None:
     return field.spell(text, document.url, document.locale)
 
 
@@ -78,28 +78,28 @@ def _visible(document: Document, field: Field, value: str, picked: Slice | None)
     if not field.normalised and not field.categories and (typed := infer_field([value])).normalised:
         # Whoever types 1299.00 for the page's "1.299,00" wants plain numbers, and likewise for dates.
         field = typed
-    if picked and spell(field, document.text[slice(*picked)], document) == value:
+    if picked and normalise(field, document.text[slice(*picked)], document) == value:
         places = [picked]
     else:
-        places = find(document, value) or find(document, spell(field, value, document) or value)
+        places = find(document, value) or find(document, normalise(field, value, document) or value)
         places = places or _worded(document, field, value)
     if picked:
         places.sort(key=lambda place: abs(place[0] - picked[0]))
     for place in places:
-        if spelled := spell(field, document.text[slice(*place)], document):
+        if spelled := normalise(field, document.text[slice(*place)], document):
             span = document.span(*place)
             return spelled, Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span)
     return None
 
 
 def _worded(document: Document, field: Field, value: str) -> list[Slice]:
-    wanted = spell(field, value, document) if field.kind in _WORDED_KINDS else None
+    wanted = normalise(field, value, document) if field.kind in _WORDED_KINDS else None
     return [one.at for one in wordings(document, field) if one.value == wanted] if wanted else []
 
 
 def wordings(document: Document, field: Field) -> Iterator[Wording]:
     for index, node in enumerate(document.nodes):
-        if len(node.text) <= _LONGEST_WORDING and (value := spell(field, node.text, document)):
+        if len(node.text) <= _LONGEST_WORDING and (value := normalise(field, node.text, document)):
             yield Wording((node.offset, node.offset + len(node.text)), node.text, value, _node_place(document, index))
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 
-from emodels_pipeline.apps.server.errors import Problem
+from emodels_pipeline.apps.server.errors import RequestRefused
 from emodels_pipeline.apps.server.jobs import Attributes, Json
-from emodels_pipeline.apps.server.zyte.request import Attribute
+from emodels_pipeline.apps.server.zyte.request import CustomAttribute
 from emodels_pipeline.fields.field import Field
 
 MAX_FIELDS = 50
@@ -13,15 +13,15 @@ MAX_FIELDS = 50
 _KINDS = {"string": "text", "number": "number", "integer": "number", "boolean": "boolean"}
 
 
-def as_fields(attributes: Mapping[str, Attribute]) -> Attributes:
-    """An object's properties become fields of their own, named `object.property`. Raises `Problem`."""
+def as_fields(attributes: Mapping[str, CustomAttribute]) -> Attributes:
+    """An object's properties become fields of their own, named `object.property`. Raises `RequestRefused`."""
     fields = tuple(_fields(attributes, ""))
     if len(fields) > MAX_FIELDS:
-        raise Problem("unprocessable", f"customAttributes may have {MAX_FIELDS} values in all.")
+        raise RequestRefused("unprocessable", f"customAttributes may have {MAX_FIELDS} values in all.")
     return fields
 
 
-def _fields(attributes: Mapping[str, Attribute], prefix: str) -> Iterator[tuple[str, Field]]:
+def _fields(attributes: Mapping[str, CustomAttribute], prefix: str) -> Iterator[tuple[str, Field]]:
     for name, attribute in attributes.items():
         if attribute.type == "object" and attribute.properties:
             yield from _fields(attribute.properties, f"{prefix}{name}.")
@@ -29,11 +29,11 @@ def _fields(attributes: Mapping[str, Attribute], prefix: str) -> Iterator[tuple[
             yield prefix + name, _field(prefix + name, attribute)
 
 
-def _field(name: str, attribute: Attribute) -> Field:
+def _field(name: str, attribute: CustomAttribute) -> Field:
     is_list = attribute.type == "array"
-    each = (attribute.items or Attribute(type="string")) if is_list else attribute
+    each = (attribute.items or CustomAttribute(type="string")) if is_list else attribute
     if each.type not in _KINDS:
-        raise Problem(
+        raise RequestRefused(
             "unprocessable",
             f"customAttributes.{name}: an object needs properties, and an array holds strings, numbers or booleans.",
         )
@@ -42,7 +42,7 @@ def _field(name: str, attribute: Attribute) -> Field:
     return Field(kind, is_list, kind != "text", tuple(map(str, each.enum)), description)
 
 
-def as_values(attributes: Mapping[str, Attribute], found: Json, prefix: str = "") -> Json:
+def as_values(attributes: Mapping[str, CustomAttribute], found: Json, prefix: str = "") -> Json:
     """Give each value its JSON type. One that the page does not have is null."""
     values: Json = {}
     for name, attribute in attributes.items():

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from emodels_pipeline.apps.server.jobs import RECORDS, Extraction, Json
+from emodels_pipeline.apps.server.jobs import RECORDS, ExtractedPage, Json
 from emodels_pipeline.apps.server.zyte import navigation
 from emodels_pipeline.apps.server.zyte.request import Kind
 from emodels_pipeline.document import Document, Page
@@ -19,11 +19,11 @@ class ItemType(NamedTuple):
     """The page type that reads it, and its fields from that type's item. A single item has a probability."""
 
     page_type: str
-    fields: Callable[[Json, Extraction], Json]
+    fields: Callable[[Json, ExtractedPage], Json]
     is_single: bool = False
 
 
-def zyte_item(kind: Kind, extraction: Extraction) -> Json:
+def zyte_item(kind: Kind, extraction: ExtractedPage) -> Json:
     item = empty_item(kind, extraction.document.page)
     fields = _without_empty(ITEM_TYPES[kind].fields(extraction.item, extraction)) or {}
     item["metadata"] |= fields.pop("metadata", {})
@@ -86,7 +86,7 @@ def _offered(item: Json, document: Document) -> Json:
     }
 
 
-def _product(item: Json, extraction: Extraction) -> Json:
+def _product(item: Json, extraction: ExtractedPage) -> Json:
     offered = _offered(item, extraction.document)
     return {
         **offered,
@@ -112,7 +112,7 @@ def _variant(variant: Json, currency: str | None) -> Json:
     }
 
 
-def _product_list(item: Json, extraction: Extraction) -> Json:
+def _product_list(item: Json, extraction: ExtractedPage) -> Json:
     document = extraction.document
     following = item.get("paginationNext", {})
     return {
@@ -136,7 +136,7 @@ def _reported(item: Json) -> Json:
     }
 
 
-def _article(item: Json, _: Extraction) -> Json:
+def _article(item: Json, _: ExtractedPage) -> Json:
     return {
         **_reported(item),
         **_same(item, "articleBodyHtml", "description", "dateModified", "dateModifiedRaw", "canonicalUrl"),
@@ -146,11 +146,11 @@ def _article(item: Json, _: Extraction) -> Json:
     }
 
 
-def _article_list(item: Json, _: Extraction) -> Json:
+def _article_list(item: Json, _: ExtractedPage) -> Json:
     return {"articles": [_same(row, "url") | _reported(row) for row in item.get("articles", ())]}
 
 
-def _job_posting(item: Json, extraction: Extraction) -> Json:
+def _job_posting(item: Json, extraction: ExtractedPage) -> Json:
     salary = item.get("baseSalary", {})
     return {
         "jobTitle": item.get("title"),
@@ -179,7 +179,7 @@ def _salary_range(salary: Json) -> Json:
     return {"valueMax": f"{lowest.normalize():f}"}
 
 
-def _forum_thread(item: Json, extraction: Extraction) -> Json:
+def _forum_thread(item: Json, extraction: ExtractedPage) -> Json:
     posts = [
         {
             "url": extraction.document.url,
@@ -211,22 +211,22 @@ def _with_categories(fields: Json, document: Document) -> Json:
     return {"categoryName": navigation.category_name(document), **fields, "subCategories": categories}
 
 
-def _product_navigation(item: Json, extraction: Extraction) -> Json:
+def _product_navigation(item: Json, extraction: ExtractedPage) -> Json:
     document = extraction.document
     rows = item.get("products") or navigation.priced_links(document)
     return _with_categories(_paged_links(rows, "name", item.get("paginationNext", {}), document), document)
 
 
-def _article_navigation(item: Json, extraction: Extraction) -> Json:
+def _article_navigation(item: Json, extraction: ExtractedPage) -> Json:
     fields = _paged_links(item.get("articles", []), "headline", item.get("paginationNext", {}), extraction.document)
     return _with_categories(fields, extraction.document)
 
 
-def _job_posting_navigation(item: Json, extraction: Extraction) -> Json:
+def _job_posting_navigation(item: Json, extraction: ExtractedPage) -> Json:
     return _paged_links(item.get("records") or [], "name", {"url": item.get("next")}, extraction.document)
 
 
-def _page_content(item: Json, extraction: Extraction) -> Json:
+def _page_content(item: Json, extraction: ExtractedPage) -> Json:
     document = extraction.document
     return {
         "title": " ".join((document.tree.findtext(".//title") or "").split()),

@@ -14,7 +14,6 @@ from emodels_pipeline.document import Document, Evidence
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.document.result import Proof
 from emodels_pipeline.document.vocabulary import hints
-from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.money import amounts
 from emodels_pipeline.fields.url import link_key, linked_url
 
@@ -130,9 +129,8 @@ def _folder(url: str) -> str:
 
 def priced_links(document: Document) -> list[Json]:
     """Return the blocks with a price and one link, as rows. A category's last page may have too few to be a list."""
-    layout = layout_of(document)
     rows: dict[str, Json] = {}
-    shown = (document.nodes[layout.index_at(amount.start)] for amount in amounts(document) if amount.currency)
+    shown = (document.nodes[document.node_at(amount.start)] for amount in amounts(document) if amount.currency)
     for element in islice((node.element for node in shown if len(node.text) <= _PRICE_LENGTH), _MAX_LINKS):
         for block in islice((element, *element.iterancestors()), _CARD_LEVELS):
             links = [link for link in islice(block.iter("a"), 10) if link.get("href", "#")[:1] not in "#?"]
@@ -166,8 +164,5 @@ def holder_path(document: Document, proof: Proof) -> str | None:
     if not isinstance(proof, Evidence) or proof.start is None or proof.end is None:
         return None
     start, end = document.text_range((proof.start, proof.end))
-    layout = layout_of(document)
-    first, last = layout.element_at(start), layout.element_at(end - 1)
-    around = {last, *last.iterancestors()}
-    holder = next((element for element in (first, *first.iterancestors()) if element in around), None)
-    return None if holder is None else holder.getroottree().getpath(holder)
+    table = document.table
+    return table.xpath(table.holders(table.nodes_at([start]), table.nodes_at([end - 1]))[0])

@@ -3,16 +3,15 @@
 from base64 import b64encode
 from functools import partial
 
-from emodels_pipeline.apps.server.errors import Problem, QueryError, Reason, Slug
-from emodels_pipeline.apps.server.jobs import Extraction, Job, Json
-from emodels_pipeline.apps.server.service import Outcome, Query, Service, check_url, given_page
+from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefused
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
+from emodels_pipeline.apps.server.service import PageQuery, QueryOutcome, Service, check_url, given_page
 from emodels_pipeline.apps.server.zyte.attributes import as_fields, as_values
 from emodels_pipeline.apps.server.zyte.items import ITEM_TYPES, empty_item, zyte_item
-from emodels_pipeline.apps.server.zyte.request import Attribute, Kind, ZyteRequest
+from emodels_pipeline.apps.server.zyte.request import CustomAttribute, Kind, ZyteRequest
 from emodels_pipeline.sources.messages import Request
-from emodels_pipeline.sources.rendering import EMPTY_SHELL, is_empty_shell
 
-_PROBLEMS: dict[Slug, tuple[str, str]] = {
+_PROBLEMS: dict[str, tuple[str, str]] = {
     "malformed-json": ("/request/invalid-json", "Invalid JSON"),
     "unprocessable": ("/request/unprocessable", "Unprocessable Request"),
     # This type makes Scrapy close its spider, instead of failing each request in turn.
@@ -38,7 +37,7 @@ _TEMPORARY = (520, "/download/temporary-error", "Temporary Download Error")
 _FRAMING = frozenset({"connection", "content-length", "expect", "transfer-encoding", "upgrade"})
 
 
-def problem_body(problem: Problem) -> Json:
+def problem_body(problem: RequestRefused) -> Json:
     kind, title = _PROBLEMS.get(problem.slug, _INVALID)
     return {"type": kind, "title": title, "status": problem.status, "detail": problem.detail}
 
@@ -49,13 +48,13 @@ def failure_body(error: QueryError) -> Json:
 
 
 async def answer(service: Service, sent: Json, may_relay: bool) -> Json:
-    """Raises `Problem` or `QueryError`."""
+    """Raises `RequestRefused` or `QueryError`."""
     request = ZyteRequest.parse(sent)
     check_url(request.url)
     if not may_relay and (relayed := request.raw_outputs + request.http_fields):
-        raise Problem("unauthorized", f"From another machine, {relayed[0]} needs a server with an --api-key.")
+        raise RequestRefused("unauthorized", f"From another machine, {relayed[0]} needs a server with an --api-key.")
     if request.browser_fields and not service.can_render:
-        raise Problem(
+        raise RequestRefused(
             "unprocessable",
             f"{request.browser_fields[0]} needs the browser. Start the server with --render auto, or ask for "
             "httpResponseBody. The spider templates do that with -a extract_from=httpResponseBody.",
@@ -66,14 +65,14 @@ async def answer(service: Service, sent: Json, may_relay: bool) -> Json:
     return facts | _raw_outputs(request, outcome) | _extracted(request, outcome) | outcome.warning | echoed
 
 
-def _as_query(request: ZyteRequest) -> Query:
+def _as_query(request: ZyteRequest) -> PageQuery:
     job = None
     for kind in request.kinds:
         shape = partial(_shape, kind, request.customAttributes)
         job = Job(ITEM_TYPES[kind].page_type, shape, as_fields(request.customAttributes))
     if (html := request.options.userHtml) is not None:
-        return Query("zyte", given_page(request.url.strip(), html), job)
-    return Query("zyte", _as_request(request), job, may_render=not (request.http_fields or request.browser_fields))
+        return PageQuery("zyte", given_page(request.url.strip(), html), job)
+    return PageQuery("zyte", _as_request(request), job, may_render=not (request.http_fields or request.browser_fields))
 
 
 def _as_request(request: ZyteRequest) -> Request:
@@ -93,19 +92,17 @@ def _as_request(request: ZyteRequest) -> Request:
     )
 
 
-def _shape(kind: Kind, attributes: dict[str, Attribute], extraction: Extraction) -> Json:
+def _shape(kind: Kind, attributes: dict[str, CustomAttribute], extraction: ExtractedPage) -> Json:
     """This runs in a worker."""
     fields = {kind: zyte_item(kind, extraction)} | _attributes(attributes, extraction.attributes)
-    if not extraction.shows_item and is_empty_shell(extraction.document):
-        fields["warning"] = f"The page {EMPTY_SHELL}"
-    return fields
+    return fields | extraction.warning
 
 
-def _attributes(attributes: dict[str, Attribute], found: Json) -> Json:
+def _attributes(attributes: dict[str, CustomAttribute], found: Json) -> Json:
     return {"customAttributes": {"values": as_values(attributes, found), "metadata": {}}} if attributes else {}
 
 
-def _extracted(request: ZyteRequest, outcome: Outcome) -> Json:
+def _extracted(request: ZyteRequest, outcome: QueryOutcome) -> Json:
     """A site's error is no error of the protocol: each key that was asked for is there, with nothing in it."""
     if outcome.answer or not request.kinds:
         return outcome.answer.fields if outcome.answer else {}
@@ -113,7 +110,7 @@ def _extracted(request: ZyteRequest, outcome: Outcome) -> Json:
     return {kind: empty_item(kind, outcome.reply.page)} | _attributes(request.customAttributes, {})
 
 
-def _raw_outputs(request: ZyteRequest, outcome: Outcome) -> Json:
+def _raw_outputs(request: ZyteRequest, outcome: QueryOutcome) -> Json:
     reply, outputs = outcome.reply, Json()
     if request.httpResponseBody:
         outputs["httpResponseBody"] = b64encode(reply.body).decode()

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 
-from emodels_pipeline.apps.server.errors import Problem
+from emodels_pipeline.apps.server.errors import RequestRefused
 from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.config.section import describe_faults
 
@@ -70,12 +70,12 @@ class Options(_Part):
     userHtml: str | None = None
 
 
-class Attribute(_Part):
+class CustomAttribute(_Part):
     type: Literal["string", "number", "integer", "boolean", "array", "object"]
     description: str = Field(default="", max_length=1000)
     enum: list[str | int | float] = Field(default=[], max_length=200)
-    items: "Attribute | None" = None
-    properties: "dict[str, Attribute]" = Field(default={}, max_length=20)
+    items: "CustomAttribute | None" = None
+    properties: "dict[str, CustomAttribute]" = Field(default={}, max_length=20)
 
 
 class AttributeOptions(_Part):
@@ -109,7 +109,7 @@ class ZyteRequest(_Part):
     forumThreadOptions: Options = Options()
     pageContentOptions: Options = Options()
     extractFrom: ExtractFrom | None = None
-    customAttributes: dict[str, Attribute] = Field({}, max_length=20)
+    customAttributes: dict[str, CustomAttribute] = Field({}, max_length=20)
     customAttributesOptions: AttributeOptions = AttributeOptions()
     httpResponseBody: bool = False
     httpResponseHeaders: bool = False
@@ -128,18 +128,18 @@ class ZyteRequest(_Part):
 
     @classmethod
     def parse(cls, sent: Json) -> Self:
-        """A null is the same as no field. Raises `Problem`."""
+        """A null is the same as no field. Raises `RequestRefused`."""
         given = {name: value for name, value in sent.items() if value is not None}
         for name in sorted(given.keys() & _UNSUPPORTED.keys()):
             harmless, advice = _UNSUPPORTED[name]
             if given.pop(name) not in harmless:
-                raise Problem("unprocessable", f"This server does not support {name}. {advice}")
+                raise RequestRefused("unprocessable", f"This server does not support {name}. {advice}")
         try:
             request = cls.model_validate(given)
         except ValidationError as error:
-            raise Problem("malformed-request", f"{describe_faults(error)}."[:2000]) from error
+            raise RequestRefused("malformed-request", f"{describe_faults(error)}."[:2000]) from error
         if conflict := request._conflict():
-            raise Problem("unprocessable", conflict)
+            raise RequestRefused("unprocessable", conflict)
         return request
 
     @property
