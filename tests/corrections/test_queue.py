@@ -40,7 +40,7 @@ def test_an_accepted_item_leaves_the_queue_and_those_like_it_move_back():
     assert "empty" not in keys
 
 
-def test_a_field_that_the_site_never_or_hardly_has_ranks_no_page():
+def test_a_field_that_the_site_never_or_hardly_has_is_no_reason():
     rows = [one._replace(values={**one.values, "size": None, "colour": None}) for one in ROWS]
     rows[0].values["colour"] = "Blue"
     reasons = [why for one in queue(rows, accepted("odd", name="", price="", colour=None)) for why in one.reasons]

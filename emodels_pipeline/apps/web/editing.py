@@ -13,7 +13,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import MODEL_NAMES
 from emodels_pipeline.extraction.corrections.items import PageItem, PageItems
-from emodels_pipeline.extraction.corrections.places import locate
+from emodels_pipeline.extraction.corrections.places import locate, normalise
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.wrappers.examples import quote

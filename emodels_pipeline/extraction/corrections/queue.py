@@ -75,7 +75,7 @@ class _ColumnProfile:
         share = self._counts[look] / len(self._rows)
         if look == "empty":
             # Where few items have a value, it is those that are odd.
-            return (0.0, "") if 1 - share < _RARE else ((1 - share / 2) * novelty, f"{self.name} is empty")
+            return (1 - share / 2) * novelty, f"{self.name} is empty" if 1 - share >= _RARE else ""
         confidence = row.confidences.get(self.name, 1.0)
         other_reader = 1 - self._readers[row.read_by.get(self.name)] / self._readers.total()
         weight = 1 - confidence + ((1 - share) * novelty + other_reader) / 2

@@ -40,7 +40,7 @@ let current = {}, visits = 0;
 // Each step of the browser's history is numbered, so that a move can be taken back.
 let position = history.state?.position ?? 0, isReturning = false;
 
-const mayLeave = () => !current.isUnsaved?.() || confirmed("Leave without saving?", make("p", "Your changes here will be lost."), "Leave", {isRisky: true});
+const mayLeave = () => !current.isUnsaved?.() || confirmed("Leave without saving?", make("p", "Your changes here will be lost."), "Leave", {safeChoice: "Stay"});
 
 async function route() {
   if (isReturning) return (isReturning = false);

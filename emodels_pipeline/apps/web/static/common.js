@@ -110,14 +110,14 @@ export function leaveNotice() {
   outlivesView = false;
 }
 
-// Shows a dialog, and tells whether the user pressed its main button. Enter does that, unless it `isRisky`.
-export function confirmed(title, content, label, {isRisky = false} = {}) {
-  const yes = button(label, () => dialog.close("yes"), isRisky ? {} : {key: "Enter", kind: "main"});
-  const no = button(isRisky ? "Stay" : "Cancel", () => dialog.close(), {key: "Esc", kind: isRisky && "main"});
+// Shows a dialog, and tells whether the user pressed its main button. Enter does that, unless there is a `safeChoice`.
+export function confirmed(title, content, label, {safeChoice} = {}) {
+  const yes = button(label, () => dialog.close("yes"), safeChoice ? {} : {key: "Enter", kind: "main"});
+  const no = button(safeChoice ?? "Cancel", () => dialog.close(), {key: "Esc", kind: safeChoice && "main"});
   const dialog = make("dialog", {ariaLabel: title}, make("h2", title), content, make("div.actions", yes, no));
   document.body.append(dialog);
   dialog.showModal();
-  (isRisky ? no : yes).focus();
+  (safeChoice ? no : yes).focus();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();

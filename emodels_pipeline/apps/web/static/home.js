@@ -11,7 +11,7 @@ export async function homeView() {
     last
       ? [link("targets", name), make("span.value", url), counted(last.items + last.kept, "item"), timeOf(last.time), crawlState(last)]
       : [name, make("span.value", url), "", "", badge("not crawled yet")]);
-  const datasetRows = datasets.map(({name, champion}) => [link("datasets", name), champion ? `version ${champion}` : "none yet"]);
+  const datasetRows = datasets.map(({name, champion}) => [link("datasets", name), champion ? `version ${champion}` : "no model yet"]);
   const spiderRows = spiders.map(({name, faults}) => [link("spiders", name), faults.map((fault) => make("div", fault))]);
   const element = make("div.page",
     spiders.length > 0 && [make("h1", "Broken spiders"), table(["Name", "What broke"], spiderRows)],

@@ -66,7 +66,7 @@ export async function reviewView(source, key) {
 
   async function disown() {
     const effect = make("p", "It will give no row, and neither will the pages that are built like it. You can undo this under Crawls.");
-    if (!(await confirmed("This page is not an item?", effect, "Remove them", {isRisky: true}))) return;
+    if (!(await confirmed("This page is not an item?", effect, "Remove them", {safeChoice: "Keep them"}))) return;
     await mark(source, data.page_url, false, queueAddress);
     isSaved = true;
   }
@@ -80,13 +80,14 @@ export async function reviewView(source, key) {
   const showHistory = () => source.kind === "targets" && go(itemAddress(source, "history", editor.key));
 
   const main = button("Accept", accept, {key: "A", kind: "main"});
+  const links = [button("History", showHistory, {kind: "plain"}), button("Not an item", alone(disown), {kind: "plain"})];
   const editor = new Editor(data, {
     key,
     reasons: queue.pages.find(({url}) => url === data.url)?.reasons,
     pick: (item, pick) => api(at("pick", {key: item.key}), pick),
     onChange: () => (main.firstChild.data = editor.isChanged ? "Save…" : "Accept"),
     keys: {a: accept, enter: accept, s: next, n: next, h: showHistory},
-    actions: make("div.actions", main, button("Next", next, {key: "N"}), source.kind === "targets" && [button("History", showHistory), button("Not an item", alone(disown))]),
+    actions: make("div.actions", main, button("Next", next, {key: "N"}), source.kind === "targets" && make("div.links", links)),
   });
 
   async function shown() {
