@@ -67,6 +67,14 @@ class Document:
         return parse_html(html, self._name)
 
     @cached_property
+    def metadata(self) -> dict[str, list[HtmlElement]]:
+        """The elements that describe the page, by their tags. Each search of a tree passes all of it."""
+        found: dict[str, list[HtmlElement]] = {tag: [] for tag in ("title", "h1", "meta", "link", "base", "script")}
+        for element in self.tree.iter(*found):
+            found[str(element.tag)].append(element)
+        return found
+
+    @cached_property
     def markdown(self) -> str:
         return self._rendering.markdown
 

@@ -1,7 +1,6 @@
 """Telling a page that only says it could not be served, though it may have come with status 200."""
 
 import re
-from itertools import islice
 
 from emodels_pipeline.document.document import Document
 
@@ -29,7 +28,7 @@ def is_error_page(document: Document) -> bool:
     if document.page.status >= 400:
         return True
     # The headings are tested first, so that an ordinary page is not rendered for this.
-    elements = (*islice(document.tree.iter("title"), 1), *islice(document.tree.iter("h1"), 1))
+    elements = document.metadata["title"][:1] + document.metadata["h1"][:1]
     headings = [" ".join(element.text_content().split())[:200] for element in elements]
     return any(
         any(map(pattern.fullmatch, headings)) and len(document.text) <= length

@@ -64,7 +64,7 @@ def scripts(document: Document, name: str | None = None, mentioning: str = "") -
 
     A long script is read only if it has the text `mentioning`.
     """
-    texts = ((element, element.text) for element in document.tree.iter("script"))
+    texts = ((element, element.text) for element in document.metadata["script"])
     elements = [element for element, text in texts if text and (len(text) < _LONG_SCRIPT or mentioning in text)]
     found = list(_in_json_elements(elements, name))
     if name is None or not found:

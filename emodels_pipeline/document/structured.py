@@ -137,7 +137,7 @@ class Markup:
     def meta_values(self) -> list[Datum]:
         return [
             Datum(f"meta[{name}]", name.lower(), text, "meta")
-            for element in self._document.tree.iter("meta")
+            for element in self._document.metadata["meta"]
             if (name := element.get("property") or element.get("name"))
             if (text := plain_text(element.get("content", "")))
         ]

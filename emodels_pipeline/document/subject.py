@@ -1,7 +1,6 @@
 """Which of a page's schema.org objects is its subject. Pages often mark up their neighbours too."""
 
 from functools import lru_cache
-from itertools import islice
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.document import Document
@@ -56,8 +55,7 @@ def _pairs(text: str) -> set[str]:
 
 
 def title_of(document: Document) -> str:
-    # The first path spares a search of the whole page.
-    title = document.tree.findtext("head/title") or document.tree.findtext(".//title") or ""
+    title = "".join(element.text or "" for element in document.metadata["title"][:1])
     return " ".join(title.split())[:_LONGEST_TITLE]
 
 
@@ -82,7 +80,7 @@ def subject_of(document: Document, markup: Markup, endings: tuple[str, ...]) -> 
     if not nodes:
         return Node()
     titles = [title.value for title in page_titles(document, markup)[:5]]
-    titles += (heading.text_content() for heading in islice(document.tree.iter("h1"), 5))
+    titles += (heading.text_content() for heading in document.metadata["h1"][:5])
     names = [name_of(node) for node in nodes]
     fits = [round(max(likeness(name, title) for title in titles), 1) if name and titles else _FIT for name in names]
     if len(nodes) == 1:

@@ -37,7 +37,7 @@ RDFA = Syntax("typeof", "typeof", "resource", "property")
 def json_ld_items(document: Document) -> list[Item]:
     """Return the top-level objects of the page's JSON-LD. A block that cannot be mended is left out."""
     items = []
-    for script in document.tree.iter("script"):
+    for script in document.metadata["script"]:
         if "ld+json" in script.get("type", "").lower():
             for item in (item for value in _decoded(script.text or "") for item in _objects(value)):
                 items += _objects(item["@graph"]) if "@graph" in item else [item]

@@ -12,6 +12,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
+from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.boolean import TYPE as TRUTH
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
@@ -157,12 +158,10 @@ def _is_a_spare_badge(layout: Layout, row: int) -> bool:
     return sum("badge" in layout.around(other, 1) for other in layout.table.children(parent)[:5]) > 1
 
 
-def _label(layout: Layout, row: int) -> Mention:
-    """The label of a button with no text is in an attribute of its own, or of its picture."""
-    button = layout.table.elements[row]
-    holders: Iterable[HtmlElement] = () if layout.table.sizes[row] else (button, *islice(button.iter("img"), 1))
-    labels = (layout.attribute(holder, name) for holder in holders for name in _LABELS if holder.get(name))
-    return next(labels, None) or layout.text_of(button)
+def _label_attribute(button: HtmlElement) -> tuple[HtmlElement, str] | None:
+    """Return where the label of a button with no text is: in an attribute of its own, or of its picture."""
+    places = ((holder, name) for holder in (button, *islice(button.iter("img"), 1)) for name in _LABELS)
+    return next(((holder, name) for holder, name in places if holder.get(name)), None)
 
 
 def _label_claims(layout: Layout) -> Iterator[Claim]:
@@ -185,16 +184,21 @@ def buy_buttons(layout: Layout) -> list[tuple[int, bool]]:
 
 
 def _is_for_buying(layout: Layout, row: int) -> bool:
-    label = layout.lower[slice(*layout.table.place(row))] or lower(_label(layout, row).value)
+    label = layout.lower[slice(*layout.table.place(row))]
+    if not label and (attribute := _label_attribute(layout.table.elements[row])):
+        label = lower(attribute[0].get(attribute[1], "").strip())
     if words("buy").search(label) or words("pre_order").match(label):
         return True
     # The class tells in any language, but stays when the label turns to "Sold out" or "Notify me".
-    return bool(label) and "buy_button" in layout.around(row, 1) and shown_availability(label) != OUT_OF_STOCK
+    is_named = label and OFFER_PARTS["buy_button"].search(layout.table.names[row])
+    return bool(is_named) and shown_availability(label) != OUT_OF_STOCK
 
 
 def _button_claims(layout: Layout) -> Iterator[Claim]:
     for row, is_in_view in buy_buttons(layout):
-        button, label = layout.table.elements[row], _label(layout, row)
+        button = layout.table.elements[row]
+        attribute = None if layout.table.sizes[row] else _label_attribute(button)
+        label = layout.attribute(*attribute) if attribute else layout.text_of(button)
         is_disabled = "disabled" in button.attrib or button.get("aria-disabled") == "true"
         if not (is_disabled or "disabled" in layout.around(row, 1)):
             yield Claim("button", label.meaning(IN_STOCK), {"live" if is_in_view else "far_or_hidden": 1})

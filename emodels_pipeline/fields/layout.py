@@ -37,6 +37,7 @@ _SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
 _OPENING_CAPTION = re.compile(r"[^\W\d][^:]{1,30}:(?!\S)")
 _AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
 _DIGIT = re.compile(r"\d")
+_LONGEST_CAPTION = 30
 _LONGEST_TITLE = 300
 _MOST_TITLES = 2000
 _LARGEST_CARD = 30
@@ -329,9 +330,12 @@ class Layout:
 
     @cached_property
     def phrases(self) -> list[tuple[Line, Line | None]]:
-        """The parts of the main lines, each with the next."""
+        """The parts of the main lines that may open with a caption, each with the next."""
         phrases: list[tuple[Line, Line | None]] = []
         for number, line in self.main_lines.items():
+            # A caption stands before a colon, or alone.
+            if len(line.text) > _LONGEST_CAPTION and ":" not in line.text and "：" not in line.text:
+                continue
             parts = self.cut(line)
             phrases += zip(parts, [*parts[1:], self.main_lines.get(number + 1)], strict=True)
         return phrases

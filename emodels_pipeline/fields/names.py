@@ -112,10 +112,11 @@ def _brand_claims(layout: Layout) -> Iterator[Claim]:
     named = (element for element in layout.named(OFFER_PARTS["brand"]) if layout.is_main(element))
     near = (element for element in named if layout.closeness(layout.slice_of(element)[0]) > 0.7)
     marked = list(in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"))
+    is_settled = any(_is_short_value(name.value) and name.value.count(" ") < 2 for name in marked[:1])
     witnesses: dict[str, Iterable[Mention]] = {
         "markup": marked,
         "meta": layout.markup.meta("product:brand", "og:brand"),
-        "script": () if marked else in_scripts(layout).texts(*_BRAND_KEYS),
+        "script": () if is_settled else in_scripts(layout).texts(*_BRAND_KEYS),
         "caption": captioned_near_title(layout, "brand"),
         "element": (_text_or_logo(layout, element) for element in near),
     }

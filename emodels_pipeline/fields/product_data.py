@@ -107,7 +107,7 @@ def in_scripts(layout: Layout) -> ProductData:
 
 def scripts_mention(layout: Layout, *keys: str) -> bool:
     """Tell whether the scripts are worth reading for some keys."""
-    texts = [script.text or "" for script in layout.table.elements_of(layout.table.tagged("script"))]
+    texts = [script.text or "" for script in layout.document.metadata["script"]]
     return any(key in text for text in texts for key in keys)
 
 

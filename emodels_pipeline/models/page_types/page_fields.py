@@ -19,7 +19,7 @@ _MOST_IMAGES = 50
 
 
 def canonical_url(layout: Layout) -> Mention | None:
-    links = (link for link in layout.document.tree.iter("link") if "canonical" in link.get("rel", "").lower().split())
+    links = (link for link in layout.document.metadata["link"] if "canonical" in link.get("rel", "").lower().split())
     return first(layout.absolute(layout.attribute(link, "href")) for link in links)
 
 
