@@ -5,6 +5,7 @@ shipped weights give the second opinion.
 """
 
 import json
+import logging
 import os
 import re
 import subprocess
@@ -111,17 +112,29 @@ def opencart() -> None:
         with project(source(spider)):
             sound = crawl(recording("opencart3")).items
             fields, _ = sorted({field for item in sound for field in item}), judge()
+            first, _ = crawl(recording("opencart4"), EMODELS_RESCUE=True).items, judge()
             crawls = [crawl(recording("opencart4"), EMODELS_RESCUE=True).items]
             noticed: set[str] = set()
             while len(crawls) < 4 and (breaks := judge()):
                 noticed |= {f"{found.kind} {found.field}".strip() for found in breaks}
                 say("\n".join([(proposed := repair()).proof, *re.findall(r"(?m)^[-+][ A-Z].*", proposed.diff)]))
                 crawls.append(crawl(recording("opencart4")).items)
-        runs = [("opencart3", sound), ("opencart4", crawls[0]), ("opencart4", crawls[-1])]
+        runs = [("opencart3", sound), *(("opencart4", items) for items in (first, crawls[0], crawls[-1]))]
         scores = ["{} of {}".format(*right_values(name, items, fields)) for name, items in runs]
         rows.append([style, ", ".join(sorted(noticed)), len(crawls) - 1, *scores])
         say(str(rows[-1]))
-    print_table(["Spider", "Noticed", "Repairs", "Right on version 3", "Rescued (0.95)", "Mended (0.98)"], rows)
+    print_table(
+        [
+            "Spider",
+            "Noticed",
+            "Repairs",
+            "Right on version 3",
+            "Rescued at once",
+            "Once noticed (0.95)",
+            "Mended (0.98)",
+        ],
+        rows,
+    )
 
 
 def false_alarms() -> None:
@@ -317,5 +330,6 @@ def chosen(cases: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 PARTS = {part.__name__: part for part in (opencart, false_alarms, seeded, redesigns, rescue_cost, written)}
 
 if __name__ == "__main__":
+    logging.disable()
     for part in sys.argv[1:] or PARTS:
         PARTS[part]()

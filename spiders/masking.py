@@ -7,10 +7,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from emodels_pipeline.errors import without_passwords
-
-_SECRET_NAME = re.compile(
-    r"(?i)pass(?:$|[wpc_])|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$"
-)
+from emodels_pipeline.scrapyutils.private import SECRET_NAME
 
 
 class MaskedOutput(io.TextIOWrapper):
@@ -38,5 +35,5 @@ def _secrets(values: Mapping[str, Any]) -> Iterator[str]:
     for name, value in values.items():
         if isinstance(value, Mapping):
             yield from _secrets(value)
-        elif value and isinstance(value, str) and _SECRET_NAME.search(name):
+        elif value and isinstance(value, str) and SECRET_NAME.search(name):
             yield value

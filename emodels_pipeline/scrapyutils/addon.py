@@ -16,9 +16,8 @@ from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
-from emodels_pipeline.errors import without_passwords
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
-from emodels_pipeline.scrapyutils.private import excluded_fields, storable
+from emodels_pipeline.scrapyutils.private import excluded_fields, note_secrets, storable, without_secrets
 from emodels_pipeline.scrapyutils.rescue import Rescuer
 from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.scrapyutils.watching import PageOutput, Watcher
@@ -52,6 +51,7 @@ class ItemSaver:
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider
         self.crawler, self._spider = crawler, crawler.spider
+        note_secrets(self._spider)
         self._excluded = excluded_fields(self._spider)
         self._watcher, self._rescuer = Watcher(self._spider, self._excluded), Rescuer.if_wanted(crawler)
         self._visits: WeakKeyDictionary[Response, _Visit] = WeakKeyDictionary()
@@ -113,7 +113,7 @@ class ItemSaver:
         """Note a link that leads back to the same callback. It is the next page if it is the only one."""
         if response.request and self._callback(request) == self._callback(response.request):
             visit = self._visit(response)
-            if len(visit.links) < 2 and (link := without_passwords(request.url)) not in visit.links:
+            if len(visit.links) < 2 and (link := without_secrets(request.url)) not in visit.links:
                 visit.links.add(link)
                 if visit.has_page:
                     self._write({"response": visit.number, "links": [link]})
@@ -209,7 +209,7 @@ def _was_carried(loaded: list[Loaded], response: Response | None) -> bool:
 
 
 def _url_of(response: Response | None) -> str:
-    return "" if response is None else without_passwords(response.url)
+    return "" if response is None else without_secrets(response.url)
 
 
 def _why_no_page(response: Response) -> str:

@@ -1,8 +1,10 @@
-"""What a crawl must not leave under `items/`: the fields that its source excludes, and passwords in URLs."""
+"""What a crawl must not leave under `items/`: the fields that its source excludes, and secrets in URLs."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote, quote_plus
 
 from scrapy import Spider
 
@@ -12,6 +14,14 @@ from emodels_pipeline.store.spider_history import SpiderState, spider_states
 
 if TYPE_CHECKING:
     from emodels_pipeline.document import Value
+
+SECRET_NAME = re.compile(
+    r"(?i)pass(?:$|[wpc_])|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$"
+)
+
+_PARAMETER = re.compile(r"(?<==)[^&#\s]+")
+# A loader has no crawler to ask, so a process has one set of these.
+_secrets: set[str] = set()
 
 
 def sources_of(spider: Spider | None) -> Iterator[tuple[str, SourceSettings]]:
@@ -55,6 +65,24 @@ def storable(values: Mapping[str, "Value"], excluded: Collection[str], prefix: s
             return storable(value, excluded, f"{name}.")
         if isinstance(value, list):
             return [kept(name, part) for part in value]
-        return value and without_passwords(value)
+        return value and without_secrets(value)
 
     return {key: kept(f"{prefix}{key}", value) for key, value in values.items() if f"{prefix}{key}" not in excluded}
+
+
+def note_secrets(spider: Spider) -> None:
+    """Learn the arguments and settings that are named as secrets, since a spider may put one in its URLs."""
+    named = (
+        (name, value) for name, value in [*vars(spider).items(), *spider.settings.items()] if isinstance(value, str)
+    )
+    _secrets.update(
+        form(value) for name, value in named if value and SECRET_NAME.search(name) for form in (str, quote, quote_plus)
+    )
+
+
+def without_secrets(text: str) -> str:
+    """Take `user:password@` out of each URL in a text, and mask each parameter whose value is a known secret."""
+    if "://" not in text:
+        return text
+    text = without_passwords(text)
+    return _PARAMETER.sub(lambda value: "***" if value[0] in _secrets else value[0], text) if _secrets else text

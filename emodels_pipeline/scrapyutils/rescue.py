@@ -15,7 +15,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.utils.misc import load_object
 
-from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.errors import UsageError
 from emodels_pipeline.scrapyutils.private import sources_of, state_of
 from emodels_pipeline.scrapyutils.spelling import format_of
 from emodels_pipeline.scrapyutils.watching import PageOutput
@@ -90,21 +90,24 @@ class Rescuer:
         habits = self._habits(page.run, {})
         names = [name for name, habit in habits.fields.items() if habit.type != "url"]
         readings = {name: self._read(page.run, habits, response, name) for name in names}
+        blank = {name: response.url if habit.type == "url" else None for name, habit in habits.fields.items()}
+        usual = sum(habits.fields[name].share > 0.9 for name in names if readings[name])
         for number, first in enumerate(max(readings.values(), key=len, default=[])):
-            found = {name: rows[number].get(name) for name, rows in readings.items() if number < len(rows)}
-            values = {name: _spelled(read, habits.fields[name]) for name, read in found.items() if read}
-            usual = [name for name in found if habits.fields[name].share > 0.9 and readings[name]]
+            found = {
+                name: read for name, rows in readings.items() if rows[number:] and (read := rows[number].get(name))
+            }
             is_given = any(not habits.is_list or 2 * _likeness(first, row) > len(first) for row in page.items)
-            if is_given or 2 * len(values) <= len(usual):
+            # A row must have all the usual fields, or a menu would pass for a list.
+            if is_given or (len(found) < usual if habits.is_list else 2 * len(found) <= usual):
                 continue
-            blank = {name: response.url if habit.type == "url" else None for name, habit in habits.fields.items()}
             try:
+                values = {name: _spelled(read, habits.fields[name]) for name, read in found.items()}
                 item = load_object(habits.item_class or "builtins.dict")(**blank | values)
-            except (ImportError, NameError, TypeError, ValueError) as error:
+            except (ImportError, LookupError, NameError, TypeError, ValueError) as error:
                 logger.warning("No item was rescued from %s: %s", response.url, error)
-                return
-            self._count("items", list(values), response)
-            yield item
+            else:
+                self._count("items", list(values), response)
+                yield item
 
     def was_noticed(self, run: CallbackRun, kind: str, field: str = "") -> bool:
         """Tell whether the last crawl had a break, and the spider has not been edited since."""
@@ -147,10 +150,11 @@ class Rescuer:
             self._page = response, Document(page_of(response))
         try:
             if (run.key, name) not in self._readers:
+                self._readers[run.key, name] = None
                 self._readers[run.key, name] = self._reader(run, habits, name)
             reader = self._readers[run.key, name]
             return reader.rows(self._page[1], name) if reader and isinstance(response, HtmlResponse) else []
-        except EmodelsError as error:
+        except Exception as error:  # Whatever goes wrong here must not cost the spider its item.
             logger.warning("%s was not rescued on %s. %s", name, response.url, error)
             return []
 

@@ -10,6 +10,7 @@ from scrapy.http import HtmlResponse, Response
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.selectors import DEFAULT_SKIP_PREFIX, TextSelector
+from emodels_pipeline.scrapyutils.private import without_secrets
 from emodels_pipeline.sources.responses import page_of
 
 __all__ = ["DEFAULT_SKIP_PREFIX", "ExtractTextResponse"]
@@ -28,7 +29,7 @@ class ExtractTextResponse(HtmlResponse):
 
     @cached_property
     def document(self) -> Document:
-        return Document(replace(page_of(self), fetched_at=datetime.now(UTC)))
+        return Document(replace(page_of(self, without_secrets(self.url)), fetched_at=datetime.now(UTC)))
 
     @property
     def markdown(self) -> str:

@@ -17,7 +17,7 @@ from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.document import LabelledPage, Page, Span, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.scrapyutils.loaded import Loaded
-from emodels_pipeline.scrapyutils.private import excluded_fields, storable
+from emodels_pipeline.scrapyutils.private import excluded_fields, note_secrets, storable
 from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.store.item_files import Item, ItemFileWriter
 
@@ -69,6 +69,7 @@ class OpenFiles:
 
     def _spider_opened(self, spider: Spider) -> None:
         self._spiders.append(spider)
+        note_secrets(spider)
         vars(self).pop("excluded", None)
 
     def _spider_closed(self, spider: Spider) -> None:

@@ -18,8 +18,7 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.spiders import CrawlSpider
 from scrapy.utils.httpobj import urlparse_cached
 
-from emodels_pipeline.errors import without_passwords
-from emodels_pipeline.scrapyutils.private import class_path, storable
+from emodels_pipeline.scrapyutils.private import class_path, storable, without_secrets
 from emodels_pipeline.scrapyutils.spelling import flattened, item_values
 from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SampledPage, SpiderCrawl
@@ -30,7 +29,7 @@ _PAGES_AN_OUTCOME = 4
 _MAX_OUTCOMES = 8
 _MAX_FIELDS = 200
 # The other sites of a broad crawl are watched as one.
-_MAX_SITES = 50
+_MAX_SITES = 20
 
 
 def callback_name(request: Request, spider: Spider) -> str:
@@ -109,7 +108,7 @@ class Watcher:
     def note_request(self, page: PageOutput, request: Request) -> None:
         urls = page.links.setdefault(callback_name(request, self._spider), [])
         if len(urls) < MAX_OUTPUTS:
-            urls.append(without_passwords(request.url))
+            urls.append(without_secrets(request.url))
 
     def note_item(self, page: PageOutput, item: Any) -> Row:
         run, fields = page.run, ItemAdapter(item)
@@ -132,11 +131,11 @@ class Watcher:
         run.pages += 1
         run.errors += error is not None
         run.fruitful_pages += bool(page.items)
-        run.linking.update(page.links.keys())
+        run.linking.update({callback: len(urls) for callback, urls in page.links.items()})
         # The answer to a form or an API may hold a token, and only a page can be shown to a selector again.
         if isinstance(response, HtmlResponse) and response.request and response.request.method == "GET":
             # An exception's message may quote an excluded field.
-            url, failure = without_passwords(response.url), type(error).__name__ if error else ""
+            url, failure = without_secrets(response.url), type(error).__name__ if error else ""
             filled = frozenset(name for row in page.items[:1] for name, texts in row.items() if texts)
             self._samplers[run.key].offer(
                 url,

@@ -37,7 +37,7 @@ class SampledPage(BaseModel):
 class CallbackRun(BaseModel):
     """What one callback did on one site in one crawl, before the pipelines. `code` is a digest of the spider's source.
 
-    `filled` counts items by field, and `linking` counts pages by the callback that they sent requests to.
+    `filled` counts items by field, and `linking` counts requests by the callback that they went to.
     """
 
     site: str

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.repair.crawls import FILE, breaks_of
+from tests.repair.crawls import FILE, breaks_of, crawl, judge
 from tests.repair.shop import DICT, NEW, OLD, PAGE, Shop, price_of, redesigned, write_spider
 
 RAISING = DICT.replace("'.price::text').get()", "'.price::text').get().strip()")
@@ -67,3 +67,11 @@ def test_a_field_that_was_taken_out_of_the_code_or_respelled_is_no_break():
     source = FILE.read_text().replace('"sku"', '"code"').replace("'.price::text').get()", "'.price::text').get()[1:]")
     FILE.write_text(source)
     assert breaks_of(Shop()) == set()
+
+
+def test_any_value_passes_through_the_watching_unharmed():
+    write_spider(
+        '        yield {"name": "\\ud800" + response.url, 7: {"a": [{"b": b"\\xff"}, None]}, "page": response}'
+    )
+    assert len(crawl(Shop()).items) == 8
+    assert (judge(), breaks_of(Shop())) == ([], set())

@@ -1,6 +1,14 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
 import pytest
 
-from emodels_pipeline.errors import UsageError
+from emodels_pipeline.errors import FULL_INSTALL_ONLY, UsageError
+from tests.formats.releases import emodels, restore
+from tests.package import ROOT
 from tests.repair.crawls import FILE, breaks_of, crawl
 from tests.repair.shop import DICT, OLD, Shop, redesigned, write_spider
 from tests.repair.test_mending import LIST
@@ -55,3 +63,21 @@ def test_a_folder_that_is_no_model_is_refused_at_once():
     write_spider()
     with pytest.raises(UsageError, match="EMODELS_RESCUE is nowhere"):
         crawl(Shop(), EMODELS_RESCUE="nowhere")
+
+
+def test_an_export_rescues_with_no_repository_and_no_heavy_package(repository):
+    restore("0.2.0")
+    write_spider(DICT.replace(PRICE, f"{PRICE} and float({PRICE}[1:])"))
+    sound, _ = rescued(Shop())
+    breaks_of(Shop())
+    emodels("export", "shop", "-o", "model")
+    shutil.rmtree(repository)
+    script = f"""import json, sys
+sys.modules.update(dict.fromkeys({[*FULL_INSTALL_ONLY]}))
+from tests.repair import crawls, shop
+print(json.dumps(crawls.crawl(shop.redesigned("item"), EMODELS_RESCUE="model").items))"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    assert sorted(item["price"] for item in json.loads(done.stdout)) == sorted(item["price"] for item in sound)

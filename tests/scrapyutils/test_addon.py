@@ -99,6 +99,7 @@ class Broken(Shop):
 """
 SETTINGS = "SPIDER_MODULES = ['shop_spiders']\nITEM_PIPELINES = {'shop_spiders.Clean': 1}\nRETRY_TIMES = 1\n"
 ADDON = "ADDONS = {'emodels_pipeline.scrapyutils.Addon': 500}\n"
+LOADER_ONLY = "import emodels_pipeline.scrapyutils.loader\n"
 
 
 def product(name):
@@ -186,14 +187,14 @@ def test_a_plain_crawl_needs_one_line_and_sends_the_same_requests(site, settings
     assert (ours.target, ours.headers.items()) == (plain.target, plain.headers.items())
 
 
-@pytest.mark.parametrize(("spider", "addon"), [("shop", ADDON), ("loaders", ADDON), ("loaders", "")])
+@pytest.mark.parametrize(("spider", "addon"), [("shop", ADDON), ("loaders", ADDON), ("loaders", LOADER_ONLY)])
 def test_a_plain_crawl_leaves_no_excluded_field_or_password_in_its_files(site, spider, addon, monkeypatch):
     monkeypatch.setenv("EMODELS_SAVE_EXTRACT_ITEMS", "1")
     Path("shop_settings.py").write_text(SETTINGS + addon)
     Path("emodels.toml").write_text(f'[sources.acme]\nspider = "{spider}"\nexclude_fields = ["price", "email"]')
     monkeypatch.setenv("http_proxy", site.url(""))
-    site.routes["http://bob:s3cret@shop.test/list"] = site.routes["/list"]
-    scrapy_crawl(site, spider, "/list", "-a", "root=http://bob:s3cret@shop.test")
+    site.routes["*"] = lambda request: site.routes[request.path]
+    scrapy_crawl(site, spider, "/list?k=s3cret2", "-a", "root=http://bob:s3cret@shop.test", "-a", "api_key=s3cret2")
     lines = [line for path in all_landed() for line in stored_lines(path)]
     values = [line.get("values") or line.get("labels", {}) | (line.get("others") or {}) for line in lines]
     assert sorted(filter(None, values), key=str) == [{"name": "Oak tray"}, {"name": "Tin jug"}]

@@ -163,6 +163,8 @@ def _first_value(page: Snapshot | None) -> str | None:
 
 def _lost_links(comparison: Comparison, target: str, crawl: SpiderCrawl) -> list[BreakExample] | None:
     """One link that is still there and no longer followed will do, unless other pages led there instead."""
+    if comparison.now.linking[target] >= comparison.before.linking[target]:
+        return None
     followed = {page_key(url) for page in comparison.now.sample for url in page.links.get(target, [])}
     followed |= {page_key(page.url) for run in crawl.runs for page in run.sample}
     examples, pairs = [], [pair for pair in comparison.pairs if pair.old and not pair.new.error]
