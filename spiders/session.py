@@ -23,6 +23,7 @@ from emodels_pipeline.spiders.polite import Refused, explain
 
 _LARGEST_BATCH = 16
 _MOST_COMPARED = 200
+_MOST_LOGINS_IN_VAIN = 8
 _LOGOUT = "<a link that logs out>"
 _TEXTS = "//text()[not(parent::script or parent::style)]"
 
@@ -56,7 +57,8 @@ class Session:
         self._turn = asyncio.Lock()
         self._opening: asyncio.Future[None] | None = None
         self._probe: _Probe | None = None
-        self._batch_size, self._compared = _LARGEST_BATCH, 0
+        self._batch_size = _LARGEST_BATCH
+        self._compared = self._logins_in_vain = 0
 
     @property
     def doubt(self) -> LoginError | None:
@@ -86,7 +88,7 @@ class Session:
         has_lasted = all(proofs) or await self._has_lasted()
         for wanted, outcome, is_proven in zip(batch, outcomes, proofs, strict=True):
             if has_lasted or is_proven:
-                wanted.outcome = outcome
+                wanted.outcome, self._logins_in_vain = outcome, 0
             elif is_new and len(batch) == 1:
                 wanted.outcome = Refused("the session ends whenever it is asked for")
         self._waiting = [wanted for wanted in self._waiting if wanted.outcome is None]
@@ -107,6 +109,9 @@ class Session:
             raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
 
     async def _log_in(self, login: LoginSettings) -> None:
+        self._logins_in_vain += 1
+        if self._logins_in_vain > _MOST_LOGINS_IN_VAIN:
+            raise LoginError(login, "its sessions end at once")
         self._jars.clear()
         await post_form(login, self._download)
         start = Request(self._start)

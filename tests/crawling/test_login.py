@@ -1,5 +1,6 @@
 import csv
 import secrets
+import shutil
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -22,6 +23,18 @@ FORMS = """<form action=/search><input name=q></form>
 <form action=/register method=post><input name=email><input name=name><input name=password type=password></form>
 <form action=/session method=post enctype=multipart/form-data><input type=hidden name=token value={token}>
 <input name=email><input name=password type=password><button name=do value=in>Enter</button></form>"""
+HANDLER = """
+from scrapy.http import Response
+
+class Handler:
+    lazy = True
+
+    async def download_request(self, request):
+        return Response(request.url, body=b"User-agent: *\\nDisallow: /private")
+
+    async def close(self):
+        pass
+"""
 
 
 class TradeShop(MockServer):
@@ -74,9 +87,9 @@ def password(monkeypatch):
 def fetch_products(shop, **keys):
     with fetching(FetchSettings(), TargetSettings(url=shop.url(), records=True, **keys), Path("log")) as fetcher:
         tickets = [fetcher.ask(shop.url(f"/product/{number}")) for number in range(1, 13)]
-        pages = [fetcher.answer(ticket).reply.page.decode() for ticket in tickets]
+        answers = list(map(fetcher.answer, tickets))
         fetcher.finish()
-        return pages
+    return [answer.reply.page.decode() for answer in answers]
 
 
 def holding(*secrets):
@@ -131,6 +144,30 @@ def test_a_login_that_fails_is_tried_once_and_fails_the_crawl(monkeypatch, refus
     with TradeShop(refusal=refusal) as shop, pytest.raises(EmodelsError, match=f"/login failed: {cause}"):
         fetch_products(shop, login=LOGIN)
     assert shop.count("/session") == 1
+
+
+def test_sessions_that_end_at_once_fail_the_crawl():
+    with TradeShop(lifetime=2) as shop, pytest.raises(EmodelsError, match="its sessions end at once"):
+        fetch_products(shop, login=LOGIN)
+    assert shop.count("/session") == 8
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_browser_is_logged_in_too():
+    with TradeShop() as shop:
+        target = TargetSettings(url=f"http://localhost:{shop.port}/", records=True, login=LOGIN)
+        with fetching(FetchSettings(), target, Path("log")) as fetcher:
+            assert b"$1.50" in fetcher.answer(fetcher.ask(f"{target.url}product/1", render=True)).reply.body
+
+
+def test_a_targets_own_handlers_and_middlewares_leave_robots_txt_in_force():
+    Path("own.py").write_text(HANDLER)
+    settings = {"DOWNLOAD_HANDLERS": {"http": "own.Handler"}, "DOWNLOADER_MIDDLEWARES": {}, "ROBOTSTXT_OBEY": False}
+    with MockServer() as site:
+        with fetching(FetchSettings(), TargetSettings(url=site.url(), records=True, settings=settings)) as fetcher:
+            allowed, forbidden = (fetcher.answer(fetcher.ask(site.url(path))) for path in ("/a", "/private"))
+        assert not site.requests
+    assert (allowed.reply.status, forbidden.fault) == (200, "Forbidden by robots.txt")
 
 
 def test_a_password_is_not_posted_to_another_site():
