@@ -52,7 +52,6 @@ def parts(corpus: str) -> None:
     trial, rows = Trial(corpus), _test_rows(corpus)
     trial.train(corpus_path(corpus), *_OPTIONS[corpus])
     model = trial.model()
-    model.read(documents(rows[:5]), reader="untuned")
     model.warm()
     can_vote = len({row["site"] for row in rows}) < len(rows)
     measures = {name: trial.measure(model, rows, **way) for name, way in PARTS.items() if can_vote or not way["vote"]}
@@ -84,7 +83,6 @@ def swde(verticals: list[str]) -> None:
             scores["`emodels extract --model`"][vertical] += trial.score(rows, lines).values()
             outcomes += confident_values(rows, lines)
             model, untrained = trial.model(), Model.for_fields(trial.score(rows, []))
-            model.read(documents(rows[:1]), reader="untuned-alone")
             model.warm()
             untrained.warm()
             ways = [

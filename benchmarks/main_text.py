@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 import trafilatura
 
 from benchmarks.harness import corpus_path, is_test_site, print_table, score_module
-from benchmarks.pretraining_data import brand, usable_sites
+from benchmarks.pretraining_data import brand, scored_brands
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.models.main_text.features import Features, Lines, as_matrix
-from emodels_pipeline.models.main_text.model import MainTextModel, chances
-from emodels_pipeline.models.main_text.outline import Numbers, Outline
+from emodels_pipeline.document.table import Numbers
+from emodels_pipeline.fields.layout import Layout, layout_of
+from emodels_pipeline.models.main_text.features import Columns, Lines, as_matrix
+from emodels_pipeline.models.main_text.model import MainTextModel, probabilities
 from emodels_pipeline.models.page_types.body import main_text
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import pretrained_folder
@@ -38,6 +38,7 @@ _PARAMETERS = {
     "deterministic": True,
     "verbose": -1,
 }
+_CORPORA = ("articles", "stories", "news")
 _ROUNDS = 120
 _FOLDS = 3
 _LINES_A_PAGE = 100
@@ -87,16 +88,16 @@ def shares_in_label(texts: Sequence[str], label: str) -> Numbers:
     return shares
 
 
-def lesson(site: str, outline: Outline, label: str) -> Lesson | None:
+def lesson(site: str, layout: Layout, label: str) -> Lesson | None:
     """Return None for a page that does not show its label, as when a script writes the text."""
-    lines, targets = Lines(outline), shares_in_label(outline.texts, label)
+    lines, targets = Lines(layout), shares_in_label(layout.table.line_texts, label)
     found = targets @ lines.lengths
     if found < 0.6 * len(label.encode()):
         return None
     return Lesson(site, lines, targets, (lines.lengths + _WEIGHT_OF_A_LINE) / (found + 500))
 
 
-def fit(lessons: Sequence[Lesson], tables: Iterable[Features]) -> Trees:
+def fit(lessons: Sequence[Lesson], tables: Iterable[Columns]) -> Trees:
     """Learn from a sample of each page's lines, in which the weightier ones are likelier."""
     chance = np.random.default_rng(0)
     matrices, targets, weights = [], [], []
@@ -122,14 +123,16 @@ def train(lessons: Sequence[Lesson]) -> MainTextModel:
         return stable_hash(page.site) % _FOLDS
 
     without = [first_round([page for page in lessons if fold(page) != left_out]) for left_out in range(_FOLDS)]
-    guessed = (page.lines.given(chances(without[fold(page)], page.lines.own)) for page in lessons)
+    guessed = (page.lines.given(probabilities(without[fold(page)], page.lines.own)) for page in lessons)
     return MainTextModel(first_round(lessons), fit(lessons, guessed))
 
 
-def training_lessons(sites: set[str]) -> Iterator[Lesson]:
-    for row in labelled_rows("articles", sites.__contains__):
+def training_lessons() -> Iterator[Lesson]:
+    for row in (
+        row for corpus in _CORPORA for row in labelled_rows(corpus, lambda site: brand(site) not in scored_brands())
+    ):
         layout = layout_of(Document(Page(row["url"], row["body"])))
-        if layout.lines and (page := lesson(row["site"], Outline.of(layout), row["main_text"])):
+        if layout.lines and (page := lesson(row["site"], layout, row["main_text"])):
             yield page
 
 
@@ -156,14 +159,11 @@ def compared(corpus: str, rows: list[Row]) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", action="store_true")
-    sites = usable_sites()["articles"]
     if parser.parse_args().train:
-        train(list(training_lessons(sites))).save(pretrained_folder("main_text"))
-    seen = set(map(brand, sites))
-    unseen = {"articles": is_test_site, "news": lambda site: brand(site) not in seen}
+        train(list(training_lessons())).save(pretrained_folder("main_text"))
     print_table(
         ("Main text", "Pages", "F1", "trafilatura's", "CPU-seconds a page", "trafilatura's"),
-        (compared(corpus, list(labelled_rows(corpus, is_unseen))) for corpus, is_unseen in unseen.items()),
+        (compared(corpus, list(labelled_rows(corpus, is_test_site))) for corpus in _CORPORA),
     )
 
 

@@ -1,6 +1,6 @@
 """The page types `article` and `jobPosting` beside their peers, and how well `probability` tells the types apart.
 
-Name the parts to run: articles, news, jobs, probability. By default all of them.
+Name the parts to run: articles, jobs, probability. By default all of them.
 """
 
 import json
@@ -22,8 +22,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.fit_page_types import typed_rows
 from benchmarks.harness import corpus_path, corpus_rows, is_test_site, print_table, referee, score_module
-from benchmarks.pretrain import weights_without, write_builtin
-from benchmarks.pretraining_data import brand, usable_sites
+from benchmarks.pretrain import weights_without, write_job
 from benchmarks.products import CONFIDENCE_HEADER, confidence_row
 from emodels_pipeline import Extractor
 from emodels_pipeline.document import Document, Page
@@ -53,16 +52,9 @@ def scores(rows: list[Row], items: Iterable[Row]) -> dict[str, float]:
 
 
 def articles() -> None:
-    batches = pq.ParquetFile(corpus_path("articles")).iter_batches(50)
-    _beside_trafilatura(
-        "articles", [row for batch in batches for row in batch.to_pylist() if is_test_site(row["site"])]
-    )
-
-
-def news() -> None:
-    """Score the sites that the shipped weights did not learn from."""
-    seen = set(map(brand, usable_sites()["articles"]))
-    _beside_trafilatura("news", [row for row in corpus_rows("news") if brand(row["site"]) not in seen])
+    for corpus in ("articles", "stories", "news"):
+        batches = pq.ParquetFile(corpus_path(corpus)).iter_batches(50)
+        _beside_trafilatura(corpus, [row for part in batches for row in part.to_pylist() if is_test_site(row["site"])])
 
 
 def _beside_trafilatura(corpus: str, rows: list[Row]) -> None:
@@ -93,7 +85,7 @@ def jobs() -> None:
     for site in sorted(sites):
         with TemporaryDirectory() as folder, patch.dict(os.environ):
             shutil.copytree(weights_without("job"), folder, dirs_exist_ok=True)
-            write_builtin("job", sites - {site}, Path(folder))
+            write_job(sites - {site}, Path(folder))
             items += extracted([row for row in rows if row["site"] == site], "jobPosting")
     print_table((f"swde/job, F1 on unseen sites ({len(rows)} pages)", "emodels"), scores(rows, items).items())
 
@@ -123,7 +115,6 @@ def probabilities() -> None:
 
 PARTS: dict[str, Callable[[], None]] = {
     "articles": articles,
-    "news": news,
     "jobs": jobs,
     "probability": probabilities,
 }

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +10,8 @@ from functools import cache
 from pathlib import Path
 from zlib import crc32
 
-from benchmarks.harness import ROOT, VERTICALS
+from benchmarks.article_weights import questions, write_article
+from benchmarks.harness import ROOT, VERTICALS, print_table
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
 from benchmarks.product_weights import write_product
 from emodels_pipeline.config.datasets import ModelSettings
@@ -20,12 +22,11 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.ranking.pretraining import MatchedPage, matched_pages, pretrain
 from emodels_pipeline.models.ranking.profile import learn_profile
-from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel
+from emodels_pipeline.models.storage import DEFAULT_ENCODER, TAGGER_FILE, StoredField, StoredModel, shipped_tagger
 from emodels_pipeline.models.training import train_model
 from emodels_pipeline.models.weighing import with_ranker
 
 SHIPPED = ROOT / "emodels_pipeline" / "models" / "pretrained"
-BUILTIN = {"article": "articles", "job": "swde/job"}
 
 
 @cache
@@ -48,27 +49,26 @@ def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None
     tokens = load_tokens(DEFAULT_ENCODER)
     fields = {name: StoredField(types[name], learn_profile(name, shown, tokens)) for name, shown in examples.items()}
     fields["date"] = replace(fields["date"], field=Field("date", normalised=True))
-    StoredModel(pretrain(kept), fields, with_revision(DEFAULT_ENCODER)).save(folder / "fields")
+    StoredModel(pretrain(kept), fields, with_revision(DEFAULT_ENCODER), tagger=shipped_tagger()).save(folder / "fields")
+    if folder != SHIPPED:
+        shutil.copy(SHIPPED / "fields" / TAGGER_FILE, folder / "fields")
 
 
-def write_builtin(name: str, sites: set[str], folder: Path) -> None:
-    """Write a page type's model, on the shared trees that are in the folder. It has no reader, so it is small.
-
-    Its roles keep their priors. The corpus often labels the date of an update, or one author of two.
-    """
+def write_job(sites: set[str], folder: Path) -> None:
+    """Write `jobPosting`'s model, on the shared trees that are in the folder. Its roles keep their priors."""
     os.environ["EMODELS_PRETRAINED"] = str(folder)
-    train_model(labelled_pages(BUILTIN[name], sites), [], ModelSettings(reader_steps=0), folder / name)
-    stored = StoredModel.pretrained(name)
+    train_model(labelled_pages("swde/job", sites), [], ModelSettings(reader_steps=0), folder / "job")
+    stored = StoredModel.pretrained("job")
     fields = {
         field: replace(known, weights=with_ranker(role.prior, role.ranker))
         for field, known in stored.fields.items()
         if (role := role_of(field, known.field))
     }
-    replace(stored, fields={**stored.fields, **fields}).save(folder / name)
+    replace(stored, fields={**stored.fields, **fields}).save(folder / "job")
 
 
 def weights_without(vertical: str) -> Path:
-    """Return a folder for `$EMODELS_PRETRAINED` that has not seen a vertical. It is built only once."""
+    """Return a folder for `$EMODELS_PRETRAINED` whose ranker has not seen a vertical, though its tagger has."""
     shipped = crc32((SHIPPED / "fields" / "trees.json.gz").read_bytes())
     folder = ROOT / ".peers" / f"weights-{shipped:08x}" / vertical
     if not (folder / "fields" / "model.json").exists():
@@ -84,8 +84,9 @@ def main() -> None:
     write_fields(all_matched_pages(), arguments.folder, arguments.without)
     if not arguments.without:
         write_product(arguments.folder)
-        for name, corpus in BUILTIN.items():
-            write_builtin(name, usable_sites()[corpus], arguments.folder)
+        write_job(usable_sites()["swde/job"], arguments.folder)
+        scores = write_article(arguments.folder, questions())
+        print_table(("`article`, in folds", "Corpus", "Pages", "F1"), scores)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,14 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from html import escape
 from itertools import islice
 from typing import Any
 
 import pyarrow.parquet as pq
 
-from benchmarks.harness import VERTICALS, corpus_path, is_test_site
+from benchmarks.harness import SHARED, VERTICALS, corpus_path, is_test_site
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.schema_org import labels_from_markup
@@ -47,6 +48,13 @@ def brand(site: str) -> str:
 
 def sites_of(corpus: str) -> set[str]:
     return set(pq.read_table(corpus_path(corpus), columns=["site"])["site"].to_pylist())
+
+
+@cache
+def scored_brands() -> set[str]:
+    """Return the test sites of every corpus. Many sites are in several."""
+    corpora = (path.stem for path in (SHARED / "corpora").glob("*.parquet") if path.stem != "topics")
+    return {brand(site) for corpus in corpora for site in sites_of(corpus) if is_test_site(site)}
 
 
 def labelled_pages(corpus: str, sites: set[str], per_site: int = 10) -> Iterator[LabelledPage]:

@@ -23,8 +23,7 @@ Rows = Sequence[dict[str, Any]]
 RUNS = ROOT / ".peers" / "runs"
 PARTS: dict[str, dict[str, Any]] = {
     "Ranker alone": {"reader": "none", "vote": False},
-    "With the untuned reader": {"reader": "untuned", "vote": False},
-    "With the tuned reader": {"reader": "tuned", "vote": False},
+    "With the tagger": {"reader": "tuned", "vote": False},
     "With the vote": {"reader": "tuned", "vote": True},
 }
 

@@ -33,6 +33,7 @@ FULL_INSTALL_ONLY = frozenset(
         "duckdb",
         "mcp",
         "mlflow",
+        "onnx",
         "sklearn",
         "torch",
         "trafilatura",

@@ -7,7 +7,9 @@ from pathlib import Path
 from setuptools import find_namespace_packages, setup
 
 # `errors.FULL_INSTALL_ONLY` has the names under which they are imported.
-LEFT_OUT = re.compile(r"(accelerate|dagster|datasets|duckdb|mcp|mlflow|scikit-learn|torch|trafilatura|transformers)\b")
+LEFT_OUT = re.compile(
+    r"(accelerate|dagster|datasets|duckdb|mcp|mlflow|onnx|scikit-learn|torch|trafilatura|transformers)\b"
+)
 
 whole = tomllib.loads((Path(__file__).absolute().parent.parent / "pyproject.toml").read_text(encoding="utf-8"))
 project = whole["project"]

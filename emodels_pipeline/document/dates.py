@@ -22,7 +22,7 @@ _THAI = re.compile("[\u0e00-\u0e7f]")
 _BUDDHIST_YEARS, _BUDDHIST_ERA = range(2443, 2643), 543
 # The year before each era's first.
 _ERAS = {"令和": 2018, "平成": 1988, "民國": 1911, "民国": 1911}
-_HAS_YEAR = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d|\d ?年|[\u0e00-\u0e7f]\. ?\d\d")
+MAY_BE_DATED = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d|\d ?年|[\u0e00-\u0e7f]\. ?\d\d")
 _TIME = re.compile(r"(?:[T ,]{1,2}\d\d?:\d\d.{0,20})?")
 CLOCK = re.compile(r"\D{1,8}?([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))? ?(?:([ap])\.?m\b)?", re.IGNORECASE)
 _FORMS = [
@@ -88,7 +88,7 @@ def _date(match: re.Match[str], language: str) -> date | None:
 
 def find_dates(text: str, language: str = "") -> Iterator[FoundDate]:
     """Yield the whole dates in a text, in order. `03/04/2025` is in March only in American or unspecified English."""
-    if not _HAS_YEAR.search(text):
+    if not MAY_BE_DATED.search(text):
         return
     language = language.lower().replace("_", "-")
     found = (

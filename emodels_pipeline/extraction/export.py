@@ -14,10 +14,10 @@ from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.hub import model_file
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
 from emodels_pipeline.store.migrations.models import upgraded_export
 from emodels_pipeline.store.spider_history import spider_states
 
-_ENCODER = "encoder"
 _MANIFEST = "export.json"
 
 
@@ -78,22 +78,27 @@ def _exported_files(folder: Path) -> set[str]:
 
 
 def _carry_encoder(folder: Path) -> str | None:
-    """Copy the tokenizer and the token vectors, which are all that a model uses of its encoder. Return its name."""
-    manifest = json.loads((folder / "model.json").read_bytes())
+    """Copy the tokenizer and the token vectors, which are all that a model uses of its encoder and its base model."""
+    manifest = upgraded_manifest(folder, json.loads((folder / "model.json").read_bytes()))
     # A model of lists has none.
     if "encoder" not in manifest:
         return None
-    name = str(manifest["encoder"])
-    (folder / _ENCODER).mkdir()
-    shutil.copyfile(model_file(name, "tokenizer.json"), folder / _ENCODER / "tokenizer.json")
-    with safe_open(model_file(name, "model.safetensors"), "numpy") as weights:
-        tables = {
-            key: weights.get_tensor(key) for key in list(weights.keys()) if key.endswith("word_embeddings.weight")
-        }
-    # `save_file` would make a file that only its owner can read.
-    (folder / _ENCODER / "model.safetensors").write_bytes(save(tables))
-    (folder / "model.json").write_text(json.dumps(manifest | {"encoder": _ENCODER}), encoding="utf-8")
+    name, tagger = str(manifest["encoder"]), manifest["tagger"]
+    manifest["encoder"] = _copy_vocabulary(name, folder / "encoder")
+    if tagger:
+        tagger["base"] = "encoder" if tagger["base"] == name else _copy_vocabulary(tagger["base"], folder / "base")
+    (folder / "model.json").write_text(json.dumps(manifest), encoding="utf-8")
     return name
+
+
+def _copy_vocabulary(name: str, folder: Path) -> str:
+    folder.mkdir()
+    shutil.copyfile(model_file(name, "tokenizer.json"), folder / "tokenizer.json")
+    with safe_open(model_file(name, "model.safetensors"), "numpy") as weights:
+        keys = [key for key in list(weights.keys()) if key.endswith("word_embeddings.weight")]
+        # `save_file` would make a file that only its owner can read.
+        (folder / "model.safetensors").write_bytes(save({key: weights.get_tensor(key) for key in keys}))
+    return folder.name
 
 
 def _carry_wrappers(dataset: str, folder: Path) -> list[str]:

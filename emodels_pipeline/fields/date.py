@@ -96,4 +96,4 @@ PUBLISHED = Role(
     | {"markup.before_shown_update": 4, "text.before_shown_update": 4, "place.alone_under_title": 2},
     ranker=1,
 )
-TYPE = FieldType("date", _parse, roles=(PUBLISHED,))
+TYPE = FieldType("date", _parse, roles=(PUBLISHED,), names=r"(?:.* )?date|date .*|deadline")

@@ -17,4 +17,4 @@ def _parse(text: str, url: str, locale: str) -> str | None:
     return f"{name}@{domain.lower()}"
 
 
-TYPE = FieldType("email", _parse, PATTERN)
+TYPE = FieldType("email", _parse, PATTERN, names=r"(?:.* )?e ?mail(?: address)?")

@@ -10,6 +10,8 @@ from emodels_pipeline.document.values import stated_number
 from emodels_pipeline.metrics import answer_key
 
 _WORD_BREAK = re.compile(r"[_.-]|(?<=[a-z])(?=[A-Z\d])")
+# Labels that are written as their pages write them give a field one of these kinds, which refuse no text.
+_LOOSE_KINDS = ("text", "number", "date", "url", "image", "category", "choice", "records")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -63,12 +65,24 @@ class Field:
             key = answer_key(text.rpartition("schema.org/")[2])
             other = text if self.kind == "category" else None
             return next((name for name in self.categories if answer_key(name) == key), other)
-        if not self.normalised:
+        if not self.is_checked:
             return text
         # Spiders and wrappers of plain text do without the types' rules, which take a while to load.
         from emodels_pipeline.fields.registry import TYPES
 
-        return TYPES[self.kind].parse(text, url, language)
+        value = TYPES[self.kind].parse(text, url, language)
+        return value if self.normalised else value and text
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether a value must be valid in the field's type. One that a name suggested keeps the page's spelling."""
+        return self.normalised or self.kind not in _LOOSE_KINDS
+
+    def finder(self) -> re.Pattern[str] | None:
+        """Return the pattern that finds values of this type inside a longer text, if there is one."""
+        from emodels_pipeline.fields.registry import TYPES
+
+        return TYPES[self.kind].pattern if self.is_checked and self.kind in TYPES else None
 
     def as_json(self) -> dict[str, Any]:
         data = asdict(self) | {"fields": [(name, field.as_json()) for name, field in self.fields]}

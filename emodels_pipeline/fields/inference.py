@@ -12,6 +12,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import elements
 
 _AMOUNT = re.compile(rf"\D{{0,4}}{NUMBER.pattern}\D{{0,4}}")
+_TIME = re.compile(r"(?:[01]\d|2[0-3]):[0-5]\d")
 _URL = re.compile(r"(?:https?://|\.{0,2}/)\S*")
 
 # A few odd labels do not change a field's type.
@@ -34,6 +35,8 @@ def _element_type(texts: list[str]) -> Field:
         return Field("boolean", normalised=True)
     if mostly(map(ISO_DATE.fullmatch, texts)):
         return Field("date", normalised=True)
+    if mostly(map(_TIME.fullmatch, texts)):
+        return Field("time", normalised=True)
     if mostly(map(PLAIN_NUMBER.fullmatch, texts)):
         return Field("number", normalised=True)
     if mostly(map(_URL.fullmatch, texts)):

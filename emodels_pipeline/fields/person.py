@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.mention import Mention
@@ -19,7 +20,7 @@ _BETWEEN_NAMES = re.compile(
 _JOINERS = frozenset({"and", "und", "et", "y", "e", "и", "og", "och", "en", "ve"})
 _NO_NAME = re.compile(r"://|@|\d{3}")
 _AUTHOR_LINK = re.compile(r"(?i)/(?:authors?|auto(?:r|ren|res)|auteurs?|by|profiles?|people|staff|contributors?)/.")
-_AFTER_CAPTION = re.compile(r" ?[:：] ?| ")
+AFTER_CAPTION = re.compile(r" ?[:：] ?| ")
 _END_OF_NAMES = re.compile(r" ?[|·•] ?| [-–—] | (?:on|am|le|el|il|op) (?=\w+\.? \d|\d)|,? \d")
 _AUTHOR_HINT = re.compile(r"\b(?:authors?|autor|auteur)\b")
 _UNSPACED_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{2,4}")
@@ -27,44 +28,45 @@ _NAME = re.compile(r"(?:[^\W\d_]|[ .'’-])+")
 _META_NAMES = ("author", "article:author", "citation_author", "dc.creator", "parsely-author")
 _LONGEST = 200
 _MOST_AUTHORS = 12
+_NEAR_TITLE = -200, 1000
 
 
 def split_names(text: str) -> list[str]:
     return [name for name in _BETWEEN_NAMES.split(text) if name]
 
 
-def _parse(text: str, url: str, locale: str) -> str | None:
+def parse_names(text: str, url: str = "", locale: str = "") -> str | None:
     if (byline := words("byline").match(lower(text))) and text[byline.end() : byline.end() + 1] in (" ", ":", "："):
         text = text[byline.end() :].lstrip(" :：")
     return text if any(map(str.isalpha, text)) and len(text) <= _LONGEST and not _NO_NAME.search(text) else None
 
 
 def _names(mentions: Iterable[Mention]) -> list[Mention]:
-    named = {name: mention.meaning(name) for mention in mentions if (name := _parse(mention.value, "", ""))}
+    named = {name: mention.meaning(name) for mention in mentions if (name := parse_names(mention.value))}
     return list(named.values())[:_MOST_AUTHORS]
 
 
-def _linked_authors(layout: Layout) -> list[Mention]:
-    """Return the first run of links to authors' pages near the title."""
-    links = [
-        layout.text_of(link)
-        for link in layout.document.tree.iter("a")
-        if (_AUTHOR_LINK.search(link.get("href", "")) or "author" in link.get("rel", ""))
-        and link not in layout.hidden
-        and layout.document.nodes_in(link)
-        and _is_near_title(layout, layout.slice_of(link)[0])
-    ]
-    return _first_run(links)
+def is_author_link(link: HtmlElement) -> bool:
+    return bool(_AUTHOR_LINK.search(link.get("href", "")) or "author" in link.get("rel", ""))
+
+
+def author_links(layout: Layout) -> list[int]:
+    """Return the rows of the links to authors' pages near the title."""
+    table, ahead = layout.table, layout.table.places[0] - layout.centre
+    is_near = (ahead > _NEAR_TITLE[0]) & (ahead < _NEAR_TITLE[1])
+    rows = np.flatnonzero(table.tagged("a") & (table.sizes > 0) & ~layout.is_hidden & is_near)
+    return [row for row in rows.tolist() if is_author_link(table.elements[row])]
 
 
 def _named_authors(layout: Layout) -> list[Mention]:
     """Return the first run of names near the title, in elements that are called an author's."""
     nodes = [
         node
-        for element in layout.named(_AUTHOR_HINT)
+        for element in layout.table.elements_of(layout.table.marked("byline"))
+        if _AUTHOR_HINT.search(hints(element))
         if len(indexes := layout.document.nodes_in(element)) <= _MOST_AUTHORS and layout.is_main(element)
         for node in layout.document.nodes[indexes.start : indexes.stop]
-        if _is_near_title(layout, node.offset) and _is_full_name(node.text)
+        if _is_near_title(layout, node.offset) and is_full_name(node.text)
     ]
     # A name and a job title look alike, but are not marked up alike.
     alike = (node for node in dict.fromkeys(nodes) if _style(node.element) == _style(nodes[0].element))
@@ -85,20 +87,20 @@ def _first_run(mentions: list[Mention]) -> list[Mention]:
 
 def _byline_authors(layout: Layout) -> list[Mention]:
     """Return the names in the first line near the title that has nothing else but a word such as "By"."""
-    for line in (line for line in layout.lines if _is_near_title(layout, line.start)):
+    for line in layout.lines[slice(*np.searchsorted(layout.table.line_starts - layout.centre, _NEAR_TITLE))]:
         caption = words("byline").match(line.text)
-        gap = caption and _AFTER_CAPTION.match(layout.document.text, line.start + caption.end(), line.end)
+        gap = caption and AFTER_CAPTION.match(layout.document.text, line.start + caption.end(), line.end)
         if gap and line.end - line.start <= _LONGEST:
             rest = _END_OF_NAMES.search(layout.document.text, gap.end(), line.end)
             byline = layout.shown(gap.end(), rest.start() if rest else line.end)
             names = split_names(byline.value)
-            if names and all(map(_is_full_name, names)):
+            if names and all(map(is_full_name, names)):
                 starts = [gap.end() + byline.value.index(name) for name in names]
                 return _names(layout.shown(start, start + len(name)) for start, name in zip(starts, names, strict=True))
     return []
 
 
-def _is_full_name(text: str) -> bool:
+def is_full_name(text: str) -> bool:
     if _UNSPACED_NAME.fullmatch(text):
         return True
     parts = text.split()
@@ -106,7 +108,7 @@ def _is_full_name(text: str) -> bool:
 
 
 def _is_near_title(layout: Layout, offset: int) -> bool:
-    return -200 < offset - layout.centre < 1000
+    return _NEAR_TITLE[0] < offset - layout.centre < _NEAR_TITLE[1]
 
 
 def _joined(layout: Layout, names: list[Mention]) -> Mention:
@@ -123,7 +125,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
     witnesses = {
         "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
         "meta": _names(max((layout.markup.meta(name) for name in _META_NAMES), key=lambda tags: len(_names(tags)))),
-        "links": _linked_authors(layout),
+        "links": _first_run([layout.shown(*layout.table.place(row)) for row in author_links(layout)]),
         "named": _named_authors(layout),
         "byline": _byline_authors(layout),
     }
@@ -131,7 +133,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
         if names:
             everyone = _joined(layout, names)
             parts = split_names(everyone.value)
-            are_several = len(names) > 1 or (len(parts) > 1 and all(map(_is_full_name, parts)))
+            are_several = len(names) > 1 or (len(parts) > 1 and all(map(is_full_name, parts)))
             cues = {"stated": 1, "several": are_several, "site_name": layout.is_site_name(everyone.value, 0.6)}
             yield Claim(witness, everyone, cues)
         for name in names if len(names) > 1 else ():
@@ -152,4 +154,4 @@ AUTHOR = Role(
     lambda names: frozenset(words_in(names)) - _JOINERS,
     ranker=1,
 )
-TYPE = FieldType("person", _parse, roles=(AUTHOR,))
+TYPE = FieldType("person", parse_names, roles=(AUTHOR,))

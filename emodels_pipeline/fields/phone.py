@@ -8,7 +8,7 @@ from emodels_pipeline.fields.type import FieldType
 PATTERN = re.compile(
     r"(?<![\w.,/-])(?=(?:[^\w\n]{0,3}\d){8})(?:\+\d{1,3}[ .-]?)?\(?\d{1,5}\)?(?:[ ./-]{1,2}\d{2,8}){1,4}\b"
 )
-_WHOLE = re.compile(r"(?:tel:)?(\+?)([0-9(][0-9 ()./-]{5,24}[0-9])")
+_WHOLE = re.compile(r"(?:tel:)?(\+?)([0-9( ][0-9 ()./–·-]{5,24}[0-9])")
 # E.164 allows 15 digits.
 _DIGITS = range(7, 16)
 
@@ -21,4 +21,4 @@ def _parse(text: str, url: str, locale: str) -> str | None:
     return match[1] + digits if len(digits) in _DIGITS else None
 
 
-TYPE = FieldType("phone", _parse, PATTERN)
+TYPE = FieldType("phone", _parse, PATTERN, names=r"(?:.* )?(?:(?:tele)?phone|tel|fax|mobile)(?: number| no)?")

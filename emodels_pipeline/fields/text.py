@@ -2,9 +2,9 @@
 
 from emodels_pipeline.fields.code import MPN, SKU
 from emodels_pipeline.fields.details import COLOR, DESCRIPTION, MAIN_IMAGE, SIZE, STYLE
-from emodels_pipeline.fields.names import BRAND, EMPLOYER, TITLE, WORKPLACE
+from emodels_pipeline.fields.names import BRAND, TITLE, WORKPLACE
 from emodels_pipeline.fields.type import FieldType
 
 _DETAILS = (DESCRIPTION, MAIN_IMAGE, COLOR, SIZE, STYLE)
 
-TYPE = FieldType("text", lambda text, url, locale: text, roles=(TITLE, BRAND, SKU, MPN, EMPLOYER, WORKPLACE, *_DETAILS))
+TYPE = FieldType("text", lambda text, url, locale: text, roles=(TITLE, BRAND, SKU, MPN, WORKPLACE, *_DETAILS))

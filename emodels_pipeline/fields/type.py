@@ -54,7 +54,7 @@ class Role:
         return re.fullmatch(self.names, words) is not None
 
     def weight(self, claim: Claim) -> float:
-        return sum(self.prior[f"{claim.witness}.{cue}"] * value for cue, value in claim.cues.items())
+        return sum(self.prior.get(f"{claim.witness}.{cue}", 0) * value for cue, value in claim.cues.items())
 
     def supports(self, layout: "Layout") -> dict[Hashable, Support]:
         """Return each value that is claimed. A witness counts once for a value, however often it repeats itself."""
@@ -92,10 +92,11 @@ class FieldType:
     """`parse(text, url, locale)` gives the normal spelling of a valid value, else None.
 
     `pattern` finds its values inside a longer text. A field of this type whose name matches none of the `roles` is
-    found by the ranker alone.
+    found by the ranker and the tagger alone. A field with no type is given this one if its name matches `names`.
     """
 
     name: str
     parse: Callable[[str, str, str], str | None]
     pattern: re.Pattern[str] | None = None
     roles: tuple[Role, ...] = ()
+    names: str = "(?!)"

@@ -40,5 +40,7 @@ def _parse_image(text: str, url: str, locale: str) -> str | None:
     return None if _NOT_AN_IMAGE.search(text) else absolute_url(text, url)
 
 
-TYPE = FieldType("url", lambda text, url, locale: absolute_url(text, url), PATTERN)
+TYPE = FieldType(
+    "url", lambda text, url, locale: absolute_url(text, url), PATTERN, names=r"(?:.* )?(?:url|link|image|photo)"
+)
 IMAGE = FieldType("image", _parse_image)

@@ -1,1 +1,1 @@
-"""The model: candidates, a ranker, a reader, their training, and the registry of trained models."""
+"""The model: candidates, a ranker, a tagger, their training, and the registry of trained models."""

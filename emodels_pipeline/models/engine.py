@@ -1,36 +1,41 @@
 """The engine behind trained models, schemas and page types.
 
-Document -> candidates -> ranker -> cues of the field's role -> (reader) -> vote -> calibration -> typed value
+Document -> candidates -> ranker -> cues of the field's role -> (tagger) -> vote -> calibration -> typed value
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from emodels_pipeline.document import Document, Evidence, Result
 from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.errors import PageError
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.layout import layout_of
+from emodels_pipeline.fields.names import TITLE
 from emodels_pipeline.models.answers import answer, spelled
 from emodels_pipeline.models.cross_checks import discount_other_pages, discount_shared_values, keep_former_price_higher
 from emodels_pipeline.models.model import Model, ReaderMode
 from emodels_pipeline.models.options import Options
-from emodels_pipeline.models.reading.blend import Blend, reader_alone
-from emodels_pipeline.models.reading.passages import SURE, passages
-from emodels_pipeline.models.reading.reader import DEFAULT_READER, Reader
+from emodels_pipeline.models.siblings import with_siblings
 from emodels_pipeline.models.storage import StoredField, StoredModel
+from emodels_pipeline.models.tagging.windows import Window, windows_of
 from emodels_pipeline.models.vote import vote as vote_on
-from emodels_pipeline.models.weighing import RoleValues, role_values, weighed, with_cues
+from emodels_pipeline.models.weighing import Cued, RoleValues, weighed, with_cues
 
 if TYPE_CHECKING:
     from emodels_pipeline.models.features.table import CandidateTable
     from emodels_pipeline.models.ranking.shortlisting import Shortlister
+    from emodels_pipeline.models.tagging.blend import PageContext
+    from emodels_pipeline.models.tagging.tagger import Tagger
 
 _USUAL_PRESENCE = 0.95
 _FEW_SITES = 5
 _ALTERNATIVES = 5
+_TITLE = {"title": Field()}
+_UNTAGGED_KINDS = ("url", "image", "availability", "boolean")
 
 
 class _Page(NamedTuple):
@@ -48,18 +53,13 @@ def _is_usual(known: StoredField) -> bool:
 
 
 class Engine(Model):
-    """`reader` is the tuned reader or its folder. Without one, the base model reads as it is, if there is one.
+    """The fields are `of_one_item` unless they were named freely. Then one's absence says nothing of another."""
 
-    The fields are `of_one_item` unless they were named freely. Then one's absence says nothing of another.
-    """
-
-    def __init__(self, stored: StoredModel, reader: Reader | Path | None = None, of_one_item: bool = True) -> None:
+    def __init__(self, stored: StoredModel, of_one_item: bool = True) -> None:
         self.stored = stored
         self.fields = {name: known.field for name, known in stored.fields.items()}
-        self.base_model = stored.base_model
-        self.reader_dropped = stored.reader_dropped
-        self.new_head = stored.new_head
-        self._reader_source = reader
+        self.has_untuned_tagger = bool(stored.tagger and stored.tagger.untuned)
+        self.tagger_dropped = stored.tagger_dropped
         self._ranked = {name: known for name, known in stored.fields.items() if known.is_ranked}
         self._placed = {name: known for name, known in stored.fields.items() if known.is_led_by_ranker}
         self._usual = [name for name, known in stored.fields.items() if of_one_item and _is_usual(known)]
@@ -67,13 +67,12 @@ class Engine(Model):
     def warm(self) -> None:
         if self._ranked:
             _ = self._ranker
-        if self._ranked and self.base_model:
-            _ = self._tuned
+            self._tagger("tuned")
 
     def only(self, names: Collection[str]) -> "Engine":
         """Return a model that reads some of the fields. That saves time only where none of them needs the ranker."""
         fields = {name: known for name, known in self.stored.fields.items() if name in names}
-        return Engine(replace(self.stored, fields=fields), self._reader_source)
+        return Engine(replace(self.stored, fields=fields))
 
     def thresholds(self, precision: float | None = None) -> dict[str, float]:
         return {name: known.calibration.threshold_for(precision) for name, known in self.stored.fields.items()}
@@ -97,7 +96,7 @@ class Engine(Model):
                 results[index] = Result(document.url, error=str(error))
         for site in sites.values():
             pages = list(site.values())
-            consulted = [self._consult(page.document.text, self._options(page, pages), reader) for page in pages]
+            consulted = [self._consult(page.document, self._options(page, pages), reader) for page in pages]
             # The baseline is left as it chose: the checks of `settle` need calibrated chances.
             chosen = consulted if reader == "untuned-alone" else self.settle(consulted)
             for index, options in zip(site, chosen, strict=True):
@@ -107,8 +106,12 @@ class Engine(Model):
     def alternatives(self, document: Document) -> dict[str, list[tuple[str, Evidence]]]:
         return {
             name: list(spelled(document, options[:_ALTERNATIVES], self.stored.fields[name], 0))
-            for name, options in self._options(self._page(document), []).items()
+            for name, options in self._consult(document, self.options(document), "tuned").items()
         }
+
+    def options(self, document: Document) -> Options:
+        """Return what the ranker and the roles make of one page alone."""
+        return self._options(self._page(document), [])
 
     def weigh(self, ranked: Options, found: Mapping[str, RoleValues]) -> Options:
         """Add what their roles know to the ranker's options, for the fields that have one."""
@@ -130,7 +133,7 @@ class Engine(Model):
 
     def _page(self, document: Document) -> _Page:
         found = {
-            name: role_values(document, known.role, known.field, self.stored.visible_only)
+            name: known.role_values(document, self.stored.visible_only)
             for name, known in self.stored.fields.items()
             if known.role
         }
@@ -140,20 +143,46 @@ class Engine(Model):
         tables = [other.table for other in site if other.table]
         return self.weigh(self._ranker.options(page.table, tables) if page.table else {}, page.role_values)
 
-    def _consult(self, text: str, options: Options, mode: ReaderMode) -> Options:
-        """Let the reader weigh the choices that the ranker is unsure of."""
-        if mode == "none" or not self.base_model:
+    def _consult(self, document: Document, options: Options, mode: ReaderMode) -> Options:
+        if not self._ranked or not (tagger := self._tagger(mode)):
             return options
-        blend, alone = self.stored.blend if mode == "tuned" else Blend(), mode == "untuned-alone"
-        consulted = dict(options)
-        for name in self._ranked:
-            field = self.fields[name]
-            asked = passages(text, name, options[name], field.is_list, None if alone else SURE)
-            readings = [(self._tuned if mode == "tuned" else self._untuned).read(passage) for passage in asked]
-            consulted[name] = reader_alone(readings, field) if alone else blend.apply(options[name], readings, field)
-        return consulted
+        from emodels_pipeline.models.tagging.blend import PageContext, tagger_alone
+
+        windows = windows_of(layout_of(document, self.stored.visible_only))
+        cued = self.marked(tagger, windows, options, PageContext(document.url, document.locale))
+        if mode == "untuned-alone":
+            return options | {name: tagger_alone(found, self.fields[name].is_list) for name, found in cued.items()}
+        return options | self.blend(cued)
+
+    def marked(
+        self, tagger: "Tagger", windows: Sequence[Window], options: Options, page: "PageContext"
+    ) -> dict[str, list[Cued]]:
+        """Have the tagger read a page. A field whose labels stand for phrases, as `true` does, has no spans."""
+        from emodels_pipeline.models.tagging.blend import windows_that_matter, with_marks
+
+        ranked = ((name, known.field) for name, known in self._ranked.items())
+        fields = {name: field for name, field in ranked if not field.meanings and field.kind not in _UNTAGGED_KINDS}
+        if not fields:
+            return {}
+        # The item's own name is every field's rival, though nobody may have asked for it.
+        asked = fields if any(known.role == TITLE.name for known in self.stored.fields.values()) else _TITLE | fields
+        marks = tagger.read(windows_that_matter(windows, options, fields), asked)
+        cued = with_marks({name: [] for name in asked} | options, marks, asked, page)
+        return {name: cued[name] for name in fields}
+
+    def blend(self, cued: Mapping[str, Sequence[Cued]]) -> Options:
+        from emodels_pipeline.models.tagging.blend import blended
+
+        assert self.stored.tagger
+        blends, known = self.stored.tagger.blends, self.stored.fields
+        return {
+            name: blended(found, blends[known[name].sort], known[name].field.is_list) for name, found in cued.items()
+        }
 
     def _result(self, document: Document, options: Options, thresholds: Mapping[str, float]) -> Result:
+        # A dataset's own trees have learned which items of a list its labels leave out.
+        lists = (name for name, known in self.stored.fields.items() if known.field.is_list and not known.trees)
+        options = options | {name: with_siblings(document.table, options[name]) for name in lists}
         answers = {
             name: answer(document, options[name], known, thresholds[name]) for name, known in self.stored.fields.items()
         }
@@ -166,11 +195,9 @@ class Engine(Model):
 
         return Shortlister.of(self.stored)
 
-    @cached_property
-    def _tuned(self) -> Reader:
-        source = self._reader_source
-        return Reader(source) if isinstance(source, Path) else source or self._untuned
+    def _tagger(self, mode: ReaderMode) -> "Tagger | None":
+        if mode == "none" or not (stored := self.stored.tagger):
+            return None
+        from emodels_pipeline.models.tagging.tagger import load_tagger
 
-    @cached_property
-    def _untuned(self) -> Reader:
-        return Reader(self.base_model or DEFAULT_READER)
+        return load_tagger((mode == "tuned" and stored.tuned) or stored.untuned, stored.base)

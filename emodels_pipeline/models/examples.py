@@ -1,7 +1,7 @@
 """Labelled pages as the engine sees them, with the candidates that their labels make right."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.features.table import CandidateTable
 from emodels_pipeline.models.keys import label_key
 from emodels_pipeline.models.options import Options
+from emodels_pipeline.models.tagging.marking import Mentions
+from emodels_pipeline.models.tagging.windows import Window
 from emodels_pipeline.models.weighing import RoleValues
 
 Mask = NDArray[np.bool_]
@@ -39,6 +41,9 @@ class Example:
     table: CandidateTable
     truths: dict[str, Truth]
     role_values: dict[str, RoleValues] = field(default_factory=dict)
+    # Only a model that gets a tagger needs these.
+    windows: Sequence[Window] = ()
+    mentions: Mapping[str, Mentions] = field(default_factory=dict)
 
 
 class Ranked(NamedTuple):

@@ -53,12 +53,6 @@ def with_revision(name: str) -> str:
     return f"{_address(name)[0]}@{model_file(name, 'tokenizer.json').parent.name}"
 
 
-def answers_questions(name: str) -> bool:
-    """Tell whether a model was trained for extractive question answering, or is a bare encoder."""
-    kinds = json.loads(model_file(name, "config.json").read_bytes()).get("architectures")
-    return not kinds or any(kind.endswith("ForQuestionAnswering") for kind in kinds)
-
-
 def load_transformer(name: str, auto_class: str) -> tuple[Any, Any]:
     """Return a model's tokenizer, and its network as one of transformers' `AutoModel...` classes loads it."""
     with needing_full_install():

@@ -7,13 +7,14 @@ from emodels_pipeline.document import Value
 from emodels_pipeline.fields.availability import AVAILABILITY, IN_STOCK, OUT_OF_STOCK
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.inference import infer_field
-from emodels_pipeline.fields.registry import ROLES
+from emodels_pipeline.fields.registry import ROLES, suggested_type
 from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.models.examples import Example, truth_of
 from emodels_pipeline.terminal import say
 
 _MOST_STATES = 4
+_VALID = 0.95
 
 
 def labelled_fields(labels: Sequence[Mapping[str, Value]], schema: Mapping[str, Field]) -> dict[str, Field]:
@@ -27,10 +28,18 @@ def labelled_fields(labels: Sequence[Mapping[str, Value]], schema: Mapping[str, 
         elif given.normalised or given.pattern:
             fields[name] = given
         else:
-            inferred = _as_stock(name, _as_code(name, infer_field(values)), values)
+            inferred = _as_stock(name, _as_code(name, _as_named(name, infer_field(values), values)), values)
             is_list = inferred.is_list or given.is_list
             fields[name] = replace(inferred, is_list=is_list, description=given.description, examples=given.examples)
     return fields
+
+
+def _as_named(name: str, field: Field, values: Sequence[Value]) -> Field:
+    """A field whose labels are all valid in the type that its name suggests has that type, as they spell it."""
+    named = Field(suggested_type(name_as_words(name)) or "text", field.is_list)
+    texts = [text for value in values for text in elements(value) if isinstance(text, str)]
+    is_open = field.kind in ("text", "number", "category") and named.is_checked
+    return named if is_open and sum(bool(named.spell(text)) for text in texts) >= _VALID * len(texts) else field
 
 
 def _as_code(name: str, field: Field) -> Field:

@@ -11,18 +11,17 @@ from emodels_pipeline.document import Document, Evidence, Result
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
 
-ReaderMode = Literal["tuned", "untuned", "none", "untuned-alone"]
+# With its tagger, without it, or by the shipped tagger alone, which is what a report compares a model with.
+ReaderMode = Literal["tuned", "none", "untuned-alone"]
 
 
 class Model(ABC):
-    """Pages in, items with their evidence out. `base_model` names the reader's, if it has one."""
+    """Pages in, items with their evidence out."""
 
     fields: Mapping[str, Field]
-    base_model: str | None = None
-    # Whether a reader was trained, and left out because it did not help on the validation pages.
-    reader_dropped: bool = False
-    # Whether the base model is a bare encoder, which answers nothing untuned.
-    new_head: bool = False
+    # Whether its tagger started from the shipped one, and whether one was trained but did not help.
+    has_untuned_tagger: bool = False
+    tagger_dropped: bool = False
 
     @abstractmethod
     def read(
@@ -74,13 +73,15 @@ class Model(ABC):
 
 
 def _load(folder: Path, manifest: dict[str, Any]) -> Model:
-    from emodels_pipeline.models.storage import FORMAT, READER_FOLDER, StoredModel
+    from emodels_pipeline.models.storage import FORMAT, StoredModel
+    from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
 
     if manifest["format"] > FORMAT:
         raise EmodelsError(
             f"{folder} holds a model of format {manifest['format']}, and this release reads up to {FORMAT}. "
             "Upgrade emodels-pipeline."
         )
+    manifest = upgraded_manifest(folder, manifest)
     if manifest["format"] < FORMAT:
         raise EmodelsError(
             f"{folder} holds a model of format {manifest['format']}, which must be trained again from its dataset. "
@@ -91,10 +92,10 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Model:
         from emodels_pipeline.models.lists.weights import ListWeights
 
         return ListModel(ListWeights.load(folder))
-    # An exported model carries its encoder.
-    if "encoder" in manifest and (folder / manifest["encoder"]).is_dir():
-        manifest["encoder"] = str(folder / manifest["encoder"])
-    reader = folder / READER_FOLDER if (folder / READER_FOLDER).is_dir() else None
+    # An exported model carries its encoder, and its tagger's base.
+    for part, key in ((manifest, "encoder"), (manifest["tagger"], "base")):
+        if part and (folder / part[key]).is_dir():
+            part[key] = str(folder / part[key])
     from emodels_pipeline.models.engine import Engine
 
-    return Engine(StoredModel.load(folder, manifest), reader)
+    return Engine(StoredModel.load(folder, manifest))

@@ -25,7 +25,7 @@ class Option:
     """A value, at its best `mention`. The chances of a single value's options add up to at most 1; the rest is none's.
 
     `positions` name its places in ways that a site's pages share. `spelled` is the value, where a field type has
-    read it already, and `caption` the key of a value in the markup. `order` sorts a list's elements.
+    read it already. `order` sorts a list's elements.
     """
 
     key: int
@@ -33,9 +33,7 @@ class Option:
     mention: Mention
     positions: tuple[tuple[int, ...], ...] = ()
     spelled: str | None = None
-    caption: str = ""
     order: tuple[int, int] = (-1, 0)
-    is_trimmed: bool = False
 
 
 Options = dict[str, list[Option]]
@@ -53,8 +51,7 @@ def option_at(table: "CandidateTable", rows: Sequence[int], key: int, chance: fl
         for row in rows[:2]
         for mark in (int(table.captions[row]), -round(table.feature(row, "path_rank") * 100))
     )
-    hidden, order = table.hidden.get(rows[0]), (int(table.spans[rows[0], 0]), rows[0])
-    return Option(key, chance, table.mention(rows[0]), positions, caption=hidden.caption if hidden else "", order=order)
+    return Option(key, chance, table.mention(rows[0]), positions, order=(int(table.spans[rows[0], 0]), rows[0]))
 
 
 def _values(table: "CandidateTable", shortlist: "Shortlist") -> list[Option]:
@@ -78,11 +75,12 @@ def _elements(table: "CandidateTable", shortlist: "Shortlist") -> list[Option]:
         for row, key, chance in zip(ranked.rows, ranked.keys, expit(ranked.scores), strict=True)
         if chance >= _LEAST_ELEMENT_CHANCE
     ]
-    sources = _apart([o for o in found if o.mention.place]), [o for o in found if not o.mention.place]
+    sources = apart([o for o in found if o.mention.place]), [o for o in found if not o.mention.place]
     return max(map(_without_copies, sources), key=lambda kept: sum(option.chance**2 for option in kept))
 
 
-def _apart(options: list[Option]) -> list[Option]:
+def apart(options: list[Option]) -> list[Option]:
+    """Keep each option that overlaps none before it."""
     kept: list[Option] = []
     taken: list[tuple[int, int]] = []
     for option in options:

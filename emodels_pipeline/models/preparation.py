@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
-from emodels_pipeline.document import Document
+from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.errors import PageError, unknown
 from emodels_pipeline.fields.field import Field, name_as_words
+from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.examples import Example, truth_of, truths_of
@@ -19,10 +20,12 @@ from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
 from emodels_pipeline.models.ranking.shortlisting import wanted_by
-from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.sampling import Sample
-from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel
-from emodels_pipeline.models.weighing import RANKER, role_values, with_ranker
+from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel, StoredTagger, shipped_tagger
+from emodels_pipeline.models.tagging.blend import Blends
+from emodels_pipeline.models.tagging.marking import mentions_of
+from emodels_pipeline.models.tagging.windows import windows_of
+from emodels_pipeline.models.weighing import RANKER, with_ranker
 from emodels_pipeline.terminal import say, track
 
 # The page types that a model can start from, and their shipped weights.
@@ -30,15 +33,33 @@ BASES = {"product": "product", "article": "article", "jobPosting": "job"}
 # The ranker's weight in a field with a role, before the labels have spoken: on its own, and beside a page type's.
 _RANKER_WEIGHT, _RANKER_WEIGHT_ON_BASE = 0.8, 0.3
 _LANGUAGE_PAGES = 40
+# On fewer pages than this, the shipped tagger is a better start in any language than a base model that knows no fields.
+_PAGES_FOR_NEW_HEADS = 300
+# A trained ranker knows more than the shipped one, so before validation has spoken the tagger has less of a say.
+_TAGGER_SHARE, _SHARE_OF_NEW_HEADS = 0.75, 0.15
 
 
-def starting_models(settings: ModelSettings, sample: Sample) -> tuple[str, str]:
-    """Return the encoder and the reader's base model: those that are named, or else those for the pages' languages."""
+def starting_models(settings: ModelSettings, sample: Sample) -> tuple[str, StoredTagger | None]:
+    """Return the encoder and the tagger to start from: those that are named, or else those for the pages' languages."""
     multilingual = settings.multilingual
     if multilingual is None and not settings.encoder and (multilingual := not _is_mostly_english(sample)):
         say("Most pages are not in English, so the model is multilingual. `multilingual = false` overrides that.")
-    encoder, reader = (MULTILINGUAL_ENCODER,) * 2 if multilingual else (DEFAULT_ENCODER, DEFAULT_READER)
-    return with_revision(settings.encoder or encoder), settings.base_model or reader
+    encoder = with_revision(settings.encoder or (MULTILINGUAL_ENCODER if multilingual else DEFAULT_ENCODER))
+    if settings.reader_steps == 0:
+        return encoder, None
+    can_teach_heads = settings.multilingual or len(sample) >= _PAGES_FOR_NEW_HEADS
+    base = settings.base_model or (MULTILINGUAL_ENCODER if multilingual and can_teach_heads else DEFAULT_ENCODER)
+    if base == DEFAULT_ENCODER:
+        return encoder, replace(shipped_tagger(), blends=_scaled(shipped_tagger().blends, _TAGGER_SHARE))
+    return encoder, StoredTagger(with_revision(base), _scaled(shipped_tagger().blends, _SHARE_OF_NEW_HEADS), False)
+
+
+def _scaled(blends: Blends, share: float) -> Blends:
+    """Return weights that are a share of the shipped ones, and for the rest those of the ranker alone."""
+    return {
+        sort: {cue: share * weight + (1 - share) * (cue == RANKER) for cue, weight in weights.items()}
+        for sort, weights in blends.items()
+    }
 
 
 def _is_mostly_english(sample: Sample) -> bool:
@@ -61,13 +82,15 @@ def prepare(sample: Sample, settings: ModelSettings, encoder: str) -> tuple[Stor
     keys |= set() if settings.visible_only else learn_data_keys(sample, fields)
     shared = StoredModel.pretrained("fields").shared
     stored = StoredModel(shared, start, encoder, settings.visible_only, data_keys=tuple(sorted(keys)))
-    examples = read_examples(sample, stored)
+    examples = read_examples(sample, stored, tagged := settings.reader_steps != 0)
 
     learned = {name: with_meanings(name, retyped(name, start[name].field, examples), examples) for name in fields}
     if changed := {name: field for name, field in learned.items() if field != start[name].field}:
         stored = replace(stored, fields=start | {name: replace(start[name], field=f) for name, f in changed.items()})
         examples = (
-            list(_respelled(examples, changed)) if _have_no_role(stored, changed) else read_examples(sample, stored)
+            list(_respelled(examples, changed))
+            if _have_no_role(stored, changed)
+            else read_examples(sample, stored, tagged)
         )
     return stored, examples
 
@@ -86,11 +109,11 @@ def _starting_point(name: str, field: Field, base: Mapping[str, StoredField]) ->
     field = with_states(name, field)
     if shipped := next((known for known in base.values() if known.role == role.name), None):
         weights = with_ranker(shipped.weights, shipped.weights.get(RANKER) or _RANKER_WEIGHT_ON_BASE)
-        return StoredField(field, calibration=shipped.calibration, role=role.name, weights=weights)
+        return StoredField(field, None, (), shipped.calibration, role.name, weights, shipped.cue_trees)
     return StoredField(field, role=role.name, weights=with_ranker(role.prior, max(role.ranker, _RANKER_WEIGHT)))
 
 
-def read_examples(sample: Sample, stored: StoredModel) -> list[Example]:
+def read_examples(sample: Sample, stored: StoredModel, tagged: bool) -> list[Example]:
     tokens, wanted = load_tokens(stored.encoder), wanted_by(stored)
     fields = {name: known.field for name, known in stored.fields.items()}
     examples = []
@@ -99,14 +122,23 @@ def read_examples(sample: Sample, stored: StoredModel) -> list[Example]:
         try:
             if table := make_table(document, tokens, wanted):
                 found = {
-                    name: role_values(document, known.role, known.field, stored.visible_only)
+                    name: known.role_values(document, stored.visible_only)
                     for name, known in stored.fields.items()
                     if known.role
                 }
-                examples.append(Example(table, truths_of(labelled, document, table, fields), found))
+                example = Example(table, truths_of(labelled, document, table, fields), found)
+                examples.append(_for_tagger(example, labelled, document, stored) if tagged else example)
         except PageError as error:
             say(str(error))
     return examples
+
+
+def _for_tagger(example: Example, labelled: LabelledPage, document: Document, stored: StoredModel) -> Example:
+    mentions = {}
+    for name, truth in example.truths.items():
+        places = [document.text_range(span) for span in labelled.spans.get(name, ()) if span]
+        mentions[name] = mentions_of(document, truth.texts, stored.fields[name].field, places)
+    return replace(example, windows=windows_of(layout_of(document, stored.visible_only)), mentions=mentions)
 
 
 def _have_no_role(stored: StoredModel, names: Mapping[str, Field]) -> bool:

@@ -1,4 +1,4 @@
-"""A model's folder: `model.json` and, as far as it has those parts, `trees.json.gz`, `profiles.npz` and `reader/`."""
+"""A model's folder: `model.json` and, as far as it has those parts, its trees, profiles and tagger."""
 
 import dataclasses
 import gzip
@@ -6,26 +6,32 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.registry import ROLES, TYPES
 from emodels_pipeline.models.calibration import Calibration
+from emodels_pipeline.models.ranking.ranker import Ranker
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
-from emodels_pipeline.models.reading.blend import Blend
-from emodels_pipeline.models.weighing import ASIDE, RANKER
+from emodels_pipeline.models.weighing import ASIDE, LEARNED, RANKER, RoleValues, role_values
+from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
 
 if TYPE_CHECKING:
     from emodels_pipeline.models.ranking.profile import Profile
+    from emodels_pipeline.models.tagging.blend import Blends, Sort
 
 # Features and cues are stored by name, so a new one needs no new format. A changed one needs a new name.
-FORMAT = 2
+FORMAT = 3
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-READER_FOLDER = "reader"
+TAGGER_FILE = "tagger.onnx"
+_BLEND_THRESHOLD = 0.3
+_CUE_TREES = "cues.json.gz"
 
 
 def pretrained_folder(name: str) -> Path:
@@ -48,6 +54,19 @@ class StoredField:
     calibration: Calibration = dataclasses.field(default_factory=Calibration)
     role: str | None = None
     weights: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    cue_trees: Ranker | None = None
+
+    def role_values(self, document: Document, visible_only: bool) -> RoleValues:
+        assert self.role
+        return role_values(document, self.role, self.field, visible_only, self.cue_trees)
+
+    def with_tagger(self) -> Self:
+        """Start the calibration anew, since the blend's probabilities are not the ranker's."""
+        return dataclasses.replace(self, calibration=Calibration(threshold=_BLEND_THRESHOLD))
+
+    @property
+    def sort(self) -> "Sort":
+        return "list" if self.field.is_list else "role" if self.role else "plain"
 
     @property
     def is_ranked(self) -> bool:
@@ -60,32 +79,48 @@ class StoredField:
 
 
 @dataclass(frozen=True)
+class StoredTagger:
+    """`base` names the model whose word vectors it reads, and `blends` weigh its marks beside the ranker.
+
+    `tuned` is the network that a dataset taught. Without one, the shipped network reads as it is.
+    """
+
+    base: str
+    blends: "Blends"
+    is_pretrained: bool = True
+    tuned: Path | None = None
+
+    @property
+    def untuned(self) -> Path | None:
+        return pretrained_folder("fields") / TAGGER_FILE if self.is_pretrained else None
+
+
+@dataclass(frozen=True)
 class StoredModel:
-    """All of a model but its reader's weights. `base_model` is None if it has no reader, and `shared` if no ranker."""
+    """All of a model but its tagger's network. `shared` is None if it has no ranker."""
 
     shared: SharedTrees | None
     fields: Mapping[str, StoredField]
     encoder: str = DEFAULT_ENCODER
     visible_only: bool = False
-    base_model: str | None = None
-    blend: Blend = dataclasses.field(default_factory=Blend)
     data_keys: tuple[str, ...] = ()
-    reader_dropped: bool = False
-    new_head: bool = False
+    tagger: StoredTagger | None = None
+    # Whether a tagger was trained, and left out because it did not help on the validation pages.
+    tagger_dropped: bool = False
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if self.shared:
             self._save_ranker(self.shared, folder)
+        if cue_trees := {name: known.cue_trees.as_json() for name, known in self.fields.items() if known.cue_trees}:
+            (folder / _CUE_TREES).write_bytes(gzip.compress(json.dumps(cue_trees).encode(), mtime=0))
         manifest = {
             "format": FORMAT,
             "ranker": self.shared is not None,
             "encoder": self.encoder,
             "visible_only": self.visible_only,
-            "base_model": self.base_model,
-            "blend": self.blend._asdict(),
-            "reader_dropped": self.reader_dropped,
-            "new_head": self.new_head,
+            "tagger": self.tagger and {name: value for name, value in vars(self.tagger).items() if name != "tuned"},
+            "tagger_dropped": self.tagger_dropped,
             "data_keys": self.data_keys,
             "fields": {
                 name: {
@@ -113,25 +148,30 @@ class StoredModel:
     @classmethod
     def pretrained(cls, name: str) -> Self:
         folder = pretrained_folder(name)
-        return cls.load(folder, json.loads((folder / "model.json").read_bytes()))
+        return cls.load(folder, upgraded_manifest(folder, _shipped_manifest(folder)))
 
     @classmethod
     def load(cls, folder: Path, manifest: Mapping[str, Any]) -> Self:
         fields = {name: _stored_field(entry) for name, entry in manifest["fields"].items()}
         if not all(map(_is_known, fields.values())):
             raise EmodelsError(f"{folder} holds a model that a later release made. Upgrade emodels-pipeline.")
+        if any(LEARNED in known.weights for known in fields.values()):
+            for name, trees in json.loads(gzip.decompress((folder / _CUE_TREES).read_bytes())).items():
+                fields[name] = dataclasses.replace(fields[name], cue_trees=Ranker.from_json(trees))
         shared, fields = _with_ranker(folder, fields) if manifest["ranker"] else (None, fields)
-        return cls(
-            shared,
-            fields,
-            manifest["encoder"],
-            manifest["visible_only"],
-            manifest["base_model"],
-            Blend(**manifest["blend"]),
-            tuple(manifest["data_keys"]),
-            manifest["reader_dropped"],
-            manifest.get("new_head", False),
-        )
+        tuned = folder / TAGGER_FILE if (folder / TAGGER_FILE).exists() else None
+        tagger = manifest["tagger"] and StoredTagger(**manifest["tagger"], tuned=tuned)
+        data_keys, dropped = tuple(manifest["data_keys"]), manifest["tagger_dropped"]
+        return cls(shared, fields, manifest["encoder"], manifest["visible_only"], data_keys, tagger, dropped)
+
+
+def shipped_tagger() -> StoredTagger:
+    return StoredTagger(**_shipped_manifest(pretrained_folder("fields"))["tagger"])
+
+
+@cache
+def _shipped_manifest(folder: Path) -> dict[str, Any]:
+    return dict(json.loads((folder / "model.json").read_bytes()))
 
 
 def _stored_field(entry: Mapping[str, Any]) -> StoredField:
@@ -141,7 +181,12 @@ def _stored_field(entry: Mapping[str, Any]) -> StoredField:
 
 def _is_known(stored: StoredField) -> bool:
     cues = ROLES[stored.role][0].prior if stored.role in ROLES else {}
-    return stored.field.kind in (*TYPES, "choice", "category") and stored.weights.keys() <= {*cues, RANKER, ASIDE}
+    return stored.field.kind in (*TYPES, "choice", "category") and stored.weights.keys() <= {
+        *cues,
+        RANKER,
+        ASIDE,
+        LEARNED,
+    }
 
 
 def _with_ranker(folder: Path, fields: Mapping[str, StoredField]) -> tuple[SharedTrees, dict[str, StoredField]]:

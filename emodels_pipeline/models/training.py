@@ -1,4 +1,4 @@
-"""Training a model on labelled pages: its fields, the ranker, the roles' weights, the reader, and the confidences."""
+"""Training a model on labelled pages: its fields, the ranker, the roles' weights, the tagger, and the confidences."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,14 +13,13 @@ from emodels_pipeline.models.calibration import Outcome
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.examples import Example, Ranked, by_site
 from emodels_pipeline.models.features.tokens import load_tokens
-from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.lists.labels import records_in
 from emodels_pipeline.models.lists.training import train_list_model
 from emodels_pipeline.models.preparation import prepare, read_examples, starting_models
 from emodels_pipeline.models.ranking.shortlisting import Shortlister
 from emodels_pipeline.models.ranking.training import Log, train_ranker
 from emodels_pipeline.models.sampling import Sample
-from emodels_pipeline.models.storage import READER_FOLDER, StoredField, StoredModel
+from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.weighing import Choice, fit_weights, with_cues
 
 MIN_PAGES = 3
@@ -41,27 +40,30 @@ def train_model(
     _require_pages(len(sample), "labelled pages")
     if any(map(records_in, sample.labels)):
         return train_list_model(sample, validation, folder)
-    encoder, base_model = starting_models(settings, sample)
+    encoder, start = starting_models(settings, sample)
     tuner = None
-    if settings.reader_steps != 0:
-        from emodels_pipeline.models.reading.tuning import Tuner
+    if start:
+        from emodels_pipeline.models.tagging.tuning import Tuner
 
         # A base model that cannot be had should fail before the ranker's minutes, not after them.
-        tuner = Tuner(with_revision(base_model), settings.reader_steps, log, checkpoints)
+        tuner = Tuner(start, settings.reader_steps, log, checkpoints)
 
     stored, examples = prepare(sample, settings, encoder)
     _require_pages(sum(map(_shows_a_label, examples)), "pages that show their labels")
     stored, left_out = _with_ranker(stored, examples, log)
-    checked = _ranked(stored, read_examples(Sample(validation, MAX_VALIDATION_PAGES), stored))
+    checked = _ranked(stored, read_examples(Sample(validation, MAX_VALIDATION_PAGES), stored, bool(tuner)))
     stored = _with_weights(stored, left_out)
     left_out, checked = _weighed(stored, left_out), _weighed(stored, checked)
-    parameters: dict[str, str | int | float] = {"reader_steps": 0, "reader_weight": 0}
+    parameters: dict[str, str | int | float] = {"reader_steps": 0}
     if tuner:
-        stored, checked, parameters = tuner.add_reader(stored, left_out, checked, folder / READER_FOLDER)
+        stored, checked, parameters = tuner.add_tagger(stored, left_out, checked, folder)
+    if stored.tagger:
+        # The tagger has seen the training pages, so they say nothing of how far to believe it.
+        stored, left_out = replace(stored, fields={n: k.with_tagger() for n, k in stored.fields.items()}), []
     _calibrated(stored, [*left_out, *checked]).save(folder)
     return parameters | {
         "encoder": encoder,
-        "base_model": stored.base_model or "none",
+        "base_model": stored.tagger.base if stored.tagger else "none",
         "visible_only": settings.visible_only,
         "training_pages": len(examples),
         "training_sites": len(by_site(examples)),
@@ -78,7 +80,9 @@ def _require_pages(count: int, what: str) -> None:
 
 
 def _shows_a_label(example: Example) -> bool:
-    return any(truth.right.any() for truth in example.truths.values())
+    return any(truth.right.any() for truth in example.truths.values()) or any(
+        label.sure for label in example.mentions.values()
+    )
 
 
 def _with_ranker(stored: StoredModel, examples: Sequence[Example], log: Log) -> tuple[StoredModel, list[Ranked]]:

@@ -6,15 +6,16 @@ from functools import cache
 
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.price import PRICE
+from emodels_pipeline.fields.registry import suggested_type
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.model import Model
-from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.storage import StoredField, StoredModel, pretrained_folder
 from emodels_pipeline.models.weighing import with_ranker
 
 _UNTYPED_PRICE_RANKER = 0.7
-_LINK_WORDS = frozenset({"url", "link", "image", "photo"})
+# A page's own spelling of these is of little use in a table.
+_NORMALISED_BY_NAME = ("url", "date", "time")
 
 
 def untrained_model(schema: Mapping[str, Field]) -> Model:
@@ -27,9 +28,9 @@ def untrained_model(schema: Mapping[str, Field]) -> Model:
         example = shipped.fields.get(name_as_words(name))
         field = _by_name(name, known.field, example)
         profile = example.profile if example and example.field.is_list == field.is_list else None
-        fields[name] = replace(known, field=field, profile=profile)
+        fields[name] = replace(known.with_tagger() if known.is_ranked else known, field=field, profile=profile)
     keys = tuple(name_as_words(name) for name, known in fields.items() if not known.role)
-    return Engine(replace(shipped, fields=fields, data_keys=keys, base_model=DEFAULT_READER), of_one_item=False)
+    return Engine(replace(shipped, fields=fields, data_keys=keys), of_one_item=False)
 
 
 def by_role(name: str, field: Field) -> StoredField:
@@ -52,13 +53,10 @@ def _product_roles(_folder: str) -> dict[str | None, StoredField]:
 
 
 def _by_name(name: str, field: Field, example: StoredField | None) -> Field:
-    """Type a field that was given no type as its shipped examples are, or as a link or a date if it is named so."""
+    """Type a field that was given no type as its name suggests, or else as its shipped examples are."""
     if field.normalised or field.pattern:
         return field
-    if example:
-        known = example.field
-        return replace(field, kind=known.kind, normalised=known.normalised, is_list=field.is_list or known.is_list)
-    words = name_as_words(name).split()
-    if not _LINK_WORDS.isdisjoint(words[-1:]):
-        return replace(field, kind="url", normalised=True)
-    return replace(field, kind="date") if "date" in words else field
+    field = replace(field, is_list=field.is_list or bool(example and example.field.is_list))
+    if kind := suggested_type(name_as_words(name)):
+        return replace(field, kind=kind, normalised=kind in _NORMALISED_BY_NAME)
+    return replace(field, kind=example.field.kind, normalised=example.field.normalised) if example else field

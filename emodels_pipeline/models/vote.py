@@ -16,7 +16,7 @@ def vote(options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
     """Move each option's chance towards the chance that its position has on the site's other pages."""
     if len(options) < _MIN_PAGES:
         return list(options)
-    positions = [[[(*place, o.is_trimmed) for place in o.positions] for o in page] for page in options]
+    positions = [[option.positions for option in page] for page in options]
     ballots: dict[tuple[int, ...], list[float]] = defaultdict(list)
     for page, places in zip(options, positions, strict=True):
         best: dict[tuple[int, ...], float] = {}

@@ -12,17 +12,21 @@ from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.article import WIDER_ROLES, value_cues
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.fields.layout import layout_of
+from emodels_pipeline.fields.layout import Layout, layout_of
 from emodels_pipeline.fields.registry import ROLES
-from emodels_pipeline.fields.type import Cues, Support, score
+from emodels_pipeline.fields.type import Cues, Role, Support, score
 from emodels_pipeline.models.keys import label_key, text_hash
 from emodels_pipeline.models.odds import softmax
 from emodels_pipeline.models.options import Option, with_chances
+from emodels_pipeline.models.ranking.ranker import Features, Ranker
 
 # Every role's options have these two cues: the ranker's log odds, and whether it chose from a menu or a teaser.
 RANKER, ASIDE = "ranker", "ranker_aside"
 _ASIDE_PRIOR = -2.0
+# Where trees have learned a role's cues, their log odds are a value's only cue.
+LEARNED = "learned"
 _MAX_OPTIONS = 12
 _MAX_VALUES = 100
 # Beyond its best few, a role's values are so many that together they would outweigh a good one.
@@ -72,14 +76,30 @@ def with_ranker(weights: Cues, ranker: float) -> dict[str, float]:
     return {ASIDE: _ASIDE_PRIOR, **weights, RANKER: ranker}
 
 
-def role_values(document: Document, role: str, field: Field, visible_only: bool) -> RoleValues:
+def role_values(
+    document: Document, role: str, field: Field, visible_only: bool, trees: Ranker | None = None
+) -> RoleValues:
     layout = layout_of(document, visible_only)
     found = RoleValues(role, document.url, document.locale, {}, layout.aside_bounds)
-    supports, prior = ROLES[role][0].supports(layout), ROLES[role][0].prior
-    for key, support in sorted(supports.items(), key=lambda pair: -score(pair[1].cues, prior))[:_MAX_VALUES]:
-        if spelled := _spelled(document, support.mention, field, found):
-            found.values[key] = Cued(_option(support, spelled, field), support.cues)
+    if trees:
+        supports, features = learned_features(layout, WIDER_ROLES[role])
+        scores = dict(zip(supports, trees.scores(features).tolist(), strict=True))
+    else:
+        supports = ROLES[role][0].supports(layout)
+        scores = {key: score(support.cues, ROLES[role][0].prior) for key, support in supports.items()}
+    for key in sorted(scores, key=lambda key: -scores[key])[: _MAX_OPTIONS if trees else _MAX_VALUES]:
+        if spelled := _spelled(document, supports[key].mention, field, found):
+            cues = {LEARNED: scores[key]} if trees else supports[key].cues
+            found.values[key] = Cued(_option(supports[key], spelled, field), cues)
     return found
+
+
+def learned_features(layout: Layout, role: Role) -> tuple[dict[Hashable, Support], Features]:
+    """Return a role's values, and their features: their cues, and what the prior makes of those."""
+    supports = role.supports(layout)
+    described = value_cues(layout, role, [support.mention.value for support in supports.values()])
+    pairs = zip(supports.values(), described, strict=True)
+    return supports, Features.of_cues([{**s.cues, **own, "prior": score(s.cues, role.prior)} for s, own in pairs])
 
 
 def _spelled(document: Document, mention: Mention, field: Field, found: RoleValues) -> str | None:

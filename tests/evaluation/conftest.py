@@ -5,7 +5,6 @@ from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.training import train_model
 from emodels_pipeline.spiders.demo import SHOPS
-from tests.models.tiny import tiny_settings
 
 TRAINING_PAGES = [labelled for shop in SHOPS[:6] for labelled in shop.pages(6)]
 
@@ -13,7 +12,7 @@ TRAINING_PAGES = [labelled for shop in SHOPS[:6] for labelled in shop.pages(6)]
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "good"
-    train_model(TRAINING_PAGES, [], tiny_settings(), folder)
+    train_model(TRAINING_PAGES, [], ModelSettings(reader_steps=2), folder)
     return folder
 
 
@@ -24,7 +23,7 @@ def model(model_folder):
 
 @pytest.fixture(scope="session")
 def confused_model(tmp_path_factory):
-    """A ranker with no reader, which knows one field and takes the SKU for it."""
+    """A ranker with no tagger, which knows one field and takes the SKU for it."""
     folder = tmp_path_factory.mktemp("models") / "confused"
     pages = [LabelledPage(labelled.page, {"name": labelled.labels["sku"]}) for labelled in TRAINING_PAGES]
     train_model(pages, [], ModelSettings(reader_steps=0), folder)

@@ -1,12 +1,9 @@
-"""The steps between the ranker and the answer: the reader, its weight, the vote and the calibration."""
-
-import random
+"""The steps between the ranker and the answer: the vote and the calibration."""
 
 import numpy as np
 import pytest
 
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration, Outcome
 from emodels_pipeline.models.features.candidates import Wanted, candidates
@@ -14,10 +11,7 @@ from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.keys import value_key
 from emodels_pipeline.models.model import Model
-from emodels_pipeline.models.options import Option, option_at
-from emodels_pipeline.models.reading.blend import Blend, fit_blend
-from emodels_pipeline.models.reading.passages import passages
-from emodels_pipeline.models.reading.reader import DEFAULT_READER, Opinion, Reader
+from emodels_pipeline.models.options import option_at
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.vote import vote
 
@@ -29,41 +23,6 @@ def table_of(html):
 def option(table, text, chance):
     row = next(row for row in range(len(table)) if table.text(row) == text)
     return option_at(table, [row], int(table.keys["text"][row]), chance)
-
-
-@pytest.fixture(scope="module")
-def reader():
-    return Reader(DEFAULT_READER)
-
-
-def test_the_reader_settles_what_the_ranker_cannot(reader):
-    table = table_of("<p>It stars <a>Ada Byron</a>.</p><p>It was directed by <a>Alan Church</a>.</p>")
-    options = [option(table, "Ada Byron", 0.5), option(table, "Alan Church", 0.45)]
-    (passage,) = passages(table.page_text, "director", options, is_list=False)
-    assert Blend().apply(options, [reader.read(passage)], Field())[0].mention.value == "Alan Church"
-
-
-def test_the_reader_trims_a_value_out_of_a_sentence(reader):
-    text = "The film was directed by Alan Church in a week"
-    table = table_of(f"<h1>Notes</h1><p>{text}</p>")
-    (passage,) = passages(table.page_text, "director", [option(table, text, 0.6)], is_list=False)
-    assert reader.read(passage)[-1].option.mention.value == "Alan Church"
-
-
-def test_a_sure_ranker_asks_nothing_and_a_long_value_fits_one_window(reader):
-    text = "Stir it. " * 150 + "Serve."
-    table = table_of(f"<p>{text}</p>")
-    assert passages(table.page_text, "method", [option(table, text, 0.95)], is_list=False) == []
-    (passage,) = passages(table.page_text, "method", [option(table, text, 0.5)], is_list=False)
-    assert reader.read(passage)[0].option.mention.value == text
-
-
-@pytest.mark.parametrize(("agreement", "trusted"), [(0.95, True), (0.5, False)])
-def test_a_reader_is_trusted_as_far_as_it_was_right(agreement, trusted):
-    chance = random.Random(0)
-    opinions = [Opinion(Option(1, 0.45, Mention("a")), 4), Opinion(Option(2, 0.45, Mention("b")), -4)]
-    blend = fit_blend([(opinions, int(chance.random() > agreement)) for _ in range(200)])
-    assert (blend.reader > Blend().reader) is trusted
 
 
 def test_the_vote_mends_the_one_page_that_disagrees():

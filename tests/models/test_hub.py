@@ -5,11 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.models.encoder import Encoder
+from emodels_pipeline.models.features.tokens import load_vocabulary
 from emodels_pipeline.models.hub import load_transformer, model_file, with_revision
-from emodels_pipeline.models.reading.light import LightNetwork
-from emodels_pipeline.models.reading.network import MAX_TOKENS, TorchNetwork
+from emodels_pipeline.models.tagging.inputs import TokenEncoder
+from emodels_pipeline.models.tagging.network import Network
+from emodels_pipeline.models.tagging.tagger import Tagger
+from emodels_pipeline.models.tagging.windows import windows_of
 from tests.formats.releases import RELEASES
 
 TINY = RELEASES / "0.2.0" / "encoder"
@@ -93,25 +99,21 @@ def test_an_unknown_pooling_is_refused(encoder):
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta"])
-def test_without_torch_a_reader_gives_the_same_scores(encoder, family):
+def test_any_family_of_base_model_gives_the_same_marks_by_onnx_as_by_torch(encoder, family):
+    import torch
     import transformers
 
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.5}
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.2}
     config = transformers.AutoConfig.for_model(family, vocab_size=700, pad_token_id=0, **sizes)
     transformers.set_seed(0)
-    transformers.AutoModelForQuestionAnswering.from_config(config).half().save_pretrained(encoder)
-    networks = LightNetwork("encoder"), TorchNetwork("encoder")
-    ours, theirs = (
-        network.encode("What is the price?", "A kettle \ud800. Price: $4.20. " * 60) for network in networks
-    )
-    assert (ours.tokens, len(ours.inputs["input_ids"])) == (theirs.tokens, MAX_TOKENS)
-    if family != "bert":
-        # The tiny tokenizer is BERT's, and the others have no token types.
-        del theirs.inputs["token_type_ids"]
-    assert networks[0].scores(ours) == pytest.approx(networks[1].scores(theirs), abs=1e-3)
+    transformers.AutoModelForQuestionAnswering.from_config(config).save_pretrained(encoder)
+    network, base = Network(str(encoder)), str(encoder.absolute())
+    network.save(encoder / "tagger.onnx")
+    network.load(encoder / "tagger.onnx")
+    [window] = windows_of(layout_of(Document(Page.from_html("<p>A kettle \ud800. Price: $4.20."))))
+    [marks] = Tagger(encoder / "tagger.onnx", base).read([window], {"price": Field()})["price"]
 
-
-def test_without_torch_another_kind_of_reader_says_what_to_install(encoder):
-    change(encoder / "config.json", model_type="deberta-v2")
-    with pytest.raises(EmodelsError, match="Install the whole product"):
-        LightNetwork("encoder")
+    tokens = TokenEncoder(load_vocabulary(base))
+    inputs = ((*tokens.vectors(t), np.ones(len(t.ids), "f")) for t in (tokens.window(window), tokens.question("price")))
+    (vectors, _), (_, question) = (network(*(torch.tensor(part[None]) for part in parts)) for parts in inputs)
+    assert marks.odds == pytest.approx((vectors[0, 1:-1] @ question[0]).detach().numpy(), abs=0.15)

@@ -120,6 +120,6 @@ def test_a_newer_or_damaged_model_is_refused(shop_folder, tmp_path):
     (folder / "trees.json.gz").write_bytes(b"")
     with pytest.raises(EmodelsError, match="is not a whole model"):
         Model.load(folder)
-    (folder / "model.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(EmodelsError, match="format 3, and this release reads up to 2"):
+    (folder / "model.json").write_text(json.dumps({"format": 4}))
+    with pytest.raises(EmodelsError, match="format 4, and this release reads up to 3"):
         Model.load(folder)

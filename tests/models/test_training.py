@@ -1,15 +1,12 @@
 from dataclasses import replace
 
 import pytest
-from safetensors.numpy import load_file
 
 from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.preparation import starting_models
-from emodels_pipeline.models.reading.network import TorchNetwork
-from emodels_pipeline.models.reading.reader import DEFAULT_READER
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import train_model
@@ -77,65 +74,61 @@ def test_too_little_data_says_how_much_is_needed(tmp_path):
 
 
 def test_a_folder_that_holds_no_base_model_is_refused(tmp_path):
-    with pytest.raises(EmodelsError, match="has no config"):
+    with pytest.raises(EmodelsError, match="has no "):
         train_model(events(), [], ModelSettings(base_model=str(tmp_path), multilingual=False), tmp_path / "model")
 
 
-def test_the_reader_learns_and_a_cut_run_resumes_to_the_same_weights(tmp_path):
+def test_the_tagger_learns_and_a_cut_run_resumes_to_the_same_weights(tmp_path):
     pages = [page for shop in SHOPS[:3] for page in shop.pages(3)]
-    settings = ModelSettings(base_model=tiny_reader(), reader_steps=30)
-    losses, resumed = {}, []
+    settings = ModelSettings(base_model=tiny_reader(), reader_steps=60)
+    losses, resumed = {}, {}
+
+    def noting(notes):
+        return lambda name, value, step: name == "tagger_loss" and notes.update({step: value})
 
     def cut(name, value, step):
-        if step == 25:
+        if (name, step) == ("tagger_loss", 55):
             raise KeyboardInterrupt
 
-    train_model(pages, [], settings, tmp_path / "whole", lambda name, value, step: losses.update({step: value}))
+    train_model(pages, [], settings, tmp_path / "whole", noting(losses))
     with pytest.raises(KeyboardInterrupt):
         train_model(pages, [], settings, tmp_path / "cut", cut, tmp_path / "checkpoints")
-    train_model(
-        pages, [], settings, tmp_path / "cut", lambda *entry: resumed.append(entry[2]), tmp_path / "checkpoints"
-    )
+    train_model(pages, [], settings, tmp_path / "cut", noting(resumed), tmp_path / "checkpoints")
 
-    assert resumed == list(range(21, 31))
-    whole, again = (load_file(tmp_path / name / "reader" / "model.safetensors") for name in ("whole", "cut"))
-    base = load_file(f"{tiny_reader()}/model.safetensors")
-    assert all((whole[name] == again[name]).all() for name in whole)
-    assert abs(whole["qa_outputs.weight"] - base["qa_outputs.weight"]).max() > 1e-4
-    assert sorted(losses) == list(range(1, 31))
+    assert resumed == {step: losses[step] for step in range(51, 61)}
+    assert (tmp_path / "whole" / "tagger.onnx").read_bytes() == (tmp_path / "cut" / "tagger.onnx").read_bytes()
+    assert sum(losses[step] for step in range(41, 61)) < sum(losses[step] for step in range(1, 21))
+    assert Model.load(tmp_path / "cut").read([Document(pages[0].page)])[0].item["name"] == pages[0].labels["name"]
 
 
-def test_a_bare_encoder_gets_a_head_that_learns(tmp_path):
-    pages, base = [page for shop in SHOPS[:3] for page in shop.pages(3)], tiny_reader("BertModel")
-    train_model(pages, [], ModelSettings(base_model=base, reader_steps=30), tmp_path)
-    first, second = (TorchNetwork(base).module.qa_outputs.weight.detach().numpy() for _ in range(2))
-    assert (first == second).all()
-    assert 1e-4 < abs(load_file(tmp_path / "reader" / "model.safetensors")["qa_outputs.weight"] - first).max() < 0.01
-    model = Model.load(tmp_path)
-    assert model.new_head
-    assert model.read([Document(pages[0].page)])[0].item["name"] == pages[0].labels["name"]
+def test_the_shipped_tagger_is_fine_tuned_to_find_what_no_rule_cuts_out(tmp_path):
+    def notice(site, number):
+        first = ["mary", "golden", "silver", "sea", "black", "north"][number]
+        ship = f"{first} {['rose', 'hind', 'cloud', 'pearl', 'queen', 'wind', 'dawn', 'star'][(site + 3 * number) % 8]}"
+        html = f"<h1>Notice {number}</h1><p class=s{site}>at dawn the vessel {ship} left the quay with {number} hands"
+        return LabelledPage(Page.from_html(html, f"https://s{site}.example/{number}"), {"hull": ship})
 
-
-def test_a_bare_encoder_with_little_to_learn_from_is_left_out(tmp_path, capsys):
-    pages = [page for shop in SHOPS[:3] for page in shop.pages(3)]
-    train_model(pages, [], ModelSettings(base_model=tiny_reader("BertModel")), tmp_path)
-    assert Model.load(tmp_path).base_model is None
-    assert "too few doubts" in capsys.readouterr().err
+    pages = [notice(site, number) for site in range(6) for number in range(5)]
+    parameters = train_model(pages, [], ModelSettings(reader_steps=25), tmp_path)
+    assert parameters["base_model"].startswith(DEFAULT_ENCODER)
+    assert Model.load(tmp_path).read([Document(notice(8, 5).page)])[0].item == {"hull": "north star"}
 
 
 @pytest.mark.parametrize(
     ("pages", "settings", "expected"),
     [
-        (events, {}, (MULTILINGUAL_ENCODER, MULTILINGUAL_ENCODER)),
-        (events, {"multilingual": False}, (DEFAULT_ENCODER, DEFAULT_READER)),
-        (events, {"encoder": DEFAULT_ENCODER}, (DEFAULT_ENCODER, DEFAULT_READER)),
-        (events, {"base_model": "mine"}, (MULTILINGUAL_ENCODER, "mine")),
-        (lambda: [*SHOPS[0].pages(4), event(0, 0)], {}, (DEFAULT_ENCODER, DEFAULT_READER)),
+        (events, {}, (MULTILINGUAL_ENCODER, DEFAULT_ENCODER)),
+        (lambda: [event(site, 0) for site in range(300)], {}, (MULTILINGUAL_ENCODER, MULTILINGUAL_ENCODER)),
+        (events, {"multilingual": True}, (MULTILINGUAL_ENCODER, MULTILINGUAL_ENCODER)),
+        (events, {"multilingual": False}, (DEFAULT_ENCODER, DEFAULT_ENCODER)),
+        (events, {"encoder": DEFAULT_ENCODER}, (DEFAULT_ENCODER, DEFAULT_ENCODER)),
+        (events, {"base_model": "."}, (MULTILINGUAL_ENCODER, ".")),
+        (lambda: [*SHOPS[0].pages(4), event(0, 0)], {}, (DEFAULT_ENCODER, DEFAULT_ENCODER)),
     ],
 )
 def test_the_pages_languages_choose_the_models_unless_the_user_has(pages, settings, expected):
-    encoder, reader = starting_models(ModelSettings(**settings), Sample(pages(), 100))
-    assert (encoder.partition("@")[0], reader) == expected
+    encoder, tagger = starting_models(ModelSettings(**settings), Sample(pages(), 1000))
+    assert (encoder.partition("@")[0], tagger.base.partition("@")[0]) == expected
 
 
 def test_a_large_dataset_is_sampled_across_its_sites():

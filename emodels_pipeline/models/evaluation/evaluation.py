@@ -12,7 +12,7 @@ from emodels_pipeline.models.tracking import metric_name
 from emodels_pipeline.terminal import track
 
 PRECISIONS = (0.8, 0.9, 0.95, 0.99)
-# The untuned model reads every shortlist, which costs more than all else here, so it gets a sample of the pages.
+# The untuned tagger doubles the time, so it gets a sample of the pages.
 UNTUNED_PAGES = 100
 UNTUNED_PAGES_A_SITE = 5
 
@@ -70,11 +70,11 @@ def evaluate(
     champion_trained_on: Container[Page] = (),
     total: int | None = None,
 ) -> Evaluation:
-    """Score a model, beside its untuned base and the champion. Neighbouring pages of one site vote."""
+    """Score a model, beside the untuned tagger and the champion. Neighbouring pages of one site vote."""
     evaluation = Evaluation(model, champion)
     fields = model.fields
     sampled: Counter[str] = Counter()
-    sample_size = UNTUNED_PAGES if model.base_model and not model.new_head else 0
+    sample_size = UNTUNED_PAGES if model.has_untuned_tagger else 0
     unknown_fields: set[str] = set()
 
     def scorable() -> Iterator[LabelledPage]:

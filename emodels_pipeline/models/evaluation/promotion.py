@@ -44,8 +44,8 @@ def _report(model: ModelVersion, rival: int | None, earlier: Assessment | None, 
         verdict = verdict or judge(challenger, champion, new_to_both)
         evaluation = evaluate_test_split(challenger, data, champion, seen)
         facts["Against"] = f"version {rival}"
-    if challenger.reader_dropped:
-        evaluation.caveats.append("A reader was trained, but did not help on the validation pages, so this has none.")
+    if challenger.tagger_dropped:
+        evaluation.caveats.append("A tagger was trained, but did not help on the validation pages, so this has none.")
     report_on(evaluation, model.report, model, facts, verdict)
     return Assessment(
         rival=rival,

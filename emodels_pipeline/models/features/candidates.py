@@ -15,7 +15,6 @@ from emodels_pipeline.document.subject import title_of
 from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.fields.registry import TYPES
 from emodels_pipeline.models.features.data_keys import script_data
 from emodels_pipeline.models.features.parts import PATTERNS, Part, date_parts, parts
 from emodels_pipeline.models.features.pruning import Skipped, kept_nodes
@@ -75,7 +74,7 @@ class Wanted(NamedTuple):
         patterns += [
             _inside_text("(?i)" + "|".join(map(re.escape, f.categories))) for f in fields if f.kind == "choice"
         ]
-        typed = (TYPES[field.kind].pattern for field in fields if field.normalised and field.kind in TYPES)
+        typed = (field.finder() for field in fields)
         patterns += [pattern for pattern in typed if pattern and pattern not in (*PATTERNS.values(), NUMBER)]
         links = any(field.kind in ("url", "image") for field in fields)
         skipped: Skipped = "asides" if all_have_roles else "menus"
@@ -193,8 +192,9 @@ def _links(document: Document) -> Iterator[Candidate]:
 
 
 def _attributes(document: Document, xpath: str, source: str) -> Iterator[Candidate]:
-    tree = document.tree.getroottree()
+    table = document.table
     for value in document.tree.xpath(xpath):
         if 0 < len(text := " ".join(value.split())) <= _MAX_BLOCK_LENGTH:
             element, name = value.getparent(), value.attrname
-            yield Candidate(text, "value", element, source=source, path=f"{tree.getpath(element)}/@{name}", key=name)
+            path = f"{table.xpath(table.rows[element])}/@{name}"
+            yield Candidate(text, "value", element, source=source, path=path, key=name)

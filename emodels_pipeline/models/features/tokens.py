@@ -65,17 +65,28 @@ def symbol_ids(text: str) -> list[int]:
     return [text_hash(symbol) % (BUCKETS - 1) + 1 for symbol in text.split()]
 
 
+class Vocabulary:
+    """A transformer's tokenizer and word vectors, which need none of its layers."""
+
+    def __init__(self, name: str) -> None:
+        self.tokenizer = Tokenizer.from_file(str(model_file(name, "tokenizer.json")))
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        with safe_open(model_file(name, "model.safetensors"), "numpy") as weights:
+            key = next(key for key in list(weights.keys()) if key.endswith("word_embeddings.weight"))
+            self.vectors: Floats = weights.get_tensor(key).astype(np.float32, copy=False)
+
+
+load_vocabulary = cache(Vocabulary)
+
+
 class TokenVectors:
     """An encoder's tokenizer, and a centred unit vector for each token."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
-        self._tokenizer = Tokenizer.from_file(str(model_file(name, "tokenizer.json")))
-        self._tokenizer.no_padding()
-        with safe_open(model_file(name, "model.safetensors"), "numpy") as weights:
-            key = next(key for key in list(weights.keys()) if key.endswith("word_embeddings.weight"))
-            self.vectors: Floats = weights.get_tensor(key).astype(np.float32, copy=False)
-        self.vectors -= self.vectors.mean(0)
+        self._name, vocabulary = name, load_vocabulary(name)
+        self._tokenizer = vocabulary.tokenizer
+        self.vectors: Floats = vocabulary.vectors - vocabulary.vectors.mean(0)
         self.vectors /= np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))[:, None] + 1e-9
         self.vectors[0] = 0
         self._word_ids = lru_cache(100_000)(self._encode)

@@ -1,11 +1,11 @@
 """Running text: an article's body, and any element as clean HTML."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from html import escape, unescape
 from typing import NamedTuple
 
+import numpy as np
 from lxml.etree import iterwalk
 from lxml.html import HtmlElement, tostring
 
@@ -14,6 +14,7 @@ from emodels_pipeline.document.images import IMAGE_TAGS, image_source
 from emodels_pipeline.document.markdown import BLOCK_TAGS
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node, plain_text
+from emodels_pipeline.document.table import Indexes
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.models.main_text.model import shipped_main_text
 
@@ -33,44 +34,31 @@ class Body(NamedTuple):
 
     text: Mention
     element: HtmlElement
-    held: Mapping[HtmlElement, int]
+    held: Indexes
 
 
 def main_text(layout: Layout) -> Body | None:
     if not (lines := shipped_main_text().read(layout)):
         return None
-    document = layout.document
-    held: Counter[HtmlElement] = Counter()
-    for line in lines:
-        for node in document.nodes[layout.index_at(line.start) : layout.index_at(line.end - 1) + 1]:
-            held[node.element] += len(node.text)
-    for element, length in list(held.items()):
-        for around in element.iterancestors():
-            held[around] += length
-    text = "\n".join(document.text[line.start : line.end] for line in lines)
-    return Body(Mention(text, (lines[0].start, lines[-1].end)), _smallest_holder(document, held, _NEARLY_ALL), held)
+    table = layout.table
+    is_kept = np.isin(table.line_starts, [line.start for line in lines])
+    held = table.totals(table.lengths * is_kept[table.node_lines])
+    text = "\n".join(table.text[line.start : line.end] for line in lines)
+    return Body(Mention(text, (lines[0].start, lines[-1].end)), _smallest_holder(layout, held, _NEARLY_ALL), held)
 
 
-def _smallest_holder(document: Document, held: Mapping[HtmlElement, int], share: float) -> HtmlElement:
-    least = share * max(held.values())
-    holders = (element for element, length in held.items() if length >= least)
-    return min(holders, key=lambda element: len(document.nodes_in(element)))
+def _smallest_holder(layout: Layout, held: Indexes, share: float) -> HtmlElement:
+    return layout.table.elements[np.flatnonzero(held >= share * held[0])[-1]]
 
 
 def body_html(layout: Layout, body: Body) -> str:
     """Return the main text as clean HTML, with the pictures that stand in it and their captions."""
-    inside = set(body.element.iter("*"))
-    pictured = {around for image in body.element.iter(*IMAGE_TAGS) for around in image.iterancestors()}
-
-    def is_kept(element: HtmlElement) -> bool:
-        if element in body.held:
-            return True
-        if not layout.document.nodes_in(element):
-            return (element in inside and layout.is_main(element)) or element.tag == "br"
-        is_caption = next(element.iterancestors("figure"), None) in pictured
-        return element in inside and layout.is_main(element) and (element in pictured or is_caption)
-
-    return _clean_html(layout, _smallest_holder(layout.document, body.held, 1), is_kept)
+    table = layout.table
+    inside = table.within(table.mask_of([table.rows[body.element]])) & ~(layout.is_aside | layout.is_hidden)
+    pictured = table.holding(table.tagged(*IMAGE_TAGS)) > 0
+    captions = table.within(table.tagged("figure") & pictured)
+    kept = (body.held > 0) | table.tagged("br") | (inside & ((table.sizes == 0) | pictured | captions))
+    return _clean_html(layout, _smallest_holder(layout, body.held, 1), set(table.elements_of(kept)).__contains__)
 
 
 def source_html(element: HtmlElement) -> str:

@@ -1,10 +1,10 @@
 """Putting together a protocol's item, and its evidence, from the model's values and from plain rules."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.document import Document, Evidence, Proof, Result, Span
-from emodels_pipeline.document.align import find
 from emodels_pipeline.document.mention import Mention
 
 # Nothing calibrates what a plain rule finds, and its evidence says `by: "rules"`.
@@ -90,6 +90,10 @@ def _proof(parts: object, document: Document, centre: int) -> Proof:
         return None
     # A short value would be found by chance, and a URL is not in the text.
     is_findable = parts.place is None and len(parts.text) > 2 and "/" not in parts.text[:8]
-    if is_findable and (places := find(document, parts.text)):
+    if is_findable and (places := _verbatim(document.text, parts.text)):
         parts = Mention(parts.value, min(places, key=lambda place: abs(place[0] - centre)))
     return parts.evidence(document, _RULE_CONFIDENCE, "rules")
+
+
+def _verbatim(page: str, text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", page)] if text in page else []

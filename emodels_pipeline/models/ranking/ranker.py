@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import compress
+from functools import lru_cache
+from itertools import chain, compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,6 +34,15 @@ class Features:
             values[:, index] = column
         return cls(tuple(columns), values, words)
 
+    @classmethod
+    def of_cues(cls, cues: Sequence[Mapping[str, float]]) -> Self:
+        """Take each candidate's own few features. Those that it lacks are 0."""
+        columns = {name: column for column, name in enumerate(dict.fromkeys(chain.from_iterable(cues)))}
+        values = np.zeros((len(cues), len(columns)), np.float32)
+        for row, own in zip(values, cues, strict=True):
+            row[[columns[name] for name in own]] = list(own.values())
+        return cls(tuple(columns), values, [()] * len(cues))
+
     def __len__(self) -> int:
         return len(self.words)
 
@@ -44,7 +54,7 @@ class Features:
 
     def matrix(self, names: Sequence[str]) -> Floats:
         """Return these features in this order. One that is unknown here is 0."""
-        columns = {name: column for column, name in enumerate(names)}
+        columns = _columns(tuple(names))
         matrix = np.zeros((len(self), len(names)), np.float32)
         known = [index for index, name in enumerate(self.names) if name in columns]
         matrix[:, [columns[self.names[index]] for index in known]] = self.values[:, known]
@@ -52,6 +62,11 @@ class Features:
             for word in columns.keys() & words:
                 matrix[row, columns[word]] = 1
         return matrix
+
+
+@lru_cache(maxsize=64)
+def _columns(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: column for column, name in enumerate(names)}
 
 
 class Choice(NamedTuple):
@@ -90,7 +105,7 @@ class Ranker:
         choices = [choice for choice in choices if len(choice.features)]
         if not choices:
             return self
-        names = (*choices[0].features.names, *_common_words(choices, word_sites))
+        names = (*_common_names(choices, word_sites), *_common_words(choices, word_sites))
         totals = Counter(choice.site for choice in choices)
         # A site counts for more with more examples, but far less than in proportion.
         questions = [
@@ -114,6 +129,15 @@ def chances(scores: Floats, one_is_right: bool = False) -> NDArray[np.float64]:
     odds = np.exp(scores.astype(float).clip(-30, 30))
     probabilities: NDArray[np.float64] = odds / (odds.sum() + (not one_is_right))
     return probabilities
+
+
+def _common_names(choices: Sequence[Choice], least_sites: int) -> list[str]:
+    sites: dict[str, set[str]] = defaultdict(set)
+    for choice in choices:
+        for name in choice.features.names:
+            sites[name].add(choice.site)
+    least = min(least_sites, max(map(len, sites.values())))
+    return [name for name in sites if len(sites[name]) >= least]
 
 
 def _common_words(choices: Sequence[Choice], least_sites: int) -> list[str]:

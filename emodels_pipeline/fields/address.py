@@ -1,0 +1,52 @@
+"""The type `address`, and those of its parts: `street`, `city` and `postcode`. All keep the page's words."""
+
+import re
+from functools import cache
+
+from emodels_pipeline.fields.type import FieldType
+
+_POSTCODE = re.compile(
+    r"(?<![\w-])(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4,5}(?:-\d{3,4})?)(?![\w-])"
+)
+_NO_PLACE = re.compile(r"@|://|www\.|[$€£]")
+_LONGEST_ADDRESS, _LONGEST_STREET, _LONGEST_CITY = 200, 100, 50
+
+
+@cache
+def _postcodes() -> re.Pattern[str]:
+    """Return the pattern of every country's codes, since a page may give an address in any."""
+    from i18naddress import load_validation_data
+
+    countries = (rules for key, rules in load_validation_data("all").items() if len(key) == 2)
+    return re.compile("|".join(dict.fromkeys(f"(?:{rules['zip']})" for rules in countries if "zip" in rules)))
+
+
+def _postcode(text: str, url: str, locale: str) -> str | None:
+    code = text.upper()
+    return code if any(map(str.isdigit, code)) and len(code) <= 12 and _postcodes().fullmatch(code) else None
+
+
+def _place(text: str, longest: int) -> str | None:
+    has_words = sum(map(str.isalpha, text)) > 1
+    return text.strip(" ,|") if has_words and len(text) <= longest and not _NO_PLACE.search(text) else None
+
+
+def _address(text: str, url: str, locale: str) -> str | None:
+    """One word alone is a caption or a town."""
+    return _place(text, _LONGEST_ADDRESS) if re.search(r"[\d,]| .* ", text) else None
+
+
+def _street(text: str, url: str, locale: str) -> str | None:
+    return _place(text, _LONGEST_STREET)
+
+
+def _city(text: str, url: str, locale: str) -> str | None:
+    return None if re.search(r"\d{3}|:", text) else _place(text, _LONGEST_CITY)
+
+
+TYPES = (
+    FieldType("address", _address, names=r"(?:(?:full|postal|business|venue|mailing|office) )?address"),
+    FieldType("street", _street, names=r"street(?: address)?"),
+    FieldType("city", _city, names=r"city|town|(?:address )?locality"),
+    FieldType("postcode", _postcode, _POSTCODE, names=r"(?:.* )?(?:post(?:al)? ?code|zip(?: ?code)?)"),
+)

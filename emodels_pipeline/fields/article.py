@@ -1,0 +1,281 @@
+"""All that may be an article's title, author or date, with cues that no prior weighs. Trees learn those from labels."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, islice
+from urllib.parse import unquote
+
+import numpy as np
+
+from emodels_pipeline.document import Document
+from emodels_pipeline.document.align import Slice, fold
+from emodels_pipeline.document.dates import MAY_BE_DATED, find_dates, parse_date
+from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.structured import Datum
+from emodels_pipeline.document.subject import likeness
+from emodels_pipeline.document.table import Indexes
+from emodels_pipeline.document.vocabulary import KINDS, name_words
+from emodels_pipeline.fields import person
+from emodels_pipeline.fields.date import PUBLISHED
+from emodels_pipeline.fields.layout import ANY_ITEM, Layout, layout_of
+from emodels_pipeline.fields.names import TITLE
+from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.words import words
+
+_SEPARATOR = re.compile(r" [-–—|·•»/] |\| ?| :: |[｜_](?=\D)")
+_DATED_URL = re.compile(r"(?<!\d)((?:19|20)\d\d)[/-]?(\d\d)[/-]?(\d\d)(?!\d)")
+_OF_DATES = re.compile(r"date|time|publi|creat|modif|updat|issued", re.IGNORECASE)
+_OF_AUTHORS = re.compile(r"author|creator|byl|writer|twitter:data1", re.IGNORECASE)
+_ABOUT_AN_AUTHOR = re.compile(r"(?:Title|tion|mage|ogo|For|About)(?:\.|$)")
+_CAPTION_LINE = re.compile(r"^[^\W\d].{0,17}", re.MULTILINE)
+_WORD = re.compile(r"[^\W\d_]+")
+# A name's words start with a letter that is not a small one, but for particles such as "van".
+_NAME_WORD = r"(?![a-zà-öø-ÿа-яα-ω])[^\W\d_][\w'’.-]*"
+_NAME = re.compile(
+    rf"(?<![\w'’]){_NAME_WORD}(?: (?:(?:van|von|der|den|de|del|da|di|du|la|le|al|bin) )*{_NAME_WORD}){{0,4}}"
+)
+_BETWEEN_NAMES = re.compile(r"\s*(?:[,;&/、·]|and|und|et|y|e|и|og|och|en|ve|with|\s)+\s*")
+# Markup that has no date often gives the start of Unix time.
+_EPOCH = 1970
+_SHORT_LINE, _MOST_LINES, _MOST_MARKUP = 160, 14, 12
+
+
+class _Columns:
+    """What the cues need of a page beyond its layout. Get it by `document.derived`."""
+
+    def __init__(self, document: Document) -> None:
+        layout, table = layout_of(document), document.table
+        self.kinds = table.inherited(table.kinds * ~layout.spine)
+        self.links = table.nearest(table.tagged("a"))
+        self.line_nodes = table.nodes_at(table.line_starts)
+        is_prose = (table.line_ends - table.line_starts > _SHORT_LINE) & (table.line_starts > layout.centre)
+        self.prose_start = int(table.line_starts[is_prose & layout.main_nodes[self.line_nodes]].min(initial=10**6))
+        short = ((number, text) for number, text in enumerate(table.line_texts) if len(text) <= _SHORT_LINE)
+        self.dated_lines = np.array([number for number, text in short if MAY_BE_DATED.search(text)], np.intp)
+        self.markup = [datum for datum in islice(layout.markup.values(), 1000) if len(datum.text) <= _SHORT_LINE]
+
+
+@lru_cache(maxsize=4096)
+def _kind_cues(prefix: str, bits: int) -> dict[str, float]:
+    return {f"{prefix}:{kind}": 1 for kind, bit in KINDS.items() if bits & bit}
+
+
+def _cues_at(layout: Layout, start: int, end: int) -> dict[str, float]:
+    """Describe a place by the elements around it, its line, and the words on each side."""
+    table, node = layout.table, layout.index_at(start)
+    row, number = table.owners[node], table.node_lines[node]
+    line = layout.lines[number]
+    parent = table.parents[row]
+    columns = layout.document.derived(_Columns)
+    before, after = layout.lower[max(start - 20, 0) : start], layout.lower[end : end + 16]
+    cues = {
+        "closeness": layout.node_closeness[node],
+        "ahead": math.asinh(start - layout.centre),
+        "position": start / len(table.text),
+        "to_prose": math.asinh(columns.prose_start - start),
+        "aside": layout.is_aside[row],
+        "hidden": layout.is_hidden[row],
+        "line_length": len(line.text),
+        "before_in_line": start - line.start,
+        "after_in_line": line.end - end,
+        "share_of_node": (end - start) / table.lengths[node],
+        "line_before": len(layout.lines[number - 1].text) if number else 0,
+        "lines_to_date": min(np.abs(columns.dated_lines - number).min(initial=20), 20),
+        f"tag:{table.tags[row]}": 1,
+        f"before:{(_WORD.findall(before) or [''])[-1]}": 1,
+        f"after:{(_WORD.findall(after) or [''])[0]}": 1,
+        f"mark_before:{before.rstrip(' ')[-1:]}": 1,
+        f"mark_after:{after.lstrip(' ')[:1]}": 1,
+    }
+    named = f"{table.names[row]} {table.names[parent]}".split()[:12]
+    cues |= _kind_cues("near", int(table.kinds[row] | table.kinds[parent])) | _kind_cues("in", int(columns.kinds[row]))
+    return cues | {f"class:{word}": 1 for word in named}
+
+
+def _stated(data: Iterable[Datum], read: Callable[[str], str | None]) -> Iterator[Claim]:
+    """Each key of the markup is a source of its own."""
+    for datum in islice(data, _MOST_MARKUP):
+        if value := read(datum.text):
+            key = " ".join(name_words(datum.key if datum.source == "meta" else datum.key.partition(".")[2]))
+            mention = Mention(value, path=datum.path, text=datum.text)
+            yield Claim(f"{datum.source}:{key}", mention, {"stated": 1})
+            yield Claim(datum.source, mention, {"any": 1})
+
+
+def _keyed(layout: Layout, pattern: re.Pattern[str]) -> Iterator[Datum]:
+    return (datum for datum in layout.document.derived(_Columns).markup if pattern.search(datum.key.split(".", 1)[-1]))
+
+
+def _titles(layout: Layout) -> Iterator[Claim]:
+    table, (starts, ends) = layout.table, layout.table.places
+    stated = {"markup": list(islice(layout.subject(ANY_ITEM).texts("headline", "name"), 2))}
+    stated |= {title.path or "": [title] for title in layout.page_titles[:4]}
+    for source, titles in stated.items():
+        for title in titles:
+            yield Claim(source, title, {"whole": 1, "separators": len(_SEPARATOR.findall(title.value))})
+            yield from _segments(layout, source, title)
+    fits = (ends - starts > 1) & (ends - starts < 300)
+    headings = np.flatnonzero(table.tagged("h1") & fits)[:4].tolist()
+    others = np.flatnonzero((table.tagged("h2", "h3") | table.marked("title")) & fits & ~layout.is_aside)[:4].tolist()
+    known = [title.value for titles in stated.values() for title in titles]
+    for row in dict.fromkeys([*layout.title_rows[:1], *headings, *others]):
+        shown = layout.shown(*table.place(row))
+        fit = max((likeness(shown.value, title) for title in known), default=-1)
+        own = {"fit": fit, f"own:{table.tags[row]}": 1, "headings": len(headings), "nodes": table.sizes[row]}
+        yield Claim("shown", shown, _cues_at(layout, *table.place(row)) | own)
+        for node in range(table.firsts[row], table.stops[row]) if 1 < table.sizes[row] < 5 else ():
+            part = layout.shown(table.offsets[node], table.offsets[node] + table.lengths[node])
+            yield Claim("part", part, {"share": len(part.value) / len(shown.value), f"of:{table.tags[row]}": 1})
+
+
+def _segments(layout: Layout, source: str, title: Mention) -> Iterator[Claim]:
+    if cuts := list(_SEPARATOR.finditer(title.value)):
+        ends = {"first": (0, cuts[0].start()), "all_but_last": (0, cuts[-1].start()), "rest": (cuts[0].end(), 400)}
+        for name, (start, end) in ends.items():
+            rest = title.value[:start] + title.value[end:]
+            cues = {name: 1, "rest_is_site": layout.is_site_name(rest, 0.5), "rest_length": len(rest)}
+            if part := title.value[start:end].strip():
+                yield Claim(source, title.meaning(part), cues)
+
+
+def _dates(layout: Layout) -> Iterator[Claim]:
+    table, locale = layout.table, layout.document.locale
+
+    def day_of(text: str) -> str | None:
+        day = parse_date(re.sub(r"^(\d{4})(\d\d)(\d\d)(?=\D|$|\d{4})", r"\1-\2-\3 ", text), locale)
+        return day.isoformat() if day and day.year > _EPOCH else None
+
+    yield from _stated(_keyed(layout, _OF_DATES), day_of)
+    if (match := _DATED_URL.search(unquote(layout.document.url))) and (day := day_of("-".join(match.groups()))):
+        yield Claim("url", Mention(day, path="url", text=match[0]), {"stated": 1})
+    for row in _nearest(layout, np.flatnonzero(table.tagged("time", "abbr")), table.firsts)[:6]:
+        mention = layout.attribute(table.elements[row], "datetime" if table.tags[row] == "time" else "title")
+        if (day := day_of(mention.value)) and table.text:
+            yield Claim("attribute", mention.meaning(day), _cues_at(layout, *table.place(row)))
+    columns = layout.document.derived(_Columns)
+    dated = columns.dated_lines
+    for rank, number in enumerate(_nearest(layout, dated, columns.line_nodes)[:12]):
+        line = layout.lines[number]
+        for order, found in enumerate(islice(find_dates(line.text, locale), 3)):
+            start, end = line.start + found.start, line.start + found.end
+            own = {"rank": rank + 1, "order": order + 1, "dated_lines": len(dated)}
+            own |= {
+                name: bool(words(name).search(layout.lower, max(start - 30, 0), start))
+                for name in ("posted", "updated")
+            }
+            yield Claim("shown", Mention(found.value.isoformat(), (start, end)), _cues_at(layout, start, end) | own)
+
+
+def _nearest(layout: Layout, entries: Indexes, nodes: Indexes) -> list[int]:
+    """Sort rows or lines by closeness to the title, given the text node at which each starts."""
+    return list(entries[np.argsort(-layout.node_closeness[nodes[entries]], kind="stable")].tolist())
+
+
+def _authors(layout: Layout) -> Iterator[Claim]:
+    stated = (datum for datum in _keyed(layout, _OF_AUTHORS) if not _ABOUT_AN_AUTHOR.search(datum.key))
+    yield from _stated(stated, person.parse_names)
+    text, run, mentions = layout.document.text, list[Slice](), defaultdict(list)
+    for place in (place for line in _byline_lines(layout) for place in islice(_names_in(layout, line), 6)):
+        is_next = run and place[0] >= run[-1][1] and _BETWEEN_NAMES.fullmatch(text, run[-1][1], place[0])
+        run = [*run[-7:], place] if is_next else [place]
+        are_several = len(run) > 1 and all(person.is_full_name(text[slice(*name)]) for name in run)
+        for names in [[place], *[run] * are_several]:
+            if claim := _name_at(layout, names[0][0], place[1], len(names)):
+                mentions[person.AUTHOR.key(claim.mention.value)].append(claim)
+    # A name's mentions pool their cues, under those of the one nearest to the title.
+    for claims in mentions.values():
+        claims.sort(key=lambda claim: claim.cues["closeness"] - claim.cues["aside"] - claim.cues["hidden"])
+        pooled = {name: value for claim in claims for name, value in claim.cues.items()}
+        is_linked = any(claim.cues["linked_to_author"] for claim in claims)
+        yield claims[-1]._replace(cues=pooled | {"mentions": len(claims), "linked_to_author": is_linked})
+
+
+def _byline_lines(layout: Layout) -> list[int]:
+    """Return the short lines that their elements or a word such as "By" mark as a byline, and others near the title."""
+    table, nodes, opens = layout.table, layout.document.derived(_Columns).line_nodes, words("byline").search
+    is_short = table.line_ends - table.line_starts <= _SHORT_LINE
+    is_short[table.node_lines[table.within(table.mask_of(layout.title_rows))[table.owners]]] = False
+    named = table.marked("byline", "user") & (table.sizes < 30) | table.mask_of(person.author_links(layout))
+    is_named = np.bincount(table.node_lines, table.within(named)[table.owners]) > 0
+    for match in _CAPTION_LINE.finditer(layout.lower):
+        if caption := opens(match[0]):
+            line = table.node_lines[layout.index_at(match.start())]
+            is_named[line : line + 1 + (caption.end() >= len(match[0]) - 2)] = True
+    is_furniture = table.within(table.marked("furniture") & ~layout.spine)[table.owners[nodes]]
+    is_near = (layout.node_closeness[nodes] > 0.6) & ~is_furniture
+    marked = _nearest(layout, np.flatnonzero(is_short & is_named), nodes)[:_MOST_LINES]
+    return sorted(marked + _nearest(layout, np.flatnonzero(is_short & is_near & ~is_named), nodes)[:_MOST_LINES])
+
+
+def _names_in(layout: Layout, number: int) -> Iterator[tuple[int, int]]:
+    """Yield the runs of capitalised words in a line, none across two text nodes, and its short nodes as they are."""
+    table, line = layout.table, layout.lines[number]
+    for node in range(layout.index_at(line.start), layout.index_at(line.end - 1) + 1):
+        start, end = int(table.offsets[node]), int(table.offsets[node] + table.lengths[node])
+        if (caption := words("byline").match(layout.lower, start, end)) and (
+            gap := person.AFTER_CAPTION.match(table.text, caption.end(), end + 1)
+        ):
+            start = min(gap.end(), end)
+        names = [match.span() for match in _NAME.finditer(table.text, start, end) if len(match[0]) > 1]
+        yield from names
+        if 1 < end - start <= 40 and (start, end) not in names and table.text[start].isalpha():
+            yield start, end
+
+
+def _name_at(layout: Layout, start: int, end: int, count: int) -> Claim | None:
+    text, row = " ".join(layout.document.text[start:end].replace("\n", ", ").split()), layout.row_at(start)
+    if "://" in text or words("byline").fullmatch(text.lower()):
+        return None
+    link = layout.table.elements[layout.document.derived(_Columns).links[row]]
+    own = {"names": count, "linked_to_author": person.is_author_link(link)}
+    own |= {f"link:{word}": 1 for word in _WORD.findall(link.get("href", "").rstrip("/").rpartition("/")[0])[-1:]}
+    return Claim("shown", Mention(text, (start, end)), _cues_at(layout, start, end) | own)
+
+
+def value_cues(layout: Layout, role: Role, values: list[str]) -> list[dict[str, float]]:
+    """Describe each value by itself, and among the page's others."""
+    if role.name == PUBLISHED.name:
+        days = sorted(np.array(values, "datetime64[D]").astype(int).tolist())
+        own = np.array(values, "datetime64[D]").astype(int).tolist()
+        return [
+            {"since_first": day - days[0], "until_last": days[-1] - day, "rank": days.index(day), "values": len(days)}
+            for day in own
+        ]
+    parts = [set(value.lower().split()) for value in values]
+    site, title, counts = fold(layout.document.url), fold(layout.title), Counter(word for own in parts for word in own)
+    return [
+        {
+            "length": len(value),
+            "words": len(own),
+            "capitalised": sum(word[0].isupper() for word in value.split()) / (value.count(" ") + 1),
+            "capitals": value.isupper(),
+            "digits": sum(map(str.isdigit, value)),
+            "in_url": fold(value) in site,
+            "lower_copies": layout.document.text.count(value.lower().partition(" ")[0]),
+            "full_name": person.is_full_name(value),
+            "copies": layout.lower.count(value.lower()),
+            "in_title": fold(value) in title,
+            "site_name": layout.is_site_name(value, 0.6),
+            "ends_in_site_name": layout.is_site_name(value.rpartition(",")[2], 0.4),
+            "holds": sum(other < own for other in parts),
+            "held_by": sum(other > own for other in parts),
+            "shared_words": sum(counts[word] > 1 for word in own),
+            "values": len(values),
+            **{f"word:{word}": 1 for word in islice(_WORD.findall(value.lower()), 4 * (len(own) < 5))},
+        }
+        for value, own in zip(values, parts, strict=True)
+    ]
+
+
+def _widened(role: Role, more: Callable[[Layout], Iterable[Claim]]) -> Role:
+    return replace(role, claims=lambda layout: chain(role.claims(layout), more(layout)))
+
+
+WIDER_ROLES = {
+    role.name: role
+    for role in (_widened(TITLE, _titles), _widened(person.AUTHOR, _authors), _widened(PUBLISHED, _dates))
+}

@@ -1,1 +1,0 @@
-"""A second opinion, from a question-answering model, where the ranker is unsure."""
