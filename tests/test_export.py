@@ -45,6 +45,7 @@ def exported(repository):
     Path("first").rename("moved")
     shutil.rmtree(repository)
     shutil.rmtree("encoder")
+    Path("emodels.toml").unlink()
     return pages, expected
 
 
