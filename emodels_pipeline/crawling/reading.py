@@ -35,6 +35,7 @@ BATCH_PAGES = 64
 
 _PAGES_PER_WAITING_BATCH = 4 * BATCH_PAGES
 _MOST_WAITING_BATCHES = 8
+_EARLY_PAGES = 100
 # Where a long text begins and ends is the reader's choice, so it is no sign that two items differ.
 _LONGEST_COMPARED = 300
 
@@ -62,11 +63,8 @@ class Fetched:
     old: Visit | None = None
     line: dict[str, Any] = field(default_factory=dict)
     score: float | None = None
+    seems_item: bool = False
     error: str | None = None
-
-    @property
-    def seems_item(self) -> bool:
-        return bool(self.line) and self.line["item"].get("probability", 1) >= 0.5
 
     @property
     def is_unchanged(self) -> bool:
@@ -94,7 +92,8 @@ def batches(pages: Iterator[Fetched]) -> Iterator[list[Fetched]]:
 class SiteReader:
     """A target's extractor, with what it has learned in this run.
 
-    One `version` does not read a page twice, unless it `reads_all`.
+    One `version` does not read a page twice, unless it `reads_all`. The `early` pages came before the model had
+    taught a wrapper for them, and perhaps too few at a time to vote.
     """
 
     def __init__(self, name: str, target: TargetSettings) -> None:
@@ -102,6 +101,7 @@ class SiteReader:
         self.marks = marked_parts(name)
         self.options = target_options(target)
         self.reads_all = False
+        self.early: set[str] = set()
         self.dataset = target.dataset
         self.model_version = registry.champion(self.dataset).version if self.dataset else None
         self.patterns = Patterns(target.include, target.exclude)
@@ -134,6 +134,7 @@ class SiteReader:
                 page.visit.reader, page.visit.result = "", None
             elif page.visit.reader == self.version and not self.reads_all:
                 page.line = json.loads(page.visit.result or "{}")
+                page.seems_item = bool(page.old and page.old.item_url)
             else:
                 unread.append(page)
         started = []
@@ -157,12 +158,15 @@ class SiteReader:
 
     def _note(self, page: Fetched, reading: Reading) -> None:
         page.error = reading.result.error
-        # Whether a page of a type is an item's is for its template to say, however improbable it is alone.
-        has_values = reading.is_item or (self.extractor.page_type and not self.rows.field and reading.result.evidence)
+        # Whether a page is an item's is for its template to say, however little it looks like one alone.
+        has_values = reading.is_item or (not self.rows.field and reading.result.evidence)
         page.line = reading.result.as_json() if has_values else {}
         page.visit.result = json.dumps(page.line) if page.line else None
+        page.seems_item = reading.is_item
         page.visit.reader, page.visit.read_by = self.version, reading.by
         page.visit.is_by_wrapper = reading.by_wrapper_alone
+        if page.line and not (reading.by_wrapper_alone or self.extractor.page_type) and len(self.early) < _EARLY_PAGES:
+            self.early.add(page.visit.url)
 
     def _score(self, line: dict[str, Any]) -> float:
         """Return the extractor's opinion of a page: a page type's probability, or else how much of an item it found."""

@@ -226,7 +226,7 @@ class SiteCrawl:
                 findings.unrecognised.append(url)
         if self._target.urls and not self._reader.rows.field:
             findings.itemless = sum(not page.is_item and url not in findings.held for url, page in survey.pages.items())
-        survey.find_columns(self._store, Generation.NEW)
+        survey.read_items_again(self._store, Generation.NEW)
         items = list(survey.item_urls({url for url, is_item in self._useful.items() if is_item}))
         self._store.set_item_urls(items, Generation.NEW)
         return self._new_rows if self._reader.rows.field else len(items)

@@ -2,12 +2,14 @@
 
 import heapq
 from collections.abc import Container, Iterator
+from itertools import islice
 
 from emodels_pipeline.crawling.identity import ItemIndex, Sighting
 from emodels_pipeline.crawling.reading import Fetched, SiteReader, batches, canonical_on_host, stored_pages
 from emodels_pipeline.crawling.templates import OpenTemplates, RivalTemplates, SitePage, SiteTemplates
 from emodels_pipeline.crawling.urls import address_of
 from emodels_pipeline.document.page import stable_hash
+from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.outline import common_parts, outline_of
 from emodels_pipeline.extraction.slot_reader import SAMPLE_PAGES, shows_price
 from emodels_pipeline.store.extracted import TemplateSummary
@@ -17,6 +19,7 @@ from emodels_pipeline.wrappers.contract import spread
 # Whoever lists a page to be watched says that it shows an item.
 _WATCHED = 1.5
 _UNPRICED = 0.25
+_COMPARED_LENGTH = 40
 _MOST_SUMMARIES = 40
 _EXAMPLES = 3
 
@@ -42,27 +45,31 @@ class Survey:
             score = 1.0 if shows_price(page.document, texts) else _UNPRICED
         title = hash((outline_of(page.document).title, sighting and sighting.name))
         self.pages[visit.url] = added = SitePage(visit.url, visit.final_url, title, score, sighting)
-        templates.add(added, page.document, sessions)
+        is_typed = reader.extractor.page_type or reader.slots
+        proofs = () if is_typed or not sighting else visit.own_result().evidence.values()
+        values = [shown.text[:_COMPARED_LENGTH] for proof in proofs for shown in islice(evidence_in(proof), 1)]
+        templates.add(added, page.document, sessions, values)
         return added
 
-    def find_columns(self, store: PageStore, generation: Generation) -> None:
-        """Find the slots of the items' pages, if no fields were named, and read those pages again if they are new."""
-        items = [page for page in self.pages.values() if page.is_item]
-        if not (self._reader.slots and items):
-            return
-        distinct = {page.sighting.name: page.url for page in items if page.sighting}
-        urls = heapq.nsmallest(SAMPLE_PAGES, distinct.values(), key=stable_hash)
-        sample = [page.document for page in stored_pages(store, generation, urls)]
-        others = [one.parts for one in self.templates_at(urls[0]).templates if not one.is_item]
-        self._reader.use_slots(self._reader.slots.updated(sample, common_parts(others)))
-        for batch in batches(stored_pages(store, generation, (page.url for page in items))):
-            stale = [page for page in batch if page.visit.reader != self._reader.version]
-            self._reader.read(batch)
+    def read_items_again(self, store: PageStore, generation: Generation) -> None:
+        """Now that the items' pages are known, read together those that the others can help with."""
+        reader, items = self._reader, [page for page in self.pages.values() if page.is_item]
+        urls = [page.url for page in items if reader.slots or page.url in reader.early]
+        if reader.slots and items:
+            distinct = {page.title: page.url for page in items}
+            sample = stored_pages(store, generation, heapq.nsmallest(SAMPLE_PAGES, distinct.values(), key=stable_hash))
+            others = [one.parts for one in self.templates_at(urls[0]).templates if not one.is_item]
+            reader.use_slots(reader.slots.updated([page.document for page in sample], common_parts(others)))
+        for batch in batches(stored_pages(store, generation, urls)):
+            stale = [page for page in batch if not reader.slots or page.visit.reader != reader.version]
             for page in stale:
+                page.visit.reader = ""
+            reader.read(stale)
+            for page in filter(lambda page: page.line, stale):
                 store.put(page.visit, page.document.page, generation)
-            for page in batch:
                 self.pages[page.visit.url].sighting = self._sighting(page)
                 page.document.drop_derived()
+        reader.early.clear()
 
     def _sighting(self, page: Fetched) -> Sighting | None:
         if not page.line or self._reader.rows.field:

@@ -205,7 +205,7 @@ def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extractio
             survey.add(page)
             survey.judge(only_if_due=True)
     survey.judge(is_final=True)
-    survey.find_columns(store, Generation.STORED)
+    survey.read_items_again(store, Generation.STORED)
     reader.save_columns()
     store.set_item_urls(survey.item_urls(usual), Generation.STORED)
     crawls = [crawl for crawl in extractions(name) if crawl.is_crawl and crawl.selection == last.selection]

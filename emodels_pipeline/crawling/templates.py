@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from statistics import fmean
@@ -26,7 +26,7 @@ from emodels_pipeline.extraction.outline import (
     similarity,
 )
 
-# A template with this many items of different names is no wall, and no lone page that happens to give values.
+# A template with this many pages of different titles is no wall, and no lone page that happens to give values.
 ESTABLISHED = 3
 LIST_SHARE = 0.4
 
@@ -34,7 +34,7 @@ LIST_SHARE = 0.4
 _STUDIED_PAGES = 24
 _PAGES_FOR_BOILERPLATE = 128
 # As in a filter's "Blue (12)".
-_LONGEST_COUNT = 4
+_LONGEST_COUNT = 6
 _MOST_BUILDS = 1000
 _FRAME_SHARE = 0.6
 _SCORE_MARGIN = 0.15
@@ -63,6 +63,7 @@ class Teaser(NamedTuple):
 class SitePage:
     """`score` is the extractor's opinion of this page alone, from 0 to 1, if it was asked for one.
 
+    `title` is a hash of its title and its item's name.
     A page has a `sighting` if it gave values, and `teasers` if it was studied.
     """
 
@@ -87,6 +88,7 @@ class SiteTemplate:
     core: Parts
     pages: list[SitePage] = field(default_factory=list)
     names: set[int] = field(default_factory=set)
+    titles: set[int] = field(default_factory=set)
     score: float = 0.0
     list_share: float = 0.0
     is_item: bool = False
@@ -94,6 +96,7 @@ class SiteTemplate:
     def add(self, page: SitePage) -> None:
         page.template = self
         self.pages.append(page)
+        self.titles.add(page.title)
         if page.sighting:
             self.names.add(page.sighting.name)
 
@@ -106,7 +109,7 @@ class SiteTemplate:
 
     @property
     def is_established(self) -> bool:
-        return len(self.names) >= ESTABLISHED
+        return len(self.titles) >= ESTABLISHED
 
 
 class SiteTemplates:
@@ -127,14 +130,15 @@ class SiteTemplates:
         self._texts: Counter[int] = Counter()
         self._studied = self._judged_at = 0
 
-    def add(self, page: SitePage, document: Document, sessions: frozenset[str]) -> None:
+    def add(self, page: SitePage, document: Document, sessions: frozenset[str], values: Sequence[str] = ()) -> None:
+        """Those of a page's `values` that only its cards show are other pages', and are taken off its score."""
         parts = outline_of(document).parts
         if (template := self.fitting(parts)) is None:
             self.templates.append(template := SiteTemplate(parts, parts - self.frame))
         elif parts not in self._builds and len(self._builds) >= _MOST_BUILDS:
             parts = template.parts
         if not template.is_item or len(template.pages) < _STUDIED_PAGES:
-            page.teasers = self._study(document, sessions)
+            self._study(page, document, sessions, values)
         self._builds.setdefault(parts, []).append(page)
         template.add(page)
         self.pages.setdefault(page.final_url, page)
@@ -179,7 +183,7 @@ class SiteTemplates:
         most = min(self._studied, _PAGES_FOR_BOILERPLATE) / 2
         return [text for text in outline_of(document).texts if self._texts[hash(text[:2])] <= most]
 
-    def _study(self, document: Document, sessions: frozenset[str]) -> list[Teaser]:
+    def _study(self, page: SitePage, document: Document, sessions: frozenset[str], values: Sequence[str]) -> None:
         outline, own = outline_of(document), self.own_texts(document)
         self._studied += 1
         if self._studied <= _PAGES_FOR_BOILERPLATE:
@@ -188,19 +192,20 @@ class SiteTemplates:
             links = ((text.link, text.text) for text in set(outline.texts) - set(own))
             self.menu = self._homes | {url: text for link, text in links if (url := link_url(document, link, sessions))}
         blocks = outline.teasers(own)
-        lengths: Counter[HtmlElement | None] = Counter()
+        texts: dict[HtmlElement | None, str] = defaultdict(str)
         for text in own:
             around = [block for block in (text.element, *text.element.iterancestors()) if block in blocks]
-            lengths[blocks[around[-1]] if around else None] += len(text.text)
-        total, teasers = lengths.total(), []
+            texts[blocks[around[-1]] if around else None] += f" {text.text}"
+        total, page.teasers, in_cards = sum(map(len, texts.values())), [], ""
         for block, link in blocks.items():
             if url := link_url(document, link, sessions):
                 name = " ".join(link.text_content().split())
-                is_card = (
-                    lengths[link] > len(name) + _LONGEST_COUNT or heads_block(link) or block.find(".//img") is not None
-                )
-                teasers.append(Teaser(outline.places[link].part, url, name, lengths[link] / total, is_card))
-        return teasers
+                says_more = len(texts[link]) > len(name) + _LONGEST_COUNT or block.find(".//img") is not None
+                is_card = says_more or heads_block(link)
+                page.teasers.append(Teaser(outline.places[link].part, url, name, len(texts[link]) / total, is_card))
+                in_cards += texts[link] * is_card
+        if page.score and values:
+            page.score *= fmean(value in texts[None] or value not in in_cards for value in values)
 
     def _regroup(self) -> None:
         """The frame is what most shapes of URL have. Most pages would not do: they may all be of one template."""
@@ -260,7 +265,7 @@ class SiteTemplates:
         names: set[int] = set()
         for template in sorted(self.templates, key=lambda one: (-one.share_in(teased), -len(one.names))):
             is_unlisted = not template.share_in(teased)
-            if is_unlisted and 2 * len(template.names & names) > len(template.names):
+            if is_unlisted and 2 * len(template.names & names) > len(template.titles):
                 odds[template] += _IS_SATELLITE
             elif is_unlisted and not template.is_established and len(names) > len(template.names):
                 odds[template] += _FEW_ITEMS * (1 + template.share_in(self.menu))

@@ -10,6 +10,7 @@ from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.freshness import Freshness, Validator, Validators
 from emodels_pipeline.crawling.links import forbids_following, page_links
 from emodels_pipeline.crawling.reading import Fetched
+from emodels_pipeline.crawling.tokens import differs_only_in_tokens
 from emodels_pipeline.crawling.urls import address_of, clean_url, session_parameters
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import EmodelsError
@@ -120,7 +121,7 @@ class Visitor:
             is_rendered=order.is_rendered,
             may_follow=not forbids_following(header(reply.headers, "X-Robots-Tag")),
         )
-        if (old := order.old) and (old.digest, old.final_url) == (visit.digest, visit.final_url):
+        if (old := order.old) and old.final_url == visit.final_url and self._is_as_before(old, visit, page):
             visit.reader, visit.result = old.reader, old.result
             visit.read_by, visit.is_by_wrapper = old.read_by, old.is_by_wrapper
         fetched = Fetched(visit, Document(page), order.old)
@@ -132,6 +133,11 @@ class Visitor:
         """Note that an item has changed. Return the URLs that were taken as unchanged on a word that is now broken."""
         validators = self.freshness.see_change(_validators(old), _validators(new))
         return [url for validator in validators for url in self._assumed.pop(validator, ())]
+
+    def _is_as_before(self, old: Visit, new: Visit, page: Page) -> bool:
+        return old.digest == new.digest or differs_only_in_tokens(
+            self._store.page(old).body, page.body, old.result or ""
+        )
 
     def _keep_for_resuming(self, page: Fetched) -> None:
         self._store.put(page.visit, page.document.page, Generation.UNFINISHED)

@@ -71,7 +71,7 @@ class WallFinder:
         self._link_texts: dict[str, set[str]] = defaultdict(set)
         for teaser in (teaser for page in survey.pages.values() for teaser in page.teasers or ()):
             self._link_texts[teaser.url].add(teaser.text)
-        self._titles = Counter(page.title for page in survey.pages.values() if page.is_item)
+        self._titles = Counter(page.title for page in survey.pages.values())
         self._item_kinds, self._list_kinds = self._promising_kinds()
 
     def absences(self) -> Iterator[tuple[str, Absence]]:
@@ -134,7 +134,7 @@ class WallFinder:
 
     def _of_new_item(self, page: SitePage) -> Absence | None:
         document = self._document(page.url)
-        if self._is_named(page, document):
+        if self._is_named(page, document) or (page.template.is_established and self._titles[page.title] == 1):
             return None if page.is_item else Absence.UNREAD
         if page.is_item and self._titles[page.title] == 1 and not self._has_established_rival(page):
             return None
@@ -179,9 +179,13 @@ def _shows_name(document: Document, names: Iterable[str]) -> bool:
     """A link does not count, since a menu or a box of bestsellers may have the name on any page."""
     outline = outline_of(document)
     texts = [text.text for text in outline.texts if text.link is None]
-    if not any(text.element.tag in ("h1", "h2") for text in outline.texts):
-        texts += _TITLE_BREAK.split(outline.title)
-    return any(likeness(name, text) >= _SAME_NAME for name in filter(None, names) for text in texts)
+    headings = [text.text for text in outline.texts if text.element.tag in ("h1", "h2") and text.link is None]
+    texts += [] if headings else _TITLE_BREAK.split(outline.title)
+    # A card may be one link, with more in it than the name.
+    return any(
+        any(likeness(name, text) >= _SAME_NAME for text in texts) or any(map(name.__contains__, headings))
+        for name in filter(None, names)
+    )
 
 
 def _has_links(document: Document, count: int) -> bool:

@@ -1,10 +1,13 @@
 """What a page type takes for an item's own, though all the site's items have it: a slogan, a logo, "no reviews yet"."""
 
 import html
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from emodels_pipeline.document import Document, Result
+from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.outline import outline_of
 
 SAMPLE_PAGES = 8
@@ -46,6 +49,16 @@ class Boilerplate:
         # A page type's item has no key for what is absent, and any other has a null.
         nulls = {} if "probability" in item else dict.fromkeys(item)
         return Result(result.url, nulls | pruned(item), pruned(result.evidence))
+
+
+def without_boilerplate(documents: Sequence[Document], readings: Sequence[Reading]) -> list[Reading]:
+    """Apply to some pages of a site what they show of each other. It costs little unless items share something."""
+    items = [(document, one.result.item) for document, one in zip(documents, readings, strict=True) if one.is_item]
+    parts = Counter(part for _, item in items for part in (item.get("description"), *item.get("images", ())) if part)
+    if max(parts.values(), default=0) < 2:
+        return list(readings)
+    boilerplate = Boilerplate(items)
+    return [replace(one, result=boilerplate.removed_from(one.result)) if one.is_item else one for one in readings]
 
 
 def _is_on_most(text: str, pages: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from itertools import islice
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.extraction.baselines import Doubt
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
+from emodels_pipeline.extraction.boilerplate import without_boilerplate
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.model_readers import ModelReader
 from emodels_pipeline.extraction.outline import group_alike, is_alike, outline_of
@@ -59,6 +60,8 @@ class LoopReader:
         loop.defer_to_model()
         releaser = Releaser(batch.kept)
         readings = [loop.reading(*page, releaser) for page in zip(batch.documents, pages, strict=True)]
+        if self._model.outranks_wrappers and batch.documents[0].page.site:
+            readings = without_boilerplate(batch.documents, readings)
         if not learns:
             # Drift that nothing has tried to repair would be a false alarm.
             readings = [replace(one, check=one.check and one.check.passed()) for one in readings]
@@ -225,15 +228,19 @@ class _Loop:
     def _confirm(self, template: Template, doubted: Sequence[PageState]) -> None:
         """Where the model leaves the wrapper's values standing, what was new about them becomes usual."""
         baselines = dict(template.baselines)
+        strange = [page for page in doubted if template.is_strange(page.document)]
+        if len(strange) >= FEWEST_PAGES and not any(page.overruled() for page in strange):
+            template = self._update(template, template.knowing(page.document for page in strange))
+        familiar = [page for page in self._read_by(template) if not template.is_strange(page.document)]
         for name, usual in template.baselines.items():
-            asked = [page for page in doubted if name in page.doubts]
+            asked = [page for page in doubted if name in page.doubts and page in familiar]
             upheld = [page for page in asked if name not in page.overruled()]
             nulls = [page in upheld for page in asked if not page.item[name]]
             if nulls:
                 usual = replace(usual, checked_nulls=(usual.checked_nulls or 0) + len(nulls) if all(nulls) else 0)
             if upheld and len(upheld) >= _UPHELD * len(asked):
                 usual = usual.allowing(page.readings[name] for page in upheld)
-                for page in self._read_by(template):
+                for page in familiar:
                     if name not in page.overruled() and not usual.doubt(page.readings[name]):
                         page.doubts.pop(name, None)
             baselines[name] = usual
@@ -260,6 +267,8 @@ class _Loop:
         number = broken.number if broken else 1 + max((other.number for other in self.templates), default=0)
         pattern = url_pattern(page.document.url for page in pages)
         template = _noting_misreadings(Template(number, self._next_version(number), *taught, pattern), pages)
+        if not self._model.outranks_wrappers:
+            template = template.knowing(page.document for page in pages)
         # An old version serves on, for a site that goes back, unless nothing but the model can tell that it is wrong.
         silent = [page.template for page in pages if page.is_contested_only]
         self.templates = [template, *(other for other in self.templates if other not in silent)][:MOST_TEMPLATES]

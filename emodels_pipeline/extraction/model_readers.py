@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.extraction.batch import Batch, Outcome, Reading
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
+from emodels_pipeline.extraction.proofs import element_at
 from emodels_pipeline.extraction.readers import Releaser, has_item, unreadable_result
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.models.model import Model
@@ -61,7 +62,10 @@ class ModelReader:
         """Return a page's final result, given its fields' values, and whether it shows an item."""
         if self._list:
             return result, bool(result.item.get(self._list))
-        return result, is_settled or has_item(result.item)
+        found = (name for name, value in result.item.items() if value)
+        return result, is_settled or has_item(
+            {name: element_at(document, result.evidence.get(name)) for name in found}, len(self.types)
+        )
 
     def nulls(self) -> dict[str, Value]:
         return {name: [] if name == self._list else None for name in self.types}

@@ -64,7 +64,7 @@ class PageState:
             if self.is_settled:
                 return
             readings = template.inspect(self.document)
-            doubts = template.doubts(readings)
+            doubts = template.doubts(self.document, readings)
             found = sum(bool(reading.value) for reading in readings.values())
             missing = sum(doubt is Doubt.MISSING for doubt in doubts.values())
             if found > missing and (not self.template or len(doubts) < len(self.doubts)):

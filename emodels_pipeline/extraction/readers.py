@@ -1,8 +1,12 @@
 """What every reader does with a page, and the reader that applies one wrapper."""
 
 import weakref
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, islice
+
+from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Page, Result, Value
 from emodels_pipeline.document.error_page import is_error_page
@@ -12,7 +16,10 @@ from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources.downloads import status_fault
+from emodels_pipeline.wrappers.contract import first_element
 from emodels_pipeline.wrappers.wrapper import PageReading, Wrapper
+
+_FEWEST_CARDS, _CARD_DEPTH = 3, 5
 
 
 def unreadable_result(document: Document, nulls: Callable[[], dict[str, Value]]) -> Result | None:
@@ -25,9 +32,29 @@ def unreadable_result(document: Document, nulls: Callable[[], dict[str, Value]])
         return Result(document.url, error=str(error))
 
 
-def has_item(values: Mapping[str, Value]) -> bool:
-    """Tell whether a page has values for two fields, or for the only one."""
-    return sum(map(bool, values.values())) >= min(len(values), 2) > 0
+def has_item(elements: Mapping[str, HtmlElement | None], field_count: int) -> bool:
+    """Tell whether a page alone has values for two fields, or for the only one, that are not of a list's card.
+
+    `elements` has the element of each value that was found, where it has one.
+    """
+    cards = Counter(
+        card for element in elements.values() if element is not None and (card := _card_around(element)) is not None
+    )
+    # A row of a table of facts repeats too, but it holds one field.
+    borrowed = sum(count for card, count in cards.items() if count > 1 or card.tag not in ("tr", "p"))
+    return len(elements) - borrowed >= min(field_count, 2) > 0
+
+
+def _card_around(element: HtmlElement) -> HtmlElement | None:
+    for block in islice((element, *element.iterancestors()), _CARD_DEPTH):
+        siblings = islice(chain(block.itersiblings(), block.itersiblings(preceding=True)), 10)
+        alike = [
+            block,
+            *(other for other in siblings if (other.tag, other.get("class")) == (block.tag, block.get("class"))),
+        ]
+        if len(alike) >= _FEWEST_CARDS and all(len(one) > 1 and one.find(".//a") is not None for one in alike):
+            return block
+    return None
 
 
 class Releaser:
@@ -81,7 +108,11 @@ class WrapperReader:
         return dict(self._wrapper.apply(Document(Page("", b""))).item)
 
     def _shows_item(self, page: PageReading) -> bool:
-        return bool(page.item[self._list]) if self._list else has_item({name: page.item[name] for name in self._ruled})
+        if self._list:
+            return bool(page.item[self._list])
+        # The first of a list's values may well be in a card, as one of several pictures is.
+        found = {name: None if isinstance(own, list) else first_element(own) for name, own in page.found.items() if own}
+        return has_item(found, len(self._ruled))
 
     def _final_disputes(self, pages: Sequence[PageReading | Result]) -> dict[object, set[str]]:
         """Return the fields on which the rules disagree, for the pages that end the batch with any.

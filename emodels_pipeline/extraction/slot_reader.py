@@ -12,7 +12,7 @@ from emodels_pipeline.document.dates import parse_date
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.extraction.batch import Batch, Outcome, Reading
 from emodels_pipeline.extraction.outline import Parts, Text, outline_of
-from emodels_pipeline.extraction.readers import unreadable_result
+from emodels_pipeline.extraction.readers import has_item, unreadable_result
 from emodels_pipeline.extraction.slots import Alignment, Cells, Slot, text_in, texts_in
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key
@@ -110,7 +110,12 @@ class SlotReader:
     def read(self, batch: Batch) -> Outcome:
         results = [unreadable_result(document, dict) or self.result(document) for document in batch.documents]
         pairs = zip(batch.documents, results, strict=True)
-        return Outcome([Reading(one, page.page.site, "slots", any(one.item.values())) for page, one in pairs])
+        return Outcome(
+            [
+                Reading(one, page.page.site, "slots", has_item(dict.fromkeys(one.evidence), len(self.fields)))
+                for page, one in pairs
+            ]
+        )
 
     def result(self, document: Document) -> Result:
         alignment, columns = self._table.alignment, self._table.columns
@@ -185,8 +190,10 @@ def _distinct(slots: Sequence[Slot], pages: Sequence[Cells], known: Sequence[Map
         is_in_prose = is_scattered and any(fmean(firsts[at] in one[at] for at in filled) > 0.5 for one in holders)
         nodes = [text.element for index in filled for text in texts_in(pages[index], slot)]
         is_mixed = not slot.caption and len(nodes) > len(filled) and fmean(node in captioned for node in nodes) > 0.5
-        # A caption in a form is followed by a hint, and not by a value.
-        is_fixed = len(set(texts) - {""}) == 1 and next(nodes[0].iterancestors("form"), None) is not None
+        # In a form or a menu, a caption is followed by a hint or a link, and not by a value.
+        is_fixed = len(set(texts) - {""}) == 1 and bool(
+            nodes[0].xpath("ancestor::form | ancestor::nav | ancestor::footer")
+        )
         if not (is_repeat or is_in_prose or is_mixed or is_fixed):
             earlier.append(keys)
             yield slot

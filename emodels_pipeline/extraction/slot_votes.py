@@ -29,10 +29,11 @@ _BY_CAPTION, _BY_MARKUP, _BY_FORMER_CAPTION, _BY_FORMER_VALUES = 0.9, 0.45, 1.5,
 _ENOUGH = 0.35
 _SAME_STEM, _STEM_LENGTH = 0.7, 6
 _SURE, _UNSURE = 0.75, 0.5
+_LONGEST_TELLING = 30
 _HEADING_NAMES = ("name", "title", "headline")
 
 
-class Answer(NamedTuple):
+class SlotValue(NamedTuple):
     value: Value
     proof: Proof
 
@@ -62,7 +63,7 @@ class SlotVote:
 
     def answers(
         self, read: Mapping[Document, Result], types: Mapping[str, Field], known: Mapping[str, FieldBaseline]
-    ) -> Iterator[tuple[Document, str, Answer]]:
+    ) -> Iterator[tuple[Document, str, SlotValue]]:
         """Yield the values that replace those that the model has `read`. Some fields are `known` from before."""
         plain = {name: field for name, field in types.items() if not field.fields and field.kind != "records"}
         claims = [claim for name, field in plain.items() for claim in self._claims(name, field, read, known.get(name))]
@@ -77,7 +78,7 @@ class SlotVote:
                     if not self._stands(document, result, chosen, field, known.get(name)):
                         yield document, name, self._answer(document, chosen, field)
             elif not chosen and self._is_boilerplate(name, field, read, known.get(name)):
-                yield from ((document, name, Answer(None, None)) for document in read)
+                yield from ((document, name, SlotValue(None, None)) for document in read)
 
     def _claims(
         self, name: str, field: Field, read: Mapping[Document, Result], known: FieldBaseline | None
@@ -89,7 +90,7 @@ class SlotVote:
         former = {page: known.values[page.url] for page in self._cells if page.url in known.values} if known else {}
         kept = Counter(slot for page, value in former.items() for slot in self._holding(page, field, value))
         # A role has cues of its own, which know a sale's price from the one that is captioned "Price".
-        weight = 0.5 if role_of(name, field) else 1.0
+        weight = 0.5 if role_of(name, field) and max(support.values(), default=0) >= _UNSURE else 1.0
         for slot in self._slots:
             found = {page: texts for page, cells in self._cells.items() if (texts := texts_in(cells, slot))}
             if known and not known.is_closed and len({texts[0].text for texts in found.values()}) == 1:
@@ -106,7 +107,7 @@ class SlotVote:
                 yield _Claim(score + 0.01 * bool(slot.caption) + 0.001 * size, evidence, name, slot)
 
     def _likeness(self, name: str, slot: Slot, found: Mapping[Document, Sequence[Text]]) -> float:
-        """Weigh how like a field's name a slot's caption is, or else what the page's code calls the slot."""
+        """Weigh how like a field's name a slot's caption is, or else what the page calls the slot."""
         words = name_as_words(name).split()
         caption = [word for word in slot.caption.split("_") if len(word) > 2]
         shared = sum(max((_alike(word, other) for other in caption), default=0) for word in words)
@@ -114,8 +115,11 @@ class SlotVote:
 
         def is_called_so(document: Document, text: Text) -> bool:
             if name.lower() in _HEADING_NAMES:
-                return text == self._alignment.heading(document)
-            around = " ".join(hints(one) for one in (text.element, text.element.getparent()) if one is not None).split()
+                return (heading := self._alignment.heading(document)) is not None and heading.element is text.element
+            names = (hints(one) for one in (text.element, text.element.getparent()) if one is not None)
+            folders = [] if text.link is None else text.link.get("href", "").strip("/").split("/")[:-1]
+            # A short value may say what it is, as "Main Hall" does.
+            around = " ".join([*names, *folders, text.text.lower() * (len(text.text) <= _LONGEST_TELLING)]).split()
             return all(any(_alike(word, other) == 1 for other in around) for word in words)
 
         return max(by_caption, _BY_MARKUP * all(is_called_so(page, texts[0]) for page, texts in [*found.items()][:3]))
@@ -133,7 +137,7 @@ class SlotVote:
         if not texts_in(self._cells[document], claim.slot):
             return is_sure or known is not None or not value
         if known is None:
-            return is_sure and bool(role_of(claim.name, field))
+            return is_sure and bool(holding) and bool(role_of(claim.name, field))
         captions = {slot.caption for slot in holding if slot.caption}
         is_new = caption_key(known.caption) in captions or (is_sure and captions.difference(known.other_captions or ()))
         return known.has_figures and bool(is_new)
@@ -167,15 +171,17 @@ class SlotVote:
         spelled = ((field.spell(text.text, document.url, document.locale), text) for text in texts)
         return [Hit(value, text.text, 0, text.element) for value, text in spelled if value]
 
-    def _answer(self, document: Document, claim: _Claim, field: Field) -> Answer:
+    def _answer(self, document: Document, claim: _Claim, field: Field) -> SlotValue:
         if not (hits := self._hits(document, claim.slot, field)):
-            return Answer(None, None)
+            return SlotValue(None, None)
         values = [hit.value for hit in hits]
         is_joined = not field.normalised and (claim.slot.is_prose or claim.name.endswith("s"))
         single = (" " if claim.slot.is_prose else ", ").join(values) if is_joined else values[0]
         found: Found = [*hits] if field.is_list else hits[0]
         proof = prove(View(document), {"": found}, {"": round(min(max(claim.score, _UNSURE), 0.9), 3)})[""]
-        return Answer([*values] if field.is_list else single, map_evidence(proof, lambda one: replace(one, by="model")))
+        return SlotValue(
+            [*values] if field.is_list else single, map_evidence(proof, lambda one: replace(one, by="model"))
+        )
 
 
 def _alike(word: str, other: str) -> float:

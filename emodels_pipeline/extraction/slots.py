@@ -115,7 +115,7 @@ class Alignment:
     def _main_texts(self, document: Document) -> list[Text]:
         """Leave out what surrounds the template's own parts, and the cards of other items."""
         outline = outline_of(document)
-        texts = [text for text in outline.texts if any(map(str.isalnum, text.text))]
+        texts = [_trimmed(text) for text in outline.texts if any(map(str.isalnum, text.text))]
         heading = self.heading(document)
         own = [text for text in texts if text.part not in self.frame or text == heading]
         if own and self.frame:
@@ -181,6 +181,11 @@ def text_in(cells: Cells, slot: Slot) -> str:
     return " ".join(text.text for text in texts_in(cells, slot))
 
 
+def _trimmed(text: Text) -> Text:
+    """Leave out what only parts a text from its neighbours."""
+    return text._replace(text=text.text.strip(" ,|·•"))
+
+
 def _is_caption(text: Text) -> bool:
     is_marked = text.text.endswith((":", "：")) or text.element.tag in _CAPTION_TAGS
     return is_marked and len(text.text) <= _LONGEST_CAPTION and any(map(str.isalpha, text.text))
@@ -201,4 +206,4 @@ def _hash(text: str) -> int:
 
 
 def _placed(text: Text) -> int:
-    return _hash(text.text) ^ text.part
+    return _hash(_trimmed(text).text) ^ text.part

@@ -33,6 +33,7 @@ class _Entry(BaseModel):
     file: str
     url_pattern: str
     habits: dict[str, FieldBaseline]
+    parts: tuple[int, ...] = ()
 
 
 class _State(Manifest):
@@ -138,6 +139,7 @@ def _entry(template: Template) -> _Entry:
         file=file,
         url_pattern=template.url_pattern,
         habits=dict(template.baselines),
+        parts=template.parts,
     )
 
 
@@ -145,6 +147,8 @@ def _entry(template: Template) -> _Entry:
 def _templates(path: Path, _modified: int, fields: str) -> tuple[Template, ...]:
     state = _State.read(path)
     return tuple(
-        Template(entry.number, entry.version, load(path.with_name(entry.file)), entry.habits, entry.url_pattern)
+        Template(
+            entry.number, entry.version, load(path.with_name(entry.file)), entry.habits, entry.url_pattern, entry.parts
+        )
         for entry in (state.templates if state.fields == fields else ())
     )

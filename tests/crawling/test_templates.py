@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.crawling.targets import mark_page
+from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.wrappers import learn
 from tests.crawling.shop import changes, crawl, items, settings_for
 from tests.crawling.store import Store
 from tests.mockserver import Reply
@@ -173,3 +175,13 @@ def test_each_url_of_a_watched_list_is_held_to_its_item(store):
     store.routes["/p/0"] = store.frame("Join", PAYWALL)
     report = crawl(store, urls="urls.txt", **PRODUCT)
     assert (changes(report), report.failed, len(items())) == (set(), 1, 2)
+
+
+def test_lists_that_a_products_wrapper_half_reads_are_no_drift(store):
+    examples = [
+        LabelledPage(Page.from_html(store.product(n)), {"name": one.name, "price": one.price, "sku": one.facts["SKU"]})
+        for n, one in store.articles.items()
+    ]
+    learn(examples[:3]).save("shop.json")
+    report = crawl(store)
+    assert (items().keys(), report.drifts) == (product_urls(store), [])

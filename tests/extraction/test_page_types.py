@@ -111,3 +111,21 @@ def test_options_have_a_name_and_a_version_that_follows_their_file():
     assert (options.name, len(versions), options.build().fields) == ("shop", 2, ("price",))
     with pytest.raises(UsageError, match="product reads one item a page"):
         ExtractorOptions(page_type="product", records=True).build()
+
+
+def test_a_description_that_all_of_a_sites_products_have_is_left_out():
+    slogan = '<meta name="description" content="Good things for the kitchen, since 1987.">'
+    pages = [Page.from_html(slogan + page.decode(), page.url) for page in PLAIN[:6]]
+    extractor = Extractor.for_page_type("product")
+    assert "description" in extractor.extract(pages[0]).item
+    assert not any("description" in result.item for result in extractor.extract_many(pages))
+
+
+def test_a_field_takes_the_slot_that_its_name_captions_and_a_list_is_whole():
+    def page(number):
+        parts = "".join(f"<li>{part}</li>" for part in NAMES[number : number + 2 + number % 3])
+        html = f"<body><h1>Bread {number}</h1><h4>Mill</h4><p>Stone {number}</p><h4>Ingredients</h4><ul>{parts}</ul>"
+        return Page.from_html(html, f"https://bread.example/{number}")
+
+    results = Extractor.for_fields("mill,ingredients").extract_many(map(page, range(8)))
+    assert [result.item for result in results][1] == {"mill": "Stone 1", "ingredients": NAMES[1:4]}

@@ -36,9 +36,7 @@ def command(
     max_pages: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many pages.")] = None,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet file. For a URL, by default stdout."
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="A file, as for extract. For a URL, by default stdout."),
     ] = None,
     model: Model = None,
     wrapper: WrapperFile = None,

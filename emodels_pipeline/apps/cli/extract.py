@@ -28,7 +28,12 @@ def command(
     ],
     output: Annotated[
         str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .parquet file. By default, stdout."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .jsonl, .csv, .xlsx, .parquet, .sqlite or .duckdb file. By default, stdout.",
+        ),
     ] = None,
     model: Model = None,
     wrapper: WrapperFile = None,
