@@ -20,7 +20,7 @@ from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.sources import scrapy_folder
 from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
 from emodels_pipeline.models import registry
 from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.sources.rows import is_url
@@ -106,8 +106,8 @@ def _each(crawl_one: Callable[[str], Ingestion | TargetRun], names: Iterable[str
     for name in names:
         try:
             results[name] = crawl_one(name)
-        except EmodelsError as error:
-            results[name] = error
+        except (EmodelsError, OSError) as error:
+            results[name] = EmodelsError(disk_fault(error) or str(error))
     return results
 
 

@@ -1,8 +1,10 @@
 """Dagster's storage, and keeping it truthful about runs whose process was killed."""
 
+import logging
 import os
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -39,6 +41,10 @@ _UNCAPTURED = {
     "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 }
 
+# Threads wait here, so that they do not report one another as other commands.
+_opening = threading.Lock()
+_log_handlers: dict[Path, Sequence[logging.Handler]] = {}
+
 
 def dagster_home() -> Path:
     """Return `$DAGSTER_HOME`, or else the repository's own, which gets its settings on first use."""
@@ -55,13 +61,21 @@ def open_instance() -> Iterator[dg.DagsterInstance]:
     home = dagster_home()
     home.mkdir(parents=True, exist_ok=True)
     # Processes that race to create the databases crash in their migrations.
-    with write_lock(repository() / "locks" / "dagster"):
+    with _opening, write_lock(repository() / "locks" / "dagster"):
         instance = _connect(home)
         instance.get_runs_count()
         instance.get_dynamic_partitions("")
+        _configure_logging_once(instance, home)
     with instance:
         fail_dead_runs(instance)
         yield instance
+
+
+def _configure_logging_once(instance: dg.DagsterInstance, home: Path) -> None:
+    """Dagster would do it anew as each run starts, which deadlocks with a run that is logging in another thread."""
+    if home not in _log_handlers:
+        _log_handlers[home] = instance.get_yaml_python_handlers()
+    instance.get_yaml_python_handlers = lambda: _log_handlers[home]  # type: ignore[method-assign]
 
 
 def _connect(home: Path) -> dg.DagsterInstance:

@@ -61,7 +61,7 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path, project):
     assert names == package_files().keys()
     assert "emodels = emodels_pipeline.apps.cli:main" in scripts
     assert {name.removeprefix("emodels_pipeline/") for name in names} >= {
-        *("assets/definitions.py", "assets/dagster.yaml", "evaluation/templates/report.html"),
+        *("assets/definitions.py", "assets/dagster.yaml", "models/evaluation/templates/report.html"),
         *(f"models/pretrained/{model}/trees.json.gz" for model in ("fields", "article", "job")),
     }
 

@@ -1,8 +1,10 @@
+import logging
 import socket
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import Mock
 
 import dagster as dg
 import pytest
@@ -81,6 +83,15 @@ def test_a_sensors_run_that_never_starts_is_failed_in_the_end(monkeypatch):
         monkeypatch.setattr("emodels_pipeline.assets.instance.START_SECONDS", patience)
         with open_instance() as instance:
             assert [instance.get_run_by_id(run.run_id).status.value for run in runs] == [first, "NOT_STARTED"]
+
+
+def test_a_run_that_starts_leaves_the_logging_of_other_threads_runs_alone():
+    with open_instance() as first, open_instance() as second:
+        first.get_handlers()
+        running = logging.Handler()
+        running.close = Mock()
+        second.get_handlers()
+    running.close.assert_not_called()
 
 
 def test_the_ui_names_a_port_that_is_taken():
