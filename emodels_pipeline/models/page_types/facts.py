@@ -22,7 +22,7 @@ _OF_OTHERS = re.compile(r"(?i)similar|related|recommend|nearby|search|filter|age
 _LONGEST = 80
 _MOST_MATCHES = 200
 # What each kind of witness counts for. Those on the page count for less far from its title.
-_TITLE, _MARKUP, _CAPTION, _COUNTED, _SCRIPT = 3.0, 3.0, 2.5, 2.0, 1.5
+_TITLE, _MARKUP, _CAPTION, _COUNTED, _SCRIPT = 3.0, 3.0, 3.0, 2.0, 1.5
 _LEAST_SUPPORT = 0.4
 
 
