@@ -12,7 +12,7 @@ from emodels_pipeline.document.table import Mask
 from emodels_pipeline.fields.layout import ANY_ITEM
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import RowGroups, find_groups
-from emodels_pipeline.models.lists.listing import Listing, name_parts
+from emodels_pipeline.models.lists.listing import FoundList, name_parts
 from emodels_pipeline.models.lists.page import FRAME, ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges
 from emodels_pipeline.models.lists.scripted import ScriptedList, scripted_list
@@ -35,7 +35,9 @@ _NAMED, _RATED_OR_DATED = 1.0, 2.0
 _EMPTY_PAGE = 1500
 
 
-def find_list(document: Document, weights: ListWeights, wanted: ListKind = "rows", heading: str = "") -> Listing | None:
+def find_list(
+    document: Document, weights: ListWeights, wanted: ListKind = "rows", heading: str = ""
+) -> FoundList | None:
     """Given a `heading`, prefer the rows that stand under it or in an element of that name."""
     page = document.derived(ListPage)
     if wanted in ("rows", "items"):
@@ -44,7 +46,7 @@ def find_list(document: Document, weights: ListWeights, wanted: ListKind = "rows
     return _posts(page, find_groups(page), weights) if wanted == "posts" else _replies(page, weights, wanted)
 
 
-def _main_list(page: ListPage, weights: ListWeights, heading: str, headers: Collection[str]) -> Listing | None:
+def _main_list(page: ListPage, weights: ListWeights, heading: str, headers: Collection[str]) -> FoundList | None:
     """A table that has the `headers` is the list. If the trees are in doubt, a large table or a script's array is."""
     groups = find_groups(page)
     named = groups.where(_are_under(page, groups, heading)) if heading else None
@@ -100,7 +102,7 @@ def _posts(page: ListPage, groups: RowGroups, weights: ListWeights, log_odds: fl
     return ShownList(page, rows, confidence, weights.roles, are_posts=True) if rows else None
 
 
-def _replies(page: ListPage, weights: ListWeights, wanted: ListKind) -> Listing | None:
+def _replies(page: ListPage, weights: ListWeights, wanted: ListKind) -> FoundList | None:
     """Return the comments or the reviews that the page shows, unless its markup has as many."""
     groups = find_groups(page, wanted)
     shown = _posts(page, groups.where(~page.inside("form")[groups.middles]), weights, _NAMED)

@@ -52,24 +52,26 @@ class RowGroups:
         return self.rows.start.take(self.runs.heads + self.runs.sizes // 2)
 
 
-class _Marked(NamedTuple):
+class _MarkedRows(NamedTuple):
     """Rows, each with its mark and the key of its set."""
 
     keys: Indexes
     marks: Indexes
     rows: RowRanges
 
-    def take(self, indexes: Indexes | Mask) -> "_Marked":
-        return _Marked(self.keys[indexes], self.marks[indexes], self.rows[indexes])
+    def take(self, indexes: Indexes | Mask) -> "_MarkedRows":
+        return _MarkedRows(self.keys[indexes], self.marks[indexes], self.rows[indexes])
 
 
 def find_groups(page: ListPage, *regions: str) -> RowGroups:
     """Return the page's groups, or only those whose first mark is in one of some kinds of region."""
     table, (keys, marks) = page.table, _alike(page)
-    plain = _joined(list(_scopes(table, _Marked(keys, marks, RowRanges.of(table, _grown(table, Runs(keys), marks))))))
+    plain = _joined(
+        list(_scopes(table, _MarkedRows(keys, marks, RowRanges.of(table, _grown(table, Runs(keys), marks)))))
+    )
     parts = [_shown(part) for part in (plain, *_with_siblings(table, plain))]
     lone = _lone_rows(page)
-    keys, marks, rows = _joined([*parts, _Marked(lone, lone, RowRanges.of(table, lone))])
+    keys, marks, rows = _joined([*parts, _MarkedRows(lone, lone, RowRanges.of(table, lone))])
     sets = Runs(keys)
     spans_siblings = (sets.heads >= len(parts[0].keys)) & (sets.sizes > 1)
     # Sets that have the same rows are one group.
@@ -82,13 +84,13 @@ def find_groups(page: ListPage, *regions: str) -> RowGroups:
     return every.where(is_first & page.inside(*regions)[marks[sets.heads]] if regions else is_first)
 
 
-def _joined(parts: list[_Marked]) -> _Marked:
+def _joined(parts: list[_MarkedRows]) -> _MarkedRows:
     keys = np.concatenate([part.keys * len(parts) + number for number, part in enumerate(parts)])
     marks = np.concatenate([part.marks for part in parts])
-    return _Marked(keys, marks, RowRanges.joined([part.rows for part in parts]))
+    return _MarkedRows(keys, marks, RowRanges.joined([part.rows for part in parts]))
 
 
-def _shown(marked: _Marked) -> _Marked:
+def _shown(marked: _MarkedRows) -> _MarkedRows:
     """Keep the rows that show a text, of the sets that have several."""
     sets, is_shown = Runs(marked.keys), marked.rows.first < marked.rows.stop
     return marked.take(is_shown & (sets.total(is_shown) > 1)[sets.ids])
@@ -169,7 +171,7 @@ def _grown(table: NodeTable, sets: Runs, marks: Indexes) -> Indexes:
     return tops
 
 
-def _scopes(table: NodeTable, marked: _Marked) -> Iterator[_Marked]:
+def _scopes(table: NodeTable, marked: _MarkedRows) -> Iterator[_MarkedRows]:
     """Yield the rows, then those of the fullest section, and so on inwards. A carousel may share a list's cards."""
     yield marked
     joins = _join_depths(table, Runs(marked.keys), marked.rows.start)
@@ -184,7 +186,7 @@ def _scopes(table: NodeTable, marked: _Marked) -> Iterator[_Marked]:
         yield marked
 
 
-def _with_siblings(table: NodeTable, marked: _Marked) -> Iterator[_Marked]:
+def _with_siblings(table: NodeTable, marked: _MarkedRows) -> Iterator[_MarkedRows]:
     """Where text lies between the rows, yield them with what follows each, and with some of what precedes it."""
     families = np.append(-1, table.parents[1:])
     (ranks, counts), by_family = ranks_within(families), np.argsort(families, kind="stable")
@@ -207,4 +209,4 @@ def _with_siblings(table: NodeTable, marked: _Marked) -> Iterator[_Marked]:
         sibling = by_family[eldest[start] + np.minimum(rank, counts[start] - 1)]
         end = np.minimum(np.where(rank < counts[start], sibling, table.ends[parent]), limit)
         stop = np.where(end < table.ends[parent], np.append(table.firsts, 0)[end], table.stops[parent])
-        yield _Marked(marked.keys[kept], marked.marks[kept], RowRanges(start, end, table.firsts[start], stop))
+        yield _MarkedRows(marked.keys[kept], marked.marks[kept], RowRanges(start, end, table.firsts[start], stop))

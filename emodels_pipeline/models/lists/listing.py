@@ -42,7 +42,7 @@ class ListColumn(NamedTuple):
     wider_hints: str = ""
 
 
-class Listing(Protocol):
+class FoundList(Protocol):
     document: Document
     size: int
     confidence: float

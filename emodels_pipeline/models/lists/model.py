@@ -12,7 +12,7 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.lists.finding import ListKind, find_list
-from emodels_pipeline.models.lists.listing import Listing, field_value
+from emodels_pipeline.models.lists.listing import FoundList, field_value
 from emodels_pipeline.models.lists.pager import describe_links
 from emodels_pipeline.models.lists.picking import FieldColumn, asked_columns, every_column, under_header
 from emodels_pipeline.models.lists.shown import ShownList
@@ -89,22 +89,22 @@ class ListModel(Model):
             item["next"], evidence["next"] = link
         return Result(document.url, item, evidence)
 
-    def _columns(self, listing: Listing) -> dict[str, FieldColumn]:
+    def _columns(self, listing: FoundList) -> dict[str, FieldColumn]:
         fields = self.weights.fields
         if not fields:
             return every_column(listing)
-        taught = {}
+        trained = {}
         if isinstance(listing, ShownList):
             for name, trees in self.weights.own.items():
                 if not under_header(listing, name, fields[name]):
-                    taught[name] = FieldColumn(fields[name], listing.trained_column(fields[name], trees))
-        untaught = {name: field for name, field in fields.items() if name not in taught}
-        found = taught | asked_columns(listing, untaught)
+                    trained[name] = FieldColumn(fields[name], listing.trained_column(fields[name], trees))
+        untrained = {name: field for name, field in fields.items() if name not in trained}
+        found = trained | asked_columns(listing, untrained)
         if self.wanted == "rows":
             found |= voted_columns(listing, fields, found)
         return {name: found.get(name, FieldColumn(field, {})) for name, field in fields.items()}
 
-    def _rows(self, document: Document, listing: Listing, thresholds: Mapping[str, float]) -> list[Result]:
+    def _rows(self, document: Document, listing: FoundList, thresholds: Mapping[str, float]) -> list[Result]:
         """Return each row that has a value, if the page is likely enough to have a list."""
         if listing.confidence < thresholds["records"]:
             return []
@@ -125,7 +125,7 @@ class ListModel(Model):
         return [row for row in rows.values() if row.evidence]
 
 
-def _without_copies(listing: Listing) -> list[int]:
+def _without_copies(listing: FoundList) -> list[int]:
     """Return the rows' numbers, less those that repeat all of a linked row, as pages do for each size of screen."""
     if listing.are_posts or listing.has_headers:
         return list(range(listing.size))

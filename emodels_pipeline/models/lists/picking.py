@@ -13,8 +13,8 @@ from emodels_pipeline.fields.person import AUTHOR
 from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
 from emodels_pipeline.models.lists.listing import (
     ColumnValues,
+    FoundList,
     ListColumn,
-    Listing,
     RowRole,
     distinctly_named,
     name_parts,
@@ -45,16 +45,7 @@ _ROLE_OF_TYPE: dict[str, RowRole] = {
 _LINK = Field("url", normalised=True)
 _PRICE = Field("price", normalised=True)
 _DAY = Field("date", normalised=True)
-_ROLE_FIELDS: dict[RowRole, Field] = {
-    "name": Field(),
-    "url": _LINK,
-    "price": _PRICE,
-    "old_price": _PRICE,
-    "image": _LINK,
-    "date": _DAY,
-    "author": Field(),
-    "text": Field(),
-}
+_ROLE_FIELDS = {"url": _LINK, "image": _LINK, "price": _PRICE, "old_price": _PRICE, "date": _DAY}
 _ROLES_OF_POSTS: tuple[RowRole, ...] = ("author", "date", "text")
 _ROLES_OF_ITEMS: tuple[RowRole, ...] = ("name", "url", "price", "old_price", "image", "date", "author")
 
@@ -70,34 +61,32 @@ def role_of(name: str, field: Field) -> RowRole | None:
     return next(named, None)
 
 
-def every_column(listing: Listing) -> dict[str, FieldColumn]:
+def every_column(listing: FoundList) -> dict[str, FieldColumn]:
     """Return the roles that the rows have, and then the rest of what they show."""
     if listing.has_headers:
         return _table_columns(listing)
-    sought = _ROLES_OF_POSTS if listing.are_posts else _ROLES_OF_ITEMS
-    roles = {role: found for role in sought if (found := listing.role(role)) and _is_usual(role, found, listing)}
-    picked: dict[str, FieldColumn] = {role: FieldColumn(_ROLE_FIELDS[role], found) for role, found in roles.items()}
-    if "date" in roles and valid_share(listing.document, _DAY, roles["date"]) < 1:
-        picked["date"] = FieldColumn(Field(), listing.role("date_text"))
-    given = [*roles.values(), listing.role("date_text") if "date" in roles else {}]
+    picked = _role_columns(listing, _ROLES_OF_POSTS if listing.are_posts else _ROLES_OF_ITEMS)
+    given = [column.by_row for column in picked.values()]
+    if "date" in picked:
+        given.append(listing.role("date_text"))
+        if valid_share(listing.document, _DAY, picked["date"].by_row) < 1:
+            picked["date"] = FieldColumn(Field(), given[-1])
     rest = (column._replace(by_row=not_given(column.by_row, given)) for column in listing.columns)
     for column in distinctly_named((column for column in rest if column.by_row), picked):
         picked[column.name] = FieldColumn(Field(), column.by_row)
     return picked
 
 
-def _is_usual(role: RowRole, by_row: ColumnValues, listing: Listing) -> bool:
+def _role_columns(listing: FoundList, roles: Iterable[RowRole]) -> dict[str, FieldColumn]:
     """Any row may have been reduced or priced. Other roles are real only if many of the rows have them."""
-    return role in ("price", "old_price") or 3 * len(by_row) >= listing.size
+    least = {role: 1 if role in ("price", "old_price") else listing.size / 3 for role in roles}
+    usual = (role for role in least if len(listing.role(role)) >= least[role])
+    return {role: FieldColumn(_ROLE_FIELDS.get(role, Field()), listing.role(role)) for role in usual}
 
 
-def _table_columns(listing: Listing) -> dict[str, FieldColumn]:
+def _table_columns(listing: FoundList) -> dict[str, FieldColumn]:
     """Keep a table's own columns. One that lists other pages also has each row's `name`, `url` and `price`."""
-    is_linked = 2 * len(listing.role("url")) > listing.size
-    roles: tuple[RowRole, ...] = ("name", "url", "price") if is_linked else ()
-    picked: dict[str, FieldColumn] = {
-        role: FieldColumn(_ROLE_FIELDS[role], by_row) for role in roles if (by_row := listing.role(role))
-    }
+    picked = _role_columns(listing, ("name", "url", "price")) if _role_columns(listing, ("url",)) else {}
     own = (column for column in listing.columns if not _repeats(column, picked.get(column.name.casefold())))
     return picked | {column.name: FieldColumn(Field(), column.by_row) for column in distinctly_named(own, picked)}
 
@@ -124,7 +113,7 @@ def _is_said_by(mention: Mention, other: Mention) -> bool:
     return 2 * shared >= len(mention.value) or mention.value == other.value
 
 
-def asked_columns(listing: Listing, fields: Mapping[str, Field]) -> dict[str, FieldColumn]:
+def asked_columns(listing: FoundList, fields: Mapping[str, Field]) -> dict[str, FieldColumn]:
     """Return the fields for which a header, a role, a class or a type points at one column. Others are left out."""
     picked = {}
     for name, field in fields.items():
@@ -140,7 +129,7 @@ def asked_columns(listing: Listing, fields: Mapping[str, Field]) -> dict[str, Fi
     return picked
 
 
-def _by_name(listing: Listing, name: str, field: Field) -> ColumnValues:
+def _by_name(listing: FoundList, name: str, field: Field) -> ColumnValues:
     role = role_of(name, field)
     by_row = under_header(listing, name, field)
     # This role is only a guess by length, so what the page itself calls by the name comes first.
@@ -151,12 +140,12 @@ def _by_name(listing: Listing, name: str, field: Field) -> ColumnValues:
     return by_row or _by_caption(listing, name, field) or _by_words(listing, name, field)
 
 
-def under_header(listing: Listing, name: str, field: Field) -> ColumnValues:
+def under_header(listing: FoundList, name: str, field: Field) -> ColumnValues:
     """Return a table's column of this name, which outranks any guess."""
     return _by_caption(listing, name, field) if listing.has_headers else {}
 
 
-def _by_caption(listing: Listing, name: str, field: Field) -> ColumnValues:
+def _by_caption(listing: FoundList, name: str, field: Field) -> ColumnValues:
     wanted = "".join(name_parts(name))
     captioned = (column for column in listing.columns if column.caption)
     by_row = _fullest(column for column in captioned if "".join(name_parts(column.caption)) == wanted)
@@ -165,7 +154,7 @@ def _by_caption(listing: Listing, name: str, field: Field) -> ColumnValues:
     return {} if is_shown and field.kind in ("url", "image") else by_row
 
 
-def _by_words(listing: Listing, name: str, field: Field) -> ColumnValues:
+def _by_words(listing: FoundList, name: str, field: Field) -> ColumnValues:
     """Find the column whose caption has the name's words, else whose own classes do, else whose parent's."""
     wanted = _singular_words(name)
     if field.kind in ("url", "image") or not wanted:
@@ -181,7 +170,7 @@ def _singular_words(name: str) -> set[str]:
     return {word.removesuffix("s") for word in name_parts(name)}
 
 
-def _by_type(listing: Listing, field: Field, given: list[ColumnValues]) -> ColumnValues:
+def _by_type(listing: FoundList, field: Field, given: list[ColumnValues]) -> ColumnValues:
     """Find a field of a telling type among the values that no other field has taken."""
     if field.kind in _ROLE_OF_TYPE:
         by_row = listing.role(_ROLE_OF_TYPE[field.kind])

@@ -1,4 +1,4 @@
-"""Training a list model: the shipped trees, and for each choice a stage more that the dataset teaches."""
+"""Training a list model: the shipped trees, and for each choice a stage more from the dataset."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -42,9 +42,9 @@ def train_list_model(
             "If a script fills the list in, crawl with a browser, or read the pages with --records."
         )
     shipped = shipped_weights()
-    own = {name: _taught(_start(name, fields[name], shipped), found) for name, found in _learnable(cells).items()}
+    own = {name: _fitted(_start(name, fields[name], shipped), found) for name, found in _learnable(cells).items()}
     trained = replace(
-        shipped, rows=_taught(shipped.rows, rows), next=_taught(shipped.next, links), own=own, fields=fields
+        shipped, rows=_fitted(shipped.rows, rows), next=_fitted(shipped.next, links), own=own, fields=fields
     )
     checked = list(Sample(validation, MAX_VALIDATION_PAGES))
     replace(trained, calibrations=calibrations(ListModel(trained), checked)).save(folder)
@@ -57,7 +57,7 @@ def train_list_model(
 
 
 def _choices(sample: Sample, fields: Mapping[str, Field]) -> tuple[list[Choice], list[Choice], dict[str, list[Choice]]]:
-    """Return what the pages teach of their rows, of their next links, and of each field's cells."""
+    """Return the pages' examples of rows, of next links, and of each field's cells."""
     rows: list[Choice] = []
     links: list[Choice] = []
     cells: dict[str, list[Choice]] = defaultdict(list)
@@ -87,7 +87,7 @@ def _field_types(records: Sequence[Record]) -> dict[str, Field]:
 def _learnable(cells: Mapping[str, list[Choice]]) -> dict[str, list[Choice]]:
     learnable = {name: choices for name, choices in cells.items() if any(choice.right.any() for choice in choices)}
     for name in sorted(cells.keys() - learnable.keys()):
-        say(f"No row shows the labels of {name!r} as they are spelled, so it is sought by its name alone.")
+        say(f"No row shows the labels of {name!r} as they are written, so it is sought by its name alone.")
     return learnable
 
 
@@ -97,7 +97,7 @@ def _start(name: str, field: Field, shipped: ListWeights) -> Ranker:
     return shipped.roles.get(role_of(name, field) or "", Ranker(prior=prior))
 
 
-def _taught(trees: Ranker, choices: Sequence[Choice]) -> Ranker:
+def _fitted(trees: Ranker, choices: Sequence[Choice]) -> Ranker:
     # A word of one site's template is worth learning only for a model that is to read that site.
     word_sites = 1 if len({choice.site for choice in choices}) < 6 else 2
     return trees.taught(choices, _ROUNDS, word_sites, **_PARAMETERS)

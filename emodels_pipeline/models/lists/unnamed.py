@@ -7,13 +7,13 @@ from functools import lru_cache
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.lists.listing import ColumnValues, Listing, RowValue
+from emodels_pipeline.models.lists.listing import ColumnValues, FoundList, RowValue
 from emodels_pipeline.models.lists.picking import FieldColumn, not_given, role_of
 from emodels_pipeline.models.model import Model
 
 
 def voted_columns(
-    listing: Listing, fields: Mapping[str, Field], found: Mapping[str, FieldColumn]
+    listing: FoundList, fields: Mapping[str, Field], found: Mapping[str, FieldColumn]
 ) -> dict[str, FieldColumn]:
     """Give each field that is still missing the column, of those left, in which most of its likeliest values are."""
     missing = {name: field for name, field in fields.items() if name not in found and not role_of(name, field)}

@@ -24,7 +24,9 @@ def _share(rows: list[tuple[Read, float]], name: str) -> float:
 
 def _product_list(document: Document, result: Result) -> Result:
     layout = layout_of(document)
-    rows = [(row, chance) for row, chance in rows_of(result) if "name" in row and row.keys() & {"url", "price"}]
+    rows = [
+        (row, probability) for row, probability in rows_of(result) if "name" in row and row.keys() & {"url", "price"}
+    ]
     # Some shops show no prices, but rows that have dates or no pictures either are something else.
     if _share(rows, "price") < 0.2 and (_share(rows, "date") > 0.5 or _share(rows, "image") < 0.5):
         rows = []
@@ -59,7 +61,7 @@ def _product_list(document: Document, result: Result) -> Result:
 
 def _article_list(document: Document, result: Result) -> Result:
     layout = layout_of(document)
-    rows = [(row, chance) for row, chance in rows_of(result) if row.keys() >= {"name", "url"}]
+    rows = [(row, probability) for row, probability in rows_of(result) if row.keys() >= {"name", "url"}]
     articles = [_article(layout, *row) for row in rows] if _share(rows, "price") < 0.5 else []
     return as_result(document, {"url": document.url, "articles": articles, **pagination(layout, result)}, layout.centre)
 
