@@ -16,7 +16,7 @@ from emodels_pipeline.models.lists.listing import FoundList, field_value
 from emodels_pipeline.models.lists.pager import describe_links
 from emodels_pipeline.models.lists.picking import FieldColumn, asked_columns, every_column, under_header
 from emodels_pipeline.models.lists.shown import ShownList
-from emodels_pipeline.models.lists.unnamed import voted_columns
+from emodels_pipeline.models.lists.tagged import tagged_columns
 from emodels_pipeline.models.lists.weights import ListWeights, shipped_weights
 from emodels_pipeline.models.model import Model, ReaderMode
 from emodels_pipeline.models.ranking.ranker import chances
@@ -100,8 +100,8 @@ class ListModel(Model):
                     trained[name] = FieldColumn(fields[name], listing.trained_column(fields[name], trees))
         untrained = {name: field for name, field in fields.items() if name not in trained}
         found = trained | asked_columns(listing, untrained)
-        if self.wanted == "rows":
-            found |= voted_columns(listing, fields, found)
+        if self.wanted == "rows" and isinstance(listing, ShownList):
+            found |= tagged_columns(listing, fields, found)
         return {name: found.get(name, FieldColumn(field, {})) for name, field in fields.items()}
 
     def _rows(self, document: Document, listing: FoundList, thresholds: Mapping[str, float]) -> list[Result]:

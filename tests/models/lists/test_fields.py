@@ -57,9 +57,16 @@ def test_a_day_in_an_attribute_stands_in_for_a_relative_one():
     assert records(html, "name,date:date")[0] == {"name": "Assam Gold", "date": "2024-05-01"}
 
 
-def test_the_rows_vote_on_what_the_engine_finds_for_a_field_that_nothing_names():
+def test_the_rows_vote_on_what_the_tagger_finds_for_a_field_that_nothing_names():
     html = with_more(lambda n: f"<div>{BRANDS[n]}</div><div>Call +44 20 7946 010{n} today</div>")
     assert column(records(html, "name,phone"), "phone")[1] == "+44 20 7946 0101"
+
+
+def test_fields_may_be_parts_of_one_text():
+    towns = ["Portland, OR 97201", "Austin, TX 78701", "San Diego, CA 92101"] * 2
+    html = with_more(lambda n: f"<p>{n + 12} Main Street, {towns[n]}</p>")
+    third = {"street": "14 Main Street", "city": "San Diego", "postcode": "92101", "fax": None}
+    assert records(html, "street,city,postcode,fax")[2] == third
 
 
 def test_an_item_may_hold_records():
