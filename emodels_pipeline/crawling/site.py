@@ -212,6 +212,7 @@ class SiteCrawl:
         findings, survey = self.findings, self.survey
         survey.judge(is_final=True)
         findings.unrecognised.clear()
+        in_a_row = self._failures_in_a_row
         for url, absence in WallFinder(survey, self._frontier, self._store, self._reader).absences():
             if absence in _FAULTS:
                 self._note_fault(url, _FAULTS[absence])
@@ -224,6 +225,7 @@ class SiteCrawl:
                 findings.held.add(url)
             elif not self._target.urls:
                 findings.unrecognised.append(url)
+        self._failures_in_a_row = in_a_row
         if self._target.urls and not self._reader.rows.field:
             findings.itemless = sum(not page.is_item and url not in findings.held for url, page in survey.pages.items())
         survey.read_items_again(self._store, Generation.NEW)

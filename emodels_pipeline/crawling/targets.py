@@ -1,4 +1,4 @@
-"""Crawling a target, or reading its stored pages again, and storing its items with an account."""
+"""Crawling a target, or reading its stored pages again, and storing its items with a report."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -226,7 +226,7 @@ def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extractio
 
 
 def _reading(time: datetime, reader: SiteReader, update: TableUpdate, earlier: list[Extraction]) -> dict[str, Any]:
-    """Return the part of the account that is about the items, with what has collapsed since the `earlier` crawls."""
+    """Return the part of the report that is about the items, with what has collapsed since the `earlier` crawls."""
     drifts = reader.run.drifts
     fills = find_collapses({"": update.coverage}, [{"": crawl.coverage} for crawl in earlier])
     usual = median_low(crawl.items for crawl in earlier) if earlier else 0

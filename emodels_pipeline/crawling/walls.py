@@ -37,6 +37,7 @@ _REFUSED = re.compile(
     re.IGNORECASE,
 )
 _TITLE_BREAK = re.compile(r" [-–—|:·»]+ ")
+_WORD = re.compile(r"[^\W\d]{3}")
 _LONGEST_NOTICE = 400
 _FEW_LINKS = 5
 _SAME_NAME = 0.65
@@ -115,9 +116,11 @@ class WallFinder:
         is_promised = queued.kind in self._item_kinds or (page.is_item and self._titles[page.title] > 1)
         if is_promised and page.score is not None and page.url not in templates.menu and not is_start:
             return self._of_new_item(page)
-        if queued.kind in self._list_kinds and 2 * len(templates.frame & page.template.parts) < len(templates.frame):
+        if queued.kind in self._list_kinds and self._lacks_frame(page):
             document = self._document(page.url)
-            return None if _has_links(document, _FEW_LINKS) or self._is_named(page, document) else Absence.WALL
+            return (
+                None if _has_links(document, _FEW_LINKS) or _shows_name(document, self._names(page)) else Absence.WALL
+            )
         return None
 
     def _of_former_item(self, page: SitePage, old: Visit) -> Absence | None:
@@ -134,13 +137,17 @@ class WallFinder:
 
     def _of_new_item(self, page: SitePage) -> Absence | None:
         document = self._document(page.url)
-        if self._is_named(page, document) or (page.template.is_established and self._titles[page.title] == 1):
+        if _shows_name(document, self._names(page)) or (page.template.is_established and self._titles[page.title] == 1):
             return None if page.is_item else Absence.UNREAD
         if page.is_item and self._titles[page.title] == 1 and not self._has_established_rival(page):
             return None
         if page.final_url != page.url and not any(address_of(page.final_url)[1:]):
             return Absence.MOVED
-        return self._gone_or_wall(page, document)
+        # A page that only a sitemap lists, by a number, may be anything. It takes some other sign to call it a wall.
+        is_odd = page.final_url != page.url or self._titles[page.title] > 1 or self._lacks_frame(page)
+        if is_odd or any(_WORD.search(name) for name in self._names(page)):
+            return self._gone_or_wall(page, document)
+        return None if page.is_item else Absence.UNREAD
 
     def _of_list(self, page: SitePage, like: Document) -> Absence | None:
         """`like` is the list's last version or its page before. A list that has run empty keeps its heading."""
@@ -162,12 +169,16 @@ class WallFinder:
         frame = self._survey.templates_at(page.url).frame
         return is_alike(outline_of(document).parts - frame, outline_of(other).parts - frame)
 
-    def _is_named(self, page: SitePage, document: Document) -> bool:
-        """Tell whether a page is called what the links to it, or its URL, call it."""
+    def _lacks_frame(self, page: SitePage) -> bool:
+        frame = self._survey.templates_at(page.url).frame
+        return 2 * len(frame & page.template.parts) < len(frame)
+
+    def _names(self, page: SitePage) -> list[str]:
+        """Return what the links to a page, and its URL, call it."""
         steps = [step for step in address_of(page.url).steps if not is_script(step)]
         slugs = [re.sub(r"\.\w+$", "", unquote(step)) for step in steps[-1:]]
         in_menu = self._survey.templates_at(page.url).menu.get(page.url, "")
-        return _shows_name(document, [*self._link_texts[page.url], in_menu, *slugs])
+        return [*self._link_texts[page.url], in_menu, *slugs]
 
     def _document(self, url: str) -> Document:
         visit = self._store.get(url, Generation.NEW)

@@ -93,7 +93,7 @@ class TemplateSummary(NamedTuple):
 
 
 class Extraction(Manifest):
-    """One reading of a target's pages, and its account. A `repair` reads the stored pages again, without a crawl.
+    """One reading of a target's pages, and its report. A `repair` reads the stored pages again, without a crawl.
 
     `items` counts those that it saw, and `kept` those that stay in the table from earlier crawls. `gaps` says why it
     may not have seen the whole site. Crawls with the same `selection` asked for the same items, and so can be compared.
@@ -159,9 +159,9 @@ class Extraction(Manifest):
         return reading_folder(self.target, self.time)
 
     def __str__(self) -> str:
-        return "\n".join(self._account())
+        return "\n".join(self._report())
 
-    def _account(self) -> Iterator[str]:
+    def _report(self) -> Iterator[str]:
         counts = f"{counted(self.items, 'item')} from {counted(self.pages, 'page')}"
         yield f"Target {self.target}: {counts}, {self.by_wrapper:,} of them read by a wrapper alone."
         if self.requests:
