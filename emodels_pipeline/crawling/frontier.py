@@ -139,6 +139,13 @@ class Frontier:
         queued.kind.count_tries(-1)
         self._misses = max(self._misses - queued.kind.is_exploring, 0)
 
+    def revive(self, items: ItemIndex) -> bool:
+        """Ask for the URLs that were passed over as copies of what is not among the `items` after all, if any were."""
+        urls = [url for url in self.waiting() if self._urls[url].kind.gives_items]
+        mistaken = [url for url in urls if self._items.copies(url) and not items.copies(url)]
+        self._required.extend(map(self._urls.__getitem__, mistaken))
+        return bool(mistaken)
+
     def retake(self, url: str) -> None:
         """Ask again for a URL that has been reported."""
         self._urls[url].is_taken = False

@@ -191,9 +191,9 @@ class SiteCrawl:
             self._compare_with_last_visit(page)
 
     def _judge(self) -> bool:
-        """Decide on the templates once nothing is left to ask for, and tell whether that has found more items."""
+        """Decide on the templates once nothing is left to ask for, and tell whether that has found more to do."""
         self.survey.judge()
-        return self._report_items(self.survey.pages.values())
+        return self._report_items(self.survey.pages.values()) or self._frontier.revive(self.survey.item_index())
 
     def _report_items(self, pages: Iterable[SitePage]) -> bool:
         """Tell the frontier of the pages whose templates show items, and return whether some were news to it."""

@@ -100,6 +100,9 @@ class Survey:
         """Yield the page that stands for each item, and the item's URL. A list's page stands for its rows."""
         if self._reader.rows.field:
             return ((page.url, page.final_url) for page in self.pages.values() if page.score)
+        return self.item_index().resolve(usual)
+
+    def item_index(self) -> ItemIndex:
         items = ItemIndex()
         # An item's other pages are known by its first, which has the shortest URL.
         for page in sorted(self.pages.values(), key=lambda page: len(page.final_url)):
@@ -107,7 +110,7 @@ class Survey:
                 items.add(page.sighting)
             else:
                 items.add_other_page(page.final_url)
-        return items.resolve(usual)
+        return items
 
     def summaries(self) -> list[TemplateSummary]:
         """Describe the largest templates."""

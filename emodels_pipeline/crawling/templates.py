@@ -269,7 +269,7 @@ class SiteTemplates:
                 odds[template] += _IS_SATELLITE
             elif is_unlisted and not template.is_established and len(names) > len(template.names):
                 odds[template] += _FEW_ITEMS * (1 + template.share_in(self.menu))
-            if odds[template] > 0:
+            if odds[template] > 0 or not (is_unlisted or template.is_list):
                 names |= template.names
 
     def _odds_by_links(self, template: SiteTemplate, teased: set[str]) -> float:

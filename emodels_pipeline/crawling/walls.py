@@ -176,7 +176,7 @@ class WallFinder:
     def _names(self, page: SitePage) -> list[str]:
         """Return what the links to a page, and its URL, call it."""
         steps = [step for step in address_of(page.url).steps if not is_script(step)]
-        slugs = [re.sub(r"\.\w+$", "", unquote(step)) for step in steps[-1:]]
+        slugs = [re.sub(r"\.\w+$", "", unquote(step)) for step in steps if step == steps[-1] or "-" in step]
         in_menu = self._survey.templates_at(page.url).menu.get(page.url, "")
         return [*self._link_texts[page.url], in_menu, *slugs]
 

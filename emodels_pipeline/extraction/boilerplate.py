@@ -1,6 +1,5 @@
 """What a page type takes for an item's own, though all the site's items have it: a slogan, a logo, "no reviews yet"."""
 
-import html
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,19 +24,21 @@ class Boilerplate:
     """
 
     def __init__(self, sample: Sequence[tuple[Document, Mapping[str, Any]]]) -> None:
-        pages = list({_name(item): document for document, item in sample}.values())[:SAMPLE_PAGES]
-        pages = pages if len(pages) >= _FEWEST_PAGES else []
-        self._sources = [html.unescape(document.page.decode()) for document in pages]
-        self._texts = [_squeezed(_words_of(document)) for document in pages]
+        named = list({_name(item): (document, item) for document, item in sample}.values())[:SAMPLE_PAGES]
+        named = named if len(named) >= _FEWEST_PAGES else []
+        self._texts = [_squeezed(_words_of(document)) for document, _ in named]
+        # A bestseller's own picture is on every page too, but it is not taken for the others' own.
+        pictures = Counter(url for _, item in named for url in {item.get("image"), *item.get("images", ())} if url)
+        self._pictures = {url for url, count in pictures.items() if count >= _MOST_PAGES * len(named)}
 
     def removed_from(self, result: Result) -> Result:
         item = result.item
         images, gone = item.get("images", []), set()
         if _is_on_most(_squeezed(str(item.get("description") or "")[:_COMPARED_LENGTH]), self._texts):
             gone = {"description", "descriptionHtml"}
-        if _is_on_most(_file_of(item.get("image")), self._sources):
+        if item.get("image") in self._pictures:
             gone.add("image")
-        own = [index for index, url in enumerate(images) if not _is_on_most(_file_of(url), self._sources)]
+        own = [index for index, url in enumerate(images) if url not in self._pictures]
         if len(own) == len(images) and not gone:
             return result
 
@@ -63,10 +64,6 @@ def without_boilerplate(documents: Sequence[Document], readings: Sequence[Readin
 
 def _is_on_most(text: str, pages: Sequence[str]) -> bool:
     return bool(text and pages) and sum(text in page for page in pages) >= _MOST_PAGES * len(pages)
-
-
-def _file_of(url: object) -> str:
-    return url.split("/", 3)[-1] if isinstance(url, str) else ""
 
 
 def _words_of(document: Document) -> str:
