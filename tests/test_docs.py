@@ -21,7 +21,7 @@ from emodels_pipeline.document.tree import MAX_DEPTH
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
-from emodels_pipeline.models.training import MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES, MIN_PAGES
+from emodels_pipeline.models.training import MAX_VALIDATION_PAGES, MIN_PAGES
 from emodels_pipeline.sources import fetch, http_client, lines
 from emodels_pipeline.topics.text import MAX_TEXT_LENGTH
 from emodels_pipeline.wrappers.learning import MAX_PAGES
@@ -171,7 +171,7 @@ def test_the_public_api_is_what_is_listed():
         ("Unpacking of a gzipped", [lines.MAX_EXPANSION]),
         ("A download", [http_client.MAX_REDIRECTS, fetch.REQUESTS_PER_HOST]),
         ("Training needs", [MIN_PAGES]),
-        ("Training reads", [MAX_TRAINING_PAGES, PAGES_PER_SITE, MAX_VALIDATION_PAGES]),
+        ("Training reads", [PAGES_PER_SITE, MAX_VALIDATION_PAGES]),
         ("Example pages used", [MAX_PAGES]),
         ("A wrapper file", [MAX_FILE_BYTES / 1e6]),
         ("A request", [Limits.request_bytes / 2**20, Limits.request_seconds]),

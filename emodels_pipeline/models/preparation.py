@@ -21,6 +21,7 @@ from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
 from emodels_pipeline.models.ranking.shortlisting import wanted_by
 from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.models.spool import spooled
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel, StoredTagger, shipped_tagger
 from emodels_pipeline.models.tagging.blend import Blends
 from emodels_pipeline.models.tagging.marking import mentions_of
@@ -114,9 +115,12 @@ def _starting_point(name: str, field: Field, base: Mapping[str, StoredField]) ->
 
 
 def read_examples(sample: Sample, stored: StoredModel, tagged: bool) -> list[Example]:
+    return list(spooled(_examples(sample, stored, tagged)))
+
+
+def _examples(sample: Sample, stored: StoredModel, tagged: bool) -> Iterator[Example]:
     tokens, wanted = load_tokens(stored.encoder), wanted_by(stored)
     fields = {name: known.field for name, known in stored.fields.items()}
-    examples = []
     for labelled in track(sample, "Reading the pages", len(sample)):
         document = Document(labelled.page)
         try:
@@ -127,10 +131,10 @@ def read_examples(sample: Sample, stored: StoredModel, tagged: bool) -> list[Exa
                     if known.role
                 }
                 example = Example(table, truths_of(labelled, document, table, fields), found)
-                examples.append(_for_tagger(example, labelled, document, stored) if tagged else example)
+                yield _for_tagger(example, labelled, document, stored) if tagged else example
         except PageError as error:
             say(str(error))
-    return examples
+        document.drop_derived()
 
 
 def _for_tagger(example: Example, labelled: LabelledPage, document: Document, stored: StoredModel) -> Example:

@@ -1,6 +1,7 @@
-"""Choosing the pages to train on, so that time and memory do not grow with the dataset."""
+"""Choosing the pages to train on."""
 
 import heapq
+import pickle
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,41 +9,38 @@ from dataclasses import replace
 
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.document.page import stable_hash
+from emodels_pipeline.models.spool import spooled
 
 # A site's pages share a template, so more of them teach little.
 PAGES_PER_SITE = 30
 
 
 class Sample:
-    """Up to `limit` pages, spread over as many sites as there are, and every page that a person labelled.
+    """Some pages of every site, and every page that a person labelled. They wait on disk.
 
-    They are kept compressed.
+    A `limit` spreads so many pages over as many sites as there are.
     """
 
-    def __init__(self, pages: Iterable[LabelledPage], limit: int) -> None:
-        seen: Counter[str] = Counter()
-        kept: list[tuple[int, int, int, LabelledPage]] = []
-        by_people: dict[int, LabelledPage] = {}
-        for number, labelled in enumerate(page for page in pages if page.labels):
-            if labelled.by_person:
-                by_people[number] = _compressed(labelled)
-                continue
-            page = labelled.page
-            seen[page.site] += 1
-            priority = -seen[page.site], stable_hash(page.url), number
-            if seen[page.site] <= PAGES_PER_SITE and (len(kept) < limit or priority > kept[0][:3]):
-                entry = *priority, _compressed(labelled)
-                (heapq.heappush if len(kept) < limit else heapq.heapreplace)(kept, entry)
-        by_number = {number: labelled for _, _, number, labelled in kept} | by_people
-        self._pages = [by_number[number] for number in sorted(by_number)]
-        self.labels = [labelled.labels for labelled in self._pages]
+    def __init__(self, pages: Iterable[LabelledPage], limit: int | None = None) -> None:
+        entries = list(spooled(_packed(pages)))
+        others = (number for number, (_, labelled, _) in enumerate(entries) if not labelled.by_person)
+        chosen = set(heapq.nlargest(limit or len(entries), others, key=lambda number: entries[number][0]))
+        self._pages = [entry[1:] for number, entry in enumerate(entries) if number in chosen or entry[1].by_person]
+        self.labels = [labelled.labels for labelled, _ in self._pages]
 
     def __len__(self) -> int:
         return len(self._pages)
 
     def __iter__(self) -> Iterator[LabelledPage]:
-        return (replace(kept, page=replace(kept.page, body=zlib.decompress(kept.page.body))) for kept in self._pages)
+        return (replace(kept, page=replace(kept.page, body=zlib.decompress(body))) for kept, body in self._pages)
 
 
-def _compressed(labelled: LabelledPage) -> LabelledPage:
-    return replace(labelled, page=replace(labelled.page, body=zlib.compress(labelled.page.body, 1)))
+def _packed(pages: Iterable[LabelledPage]) -> Iterator[tuple[tuple[int, int], LabelledPage, pickle.PickleBuffer]]:
+    """Yield each page's priority, the page without its body, and that compressed."""
+    seen: Counter[str] = Counter()
+    for labelled in (labelled for labelled in pages if labelled.labels):
+        page = labelled.page
+        seen[page.site] += not labelled.by_person
+        if labelled.by_person or seen[page.site] <= PAGES_PER_SITE:
+            body = pickle.PickleBuffer(zlib.compress(page.body, 1))
+            yield (-seen[page.site], stable_hash(page.url)), replace(labelled, page=replace(page, body=b"")), body

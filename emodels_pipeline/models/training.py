@@ -23,7 +23,7 @@ from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.weighing import Choice, fit_weights, with_cues
 
 MIN_PAGES = 3
-MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES = 2000, 300
+MAX_VALIDATION_PAGES = 300
 
 
 def train_model(
@@ -36,7 +36,7 @@ def train_model(
 ) -> dict[str, str | int | float]:
     """Write a model to a folder, and return its parameters. Given the same `checkpoints`, a cut run resumes."""
     log = log or (lambda name, value, step: None)
-    sample = Sample(train, MAX_TRAINING_PAGES)
+    sample = Sample(train)
     _require_pages(len(sample), "labelled pages")
     if any(map(records_in, sample.labels)):
         return train_list_model(sample, validation, folder)

@@ -131,6 +131,11 @@ def test_the_pages_languages_choose_the_models_unless_the_user_has(pages, settin
     assert (encoder.partition("@")[0], tagger.base.partition("@")[0]) == expected
 
 
+def test_every_site_is_trained_on_however_many_there_are():
+    pages = [event(site, 0) for site in range(2100)]
+    assert list(Sample(pages)) == pages
+
+
 def test_a_large_dataset_is_sampled_across_its_sites():
     pages = [event(0, n % 8) for n in range(50)] + [event(site, 0) for site in range(1, 5)]
     sample = list(Sample(pages, limit=8))

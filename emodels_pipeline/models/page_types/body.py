@@ -48,7 +48,7 @@ def main_text(layout: Layout) -> Body | None:
 
 
 def _smallest_holder(layout: Layout, held: Indexes, share: float) -> HtmlElement:
-    return layout.table.elements[np.flatnonzero(held >= share * held[0])[-1]]
+    return layout.table.elements[int(np.flatnonzero(held >= share * held[0])[-1])]
 
 
 def body_html(layout: Layout, body: Body) -> str:

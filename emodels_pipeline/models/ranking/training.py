@@ -14,6 +14,7 @@ from emodels_pipeline.models.ranking.matching import Matcher
 from emodels_pipeline.models.ranking.profile import Profile, learn_profile
 from emodels_pipeline.models.ranking.shortlisting import Shortlister, rescored
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
+from emodels_pipeline.models.spool import spooled
 from emodels_pipeline.terminal import track
 
 Log = Callable[[str, float, int], None]
@@ -37,15 +38,16 @@ def train_ranker(
         shown = [example for example in examples if id(example) not in held_ids]
         matchers = {name: Matcher(name, f, learn_profile(name, shown, tokens), tokens) for name, f in fields.items()}
         ranker = Shortlister(shared, tokens, matchers)
-        folds.append([(e, ranker.shortlists(e.table, [other.table for other in sites[e.table.site]])) for e in held])
+        shortlists = (ranker.shortlists(e.table, [other.table for other in sites[e.table.site]]) for e in held)
+        folds.append(list(zip(held, spooled(shortlists), strict=True)))
 
     own = {name: _fit_folds(name, f, folds, sites, log) for name, f in track(fields.items(), "Fitting the ranker")}
     left_out = []
     for index, fold in enumerate(folds):
-        for example, shortlists in fold:
+        for example, ranked in fold:
             options = {
                 name: options_of(example.table, rescored(found, own[name][index : index + 1]), fields[name].is_list)
-                for name, found in shortlists.items()
+                for name, found in ranked.items()
             }
             left_out.append(Ranked(example, options))
     return {name: (learn_profile(name, examples, tokens), own[name]) for name in fields}, left_out

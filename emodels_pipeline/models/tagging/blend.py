@@ -63,7 +63,7 @@ def with_marks(
     """Return each field's options and the tagger's other spans, with the cues of both."""
     spans = {name: _spans_by_key(marks[name], fields[name], page) for name in marks}
     best = {name: {key: found[0].odds for key, found in by_key.items()} for name, by_key in spans.items()}
-    cued, site = {}, site_of(page.url).partition(".")[0]
+    cued, site = dict[str, list[Cued]](), site_of(page.url).partition(".")[0]
     for name, by_key in spans.items():
         field, none = fields[name], max(1 - sum(option.chance for option in options[name]), 1e-4)
         ranked = {_key(option.spelled or option.mention.value, field, page): option for option in options[name][::-1]}

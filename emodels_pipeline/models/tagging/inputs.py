@@ -27,7 +27,7 @@ class Tokens(NamedTuple):
     name_ids: NDArray[np.int32]
 
     def take(self, kept: NDArray[np.bool_]) -> "Tokens":
-        return Tokens(*(column[kept] for column in self))
+        return Tokens(self.ids[kept], self.offsets[kept], self.traits[kept], self.name_ids[kept])
 
 
 class TokenEncoder:
@@ -49,11 +49,11 @@ class TokenEncoder:
         before = [text[start - 1] if start else "\n" for start in starts.tolist()]
         own = [
             [character == "\n" for character in before],
-            np.isin(starts, window.starts),
+            np.isin(starts, window.starts).tolist(),
             [not character.isspace() for character in before],
             [text[start : start + 1].isupper() for start in starts.tolist()],
         ]
-        traits = np.column_stack([window.styles[parts], *own, of_words[starts], np.zeros(len(ids))])
+        traits = np.column_stack([window.styles[parts], np.transpose(own), of_words[starts], np.zeros(len(ids))])
         names = np.array(list(map(self._name_ids, window.names)), np.int32)[parts]
         is_special = offsets[:, 0] == offsets[:, 1]
         traits[is_special], names[is_special] = 0, -1

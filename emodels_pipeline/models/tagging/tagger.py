@@ -59,8 +59,8 @@ class Marks(NamedTuple):
         """Return the log odds that a place in the page's text is a value, and that it holds a part of one."""
         if not self.window.overlaps(place):
             return None
-        first = self.offsets[:, 1].searchsorted(place[0] - self.window.offset, "right")
-        stop = self.offsets[:, 0].searchsorted(place[1] - self.window.offset)
+        first = int(self.offsets[:, 1].searchsorted(place[0] - self.window.offset, "right"))
+        stop = int(self.offsets[:, 0].searchsorted(place[1] - self.window.offset))
         return (self._odds(first, stop - 1), float(self.odds[first:stop, _INSIDE].max())) if first < stop else None
 
     def _odds(self, first: int, last: int) -> float:

@@ -61,7 +61,7 @@ def train(
             group["lr"] = rate * speed * warmth
         with torch.autocast(device, torch.bfloat16, enabled=has_bfloat16):
             loss = _loss(network, encoder, batch, device)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -119,7 +119,7 @@ def _questions(batch: Sequence[MarkedWindow]) -> list[str]:
 def _padded(encoder: TokenEncoder, texts: Sequence[Tokens], step: int) -> list[Floats]:
     """Return the network's inputs in few shapes, since the kernels are compiled anew for each."""
     shape = math.ceil(len(texts) / 8) * 8, math.ceil(max(len(text.ids) for text in texts) / step) * step
-    inputs = [(*encoder.vectors(text), np.ones(len(text.ids))) for text in texts]
+    inputs = [(*encoder.vectors(text), np.ones(len(text.ids), np.float32)) for text in texts]
     padded = [np.zeros(shape + part.shape[1:], np.float32) for part in inputs[0]]
     for index, parts in enumerate(inputs):
         for whole, part in zip(padded, parts, strict=True):
