@@ -138,6 +138,13 @@ def test_a_query_gives_its_first_rows_and_says_that_there_are_more(repository):
     assert (len(reply["rows"]), reply["rows"][0]["url"], reply["has_more"]) == (50, "https://a.example/mug", True)
 
 
+def test_a_large_result_is_cut_to_fit_but_keeps_its_urls_and_columns():
+    url = "https://shop.example/" + "a" * 400
+    reply = call("query", sql=f"SELECT '{url}' AS c, repeat('b', 9000) AS c, 'nan'::DOUBLE AS d FROM range(40)")
+    assert (reply["rows"][0]["c"], reply["rows"][0]["c_1"][:3], reply["rows"][0]["d"]) == (url, "bbb", "NaN")
+    assert (reply["rows"][-1], len(json.dumps(reply)) <= MAX_REPLY_LENGTH) == ("... and 30 more", True)
+
+
 def test_a_patch_is_returned_and_not_applied():
     Path("scrapy.cfg").write_text("[settings]\ndefault = shop_settings\n")
     Path("shop_settings.py").write_text("SPIDER_MODULES = ['shop_spider']\n")

@@ -65,6 +65,8 @@ class AgentTools:
 
         Each value's evidence has its text, a confidence, and its place in the markdown or its path in the markup.
         """
+        if not any((page_type, fields, model, wrapper, records)):
+            raise UsageError("Give one of page_type, fields, model and wrapper, or records.")
         options = ExtractorOptions(**self._choice(page_type, fields, model, wrapper), records=records)
         page = self._page(url, html, render)
         with self._workspace.model_lock:
@@ -130,7 +132,8 @@ class AgentTools:
         field, before, after, noticed_at), and the labels in records, fields and splits. `item` is JSON: item->>'name'.
         """
         with query(sql, self._workspace.settings(), is_trusted=False) as (columns, rows):
-            first = [dict(zip(columns, row, strict=True)) for row in islice(rows, _ROWS_SHOWN + 1)]
+            names = [f"{name}_{place}" if name in columns[:place] else name for place, name in enumerate(columns)]
+            first = [dict(zip(names, row, strict=True)) for row in islice(rows, _ROWS_SHOWN + 1)]
         return {"rows": first[:_ROWS_SHOWN], "has_more": len(first) > _ROWS_SHOWN}
 
     def correct(self, target: str, url: str, values: Values, dry_run: bool = False) -> dict[str, Any]:
