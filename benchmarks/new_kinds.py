@@ -70,7 +70,9 @@ def _choices(kind: str, rows: Rows, network: Path) -> Iterator[tuple[str, Choice
     for row, document in zip(rows, documents(rows), strict=True):
         labels, accepted = json.loads(row["labels"]), json.loads(row["accept"] or "{}")
         page = PageContext(document.url, document.locale)
-        cued = engine.marked(tagger, windows_of(layout_of(document)), engine.options(document), page)
+        cued = engine.marked(
+            tagger, windows_of(layout_of(document), engine.stored.data_keys), engine.options(document), page
+        )
         for name in sorted(labels.keys() & cued.keys()):
             values = [o.spelled or engine.fields[name].spell(o.mention.value, *page) for o, _ in cued[name]]
             right = [score_module().counts(name, labels[name], accepted.get(name, []), v)[0] for v in values]

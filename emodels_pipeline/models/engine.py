@@ -19,6 +19,7 @@ from emodels_pipeline.models.answers import answer, spelled
 from emodels_pipeline.models.cross_checks import discount_other_pages, discount_shared_values, keep_former_price_higher
 from emodels_pipeline.models.model import Model, ReaderMode
 from emodels_pipeline.models.options import Options
+from emodels_pipeline.models.other_pages import is_of_another_type
 from emodels_pipeline.models.siblings import with_siblings
 from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.tagging.windows import Window, windows_of
@@ -35,7 +36,6 @@ _USUAL_PRESENCE = 0.95
 _FEW_SITES = 5
 _ALTERNATIVES = 5
 _TITLE = {"title": Field()}
-_UNTAGGED_KINDS = ("url", "image", "availability", "boolean")
 
 
 class _Page(NamedTuple):
@@ -85,12 +85,12 @@ class Engine(Model):
         reader: ReaderMode = "tuned",
         vote: bool = True,
     ) -> list[Result]:
-        limits = self.thresholds() | dict(thresholds or {})
+        limits, page_type = self.thresholds() | dict(thresholds or {}), self.stored.page_type
         results = [Result(document.url, dict.fromkeys(self.fields)) for document in documents]
         sites: dict[str | int, dict[int, _Page]] = defaultdict(dict)
         for index, document in enumerate(documents):
             try:
-                if not is_error_page(document):
+                if not (is_error_page(document) or (page_type and is_of_another_type(document, page_type))):
                     sites[document.page.site if vote else index][index] = self._page(document)
             except PageError as error:
                 results[index] = Result(document.url, error=str(error))
@@ -148,7 +148,7 @@ class Engine(Model):
             return options
         from emodels_pipeline.models.tagging.blend import PageContext, tagger_alone
 
-        windows = windows_of(layout_of(document, self.stored.visible_only))
+        windows = windows_of(layout_of(document, self.stored.visible_only), self.stored.data_keys)
         cued = self.marked(tagger, windows, options, PageContext(document.url, document.locale))
         if mode == "untuned-alone":
             return options | {name: tagger_alone(found, self.fields[name].is_list) for name, found in cued.items()}
@@ -157,11 +157,10 @@ class Engine(Model):
     def marked(
         self, tagger: "Tagger", windows: Sequence[Window], options: Options, page: "PageContext"
     ) -> dict[str, list[Cued]]:
-        """Have the tagger read a page. A field whose labels stand for phrases, as `true` does, has no spans."""
+        """Have the tagger read a page, and return its fields' options with their cues."""
         from emodels_pipeline.models.tagging.blend import windows_that_matter, with_marks
 
-        ranked = ((name, known.field) for name, known in self._ranked.items())
-        fields = {name: field for name, field in ranked if not field.meanings and field.kind not in _UNTAGGED_KINDS}
+        fields = {name: known.field for name, known in self.stored.fields.items() if known.is_tagged}
         if not fields:
             return {}
         # The item's own name is every field's rival, though nobody may have asked for it.

@@ -19,6 +19,7 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
+from emodels_pipeline.models.other_pages import usual_page_type
 from emodels_pipeline.models.ranking.shortlisting import wanted_by
 from emodels_pipeline.models.sampling import Sample
 from emodels_pipeline.models.spool import spooled
@@ -33,7 +34,7 @@ from emodels_pipeline.terminal import say, track
 BASES = {"product": "product", "article": "article", "jobPosting": "job"}
 # The ranker's weight in a field with a role, before the labels have spoken: on its own, and beside a page type's.
 _RANKER_WEIGHT, _RANKER_WEIGHT_ON_BASE = 0.8, 0.3
-_LANGUAGE_PAGES = 40
+_FEW_PAGES = 40
 # On fewer pages than this, the shipped tagger is a better start in any language than a base model that knows no fields.
 _PAGES_FOR_NEW_HEADS = 300
 # A trained ranker knows more than the shipped one, so before validation has spoken the tagger has less of a say.
@@ -65,11 +66,15 @@ def _scaled(blends: Blends, share: float) -> Blends:
 
 def _is_mostly_english(sample: Sample) -> bool:
     """A page with too little text to tell counts as English."""
-    languages = []
-    for labelled in Sample(sample, _LANGUAGE_PAGES):
-        with suppress(PageError):
-            languages.append(page_language(Document(labelled.page)) or "en")
+    languages = [page_language(document) or "en" for document in _few_documents(sample)]
     return 2 * languages.count("en") >= len(languages)
+
+
+def _few_documents(sample: Sample) -> Iterator[Document]:
+    for labelled in sample.spread(_FEW_PAGES):
+        with suppress(PageError):
+            if (document := Document(labelled.page)).text:
+                yield document
 
 
 def prepare(sample: Sample, settings: ModelSettings, encoder: str) -> tuple[StoredModel, list[Example]]:
@@ -83,6 +88,7 @@ def prepare(sample: Sample, settings: ModelSettings, encoder: str) -> tuple[Stor
     keys |= set() if settings.visible_only else learn_data_keys(sample, fields)
     shared = StoredModel.pretrained("fields").shared
     stored = StoredModel(shared, start, encoder, settings.visible_only, data_keys=tuple(sorted(keys)))
+    stored = replace(stored, page_type=usual_page_type(_few_documents(sample)))
     examples = read_examples(sample, stored, tagged := settings.reader_steps != 0)
 
     learned = {name: with_meanings(name, retyped(name, start[name].field, examples), examples) for name in fields}
@@ -142,7 +148,9 @@ def _for_tagger(example: Example, labelled: LabelledPage, document: Document, st
     for name, truth in example.truths.items():
         places = [document.text_range(span) for span in labelled.spans.get(name, ()) if span]
         mentions[name] = mentions_of(document, truth.texts, stored.fields[name].field, places)
-    return replace(example, windows=windows_of(layout_of(document, stored.visible_only)), mentions=mentions)
+    return replace(
+        example, windows=windows_of(layout_of(document, stored.visible_only), stored.data_keys), mentions=mentions
+    )
 
 
 def _have_no_role(stored: StoredModel, names: Mapping[str, Field]) -> bool:

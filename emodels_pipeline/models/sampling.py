@@ -32,7 +32,12 @@ class Sample:
         return len(self._pages)
 
     def __iter__(self) -> Iterator[LabelledPage]:
-        return (replace(kept, page=replace(kept.page, body=zlib.decompress(body))) for kept, body in self._pages)
+        return self.spread(len(self))
+
+    def spread(self, count: int) -> Iterator[LabelledPage]:
+        """Yield about so many pages, from all through the sample."""
+        for kept, body in self._pages[:: max(len(self) // (count or 1), 1)]:
+            yield replace(kept, page=replace(kept.page, body=zlib.decompress(body)))
 
 
 def _packed(pages: Iterable[LabelledPage]) -> Iterator[tuple[tuple[int, int], LabelledPage, pickle.PickleBuffer]]:

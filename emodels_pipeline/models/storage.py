@@ -31,6 +31,7 @@ FORMAT = 3
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TAGGER_FILE = "tagger.onnx"
 _BLEND_THRESHOLD = 0.3
+_UNTAGGED_KINDS = ("url", "image", "availability", "boolean", "choice")
 _CUE_TREES = "cues.json.gz"
 
 
@@ -62,7 +63,9 @@ class StoredField:
 
     def with_tagger(self) -> Self:
         """Start the calibration anew, since the blend's probabilities are not the ranker's."""
-        return dataclasses.replace(self, calibration=Calibration(threshold=_BLEND_THRESHOLD))
+        return (
+            dataclasses.replace(self, calibration=Calibration(threshold=_BLEND_THRESHOLD)) if self.is_tagged else self
+        )
 
     @property
     def sort(self) -> "Sort":
@@ -71,6 +74,12 @@ class StoredField:
     @property
     def is_ranked(self) -> bool:
         return self.role is None or self.weights.get(RANKER, 0) > 0
+
+    @property
+    def is_tagged(self) -> bool:
+        """The tagger sees no attributes, and knows nothing of a pattern, or of the phrases that stand for a label."""
+        field = self.field
+        return self.is_ranked and not (field.pattern or field.meanings or field.kind in _UNTAGGED_KINDS)
 
     @property
     def is_led_by_ranker(self) -> bool:
@@ -107,6 +116,8 @@ class StoredModel:
     tagger: StoredTagger | None = None
     # Whether a tagger was trained, and left out because it did not help on the validation pages.
     tagger_dropped: bool = False
+    # The shipped page type that its training pages were of, if any.
+    page_type: str | None = None
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -121,6 +132,7 @@ class StoredModel:
             "visible_only": self.visible_only,
             "tagger": self.tagger and {name: value for name, value in vars(self.tagger).items() if name != "tuned"},
             "tagger_dropped": self.tagger_dropped,
+            "page_type": self.page_type,
             "data_keys": self.data_keys,
             "fields": {
                 name: {
@@ -161,8 +173,8 @@ class StoredModel:
         shared, fields = _with_ranker(folder, fields) if manifest["ranker"] else (None, fields)
         tuned = folder / TAGGER_FILE if (folder / TAGGER_FILE).exists() else None
         tagger = manifest["tagger"] and StoredTagger(**manifest["tagger"], tuned=tuned)
-        data_keys, dropped = tuple(manifest["data_keys"]), manifest["tagger_dropped"]
-        return cls(shared, fields, manifest["encoder"], manifest["visible_only"], data_keys, tagger, dropped)
+        data_keys, rest = tuple(manifest["data_keys"]), (manifest["tagger_dropped"], manifest.get("page_type"))
+        return cls(shared, fields, manifest["encoder"], manifest["visible_only"], data_keys, tagger, *rest)
 
 
 def shipped_tagger() -> StoredTagger:

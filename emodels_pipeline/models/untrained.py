@@ -28,7 +28,7 @@ def untrained_model(schema: Mapping[str, Field]) -> Model:
         example = shipped.fields.get(name_as_words(name))
         field = _by_name(name, known.field, example)
         profile = example.profile if example and example.field.is_list == field.is_list else None
-        fields[name] = replace(known.with_tagger() if known.is_ranked else known, field=field, profile=profile)
+        fields[name] = replace(known, field=field, profile=profile).with_tagger()
     keys = tuple(name_as_words(name) for name, known in fields.items() if not known.role)
     return Engine(replace(shipped, fields=fields, data_keys=keys), of_one_item=False)
 

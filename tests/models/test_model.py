@@ -10,6 +10,7 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP
+from tests.page_types.test_article_and_job import ARTICLE
 
 
 def read(model, html, **options):
@@ -123,3 +124,8 @@ def test_a_newer_or_damaged_model_is_refused(shop_folder, tmp_path):
     (folder / "model.json").write_text(json.dumps({"format": 4}))
     with pytest.raises(EmodelsError, match="format 4, and this release reads up to 3"):
         Model.load(folder)
+
+
+def test_a_model_of_products_finds_nothing_in_a_news_article(shop_model):
+    page = Page.from_html(ARTICLE.replace("six years", "$40 million"), "https://coast.example/news/gate")
+    assert not any(shop_model.read([Document(page)])[0].item.values())

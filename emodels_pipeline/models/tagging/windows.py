@@ -1,9 +1,9 @@
 """What the tagger reads: a page's text in short windows, with how each part of it is set."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from emodels_pipeline.document.subject import title_of
 from emodels_pipeline.document.table import Indexes, Mask, running
 from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.models.features.data_keys import script_data
 
 # A trained network reads these by position, so add to the end only, and with a new model format.
 _TAGS = ("h1", "h2 h3", "h4 h5 h6", "td dd", "th dt label")
@@ -68,11 +69,11 @@ class Window:
         return not self.markup and place[0] < self.offset + len(self.text) and self.offset < place[1]
 
 
-def windows_of(layout: Layout) -> list[Window]:
-    """Return the windows of a page's title and markup, and then those of its text."""
+def windows_of(layout: Layout, data_keys: Collection[str] = ()) -> list[Window]:
+    """Return the windows of a page's title, its scripts' values under some keys and its markup, and then its text's."""
     table, site = layout.table, fold(layout.document.page.site.partition(".")[0])
     title = title_of(layout.document).lower()
-    windows = [] if layout.visible_only else list(_in_markup(layout, title, site))
+    windows = [] if layout.visible_only else list(_in_markup(layout, data_keys, title, site))
     if not table.text:
         return windows
     styles, owners = _styles(layout), table.owners.tolist()
@@ -129,11 +130,12 @@ def _read_lines(layout: Layout) -> Mask:
     return np.asarray(near > 0)
 
 
-def _in_markup(layout: Layout, title: str, site: str) -> Iterator[Window]:
+def _in_markup(layout: Layout, data_keys: Collection[str], title: str, site: str) -> Iterator[Window]:
     """Write the markup as captions and values, so that a property counts if its name means the same as a field's."""
     data = [Datum("//title", "page title", title_of(layout.document), "title")] if title else []
     stated = (datum for datum in layout.markup.values() if datum.source != "meta" or datum.key == "og:site_name")
-    useful = (d for d in stated if not _NO_VALUE.match(d.text) and not _ABOUT_THE_PAGE.search(d.key))
+    scripted = islice(script_data(layout.document, data_keys), _MOST_MARKUP // 4) if data_keys else ()
+    useful = (d for d in chain(scripted, stated) if not _NO_VALUE.match(d.text) and not _ABOUT_THE_PAGE.search(d.key))
     by_key: dict[str, Datum] = {}
     for datum in islice((datum for datum in useful if len(datum.text) <= _LONGEST_MARKUP), 10 * _MOST_MARKUP):
         by_key.setdefault(datum.key, datum)
