@@ -43,12 +43,11 @@ class Document:
         self._positions: dict[TextNode, list[int]] = {}
         self._derived: dict[object, Any] = {}
 
-    def derived(self, make: Callable[["Document"], T]) -> T:
-        """Return `make(self)`, which is worked out once for all who read this page."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
-        made: T = self._derived[make]
-        return made
+    def derived(self, make: Callable[..., T], *arguments: object) -> T:
+        """Return `make(self, *arguments)`, which is worked out once for all who read this page."""
+        if (key := (make, *arguments)) not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        return cast(T, self._derived[key])
 
     def drop_derived(self) -> None:
         """What is derived points back here, so without this the tree outlives its use until a full collection."""

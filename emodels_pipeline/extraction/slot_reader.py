@@ -18,7 +18,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.models.page_types.page_type import value_at
-from emodels_pipeline.wrappers.contract import Found, Hit, View, spread
+from emodels_pipeline.wrappers.contract import Found, Hit, spread
 from emodels_pipeline.wrappers.evidence import prove
 
 SAMPLE_PAGES = 40
@@ -127,7 +127,7 @@ class SlotReader:
             joined = _hit(texts, " " if column.slot.is_prose else ", ", spelling)
             found[name] = ([_hit([text]) for text in texts] or None) if column.is_list else joined
         item: dict[str, Value] = dict.fromkeys(self.fields) | {name: _value(part) for name, part in found.items()}
-        evidence = prove(View(document), found, dict.fromkeys(found, _CONFIDENCE))
+        evidence = prove(document, found, dict.fromkeys(found, _CONFIDENCE))
         if self._table.page_type:
             page_type = PAGE_TYPES[self._table.page_type]
             typed = page_type.read(document)

@@ -19,7 +19,7 @@ from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
 from emodels_pipeline.extraction.slots import Alignment, Slot, caption_key, texts_in
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.roles import role_of
-from emodels_pipeline.wrappers.contract import Found, Hit, View
+from emodels_pipeline.wrappers.contract import Found, Hit
 from emodels_pipeline.wrappers.evidence import prove
 
 FEWEST_PAGES = 4
@@ -178,7 +178,7 @@ class SlotVote:
         is_joined = not field.normalised and (claim.slot.is_prose or claim.name.endswith("s"))
         single = (" " if claim.slot.is_prose else ", ").join(values) if is_joined else values[0]
         found: Found = [*hits] if field.is_list else hits[0]
-        proof = prove(View(document), {"": found}, {"": round(min(max(claim.score, _UNSURE), 0.9), 3)})[""]
+        proof = prove(document, {"": found}, {"": round(min(max(claim.score, _UNSURE), 0.9), 3)})[""]
         return SlotValue(
             [*values] if field.is_list else single, map_evidence(proof, lambda one: replace(one, by="model"))
         )

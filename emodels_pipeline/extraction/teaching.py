@@ -13,9 +13,9 @@ from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.slot_votes import SlotVote
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.wrappers.contract import View, spread
+from emodels_pipeline.wrappers.contract import spread
 from emodels_pipeline.wrappers.dom.rules import DomRules
-from emodels_pipeline.wrappers.examples import TrainingPage, in_fixed_order
+from emodels_pipeline.wrappers.examples import TrainingPage
 from emodels_pipeline.wrappers.learning import learn_from
 from emodels_pipeline.wrappers.wrapper import FieldReading, FieldRules, Wrapper
 
@@ -140,7 +140,7 @@ def _remembering(baseline: FieldBaseline, field: Field, right: _Readings, slots:
 
 
 def _learn(examples: Sequence[TrainingPage], types: Mapping[str, Field]) -> Wrapper:
-    return learn_from(in_fixed_order(examples), "dom", types=types, strict=False)
+    return learn_from(examples, "dom", types=types, strict=False)
 
 
 def _example(page: ReadPage, types: Mapping[str, Field]) -> TrainingPage:
@@ -150,4 +150,4 @@ def _example(page: ReadPage, types: Mapping[str, Field]) -> TrainingPage:
         name: [None if at.start is None or at.end is None else Span(at.start, at.end) for at in evidence_in(proof)]
         for name, proof in result.evidence.items()
     }
-    return TrainingPage(LabelledPage(document.page, labels, spans), View(document), document.url)
+    return TrainingPage(LabelledPage(document.page, labels, spans), document, document.url)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from lxml.html import HtmlElement
 
@@ -16,25 +16,10 @@ from emodels_pipeline.wrappers.shapes import Address, Shape, Stored
 T = TypeVar("T")
 
 
-class View:
-    """A document, and what rules have derived from it, kept so that its fields share the work."""
-
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self._derived: dict[tuple[Any, ...], Any] = {}
-
-    @cached_property
-    def source(self) -> str:
-        """The page's HTML. The tree is built first, since that is what refuses an unreadable page."""
-        self.document.tree  # noqa: B018
-        return self.document.page.decode()
-
-    def derive(self, make: Callable[..., T], *arguments: Any) -> T:
-        """Return `make(self, *arguments)`, computed once."""
-        key = (make, *arguments)
-        if key not in self._derived:
-            self._derived[key] = make(self, *arguments)
-        return cast(T, self._derived[key])
+def source_of(document: Document) -> str:
+    """Return a page's HTML. The tree is built first, since that is what refuses an unreadable page."""
+    document.tree  # noqa: B018
+    return document.page.decode()
 
 
 class Hit(NamedTuple):
@@ -85,9 +70,9 @@ class Rules(Stored):
     """How one field is read. Each kind of wrapper has a subclass, and a function that learns it."""
 
     @abstractmethod
-    def read(self, view: View, shape: Shape) -> Found: ...
+    def read(self, document: Document, shape: Shape) -> Found: ...
 
-    def answers(self, view: View, shape: Shape, found: Found) -> list[Found]:
+    def answers(self, document: Document, shape: Shape, found: Found) -> list[Found]:
         """Return what each independent rule says, given what `read` has `found`."""
         return [found]
 
@@ -107,11 +92,15 @@ class Example:
     If it is `partial`, a list has only some of the page's rows.
     """
 
-    view: View
+    document: Document
     name: str
     label: Value
     spans: Mapping[Address, Span] = field(default_factory=dict)
     partial: bool = False
+
+    @cached_property
+    def source(self) -> str:
+        return self.document.derived(source_of)
 
 
 Learner: TypeAlias = Callable[[str, Shape, Sequence[Example]], Rules]

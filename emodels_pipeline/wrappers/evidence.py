@@ -9,7 +9,7 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Span
 from emodels_pipeline.document.align import Slice
-from emodels_pipeline.wrappers.contract import Found, Hit, View, hits_in
+from emodels_pipeline.wrappers.contract import Found, Hit, hits_in, source_of
 from emodels_pipeline.wrappers.nodes import Node, element_of, holder_of, is_attribute, path_of, visible_nodes
 
 # Unicode keeps these two characters for a program's own use, so pages do not have them.
@@ -19,15 +19,15 @@ _TAGS_AT_END = re.compile(r"(?:\s|>[^<>]*<)*")
 _PAST_THE_TAG = 2000
 
 
-def prove(view: View, found: dict[str, Found], confidences: dict[str, float]) -> dict[str, Proof]:
+def prove(document: Document, found: dict[str, Found], confidences: dict[str, float]) -> dict[str, Proof]:
     """Return the evidence for each field that has a value."""
     hits = list(hits_in(found))
     in_source = [_source_slice(hit) for hit in hits if _is_in_source(hit)]
-    traced = trace(view, in_source)
+    traced = trace(document, in_source)
     # Rendering costs several times what parsing does, so it stops at the last value, and is skipped if none is shown.
     holders = {holder_of(hit.node) for hit in hits if hit.node is not None and not is_attribute(hit.node)}
-    document = view.document.opening(holders) if holders else view.document
-    return {name: _proof(part, confidences[name], document, traced) for name, part in found.items() if part is not None}
+    opening = document.opening(holders) if holders else document
+    return {name: _proof(part, confidences[name], opening, traced) for name, part in found.items() if part is not None}
 
 
 def _proof(found: Found, confidence: float, document: Document, traced: "Trace") -> Proof:
@@ -72,26 +72,26 @@ class Trace(NamedTuple):
     document: Document
 
 
-def trace(view: View, slices: Sequence[Slice]) -> Trace:
+def trace(document: Document, slices: Sequence[Slice]) -> Trace:
     """Follow slices of a page's source to its markdown, or to the path of an attribute or an unseen element.
 
     The parser keeps no offsets, so the slices' ends are marked in a copy of the source's opening, which is parsed too.
     """
-    if not slices or view.document.page.is_markdown:
-        return Trace({where: Span(*where) for where in slices}, view.document)
-    ends = [_inner_ends(view.source, *where) for where in slices]
-    marked = _marked_copy(view, sorted({offset for pair in ends for offset in pair}))
+    if not slices or document.page.is_markdown:
+        return Trace({where: Span(*where) for where in slices}, document)
+    ends = [_inner_ends(document.derived(source_of), *where) for where in slices]
+    marked = _marked_copy(document, sorted({offset for pair in ends for offset in pair}))
     strings = cast("list[Node]", marked.tree.xpath("(//@* | //text())[contains(., '\ufdd0')]"))
-    originals = dict(zip(_elements(marked), _elements(view.document), strict=False))
+    originals = dict(zip(_elements(marked), _elements(document), strict=False))
     paths = {
         int(offset): path_of(string, originals.get(element_of(string)))
         for string in strings
         for offset in _MARK.findall(str(string))
     }
     holders = [holder_of(string) for string in strings if not is_attribute(string)]
-    opening, shown = view.document, {}
+    opening, shown = document, {}
     if holders:
-        opening = view.document.opening(originals[holder] for holder in holders if holder in originals)
+        opening = document.opening(originals[holder] for holder in holders if holder in originals)
         shown = _places_of_marks(marked.opening(holders).text, opening.text)
     places = [
         opening.span(shown[start], shown[end])
@@ -102,12 +102,12 @@ def trace(view: View, slices: Sequence[Slice]) -> Trace:
     return Trace(dict(zip(slices, places, strict=True)), opening)
 
 
-def _marked_copy(view: View, offsets: Sequence[int]) -> Document:
-    source = view.source
+def _marked_copy(document: Document, offsets: Sequence[int]) -> Document:
+    source = document.derived(source_of)
     stop = source.find("<", offsets[-1] + _PAST_THE_TAG)
     pieces = [f"{source[start:end]}\ufdd0{end}\ufdd1" for start, end in pairwise([0, *offsets])]
     html = "".join(pieces) + source[offsets[-1] : stop if stop >= 0 else None]
-    return Document(Page.from_html(html, view.document.url, view.document.page.site))
+    return Document(Page.from_html(html, document.url, document.page.site))
 
 
 def _elements(document: Document) -> Iterator[HtmlElement]:

@@ -11,7 +11,7 @@ from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
-from emodels_pipeline.wrappers.contract import Example, View
+from emodels_pipeline.wrappers.contract import Example
 from emodels_pipeline.wrappers.dom.places import PageIndex
 from emodels_pipeline.wrappers.meanings import Label, with_meanings
 from emodels_pipeline.wrappers.shapes import Address, Shape, addressed, column_name, column_of, infer_shape, squeeze
@@ -21,25 +21,8 @@ class TrainingPage(NamedTuple):
     """A labelled page, parsed, and its name in messages."""
 
     labelled: LabelledPage
-    view: View
+    document: Document
     name: str
-
-
-def training_pages(pages: Sequence[LabelledPage]) -> list[TrainingPage]:
-    """Return the pages that have labels."""
-    parsed = [
-        TrainingPage(labelled, View(Document(labelled.page)), labelled.page.url or f"number {number}")
-        for number, labelled in enumerate(pages, 1)
-        if labelled.labels
-    ]
-    return in_fixed_order(parsed)
-
-
-def in_fixed_order(pages: Sequence[TrainingPage]) -> list[TrainingPage]:
-    """Return pages in an order that does not depend on the one they came in."""
-    return sorted(
-        pages, key=lambda one: (one.labelled.page.url, one.labelled.page.body, json.dumps(dict(one.labelled.labels)))
-    )
 
 
 def examples_of(
@@ -48,28 +31,26 @@ def examples_of(
     """Return a field's shape and examples. Unless `strict`, a page that lacks its label's values is left out."""
     pages = [page for page in pages if field in page.labelled.labels]
     labels = [page.labelled.labels[field] for page in pages]
-    documents = [page.view.document for page in pages]
+    documents = [page.document for page in pages]
     if known is None:
         labels = _as_meant(labels, documents)
     shape = infer_shape(field, list(zip(labels, documents, strict=True)), known)
     examples = [_example(field, page, label, shape) for page, label in zip(pages, labels, strict=True)]
     if _may_stand_for_phrases(shape, examples, known):
-        shown = [
-            Label(one.label, one.view.document, one.spans.get(())) for one in examples if isinstance(one.label, str)
-        ]
+        shown = [Label(one.label, one.document, one.spans.get(())) for one in examples if isinstance(one.label, str)]
         shape = with_meanings(field, shape, shown)
     return shape, [example for example in examples if _is_usable(field, example, shape, strict=strict)]
 
 
 def _example(field: str, page: TrainingPage, label: Value, shape: Shape) -> Example:
     try:
-        tidy = _tidy(label, shape, page.view.document)
+        tidy = _tidy(label, shape, page.document)
     except TypeError:
         raise EmodelsError(
             f"The labels of {field!r} mix records with plain values, as on the page {page.name}. "
             "Give the field one shape."
         ) from None
-    return Example(page.view, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
+    return Example(page.document, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
 
 
 def _may_stand_for_phrases(shape: Shape, examples: Sequence[Example], known: Field | None) -> bool:
@@ -81,7 +62,7 @@ def _may_stand_for_phrases(shape: Shape, examples: Sequence[Example], known: Fie
 
 def _absent(example: Example, shape: Shape) -> list[tuple[Address, str]]:
     values = addressed(example.label)
-    return [(at, text) for at, text in values if not _is_on_page(example.view, text, shape.at(column_of(at)))]
+    return [(at, text) for at, text in values if not _is_on_page(example.document, text, shape.at(column_of(at)))]
 
 
 def _is_usable(field: str, example: Example, shape: Shape, *, strict: bool) -> bool:
@@ -145,5 +126,5 @@ def _spans(label: Value, tidy: Value, spans: Sequence[Span | None]) -> dict[Addr
     return {address: span for (address, _), span in zip(addressed(tidy), kept, strict=False) if span is not None}
 
 
-def _is_on_page(view: View, label: str, shape: Shape) -> bool:
-    return bool(view.derive(PageIndex).places(label, shape) or view.derive(SourceText).find(label, shape))
+def _is_on_page(document: Document, label: str, shape: Shape) -> bool:
+    return bool(document.derived(PageIndex).places(label, shape) or document.derived(SourceText).find(label, shape))

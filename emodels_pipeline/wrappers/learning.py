@@ -1,29 +1,30 @@
 """Learning a wrapper of a named kind, or of the kind that cross-validation picks for each field."""
 
 import functools
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from emodels_pipeline.document import LabelledPage, Value
+from emodels_pipeline.document import Document, LabelledPage, Value
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, compare, elements
 from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_single_pass
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass
-from emodels_pipeline.wrappers.classic.wien_learner import learn_class, learn_simplest
+from emodels_pipeline.wrappers.classic.wien_learner import learn_wien
 from emodels_pipeline.wrappers.contract import Example, FitError, Learner, Rules, spread, value_of
 from emodels_pipeline.wrappers.dom.partial import unlabelled_rows
 from emodels_pipeline.wrappers.dom.records import learn_dom
-from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote, training_pages
+from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote
 from emodels_pipeline.wrappers.shapes import Shape
 from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper
 
 _LEARNERS: dict[str, Learner] = {
     "dom": learn_dom,
-    "wien": learn_simplest,
-    **{kind: functools.partial(learn_class, kind) for kind in get_args(WienClass)},
+    "wien": functools.partial(learn_wien, get_args(WienClass)),
+    **{kind: functools.partial(learn_wien, [kind]) for kind in get_args(WienClass)},
     "softmealy": learn_single_pass,
     "softmealy-multi": learn_multi_pass,
     "stalker": learn_stalker,
@@ -52,7 +53,12 @@ def learn(
     page is ignored and a field that nothing fits is always null, where either would be an `EmodelsError`. With
     `partial`, a list's labels are only some of its rows, and those that look like them are read too.
     """
-    return learn_from(training_pages(examples), kind, types=types, strict=strict, partial=partial)
+    pages = [
+        TrainingPage(labelled, Document(labelled.page), labelled.page.url or f"number {number}")
+        for number, labelled in enumerate(examples, 1)
+        if labelled.labels
+    ]
+    return learn_from(pages, kind, types=types, strict=strict, partial=partial)
 
 
 def learn_from(
@@ -64,7 +70,7 @@ def learn_from(
         raise unknown("wrapper kind", kind, KINDS)
     if partial and kind not in ("auto", "dom"):
         raise UsageError(f"A {kind} wrapper needs every row of a list. With --partial, use the kind dom or auto.")
-    pages = pages[:MAX_PAGES]
+    pages = sorted(pages, key=_fixed_order)[:MAX_PAGES]
     if not pages:
         raise UsageError('No page has labels. Give pages with `labels`, such as {"price": "4.20"}.')
     fields = {}
@@ -79,6 +85,10 @@ def learn_from(
                 raise _explain(error, name, kind, hint) from error
             fields[name] = FieldRules(shape=shape, pages=len(own), note="Nothing fits its labels.")
     return Wrapper(fields=fields)
+
+
+def _fixed_order(page: TrainingPage) -> tuple[str, bytes, str]:
+    return page.document.url, page.labelled.page.body, json.dumps(dict(page.labelled.labels))
 
 
 def _unlabelled_rows_hint(shape: Shape, examples: Sequence[Example]) -> str:
@@ -131,7 +141,7 @@ def _first_difference(label: Value, answer: Value) -> tuple[Value, Value]:
 
 
 def _answer(rules: Rules, shape: Shape, example: Example) -> Value:
-    return value_of(rules.read(example.view, shape), shape)
+    return value_of(rules.read(example.document, shape), shape)
 
 
 def _counts(rules: Rules, shape: Shape, example: Example) -> Counts:

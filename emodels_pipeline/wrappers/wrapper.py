@@ -20,7 +20,7 @@ from emodels_pipeline.store.migrations.wrappers import upgraded_wrapper
 from emodels_pipeline.wrappers.classic.softmealy import MultiPassRules, SinglePassRules
 from emodels_pipeline.wrappers.classic.stalker import StalkerRules
 from emodels_pipeline.wrappers.classic.wien import WienRules
-from emodels_pipeline.wrappers.contract import Found, View, first_element, value_of
+from emodels_pipeline.wrappers.contract import Found, first_element, value_of
 from emodels_pipeline.wrappers.dom.rules import DomRules
 from emodels_pipeline.wrappers.evidence import prove
 from emodels_pipeline.wrappers.shapes import Shape, Stored
@@ -47,16 +47,12 @@ class FieldRules(Stored):
             self.rules.check(self.shape)
         return self
 
-    @property
-    def reads_struck_text(self) -> bool:
-        return isinstance(self.rules, DomRules) and any(rule.struck for rule in self.rules.rules)
+    def read(self, document: Document) -> Found:
+        return self.rules.read(document, self.shape) if self.rules else None
 
-    def read(self, view: View) -> Found:
-        return self.rules.read(view, self.shape) if self.rules else None
-
-    def answers(self, view: View, found: Found) -> tuple[Value, ...]:
+    def answers(self, document: Document, found: Found) -> tuple[Value, ...]:
         """Return what each independent rule says, given what they `found` together."""
-        answers = self.rules.answers(view, self.shape, found) if self.rules else []
+        answers = self.rules.answers(document, self.shape, found) if self.rules else []
         return tuple(value_of(answer, self.shape) or None for answer in answers)
 
     def confidence(self, reading: "FieldReading") -> float:
@@ -102,7 +98,7 @@ class Wrapper(Stored):
 
     def read(self, document: Document) -> "PageReading":
         """Run the rules until two agree on each field. Raises `PageError` if the page cannot be read."""
-        return PageReading(self, View(document))
+        return PageReading(self, document)
 
     def inspect(self, document: Document) -> dict[str, FieldReading]:
         """Run every rule. Raises `PageError` if the page cannot be read."""
@@ -111,7 +107,7 @@ class Wrapper(Stored):
     def result(self, document: Document, readings: Mapping[str, FieldReading]) -> Result:
         """Return what `apply` would, given what `inspect` did."""
         item = {name: reading.value for name, reading in readings.items()}
-        return Result(document.url, item, lambda: _evidence(self, View(document), readings))
+        return Result(document.url, item, lambda: _evidence(self, document, readings))
 
     def summary(self) -> list[str]:
         """Return a line for each field: the kind of its rules, how well they fit, and why they were chosen."""
@@ -160,26 +156,26 @@ class Wrapper(Stored):
 class PageReading:
     """A wrapper's values on one page. The rules that they did not need are run only if `fields` is asked for."""
 
-    def __init__(self, wrapper: Wrapper, view: View) -> None:
+    def __init__(self, wrapper: Wrapper, document: Document) -> None:
         self._wrapper = wrapper
-        self._view = view
-        self.found = {name: own.read(view) for name, own in wrapper.fields.items()}
+        self._document = document
+        self.found = {name: own.read(document) for name, own in wrapper.fields.items()}
         self.item = {name: value_of(self.found[name], own.shape) for name, own in wrapper.fields.items()}
 
     @cached_property
     def fields(self) -> dict[str, FieldReading]:
         return {
-            name: FieldReading(self.item[name], own.answers(self._view, self.found[name]), self.found[name])
+            name: FieldReading(self.item[name], own.answers(self._document, self.found[name]), self.found[name])
             for name, own in self._wrapper.fields.items()
         }
 
     def result(self) -> Result:
-        return Result(self._view.document.url, self.item, lambda: _evidence(self._wrapper, self._view, self.fields))
+        return Result(self._document.url, self.item, lambda: _evidence(self._wrapper, self._document, self.fields))
 
 
-def _evidence(wrapper: Wrapper, view: View, readings: Mapping[str, FieldReading]) -> dict[str, Proof]:
+def _evidence(wrapper: Wrapper, document: Document, readings: Mapping[str, FieldReading]) -> dict[str, Proof]:
     confidences = {name: wrapper.fields[name].confidence(reading) for name, reading in readings.items()}
-    return prove(view, {name: reading.found for name, reading in readings.items()}, confidences)
+    return prove(document, {name: reading.found for name, reading in readings.items()}, confidences)
 
 
 def load(path: str | PathLike[str]) -> Wrapper:

@@ -38,6 +38,6 @@ def assemble(values: Iterable[tuple[Column, int, Hit | None]], shape: Shape) -> 
     return pruned(root.get(""))
 
 
-def check_columns(columns: Iterable[Column], shape: Shape) -> None:
-    if not set(columns) <= set(shape.columns()):
+def check_columns(columns: Iterable[Column], known: Iterable[Column]) -> None:
+    if not set(columns) <= set(known):
         raise ValueError("a rule's column is not in the shape")

@@ -3,52 +3,62 @@
 The tree is the labels' shape. STALKER and multi-pass SoftMealy differ only in the rules that do the cutting.
 """
 
+from abc import abstractmethod
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
-from emodels_pipeline.wrappers.classic.locate import Mark
+from emodels_pipeline.document import Document
+from emodels_pipeline.wrappers.classic.assembly import check_columns
+from emodels_pipeline.wrappers.classic.locate import Mark, locate
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import Case, S, Splitter, Stretch, learn_splitter
-from emodels_pipeline.wrappers.classic.tokens import Tokens
-from emodels_pipeline.wrappers.contract import Example, FitError, Found, pruned
+from emodels_pipeline.wrappers.classic.tokens import TAG_NAME, Tokens
+from emodels_pipeline.wrappers.contract import Example, Found, Rules, pruned
 from emodels_pipeline.wrappers.shapes import EACH, Address, Column, Shape, column_name
 
 _EDGE_REACH = 60
 
 
-def read_catalog(splitters: Sequence[Splitter], tokens: Tokens, shape: Shape) -> Found:
-    by_column = {splitter.column: splitter for splitter in splitters}
+class CatalogRules(Rules):
+    """A splitter for each node of the catalog. With `blanks`, whitespace is a token too."""
 
-    def stretches(column: Column, start: int, end: int) -> Iterator[Stretch]:
-        return by_column[column].split(tokens, start, end) if column in by_column else iter(())
+    blanks: ClassVar[bool]
+    kind: str
+    opened: tuple[str, ...] = ()
 
-    def content(column: Column, shape: Shape, start: int, end: int) -> Found:
-        if not shape.parts:
-            return hit_at(tokens.view, *tokens.source_slice(start, end), shape)
-        if shape.is_list:
-            each = (*column, EACH)
-            return [content(each, shape.each, *own[:2]) for own in stretches(each, start, end)]
-        return {key: field((*column, key), part, start, end) for key, part in shape.parts.items()}
+    @property
+    @abstractmethod
+    def splitters(self) -> Sequence[Splitter]: ...
 
-    def field(column: Column, shape: Shape, start: int, end: int) -> Found:
-        if shape.parts:
-            return content(column, shape, start, end)
-        return next((content(column, shape, *own[:2]) for own in stretches(column, start, end)), None)
+    def read(self, document: Document, shape: Shape) -> Found:
+        tokens = document.derived(Tokens, self.opened, self.blanks)
+        by_column = {splitter.column: splitter for splitter in self.splitters}
 
-    return pruned(field((), shape, *tokens.page))
+        def contents(column: Column, start: int, end: int) -> Iterator[Found]:
+            for own in by_column[column].split(tokens, start, end) if column in by_column else ():
+                if shape.at(column).parts:
+                    yield part(column, own.start, own.end)
+                else:
+                    yield hit_at(document, *tokens.source_slice(own.start, own.end), shape.at(column))
 
+        def part(column: Column, start: int, end: int) -> Found:
+            if shape.at(column).is_list:
+                return [*contents((*column, EACH), start, end)]
+            record = {key: part((*column, key), start, end) for key in shape.at(column).parts}
+            return record or next(contents(column, start, end), None)
 
-def describe_catalog(splitters: Sequence[Splitter], name: str) -> Iterator[str]:
-    for splitter in splitters:
-        yield column_name(name, splitter.column)
-        yield from (f"  {line}" for line in splitter.describe([""]))
+        return pruned(part((), *tokens.page))
 
+    def describe(self, name: str) -> Iterator[str]:
+        for splitter in self.splitters:
+            yield column_name(name, splitter.column)
+            yield from (f"  {line}" for line in splitter.describe([""]))
 
-def check_catalog(splitters: Sequence[Splitter], shape: Shape) -> None:
-    known = {column[:depth] for column in shape.columns() for depth in range(len(column) + 1)}
-    if not {splitter.column for splitter in splitters} <= known:
-        raise ValueError("a rule's column is not in the shape")
+    def check(self, shape: Shape) -> None:
+        known = {column[:depth] for column in shape.columns() for depth in range(len(column) + 1)}
+        check_columns((splitter.column for splitter in self.splitters), known)
 
 
 class Marked(NamedTuple):
@@ -59,9 +69,23 @@ class Marked(NamedTuple):
     values: dict[Address, Stretch]
 
 
-def marked(example: Example, tokens: Tokens, marks: Sequence[Mark]) -> Marked:
+def marked_pages(shape: Shape, examples: Sequence[Example], *, blanks: bool) -> tuple[tuple[str, ...], list[Marked]]:
+    """Return the names of the tags that are opened, since labelled values stand in them, and the examples' tokens."""
+    located = dict(zip(examples, locate(shape, examples), strict=True))
+    tags = {_tag_around(example.source, mark.start) for example, marks in located.items() for mark in marks}
+    opened = tuple(sorted(filter(None, tags)))
+    return opened, [_marked(one, one.document.derived(Tokens, opened, blanks), marks) for one, marks in located.items()]
+
+
+def _tag_around(source: str, position: int) -> str | None:
+    opening = source.rfind("<", 0, position)
+    tag = TAG_NAME.match(source, opening) if opening > source.rfind(">", 0, position) else None
+    return tag[1].lower() if tag else None
+
+
+def _marked(example: Example, tokens: Tokens, marks: Sequence[Mark]) -> Marked:
     """Find the tokens of each value, with the blanks around it, unless those are all that part it from the next."""
-    spans = [tokens.covering(mark) for mark in marks]
+    spans = [(bisect_left(tokens.ends, mark.start + 1), bisect_left(tokens.starts, mark.end, 1)) for mark in marks]
     edges = {edge for span in spans for edge in span}
     values = {}
     for mark, (start, end) in zip(marks, spans, strict=True):
@@ -94,10 +118,8 @@ def learn_catalog(
             return
         column += (EACH,) * shape.is_list
         cases = _widened(cases) if shape.each.parts else cases
-        try:
-            yield learn_splitter(learn, cases, many=shape.is_list).model_copy(update={"column": column})
-        except FitError as error:
-            raise FitError(error.example, f"{error} of every {column_name(name, column)}") from error
+        splitter = learn_splitter(learn, cases, column_name(name, column), many=shape.is_list)
+        yield splitter.model_copy(update={"column": column})
         if shape.each.parts:
             elements = [
                 _Parent(parent.page, (*parent.address, index), *stretch[:2])
@@ -125,13 +147,12 @@ def _case(parent: _Parent, extents: Mapping[Address, Stretch], shape: Shape) -> 
     return Case(parent.page.example, parent.page.tokens, parent.start, parent.end, wanted)
 
 
-def _widened(cases: Sequence[Case]) -> list[Case]:
+def _widened(cases: list[Case]) -> list[Case]:
     """Widen each record to the tags that open and close it, so that it holds the caption of its first value."""
-    if (opener := _edge_tag(cases, opening=True)) is not None:
-        cases = [_moved(case, opener, opening=True) for case in cases]
-    if (closer := _edge_tag(cases, opening=False)) is not None:
-        cases = [_moved(case, closer, opening=False) for case in cases]
-    return [*cases]
+    for opening in (True, False):
+        if (symbol := _edge_tag(cases, opening=opening)) is not None:
+            cases = [_moved(case, symbol, opening=opening) for case in cases]
+    return cases
 
 
 def _margins(case: Case, *, opening: bool) -> list[range]:

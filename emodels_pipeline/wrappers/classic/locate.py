@@ -9,10 +9,10 @@ from itertools import combinations, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from emodels_pipeline.document import Span, Value
+from emodels_pipeline.document import Document, Span, Value
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.classic.source import SourceText
-from emodels_pipeline.wrappers.contract import Example, FitError, View
+from emodels_pipeline.wrappers.contract import Example, FitError, source_of
 from emodels_pipeline.wrappers.evidence import trace
 from emodels_pipeline.wrappers.shapes import Address, Column, Shape, addressed, column_of
 
@@ -66,13 +66,13 @@ def locate(shape: Shape, examples: Sequence[Example]) -> list[list[Mark]]:
     for example in examples:
         for address, label in addressed(example.label):
             column = column_of(address)
-            possible[column].update(example.view.derive(_all_contexts, label, shape.at(column).type))
+            possible[column].update(example.document.derived(_all_contexts, label, shape.at(column).type))
     located = [_Placer(example, possible, Counter()).marks(shape) for example in examples]
     # A second round goes by what most values chose in the first, which brings the strays into line.
     chosen: dict[Column, Counter[str]] = defaultdict(Counter)
     for example, marks in zip(examples, located, strict=True):
         for mark in marks:
-            chosen[column_of(mark.address)].update(("", *_contexts(example.view.source, mark.start, mark.end)))
+            chosen[column_of(mark.address)].update(("", *_contexts(example.source, mark.start, mark.end)))
     orders = Counter(pair for marks in located for pair in _column_pairs(marks))
     return [_Placer(example, chosen, orders).marks(shape) for example in examples]
 
@@ -91,14 +91,14 @@ def _contexts(source: str, start: int, end: int) -> tuple[str, ...]:
     return *(f"<{left[-size:]}" for size in (1, 4, 12, 30)), *(f">{right[:size]}" for size in (1, 4, 12))
 
 
-def _places(view: View, label: str, spelling: str) -> dict[Slice, tuple[str, ...]]:
-    places = view.derive(SourceText).find(label, Shape.model_validate({"type": spelling}))
-    return {place: _contexts(view.source, *place) for place in places}
+def _places(document: Document, label: str, spelling: str) -> dict[Slice, tuple[str, ...]]:
+    places = document.derived(SourceText).find(label, Shape.model_validate({"type": spelling}))
+    return {place: _contexts(document.derived(source_of), *place) for place in places}
 
 
-def _all_contexts(view: View, label: str, spelling: str) -> frozenset[str]:
+def _all_contexts(document: Document, label: str, spelling: str) -> frozenset[str]:
     """Return the contexts of all of a label's places, and the empty one, which counts the labels."""
-    return frozenset({"", *(context for own in view.derive(_places, label, spelling).values() for context in own)})
+    return frozenset({"", *(context for own in document.derived(_places, label, spelling).values() for context in own)})
 
 
 class _Placer:
@@ -146,19 +146,19 @@ class _Placer:
             support = self.support[key[0]]
             self._scored[key] = [
                 _Option(*place, sum(map(support.__getitem__, contexts)) / support[""] + _wholeness(contexts))
-                for place, contexts in self.example.view.derive(_places, label, shape.type).items()
+                for place, contexts in self.example.document.derived(_places, label, shape.type).items()
             ]
         options = [option._replace(address=address) for option in self._scored[key]]
         if len(options) > 1 and (span := self.example.spans.get(address)):
-            traced = self.example.view.derive(_traced, self.example)
+            traced = self.example.document.derived(_traced, self.example)
             return [option for option in options if _overlap(traced.get(option[:2]), span)] or options
         return options
 
 
-def _traced(view: View, example: Example) -> dict[Slice, Span | str]:
+def _traced(document: Document, example: Example) -> dict[Slice, Span | str]:
     texts = [label for address, label in addressed(example.label) if address in example.spans]
-    places = sorted({place for label in texts for place in view.derive(_places, label, "text")})
-    return trace(view, places).places
+    places = sorted({place for label in texts for place in document.derived(_places, label, "text")})
+    return trace(document, places).places
 
 
 def _overlap(place: Span | str | None, span: Span) -> bool:

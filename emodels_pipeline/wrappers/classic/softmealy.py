@@ -7,20 +7,13 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns, opened_list
-from emodels_pipeline.wrappers.classic.catalog import (
-    Marked,
-    check_catalog,
-    describe_catalog,
-    learn_catalog,
-    marked,
-    read_catalog,
-)
-from emodels_pipeline.wrappers.classic.locate import locate
+from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog, marked_pages
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch, learn_splitter
-from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, lineage, show, tags_with_values
-from emodels_pipeline.wrappers.contract import Example, FitError, Found, Rules, View
+from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, lineage, show
+from emodels_pipeline.wrappers.contract import Example, FitError, Found, Rules
 from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name, column_of
 
 BEGIN = -1
@@ -104,48 +97,42 @@ class SinglePassRules(Rules):
     columns: tuple[Column, ...]
     transducer: Transducer
 
-    def read(self, view: View, shape: Shape) -> Found:
-        tokens = view.derive(Tokens, self.opened, True)
-        values = (
-            (
-                column := self.columns[one.attribute],
-                one.opens,
-                hit_at(view, *tokens.source_slice(*one[:2]), shape.at(column)),
-            )
-            for one in self.transducer.split(tokens, *tokens.page)
-        )
+    def read(self, document: Document, shape: Shape) -> Found:
+        tokens = document.derived(Tokens, self.opened, True)
+        values = []
+        for start, end, attribute, opens in self.transducer.split(tokens, *tokens.page):
+            column = self.columns[attribute]
+            values.append((column, opens, hit_at(document, *tokens.source_slice(start, end), shape.at(column))))
         return assemble(values, shape)
 
     def describe(self, name: str) -> Iterator[str]:
         return (f"  {line}" for line in self.transducer.describe([column_name(name, own) for own in self.columns]))
 
     def check(self, shape: Shape) -> None:
-        check_columns(self.columns, shape)
+        check_columns(self.columns, shape.columns())
         if len(self.columns) != len(self.transducer.ends):
             raise ValueError("each column needs one end rule")
 
 
-class MultiPassRules(Rules):
+class MultiPassRules(CatalogRules):
     """A transducer that finds the records, and one for each of their fields, so that order does not matter."""
 
+    blanks = True
     kind: Literal["softmealy-multi"]
-    opened: tuple[str, ...] = ()
     passes: tuple[Transducer, ...]
 
-    def read(self, view: View, shape: Shape) -> Found:
-        return read_catalog(self.passes, view.derive(Tokens, self.opened, True), shape)
-
-    def describe(self, name: str) -> Iterator[str]:
-        return describe_catalog(self.passes, name)
+    @property
+    def splitters(self) -> Sequence[Splitter]:
+        return self.passes
 
     def check(self, shape: Shape) -> None:
-        check_catalog(self.passes, shape)
+        super().check(shape)
         if any(len(own.ends) != 1 for own in self.passes):
             raise ValueError("each pass needs one end rule")
 
 
 def learn_single_pass(name: str, shape: Shape, examples: Sequence[Example]) -> SinglePassRules:
-    opened, pages = _marked(shape, examples)
+    opened, pages = marked_pages(shape, examples, blanks=True)
     columns = [*dict.fromkeys(column_of(address) for page in pages for address in page.values)]
     cases = []
     for page in pages:
@@ -154,26 +141,14 @@ def learn_single_pass(name: str, shape: Shape, examples: Sequence[Example]) -> S
             for previous, address in zip([None, *page.values], page.values, strict=False)
         ]
         cases.append(Case(page.example, page.tokens, *page.tokens.page, wanted))
-    try:
-        transducer = learn_splitter(_learn_transducer, cases, many=shape.has_list)
-    except FitError as error:
-        raise FitError(error.example, f"{error} of every value of {name}") from error
+    transducer = learn_splitter(_learn_transducer, cases, f"value of {name}", many=shape.has_list)
     return SinglePassRules(kind="softmealy", opened=opened, columns=tuple(columns), transducer=transducer)
 
 
 def learn_multi_pass(name: str, shape: Shape, examples: Sequence[Example]) -> MultiPassRules:
-    opened, pages = _marked(shape, examples)
+    opened, pages = marked_pages(shape, examples, blanks=True)
     passes = learn_catalog(_learn_transducer, name, shape, pages)
     return MultiPassRules(kind="softmealy-multi", opened=opened, passes=passes)
-
-
-def _marked(shape: Shape, examples: Sequence[Example]) -> tuple[tuple[str, ...], list[Marked]]:
-    marks = locate(shape, examples)
-    opened = tags_with_values(examples, marks)
-    return opened, [
-        marked(example, example.view.derive(Tokens, opened, True), own)
-        for example, own in zip(examples, marks, strict=True)
-    ]
 
 
 class _Separators(NamedTuple):

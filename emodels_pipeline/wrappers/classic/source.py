@@ -6,9 +6,10 @@ from collections.abc import Hashable
 from functools import cached_property
 from html import unescape
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.markdown import BLOCK_TAGS
-from emodels_pipeline.wrappers.contract import Hit, View
+from emodels_pipeline.wrappers.contract import Hit, source_of
 from emodels_pipeline.wrappers.haystack import Haystack
 from emodels_pipeline.wrappers.shapes import TAG, Shape
 
@@ -33,38 +34,30 @@ def without_entities(text: str) -> str:
     return _ENTITY.sub(lambda match: unescape(match[0]), text)
 
 
-def hit_at(view: View, start: int, end: int, shape: Shape) -> Hit | None:
+def hit_at(document: Document, start: int, end: int, shape: Shape) -> Hit | None:
     """Return the value in a slice of the source, or None if there is none."""
-    piece = view.source[start:end]
+    piece = document.derived(source_of)[start:end]
     text = piece.strip()
     shown = text if shape.type == "markup" else _TEXT_ODDITY.sub(lambda match: _plain(match[0]), text)
-    value = shape.spell(shown, view.document)
+    value = shape.spell(shown, document)
     return Hit(value, text, start + len(piece) - len(piece.lstrip())) if value else None
-
-
-def with_blanks(source: str, start: int, end: int) -> Slice:
-    """Widen a slice over the whitespace around it, which a wrapper may as well count as part of the value."""
-    while start and source[start - 1].isspace():
-        start -= 1
-    while end < len(source) and source[end].isspace():
-        end += 1
-    return start, end
 
 
 class _Plain:
     """The source with some of its oddities made plain, and the way back to its offsets."""
 
-    def __init__(self, view: View, oddities: re.Pattern[str]) -> None:
+    def __init__(self, document: Document, oddities: re.Pattern[str]) -> None:
+        source = document.derived(source_of)
         pieces, position, length = [], 0, 0
         self.starts, self.stretches = [0], [(0, 0, False)]
-        for match in oddities.finditer(view.source):
+        for match in oddities.finditer(source):
             shown = _plain(match[0])
-            pieces += [view.source[position : match.start()], shown]
+            pieces += [source[position : match.start()], shown]
             length += match.start() - position
             self.starts += [length, length + len(shown)]
             self.stretches += [(*match.span(), True), (match.end(), 0, False)]
             position, length = match.end(), length + len(shown)
-        self.haystack = Haystack("".join(pieces) + view.source[position:], view.document)
+        self.haystack = Haystack("".join(pieces) + source[position:], document)
 
     def find(self, label: str, shape: Shape) -> list[Slice]:
         return [(self._origin(start)[0], self._origin(end - 1)[1]) for start, end in self.haystack.find(label, shape)]
@@ -80,9 +73,9 @@ class _Plain:
 class SourceText:
     """A page's source, ready to be searched for example values."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._with_tags = _Plain(view, _SOURCE_ODDITY)
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._with_tags = _Plain(document, _SOURCE_ODDITY)
         self._places: dict[Hashable, list[Slice]] = {}
 
     def find(self, label: str, shape: Shape) -> list[Slice]:
@@ -97,4 +90,4 @@ class SourceText:
 
     @cached_property
     def _without_tags(self) -> _Plain:
-        return _Plain(self._view, _TEXT_ODDITY)
+        return _Plain(self._document, _TEXT_ODDITY)

@@ -1,5 +1,6 @@
 """What SoftMealy and STALKER share: rules that pick stretches out of a stretch of tokens, within a head and a tail."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -68,21 +69,22 @@ class Splitter(Stored):
 S = TypeVar("S", bound=Splitter)
 
 
-def learn_splitter(learn: Callable[[Sequence[Case], bool], S], cases: Sequence[Case], *, many: bool) -> S:
+def learn_splitter(learn: Callable[[Sequence[Case], bool], S], cases: Sequence[Case], name: str, *, many: bool) -> S:
     """Learn rules for the whole of each stretch, or if that is simpler for its body, with a head and a tail."""
-    whole = failure = None
+
+    def bounded(to_beat: float) -> S | None:
+        with suppress(FitError):
+            inner = learn([_body(case) for case in cases if case.wanted], many)
+            return _bounded(inner, cases, many) if inner.disjuncts < to_beat else None
+        return None
+
     try:
         whole = learn(cases, many)
     except FitError as error:
-        failure = error
-    if whole is None or whole.disjuncts > 1:
-        with suppress(FitError):
-            inner = learn([_body(case) for case in cases if case.wanted], many)
-            if (whole is None or inner.disjuncts < whole.disjuncts) and (bounded := _bounded(inner, cases, many)):
-                return bounded
-    if whole is None:
-        raise failure or AssertionError
-    return whole
+        if (splitter := bounded(math.inf)) is None:
+            raise FitError(error.example, f"{error} of every {name}") from error
+        return splitter
+    return (whole.disjuncts > 1 and bounded(whole.disjuncts)) or whole
 
 
 def _body(case: Case) -> Case:

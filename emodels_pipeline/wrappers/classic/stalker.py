@@ -6,17 +6,10 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from emodels_pipeline.wrappers.classic.catalog import (
-    check_catalog,
-    describe_catalog,
-    learn_catalog,
-    marked,
-    read_catalog,
-)
-from emodels_pipeline.wrappers.classic.locate import locate
+from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog, marked_pages
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch
-from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, is_class, show, tags_with_values
-from emodels_pipeline.wrappers.contract import Example, FitError, Found, Rules, View, spread
+from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, is_class, show
+from emodels_pipeline.wrappers.contract import Example, FitError, spread
 from emodels_pipeline.wrappers.shapes import Shape, Stored
 
 _MAX_REFINEMENTS = 14
@@ -76,28 +69,18 @@ class Landmarks(Splitter):
             yield f"{role} " + "  or  ".join(map(str, rule))
 
 
-class StalkerRules(Rules):
+class StalkerRules(CatalogRules):
+    blanks = False
     kind: Literal["stalker"]
-    opened: tuple[str, ...] = ()
     nodes: tuple[Landmarks, ...]
 
-    def read(self, view: View, shape: Shape) -> Found:
-        return read_catalog(self.nodes, view.derive(Tokens, self.opened, False), shape)
-
-    def describe(self, name: str) -> Iterator[str]:
-        return describe_catalog(self.nodes, name)
-
-    def check(self, shape: Shape) -> None:
-        check_catalog(self.nodes, shape)
+    @property
+    def splitters(self) -> Sequence[Splitter]:
+        return self.nodes
 
 
 def learn_stalker(name: str, shape: Shape, examples: Sequence[Example]) -> StalkerRules:
-    marks = locate(shape, examples)
-    opened = tags_with_values(examples, marks)
-    pages = [
-        marked(example, example.view.derive(Tokens, opened, False), own)
-        for example, own in zip(examples, marks, strict=True)
-    ]
+    opened, pages = marked_pages(shape, examples, blanks=False)
     return StalkerRules(kind="stalker", opened=opened, nodes=learn_catalog(_learn_landmarks, name, shape, pages))
 
 
@@ -156,10 +139,8 @@ class _Search:
         self.seed, self.tasks, self.opening = seed, tasks, opening
         self.tokens, self.goal = seed.case.tokens, seed.goal or 0
         # Candidates are compared on a sample, to which each task that proves one of them imperfect is added.
-        self.sample = [
-            seed,
-            *spread([task for task in tasks if task.goal is not None and task is not seed], _MAX_TASKS),
-        ]
+        others = [task for task in tasks if task.goal is not None and task is not seed]
+        self.sample = [seed, *spread(others, _MAX_TASKS)]
         self.sample += spread([task for task in tasks if task.goal is None], _MAX_TASKS // 2)
         self.tallies: dict[Skip, _Tally] = {}
 

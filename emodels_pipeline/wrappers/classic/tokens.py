@@ -5,13 +5,12 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
-from emodels_pipeline.wrappers.classic.locate import Mark
+from emodels_pipeline.document import Document
 from emodels_pipeline.wrappers.classic.source import ENTITY
-from emodels_pipeline.wrappers.contract import Example, View
+from emodels_pipeline.wrappers.contract import source_of
 from emodels_pipeline.wrappers.haystack import LETTER
 from emodels_pipeline.wrappers.shapes import TAG
 
@@ -25,7 +24,7 @@ _PARENTS = {
     **dict.fromkeys(("_Html_", "_Punc_", "_NL_", "_Tab_", "_Spc_"), "_NonWord_"),
     **dict.fromkeys(("_Word_", "_NonWord_"), ANY),
 }
-_TAG_NAME = re.compile(r"<([/!]?[A-Za-z-][^\s/>]*)")
+TAG_NAME = re.compile(r"<([/!]?[A-Za-z-][^\s/>]*)")
 
 
 @lru_cache(maxsize=65536)
@@ -37,7 +36,7 @@ def lineage(token: str) -> tuple[str, ...]:
 
 
 def _class_of(token: str) -> str:
-    if tag := _TAG_NAME.match(token):
+    if tag := TAG_NAME.match(token):
         return f"_<{tag[1].lower()}>_"
     if token.isspace():
         return "_NL_" if "\n" in token else "_Tab_" if "\t" in token else "_Spc_"
@@ -61,14 +60,14 @@ def show(pattern: Pattern) -> str:
 class Tokens:
     """A tag is one token, unless it is `opened` because values stand in it. An empty token stands at each end."""
 
-    def __init__(self, view: View, opened: tuple[str, ...], blanks: bool) -> None:
+    def __init__(self, document: Document, opened: tuple[str, ...], blanks: bool) -> None:
         inside = rf"(?i:<(?:{'|'.join(map(re.escape, opened))})(?=\s))|" if opened else ""
         pattern = rf"{inside}{TAG}|(?=&\w*;|&#){ENTITY}|\d+|{LETTER}+|\S" + r"|\s+" * blanks
-        matches = [*re.finditer(pattern, view.source)]
-        self.view = view
+        source = document.derived(source_of)
+        matches = [*re.finditer(pattern, source)]
         self.words = ["", *(match[0] for match in matches), ""]
-        self.starts = [0, *(match.start() for match in matches), len(view.source)]
-        self.ends = [0, *(match.end() for match in matches), len(view.source)]
+        self.starts = [0, *(match.start() for match in matches), len(source)]
+        self.ends = [0, *(match.end() for match in matches), len(source)]
         self.lineages = [*map(lineage, self.words)]
         self._positions: dict[str, list[int]] = defaultdict(list)
         for position, symbols in enumerate(self.lineages):
@@ -93,20 +92,5 @@ class Tokens:
                 return start
         return None
 
-    def covering(self, mark: Mark) -> tuple[int, int]:
-        return bisect_left(self.ends, mark.start + 1), bisect_left(self.starts, mark.end, 1)
-
     def source_slice(self, start: int, end: int) -> tuple[int, int]:
         return self.starts[start], self.ends[end - 1]
-
-
-def tags_with_values(examples: Sequence[Example], marks: Sequence[Sequence[Mark]]) -> tuple[str, ...]:
-    """Return the names of the tags in whose attributes labelled values stand."""
-    names = set()
-    for example, own in zip(examples, marks, strict=True):
-        source = example.view.source
-        for mark in own:
-            opening = source.rfind("<", 0, mark.start)
-            if opening > source.rfind(">", 0, mark.start) and (tag := _TAG_NAME.match(source, opening)):
-                names.add(tag[1].lower())
-    return tuple(sorted(names))

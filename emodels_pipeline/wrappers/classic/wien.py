@@ -7,10 +7,11 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns
 from emodels_pipeline.wrappers.classic.source import hit_at
-from emodels_pipeline.wrappers.contract import Found, Rules, View
+from emodels_pipeline.wrappers.contract import Found, Rules, source_of
 from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name
 
 WienClass: TypeAlias = Literal["lr", "hlrt", "oclr", "hoclrt", "n-lr", "n-hlrt"]
@@ -79,12 +80,12 @@ class WienRules(Rules):
                 return
             yield index, start, position
 
-    def read(self, view: View, shape: Shape) -> Found:
+    def read(self, document: Document, shape: Shape) -> Found:
         columns = [attribute.column for attribute in self.attributes]
         opens = [_opened_list(columns, index, shape) for index in range(len(columns))]
         values = (
-            (columns[index], opens[index], hit_at(view, start, end, shape.at(columns[index])))
-            for index, start, end in self.scan(view.source, many=shape.has_list)
+            (columns[index], opens[index], hit_at(document, start, end, shape.at(columns[index])))
+            for index, start, end in self.scan(document.derived(source_of), many=shape.has_list)
         )
         return assemble(values, shape)
 
@@ -98,7 +99,7 @@ class WienRules(Rules):
             yield f"  {column_name(name, one.column)} between {quoted(one.left)} and {quoted(one.right)}"
 
     def check(self, shape: Shape) -> None:
-        check_columns((attribute.column for attribute in self.attributes), shape)
+        check_columns((attribute.column for attribute in self.attributes), shape.columns())
 
 
 def _opened_list(columns: list[Column], index: int, shape: Shape) -> int:

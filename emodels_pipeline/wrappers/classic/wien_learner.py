@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, product, takewhile
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from emodels_pipeline.wrappers.classic.locate import Mark, locate
 from emodels_pipeline.wrappers.classic.phrases import phrases
-from emodels_pipeline.wrappers.classic.source import with_blanks
 from emodels_pipeline.wrappers.classic.wien import Attribute, WienClass, WienRules
 from emodels_pipeline.wrappers.contract import Example, FitError, spread
 from emodels_pipeline.wrappers.shapes import TAG, Column, Shape, column_name, column_of
 
 _MAX_DELIMITER = 100
+_MAX_BLANKS = 2000
 _MAX_CANDIDATES = 12
 _MAX_BRACKETS = 30
 _MAX_RUNS = 60
@@ -36,7 +36,7 @@ class _Value(NamedTuple):
 
     @property
     def source(self) -> str:
-        return self.example.view.source
+        return self.example.source
 
     def starts_at(self, position: int) -> bool:
         return 0 <= position <= self.start and not self.source[position : self.start].strip()
@@ -49,20 +49,16 @@ class _Value(NamedTuple):
         return found >= 0 and self.starts_at(found + len(left))
 
 
-def learn_simplest(name: str, shape: Shape, examples: Sequence[Example]) -> WienRules:
-    """Learn the first of the six classes that fits."""
+def learn_wien(kinds: Sequence[WienClass], name: str, shape: Shape, examples: Sequence[Example]) -> WienRules:
+    """Learn the first of some classes that fits."""
     marks = locate(shape, examples)
     errors = []
-    for kind in get_args(WienClass):
+    for kind in kinds:
         try:
             return _Search(kind, name, shape, examples, marks).run()
         except FitError as error:
             errors.append(error)
     raise errors[0]
-
-
-def learn_class(kind: WienClass, name: str, shape: Shape, examples: Sequence[Example]) -> WienRules:
-    return _Search(kind, name, shape, examples, locate(shape, examples)).run()
 
 
 class _Search:
@@ -119,7 +115,7 @@ class _Search:
 
     def _reproduces(self, rules: WienRules, example: Example) -> bool:
         values = self.pages[example]
-        source = example.view.source
+        source = example.source
         filled = (found for found in rules.scan(source, many=self.many) if source[found[1] : found[2]].strip())
         found = [*islice(filled, len(values) + 1)]
         return len(found) == len(values) and all(
@@ -226,11 +222,10 @@ def _shared(texts: Sequence[str], *, from_end: bool) -> list[str]:
 
 
 def _side(value: _Value, *, leftwards: bool, past_blanks: bool) -> str:
-    """Return the source beside a value, read outwards."""
-    start, end = with_blanks(value.source, value.start, value.end) if past_blanks else (value.start, value.end)
-    if leftwards:
-        return value.source[max(start - _MAX_DELIMITER, value.resumes) : start][::-1]
-    return value.source[end : end + _MAX_DELIMITER]
+    """Return the source beside a value, read outwards. A wrapper may as well count blanks as part of the value."""
+    before, after = value.source[value.resumes : value.start], value.source[value.end : value.end + _MAX_BLANKS]
+    side = before[-_MAX_BLANKS:][::-1] if leftwards else after
+    return (side.lstrip() if past_blanks else side)[:_MAX_DELIMITER]
 
 
 def _common_start(texts: Sequence[str]) -> str:

@@ -11,9 +11,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.document.javascript import Tree
 from emodels_pipeline.document.scripts import MAX_NODES, Script, Steps, children, leaf_text, scripts, walk
-from emodels_pipeline.wrappers.contract import View
 
 ROW = "@"
 EVERY = "[*]"
@@ -113,10 +113,10 @@ def _step(match: re.Match[str]) -> _Step:
     return _Step("every")
 
 
-def follow(view: View, path: str, row: Part | None) -> list[Part]:
+def follow(document: Document, path: str, row: Part | None) -> list[Part]:
     """Return the parts that a path leads to, in every script of its name or in a row."""
     name, steps = compile_path(path)
-    parts = view.derive(_roots, name) if name else list(filter(None, [row]))
+    parts = document.derived(_roots, name) if name else list(filter(None, [row]))
     for step in steps:
         parts = list(islice(_taken(step, parts), MAX_NODES))
     return parts
@@ -127,5 +127,5 @@ def _taken(step: _Step, parts: list[Part]) -> Iterator[Part]:
         yield from step.take(part)
 
 
-def _roots(view: View, name: str) -> list[Part]:
-    return [Part(script, (), script.tree) for script in scripts(view.document, name)]
+def _roots(document: Document, name: str) -> list[Part]:
+    return [Part(script, (), script.tree) for script in scripts(document, name)]

@@ -7,10 +7,9 @@ from itertools import islice
 from lxml.html import HtmlElement
 
 from emodels_pipeline.wrappers.contract import Hit, spread
-from emodels_pipeline.wrappers.dom.places import PageIndex
+from emodels_pipeline.wrappers.dom.places import PageIndex, Sample
 from emodels_pipeline.wrappers.dom.routes import Route, Router
 from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, is_numeric
-from emodels_pipeline.wrappers.dom.samples import Sample
 from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.dom.trials import Judge, Trial
 from emodels_pipeline.wrappers.nodes import element_of, text_before
@@ -71,7 +70,7 @@ def _struck(shape: Shape, samples: Sequence[Sample]) -> bool | None:
         if not isinstance(sample.label, str) or not is_numeric(sample.label):
             return None
         shown = (place.node for place in sample.places((), sample.label, shape) if place.shown)
-        is_struck = sample.scope.view.derive(StruckText).is_struck
+        is_struck = sample.scope.document.derived(StruckText).is_struck
         states |= {is_struck(element_of(node)) for node in islice(shown, 1) if node is not None}
     return states.pop() if len(states) == 1 else None
 
@@ -154,7 +153,7 @@ def _rivals(chosen: list[Trial], samples: Sequence[Sample]) -> tuple[str, ...]:
     rivals: Counter[str] = Counter()
     for sample, hits in zip(samples, captioned.answers, strict=True):
         if hits and hits[0].node is not None:
-            rivals.update(sample.scope.view.derive(PageIndex).set_like_caption_of(hits[0].node))
+            rivals.update(sample.scope.document.derived(PageIndex).set_like_caption_of(hits[0].node))
     own = [hits[0] for trial in chosen for hits in trial.right_answers]
     allowed = {hit.text for hit in own} | {text_before(hit.node) for hit in own if hit.node is not None}
     return tuple(sorted([text for text, _ in rivals.most_common() if text not in allowed][:_MAX_RIVALS]))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from lxml.html import HtmlElement
 
 from emodels_pipeline.wrappers.contract import Example, spread
+from emodels_pipeline.wrappers.dom.places import Sample
 from emodels_pipeline.wrappers.dom.rows import RowChoice, Rows, best_row_rules, row_routes
-from emodels_pipeline.wrappers.dom.samples import Sample
 from emodels_pipeline.wrappers.dom.scope import Scope
 from emodels_pipeline.wrappers.nodes import element_of, lineage
 from emodels_pipeline.wrappers.shapes import Shape
@@ -44,7 +44,7 @@ def choose_partial_rows(name: str, shape: Shape, samples: Sequence[Sample]) -> R
 
 def unlabelled_rows(example: Example, shape: Shape) -> int:
     """Count the rows of a page that look like those of a list's label, beyond as many as it has."""
-    sample = Sample(Scope(example.view), example.label, example.spans)
+    sample = Sample(Scope(example.document), example.label, example.spans)
     return max(len(_alike_rows([*_labelled_rows(sample, shape).values()])) - len(sample.records), 0)
 
 
@@ -77,7 +77,7 @@ def _locations(sample: Sample, at: int, shape: Shape) -> list[_Location]:
     for first, cost in values[0][:_MAX_PLACES] if values else ():
         core = next((element for element in lineage(first) if all(element in own for own in holders)), first)
         # A cost of 2 or more is that of a place away from the label's span, or deep inside a text.
-        ranks.setdefault(_Location(first, core), (cost // 2, len(sample.scope.view.document.nodes_in(core)), cost))
+        ranks.setdefault(_Location(first, core), (cost // 2, len(sample.scope.document.nodes_in(core)), cost))
     return sorted(ranks, key=ranks.__getitem__)
 
 

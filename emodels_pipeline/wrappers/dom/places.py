@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from itertools import accumulate
 from math import log10
 from operator import attrgetter
@@ -10,20 +10,22 @@ from typing import NamedTuple, cast
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Span, align
+from emodels_pipeline.document import Document, Span, Value, align
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.scripts import leaf_text, scripts, walk
-from emodels_pipeline.document.structured import Datum
-from emodels_pipeline.wrappers.contract import View
+from emodels_pipeline.document.structured import Datum, json_ld_values
+from emodels_pipeline.wrappers.contract import spread
 from emodels_pipeline.wrappers.dom.json_paths import Part
-from emodels_pipeline.wrappers.dom.rules import is_numeric, json_ld
+from emodels_pipeline.wrappers.dom.rules import is_numeric
+from emodels_pipeline.wrappers.dom.scope import Scope
 from emodels_pipeline.wrappers.haystack import Haystack
 from emodels_pipeline.wrappers.nodes import Node, String, element_of, text_of, visible_nodes
-from emodels_pipeline.wrappers.shapes import Shape
+from emodels_pipeline.wrappers.shapes import Address, Shape, addressed, column_of
 
 _MAX_CLIMB = 3
 _MAX_BLOCK = 400
 _NEAR = 24
+_MAX_VALUES = 12
 _VALUE_ATTRIBUTES = frozenset({"content", "datetime", "href", "src"})
 
 
@@ -44,8 +46,8 @@ class Place(NamedTuple):
 class PageIndex:
     """All the texts of a page, seen and unseen, ready to be searched."""
 
-    def __init__(self, view: View) -> None:
-        self.document = document = view.document
+    def __init__(self, document: Document) -> None:
+        self.document = document
         self.strings: dict[int, String] = {}
         self._unseen: list[tuple[str, String | Datum | Part]] = []
         for string in cast("list[String]", document.tree.xpath("//text() | //@*")):
@@ -53,7 +55,7 @@ class PageIndex:
                 self.strings[shown[0]] = string
             elif (text := text_of(string)) and element_of(string).tag != "style":
                 self._unseen.append((text, string))
-        self._unseen += ((datum.text, datum) for datum in view.derive(json_ld))
+        self._unseen += ((datum.text, datum) for datum in document.derived(json_ld_values))
         leaves = (Part(*entry) for entry in walk(scripts(document)))
         self._unseen += ((text, part) for part in leaves if (text := leaf_text(part.tree)))
         self._starts = [0, *accumulate(len(text) + 1 for text, _ in self._unseen)]
@@ -161,3 +163,36 @@ def _cut_cost(extra: int) -> float:
 
 def _dearer(place: Place, cost: float) -> Place:
     return place._replace(cost=place.cost + cost)
+
+
+class Sample(NamedTuple):
+    """A part of an example's label, and where to look for it."""
+
+    scope: Scope
+    label: Value
+    spans: Mapping[Address, Span]
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for _, label in addressed(self.label)]
+
+    @property
+    def records(self) -> list[Value]:
+        return self.label if isinstance(self.label, list) else []
+
+    def part(self, key: str | int, label: Value, scope: Scope | None = None) -> "Sample":
+        spans = {address[1:]: span for address, span in self.spans.items() if address[0] == key}
+        return Sample(scope or self.scope, label, spans)
+
+    def places(self, address: Address, label: str, shape: Shape) -> list[Place]:
+        places = self.scope.document.derived(PageIndex).places(label, shape, self.spans.get(address))
+        if self.scope.data:
+            return [place for place in places if place.part and self.scope.data.holds(place.part)]
+        if self.scope.row is None:
+            return places
+        return [place for place in places if place.node is not None and self.scope.reaches(place.node)]
+
+    def record_places(self, at: int, shape: Shape) -> list[list[Place]]:
+        """Return the places of each value of one record in a list of that shape."""
+        values = spread([*addressed(self.records[at])], _MAX_VALUES)
+        return [self.places((at, *address), label, shape.each.at(column_of(address))) for address, label in values]

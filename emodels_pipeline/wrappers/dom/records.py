@@ -11,9 +11,9 @@ from emodels_pipeline.metrics import Counts
 from emodels_pipeline.wrappers.contract import Example, FitError, hits_in, spread
 from emodels_pipeline.wrappers.dom.learner import learn_values
 from emodels_pipeline.wrappers.dom.partial import choose_partial_rows
+from emodels_pipeline.wrappers.dom.places import Sample
 from emodels_pipeline.wrappers.dom.rows import RowChoice, Rows, best_row_rules, row_routes
 from emodels_pipeline.wrappers.dom.rules import DomRules
-from emodels_pipeline.wrappers.dom.samples import Sample
 from emodels_pipeline.wrappers.dom.scope import Scope
 from emodels_pipeline.wrappers.dom.script_rows import choose_script_rows
 from emodels_pipeline.wrappers.haystack import closeness
@@ -24,7 +24,7 @@ _MAX_KEYS = 3
 
 
 def learn_dom(name: str, shape: Shape, examples: Sequence[Example]) -> DomRules:
-    samples = [Sample(Scope(example.view), example.label, example.spans) for example in examples]
+    samples = [Sample(Scope(example.document), example.label, example.spans) for example in examples]
     rules = _learn_partial(name, shape, samples) if shape.is_list and examples[0].partial else None
     if (rules := rules or _learn(name, shape, samples)) is None:
         raise FitError(next(example for example in examples if example.label), "no rule leads to the labelled values")

@@ -43,8 +43,8 @@ class Router:
 
     def __init__(self, scope: Scope, field: str, labels: Sequence[str], *, many: bool, repeated: bool) -> None:
         self.scope = scope
-        self.index = scope.view.derive(PageIndex)
-        self.document = scope.view.document
+        self.index = scope.document.derived(PageIndex)
+        self.document = scope.document
         self.steps = Stepper(scope, field, labels, many=many)
         self.labels = labels
         self.many = many

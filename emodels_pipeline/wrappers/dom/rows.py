@@ -8,10 +8,9 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.wrappers.contract import spread
 from emodels_pipeline.wrappers.dom.learner import MAX_RULES, propose
-from emodels_pipeline.wrappers.dom.places import Place
+from emodels_pipeline.wrappers.dom.places import Place, Sample
 from emodels_pipeline.wrappers.dom.routes import Route, Router
 from emodels_pipeline.wrappers.dom.rules import DomRules, Rule
-from emodels_pipeline.wrappers.dom.samples import Sample
 
 Rows: TypeAlias = dict[int, HtmlElement]
 """For the elements of a list label, by index, the element of the page that each was found in."""

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.document.scripts import leaf_text
-from emodels_pipeline.document.structured import Datum, json_ld_values
-from emodels_pipeline.wrappers.contract import Found, Hit, Rules, View, pruned
+from emodels_pipeline.document.structured import json_ld_values
+from emodels_pipeline.wrappers.contract import Found, Hit, Rules, pruned
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut
 from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
 from emodels_pipeline.wrappers.dom.scope import Scope, Selection
@@ -26,10 +27,6 @@ class Text(NamedTuple):
     text: str
     node: Node | None
     path: str | None = None
-
-
-def json_ld(view: View) -> list[Datum]:
-    return json_ld_values(view.document)
 
 
 class Rule(Stored):
@@ -57,17 +54,19 @@ class Rule(Stored):
         return self.basis in ("json-ld", "script") or self.select.endswith("@content")
 
     def selection(self, scope: Scope) -> Selection:
-        return follow(scope.view, self.select, scope.data) if self.basis == "script" else scope.select(self.select)
+        return follow(scope.document, self.select, scope.data) if self.basis == "script" else scope.select(self.select)
 
     def texts(self, scope: Scope) -> Iterator[Text]:
         """Yield what is selected and not blank."""
         if self.basis == "json-ld":
-            data = scope.view.derive(json_ld)
+            data = scope.document.derived(json_ld_values)
             return (Text(datum.text, None, datum.path) for datum in data if datum.key == self.select)
         if self.basis == "script":
-            parts = follow(scope.view, self.select, scope.data)
+            parts = follow(scope.document, self.select, scope.data)
             return (Text(text, None, part.path) for part in parts if (text := leaf_text(part.tree)))
-        read = text_of if self.struck is None else partial(scope.view.derive(StruckText).text_if, struck=self.struck)
+        read = (
+            text_of if self.struck is None else partial(scope.document.derived(StruckText).text_if, struck=self.struck)
+        )
         return (Text(text, node) for node in scope.select(self.select) if (text := read(node)))
 
     def hits(self, scope: Scope, shape: Shape) -> list[Hit]:
@@ -76,7 +75,7 @@ class Rule(Stored):
         for text in self.texts(scope):
             for start, end in self.cut.slices(text.text):
                 piece = text.text[start:end]
-                if value := shape.each.spell(piece, scope.view.document, stated=self.is_stated):
+                if value := shape.each.spell(piece, scope.document, stated=self.is_stated):
                     hits.append(Hit(value, piece, start, text.node, text.path))
             if not shape.is_list:
                 return hits[:1]
@@ -131,8 +130,8 @@ class DomRules(Rules):
     parts: dict[str, "DomRules"] = Field(default={})
     expect: Expectation = Expectation()
 
-    def read(self, view: View, shape: Shape) -> Found:
-        return pruned(self.read_in(Scope(view), shape))
+    def read(self, document: Document, shape: Shape) -> Found:
+        return pruned(self.read_in(Scope(document), shape))
 
     def read_in(self, scope: Scope, shape: Shape) -> Found:
         if shape.type == "record":
@@ -141,8 +140,8 @@ class DomRules(Rules):
             return self._read_rows(scope, self.vote_on_rows(scope), shape)
         return _shaped(self.vote(rule.hits(scope, shape) for rule in self.rules), shape)
 
-    def answers(self, view: View, shape: Shape, found: Found) -> list[Found]:
-        scope = Scope(view)
+    def answers(self, document: Document, shape: Shape, found: Found) -> list[Found]:
+        scope = Scope(document)
         if shape.type == "record":
             return [found]
         if self.parts:

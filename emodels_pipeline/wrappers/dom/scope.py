@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from lxml import etree
 from lxml.html import HtmlElement
 
+from emodels_pipeline.document import Document
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.contract import View
 from emodels_pipeline.wrappers.dom.json_paths import Part
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath, split_at_anchor
 from emodels_pipeline.wrappers.nodes import Node, holder_of, is_tail
@@ -21,7 +21,7 @@ _MOST_ANCHORS = 200
 class Scope(NamedTuple):
     """A `row` of the tree ends where the rows beside it begin. A row of a list in a script is `data` instead."""
 
-    view: View
+    document: Document
     row: HtmlElement | None = None
     previous: HtmlElement | None = None
     next: HtmlElement | None = None
@@ -29,7 +29,7 @@ class Scope(NamedTuple):
 
     def select(self, xpath: str) -> list[Node]:
         if self.row is None:
-            return self.view.derive(_select_in_page, xpath)
+            return self.document.derived(_select_in_page, xpath)
         nodes = _select(self.row, xpath)
         return nodes if xpath[0] == "." else [node for node in nodes if self.reaches(node)]
 
@@ -45,7 +45,7 @@ class Scope(NamedTuple):
             return top is not None
         if top is self.previous or top is self.next:
             return top is self.previous is holder and is_tail(node)
-        places = self.view.derive(_places_of_children, parent)
+        places = self.document.derived(_places_of_children, parent)
         before = -1 if self.previous is None else places.get(self.previous, -1)
         after = len(places) if self.next is None else places.get(self.next, len(places))
         return before < places[top] < after
@@ -53,22 +53,22 @@ class Scope(NamedTuple):
     def rows(self, selection: Selection) -> list["Scope"]:
         elements = [None, *(node for node in selection if isinstance(node, HtmlElement)), None]
         neighbours = zip(elements[1:-1], elements, elements[2:], strict=False)
-        in_tree = [Scope(self.view, row, previous, following) for row, previous, following in neighbours]
-        return in_tree or [Scope(self.view, data=part) for part in selection if isinstance(part, Part)]
+        in_tree = [Scope(self.document, row, previous, following) for row, previous, following in neighbours]
+        return in_tree or [Scope(self.document, data=part) for part in selection if isinstance(part, Part)]
 
 
-def _places_of_children(_: View, parent: HtmlElement) -> dict[HtmlElement, int]:
+def _places_of_children(_: Document, parent: HtmlElement) -> dict[HtmlElement, int]:
     """lxml's `index` walks the children, which for each row of a long list would take quadratic time."""
     return {child: index for index, child in enumerate(parent)}
 
 
-def _select_in_page(view: View, xpath: str) -> list[Node]:
+def _select_in_page(document: Document, xpath: str) -> list[Node]:
     """The routes that a learner tries share a few anchors, and searching the page for those takes most of the time."""
     if split := split_at_anchor(xpath):
-        anchors = view.derive(_select_in_page, split[0])
+        anchors = document.derived(_select_in_page, split[0])
         if len(anchors) <= _MOST_ANCHORS:
-            return anchors and _run(split[1], view.document.tree, xpath, anchors=anchors)
-    return _select(view.document.tree, xpath)
+            return anchors and _run(split[1], document.tree, xpath, anchors=anchors)
+    return _select(document.tree, xpath)
 
 
 def _select(start: HtmlElement, xpath: str) -> list[Node]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from emodels_pipeline.wrappers.contract import spread
 from emodels_pipeline.wrappers.dom.json_paths import EVERY, Part, follow
 from emodels_pipeline.wrappers.dom.json_routes import json_routes
+from emodels_pipeline.wrappers.dom.places import Sample
 from emodels_pipeline.wrappers.dom.rows import RowChoice
 from emodels_pipeline.wrappers.dom.rules import DomRules, Rule
-from emodels_pipeline.wrappers.dom.samples import Sample
 from emodels_pipeline.wrappers.dom.scope import Scope
 from emodels_pipeline.wrappers.shapes import Shape
 
@@ -29,7 +29,7 @@ def choose_script_rows(shape: Shape, samples: Sequence[Sample], *, partial: bool
     for path, cost in sorted(costs.items()):
         paired, selected = [], 0
         for sample, records in zip(samples, options, strict=True):
-            rows = {row.path for row in follow(sample.scope.view, path, sample.scope.data)}
+            rows = {row.path for row in follow(sample.scope.document, path, sample.scope.data)}
             paired += _paired(sample, records, rows)
             selected += len(rows)
         spare = 0 if partial else max(selected - len(paired), 0)
@@ -55,5 +55,5 @@ def _paired(sample: Sample, records: Sequence[Sequence[Part]], selected: set[str
     paired = []
     for at, rows in enumerate(records):
         if row := next((row for row in rows if row.path in selected), None):
-            paired.append(sample.part(at, sample.records[at], Scope(sample.scope.view, data=row)))
+            paired.append(sample.part(at, sample.records[at], Scope(sample.scope.document, data=row)))
     return paired

@@ -54,7 +54,7 @@ class Stepper:
 
     def __init__(self, scope: Scope, field: str, labels: Sequence[str], *, many: bool) -> None:
         self._scope = scope
-        self._index = scope.view.derive(PageIndex)
+        self._index = scope.document.derived(PageIndex)
         self._labels = labels
         self._many = many
         self.hints = [word for word in words(field) if len(word) > 2]

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.wrappers.contract import View
+from emodels_pipeline.document import Document
 from emodels_pipeline.wrappers.nodes import Node, element_of, is_attribute, lineage, text_of
 
 _TAGS = ("del", "s", "strike")
@@ -18,7 +18,7 @@ _NEIGHBOURS = 8
 class StruckText:
     """What is struck out on one page. Rules ask about the same elements again and again, so answers are kept."""
 
-    def __init__(self, _: View) -> None:
+    def __init__(self, _: Document) -> None:
         self._struck: dict[HtmlElement, bool] = {}
         self._repeats: dict[HtmlElement, bool] = {}
 

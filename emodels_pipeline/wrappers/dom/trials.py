@@ -8,9 +8,9 @@ from typing import NamedTuple
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.contract import Hit, spread
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
+from emodels_pipeline.wrappers.dom.places import Sample
 from emodels_pipeline.wrappers.dom.routes import Route
 from emodels_pipeline.wrappers.dom.rules import Rule
-from emodels_pipeline.wrappers.dom.samples import Sample
 from emodels_pipeline.wrappers.haystack import Haystack, closeness
 from emodels_pipeline.wrappers.shapes import Shape
 
@@ -99,7 +99,7 @@ class Judge:
         total = 0.0
         for done, (sample, labels, texts) in enumerate(zip(self.samples, self.labels, selected, strict=True), 1):
             pieces = (text[start:end] for text in texts for start, end in cut.slices(text))
-            values = (self.shape.each.spell(piece, sample.scope.view.document, stated=stated) for piece in pieces)
+            values = (self.shape.each.spell(piece, sample.scope.document, stated=stated) for piece in pieces)
             total += _score(labels, [value for value in values if value])
             if total + len(selected) - done <= to_beat * len(selected):
                 break
@@ -108,7 +108,7 @@ class Judge:
     def _propose_cuts(self, at: int, texts: tuple[str, ...]) -> Iterator[Cut]:
         labels = self.labels[at]
         for text in texts[:3]:
-            haystack = Haystack(text, self.samples[at].scope.view.document)
+            haystack = Haystack(text, self.samples[at].scope.document)
             found = [haystack.find(label, self.shape.each) for label in labels[:50]]
             for place in [place for places in found for place in places][:3]:
                 yield from cuts_for(text, [place])
