@@ -25,7 +25,7 @@ def build_definitions(folder: Path) -> dg.Definitions:
 
         records = fan_out.extraction_records
         assets = [records if isinstance(a, dg.AssetsDefinition) and a.key == records.key else a for a in assets]
-        resources["messages"] = fan_out.Messages()
+        resources["messages"] = fan_out.TextIOManager()
         executor = cluster.executor(settings.cluster)
     return dg.Definitions(
         assets=assets,

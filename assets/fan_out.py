@@ -21,7 +21,7 @@ _READ = TypeAdapter(tuple[Share, Ingested])
 _CHECKS = {check.get_python_identifier(): check for check in sources.extraction_records.check_specs}
 
 
-class Messages(dg.ConfigurableIOManager):
+class TextIOManager(dg.ConfigurableIOManager):
     """Passes texts between the steps of a run. Dagster's default would pickle them."""
 
     def handle_output(self, context: dg.OutputContext, obj: str) -> None:

@@ -89,7 +89,9 @@ def _in_process(
     try:
         return build_job(folder, name).execute_in_process(config, instance, tags[PARTITION_TAG], tags=tags)
     except dg.Failure as failure:
-        raise failure.__context__ or failure from None
+        error = failure.__context__ or failure
+    # Outside the handler, so that it keeps its own causes.
+    raise error
 
 
 def _on_workers(
