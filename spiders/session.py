@@ -20,10 +20,12 @@ from emodels_pipeline.spiders.headers import HEADERS_BY_URL
 from emodels_pipeline.spiders.login import Download, LoginError, post_form
 from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.polite import Refused, explain
+from emodels_pipeline.spiders.target import SpiderPlan
 
 _LARGEST_BATCH = 16
 _MOST_COMPARED = 200
 _MOST_LOGINS_IN_VAIN = 8
+_GUEST = "guest"
 _LOGOUT = "<a link that logs out>"
 _TEXTS = "//text()[not(parent::script or parent::style)]"
 
@@ -40,20 +42,26 @@ class _Probe(NamedTuple):
 
 
 @dataclass
-class _Wanted:
+class _PendingPage:
     request: Request
     outcome: Response | BaseException | None = None
 
 
 class Session:
-    """With no `login`, it watches over the session that the user's cookies belong to, and cannot renew it.
+    """With no login, it watches over the session that the user's cookies belong to, and cannot renew it.
+
+    A login or a file of cookies must show some page that a guest does not see. A `Cookie` header need not, as it may
+    be meant for another site.
 
     Pages are downloaded in batches, so that they share a probe and none is under way during a login.
     """
 
-    def __init__(self, download: Download, start: str, login: LoginSettings | None, jars: dict[str | None, CookieJar]):
-        self._download, self._start, self._login, self._jars = download, start, login, jars
-        self._waiting: list[_Wanted] = []
+    def __init__(self, download: Download, plan: SpiderPlan, jars: dict[str | None, CookieJar]) -> None:
+        self._download, self._start, self._login, self._jars = download, plan.start, plan.login, jars
+        self._by_file = bool(plan.cookies) and not (plan.login or plan.has_cookie_header)
+        if self._by_file:
+            jars[_GUEST] = CookieJar()
+        self._waiting: list[_PendingPage] = []
         self._turn = asyncio.Lock()
         self._opening: asyncio.Future[None] | None = None
         self._probe: _Probe | None = None
@@ -61,21 +69,24 @@ class Session:
         self._compared = self._logins_in_vain = 0
 
     @property
-    def doubt(self) -> LoginError | None:
-        """The crawl's error, if it ends before any page has shown that the login worked."""
-        if self._login and not self._probe:
-            return LoginError(self._login, "the site shows the same pages as to a guest")
-        return None
+    def doubt(self) -> EmodelsError | None:
+        """The crawl's error, if it ends before any page has shown that it is logged in."""
+        if self._probe or not (self._login or self._by_file):
+            return None
+        cause = "the site shows the same pages as to a guest"
+        if self._login:
+            return LoginError(self._login, cause)
+        return EmodelsError(f"With the cookies for {self._start}, {cause}. Export them again, or leave them out.")
 
     async def download(self, request: Request) -> Response:
         """Raises `EmodelsError` if there is no session to be had."""
-        self._waiting.append(wanted := _Wanted(request))
+        self._waiting.append(pending := _PendingPage(request))
         async with self._turn:
-            while wanted.outcome is None:
+            while pending.outcome is None:
                 await self._download_batch()
-        if isinstance(wanted.outcome, BaseException):
-            raise wanted.outcome
-        return wanted.outcome
+        if isinstance(pending.outcome, BaseException):
+            raise pending.outcome
+        return pending.outcome
 
     async def _download_batch(self) -> None:
         is_new = self._opening is None
@@ -83,15 +94,15 @@ class Session:
         self._opening = self._opening or asyncio.ensure_future(self._open())
         await self._opening
         batch = self._waiting[: self._batch_size]
-        outcomes = await self._download_all([wanted.request for wanted in batch])
+        outcomes = await self._download_all([pending.request for pending in batch])
         proofs = [self._proves_itself(outcome) for outcome in outcomes]
         has_lasted = all(proofs) or await self._has_lasted()
-        for wanted, outcome, is_proven in zip(batch, outcomes, proofs, strict=True):
+        for pending, outcome, is_proven in zip(batch, outcomes, proofs, strict=True):
             if has_lasted or is_proven:
-                wanted.outcome, self._logins_in_vain = outcome, 0
+                pending.outcome, self._logins_in_vain = outcome, 0
             elif is_new and len(batch) == 1:
-                wanted.outcome = Refused("the session ends whenever it is asked for")
-        self._waiting = [wanted for wanted in self._waiting if wanted.outcome is None]
+                pending.outcome = Refused("the session ends whenever it is asked for")
+        self._waiting = [pending for pending in self._waiting if pending.outcome is None]
         self._batch_size = min(self._batch_size + 1, _LARGEST_BATCH) if has_lasted else max(len(batch) // 2, 1)
         self._opening = self._opening if has_lasted else None
 
@@ -103,10 +114,11 @@ class Session:
                 raise
             except Exception as error:  # Each middleware and protocol has errors of its own.
                 raise LoginError(self._login, explain(error)) from error
-        elif _LOGOUT in _marks(await self._download(start := Request(self._start))):
-            self._probe = _Probe(start, {_LOGOUT}, set())
         elif self._probe:
-            raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
+            if not await self._has_lasted():
+                raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
+        elif not self._by_file and _LOGOUT in _marks(await self._download(start := Request(self._start))):
+            self._probe = _Probe(start, {_LOGOUT}, set())
 
     async def _log_in(self, login: LoginSettings) -> None:
         self._logins_in_vain += 1
@@ -132,7 +144,7 @@ class Session:
 
     async def _compare_with_guest(self, request: Request, response: Response) -> _Probe | None:
         """A guest looks twice, so that what changes at every visit is not taken for a difference."""
-        as_guest = request.replace(meta=request.meta | {"cookiejar": "guest"})
+        as_guest = request.replace(meta=request.meta | {"cookiejar": _GUEST})
         ours = _marks(response)
         try:
             first = _marks(await self._download(as_guest))

@@ -43,7 +43,7 @@ class SpiderPlan(BaseModel):
     allowed_domains: list[str]
     exclude: list[str]
     cookies: list[tuple[str, str]]
-    has_cookies: bool
+    has_cookie_header: bool
     login: LoginSettings | None
 
 
@@ -60,7 +60,7 @@ class FetchOrder(NamedTuple):
 class FetchResult(NamedTuple):
     """A reply, or else the `fault`. With it comes what the robots.txt of its host says, if that was asked for.
 
-    There is a `doubt` as long as no page has shown that the login worked.
+    There is a `doubt` as long as no page has shown that the crawl is logged in.
     """
 
     reply: Reply | None = None
@@ -162,7 +162,7 @@ def start_fetcher(
             allowed_domains=list(allowed_domains),
             exclude=list(exclude),
             cookies=read_cookies(access.cookies, set(map(site_of, urls))) if access.cookies else [],
-            has_cookies=bool(allowed_domains and (access.cookies or header(fetch.headers, "Cookie"))),
+            has_cookie_header=bool(allowed_domains and header(fetch.headers, "Cookie")),
             login=login and LoginSettings(url=urljoin(start, login.url), fields=expanded(login.fields)),
         )
         # `PoliteSpider` reads robots.txt itself.
@@ -170,7 +170,7 @@ def start_fetcher(
         settings |= {"COOKIES_ENABLED": True} if access.cookies or login else {}
         with Crawl(_SPIDER, plan.model_dump(), fetch, settings=settings, log=log, pass_fds=[plan.channel]) as crawl:
             theirs.close()
-            yield Fetcher(crawl, ours, answers, uses_cookies=plan.has_cookies and not login)
+            yield Fetcher(crawl, ours, answers, uses_cookies=bool(plan.cookies or plan.has_cookie_header) and not login)
 
 
 async def _try_browser(fetch: FetchSettings) -> None:

@@ -38,8 +38,8 @@ class TargetSpider(PoliteSpider):
         self.allowed_domains = self._plan.allowed_domains
         self._downloader = Downloader(self._plan.fetch)
         self._jars: dict[str | None, CookieJar] = defaultdict(self._new_jar)
-        has_session = self._plan.login or self._plan.has_cookies
-        self._session = Session(self.download, self._plan.start, self._plan.login, self._jars) if has_session else None
+        has_session = self._plan.login or self._plan.cookies or self._plan.has_cookie_header
+        self._session = Session(self.download, self._plan, self._jars) if has_session else None
 
     @classmethod
     def middlewares(cls) -> dict[type, int]:

@@ -25,7 +25,7 @@ from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.slot_reader import SlotReader, SlotTable
 from emodels_pipeline.extraction.stored import digest
 from emodels_pipeline.models import registry
-from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.store.targets import marked_parts
@@ -106,7 +106,7 @@ class SiteReader:
         self.model_version = registry.champion(self.dataset).version if self.dataset else None
         self.patterns = Patterns(target.include, target.exclude)
         self.slots: SlotTable | None = None
-        self._slots_file = target_folder(name) / "columns.json"
+        self._slots_file = target_folder(name) / COLUMNS_FILE
         if self.options:
             self._use(self.options.build(), self.options.version)
         else:

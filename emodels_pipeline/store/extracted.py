@@ -37,6 +37,7 @@ ITEMS_FILE = "items.parquet"
 HISTORY_FILE = "history.parquet"
 CHANGES_FILE = "changes.parquet"
 NOTE_FILE = "extraction.json"
+COLUMNS_FILE = "columns.json"
 
 _ROWS_AT_ONCE = 256
 

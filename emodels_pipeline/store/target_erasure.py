@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.removal import Removal, Row, key_rows
 from emodels_pipeline.store.target_pages import page_store
@@ -47,5 +47,7 @@ def _erase(site: str, folder: Path, removal: Removal) -> None:
             for path in tables:
                 removal.rows("items", path, is_other)
             removal.path("logs", folder / "crawl.log")
+            # Its columns are named after the pages' captions. The next crawl finds the other sites' again.
+            removal.path("lists of columns", folder / COLUMNS_FILE)
     if verdicts == {False}:
         removal.path("targets", folder)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.store.extracted import COLUMNS_FILE
 from emodels_pipeline.store.removal import Removal
 from emodels_pipeline.store.target_erasure import erase_site
 from emodels_pipeline.store.target_pages import stored_readings
@@ -66,8 +67,10 @@ def test_an_erased_site_leaves_the_others_of_a_target(open_shop, repository):
     other = shop.product_url(1).replace("127.0.0.1", "localhost")
     Path("urls.txt").write_text(f"{shop.product_url(0)}\n{other}\n")
     crawl(shop, urls="urls.txt")
+    (columns := repository / "extracted/shop" / COLUMNS_FILE).write_text("a caption of either site")
 
     erase_site("localhost", Removal())
+    assert not columns.exists()
     assert [reading.result.url for reading in stored_readings("shop")] == [*items()] == [shop.product_url(0)]
     assert sql("SELECT count(*) FROM history") == [(1,)]
     assert b"localhost" not in (repository / "extracted/shop/pages.sqlite").read_bytes()
