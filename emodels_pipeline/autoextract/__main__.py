@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -54,13 +54,25 @@ def command(
     logger.setLevel(loglevel)
     if resume and not output:
         raise UsageError("--resume continues a file. Name it with --output.")
+    path = Path("/dev/stdin" if source == "-" else source)
+    if not path.exists() or path.is_dir():
+        raise UsageError(f"There is no file {source}. Give a file with a URL on each line, or - for standard input.")
     if output and output.exists() and source != "-" and output.samefile(source):
         raise UsageError(f"{output} is the input. Write the results to another file.")
     run = BulkRun(api_endpoint, api_key, n_conn, batch_size, max_query_error_retries, disable_cert_validation)
-    queries = files.read_queries(source, intype, "article" if page_type == "articles" else page_type)
-    with files.KeptResults(output if resume else None) as kept:
-        queries = kept.remaining(queries)
-        _send_all(run, files.shuffled(queries) if shuffle else queries, output, resume)
+    kept, rejected = files.KeptResults(output if resume else None), 0
+    with files.result_writer(output, resume) as write:
+
+        def reject(query: Row, message: str) -> None:
+            nonlocal rejected
+            rejected += 1
+            logger.error(message)
+            write([files.unanswered(query, message)])
+
+        page_type = "article" if page_type == "articles" else page_type
+        queries = kept.remaining(files.read_queries(path, intype, page_type, reject))
+        _send_all(run, files.shuffled(queries) if shuffle else queries, write, output)
+    run.stats.n_input_queries += rejected
     if run.stopped_by:
         raise typer.Exit(1)
     if resume:
@@ -71,14 +83,11 @@ def command(
         raise typer.Exit(3 if extracted else 1)
 
 
-def _send_all(run: BulkRun, queries: Iterator[Row | files.Invalid], output: Path | None, append: bool) -> None:
+def _send_all(run: BulkRun, queries: Iterator[Row], write: Callable[[list[Row]], None], output: Path | None) -> None:
     console = Console(stderr=True)
     columns = (SpinnerColumn(), "{task.completed:,.0f} done", TimeElapsedColumn(), "{task.fields[stats]}")
     hidden = not console.is_terminal or (output is None and sys.stdout.isatty())
-    with (
-        files.result_writer(output, append) as write,
-        Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress,
-    ):
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress:
         task = progress.add_task("", total=None, stats=run.stats)
 
         def record(rows: list[Row]) -> None:

@@ -1,16 +1,16 @@
 """One batch over all its attempts. The sync and the asyncio client differ only in how they send it."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeAlias, TypeGuard
 
 from w3lib.http import basic_auth_header
 
-from emodels_pipeline.autoextract._query_errors import is_billable, is_retriable, requested_delay
 from emodels_pipeline.autoextract.apikey import NoApiKey, find_key
 from emodels_pipeline.autoextract.request import Query, Request
 from emodels_pipeline.autoextract.stats import AggStats, ResponseStats
@@ -18,6 +18,33 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.retry import Unavailable
 
 Row: TypeAlias = dict[str, Any]
+
+_OCCUPIED = re.compile(r"domain .* is occupied, please retry in (.*) seconds", re.I)
+_TRANSIENT = re.compile(
+    r"query timed out"
+    r"|downloader error: (no response|globaltimeouterror|(http)?50[\dx]|connectionresetbypeer)"
+    r"|proxy error: (banned|internal_error|nxdomain|(connect_|msg)?timeout|ssl_tunnel_error|econnrefused)",
+    re.I,
+)
+_REFUSED = re.compile(
+    r"malformed url|non-http schemas are not allowed|url cannot be longer than|extraction not permitted", re.I
+)
+_UNREADABLE_DELAY = 300.0
+
+
+def is_retriable(error: str) -> bool:
+    return bool(_OCCUPIED.search(error) or _TRANSIENT.search(error))
+
+
+def is_billable(error: str) -> bool:
+    return not (_OCCUPIED.search(error) or _REFUSED.search(error))
+
+
+def requested_delay(error: str) -> float:
+    """Return the seconds that the server asked the client to wait."""
+    if not (match := _OCCUPIED.search(error)):
+        return 0.0
+    return float(match[1]) if re.fullmatch(r"\d+(\.\d+)?", match[1]) else _UNREADABLE_DELAY
 
 
 class ReplyError(EmodelsError):
@@ -34,6 +61,13 @@ class QueriesFailed(Unavailable):
 @cache
 def _user_agent(library: str) -> str:
     return f"emodels-pipeline/{version('emodels-pipeline')} {library}/{version(library)}"
+
+
+def json_object(text: str | bytes) -> Row | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(text), dict):
+            return data
+    return None
 
 
 def is_row(row: object) -> TypeGuard[Row]:

@@ -8,7 +8,7 @@ from itertools import islice
 import aiohttp
 
 from emodels_pipeline.autoextract._batch import ReplyError, Row
-from emodels_pipeline.autoextract._files import Invalid, unanswered
+from emodels_pipeline.autoextract._files import unanswered
 from emodels_pipeline.autoextract.aio import RequestError, create_session, request_raw
 from emodels_pipeline.autoextract.aio.retry import fault_of, logger
 from emodels_pipeline.autoextract.apikey import NoApiKey
@@ -33,10 +33,10 @@ class BulkRun:
     stats: AggStats = field(default_factory=AggStats)
     stopped_by: str | None = None
 
-    async def run(self, queries: Iterator[Row | Invalid], write: Callable[[list[Row]], None]) -> None:
+    async def run(self, queries: Iterator[Row], write: Callable[[list[Row]], None]) -> None:
         reading = asyncio.Lock()
 
-        async def next_batch() -> list[Row | Invalid]:
+        async def next_batch() -> list[Row]:
             # The input may be a slow pipe, which must not hold up the requests in flight.
             async with reading:
                 size = _UNSENT_AT_ONCE if self.stopped_by else self.batch_size
@@ -44,20 +44,10 @@ class BulkRun:
 
         async def work(session: aiohttp.ClientSession) -> None:
             while batch := await next_batch():
-                write(await self._answer(batch, session))
+                write(await self._send(batch, session))
 
         async with create_session(self.n_conn, self.disable_cert_validation) as session:
             await asyncio.gather(*(work(session) for _ in range(self.n_conn)))
-
-    async def _answer(self, batch: list[Row | Invalid], session: aiohttp.ClientSession) -> list[Row]:
-        rows = []
-        for entry in batch:
-            if isinstance(entry, Invalid):
-                logger.error(entry.message)
-                self.stats.n_input_queries += 1
-                rows.append(unanswered(entry.query, entry.message))
-        queries = [entry for entry in batch if not isinstance(entry, Invalid)]
-        return rows + (await self._send(queries, session) if queries else [])
 
     async def _send(self, queries: list[Row], session: aiohttp.ClientSession) -> list[Row]:
         if self.stopped_by:

@@ -177,4 +177,4 @@ def route_pages(pages: Iterable[Page | Failure], routes: Path) -> Iterator[tuple
     """Label pages with the plug-ins, models and wrappers that a routes file names."""
     from emodels_pipeline.plugins.labels import label_pages
 
-    return (entry if isinstance(entry, Failure) else (entry.page, entry.by) for entry in label_pages(pages, routes))
+    return label_pages(pages, routes)

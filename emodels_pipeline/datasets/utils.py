@@ -3,11 +3,12 @@
 import gzip
 import json
 import os
+import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
@@ -15,15 +16,15 @@ from scrapy.http import TextResponse
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.config.environment import items_folder, repository
-from emodels_pipeline.datasets.merging import merge
-from emodels_pipeline.datasets.stypes import DatasetBucket
+from emodels_pipeline.datasets.stypes import DatasetBucket, ItemSample
+from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.scrapyutils.response import ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.files import is_gzip
 from emodels_pipeline.sources.lines import read_json_lines
-from emodels_pipeline.store.item_files import ENDING, landed_files
+from emodels_pipeline.store.item_files import ENDING, first_spans, landed_files, read_item_file
 from emodels_pipeline.terminal import say
 
 __all__ = [
@@ -129,7 +130,7 @@ class ExtractDatasetFilename(DatasetFilename):
         wanted = {classes} if isinstance(classes, str) else set(classes or files)
         if missing := wanted - files.keys():
             raise unknown("item class", min(missing), files)
-        records = (merge(files[name], shares, max_samples_per_source) for name in sorted(wanted))
+        records = (_merged(files[name], shares, max_samples_per_source) for name in sorted(wanted))
         return cls._create(localname, chain.from_iterable(records))
 
     def count_samples_by_bucket(self) -> dict[str, dict[str, int]]:
@@ -171,3 +172,38 @@ def build_response_from_sample_data(sampledata: Mapping[str, Any]) -> ExtractTex
 
 def save_sample_data_from_response(response: TextResponse, filename: str | os.PathLike[str]) -> None:
     WebsiteDatasetFilename(filename).append(build_sample_data_from_response(response))
+
+
+def _merged(files: Sequence[Path], shares: Mapping[DatasetBucket, float], cap: int | None) -> Iterator[ItemSample]:
+    """Yield the records of one item class, at most `cap` from a file. No file or site is in two buckets."""
+    chosen: dict[Path, list[bool]] = {}
+    groups: dict[str, list[Path]] = defaultdict(list)
+    sizes: dict[str, int] = defaultdict(int)
+    for path in files:
+        site, fields = _survey(path)
+        kept = set(random.Random(path.name).sample(range(len(fields)), min(cap or len(fields), len(fields))))
+        chosen[path] = [index in kept for index in range(len(fields))]
+        groups[site or path.name].append(path)
+        sizes[site or path.name] += sum(compress(fields, chosen[path]))
+    filled = dict.fromkeys(shares, 0)
+    for group in sorted(filter(sizes.__getitem__, groups), key=stable_hash):
+        bucket = min(shares, key=lambda name: filled[name] / shares[name])
+        filled[bucket] += sizes[group]
+        for path in groups[group]:
+            items = (item for item in read_item_file(path) if not isinstance(item, Failure))
+            for item in compress(items, chosen[path]):
+                if spans := first_spans(item.labelled.spans):
+                    source = path.parent.name
+                    yield ItemSample(indexes={**spans}, markdown=item.markdown, dataset_bucket=bucket, source=source)
+
+
+def _survey(path: Path) -> tuple[str, list[int]]:
+    """Return the first site that a file names, if any, and the number of spans in each of its items."""
+    site, fields = "", []
+    for item in read_item_file(path):
+        if isinstance(item, Failure):
+            say(item.message)
+        else:
+            site = site or item.labelled.page.site
+            fields.append(len(first_spans(item.labelled.spans)))
+    return site, fields

@@ -12,11 +12,10 @@ from typing import Any, Literal
 from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.plugins import responses
-from emodels_pipeline.plugins.dispatch import dispatch
 from emodels_pipeline.plugins.extractors import DomainRecordExtractor, HTMLExtractor
 from emodels_pipeline.plugins.metadata import DomainRecord, log_to_terminal
 from emodels_pipeline.plugins.output import Output, as_json_line
-from emodels_pipeline.plugins.responses import RecordLine, Response
+from emodels_pipeline.plugins.responses import RecordLine, Response, dispatch
 from emodels_pipeline.plugins.router import Router, create_router
 from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.processes import in_processes

@@ -3,12 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from bs4 import BeautifulSoup
 from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
 
+from emodels_pipeline.document.page import Page
+from emodels_pipeline.errors import PageError
 from emodels_pipeline.plugins.metadata import STATUS, PipeMetadata
+from emodels_pipeline.plugins.routes import ExtractorConfig
 from emodels_pipeline.plugins.soup import make_soup
 from emodels_pipeline.plugins.transforms import (
     Check,
@@ -19,6 +23,7 @@ from emodels_pipeline.plugins.transforms import (
     must_not_exist_filter,
 )
 from emodels_pipeline.sources.messages import header
+from emodels_pipeline.sources.warc_record import is_html
 
 _NONE: Mapping[str, Any] = {}
 
@@ -138,7 +143,7 @@ class PageExtractor(BaseExtractor):
         fields = self.article_extract(soup, metadata)
         if self.is_valid_extraction and not self.is_valid_extraction(fields, metadata):
             return None
-        return with_origin(fields, metadata)
+        return _with_origin(fields, metadata)
 
 
 class HTMLExtractor(BaseExtractor):
@@ -156,22 +161,37 @@ class HTMLExtractor(BaseExtractor):
         return {"html": str(soup)}
 
 
-class DomainRecordExtractor(BaseExtractor):
+class DomainRecordExtractor(HTMLExtractor):
     """Returns only the page's `domain_record`."""
-
-    def __init__(self, filter_non_ok: bool = True):
-        super().__init__()
-        self.filter_non_ok = filter_non_ok
-
-    def filter_raw(self, response: str, metadata: PipeMetadata) -> bool:
-        return not self.filter_non_ok or _is_ok(metadata)
 
     def extract_soup(self, soup: BeautifulSoup, metadata: PipeMetadata) -> dict[str, Any]:
         _name_after_url(metadata, 100)
         return {"domain_record": metadata.domain_record.model_dump(mode="json")}
 
 
-def with_origin(fields: Mapping[str, Any], metadata: PipeMetadata) -> dict[str, Any]:
+class LearnedExtractor(IExtractor):
+    """A model, a wrapper, a page type or a schema in a plug-in's place. It also returns the values' `evidence`."""
+
+    def __init__(self, entry: ExtractorConfig) -> None:
+        from emodels_pipeline.extraction.options import ExtractorOptions
+
+        wrapper, schema = (None if name is None else Path(name) for name in (entry.wrapper, entry.schema_file))
+        options = ExtractorOptions(entry.model, entry.page_type, wrapper, entry.fields, schema, entry.records)
+        self._extractor = options.build()
+
+    def extract(self, response: str, metadata: PipeMetadata) -> dict[str, Any] | None:
+        content_type, url = header(metadata.http_header, "Content-Type"), metadata.domain_record.url or ""
+        if not is_html(content_type):
+            return None
+        is_raw = metadata.encoding == "latin-1"
+        page = Page(url, response.encode("latin-1"), content_type) if is_raw else Page.from_html(response, url)
+        result = self._extractor.extract(page)
+        if result.error is not None:
+            raise PageError(result.error)
+        return _with_origin(result.item | {"evidence": result.as_json()["evidence"]}, metadata)
+
+
+def _with_origin(fields: Mapping[str, Any], metadata: PipeMetadata) -> dict[str, Any]:
     """Add the page's URL and record to its fields, and name the page."""
     _name_after_url(metadata, 80)
     record = metadata.domain_record

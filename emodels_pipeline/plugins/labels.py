@@ -3,17 +3,15 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from bs4 import Tag
 
 from emodels_pipeline.document.page import LabelledPage, Page, Value
-from emodels_pipeline.plugins.dispatch import dispatch
-from emodels_pipeline.plugins.learned import LearnedExtractor
-from emodels_pipeline.plugins.responses import from_page
+from emodels_pipeline.plugins.extractors import LearnedExtractor
+from emodels_pipeline.plugins.responses import dispatch, from_page
 from emodels_pipeline.plugins.router import Router, create_router
 from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.sources.failure import Failure
@@ -24,37 +22,25 @@ from emodels_pipeline.terminal import say
 _NOT_FIELDS = ("url", "domain_record", "additional_info", "evidence")
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """A page with the labels that the named extractor gave it. They have yet to be aligned."""
-
-    page: LabelledPage
-    by: Literal["plug-in", "model"]
-    extractor: str
-
-
-def label_pages(pages: Iterable[Page | Failure], routes: Path) -> Iterator[Labelled | Failure]:
-    """Label the pages through a routes file, which is loaded at once. Those skipped are counted on stderr."""
+def label_pages(pages: Iterable[Page | Failure], routes: Path) -> Iterator[tuple[LabelledPage, str] | Failure]:
+    """Give each page the labels of its route, and say who made them. The routes file is loaded at once."""
     return _label(pages, create_router(load_config(routes)), routes)
 
 
-def _label(pages: Iterable[Page | Failure], router: Router, routes: Path) -> Iterator[Labelled | Failure]:
+def _label(
+    pages: Iterable[Page | Failure], router: Router, routes: Path
+) -> Iterator[tuple[LabelledPage, str] | Failure]:
     skipped: Counter[str] = Counter()
     for page in pages:
-        if labelled := page if isinstance(page, Failure) else _label_page(page, router, skipped):
-            yield labelled
+        response = page if isinstance(page, Failure) else from_page(page)
+        labels = response if isinstance(response, Failure) else dispatch(router, response, _as_labels, skipped)
+        if isinstance(labels, Failure):
+            yield labels
+        elif labels is not None and isinstance(page, Page):
+            by_model = isinstance(router.route(page.url, page.fetched_at), LearnedExtractor)
+            yield LabelledPage(page, labels), "model" if by_model else "plug-in"
     if skipped:
         say(f"{routes}: {describe_skipped(skipped)}")
-
-
-def _label_page(page: Page, router: Router, skipped: Counter[str]) -> Labelled | Failure | None:
-    response = from_page(page)
-    labels = response if isinstance(response, Failure) else dispatch(router, response, _as_labels, skipped)
-    if labels is None or isinstance(labels, Failure):
-        return labels
-    name = router.name_for(page.url, page.fetched_at) or ""
-    by_model = isinstance(router.modules[name], LearnedExtractor)
-    return Labelled(LabelledPage(page, labels), "model" if by_model else "plug-in", name)
 
 
 def _as_labels(output: Mapping[str, Any]) -> dict[str, Value]:

@@ -1,11 +1,13 @@
-"""Pages as plug-ins take them, from archives, Common Crawl, HTML files and other sources."""
+"""Pages as plug-ins take them, from any source. Whatever goes wrong with one costs that page only."""
 
+import gc
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from bs4 import ParserRejectedMarkup
 from pydantic import BaseModel, ValidationError
@@ -14,7 +16,9 @@ from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.plugins.metadata import STATUS, DomainRecord, PipeMetadata
+from emodels_pipeline.plugins.loading import explain
+from emodels_pipeline.plugins.metadata import STATUS, DomainRecord, PipeMetadata, all_purpose_logger
+from emodels_pipeline.plugins.router import Router
 from emodels_pipeline.plugins.soup import make_soup
 from emodels_pipeline.sources.commoncrawl import fetch_records
 from emodels_pipeline.sources.commoncrawl_client import Client
@@ -23,6 +27,8 @@ from emodels_pipeline.sources.lines import read_json_lines
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.warc import captures_in, read_records
 from emodels_pipeline.sources.warc_record import ArchiveRecord
+
+T = TypeVar("T")
 
 _URL_CLUES = {
     "meta[property='og:url'][content]": "content",
@@ -141,3 +147,46 @@ def _from_capture(capture: ArchiveRecord, record: DomainRecord, additional_info:
         http_header={**headers, STATUS: capture.status},
         rec_type=capture.kind,
     )
+
+
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """Put off garbage collection, which would spend a third of the time on soups that are still in use."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collecting_afterwards()
+def dispatch(
+    router: Router, response: Response, convert: Callable[[Mapping[str, Any]], T], skipped: Counter[str]
+) -> T | Failure | None:
+    """Return the extractor's output, converted; or None, with the reason counted in `skipped`.
+
+    Converting counts as part of the plug-in, since it runs the code of the objects that the plug-in returned.
+    """
+    record = response.metadata.domain_record
+    page = record.url or record.filename
+    if (status := response.metadata.http_header.get(STATUS, 200)) != 200:
+        reason = f"status {status}"
+    elif (name := router.name_for(record.url, record.timestamp)) is None:
+        reason = "no route"
+    else:
+        try:
+            output = router.modules[name].extract(response.text, response.metadata)
+            if not isinstance(output, Mapping | None):
+                raise PageError(f"it returned a {type(output).__name__}, not a dict or None")
+            if output is not None:
+                return convert({"additional_info": response.additional_info, **output})
+        except (Exception, SystemExit) as error:
+            all_purpose_logger.debug("%s failed on %s", name, page, exc_info=True)
+            cause = error if isinstance(error, PageError) else explain(error)
+            return Failure(record.url or "", f"{page}: the extractor {name!r} failed: {cause}")
+        reason = f"discarded by {name}"
+    all_purpose_logger.debug("%s: skipped, %s", page, reason)
+    skipped[reason] += 1
+    return None

@@ -2,34 +2,29 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from emodels_pipeline.errors import unknown
-from emodels_pipeline.plugins.extractors import IExtractor
-from emodels_pipeline.plugins.learned import LearnedExtractor
+from emodels_pipeline.plugins.extractors import IExtractor, LearnedExtractor
 from emodels_pipeline.plugins.loading import LoadError, load_module, python_files
 from emodels_pipeline.plugins.metadata import PipeMetadata, all_purpose_logger
 from emodels_pipeline.plugins.routes import ExtractConfig, ExtractorConfig, RouteError, RoutesConfig
 from emodels_pipeline.sources.warc_record import as_utc
 
 
-@dataclass(frozen=True)
-class _Route:
+class _RegisteredRoute(NamedTuple):
     name: str
     patterns: list[re.Pattern[str]]
     since: datetime | None
     to: datetime | None
 
     def takes(self, url: str, time: datetime | None) -> bool:
-        if time and (
-            (self.since and as_utc(time) < as_utc(self.since)) or (self.to and as_utc(time) >= as_utc(self.to))
-        ):
-            return False
-        return any(pattern.match(url) for pattern in self.patterns)
+        is_early = time and self.since and as_utc(time) < as_utc(self.since)
+        is_late = time and self.to and as_utc(time) >= as_utc(self.to)
+        return not (is_early or is_late) and any(pattern.match(url) for pattern in self.patterns)
 
 
 class Router:
@@ -37,7 +32,7 @@ class Router:
 
     def __init__(self) -> None:
         self.modules: dict[str, IExtractor] = {}
-        self._routes: list[_Route] = []
+        self._routes: list[_RegisteredRoute] = []
         self._shared: dict[str, Path] = {}
 
     def load_extractor(self, name: str, extractor: IExtractor) -> None:
@@ -77,7 +72,7 @@ class Router:
                 raise LoadError(_not_a_plugin(self._shared[name]))
             raise RouteError(str(unknown("extractor", name, self.modules)))
         regexes = [regex] if isinstance(regex, str) else regex
-        self._routes.append(_Route(name, [re.compile(regex) for regex in regexes], since, to))
+        self._routes.append(_RegisteredRoute(name, [re.compile(regex) for regex in regexes], since, to))
 
     def register_routes(self, config: Iterable[RoutesConfig]) -> None:
         for route in map(RoutesConfig.model_validate, config):

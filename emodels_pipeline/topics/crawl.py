@@ -19,9 +19,8 @@ from emodels_pipeline.spiders.logout import is_logout_url
 from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher, FetchResult, start_fetcher
 from emodels_pipeline.terminal import say, track
 from emodels_pipeline.topics.frontier import LinkQueue, RatedLink, rate_links
-from emodels_pipeline.topics.scoring import ScoredPage, TopicScorer
+from emodels_pipeline.topics.scoring import ScoredPage, TopicScorer, tidied
 from emodels_pipeline.topics.search import WIKIPEDIA, is_web_address, search_links
-from emodels_pipeline.topics.settings import tidied
 from emodels_pipeline.topics.sieve import Outcome, Sieve, SkippedLink
 
 _FORBIDDEN = "forbidden by robots.txt"

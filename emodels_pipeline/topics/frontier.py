@@ -73,7 +73,6 @@ def _phrase(url: str, text: str) -> str:
     said = words(text)
     if len(said) < 3:
         path = words(unquote(urlsplit(url).path).removesuffix(".html").lower())
-        said += [
-            word for word in path if len(word) > 2 and word not in text.lower() and not any(map(str.isdigit, word))
-        ]
+        plain = (word for word in path if len(word) > 2 and not any(map(str.isdigit, word)))
+        said += [word for word in plain if word not in text.lower()]
     return " ".join(said[:_MAX_LINK_WORDS])

@@ -60,7 +60,5 @@ def without_english(text: str) -> str:
 
 
 def _is_english(sentence: str) -> bool:
-    return not _OTHER_LETTER.search(sentence) and language_identifier().classify(sentence)[0] in (
-        "en",
-        *_VARIETIES["en"],
-    )
+    english = ("en", *_VARIETIES["en"])
+    return not _OTHER_LETTER.search(sentence) and language_identifier().classify(sentence)[0] in english

@@ -1,7 +1,6 @@
 """How much a text is about a topic, whatever the language of either."""
 
 import math
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -48,11 +47,9 @@ class Relevance:
     def per_word(self, text: str) -> float:
         """Return the mean cosine between the topic and each word, as Scrapegoat's README describes its score."""
         distinct, counts = np.unique(np.array(words(text), dtype=object), return_counts=True)
-        return (
-            max(0.0, float(self._vectors.mean(distinct.tolist(), counts.tolist()) @ self._plain))
-            if len(counts)
-            else 0.0
-        )
+        if not len(counts):
+            return 0.0
+        return max(0.0, float(self._vectors.mean(distinct.tolist(), counts.tolist()) @ self._plain))
 
 
 def _score(cosine: float) -> float:
@@ -64,17 +61,14 @@ class _Vectors:
 
     def __init__(self, name: str) -> None:
         self._encoder = load_encoder(name)
-        self._known: OrderedDict[str, NDArray[np.float32]] = OrderedDict()
+        self._known: dict[str, NDArray[np.float32]] = {}
 
     def of(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if len(self._known) > _REMEMBERED_TEXTS:
+            self._known.clear()
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        self._known.update(zip(new, map(np.copy, self._encoder.encode(new)), strict=True))
-        vectors = np.array([self._known[text] for text in texts])
-        for text in texts:
-            self._known.move_to_end(text)
-        while len(self._known) > _REMEMBERED_TEXTS:
-            self._known.popitem(last=False)
-        return vectors
+        self._known.update(zip(new, self._encoder.encode(new), strict=True))
+        return np.array([self._known[text] for text in texts])
 
     def mean(self, texts: Sequence[str], weights: Sequence[int]) -> NDArray[np.float32]:
         parts = (slice(start, start + _TEXTS_AT_ONCE) for start in range(0, len(texts), _TEXTS_AT_ONCE))

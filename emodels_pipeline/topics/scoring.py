@@ -1,26 +1,47 @@
-"""From a page to its text and its score."""
+"""From a topic's settings and a page to the page's text and score."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 from emodels_pipeline.config.fetch import TopicSettings
+from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.processes import in_processes
 from emodels_pipeline.sources import Failure
+from emodels_pipeline.sources.ahead import ahead
 from emodels_pipeline.terminal import say
-from emodels_pipeline.topics.language import is_recognised, other_language, without_english
+from emodels_pipeline.topics.language import is_recognised, language_code, other_language, without_english
 from emodels_pipeline.topics.relevance import Relevance
-from emodels_pipeline.topics.settings import tidied
-from emodels_pipeline.topics.text import main_text
+from emodels_pipeline.topics.text import main_text, words
 
-# Pages differ much in length, so the others need work while one worker has a long page.
 T = TypeVar("T")
 
+# Pages differ much in length, so the others need work while one worker has a long page.
 _PAGES_AHEAD_PER_WORKER = 4
+
+
+def topic_settings(name: str, **values: object) -> TopicSettings:
+    """Take a command's or a function's arguments, of which None stands for the default."""
+    given = {key: value for key, value in values.items() if value is not None}
+    try:
+        return TopicSettings.model_validate({"name": name, **given})
+    except ValidationError as error:
+        raise UsageError(describe_faults(error)) from error
+
+
+def tidied(topic: TopicSettings) -> TopicSettings:
+    """Return the settings with a trimmed name, a bare language code and no blank example, or raise `UsageError`."""
+    language = language_code(topic.language) if topic.language else None
+    if not words(topic.name):
+        raise UsageError("The topic is empty. Name it in a word or a few, such as 'cricket'.")
+    if topic.remove_english and language == "en":
+        raise UsageError("Removing English would leave nothing of pages in English. Give another language.")
+    examples = [example for example in topic.examples if words(example)]
+    return topic.model_copy(update={"name": topic.name.strip(), "language": language, "examples": examples})
 
 
 @dataclass(frozen=True)
@@ -60,13 +81,9 @@ class TopicScorer:
         if workers == 1:
             yield from (self._try(page) for page in pages)
             return
-        waiting: deque[Future[ScoredPage | Failure | T]] = deque()
         with in_processes(self._try, workers) as start:
-            for page in pages:
-                waiting.append(start(page))
-                if len(waiting) >= _PAGES_AHEAD_PER_WORKER * workers:
-                    yield waiting.popleft().result()
-            yield from (answer.result() for answer in waiting)
+            started = ((page, start(page)) for page in pages)
+            yield from (answer.result() for _, answer in ahead(started, _PAGES_AHEAD_PER_WORKER * workers))
 
     def _try(self, page: Page | T) -> ScoredPage | Failure | T:
         if not isinstance(page, Page):

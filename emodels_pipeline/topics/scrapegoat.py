@@ -13,8 +13,7 @@ from emodels_pipeline.terminal import say
 from emodels_pipeline.topics.crawl import TopicCrawl
 from emodels_pipeline.topics.folder import save_texts
 from emodels_pipeline.topics.language import language_code
-from emodels_pipeline.topics.scoring import TopicScorer
-from emodels_pipeline.topics.settings import topic_settings
+from emodels_pipeline.topics.scoring import TopicScorer, topic_settings
 
 
 def getLinkData(

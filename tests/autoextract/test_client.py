@@ -8,8 +8,7 @@ import requests
 from tenacity import RetryCallState, stop_after_attempt, wait_none
 
 from emodels_pipeline.autoextract import ArticleRequest, JobPostingRequest, ProductRequest, Request, aio, sync
-from emodels_pipeline.autoextract._batch import QueriesFailed
-from emodels_pipeline.autoextract._query_errors import is_billable, is_retriable
+from emodels_pipeline.autoextract._batch import QueriesFailed, is_billable, is_retriable
 from emodels_pipeline.autoextract.aio.retry import RetryFactory
 from emodels_pipeline.autoextract.apikey import NoApiKey
 from emodels_pipeline.autoextract.stats import AggStats

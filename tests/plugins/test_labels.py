@@ -37,9 +37,9 @@ def page(name="Café mug", price="4.5", url="http://shop.test/a", year=2024):
 
 
 def test_a_plugins_output_becomes_labels_that_align(project):
-    (labelled,) = label_pages([page()], project({"name": "typed"}, typed=TYPED))
-    assert (labelled.by, labelled.extractor, labelled.page.page) == ("plug-in", "typed", page())
-    labels, document = labelled.page.labels, Document(page())
+    [(labelled, by)] = label_pages([page()], project({"name": "typed"}, typed=TYPED))
+    assert (by, labelled.page) == ("plug-in", page())
+    labels, document = labelled.labels, Document(page())
     expected = {"name": "Café mug", "price": "4.5", "added": "2024-03-01", "features": ["Big", "Light"], "brand": None}
     assert labels == expected
     shown = [document.markdown[slice(*span)] for label in labels.values() for span in align(document, label)]
@@ -49,10 +49,10 @@ def test_a_plugins_output_becomes_labels_that_align(project):
 def test_failures_pass_through_and_pages_with_no_route_are_counted(project, capsys):
     routes = project({"name": "typed", "since": "2020-01-01"}, typed=TYPED)
     earlier = Failure("http://shop.test/b", "cut short")
-    passed, failed, labelled = label_pages([earlier, page(price="ask"), page(year=2010), page()], routes)
+    passed, failed, (labelled, _) = label_pages([earlier, page(price="ask"), page(year=2010), page()], routes)
     assert passed is earlier
     assert "the extractor 'typed' failed: ValueError" in failed.message
-    assert labelled.page.labels["price"] == "4.5"
+    assert labelled.labels["price"] == "4.5"
     assert "1 skipped (no route: 1)" in capsys.readouterr().err
 
 
@@ -60,8 +60,8 @@ def test_a_route_may_name_a_wrapper(project, tmp_path):
     examples = [LabelledPage(page(name, price), {"name": name, "price": price}) for name, price in ("A1", "B2")]
     learn(examples).save(tmp_path / "shop.json")
     routes = project({"wrapper": "shop.json"})
-    (labelled,) = label_pages([page()], routes)
-    assert (labelled.by, labelled.page.labels) == ("model", {"name": "Café mug", "price": "4.5"})
+    [(labelled, by)] = label_pages([page()], routes)
+    assert (by, labelled.labels) == ("model", {"name": "Café mug", "price": "4.5"})
 
     response = from_page(page())
     output = create_router(load_config(routes)).route(page().url, None).extract(response.text, response.metadata)
@@ -70,14 +70,14 @@ def test_a_route_may_name_a_wrapper(project, tmp_path):
 
 def test_a_route_may_name_fields(project):
     html = "<h1>Blue mug</h1><p>Phone: +44 20 7946 0958</p><p>Made in Stoke</p>"
-    (labelled,) = label_pages([Page.from_html(html, "http://shop.test/a")], project({"fields": ["phone"]}))
-    assert (labelled.by, labelled.page.labels) == ("model", {"phone": "+44 20 7946 0958"})
+    [(labelled, by)] = label_pages([Page.from_html(html, "http://shop.test/a")], project({"fields": ["phone"]}))
+    assert (by, labelled.labels) == ("model", {"phone": "+44 20 7946 0958"})
 
 
 def test_a_route_may_name_a_page_type(project):
     markup = '<script type="application/ld+json">{"@type": "Product", "name": "Mug", "sku": "K1"}</script><h1>Mug</h1>'
-    (labelled,) = label_pages([Page.from_html(markup, "http://shop.test/a")], project({"page_type": "product"}))
-    assert (labelled.by, labelled.page.labels["name"], labelled.page.labels["sku"]) == ("model", "Mug", "K1")
+    [(labelled, by)] = label_pages([Page.from_html(markup, "http://shop.test/a")], project({"page_type": "product"}))
+    assert (by, labelled.labels["name"], labelled.labels["sku"]) == ("model", "Mug", "K1")
 
 
 @pytest.mark.parametrize("kind", ["model", "wrapper", "page_type"])
@@ -95,5 +95,5 @@ def test_a_route_may_name_a_trained_model(project):
     version.save()
     registry.set_champion(version)
     unseen = SHOPS[0].pages(5)[-1]
-    (labelled,) = label_pages([unseen.page], project({"model": "products"}))
-    assert (labelled.by, labelled.page.labels) == ("model", {"name": unseen.labels["name"]})
+    [(labelled, by)] = label_pages([unseen.page], project({"model": "products"}))
+    assert (by, labelled.labels) == ("model", {"name": unseen.labels["name"]})

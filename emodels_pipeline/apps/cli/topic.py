@@ -39,7 +39,7 @@ def score(
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.sources import read_pages
     from emodels_pipeline.topics import TopicScorer
-    from emodels_pipeline.topics.settings import topic_settings
+    from emodels_pipeline.topics.scoring import topic_settings
 
     settings = topic_settings(
         topic, examples=examples, language=language, remove_english=remove_english, per_word=per_word, encoder=encoder
@@ -76,7 +76,7 @@ def collect(
     from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.topics.crawl import TopicCrawl
     from emodels_pipeline.topics.folder import save_texts
-    from emodels_pipeline.topics.settings import topic_settings
+    from emodels_pipeline.topics.scoring import topic_settings
 
     settings = topic_settings(
         topic,

@@ -10,14 +10,29 @@ from typing import Any
 import aiohttp
 from tenacity import AsyncRetrying
 
-from emodels_pipeline.autoextract._batch import PendingQueries, Row
-from emodels_pipeline.autoextract.aio.errors import RequestError
+from emodels_pipeline.autoextract._batch import PendingQueries, Row, json_object
 from emodels_pipeline.autoextract.aio.retry import RetryFactory
 from emodels_pipeline.autoextract.constants import API_ENDPOINT, API_MAX_BATCH, API_TIMEOUT
 from emodels_pipeline.autoextract.request import Query
 from emodels_pipeline.autoextract.stats import AggStats, ResponseStats
 
 __all__ = ["Result"]
+
+
+class RequestError(aiohttp.ClientResponseError):
+    """The reply's status was 400 or above."""
+
+    def __init__(self, *args: Any, response_content: bytes = b"", **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.response_content = response_content
+
+    def error_data(self) -> dict[str, Any]:
+        """Return the reply's JSON object, or an empty one if it has none."""
+        return json_object(self.response_content) or {}
+
+    def __str__(self) -> str:
+        data = self.error_data()
+        return f"HTTP {self.status}: {data.get('detail') or data.get('title') or self.message}"
 
 
 class Result(list[Row]):

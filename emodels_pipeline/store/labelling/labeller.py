@@ -107,13 +107,13 @@ class Labeller:
             kinds[kind].setdefault(_identity(fields), (fields, item.is_dropped))
         for kind, distinct in kinds.items():
             items, are_dropped = zip(*distinct.values(), strict=True)
-            arrangement = arrange(items, places)
-            kept = [fields for index, fields in arrangement.items.items() if not are_dropped[index]]
-            if arrangement.is_list:
+            arranged, is_list = arrange(items, places)
+            kept = [fields for index, fields in arranged.items() if not are_dropped[index]]
+            if is_list:
                 self.report.skipped += Counter({"in no row of a list": are_dropped.count(False) - len(kept)})
             if kept:
                 self._count_shape(kind, kept)
-                yield _ItemGroup(kind, kept, arrangement.is_list)
+                yield _ItemGroup(kind, kept, is_list)
 
     def _count_shape(self, kind: Kind, items: list[Fields]) -> None:
         if isinstance(kind, int):

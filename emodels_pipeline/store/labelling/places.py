@@ -1,12 +1,10 @@
 """Every place where a page has a value, described so that it can be recognised on the site's other pages."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
-from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -104,7 +102,7 @@ class PagePlaces:
 
     def _visible(self, rank: Rank, start: int, end: int) -> ValuePlace:
         nodes = self.document.nodes
-        index = max(bisect_right(nodes, start, key=attrgetter("offset")) - 1, 0)
+        index = max(self.document.node_at(start), 0)
         element = nodes[index].element
         before = nodes[index].text[: start - nodes[index].offset].strip()
         caption = before if fold(before) else self._text_before(index)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import urldefrag
 
 from lxml.html import HtmlElement
@@ -18,25 +18,18 @@ _NAME = re.compile(r"(product|item)?[_ ]?(name|title)|product|headline", re.IGNO
 _CONTEXT = re.compile(r"categor|collection|section|department|tag|topic|thread|query|search|list|page", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Arrangement:
-    """The items that label a page, by their index among the page's. There are none if they cannot be told apart."""
-
-    items: dict[int, Fields]
-    is_list: bool = False
-
-
-def arrange(items: Sequence[Fields], places: PagePlaces) -> Arrangement:
+def arrange(items: Sequence[Fields], places: PagePlaces) -> tuple[dict[int, Fields], bool]:
+    """Return the items that label a page, by index, and whether they are a list. Those with no row are left out."""
     if len(items) == 1:
-        return Arrangement({0: items[0]})
+        return {0: items[0]}, False
     rows = _find_rows(items, places)
     headed = [index for index, fields in enumerate(items) if has_heading(fields)]
     if len(headed) == 1 and not _is_like_others(headed[0], rows):
         # The others are its variants, or cards of related items.
-        return Arrangement({headed[0]: items[headed[0]]})
+        return {headed[0]: items[headed[0]]}, False
     if _are_variants(items, rows, places):
-        return Arrangement({0: _merged(items)})
-    return Arrangement(dict(_confined(items, rows, places)), is_list=True)
+        return {0: _merged(items)}, False
+    return dict(_confined(items, rows, places)), True
 
 
 def has_heading(fields: Fields) -> bool:
