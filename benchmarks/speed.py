@@ -1,7 +1,7 @@
 """The model's CPU time against its peers: `python -m benchmarks.speed [PART...]`.
 
 The parts are `qa`, `article`, `fields` and `train`. `qa` uses the `articles` model that `benchmarks.accuracy` left, or
-trains one. `fields` and `train` compare with the `emodels` command of an installed 0.1.0, named by `$EMODELS_RELEASE`.
+trains one. `fields` and `train` compare with the `emodels` command of an installed 0.2.0, named by `$EMODELS_RELEASE`.
 """
 
 import compileall
@@ -32,8 +32,8 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
 """
 
 
-def _test_rows() -> Rows:
-    return [row for row in corpus_rows("articles") if is_test_site(row["site"])]
+def _test_rows(corpus: str = "articles") -> Rows:
+    return [row for row in corpus_rows(corpus) if is_test_site(row["site"])]
 
 
 def _cpu_seconds(work: Callable[[], object]) -> float:
@@ -93,7 +93,7 @@ def article() -> None:
     # pip has compiled the peer's modules, but not those of an editable install.
     compileall.compile_dir(ROOT / "emodels_pipeline", quiet=1)
     table = []
-    for corpus, rows in (("articles", _test_rows()[:150]), ("news", corpus_rows("news"))):
+    for corpus, rows in ((name, _test_rows(name)[:100]) for name in ("articles", "news", "stories")):
         ours = _cold_and_each(_extract(_OURS, "--page-type", "article"), rows)
         peer = _cold_and_each(lambda folder: [sys.executable, "-c", _TRAFILATURA, folder], rows)
         for name, own, other in zip(("a cold start to one item", "each further page"), ours, peer, strict=True):
@@ -105,7 +105,7 @@ def fields() -> None:
     rows = random.Random(0).sample(corpus_rows("shops"), 30)
     programs = (_OURS, [os.environ["EMODELS_RELEASE"]])
     ours, release = (_cold_and_each(_extract(program, "--fields", FIELDS), rows)[1] for program in programs)
-    print_table(["Ten fields, CPU-seconds a page, ours", "0.1.0", "Times faster"], [[ours, release, release / ours]])
+    print_table(["Ten fields, CPU-seconds a page, ours", "0.2.0", "Times faster"], [[ours, release, release / ours]])
 
 
 def train() -> None:
@@ -115,7 +115,7 @@ def train() -> None:
             environment = os.environ | {"EMODELS_REPOSITORY": f"{scratch}/repository"}
             measure([*program, "import", corpus_path("articles"), "--dataset", "trial"], environment)
             seconds.append(measure([*program, "train", "trial"], environment).cpu_seconds)
-    print_table(["`train`, CPU-seconds, ours", "0.1.0", "Times faster"], [[*seconds, seconds[1] / seconds[0]]])
+    print_table(["`train`, CPU-seconds, ours", "0.2.0", "Times faster"], [[*seconds, seconds[1] / seconds[0]]])
 
 
 PARTS = {"qa": against_qa, "article": article, "fields": fields, "train": train}
