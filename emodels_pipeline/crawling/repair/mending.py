@@ -1,7 +1,7 @@
 """From a spider's breaks to a patch of its source, and the proof that the patch is right."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -43,7 +43,7 @@ def mend(state: SpiderState, samples: SpiderSamples, arguments: Mapping[str, str
             own.want(found)
     edits: Edits = {}
     for callback in (callback for callback in callbacks.values() if callback.columns):
-        edits = callback.mend(edits, load, partial(_harms, replayer, list(callbacks.values())))
+        edits = callback.mend(edits, load, partial(_harms, load(replayer.source.edited(edits)), callbacks.values()))
     texts = replayer.source.edited(edits)
     return Repair(
         breaks=state.breaks,
@@ -106,7 +106,8 @@ class _Callback:
             counts = {name: total(proving, name, replays) for name in self.columns}
             return dict.fromkeys(counts, Counts(0, 1, 1)) if more and harms(patched) else counts
 
-        own = self._literals(patch, edits, load)
+        # Another callback's edits may have mended this one too.
+        own = {} if edits and all(map(_passes, prove({}).values())) else self._literals(patch, edits, load)
         best = prove(own)
         kept = {query.origins for query in patch if any(_passes(best[name]) for name in search.feeds[query])}
         own = {literal: text for literal, text in own.items() if any(literal in origins for origins in kept)}
@@ -216,14 +217,14 @@ def _passes(counts: Counts) -> bool:
     return counts.right > 0 and min(counts.precision, counts.recall) >= _PASS_MARK
 
 
-def _harms(replayer: Replayer, callbacks: Sequence[_Callback], patched: Replayer) -> bool:
+def _harms(replayer: Replayer, callbacks: Iterable[_Callback], patched: Replayer) -> bool:
     """Tell whether a patch changes a column that works, as it may if two callbacks share a constant."""
     for callback in callbacks:
         lessons = callback.lessons[:: len(callback.lessons) // 4 + 1]
         before, after = ([lesson.replay(spider) for lesson in lessons] for spider in (replayer, patched))
         if sum(run.error is not None for run in after) > sum(run.error is not None for run in before):
             return True
-        names = {name for run in before for name in run.columns} - callback.columns
+        names = {name for run in before for name in run.columns}
         changed = (
             name
             for name in names

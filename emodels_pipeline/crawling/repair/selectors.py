@@ -24,7 +24,7 @@ _NAMING_COSTS = {
     "type": 1.2,
 }
 # Names that a build tool made up, or that only lay a page out, are the first to change.
-_GENERATED = re.compile(r"\d.*\d|\d[A-Za-z]|^(css|sc|jsx|svelte)-|[_-][A-Za-z]*[A-Z]{2}[a-z]|^_")
+_GENERATED = re.compile(r"\d.*\d|\d[A-Za-z]|^(css|sc|jsx|svelte)-|[_-][A-Za-z]*[A-Z]{2}[a-z]|^_|^[A-Z\d]{5,}$")
 _LAYOUT = re.compile(
     r"(col|row|d|[mp][tblrsexy]?|[wh]|fw|fs|g|gap|is|has|text|font|bg|flex|grid|float|pull|align|justify|items|list"
     r"|container|wrapper|clearfix|hidden|visible|active|first|last|odd|even)(-|$)"
@@ -95,7 +95,8 @@ class RouteFinder:
         if not line or not all(_NAME.fullmatch(str(above.tag)) for above in line[:_ANCHOR_DEPTH]):
             return
         own = sorted(self._steps(element), key=lambda option: option[1])[:5]
-        yield from (Route((step,), cost) for step, cost in own)
+        # A tag alone, such as `li`, is right only until the page has another.
+        yield from (Route((step,), cost + 0.7 * (not step.test and step.tag != "h1")) for step, cost in own)
         leaves = {*own[:2], (Step(element.tag), 0.3)}
         for depth, above in enumerate(line[1:_ANCHOR_DEPTH], 1):
             for anchor, cost in sorted(self._steps(above), key=lambda option: option[1])[:3]:

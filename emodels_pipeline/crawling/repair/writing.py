@@ -4,14 +4,15 @@ import inspect
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from jinja2 import Environment, PackageLoader
-from parsel import Selector
+from parsel import Selector, SelectorList
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.reading import SiteReader
@@ -23,6 +24,7 @@ from emodels_pipeline.crawling.urls import shape_of
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.scrapyutils.opinion import value_key
 from emodels_pipeline.store.extracted import current_items
@@ -32,11 +34,12 @@ from emodels_pipeline.store.target_pages import page_store
 from emodels_pipeline.store.targets import find_target, target_name
 from emodels_pipeline.store.visit import result_of
 
-_PAGES = 60
-_TRIED = 120
+_ITEMS = 60
+_LIST_PAGES = 200
+_TRIED = 60
 _WORTH_WRITING = 0.8
 _MAX_CHOICES = 6
-_DAY_FORMS = ("%Y-%m-%d", "%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y")
+_DAY_FORMS = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y")
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), trim_blocks=True, keep_trailing_newline=True)
 
 
@@ -56,60 +59,83 @@ class _Expression(NamedTuple):
     read: Callable[[_Item], Any]
 
 
+class _Stored(NamedTuple):
+    """What a crawl left: a sample of its `items`, the other `pages` that led to items, and all the items' URLs."""
+
+    items: list[_Item]
+    pages: list[Snapshot]
+    item_urls: list[str]
+
+
 def write_spider(text: str, settings: Settings) -> str:
     """Return the source of a spider for a target, given by its name or its URL."""
     name = target_name(text, settings)
-    target, stored = find_target(name, settings), list(current_items(name))
-    if not (stored and target.url):
-        raise UsageError(f"{name} has no start URL or no items. Run `emodels crawl URL` first.")
+    target = find_target(name, settings)
     table = SiteReader(name, target).extractor.table(flat=True)
-    # Corrected items come first, so that they are among those that the selectors must fit.
-    stored.sort(key=lambda item: ('"person"' not in json.dumps(item.evidence), item.digest))
-    with page_store(name) as store:
-        visits = {visit.url: visit for visit in store.visits()}
-        lists = [visit for visit in visits.values() if visit.is_useful and (table.is_list or not visit.item_url)]
-        wanted = [*islice(dict.fromkeys(item.visit for item in stored), _PAGES), *(visit.url for visit in lists)]
-        fetched = {url: store.page(visits[url]) for url in wanted[: 5 * _PAGES] if url in visits}
-    pages = {url: Snapshot(SampledPage(url=page.url), page.decode()) for url, page in fetched.items()}
-    scopes = {url: Selector(text=pages[url].html) for url in wanted[:_PAGES] if url in pages}
-    items = []
-    for item in (item for item in stored if item.visit in scopes):
-        result = result_of(item.url, item.item, item.evidence)
-        values = item.item if table.is_list else table.rows(result)[0]
-        items.append(_Item(pages[item.visit], scopes[item.visit], values, dict(_shown(result.evidence))))
-    rows, items = _rows(items) if table.is_list else (None, items)
+    stored = _stored(name, table)
+    if not (stored.items and target.url):
+        raise UsageError(f"{name} has no start URL or no items. Run `emodels crawl URL` first.")
+    rows, items = _rows(stored.items) if table.is_list else (None, stored.items)
     fields, remarks = _fields(items, is_list=table.is_list)
-    item_urls = [] if table.is_list else [visits[item.visit].final_url for item in stored if item.visit in visits]
-    key = _key_parameter(item_urls)
-    linked = {_identity(url, key) for page in pages.values() for url in page.anchors}
-    unused = {
-        "login": target.login,
-        "cookies": target.cookies,
-        "headers": target.headers,
-        "render": target.render != "never",
-    }
-    code = " ".join(fields.values())
+    access = {"login": target.login, "cookies": target.cookies, "headers": target.headers}
+    remarks += [f"The target's `{setting}` is not carried over." for setting, is_set in access.items() if is_set]
+    remarks += ["The crawl ran pages' scripts, and this does not."] if target.render != "never" else []
+    code = {column: field.code.replace("{}", "row" if rows else "response") for column, field in fields.items()}
+    used = [name for name in ("amount", "day") if any(f"{name}(" in line for line in code.values())]
     return _TEMPLATES.get_template("spider.py.txt").render(
+        _links(stored, fields),
         name=name,
-        class_name="".join(word.capitalize() for word in re.findall(r"[A-Za-z]+", name)[:3]) + "Spider",
+        class_name="".join(word.capitalize() for word in re.findall(r"[A-Za-z]+", name)[:3] or ["site"]) + "Spider",
         start=target.url,
         root=urljoin(target.url, "/"),
         host=urlsplit(target.url).hostname,
-        item_links=_patterns(item_urls, "(&|$)" if key else "$"),
-        list_links=_patterns([visit.final_url for visit in lists], r"(\W?page\W\d+/?)?$"),
-        key=key,
-        needs_sitemap=any(_identity(page_key(url), key) not in linked for url in item_urls),
         rows=rows,
-        fields={column: code.replace("{}", "row" if rows else "response") for column, code in fields.items()},
-        remarks=[*remarks, *(f"The target's `{setting}` is not carried over." for setting, on in unused.items() if on)],
-        cleaners=[
-            inspect.getsource(cleaner)
-            for cleaner in (cleaners.texts, cleaners.text, cleaners.amount, cleaners.day)
-            if cleaner.__name__.startswith("text") or f"{cleaner.__name__}(" in code
-        ],
-        needs_datetime="day(" in code,
+        fields=code,
+        remarks=remarks,
+        cleaners={name: inspect.getsource(getattr(cleaners, name)) for name in ("texts", "text", *used)},
         quoted=_quoted,
     )
+
+
+def _stored(name: str, table: Table) -> _Stored:
+    # Corrected items come first, so that they are among those that the selectors must fit.
+    rows = sorted(current_items(name), key=lambda row: ('"person"' not in json.dumps(row.evidence), row.digest))
+    with page_store(name) as store:
+        visits = {visit.url: visit for visit in store.visits()}
+        rows = [row for row in rows if row.visit in visits]
+
+        @cache
+        def parsed(url: str) -> tuple[Snapshot, Selector]:
+            html = store.page(visits[url]).decode()
+            return Snapshot(SampledPage(url=visits[url].final_url), html), Selector(text=html)
+
+        items = []
+        for row in rows[: _ITEMS * (3 if table.is_list else 1)]:
+            result = result_of(row.url, row.item, row.evidence)
+            values = row.item if table.is_list else table.rows(result)[0]
+            items.append(_Item(*parsed(row.visit), values, dict(_shown(result.evidence))))
+        useful = [url for url, visit in visits.items() if visit.is_useful and (table.is_list or not visit.item_url)]
+        pages = [parsed(url)[0] for url in useful[:_LIST_PAGES]]
+    return _Stored(items, pages, [] if table.is_list else [visits[row.visit].final_url for row in rows])
+
+
+def _links(stored: _Stored, fields: Mapping[str, _Expression]) -> dict[str, Any]:
+    """Describe the way to the items. If other pages have URLs like theirs, a `required` field tells them apart."""
+    key = _key_parameter(stored.item_urls)
+    patterns = _patterns(stored.item_urls, "(&|$)" if key else "$")
+    alike = [page for page in stored.pages if any(re.search(pattern, page.url) for pattern in patterns)]
+    others = [_Item(page, Selector(text=page.html), {}, {}) for page in alike]
+    always = [column for column in fields if all(item.values.get(column) for item in stored.items)]
+    gaps = Counter(column for column in always for item in others if _is_right(fields[column], item, column))
+    pages = [*stored.pages, *(item.page for item in stored.items)]
+    linked = {_identity(url, key) for page in pages for url in page.anchors}
+    return {
+        "key": key,
+        "item_links": patterns,
+        "list_links": _patterns([page.url for page in stored.pages if page not in alike], r"(\W?page\W\d+/?)?$"),
+        "required": max(gaps, key=gaps.__getitem__, default=None),
+        "needs_sitemap": any(_identity(page_key(url), key) not in linked for url in stored.item_urls),
+    }
 
 
 def _shown(proof: Any, name: str = "") -> Iterator[tuple[str, list[str]]]:
@@ -157,19 +183,20 @@ def _rows(items: Sequence[_Item]) -> tuple[str, list[_Item]]:
     return (best, placed(best)) if best else ("body", [])
 
 
-def _fields(items: Sequence[_Item], *, is_list: bool) -> tuple[dict[str, str], list[str]]:
-    """Return the code for each column that selectors can give, and remarks on the rest."""
-    fields, remarks, lacking = {} if is_list else {"url": "response.url"}, [], []
-    columns = dict.fromkeys(name for item in items for name, value in item.values.items() if value)
-    for column in (name for name in columns if name not in fields and name != "probability"):
+def _fields(items: Sequence[_Item], *, is_list: bool) -> tuple[dict[str, _Expression], list[str]]:
+    """Return an expression for each column that selectors can give, and remarks on the rest."""
+    fields = {} if is_list else {"url": _Expression("response.url", lambda item: item.page.url)}
+    counts = Counter(name for item in items for name, value in item.values.items() if value and name != "probability")
+    remarks = []
+    for column in [name for name in counts if name not in fields]:
         expression, wrong = _best(items, column)
-        if expression and len(wrong) <= (1 - _WORTH_WRITING) * sum(bool(item.values.get(column)) for item in items):
-            fields[column] = expression.code
+        if expression and len(wrong) <= (1 - _WORTH_WRITING) * counts[column]:
+            fields[column] = expression
             remarks += [f"{column!r} differs from the crawl's in {len(wrong)} of {len(items)} items."] if wrong else []
-        else:
-            lacking.append(column)
-    constant = [column for column, code in fields.items() if code.startswith('"')]
-    lists = {"No selector gives": lacking, "These never varied in the crawl, so they are constants:": constant}
+    lists = {
+        "No selector gives": [column for column in counts if column not in fields],
+        "These never varied, so they are constants:": [name for name in fields if fields[name].code.startswith('"')],
+    }
     return fields, [*remarks, *(f"{what} {', '.join(map(repr, names))}." for what, names in lists.items() if names)]
 
 
@@ -179,10 +206,15 @@ def _best(items: Sequence[_Item], column: str) -> tuple[_Expression | None, list
     wrong = [item for item in items if item.values.get(column)]
     for _ in range(3):
         known, order = best, [*wrong, *(item for item in items if item not in wrong)]
-        for new in _expressions([item for item in wrong if item.values.get(column)][:3], items, column):
+        most = len(wrong) - (known is not None)
+        sources = [item for item in wrong if item.values.get(column)][:3]
+        for new in _expressions(sources, items, column):
+            if not any(_is_right(new, item, column) for item in sources):
+                continue
             for expression in [_either(known, new), _either(new, known)] if known else [new]:
                 mistakes = list(islice((item for item in order if not _is_right(expression, item, column)), len(wrong)))
-                if len(mistakes) < len(wrong):
+                # A fallback for a single page would only learn that page by heart.
+                if len(mistakes) < min(len(wrong), most):
                     best, wrong = expression, mistakes
             if not wrong:
                 return best, wrong
@@ -233,13 +265,16 @@ def _cleanings(selector: str, example: Any, items: Sequence[_Item], column: str)
 
     def cleaned(cleaner: Callable[..., Any], *options: str) -> _Expression:
         code = f"{cleaner.__name__}({', '.join([f'{{}}.css({_quoted(selector)})', *map(_quoted, options)])})"
-        return _Expression(code, lambda item: cleaner(item.scope.css(selector), *options))
+        return _Expression(code, lambda item: cleaner(_select(item.scope, selector), *options))
 
     plain = cleaned(cleaners.text)
     if isinstance(example, list):
         yield cleaned(cleaners.texts)
     elif re.fullmatch(r"\d{4}-\d\d-\d\d\S*", example := str(example)):
-        yield from [plain, *(cleaned(cleaners.day, form) for form in _DAY_FORMS)]
+        yield from [
+            cleaned(cleaners.text, r"\d{4}-\d\d-\d\d[\w:.+-]*"),
+            *(cleaned(cleaners.day, form) for form in _DAY_FORMS),
+        ]
     elif re.fullmatch(r"\d+\.\d+", example):
         yield from (cleaned(cleaners.amount), cleaned(cleaners.amount, ","))
     elif re.match(r"https?://", example):
@@ -248,7 +283,12 @@ def _cleanings(selector: str, example: Any, items: Sequence[_Item], column: str)
     else:
         yield from (plain, cleaned(cleaners.text, r": *(.+)"), cleaned(cleaners.text, r"\S+$"))
         if 1 < len({str(item.values.get(column)) for item in items}) <= min(_MAX_CHOICES, len(items) / 3):
-            yield from _choices(cleaned(cleaners.text, r"[^\d(]*[^\d(\s]"), items, column)
+            yield from _choices(cleaned(cleaners.text, r"(?:.*: *)?([^\d(]*[^\d(\s])"), items, column)
+
+
+@lru_cache(maxsize=1024)
+def _select(scope: Selector, selector: str) -> SelectorList[Selector]:
+    return scope.css(selector)
 
 
 def _choices(words: _Expression, items: Sequence[_Item], column: str) -> Iterator[_Expression]:
@@ -258,9 +298,11 @@ def _choices(words: _Expression, items: Sequence[_Item], column: str) -> Iterato
         meanings[words.read(item)][item.values.get(column)] += 1
     table = {phrase: counts.most_common(1)[0][0] for phrase, counts in meanings.items()}
     if len(table) <= _MAX_CHOICES:
-        yield _Expression(
-            f"{table!r}.get(\n                {words.code}\n            )", lambda item: table.get(words.read(item))
-        )
+        entries = [
+            f"{_quoted(phrase) if phrase else None}: {_quoted(str(value))}," for phrase, value in table.items() if value
+        ]
+        code = "\n                ".join(["{", *entries]) + f"\n            }}.get({words.code})"
+        yield _Expression(code, lambda item: table.get(words.read(item)))
 
 
 def _key_parameter(urls: Sequence[str]) -> str | None:
