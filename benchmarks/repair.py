@@ -11,7 +11,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
@@ -264,13 +263,13 @@ def rescue_cost() -> None:
     fields, links, _ = SHOPS["opencart3"]
     with project(plain(fields, **links)):
         breaks_of(recording("opencart3"))
-        with Profile(time.process_time, builtins=False) as profile:
+        with Profile(builtins=False) as profile:
             crawl(recording("opencart3"), EMODELS_RESCUE=True)
     seconds = {entry.code.co_qualname: entry.totaltime for entry in profile.getstats()}  # type: ignore[attr-defined]
     rescue = sum(seconds[f"Rescuer.{name}"] for name in ("if_wanted", "fill", "was_noticed", "summary"))
     own = sum(seconds[f"Watcher.{name}"] for name in ("start", "note_request", "note_item", "end"))
     own += sum(seconds[f"ItemSaver.{name}"] for name in ("_note_link", "_settle", "_close"))
-    print_table(["The add-on's CPU-seconds", "The rescue's", "Added (under 0.05)"], [[own, rescue, rescue / own]])
+    print_table(["The add-on's seconds", "The rescue's", "Added (under 0.05)"], [[own, rescue, rescue / own]])
 
 
 def written() -> None:

@@ -92,7 +92,8 @@ class Rescuer:
         readings = {name: self._read(page.run, habits, response, name) for name in names}
         blank = {name: response.url if habit.type == "url" else None for name, habit in habits.fields.items()}
         usual = sum(habits.fields[name].share > 0.9 for name in names if readings[name])
-        for number, first in enumerate(max(readings.values(), key=len, default=[])):
+        longest: list[ModelRow] = max([[], *readings.values()], key=len)
+        for number, first in enumerate(longest):
             found = {
                 name: read for name, rows in readings.items() if rows[number:] and (read := rows[number].get(name))
             }

@@ -42,7 +42,7 @@ class OpenFiles:
     @cached_property
     def excluded(self) -> frozenset[str]:
         """The fields that any running spider must not save."""
-        return frozenset().union(*map(excluded_fields, self._spiders or [None]))
+        return frozenset().union(*map(excluded_fields, self._spiders)) if self._spiders else excluded_fields(None)
 
     def next_position(self, download: Request | Response, item_class: str) -> int:
         """Count the items of one download."""

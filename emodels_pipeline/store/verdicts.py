@@ -69,7 +69,8 @@ def judged_files(paths: Sequence[Path], judge: Judge | None) -> dict[Path, Crawl
     """Have each of the add-on's crawls judged, oldest first. The verdict holds for its loaders' files too."""
     verdicts = dict.fromkeys(paths, CrawlVerdict())
     for path in filter(is_scrape_file, paths):
-        crawl, rescued = None, {}
+        crawl = None
+        rescued: dict[str, list[str]] = {}
         # A file that is cut short is reported when its items are read.
         with suppress(DamagedFile):
             for line, _ in read_scrape_file(path):

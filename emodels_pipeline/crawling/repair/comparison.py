@@ -53,7 +53,7 @@ class Snapshot:
         document, places = self.document, set()
         for start, _ in find(document, without_caption(plain_text(value))):
             element = document.nodes[document.node_at(start)].element
-            path = " ".join(f"{above.tag}.{above.get('class')}" for above in [element, *element.iterancestors()][:4])
+            path = " ".join(f"{above.tag!s}.{above.get('class')}" for above in [element, *element.iterancestors()][:4])
             caption = document.text[max(start - 30, 0) : start].strip().rpartition("\n")[2]
             places |= {(re.sub(r"\d", "", path), text) for text in ("", caption)}
         return places
@@ -147,7 +147,7 @@ class Comparison:
         self.old_pages, new_pages = _readable(before.sample), _readable(now.sample)
         self.walls = _walls(new_pages, self.old_pages)
         self.pairs = _paired(self.old_pages, [page for page in new_pages if page not in self.walls])
-        self.trusts_model, self._usual_places = cache(self._trusts_model), cache(self._usual_places)
+        self.trusts_model, self.usual_places = cache(self._trusts_model), cache(self._usual_places)
 
     def _trusts_model(self, field: str) -> bool:
         try:
@@ -173,8 +173,9 @@ class Comparison:
         return [Expected(value.text, frozenset(value.keys), any(map(value.agrees_with, kept))) for value in read]
 
     def is_in_place(self, page: Snapshot, field: str, value: str) -> bool:
-        """Tell whether a value stands where the sound pages had theirs, and after the same caption."""
-        return not self._usual_places(field).isdisjoint(page.places(value))
+        """Tell whether a value stands in most places where the sound pages had theirs, after the same caption."""
+        usual = self.usual_places(field)
+        return 2 * len(usual & page.places(value)) > len(usual)
 
     def _usual_places(self, field: str) -> set[tuple[str, str]]:
         pages = [page for page in self.old_pages if page.values(field)][:10]
@@ -228,7 +229,7 @@ def _paired(old_pages: Sequence[Snapshot], new_pages: Sequence[Snapshot]) -> lis
     def namesake(new: Snapshot) -> Snapshot | None:
         return max(
             (old for old in old_pages if old.names & new.names & rare),
-            key=lambda old: SequenceMatcher(None, *map(_url_words, (old, new))).ratio(),
+            key=lambda old: SequenceMatcher(None, _url_words(old), _url_words(new)).ratio(),
             default=None,
         )
 

@@ -22,7 +22,7 @@ class Lesson:
 
     def __init__(self, comparison: Comparison, pair: PagePair, old: Replayed) -> None:
         self.comparison, self.pair, self.old, self.page = comparison, pair, old, pair.new
-        self.expected, self._are_links = cache(self._expected), cache(self._are_links)
+        self.expected, self.are_links = cache(self._expected), cache(self._are_links)
 
     def replay(self, replayer: Replayer, changes: Changes | None = None) -> Replayed:
         return replayer.run(self.comparison.now, self.page, changes)
@@ -45,7 +45,7 @@ class Lesson:
             pairs = sum(bool(pair.old and pair.old.values(column)) for pair in self.comparison.pairs)
             is_read = column in self.comparison.fields and pairs < _ENOUGH_PAIRS
             return (self.comparison.expected(self.pair, column) or None) if is_read else None
-        if self._are_links(column):
+        if self.are_links(column):
             expected = self._links([urljoin(old.url, link) for link in before])
         elif column.startswith(CARRIED):
             expected = _recalled(self.pair.kept(before))
@@ -69,7 +69,7 @@ class Lesson:
         if (expected := self.expected(column)) is None:
             return Counts()
         given, before = replayed.columns.get(column, []), self.before(column)
-        if self._are_links(column):
+        if self.are_links(column):
             keys = {_address(self.page, link) for link in given}
             right = sum(not keys.isdisjoint(value.keys) for value in expected)
             extra, before = len(keys.difference(*(value.keys for value in expected))), list(set(before))

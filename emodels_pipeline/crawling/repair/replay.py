@@ -13,7 +13,7 @@ from functools import cache
 from importlib.machinery import SourceFileLoader
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 from unittest.mock import patch
 
 import itemloaders
@@ -22,6 +22,7 @@ from itemadapter import ItemAdapter
 from lxml.html import HtmlElement, HTMLParser
 from parsel import Selector, css2xpath
 from parsel.selector import create_root_node
+from parsel.utils import extract_regex
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse
@@ -102,14 +103,15 @@ class Replayer:
         self.source = ProjectSource(self._project)
         self._restore = _state_keeper(self.spider, self._project)
         self._trees: dict[str, Any] = {}
-        self._query, self._requests, self._is_own = cache(self._query), cache(self._requests), cache(self._is_own)
+        self._query, self._requests = cache(self._find_query), cache(self._make_requests)
+        self._own_files = set(map(str, self.source.texts))
 
     def run(self, run: CallbackRun, page: Snapshot, changes: Changes | None = None) -> Replayed:
         """Give a page to the callback of a run, with the request that the spider itself would make for it."""
         return self._run(run.site, run.callback, page, changes or {}, ())
 
     def tree(self, page: Snapshot) -> HtmlElement:
-        return self._parse(page.html, HTMLParser)
+        return cast(HtmlElement, self._parse(page.html, HTMLParser))
 
     def _parse(self, text: str, parser_cls: type, **options: Any) -> Any:
         """All runs share one parse of a page, whoever makes the selector."""
@@ -120,11 +122,12 @@ class Replayer:
     def _run(self, site: str, callback: str, page: Snapshot, changes: Changes, route: tuple[str, ...]) -> Replayed:
         made, replayed = self._requests(site, callback, route), Replayed(page)
         request = next((request for request in made if request.url == page.url), made[0] if made else None)
+        carried: dict[str, Any]
         try:
             # A callback may change the item that it is handed.
             carried = copy.deepcopy({"meta": request.meta, "cb_kwargs": request.cb_kwargs}) if request else {}
         except TypeError:
-            self._requests.cache_clear()  # type: ignore[attr-defined]
+            self._requests.cache_clear()
             carried = {}
         request = request or Request(page.url, callback=getattr(self.spider, callback, None))
         request = request.replace(url=page.url, **carried)
@@ -151,7 +154,7 @@ class Replayer:
         for name, texts in row.items():
             replayed.columns.setdefault(name, []).extend(texts)
 
-    def _requests(self, site: str, callback: str, route: tuple[str, ...]) -> list[Request]:
+    def _make_requests(self, site: str, callback: str, route: tuple[str, ...]) -> list[Request]:
         """No request is stored, so some are made again: by `start`, or by another callback on its sound pages."""
 
         def wanted(outputs: Sequence[Any]) -> list[Request]:
@@ -170,7 +173,7 @@ class Replayer:
     @contextmanager
     def _watching(self, calls: list[Call], changes: Changes) -> Iterator[None]:
         """Loaders, link extractors and `follow_all` all come down to these few functions of parsel."""
-        xpath, extract_regex, drop = Selector.xpath, parsel.selector.extract_regex, Selector.drop
+        xpath, drop = Selector.xpath, Selector.drop
 
         def evaluate(language: str, text: str, context: Any, find: Callable[[str, str], list[Any]]) -> list[Any]:
             query = self._query(language, text, self._stack())
@@ -214,14 +217,11 @@ class Replayer:
         """Return the code and the instruction of each of the project's calls that are running."""
         calls, frame = [], inspect.currentframe()
         while frame and frame.f_code is not _drain.__code__:
-            calls += [(frame.f_code, frame.f_lasti)] if self._is_own(frame.f_code.co_filename) else []
+            calls += [(frame.f_code, frame.f_lasti)] if frame.f_code.co_filename in self._own_files else []
             frame = frame.f_back
         return tuple(calls)
 
-    def _is_own(self, filename: str) -> bool:
-        return is_project_file(Path(filename), self._project) and Path(filename) in self.source.texts
-
-    def _query(self, language: str, text: str, stack: tuple[tuple[Any, int], ...]) -> Query:
+    def _find_query(self, language: str, text: str, stack: tuple[tuple[Any, int], ...]) -> Query:
         lines = []
         for code, instruction in stack:
             first, last, *_ = next(islice(code.co_positions(), instruction // 2, None))
@@ -295,6 +295,6 @@ def _state_keeper(spider: Spider, project: Path) -> Callable[[], None]:
     def restore() -> None:
         for container, content in saved:
             container.clear()
-            container.extend(content) if isinstance(container, list) else container.update(content)  # type: ignore[arg-type]
+            container.extend(content) if isinstance(container, list) else container.update(content)
 
     return restore

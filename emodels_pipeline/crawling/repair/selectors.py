@@ -13,6 +13,7 @@ _CAPTION_DEPTH = 3
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _VALUE = re.compile(r"[\w./:+-][\w./:+ -]{0,49}", re.ASCII)
 _CAPTION = re.compile(r"[^\W\d_][^\d'\"\\\n]{0,29}")
+_LINK_TEXT = re.compile(r"[^\d'\"\\]{1,15}")
 _NAMING_COSTS = {
     "itemprop": 0.2,
     "property": 0.5,
@@ -97,7 +98,7 @@ class RouteFinder:
         own = sorted(self._steps(element), key=lambda option: option[1])[:5]
         # A tag alone, such as `li`, is right only until the page has another.
         yield from (Route((step,), cost + 0.7 * (not step.test and step.tag != "h1")) for step, cost in own)
-        leaves = {*own[:2], (Step(element.tag), 0.3)}
+        leaves = {*own[:2], (Step(str(element.tag)), 0.3)}
         for depth, above in enumerate(line[1:_ANCHOR_DEPTH], 1):
             for anchor, cost in sorted(self._steps(above), key=lambda option: option[1])[:3]:
                 start = cost + 0.3 + 0.05 * depth
@@ -107,7 +108,7 @@ class RouteFinder:
 
     def _paths(self, start: tuple[Step, ...], line: list[HtmlElement], cost: float) -> Iterator[Route]:
         """Yield the ways down a line of children: by their tags alone, and with one or all counted."""
-        plain = [Step(child.tag, way=">") for child in reversed(line)]
+        plain = [Step(str(child.tag), way=">") for child in reversed(line)]
         counted = [_counted(child) for child in reversed(line)]
         forms = {tuple(plain), tuple(counted)}
         forms |= {(*plain[:at], counted[at], *plain[at + 1 :]) for at in range(len(line))}
@@ -117,17 +118,17 @@ class RouteFinder:
     def _by_caption(self, line: list[HtmlElement]) -> Iterator[Route]:
         """Yield the routes by a text that opens the element or one around it, or that stands before that one."""
         for depth, holder in enumerate(line[:_CAPTION_DEPTH]):
-            leaf = (Step(line[0].tag),) if depth else ()
+            leaf = (Step(str(line[0].tag)),) if depth else ()
             opening = next(filter(None, map(str.strip, holder.itertext())), "")
             caption, colon, _ = opening.partition(":")
             if (cost := self._caption_cost(caption + colon, holder[0] if len(holder) else holder)) is not None:
-                step = Step(holder.tag, "caption", caption + colon)
+                step = Step(str(holder.tag), "caption", caption + colon)
                 yield Route((step, *leaf), cost + 0.3 * depth + (holder.tag == "div"))
                 yield Route((step, *(child._replace(way=">") for child in leaf)), cost + 0.4 * depth + 0.5)
             if (before := next(holder.itersiblings("*", preceding=True), None)) is not None:
                 caption = before.text_content().strip()
-                if _NAME.fullmatch(before.tag) and (cost := self._caption_cost(caption, before)) is not None:
-                    steps = Step(before.tag, "caption", caption), Step(holder.tag, way="+"), *leaf
+                if _NAME.fullmatch(str(before.tag)) and (cost := self._caption_cost(caption, before)) is not None:
+                    steps = Step(str(before.tag), "caption", caption), Step(str(holder.tag), way="+"), *leaf
                     yield Route(steps, cost + 0.1 + 0.3 * depth)
 
     def _caption_cost(self, text: str, element: HtmlElement) -> float | None:
@@ -138,34 +139,32 @@ class RouteFinder:
 
     def _steps(self, element: HtmlElement) -> Iterator[tuple[Step, float]]:
         """Yield the steps that name an element, with their costs."""
-        tag = element.tag
+        tag = str(element.tag)
         if tag not in ("html", "body", "head"):
             yield Step(tag), 0.3 if tag == "h1" else 1.6 if tag in ("div", "span") else 1.0
         for name, whole in element.items():
-            base = _NAMING_COSTS.get(name, 0.7 if name.startswith("data-") else None)
-            for value in () if base is None else whole.split()[:8] if name == "class" else [whole]:
-                is_name = name in ("class", "id")
-                if (
-                    not (_NAME if is_name else _VALUE).fullmatch(value)
-                    or not _NAME.fullmatch(name)
-                    or self._is_data(value)
-                ):
-                    continue
-                cost = base + 2 * bool(_GENERATED.search(value)) + bool(is_name and _LAYOUT.match(value))
-                cost += 0.004 * len(value) + 0.5 * any(map(str.isdigit, value)) - 0.3 * self._is_hinted(value)
-                shown = tag if self._language == "xpath" or not is_name else ""
-                yield Step(shown, name, value), cost + 0.05 * (shown != "")
-                # In XPath a part of a class name matches too, and in CSS a tag may tell two of one class apart.
-                if name == "class" and (not shown or value == whole):
-                    yield Step(tag, "class=" if shown else name, value), cost + (-0.01 if shown else 0.1)
+            if (name in _NAMING_COSTS or name.startswith("data-")) and _NAME.fullmatch(name):
+                for value in whole.split()[:8] if name == "class" else [whole]:
+                    yield from self._attribute_steps(tag, name, value, is_whole=value == whole)
         for part in _address_parts(element.get("href", "")):
             yield Step(tag, "href*", part), 1.1 - 0.3 * self._is_hinted(part)
-        if (
-            tag == "a"
-            and re.fullmatch(r"[^\d'\"\\]{1,15}", text := element.text_content().strip())
-            and not self._is_data(text)
-        ):
+        text = element.text_content().strip() if tag == "a" else ""
+        if _LINK_TEXT.fullmatch(text) and not self._is_data(text):
             yield Step(tag, "caption", text), 1.5
+
+    def _attribute_steps(self, tag: str, name: str, value: str, *, is_whole: bool) -> Iterator[tuple[Step, float]]:
+        is_name = name in ("class", "id")
+        if not (_NAME if is_name else _VALUE).fullmatch(value) or self._is_data(value):
+            return
+        cost = (
+            _NAMING_COSTS.get(name, 0.7) + 2 * bool(_GENERATED.search(value)) + bool(is_name and _LAYOUT.match(value))
+        )
+        cost += 0.004 * len(value) + 0.5 * any(map(str.isdigit, value)) - 0.3 * self._is_hinted(value)
+        shown = tag if self._language == "xpath" or not is_name else ""
+        yield Step(shown, name, value), cost + 0.05 * (shown != "")
+        # In XPath a part of a class name matches too, and in CSS a tag may tell two of one class apart.
+        if name == "class" and (is_whole or not shown):
+            yield Step(tag, "class=" if shown else name, value), cost + (-0.01 if shown else 0.1)
 
     def _is_hinted(self, text: str) -> bool:
         return any(word in self._hints for word in name_words(text))
@@ -180,9 +179,9 @@ class RouteFinder:
 
 
 def _counted(element: HtmlElement) -> Step:
-    before = len(list(element.itersiblings(element.tag, preceding=True)))
-    is_alone = not before and next(element.itersiblings(element.tag), None) is None
-    return Step(element.tag, way=">") if is_alone else Step(element.tag, "nth", str(before + 1), ">")
+    before = len(list(element.itersiblings(str(element.tag), preceding=True)))
+    is_alone = not before and next(element.itersiblings(str(element.tag)), None) is None
+    return Step(str(element.tag), way=">") if is_alone else Step(str(element.tag), "nth", str(before + 1), ">")
 
 
 def _address_parts(href: str) -> list[str]:

@@ -253,7 +253,8 @@ def _expressions(sources: Sequence[_Item], items: Sequence[_Item], column: str) 
             for depth, element in enumerate(places):
                 for route, ending in product(finder.routes(element, item.scope.root), endings[: 1 if depth else 2]):
                     cost = route.cost + at.cost + 0.3 * bool(ending) + 0.3 * depth
-                    costs[selector] = min(cost, costs.get(selector := route.write("css", ending), cost))
+                    selector = route.write("css", ending)
+                    costs[selector] = min(cost, costs.get(selector, cost))
     for selector in sorted(filter(None, costs), key=lambda selector: (costs[selector], selector))[:_TRIED]:
         yield from _cleanings(selector, sources[0].values[column], items, column)
     if len(usual := {str(item.values.get(column)) for item in items}) == 1 and len(items) > 1:
