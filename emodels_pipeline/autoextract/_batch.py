@@ -14,6 +14,7 @@ from w3lib.http import basic_auth_header
 from emodels_pipeline.autoextract.apikey import NoApiKey, find_key
 from emodels_pipeline.autoextract.request import Query, Request
 from emodels_pipeline.autoextract.stats import AggStats, ResponseStats
+from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.retry import Unavailable
 
@@ -60,7 +61,7 @@ class QueriesFailed(Unavailable):
 
 @cache
 def _user_agent(library: str) -> str:
-    return f"emodels-pipeline/{version('emodels-pipeline')} {library}/{version(library)}"
+    return f"emodels-pipeline/{installed_version()} {library}/{version(library)}"
 
 
 def json_object(text: str | bytes) -> Row | None:

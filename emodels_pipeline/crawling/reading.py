@@ -4,12 +4,12 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.identity import Sighting, fingerprint
 from emodels_pipeline.crawling.links import canonical_link
@@ -117,7 +117,7 @@ class SiteReader:
         self._use(Extractor(SlotReader(slots)), digest([repr(slots.columns), sorted(slots.alignment.constants)]))
 
     def _use(self, extractor: Extractor, version: str) -> None:
-        self.extractor, self.version = extractor, f"{metadata.version('emodels-pipeline')} {version}"
+        self.extractor, self.version = extractor, f"{installed_version()} {version}"
         self.rows = Rows(extractor, self.target, is_open=self.slots is not None)
         self.run = extractor.run([])
         self._columns: dict[str, None] = {}

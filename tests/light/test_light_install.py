@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import requests
 
 from emodels_pipeline.spiders.demo import SHOPS
 from emodels_pipeline.spiders.demo.server import serve_shops
@@ -85,6 +87,18 @@ def test_a_plain_scrapy_crawl_saves_labels(repository):
         server.publish(SHOPS[0], 5)
         light("scrapy", "crawl", "demo_alder_and_ash", http_proxy=server.proxy, no_proxy="")
     assert len(list(repository.glob("items/*/[!.]*"))) == 1
+
+
+def test_the_server_answers():
+    command = [PROGRAMS / "emodels", "serve", "--port", "0", "--workers", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = re.search(r"http://\S+/v1/extract", server.stderr.readline())[0]
+            query = {"url": "https://news.example/rain", "pageType": "article", "html": ARTICLE}
+            [reply] = requests.post(address, json=[query], timeout=120).json()
+        finally:
+            server.terminate()
+    assert reply["article"]["headline"] == "Rain ends the drought"
 
 
 def test_a_command_of_the_pipeline_says_what_to_install():

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, closing
-from importlib.metadata import version
 from typing import Any, NoReturn
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -21,6 +20,7 @@ from emodels_pipeline.apps.server.service import Service
 from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.apps.server.zyte import protocol as zyte
 from emodels_pipeline.apps.web.front_end import add_front_end
+from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.sources.fetch import Downloader
 
@@ -48,9 +48,7 @@ def create_app(
                 yield
 
     # FastAPI's own documentation pages load their scripts from a third party.
-    app = FastAPI(
-        title="emodels serve", version=version("emodels-pipeline"), lifespan=lifespan, docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="emodels serve", version=installed_version(), lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.keys, app.state.limits, app.state.held_bytes = keys, limits, 0
     app.include_router(_routes)
     add_front_end(app, "serve")

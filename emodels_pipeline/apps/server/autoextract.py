@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import time
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,13 +12,14 @@ from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefus
 from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.service import PageQuery, Service, check_url, given_page
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
+from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.sources.messages import Request
 
 MAX_URL_LENGTH = 4096
 
-_RELEASE = version("emodels-pipeline")
+_RELEASE = installed_version()
 _NO_RESPONSE = "Downloader error: No response (network5)"
 _ERRORS: dict[Reason, str] = {
     "url": "malformed url",
