@@ -14,7 +14,7 @@ from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.crawling.sources import ingest_source, route_pages
 from emodels_pipeline.store.catalog import find_source
-from emodels_pipeline.store.ingest import Ingested, Share, ingest_share, unread_shares
+from emodels_pipeline.store.ingest import Ingested, Share, SourceReader
 
 _SHARE = TypeAdapter(Share)
 _READ = TypeAdapter(tuple[Share, Ingested])
@@ -38,7 +38,7 @@ class TextIOManager(dg.ConfigurableIOManager):
 @dg.op(ins={"fetched": dg.In(dg.Nothing)}, out=dg.DynamicOut(str, io_manager_key="messages"))
 def list_files(context: dg.OpExecutionContext, project: Project) -> Iterator[dg.DynamicOutput[str]]:
     name, settings = context.partition_key, project.settings()
-    for share in unread_shares(name, find_source(name, settings), settings, route_pages):
+    for share in SourceReader(name, find_source(name, settings), settings, route_pages).unread_shares():
         text = _SHARE.dump_json(share).decode()
         yield dg.DynamicOutput(text, str(share.number), metadata={"input": share.inputs[0]})
 
@@ -46,8 +46,9 @@ def list_files(context: dg.OpExecutionContext, project: Project) -> Iterator[dg.
 @dg.op(out=dg.Out(str, io_manager_key="messages"))
 def read_file(context: dg.OpExecutionContext, project: Project, message: str) -> str:
     name, settings, share = context.partition_key, project.settings(), _SHARE.validate_json(message)
-    ingested = ingest_share(name, find_source(name, settings), settings, route_pages, share)
-    return _READ.dump_json((share, ingested)).decode()
+    reader = SourceReader(name, find_source(name, settings), settings, route_pages, share.started)
+    reader.store_unless_known(share.inputs, share.time)
+    return _READ.dump_json((share, reader.ingested)).decode()
 
 
 @dg.op(out={name: dg.Out(dg.Nothing) for name in ("result", *_CHECKS)})

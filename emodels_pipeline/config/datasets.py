@@ -2,10 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import (
-    AfterValidator,
-    Field,
-)
+from pydantic import AfterValidator, Field
 
 from emodels_pipeline.config.section import Section, SettingsPath, Texts
 

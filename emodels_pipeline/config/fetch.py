@@ -3,11 +3,11 @@
 import os
 import re
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from emodels_pipeline.config.section import Section, SettingsPath, Texts, inputs_beside_settings
+from emodels_pipeline.config.section import Locations, Section, SettingsPath, Texts
 from emodels_pipeline.errors import UsageError
 
 # Three times slower, but the smaller one hardly reads Kannada or Tamil.
@@ -119,7 +119,7 @@ class TopicSettings(Section):
     encoder: str = TOPIC_ENCODER
     remove_english: bool = False
     per_word: bool = False
-    start_urls: Annotated[Texts, AfterValidator(inputs_beside_settings)] = []
+    start_urls: Locations = []
     search_url: str | None = None
     follow: Literal["none", "host", "any"] = "host"
     max_pages: int = Field(default=100, gt=0)

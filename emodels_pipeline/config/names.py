@@ -3,9 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import (
-    AfterValidator,
-)
+from pydantic import AfterValidator
 
 
 def as_name(text: str) -> str:

@@ -4,6 +4,7 @@ import codecs
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -22,12 +23,24 @@ def _beside_settings(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "", path.expanduser())
 
 
-def inputs_beside_settings(names: list[str], info: ValidationInfo) -> list[str]:
-    return [name if "://" in name else str(_beside_settings(Path(name), info)) for name in names]
+def path_or_address(name: str, info: ValidationInfo) -> str:
+    return name if "://" in name else str(_beside_settings(Path(name), info))
 
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("it must start with http:// or https://")
+    return url.strip()
+
+
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 SettingsPath = Annotated[Path, AfterValidator(_beside_settings)]
-Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Location = Annotated[str, AfterValidator(path_or_address)]
+Locations = Annotated[list[Location], _ONE_OR_MORE]
+Texts = Annotated[list[str], _ONE_OR_MORE]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class Section(BaseModel):

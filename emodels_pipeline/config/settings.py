@@ -3,32 +3,19 @@
 import re
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    ValidationError,
-)
+from pydantic import AfterValidator, ValidationError
 
 from emodels_pipeline.config.cluster import ClusterSettings
 from emodels_pipeline.config.datasets import DatasetSettings
-from emodels_pipeline.config.fetch import (
-    FetchSettings,
-)
+from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.config.names import Name
-from emodels_pipeline.config.section import Section, SettingsPath, Texts, describe_faults, read_toml
+from emodels_pipeline.config.section import Section, SettingsPath, Texts, WebAddress, describe_faults, read_toml
 from emodels_pipeline.config.sources import SourceSettings
 from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.errors import UsageError
 
 SETTINGS_FILE = "emodels.toml"
-
-
-def _webhook_address(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("give an address that starts with http:// or https://")
-    return url.strip()
 
 
 def _amount_or_percentage(text: str) -> str:
@@ -40,7 +27,7 @@ def _amount_or_percentage(text: str) -> str:
 class AlertSettings(Section):
     """Who is told of changes, drift and failed runs, and which changes of a field are worth telling."""
 
-    webhook: Annotated[str, AfterValidator(_webhook_address)] | None = None
+    webhook: WebAddress | None = None
     fields: Texts = []
     min_change: Annotated[str, AfterValidator(_amount_or_percentage)] = "0"
 

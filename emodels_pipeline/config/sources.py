@@ -1,39 +1,36 @@
 """`[sources.NAME]`."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo, model_validator
+from pydantic import TypeAdapter, ValidationError, model_validator
 
 from emodels_pipeline.config.expect import Expectations
 from emodels_pipeline.config.fetch import CommonCrawlSettings, TopicSettings
 from emodels_pipeline.config.section import (
+    Location,
+    Locations,
     Section,
     SettingsPath,
     Texts,
     describe_faults,
-    inputs_beside_settings,
     read_toml,
 )
 from emodels_pipeline.errors import UsageError
-
-
-def _input_beside_settings(name: str, info: ValidationInfo) -> str:
-    return inputs_beside_settings([name], info)[0]
 
 
 class SourceSettings(Section):
     """Where pages come from and, if they carry no labels, what labels them."""
 
     spider: str | None = None
-    files: Annotated[Texts, AfterValidator(inputs_beside_settings)] | None = None
+    files: Locations | None = None
     commoncrawl: CommonCrawlSettings | None = None
     topic: TopicSettings | None = None
     arguments: dict[str, str] = {}
     item_class: str | None = None
     schema_org: str | None = None
     routes: SettingsPath | None = None
-    items: Annotated[str, AfterValidator(_input_beside_settings)] | None = None
+    items: Location | None = None
     url_field: str = "url"
     exclude_fields: Texts = []
     expect: Expectations = Expectations()

@@ -9,24 +9,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from emodels_pipeline.config.expect import Expectations
 from emodels_pipeline.config.fetch import RenderMode, SiteAccess
 from emodels_pipeline.config.names import checked_name
-from emodels_pipeline.config.section import SettingsPath, Texts, inputs_beside_settings
+from emodels_pipeline.config.section import Location, SettingsPath, Texts, WebAddress, path_or_address
 from emodels_pipeline.errors import split_userinfo
 
 _EXTRACTORS = ("model", "page_type", "wrapper", "fields", "schema_file")
 
 
-def _web_address(url: str) -> str:
-    if not url.strip().lower().startswith(("http://", "https://")):
-        raise ValueError("it must start with http:// or https://")
-    return url.strip()
-
-
-def _path_or_address(name: str, info: ValidationInfo) -> str:
-    return inputs_beside_settings([name], info)[0]
-
-
 def _dataset_or_folder(model: str, info: ValidationInfo) -> str:
-    return _path_or_address(model, info) if "/" in model else checked_name(model)
+    return path_or_address(model, info) if "/" in model else checked_name(model)
 
 
 def _patterns(patterns: list[str]) -> list[str]:
@@ -45,7 +35,7 @@ def _lower(word: object) -> object:
 class TargetSettings(SiteAccess):
     """A site with no spider, and what reads it."""
 
-    url: Annotated[str, AfterValidator(_web_address)] | None = None
+    url: WebAddress | None = None
     urls: SettingsPath | None = None
     model: Annotated[str, AfterValidator(_dataset_or_folder)] | None = None
     page_type: str | None = None
@@ -62,7 +52,7 @@ class TargetSettings(SiteAccess):
     render: Annotated[RenderMode, BeforeValidator(_lower)] = "never"
     key: str | None = None
     language: Annotated[str, BeforeValidator(_lower), Field(pattern=r"^[a-z]{2,3}([-_]\w+)*$")] | None = None
-    output: Annotated[str, AfterValidator(_path_or_address)] | None = None
+    output: Location | None = None
     columns: Texts = []
     variants: bool = False
     expect: Expectations = Expectations()

@@ -12,6 +12,7 @@ from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling import traces
+from emodels_pipeline.crawling.sources import route_pages
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.stored import stored_sites
@@ -23,7 +24,7 @@ from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, source_fol
 from emodels_pipeline.store.catalog import find_source, source_names
 from emodels_pipeline.store.datasets import stored_versions
 from emodels_pipeline.store.fingerprints import landed_fingerprint
-from emodels_pipeline.store.ingest import ingest_landed, pages_folder
+from emodels_pipeline.store.ingest import SourceReader, pages_folder
 from emodels_pipeline.store.item_files import Item, ItemFileWriter, read_item_file
 from emodels_pipeline.store.landing import land_abandoned, landed_by_batch, waiting_files
 from emodels_pipeline.store.locks import removal_lock, write_lock
@@ -154,7 +155,8 @@ def _ingest_waiting(settings: Settings, only: str | None = None) -> None:
     land_abandoned()
     for name in waiting_files(settings):
         if only in (None, name):
-            ingest_landed(name, find_source(name, settings), settings)
+            with write_lock(source_folder(name)):
+                SourceReader(name, find_source(name, settings), settings, route_pages).store_landed()
 
 
 def _pages_of(batches: Iterable[StoredBatch]) -> ScratchTable[None]:

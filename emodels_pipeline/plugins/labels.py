@@ -15,7 +15,7 @@ from emodels_pipeline.plugins.responses import dispatch, from_page
 from emodels_pipeline.plugins.router import Router, create_router
 from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.rows import Row
+from emodels_pipeline.sources.rows import parse_labels
 from emodels_pipeline.sources.warc import describe_skipped
 from emodels_pipeline.terminal import say
 
@@ -45,7 +45,7 @@ def _label(
 
 def _as_labels(output: Mapping[str, Any]) -> dict[str, Value]:
     fields = {name: value for name, value in output.items() if name not in _NOT_FIELDS}
-    labels = Row("", raw_labels=json.dumps(fields, default=_as_text)).labels()
+    labels = parse_labels(json.dumps(fields, default=_as_text))
     return {name: _tidy(label) for name, label in labels.items()}
 
 

@@ -8,11 +8,13 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar, get_args
 
+from pydantic import ValidationError
 from tenacity import stop_after_attempt, wait_exponential, wait_random
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
+from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.ahead import ready
@@ -61,7 +63,8 @@ class Client(BackgroundDownloader):
             try:
                 parsed = parse(body)
             except ValueError as error:
-                raise Unavailable(f"the reply is cut short or damaged: {error}") from error
+                cause = describe_faults(error)[:200] if isinstance(error, ValidationError) else error
+                raise Unavailable(f"the reply is cut short or damaged: {cause}") from error
             with atomic_path(cached) as temporary:
                 temporary.write_bytes(body)
             return parsed

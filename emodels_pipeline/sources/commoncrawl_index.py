@@ -1,13 +1,14 @@
 """Common Crawl's index: which crawls there are, and where in them the captures of a URL lie."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 from urllib.parse import urlencode
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError, unknown
 from emodels_pipeline.sources.commoncrawl_client import Client, describe
@@ -109,16 +110,9 @@ def _indexes(client: Client, query: IndexQuery) -> Iterator[str]:
             yield _address(client, f"{crawl.id}-index")
 
 
-def _ask(client: Client, url: str, parse: Callable[[bytes], T], **options: Any) -> T:
-    def parse_briefly(body: bytes) -> T:
-        try:
-            return parse(body)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise ValueError(" ".join((*map(str, fault["loc"]), fault["msg"]))) from error
-
+def _ask(client: Client, url: str, parse: Callable[[bytes], T], max_age: float = math.inf) -> T:
     try:
-        return client.get(url, parse_briefly, **options).result()
+        return client.get(url, parse, max_age=max_age).result()
     except PageError as error:
         advice = "Run the command again later to go on" if fault_of(error) else "Check the address"
         raise EmodelsError(f"Common Crawl's index failed at {url}: {describe(error)}. {advice}.") from error

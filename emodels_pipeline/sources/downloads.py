@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple, TypeAlias
 
+from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError, split_userinfo
@@ -24,7 +26,6 @@ class RowWithPage(NamedTuple):
     row: Row
     page: Page
     is_plain_download: bool = False
-    named_url: str = ""
 
 
 Outcome: TypeAlias = RowWithPage | Failure
@@ -38,53 +39,53 @@ def status_fault(page: Page) -> str | None:
 class Downloads:
     """`shows_item` judges pages for the mode `auto`. It is called in the caller's own thread."""
 
-    def __init__(
-        self, downloader: BackgroundDownloader, choice: RenderChoice, shows_item: Callable[[Page], bool]
-    ) -> None:
-        self._downloader = downloader
-        self._choice = choice
+    def __init__(self, fetch: FetchSettings, render: RenderMode, shows_item: Callable[[Page], bool]) -> None:
+        self._downloader = BackgroundDownloader(fetch)
+        self._choice = RenderChoice(render)
         self._shows_item = shows_item
         self._sitemaps: set[str] = set()
 
     def complete(self, rows: Iterable[Row | Failure]) -> Iterator[Outcome]:
         """Yield the rows in order, working some way ahead of the one whose turn it is."""
-        for outcome, rendering in ahead(map(self._look_again, self._download_all(rows)), RENDERS_AHEAD):
-            if isinstance(outcome, Failure) or rendering is None:
-                yield outcome
-            elif isinstance(rendered := _settle(outcome.row, rendering), Failure):
-                yield rendered
-            else:
-                shows_item = self._shows_item(rendered.page)
-                self._choice.record(url_template(outcome.row.url), shows_item)
-                yield rendered if shows_item else outcome
+        with self._downloader:
+            yield from starmap(self._choose, ahead(map(self._look_again, self._download_all(rows)), RENDERS_AHEAD))
 
-    def _download_all(self, rows: Iterable[Row | Failure], depth: int = 0, named_url: str = "") -> Iterator[Outcome]:
-        """The `named_url` is the sitemap that led to the rows. The user has named its host, and not those it lists."""
-        for (row, render), download in ahead((self._start(row, named_url) for row in rows), DOWNLOADS_AHEAD):
+    def _download_all(self, rows: Iterable[Row | Failure], depth: int = 0) -> Iterator[Outcome]:
+        for (row, render), download in ahead(map(self._start, rows), DOWNLOADS_AHEAD):
             outcome = row if isinstance(row, Failure) else _settle(row, download)
             if isinstance(outcome, Failure) or download is None:
                 yield outcome
-            elif (listed := sitemap_rows(outcome.page.body, outcome.row.url, outcome.row.site)) is None:
-                yield outcome._replace(is_plain_download=not render, named_url=named_url)
+                continue
+            row, page, _ = outcome
+            if (listed := sitemap_rows(page.body, row.url, row.site, row.named_url or row.url)) is None:
+                yield RowWithPage(row, page, is_plain_download=not render)
             elif depth >= MAX_SITEMAP_DEPTH:
-                yield outcome.row.fail(f"{outcome.row.url} is a sitemap under more than {depth - 1} others.")
-            elif outcome.page.url not in self._sitemaps:
-                self._sitemaps.add(outcome.page.url)
-                yield from self._download_all(listed, depth + 1, named_url or outcome.row.url)
+                yield row.fail(f"{row.url} is a sitemap under more than {depth - 1} others.")
+            elif page.url not in self._sitemaps:
+                self._sitemaps.add(page.url)
+                yield from self._download_all(listed, depth + 1)
 
-    def _start(self, row: Row | Failure, named_url: str) -> tuple[tuple[Row | Failure, bool], Future[Page] | None]:
+    def _start(self, row: Row | Failure) -> tuple[tuple[Row | Failure, bool], Future[Page] | None]:
         if isinstance(row, Failure) or row.page is not None or not is_url(row.url):
             return (row, False), None
         render = self._choice.renders_first(url_template(row.url)) and not may_be_sitemap(row.url)
-        return (row, render), self._downloader.download(row.url, render, named_url)
+        return (row, render), self._downloader.download(row.url, render, row.named_url)
 
     def _look_again(self, outcome: Outcome) -> tuple[Outcome, Future[Page] | None]:
-        if self._choice.mode != "auto" or isinstance(outcome, Failure) or not outcome.is_plain_download:
-            return outcome, None
-        url, page = outcome.row.url, outcome.page
-        if self._choice.worth_rendering(url_template(url), page, self._shows_item(page)):
-            return outcome, self._downloader.download(url, render=True, named_url=outcome.named_url)
+        if self._choice.mode == "auto" and isinstance(outcome, RowWithPage) and outcome.is_plain_download:
+            row, page, _ = outcome
+            if self._choice.worth_rendering(url_template(row.url), page, self._shows_item(page)):
+                return outcome, self._downloader.download(row.url, render=True, named_url=row.named_url)
         return outcome, None
+
+    def _choose(self, plain: Outcome, rendering: Future[Page] | None) -> Outcome:
+        if isinstance(plain, Failure) or rendering is None:
+            return plain
+        if isinstance(rendered := _settle(plain.row, rendering), Failure):
+            return rendered
+        shows_item = self._shows_item(rendered.page)
+        self._choice.record(url_template(plain.row.url), shows_item)
+        return rendered if shows_item else plain
 
 
 def _settle(row: Row, download: Future[Page] | None) -> Outcome:

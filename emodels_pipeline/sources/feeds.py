@@ -13,7 +13,7 @@ from emodels_pipeline.document.page import Value
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.lines import read_json_lines, read_lines
-from emodels_pipeline.sources.rows import Row
+from emodels_pipeline.sources.rows import parse_labels
 from emodels_pipeline.sources.tables import cell_value, table_cells
 
 Entries = Iterator[tuple[str, Mapping[str, object]] | Failure]
@@ -35,7 +35,7 @@ def read_feed(path: Path, url_field: str) -> Iterator[FeedItem | Failure]:
             continue
         place, data = entry
         try:
-            values = Row("", raw_labels=data).labels()
+            values = parse_labels(data)
         except PageError:
             yield Failure("", f"{place}: the item is nested too deeply.")
             continue

@@ -12,12 +12,20 @@ from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import PageError, UsageError
-from emodels_pipeline.sources.downloads import Downloads, Outcome
+from emodels_pipeline.sources.downloads import Downloads
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.files import PAGE_ENDINGS, as_os_error, as_path, ending_of, is_remote, open_unpacked
-from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell
-from emodels_pipeline.sources.rows import NotAPage, Row, is_url, json_rows, listed_urls, parquet_rows, sitemap_rows
+from emodels_pipeline.sources.rendering import is_empty_shell
+from emodels_pipeline.sources.rows import (
+    NotAPage,
+    Row,
+    is_url,
+    json_rows,
+    listed_urls,
+    parquet_rows,
+    parse_labels,
+    sitemap_rows,
+)
 from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES
 from emodels_pipeline.sources.tables import WORKBOOK, table_rows
 from emodels_pipeline.terminal import say
@@ -42,13 +50,13 @@ def read_pages(
 
     With `render="auto"`, a downloaded page goes through the browser if `shows_item` refuses it.
     """
-    entries = _with_pages(_rows(inputs), fetch or load_settings().fetch, RenderChoice(render), shows_item)
+    entries = Downloads(fetch or load_settings().fetch, render, shows_item).complete(_rows(inputs))
     return (entry if isinstance(entry, Failure) else entry.page for entry in entries)
 
 
 def read_labelled(inputs: Iterable[str], fetch: FetchSettings | None = None) -> Iterator[LabelledPage | Failure]:
     """Like `read_pages`, with each page's labels, which are empty where the input has none."""
-    entries = _with_pages(_rows(inputs), fetch or load_settings().fetch, RenderChoice("never"), _is_filled)
+    entries = Downloads(fetch or load_settings().fetch, "never", _is_filled).complete(_rows(inputs))
     return (entry if isinstance(entry, Failure) else _labelled(entry.row, entry.page) for entry in entries)
 
 
@@ -59,16 +67,9 @@ def read_urls(inputs: Iterable[str]) -> Iterator[str | Failure]:
 
 def _labelled(row: Row, page: Page) -> LabelledPage | Failure:
     try:
-        return LabelledPage(page, row.labels(page.body))
+        return LabelledPage(page, parse_labels(row.raw_labels, page.body))
     except PageError as error:
         return row.fail(error)
-
-
-def _with_pages(
-    rows: Iterator[Row | Failure], fetch: FetchSettings, choice: RenderChoice, shows_item: Callable[[Page], bool]
-) -> Iterator[Outcome]:
-    with BackgroundDownloader(fetch) as downloader:
-        yield from Downloads(downloader, choice, shows_item).complete(rows)
 
 
 def _rows(inputs: Iterable[str]) -> Iterator[Row | Failure]:

@@ -1,8 +1,8 @@
 """Deciding which pages go through the browser. It does no I/O, so that inputs, crawls and the server all share it."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import get_args
 
@@ -41,15 +41,6 @@ def url_template(url: str) -> Hashable:
     return host, re.sub(r"\d+", "0", segments[0]) if len(segments) > 1 else "", len(segments)
 
 
-@dataclass
-class _Counts:
-    """How many pages of a template showed an item plain, only when rendered, and neither way."""
-
-    plain: int = 0
-    rendered: int = 0
-    neither: int = 0
-
-
 class RenderChoice:
     """A mode, and what `auto` has learned of each template, which is any key that the caller chooses.
 
@@ -60,24 +51,23 @@ class RenderChoice:
         if mode not in get_args(RenderMode):
             raise unknown("render mode", mode, get_args(RenderMode))
         self.mode = mode
-        self._counts = lru_cache(_MAX_TEMPLATES)(lambda template: _Counts())
+        # How many pages of a template showed an item `plain`, only when `rendered`, and `neither` way.
+        self._counts = lru_cache(_MAX_TEMPLATES)(lambda template: Counter[str]())
 
     def renders_first(self, template: Hashable) -> bool:
         if self.mode != "auto":
             return self.mode == "always"
         counts = self._counts(template)
-        return counts.rendered > counts.plain
+        return counts["rendered"] > counts["plain"]
 
     def worth_rendering(self, template: Hashable, plain: Page, shows_item: bool) -> bool:
         if self.mode != "auto":
             return False
         counts = self._counts(template)
-        counts.plain += shows_item
+        counts["plain"] += shows_item
         if shows_item:
             return False
-        return counts.rendered > 0 or counts.neither < _MAX_FRUITLESS_TRIES or is_empty_shell(Document(plain))
+        return counts["rendered"] > 0 or counts["neither"] < _MAX_FRUITLESS_TRIES or is_empty_shell(Document(plain))
 
     def record(self, template: Hashable, rendered_shows_item: bool) -> None:
-        counts = self._counts(template)
-        counts.rendered += rendered_shows_item
-        counts.neither += not rendered_shows_item
+        self._counts(template)["rendered" if rendered_shows_item else "neither"] += 1

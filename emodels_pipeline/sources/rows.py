@@ -35,29 +35,33 @@ class NotAPage(Failure):
 
 @dataclass(frozen=True)
 class Row:
-    """One entry of an input. Its page is None while it has yet to be downloaded."""
+    """One entry of an input. Its page is None while it has yet to be downloaded.
+
+    `named_url` is the sitemap that led to it. The user has named that one's host, and not the hosts that it lists.
+    """
 
     url: str
     place: str = ""
     page: Page | None = None
     site: str = ""
     raw_labels: object = field(default=None, repr=False)
+    named_url: str = ""
 
     def fail(self, cause: object) -> Failure:
         return Failure(self.url, f"{self.place}: {cause}" if self.place else str(cause))
 
-    def labels(self, page: bytes = b"") -> dict[str, Value]:
-        """Return the labels as trimmed text, a blank one as null. Raises `PageError` if they are not an object."""
-        labels = self.raw_labels
-        try:
-            if isinstance(labels, str | bytes):
-                labels = json.loads(labels, parse_float=str, parse_constant=lambda _: None) if labels.strip() else None
-            value = as_value(labels)
-        except (ValueError, RecursionError) as error:
-            raise PageError(f"`labels` is not JSON ({error}).") from error
-        if not isinstance(value, dict | None):
-            raise PageError('`labels` must be an object, such as {"price": "12.50"}.')
-        return {name: as_meant(label, page) for name, label in (value or {}).items()}
+
+def parse_labels(labels: object, page: bytes = b"") -> dict[str, Value]:
+    """Return labels as trimmed text, a blank one as null. Raises `PageError` if they are not an object."""
+    try:
+        if isinstance(labels, str | bytes):
+            labels = json.loads(labels, parse_float=str, parse_constant=lambda _: None) if labels.strip() else None
+        value = as_value(labels)
+    except (ValueError, RecursionError) as error:
+        raise PageError(f"`labels` is not JSON ({error}).") from error
+    if not isinstance(value, dict | None):
+        raise PageError('`labels` must be an object, such as {"price": "12.50"}.')
+    return {name: as_meant(label, page) for name, label in (value or {}).items()}
 
 
 def is_url(text: str) -> bool:
@@ -161,7 +165,7 @@ def listed_urls(path: Path) -> Iterator[Row | Failure]:
             yield Row(url, f"{path}, line {entry[0]}")
 
 
-def sitemap_rows(body: bytes, name: str, site: str = "") -> Iterator[Row | Failure] | None:
+def sitemap_rows(body: bytes, name: str, site: str = "", named_url: str = "") -> Iterator[Row | Failure] | None:
     """Return a row for each URL, or None if the body is not a sitemap."""
     try:
         sitemap = read_sitemap(body)
@@ -170,4 +174,4 @@ def sitemap_rows(body: bytes, name: str, site: str = "") -> Iterator[Row | Failu
     if sitemap is None:
         return None
     cut = [] if sitemap.is_whole else [Failure("", f"{name} is cut short. The URLs before the cut were read.")]
-    return chain((Row(entry.url, name, site=site) for entry in sitemap.entries), cut)
+    return chain((Row(entry.url, name, site=site, named_url=named_url) for entry in sitemap.entries), cut)

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import gettempdir
@@ -120,48 +120,41 @@ class SplitPages:
             yield labelled_page(row, bodies[row["body_hash"]])
 
 
-@contextmanager
-def _members(
-    name: str, dataset: DatasetSettings, memory: str
-) -> Iterator[tuple[duckdb.DuckDBPyConnection, DatasetVersion]]:
-    """Open a connection with the view `members`, and describe the version that it holds."""
+def _in_least_memory(
+    name: str, dataset: DatasetSettings, work: Callable[[duckdb.DuckDBPyConnection, DatasetVersion], DatasetVersion]
+) -> DatasetVersion:
     batches = [batch for batch in live_batches() if batch.holds(dataset.item_classes)]
     for path in (batch.folder / RECORDS_FILE for batch in batches):
         if not is_whole(path):
             raise DamagedStore(f"{path} is damaged or missing. Restore it from a backup, or remove its whole folder.")
-    with latest_records(batches, memory) as connection:
-        connection.execute("SET threads = 1")
-        members, by_page = select_members(connection, dataset)
-        connection.execute(f"CREATE VIEW members AS {members}")
-        rows = connection.execute(
-            f"""SELECT split, count(*), count(DISTINCT site), bool_or(labelled_by = '{SCHEMA_ORG}'),
-                bit_xor(md5_number(digest || position))
-            FROM members GROUP BY split ORDER BY split"""
-        ).fetchall()
-        nothing = dict.fromkeys(SPLITS, 0)
-        yield (
-            connection,
-            DatasetVersion(
-                name=name,
-                version=digest_of(dataset.split, rows)[:12],
-                split=dataset.split,
-                counts=nothing | {row[0]: row[1] for row in rows},
-                sites=nothing | {row[0]: row[2] for row in rows},
-                known_sites_only=by_page,
-                from_markup=any(row[3] for row in rows),
-            ),
-        )
-
-
-def _in_least_memory(
-    name: str, dataset: DatasetSettings, work: Callable[[duckdb.DuckDBPyConnection, DatasetVersion], DatasetVersion]
-) -> DatasetVersion:
     for memory in _MEMORIES:
-        with suppress(duckdb.OutOfMemoryException), _members(name, dataset, memory) as (connection, version):
-            return work(connection, version)
+        with suppress(duckdb.OutOfMemoryException), latest_records(batches, memory) as connection:
+            return work(connection, _show_members(connection, name, dataset))
     raise EmodelsError(
         f"The dataset {name} cannot be built in {_MEMORIES[-1]} of memory and the space in {gettempdir()}. "
         "Free some space there, or forget the source whose labels are longest."
+    )
+
+
+def _show_members(connection: duckdb.DuckDBPyConnection, name: str, dataset: DatasetSettings) -> DatasetVersion:
+    """Create the view `members`, and describe the version that it holds."""
+    connection.execute("SET threads = 1")
+    members, by_page = select_members(connection, dataset)
+    connection.execute(f"CREATE VIEW members AS {members}")
+    rows = connection.execute(
+        f"""SELECT split, count(*), count(DISTINCT site), bool_or(labelled_by = '{SCHEMA_ORG}'),
+            bit_xor(md5_number(digest || position))
+        FROM members GROUP BY split ORDER BY split"""
+    ).fetchall()
+    nothing = dict.fromkeys(SPLITS, 0)
+    return DatasetVersion(
+        name=name,
+        version=digest_of(dataset.split, rows)[:12],
+        split=dataset.split,
+        counts=nothing | {row[0]: row[1] for row in rows},
+        sites=nothing | {row[0]: row[2] for row in rows},
+        known_sites_only=by_page,
+        from_markup=any(row[3] for row in rows),
     )
 
 

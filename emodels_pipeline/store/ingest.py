@@ -26,11 +26,11 @@ from emodels_pipeline.store.patterns import grouped, matching
 from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, SELECTOR, Record
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.scrapes import Scraped, crawled_pages, joined_pages, loaded_pages, scraped_records
-from emodels_pipeline.store.verdicts import CrawlVerdict, Judge, judged_files
+from emodels_pipeline.store.verdicts import Judge, judged_files
 from emodels_pipeline.terminal import say, track
 
 # Labels pages by a routes file, and says who labelled each.
-Router: TypeAlias = Callable[[Iterable[Page | Failure], Path], Iterator[tuple[LabelledPage, str] | Failure]]
+PageLabeller: TypeAlias = Callable[[Iterable[Page | Failure], Path], Iterator[tuple[LabelledPage, str] | Failure]]
 Entries: TypeAlias = Iterator[Record | Failure | Report]
 
 
@@ -60,6 +60,11 @@ class Share:
     started: datetime
     number: int
 
+    @property
+    def time(self) -> datetime:
+        """Its batch's time, by which a later input displaces an earlier one, whichever ends first."""
+        return self.started + timedelta(microseconds=self.number)
+
 
 def pages_folder(source: str) -> Path:
     return source_folder(source) / "pages"
@@ -69,7 +74,7 @@ def ingest(
     name: str,
     source: SourceSettings | None,
     settings: Settings,
-    router: Router,
+    router: PageLabeller,
     shares: Mapping[str, Ingested] = {},
     judge: Judge | None = None,
 ) -> Ingested:
@@ -77,48 +82,15 @@ def ingest(
 
     `shares` has what other processes have just read, by its first input.
     """
-    source = source or SourceSettings(spider=name)
     with write_lock(source_folder(name)):
-        reader = _SourceReader(name, source, settings, router)
-        reader.store_waiting(settings, judge)
-        for inputs in _inputs(name, source):
+        reader = SourceReader(name, source, settings, router)
+        reader.store_landed(judge)
+        for inputs in reader.inputs():
             if inputs[0] in shares:
                 reader.ingested.include(shares[inputs[0]])
             else:
                 reader.store_unless_known(inputs)
         return reader.ingested
-
-
-def ingest_landed(name: str, source: SourceSettings | None, settings: Settings) -> None:
-    """Store only a source's item files."""
-    with write_lock(source_folder(name)):
-        _SourceReader(name, source or SourceSettings(spider=name), settings, lambda *_: iter(())).store_waiting(
-            settings
-        )
-
-
-def unread_shares(name: str, source: SourceSettings | None, settings: Settings, router: Router) -> list[Share]:
-    """Divide the inputs that `ingest` would read."""
-    source, started = source or SourceSettings(spider=name), datetime.now(UTC)
-    reader = _SourceReader(name, source, settings, router)
-    unread = (inputs for inputs in _inputs(name, source) if not reader.settled(inputs, reader.fingerprint(inputs)))
-    return [Share(inputs, started, number) for number, inputs in enumerate(unread)]
-
-
-def ingest_share(
-    name: str, source: SourceSettings | None, settings: Settings, router: Router, share: Share
-) -> Ingested:
-    """Store a share while others are being stored. Whichever ends first, a later input displaces an earlier one."""
-    reader = _SourceReader(name, source or SourceSettings(spider=name), settings, router, share.started)
-    reader.store_unless_known(share.inputs, share.started + timedelta(microseconds=share.number))
-    return reader.ingested
-
-
-def _inputs(name: str, source: SourceSettings) -> Iterator[list[str]]:
-    files = [match for pattern in source.files or () for match in matching(pattern)]
-    # A feed's items may be of any of the pages.
-    yield from [files] if files and source.items else grouped(files)
-    yield from ([str(path)] for path in page_files(pages_folder(name)))
 
 
 def _lines(path: Path) -> Iterator[Item | Failure]:
@@ -129,32 +101,50 @@ def _lines(path: Path) -> Iterator[Item | Failure]:
         yield entry
 
 
-class _SourceReader:
+class SourceReader:
+    """A source with no settings is one whose item files simply land. Only the batches from `before` a time count."""
+
     def __init__(
-        self, name: str, source: SourceSettings, settings: Settings, router: Router, before: datetime | None = None
+        self,
+        name: str,
+        source: SourceSettings | None,
+        settings: Settings,
+        router: PageLabeller,
+        before: datetime | None = None,
     ) -> None:
-        self.name, self.source, self.fetch, self.router = name, source, settings.fetch, router
+        self.name, self.settings, self.fetch, self.router = name, settings, settings.fetch, router
+        self.source = source or SourceSettings(spider=name)
         self.writer = BatchWriter(name, before)
         self.known = {batch.name for batch in self.writer.earlier}
         self.ingested = Ingested()
 
-    def store_waiting(self, settings: Settings, judge: Judge | None = None) -> None:
-        for path, verdict in judged_files(waiting_files(settings).get(self.name, []), judge).items():
-            self._store_landed(path, verdict)
+    def store_landed(self, judge: Judge | None = None) -> None:
+        """Store the item files that wait. The caller holds the source's lock."""
+        source = self.source if self.source.spider else SourceSettings(spider=self.name)
+        for path, verdict in judged_files(waiting_files(self.settings).get(self.name, []), judge).items():
+            read = self._scraped(crawled_pages(path), source) if is_scrape_file(path) else self._items(path, source)
+            entries = self._shown(path.name, verdict.believed(read))
+            landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+            self._add(self.writer.write(str(path), landed_fingerprint(path), entries, landed_at))
         remove_ingested_scrapes()
 
-    def _store_landed(self, path: Path, verdict: CrawlVerdict) -> None:
-        source = self.source if self.source.spider else SourceSettings(spider=self.name)
-        read = self._scraped(crawled_pages(path), source) if is_scrape_file(path) else self._items(path, source)
-        entries = verdict.believed(read)
-        landed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        self._add(self.writer.write(str(path), landed_fingerprint(path), self._shown(path.name, entries), landed_at))
+    def inputs(self) -> Iterator[list[str]]:
+        """Yield the inputs of each batch."""
+        files = [match for pattern in self.source.files or () for match in matching(pattern)]
+        # A feed's items may be of any of the pages.
+        yield from [files] if files and self.source.items else grouped(files)
+        yield from ([str(path)] for path in page_files(pages_folder(self.name)))
+
+    def unread_shares(self) -> list[Share]:
+        """Divide the inputs that `ingest` would read."""
+        started = datetime.now(UTC)
+        unread = (inputs for inputs in self.inputs() if not self.settled(inputs, self.fingerprint(inputs)))
+        return [Share(inputs, started, number) for number, inputs in enumerate(unread)]
 
     def store_unless_known(self, inputs: list[str], time: datetime | None = None) -> None:
         fingerprint = self.fingerprint(inputs)
         if not (batch := self.settled(inputs, fingerprint)):
-            read = self.fetched_pages if Path(inputs[0]).parent == pages_folder(self.name) else self.labelled_inputs
-            entries = self._shown(Path(inputs[0]).name, read(inputs))
+            entries = self._shown(Path(inputs[0]).name, self._read(inputs))
             batch = self.writer.write(inputs[0], fingerprint, entries, time, by_content=True)
         self._add(batch)
 
@@ -182,8 +172,10 @@ class _SourceReader:
                 say(entry.message)
             yield entry.without(self.source.exclude_fields) if isinstance(entry, Record) else entry
 
-    def labelled_inputs(self, inputs: list[str]) -> Entries:
+    def _read(self, inputs: list[str]) -> Entries:
         source = self.source
+        if Path(inputs[0]).parent == pages_folder(self.name):
+            return self._label(read_page_file(Path(inputs[0])))
         if source.items:
             return self._scraped(
                 joined_pages(read_pages(inputs, self.fetch), as_path(source.items), source.url_field), source
@@ -210,9 +202,6 @@ class _SourceReader:
     def _scraped(self, pages: Iterable[Scraped], source: SourceSettings) -> Entries:
         labelled_by = IMPORT if source.items else SELECTOR
         return scraped_records(pages, self.name, source, labelled_by, self.writer.filled_fields())
-
-    def fetched_pages(self, inputs: list[str]) -> Iterator[Record | Failure]:
-        return self._label(read_page_file(Path(inputs[0])))
 
     def _label(self, pages: Iterable[Page | Failure]) -> Iterator[Record | Failure]:
         if self.source.routes:

@@ -1,9 +1,10 @@
 """Item files under `items/`: whose they are, and which of them have yet to be ingested."""
 
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from emodels_pipeline.atomic import atomic_path
@@ -12,15 +13,9 @@ from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import item_files, scrape_files
 from emodels_pipeline.store.batches import batch_folders, stored_batches
-from emodels_pipeline.store.fingerprints import landed_fingerprint as landed_fingerprint
+from emodels_pipeline.store.fingerprints import landed_fingerprint
 from emodels_pipeline.store.item_files import Item, ItemFileWriter, landed_files, read_item_file
-from emodels_pipeline.store.scrape_files import (
-    DamagedFile,
-    ScrapeFileWriter,
-    is_scrape_file,
-    landed_scrape_files,
-    read_scrape_file,
-)
+from emodels_pipeline.store.scrape_files import ScrapeFileWriter, is_scrape_file, landed_scrape_files, read_scrape_file
 
 
 def all_landed(folder: Path | None = None) -> list[Path]:
@@ -41,42 +36,32 @@ def land(staging: Path, source: str) -> list[Path]:
     return landed
 
 
-def waiting_files(settings: Settings) -> dict[str, list[Path]]:
-    """Return, for each source, the files that are not yet ingested, oldest first."""
-    index, found = _LandedIndex(), []
-    for path in all_landed():
+def _with_batches(paths: list[Path]) -> Iterator[tuple[Path, Path | None]]:
+    """Yield each landed file with its batch's folder. Batches' names mostly tell; manifests are read only if not."""
+    named = {folder.name.partition("-")[0]: folder for folder in batch_folders()}
+    rewritten = cache(lambda: {other: batch.folder for batch in stored_batches() for other in batch.rewritten_inputs})
+    for path in paths:
         # The add-on's files are removed as soon as they are ingested, perhaps just now.
         with suppress(FileNotFoundError):
-            if not index.batch_of(path):
-                found.append((path.stat().st_mtime_ns, path, source_of(path, settings)))
+            fingerprint = landed_fingerprint(path)
+            yield path, named.get(fingerprint) or rewritten().get(fingerprint)
+
+
+def waiting_files(settings: Settings) -> dict[str, list[Path]]:
+    """Return, for each source, the files that are not yet ingested, oldest first."""
+    found = []
+    for path in (path for path, batch in _with_batches(all_landed()) if not batch):
+        with suppress(FileNotFoundError):
+            found.append((path.stat().st_mtime_ns, path, _source_of(path, settings)))
     waiting: dict[str, list[Path]] = {}
     for _, path, source in sorted(found):
         waiting.setdefault(source, []).append(path)
     return waiting
 
 
-class _LandedIndex:
-    """Which batch each landed file became. Batches' names mostly tell, and their manifests are read only if not."""
-
-    def __init__(self) -> None:
-        self._folders = {folder.name.partition("-")[0]: folder for folder in batch_folders()}
-
-    def batch_of(self, path: Path) -> Path | None:
-        """Return the batch's folder, or None if the file is waiting."""
-        fingerprint = landed_fingerprint(path)
-        if fingerprint in self._folders:
-            return self._folders[fingerprint]
-        return self._rewritten.get(fingerprint)
-
-    @cached_property
-    def _rewritten(self) -> dict[str, Path]:
-        return {fingerprint: batch.folder for batch in stored_batches() for fingerprint in batch.rewritten_inputs}
-
-
 def landed_by_batch() -> dict[Path, Path]:
     """Map the folders of batches to the landed files that they were made of, where those are still there."""
-    index = _LandedIndex()
-    return {folder: path for path in all_landed() if (folder := index.batch_of(path))}
+    return {batch: path for path, batch in _with_batches(all_landed()) if batch}
 
 
 def land_abandoned() -> None:
@@ -88,11 +73,10 @@ def land_abandoned() -> None:
 
 def remove_ingested_scrapes() -> None:
     """The add-on's files hold whole items, excluded fields and all. Outside the repository, others may need them."""
-    index = _LandedIndex()
-    for path in landed_scrape_files() if items_folder().is_relative_to(repository()) else ():
-        with suppress(FileNotFoundError):
-            if index.batch_of(path):
-                path.unlink()
+    if items_folder().is_relative_to(repository()):
+        for path, batch in _with_batches(landed_scrape_files()):
+            if batch:
+                path.unlink(missing_ok=True)
 
 
 def source_for_spider(spider: str, settings: Settings) -> str:
@@ -101,7 +85,7 @@ def source_for_spider(spider: str, settings: Settings) -> str:
     return sources[0] if len(sources) == 1 else as_name(spider)
 
 
-def source_of(path: Path, settings: Settings) -> str:
+def _source_of(path: Path, settings: Settings) -> str:
     source, mark, _ = path.name.partition("@")
     if mark:
         return as_name(source)
@@ -110,9 +94,7 @@ def source_of(path: Path, settings: Settings) -> str:
 
 def _spider_of(path: Path) -> str:
     if is_scrape_file(path):
-        with suppress(DamagedFile):
-            return next((str(line["spider"]) for line, _ in read_scrape_file(path)), "")
-        return ""
+        return next((str(line["spider"]) for line, _ in read_scrape_file(path)), "")
     return next((entry.source for entry in read_item_file(path) if isinstance(entry, Item)), "")
 
 

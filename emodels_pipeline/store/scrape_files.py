@@ -28,10 +28,6 @@ ENDING = ".scraped.zst"
 _FOLDER = "scraped"
 
 
-class DamagedFile(Exception):
-    """The rest of a file cannot be read."""
-
-
 def landed_scrape_files(folder: Path | None = None) -> list[Path]:
     return sorted((folder or items_folder()).glob(f"{_FOLDER}/[!.]*{ENDING}"))
 
@@ -61,8 +57,8 @@ class ScrapeFileWriter(GrowingFile):
         self.append_member(self._compressor.compress(f"{text}\n".encode() + body, zstd.ZstdCompressor.FLUSH_FRAME))
 
 
-def read_scrape_file(path: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
-    """Yield each line with its body. Raises `DamagedFile` after the last whole one of a file that is cut or corrupt."""
+def read_scrape_file(path: Path, faults: list[str] | None = None) -> Iterator[tuple[dict[str, Any], bytes]]:
+    """Yield each line with its body. A file that is cut or corrupt ends at its last whole one, and adds to `faults`."""
     try:
         with zstd.ZstdFile(path) as file:
             while text := file.readline():
@@ -74,4 +70,5 @@ def read_scrape_file(path: Path) -> Iterator[tuple[dict[str, Any], bytes]]:
                     )
                 yield line, file.read(line["length"])
     except (EOFError, zstd.ZstdError, ValueError, LookupError, TypeError) as error:
-        raise DamagedFile(f"{path} is damaged ({error}). The items before that place were read.") from error
+        if faults is not None:
+            faults.append(f"{path} is damaged ({error}). The items before that place were read.")

@@ -18,7 +18,7 @@ from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage, Skipped
 from emodels_pipeline.store.labelling.values import page_key
 from emodels_pipeline.store.records import Record, digest_of
-from emodels_pipeline.store.scrape_files import DamagedFile, read_scrape_file
+from emodels_pipeline.store.scrape_files import read_scrape_file
 from emodels_pipeline.terminal import track
 
 Scraped = ScrapedPage | Skipped | Failure
@@ -54,25 +54,21 @@ def scraped_records(
 def crawled_pages(path: Path) -> Iterator[Scraped]:
     """Read the add-on's file. Pipelines take their time, so one response's lines may lie far apart."""
     items, links = ScratchTable[ScrapedItem](), ScratchTable[str]()
-    try:
-        for line, _ in read_scrape_file(path):
-            if "skipped" in line:
-                yield Skipped(line["skipped"])
-            if "values" in line:
-                item = ScrapedItem(line["item_class"], line["values"], is_dropped=line["dropped"])
-                items.add(str(line["response"]), item)
-            for link in line.get("links", ()):
-                links.add(str(line["response"]), link)
-    except DamagedFile as error:
-        yield Failure("", str(error))
-    try:
-        for line, body in read_scrape_file(path):
-            if "page" in line and (key := str(line["response"])) in items:
-                facts = line["page"] | {"fetched_at": datetime.fromisoformat(line["page"]["fetched_at"])}
-                link = next(links.values(key)) if links.count(key) == 1 else None
-                yield ScrapedPage(Page(body=body, **facts), list(items.values(key)), line["spider"], link)
-    except DamagedFile:
-        return  # The first reading has reported it.
+    faults: list[str] = []
+    for line, _ in read_scrape_file(path, faults):
+        if "skipped" in line:
+            yield Skipped(line["skipped"])
+        if "values" in line:
+            item = ScrapedItem(line["item_class"], line["values"], is_dropped=line["dropped"])
+            items.add(str(line["response"]), item)
+        for link in line.get("links", ()):
+            links.add(str(line["response"]), link)
+    yield from (Failure("", fault) for fault in faults)
+    for line, body in read_scrape_file(path):
+        if "page" in line and (key := str(line["response"])) in items:
+            facts = line["page"] | {"fetched_at": datetime.fromisoformat(line["page"]["fetched_at"])}
+            link = next(links.values(key)) if links.count(key) == 1 else None
+            yield ScrapedPage(Page(body=body, **facts), list(items.values(key)), line["spider"], link)
 
 
 def loaded_pages(read: Callable[[], Iterable[Item | Failure]]) -> Iterator[Scraped]:

@@ -1,7 +1,6 @@
 """Keeping a broken spider's values, and those that a model gave in their place, out of its labels."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from operator import attrgetter
@@ -14,7 +13,7 @@ from emodels_pipeline.document.page import LabelledPage
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.records import MODEL, Record
-from emodels_pipeline.store.scrape_files import DamagedFile, is_scrape_file, read_scrape_file
+from emodels_pipeline.store.scrape_files import is_scrape_file, read_scrape_file
 from emodels_pipeline.store.spider_history import Break, SpiderCrawl
 
 Judge: TypeAlias = Callable[[SpiderCrawl], list[Break] | None]
@@ -72,10 +71,9 @@ def judged_files(paths: Sequence[Path], judge: Judge | None) -> dict[Path, Crawl
         crawl = None
         rescued: dict[str, list[str]] = {}
         # A file that is cut short is reported when its items are read.
-        with suppress(DamagedFile):
-            for line, _ in read_scrape_file(path):
-                crawl = SpiderCrawl.model_validate(line["report"]) if "report" in line else crawl
-                rescued |= {line["url"]: line["rescued"]} if "rescued" in line else {}
+        for line, _ in read_scrape_file(path):
+            crawl = SpiderCrawl.model_validate(line["report"]) if "report" in line else crawl
+            rescued |= {line["url"]: line["rescued"]} if "rescued" in line else {}
         verdicts[path] = CrawlVerdict(rescued=rescued)
         if crawl and judge and (breaks := judge(crawl)) is not None:
             ended = path.stat().st_mtime

@@ -15,7 +15,7 @@ from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.items import field_names
 from emodels_pipeline.extraction.options import ExtractorOptions
-from emodels_pipeline.sources.rows import Row
+from emodels_pipeline.sources.rows import parse_labels
 from emodels_pipeline.store.query import query
 from emodels_pipeline.store.targets import target_name
 from emodels_pipeline.wrappers import learn
@@ -84,7 +84,7 @@ class AgentTools:
         `fields` may give types, such as price:price, by which values are normalised.
         """
         path = self._workspace.wrapper_path(name, is_new=True)
-        pages = [LabelledPage(self._page(one.url, one.html, render), _as_text(one.values)) for one in examples]
+        pages = [LabelledPage(self._page(one.url, one.html, render), parse_labels(one.values)) for one in examples]
         wrapper = learn(pages, "dom", types=typed_fields(fields) if fields else None)
         # The learner may take a value that is on no page for what some phrase means.
         if absent := [field for field, rules in wrapper.fields.items() if rules.shape.type == "choice"]:
@@ -142,8 +142,8 @@ class AgentTools:
         row, known = table.row(url), field_names(table.rows())
         if strange := [name for name in values if name not in known]:
             raise unknown("field", strange[0], known)
-        seen = _as_text(dict(row.values))
-        edits = [Edit(row.key, name, value, seen.get(name), origin=url) for name, value in _as_text(values).items()]
+        seen = parse_labels(dict(row.values))
+        edits = [Edit(row.key, name, value, seen.get(name), origin=url) for name, value in parse_labels(values).items()]
         if (report := table.correct(edits, dry_run=dry_run)).number:
             self._workspace.record_lineage(table)
         return report.as_json(_CHANGES_SHOWN)
@@ -179,7 +179,3 @@ class AgentTools:
 @lru_cache(maxsize=8)
 def _extractor(options: ExtractorOptions, _version: str) -> Extractor:
     return options.build()
-
-
-def _as_text(values: dict[str, Any]) -> dict[str, Any]:
-    return Row("", raw_labels=values).labels()
