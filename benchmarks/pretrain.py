@@ -12,6 +12,7 @@ from zlib import crc32
 
 from benchmarks.article_weights import questions, write_article
 from benchmarks.harness import ROOT, VERTICALS, print_table
+from benchmarks.pretrain_ranker import MatchedPage, matched_pages, pretrain
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
 from benchmarks.product_weights import write_product
 from emodels_pipeline.config.datasets import ModelSettings
@@ -20,7 +21,6 @@ from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.models.examples import Example
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
-from emodels_pipeline.models.ranking.pretraining import MatchedPage, matched_pages, pretrain
 from emodels_pipeline.models.ranking.profile import learn_profile
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, TAGGER_FILE, StoredField, StoredModel, shipped_tagger
 from emodels_pipeline.models.training import train_model

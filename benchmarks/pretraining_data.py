@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from benchmarks.harness import SHARED, VERTICALS, corpus_path, is_test_site
+from benchmarks.pretrain_ranker import Task
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.schema_org import labels_from_markup
@@ -22,7 +23,6 @@ from emodels_pipeline.models.examples import Example, truths_of
 from emodels_pipeline.models.features.candidates import Wanted
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import TokenVectors
-from emodels_pipeline.models.ranking.pretraining import Task
 
 # Properties of the pages' own markup, and the fields that they teach.
 MARKUP = {
