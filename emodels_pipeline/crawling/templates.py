@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.crawling.identity import Sighting
+from emodels_pipeline.crawling.identity import ItemIndex, Sighting
 from emodels_pipeline.crawling.links import link_url
 from emodels_pipeline.crawling.urls import address_of, shape_of
 from emodels_pipeline.document import Document
@@ -25,6 +25,7 @@ from emodels_pipeline.extraction.outline import (
     outline_of,
     similarity,
 )
+from emodels_pipeline.wrappers.contract import spread
 
 # A template with this many pages of different titles is no wall, and no lone page that happens to give values.
 ESTABLISHED = 3
@@ -36,7 +37,7 @@ _PAGES_FOR_BOILERPLATE = 128
 # As in a filter's "Blue (12)".
 _LONGEST_COUNT = 6
 _MOST_BUILDS = 1000
-_FRAME_SHARE = 0.6
+_FRAME_SHARE, _SOME_PAGES = 0.6, 0.2
 _SCORE_MARGIN = 0.15
 _GROWTH_BETWEEN_VERDICTS = 1.1
 # What each kind of evidence adds to the log odds that a template shows items.
@@ -77,7 +78,8 @@ class SitePage:
 
     @property
     def is_item(self) -> bool:
-        return self.sighting is not None and self.template.is_item
+        is_home = self.final_url.count("/") == 3 and self.final_url.endswith("/") and self.template.is_established
+        return self.sighting is not None and self.template.is_item and not is_home
 
 
 @dataclass(eq=False)
@@ -211,9 +213,10 @@ class SiteTemplates:
         """The frame is what most shapes of URL have. Most pages would not do: they may all be of one template."""
         shapes: dict[str, list[Parts]] = defaultdict(list)
         for parts, pages in self._builds.items():
-            for shape in {shape_of(page.final_url) for page in pages[:_STUDIED_PAGES]}:
-                shapes[shape].append(parts)
-        usual = [common_parts(builds[:_STUDIED_PAGES]) for builds in shapes.values()]
+            for page in pages[:_STUDIED_PAGES]:
+                shapes[shape_of(page.final_url)].append(parts)
+        # Walls may stand for most pages of a shape, and lack the frame.
+        usual = [common_parts(spread(builds, _STUDIED_PAGES), _SOME_PAGES) for builds in shapes.values()]
         self.frame = common_parts(usual, _FRAME_SHARE) if len(usual) > 1 else frozenset()
         builds = sorted(self._builds, key=lambda parts: -len(self._builds[parts]))
         groups = [
@@ -258,19 +261,22 @@ class SiteTemplates:
         return teased
 
     def _discount_minor(self, odds: dict[SiteTemplate, float], teased: set[str]) -> None:
-        """Beside the items that lists lead to, doubt a page or two that look like one, and pages that repeat names.
+        """Beside the items that lists lead to, doubt a few pages that look like one, and any that repeat one.
 
         The first may be a home page with an offer, and the others an item's reviews or its page to print.
         """
-        names: set[int] = set()
+        names, items = set[int](), ItemIndex()
         for template in sorted(self.templates, key=lambda one: (-one.share_in(teased), -len(one.names))):
             is_unlisted = not template.share_in(teased)
-            if is_unlisted and 2 * len(template.names & names) > len(template.titles):
+            is_repeat = 2 * len(template.names & names) > len(template.titles)
+            if is_unlisted and (is_repeat or all(items.copies(page.url) for page in template.pages)):
                 odds[template] += _IS_SATELLITE
             elif is_unlisted and not template.is_established and len(names) > len(template.names):
                 odds[template] += _FEW_ITEMS * (1 + template.share_in(self.menu))
-            if odds[template] > 0 or not (is_unlisted or template.is_list):
+            if odds[template] > 0 or (template.share_in(teased) == 1 and not template.is_list):
                 names |= template.names
+                for sighting in filter(None, (page.sighting for page in template.pages[:_MOST_BUILDS])):
+                    items.add(sighting)
 
     def _odds_by_links(self, template: SiteTemplate, teased: set[str]) -> float:
         as_list = min(template.list_share / LIST_SHARE, 1) ** 3

@@ -73,6 +73,7 @@ class WallFinder:
         for teaser in (teaser for page in survey.pages.values() for teaser in page.teasers or ()):
             self._link_texts[teaser.url].add(teaser.text)
         self._titles = Counter(page.title for page in survey.pages.values())
+        self._items = survey.item_index()
         self._item_kinds, self._list_kinds = self._promising_kinds()
 
     def absences(self) -> Iterator[tuple[str, Absence]]:
@@ -112,9 +113,10 @@ class WallFinder:
             return self._of_list(page, Document(self._store.page(old)))
         if queued.kind.traits.source is Source.PAGER and queued.parent and queued.parent.is_productive:
             return self._of_list(page, self._document(queued.parent.url))
-        is_start = queued.kind.traits.source is Source.START
+        if queued.kind.traits.source is Source.START or (not page.is_item and self._items.copies(page.url)):
+            return None
         is_promised = queued.kind in self._item_kinds or (page.is_item and self._titles[page.title] > 1)
-        if is_promised and page.score is not None and page.url not in templates.menu and not is_start:
+        if is_promised and page.score is not None and page.url not in templates.menu:
             return self._of_new_item(page)
         if queued.kind in self._list_kinds and self._lacks_frame(page):
             document = self._document(page.url)

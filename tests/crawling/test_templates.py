@@ -185,3 +185,9 @@ def test_lists_that_a_products_wrapper_half_reads_are_no_drift(store):
     learn(examples[:3]).save("shop.json")
     report = crawl(store)
     assert (items().keys(), report.drifts) == (product_urls(store), [])
+
+
+def test_a_review_page_under_another_name_is_neither_an_item_nor_a_wall(store):
+    store.routes["/p/3/reviews"] = store.reviews(3).replace("</h1>", " [K-103]</h1><table><tr><th>Stars<td>5</table>")
+    report = crawl(store, **PRODUCT)
+    assert (items().keys(), report.failed) == (product_urls(store), 0)
