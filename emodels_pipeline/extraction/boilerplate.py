@@ -31,14 +31,20 @@ class Boilerplate:
         pictures = Counter(url for _, item in named for url in {item.get("image"), *item.get("images", ())} if url)
         self._pictures = {url for url, count in pictures.items() if count >= _MOST_PAGES * len(named)}
 
+    def _is_shared(self, picture: object) -> bool:
+        """Most items have it, or most pages name it in a `<meta>`."""
+        return isinstance(picture, str) and (
+            picture in self._pictures or _is_on_most(picture.split("/", 3)[-1], self._texts)
+        )
+
     def removed_from(self, result: Result) -> Result:
         item = result.item
         images, gone = item.get("images", []), set()
         if _is_on_most(_squeezed(str(item.get("description") or "")[:_COMPARED_LENGTH]), self._texts):
             gone = {"description", "descriptionHtml"}
-        if item.get("image") in self._pictures:
+        if self._is_shared(item.get("image")):
             gone.add("image")
-        own = [index for index, url in enumerate(images) if url not in self._pictures]
+        own = [index for index, url in enumerate(images) if not self._is_shared(url)]
         if len(own) == len(images) and not gone:
             return result
 
