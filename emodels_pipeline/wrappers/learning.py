@@ -15,8 +15,8 @@ from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass
 from emodels_pipeline.wrappers.classic.wien_learner import learn_wien
 from emodels_pipeline.wrappers.contract import Example, FitError, Learner, Rules, spread, value_of
-from emodels_pipeline.wrappers.dom.partial import unlabelled_rows
 from emodels_pipeline.wrappers.dom.records import learn_dom
+from emodels_pipeline.wrappers.dom.rows import unlabelled_rows
 from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote
 from emodels_pipeline.wrappers.shapes import Shape
 from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper

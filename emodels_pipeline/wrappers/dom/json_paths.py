@@ -6,10 +6,10 @@ A path starts at `script[NAME]`, or at `@` for the row of a list. Its steps are 
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from itertools import islice
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.javascript import Tree
@@ -25,6 +25,8 @@ _STEP = re.compile(
     rf"\.\.(?P<search>[\w-]+)|\.(?P<key>[\w-]+)|\[(?P<literal>\d{{1,9}}|{_STRING})\]|\[\*\]"
     rf"|\[\?(?P<member>{_STRING})=(?P<text>{_STRING})\]"
 )
+
+_Step: TypeAlias = Callable[["Part"], Iterator["Part"]]
 
 
 class Part(NamedTuple):
@@ -56,30 +58,21 @@ class Part(NamedTuple):
         return None
 
 
-class _Step(NamedTuple):
-    kind: Literal["child", "every", "filter", "search"]
-    key: str | int = ""
-    text: str = ""
-
-    def take(self, part: Part) -> Iterable[Part]:
-        if self.kind == "child":
-            return filter(None, [part.child(self.key)])
-        if self.kind == "search":
-            below = walk([part.script._replace(tree=part.tree)])
-            return (
-                Part(part.script, part.steps + steps, tree) for _, steps, tree in below if steps[-1:] == (self.key,)
-            )
-        parts = (Part(part.script, (*part.steps, step), tree) for step, tree in children(part.tree))
-        return parts if self.kind == "every" else filter(self._has_member, parts)
-
-    def _has_member(self, part: Part) -> bool:
-        member = part.child(self.key)
-        return member is not None and leaf_text(member.tree) == self.text
+def _children(part: Part) -> Iterator[Part]:
+    return (Part(part.script, (*part.steps, step), tree) for step, tree in children(part.tree))
 
 
-class _Path(NamedTuple):
-    name: str | None
-    steps: tuple[_Step, ...]
+def _child(key: str | int, part: Part) -> Iterator[Part]:
+    return filter(None, [part.child(key)])
+
+
+def _search(key: str, part: Part) -> Iterator[Part]:
+    below = walk([part.script._replace(tree=part.tree)])
+    return (Part(part.script, part.steps + steps, tree) for _, steps, tree in below if steps[-1:] == (key,))
+
+
+def _having(key: str, text: str, part: Part) -> Iterator[Part]:
+    return (child for child in _children(part) if (member := child.child(key)) and leaf_text(member.tree) == text)
 
 
 def filter_step(key: str, text: str) -> str:
@@ -87,30 +80,31 @@ def filter_step(key: str, text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def compile_path(path: str) -> _Path:
-    """Read a path, or raise ValueError if it is malformed or could run for very long."""
+def compile_path(path: str) -> tuple[str | None, list[_Step]]:
+    """Return the name of a path's script and its steps. Raises ValueError if it is malformed or could run for long."""
     start = _START.match(path)
     if not start or len(path) > _MAX_LENGTH:
         raise ValueError(f"a JSON path starts with script[NAME] or @, and may have {_MAX_LENGTH:,} characters")
-    steps, position = [], start.end()
+    steps: list[_Step] = []
+    position = start.end()
     while position < len(path):
         if not (match := _STEP.match(path, position)):
             raise ValueError(f"the JSON path has no valid step at {path[position : position + 20]!r}")
+        if steps and match["search"]:
+            raise ValueError("only the first step of a JSON path may search with ..")
         steps.append(_step(match))
         position = match.end()
-    if any(step.kind == "search" for step in steps[1:]):
-        raise ValueError("only the first step of a JSON path may search with ..")
-    return _Path(start[1], tuple(steps))
+    return start[1], steps
 
 
 def _step(match: re.Match[str]) -> _Step:
     if match["search"]:
-        return _Step("search", match["search"])
+        return partial(_search, match["search"])
     if match["member"]:
-        return _Step("filter", json.loads(match["member"]), json.loads(match["text"]))
+        return partial(_having, json.loads(match["member"]), json.loads(match["text"]))
     if match["key"] or match["literal"]:
-        return _Step("child", match["key"] or json.loads(match["literal"]))
-    return _Step("every")
+        return partial(_child, match["key"] or json.loads(match["literal"]))
+    return _children
 
 
 def follow(document: Document, path: str, row: Part | None) -> list[Part]:
@@ -118,13 +112,8 @@ def follow(document: Document, path: str, row: Part | None) -> list[Part]:
     name, steps = compile_path(path)
     parts = document.derived(_roots, name) if name else list(filter(None, [row]))
     for step in steps:
-        parts = list(islice(_taken(step, parts), MAX_NODES))
+        parts = list(islice(chain.from_iterable(map(step, parts)), MAX_NODES))
     return parts
-
-
-def _taken(step: _Step, parts: list[Part]) -> Iterator[Part]:
-    for part in parts:
-        yield from step.take(part)
 
 
 def _roots(document: Document, name: str) -> list[Part]:

@@ -15,7 +15,7 @@ from emodels_pipeline.wrappers.dom.trials import Judge, Trial
 from emodels_pipeline.wrappers.nodes import element_of, text_before
 from emodels_pipeline.wrappers.shapes import Shape, addressed
 
-MAX_RULES = 5
+_MAX_RULES = 5
 _MAX_SAMPLES = 60
 _MAX_PROPOSERS = 8
 _MAX_PLACES = 24
@@ -38,7 +38,7 @@ def learn_values(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules
             trials = [trial for trial in trials if min(trial.scores) >= 0]
         if not trials:
             break
-        chosen += _choose(trials, 2 if chosen else MAX_RULES)
+        chosen += _choose(trials, 2 if chosen else _MAX_RULES)
         rules = DomRules(kind="dom", rules=tuple(trial.rule for trial in chosen), expect=_expect(chosen, samples))
         unread = [at for at in unread if not rules.vote(trial.answers[at] for trial in chosen)]
         if not unread:

@@ -192,7 +192,9 @@ class Sample(NamedTuple):
             return places
         return [place for place in places if place.node is not None and self.scope.reaches(place.node)]
 
-    def record_places(self, at: int, shape: Shape) -> list[list[Place]]:
+    def record_places(self, at: int, shape: Shape) -> dict[Address, list[Place]]:
         """Return the places of each value of one record in a list of that shape."""
-        values = spread([*addressed(self.records[at])], _MAX_VALUES)
-        return [self.places((at, *address), label, shape.each.at(column_of(address))) for address, label in values]
+        return {
+            address: self.places((at, *address), label, shape.each.at(column_of(address)))
+            for address, label in spread([*addressed(self.records[at])], _MAX_VALUES)
+        }

@@ -30,7 +30,7 @@ class Scope(NamedTuple):
     def select(self, xpath: str) -> list[Node]:
         if self.row is None:
             return self.document.derived(_select_in_page, xpath)
-        nodes = _select(self.row, xpath)
+        nodes = _run(compile_xpath(xpath), self.row, xpath)
         return nodes if xpath[0] == "." else [node for node in nodes if self.reaches(node)]
 
     def reaches(self, node: Node) -> bool:
@@ -68,11 +68,7 @@ def _select_in_page(document: Document, xpath: str) -> list[Node]:
         anchors = document.derived(_select_in_page, split[0])
         if len(anchors) <= _MOST_ANCHORS:
             return anchors and _run(split[1], document.tree, xpath, anchors=anchors)
-    return _select(document.tree, xpath)
-
-
-def _select(start: HtmlElement, xpath: str) -> list[Node]:
-    return _run(compile_xpath(xpath), start, xpath)
+    return _run(compile_xpath(xpath), document.tree, xpath)
 
 
 def _run(compiled: etree.XPath, start: HtmlElement, xpath: str, **variables: Any) -> list[Node]:

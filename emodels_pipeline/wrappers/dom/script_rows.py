@@ -1,6 +1,6 @@
 """Finding the rows of a list that stands in a script's data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from emodels_pipeline.wrappers.contract import spread
 from emodels_pipeline.wrappers.dom.json_paths import EVERY, Part, follow
@@ -14,8 +14,8 @@ from emodels_pipeline.wrappers.shapes import Shape
 _MAX_PLACES = 24
 
 
-def choose_script_rows(shape: Shape, samples: Sequence[Sample], *, partial: bool) -> RowChoice | None:
-    """Return the path that leads to most of the records and, unless the labels are `partial`, to little else."""
+def script_rows(shape: Shape, samples: Sequence[Sample], *, partial: bool) -> Iterator[RowChoice]:
+    """Yield the path that leads to most of the records and, unless the labels are `partial`, to little else."""
     options = [[_possible_rows(sample, at, shape) for at in range(len(sample.records))] for sample in samples]
     costs = {
         path: cost
@@ -37,12 +37,14 @@ def choose_script_rows(shape: Shape, samples: Sequence[Sample], *, partial: bool
         if paired and merit > best_merit:
             best = RowChoice(DomRules(kind="dom", rules=(Rule(basis="script", select=path),)), paired)
             best_merit = merit
-    return best
+    if best:
+        yield best
 
 
 def _possible_rows(sample: Sample, at: int, shape: Shape) -> list[Part]:
     """Return the parts of the scripts that hold all of a record's values that are there, the smallest for each copy."""
-    values = [parts for places in sample.record_places(at, shape) if (parts := [p.part for p in places if p.part])]
+    found = sample.record_places(at, shape).values()
+    values = [parts for places in found if (parts := [place.part for place in places if place.part])]
     rows = []
     for leaf in min(values, key=len, default=[])[:_MAX_PLACES]:
         line = [part for part in leaf.line() if part.steps and all(any(map(part.holds, own)) for own in values)]

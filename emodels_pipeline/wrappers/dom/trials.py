@@ -29,16 +29,12 @@ class Trial(NamedTuple):
     scores: list[float]
 
     @property
-    def fit(self) -> float:
-        return sum(self.scores) / len(self.scores)
-
-    @property
     def right_answers(self) -> list[list[Hit]]:
         return [hits for hits, score in zip(self.answers, self.scores, strict=True) if score > 0]
 
     @property
     def merit(self) -> float:
-        return self.fit - _RISK * self.cost
+        return sum(self.scores) / len(self.scores) - _RISK * self.cost
 
 
 class Judge:
@@ -66,11 +62,8 @@ class Judge:
             # A rule that selects several different texts, and takes the first, is in truth counting.
             if (several := max(len(set(texts)) for texts in selected)) > 1:
                 cost += 0.3 + 0.15 * several
-                rule = (
-                    rule
-                    if rule.basis in ("caption", "json-ld", "script")
-                    else rule.model_copy(update={"basis": "position"})
-                )
+                if rule.basis in ("attribute", "tag"):
+                    rule = rule.model_copy(update={"basis": "position"})
             selected = [texts[:1] for texts in selected]
         key = (rule.is_stated, *selected)
         if key not in self.cuts:
