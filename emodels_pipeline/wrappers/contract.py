@@ -86,7 +86,7 @@ class Rules(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class FieldExample:
     """One field's label on one page, which messages call `name`. The label has the field's shape and no blanks.
 
     If it is `partial`, a list has only some of the page's rows.
@@ -103,14 +103,14 @@ class Example:
         return self.document.derived(source_of)
 
 
-Learner: TypeAlias = Callable[[str, Shape, Sequence[Example]], Rules]
+Learner: TypeAlias = Callable[[str, Shape, Sequence[FieldExample]], Rules]
 """Given a field's name, its shape and examples of which at least one has a value, return rules or raise `FitError`."""
 
 
 class FitError(EmodelsError):
     """No rules of one kind reproduce a field's labels, for a reason that shows on this example."""
 
-    def __init__(self, example: Example, reason: str) -> None:
+    def __init__(self, example: FieldExample, reason: str) -> None:
         super().__init__(reason)
         self.example = example
 

@@ -30,7 +30,7 @@ def prove(document: Document, found: dict[str, Found], confidences: dict[str, fl
     return {name: _proof(part, confidences[name], opening, traced) for name, part in found.items() if part is not None}
 
 
-def _proof(found: Found, confidence: float, document: Document, traced: "Trace") -> Proof:
+def _proof(found: Found, confidence: float, document: Document, traced: "SourceTrace") -> Proof:
     if isinstance(found, list):
         return [_proof(part, confidence, document, traced) for part in found]
     if isinstance(found, dict):
@@ -65,20 +65,20 @@ def _place(document: Document, hit: Hit) -> Span | str:
     return path_of(hit.node)
 
 
-class Trace(NamedTuple):
+class SourceTrace(NamedTuple):
     """The place of each slice of a source, and the page as far as the last of them."""
 
     places: dict[Slice, Span | str]
     document: Document
 
 
-def trace(document: Document, slices: Sequence[Slice]) -> Trace:
+def trace(document: Document, slices: Sequence[Slice]) -> SourceTrace:
     """Follow slices of a page's source to its markdown, or to the path of an attribute or an unseen element.
 
     The parser keeps no offsets, so the slices' ends are marked in a copy of the source's opening, which is parsed too.
     """
     if not slices or document.page.is_markdown:
-        return Trace({where: Span(*where) for where in slices}, document)
+        return SourceTrace({where: Span(*where) for where in slices}, document)
     ends = [_inner_ends(document.derived(source_of), *where) for where in slices]
     marked = _marked_copy(document, sorted({offset for pair in ends for offset in pair}))
     strings = cast("list[Node]", marked.tree.xpath("(//@* | //text())[contains(., '\ufdd0')]"))
@@ -99,7 +99,7 @@ def trace(document: Document, slices: Sequence[Slice]) -> Trace:
         else paths.get(start, f"source[{start}:{end}]")
         for start, end in ends
     ]
-    return Trace(dict(zip(slices, places, strict=True)), opening)
+    return SourceTrace(dict(zip(slices, places, strict=True)), opening)
 
 
 def _marked_copy(document: Document, offsets: Sequence[int]) -> Document:

@@ -11,9 +11,9 @@ from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
-from emodels_pipeline.wrappers.contract import Example
+from emodels_pipeline.wrappers.contract import FieldExample
 from emodels_pipeline.wrappers.dom.places import PageIndex
-from emodels_pipeline.wrappers.meanings import Label, with_meanings
+from emodels_pipeline.wrappers.meanings import with_meanings
 from emodels_pipeline.wrappers.shapes import Address, Shape, addressed, column_name, column_of, infer_shape, squeeze
 
 
@@ -27,7 +27,7 @@ class TrainingPage(NamedTuple):
 
 def examples_of(
     field: str, pages: Sequence[TrainingPage], known: Field | None, *, strict: bool
-) -> tuple[Shape, list[Example]]:
+) -> tuple[Shape, list[FieldExample]]:
     """Return a field's shape and examples. Unless `strict`, a page that lacks its label's values is left out."""
     pages = [page for page in pages if field in page.labelled.labels]
     labels = [page.labelled.labels[field] for page in pages]
@@ -37,12 +37,11 @@ def examples_of(
     shape = infer_shape(field, list(zip(labels, documents, strict=True)), known)
     examples = [_example(field, page, label, shape) for page, label in zip(pages, labels, strict=True)]
     if _may_stand_for_phrases(shape, examples, known):
-        shown = [Label(one.label, one.document, one.spans.get(())) for one in examples if isinstance(one.label, str)]
-        shape = with_meanings(field, shape, shown)
+        shape = with_meanings(field, shape, examples)
     return shape, [example for example in examples if _is_usable(field, example, shape, strict=strict)]
 
 
-def _example(field: str, page: TrainingPage, label: Value, shape: Shape) -> Example:
+def _example(field: str, page: TrainingPage, label: Value, shape: Shape) -> FieldExample:
     try:
         tidy = _tidy(label, shape, page.document)
     except TypeError:
@@ -50,22 +49,22 @@ def _example(field: str, page: TrainingPage, label: Value, shape: Shape) -> Exam
             f"The labels of {field!r} mix records with plain values, as on the page {page.name}. "
             "Give the field one shape."
         ) from None
-    return Example(page.document, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
+    return FieldExample(page.document, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
 
 
-def _may_stand_for_phrases(shape: Shape, examples: Sequence[Example], known: Field | None) -> bool:
+def _may_stand_for_phrases(shape: Shape, examples: Sequence[FieldExample], known: Field | None) -> bool:
     if shape.is_state:
         return True
     is_open = shape.type == "category" or (shape.type == "text" and known is None)
     return is_open and all(_absent(example, shape) for example in examples if example.label)
 
 
-def _absent(example: Example, shape: Shape) -> list[tuple[Address, str]]:
+def _absent(example: FieldExample, shape: Shape) -> list[tuple[Address, str]]:
     values = addressed(example.label)
     return [(at, text) for at, text in values if not _is_on_page(example.document, text, shape.at(column_of(at)))]
 
 
-def _is_usable(field: str, example: Example, shape: Shape, *, strict: bool) -> bool:
+def _is_usable(field: str, example: FieldExample, shape: Shape, *, strict: bool) -> bool:
     absent = _absent(example, shape)
     if absent and strict:
         address, text = absent[0]

@@ -14,7 +14,7 @@ from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass
 from emodels_pipeline.wrappers.classic.wien_learner import learn_wien
-from emodels_pipeline.wrappers.contract import Example, FitError, Learner, Rules, spread, value_of
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, Learner, Rules, spread, value_of
 from emodels_pipeline.wrappers.dom.records import learn_dom
 from emodels_pipeline.wrappers.dom.rows import unlabelled_rows
 from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote
@@ -91,7 +91,7 @@ def _fixed_order(page: TrainingPage) -> tuple[str, bytes, str]:
     return page.document.url, page.labelled.page.body, json.dumps(dict(page.labelled.labels))
 
 
-def _unlabelled_rows_hint(shape: Shape, examples: Sequence[Example]) -> str:
+def _unlabelled_rows_hint(shape: Shape, examples: Sequence[FieldExample]) -> str:
     for example in spread(examples, 3):
         if isinstance(example.label, list) and 2 * (more := unlabelled_rows(example, shape)) >= max(
             len(example.label), 3
@@ -108,7 +108,7 @@ def _explain(error: FitError, name: str, kind: str, hint: str) -> EmodelsError:
     )
 
 
-def _learn_field(name: str, shape: Shape, examples: Sequence[Example], kind: str, hint: str) -> FieldRules:
+def _learn_field(name: str, shape: Shape, examples: Sequence[FieldExample], kind: str, hint: str) -> FieldRules:
     if not any(example.label for example in examples):
         return FieldRules(shape=shape, pages=len(examples), note="No example has a value.")
     rules, note = _choose(name, shape, examples) if kind == "auto" else (_fit(kind, name, shape, examples), "")
@@ -121,7 +121,7 @@ def _learn_field(name: str, shape: Shape, examples: Sequence[Example], kind: str
     )
 
 
-def _fit(kind: str, name: str, shape: Shape, examples: Sequence[Example]) -> Rules:
+def _fit(kind: str, name: str, shape: Shape, examples: Sequence[FieldExample]) -> Rules:
     """Learn rules and run them. A classic kind must give every label, and `dom` half of them."""
     rules = _LEARNERS[kind](name, shape, examples)
     counts = [_counts(rules, shape, example) for example in examples]
@@ -140,11 +140,11 @@ def _first_difference(label: Value, answer: Value) -> tuple[Value, Value]:
     return next((pair for pair in pairs if compare(*pair).f1 < 1), (label, answer))
 
 
-def _answer(rules: Rules, shape: Shape, example: Example) -> Value:
+def _answer(rules: Rules, shape: Shape, example: FieldExample) -> Value:
     return value_of(rules.read(example.document, shape), shape)
 
 
-def _counts(rules: Rules, shape: Shape, example: Example) -> Counts:
+def _counts(rules: Rules, shape: Shape, example: FieldExample) -> Counts:
     counts = compare(_comparable(example.label, shape), _comparable(_answer(rules, shape, example), shape))
     return replace(counts, given=counts.right) if example.partial else counts
 
@@ -158,7 +158,7 @@ def _comparable(value: Value, shape: Shape) -> Value:
     return value.rstrip("0").rstrip(".") if shape.type in ("number", "price") and value and "." in value else value
 
 
-def _choose(name: str, shape: Shape, examples: Sequence[Example]) -> tuple[Rules, str]:
+def _choose(name: str, shape: Shape, examples: Sequence[FieldExample]) -> tuple[Rules, str]:
     """Return the rules of the kind that best reads pages that it did not learn from, and a note of the contest."""
     fitted: dict[str, Rules] = {}
     scores: dict[str, float] = {}
@@ -181,7 +181,7 @@ def _choose(name: str, shape: Shape, examples: Sequence[Example]) -> tuple[Rules
     return fitted[winner], f"Chosen by {measure}: " + ", ".join(f"{k} {f1:.2f}" for k, f1 in scores.items()) + "."
 
 
-def _folds(examples: Sequence[Example]) -> list[list[Example]]:
+def _folds(examples: Sequence[FieldExample]) -> list[list[FieldExample]]:
     """Deal the examples into folds, each of which leaves some value to learn from."""
     labelled = sum(bool(example.label) for example in examples)
     dealt = sorted(examples, key=lambda example: not example.label)
@@ -189,7 +189,7 @@ def _folds(examples: Sequence[Example]) -> list[list[Example]]:
     return [dealt[fold::count] for fold in range(count)] if labelled > 1 else []
 
 
-def _cross_validate(kind: str, fitted: Rules, name: str, shape: Shape, examples: Sequence[Example]) -> float:
+def _cross_validate(kind: str, fitted: Rules, name: str, shape: Shape, examples: Sequence[FieldExample]) -> float:
     if not (folds := _folds(examples)):
         return sum((_counts(fitted, shape, example) for example in examples), Counts()).f1
     total = Counts()

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Document, Span
+from emodels_pipeline.document import Document
 from emodels_pipeline.fields.field import name_as_words, phrase_key
+from emodels_pipeline.wrappers.contract import FieldExample
 from emodels_pipeline.wrappers.nodes import lineage
 from emodels_pipeline.wrappers.shapes import Shape, stock_state
 
@@ -16,19 +16,12 @@ _SLOT_DEPTH = 3
 _OPPOSITES = {"InStock": "OutOfStock", "OutOfStock": "InStock", "true": "false", "false": "true"}
 
 
-class Label(NamedTuple):
-    text: str
-    document: Document
-    span: Span | None
-
-
-def with_meanings(name: str, shape: Shape, labels: Sequence[Label]) -> Shape:
+def with_meanings(name: str, shape: Shape, examples: Sequence[FieldExample]) -> Shape:
     """Give a shape the phrases at its labels' spans or else, if it has none, at the place that best explains them."""
-    pointed = [(_shown_at(label), label) for label in labels if label.span]
-    if pointed:
-        unread = [
-            (phrase, label.text) for phrase, label in pointed if shape.spell(phrase, label.document) != label.text
-        ]
+    labels = {example: example.label for example in examples if isinstance(example.label, str)}
+    if pointed := [example for example in labels if example.spans.get(())]:
+        shown = {one: one.document.text[slice(*one.document.text_range(one.spans[()]))] for one in pointed}
+        unread = [(text, labels[one]) for one, text in shown.items() if shape.spell(text, one.document) != one.label]
         meanings = {key: text for key, text in _meanings(unread).items() if text}
     else:
         meanings = _best_explanation(name, labels)
@@ -37,10 +30,6 @@ def with_meanings(name: str, shape: Shape, labels: Sequence[Label]) -> Shape:
     kind = shape.type if shape.type in ("boolean", "availability") else "choice"
     categories = tuple(sorted({*shape.categories, *meanings.values()})) if kind == "choice" else ()
     return Shape(type=kind, categories=categories, meanings=meanings | shape.meanings)
-
-
-def _shown_at(label: Label) -> str:
-    return label.document.text[slice(*label.document.text_range(label.span))] if label.span else ""
 
 
 def _meanings(pairs: Sequence[tuple[str, str]]) -> dict[str, str | None]:
@@ -53,11 +42,11 @@ def _meanings(pairs: Sequence[tuple[str, str]]) -> dict[str, str | None]:
     return meanings
 
 
-def _best_explanation(name: str, labels: Sequence[Label]) -> dict[str, str]:
+def _best_explanation(name: str, labels: Mapping[FieldExample, str]) -> dict[str, str]:
     slots: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for label in labels:
-        for slot, phrase in dict(_phrases(label.document)).items():
-            slots[slot].append((phrase, label.text))
+    for example, label in labels.items():
+        for slot, phrase in dict(_phrases(example.document)).items():
+            slots[slot].append((phrase, label))
     hints = [word for word in name_as_words(name).split() if len(word) > 3]
     supports = {slot: _support(slot, pairs, hints) for slot, pairs in slots.items() if len(pairs) == len(labels)}
     best = max(supports, key=supports.__getitem__, default=None)

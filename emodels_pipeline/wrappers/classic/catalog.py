@@ -14,8 +14,8 @@ from emodels_pipeline.wrappers.classic.assembly import check_columns
 from emodels_pipeline.wrappers.classic.locate import Mark, locate
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import Case, S, Splitter, Stretch, learn_splitter
-from emodels_pipeline.wrappers.classic.tokens import TAG_NAME, Tokens
-from emodels_pipeline.wrappers.contract import Example, Found, Rules, pruned
+from emodels_pipeline.wrappers.classic.tokens import TAG_NAME, PageTokens
+from emodels_pipeline.wrappers.contract import FieldExample, Found, Rules, pruned
 from emodels_pipeline.wrappers.shapes import EACH, Address, Column, Shape, column_name
 
 _EDGE_REACH = 60
@@ -33,7 +33,7 @@ class CatalogRules(Rules):
     def splitters(self) -> Sequence[Splitter]: ...
 
     def read(self, document: Document, shape: Shape) -> Found:
-        tokens = document.derived(Tokens, self.opened, self.blanks)
+        tokens = document.derived(PageTokens, self.opened, self.blanks)
         by_column = {splitter.column: splitter for splitter in self.splitters}
 
         def contents(column: Column, start: int, end: int) -> Iterator[Found]:
@@ -61,20 +61,22 @@ class CatalogRules(Rules):
         check_columns((splitter.column for splitter in self.splitters), known)
 
 
-class Marked(NamedTuple):
+class MarkedPage(NamedTuple):
     """An example, its tokens, and the stretch of each of its values, in the page's order."""
 
-    example: Example
-    tokens: Tokens
+    example: FieldExample
+    tokens: PageTokens
     values: dict[Address, Stretch]
 
 
-def marked_pages(shape: Shape, examples: Sequence[Example], *, blanks: bool) -> tuple[tuple[str, ...], list[Marked]]:
+def marked_pages(
+    shape: Shape, examples: Sequence[FieldExample], *, blanks: bool
+) -> tuple[tuple[str, ...], list[MarkedPage]]:
     """Return the names of the tags that are opened, since labelled values stand in them, and the examples' tokens."""
     located = dict(zip(examples, locate(shape, examples), strict=True))
     tags = {_tag_around(example.source, mark.start) for example, marks in located.items() for mark in marks}
     opened = tuple(sorted(filter(None, tags)))
-    return opened, [_marked(one, one.document.derived(Tokens, opened, blanks), marks) for one, marks in located.items()]
+    return opened, [_marked(example, marks, opened, blanks) for example, marks in located.items()]
 
 
 def _tag_around(source: str, position: int) -> str | None:
@@ -83,8 +85,9 @@ def _tag_around(source: str, position: int) -> str | None:
     return tag[1].lower() if tag else None
 
 
-def _marked(example: Example, tokens: Tokens, marks: Sequence[Mark]) -> Marked:
+def _marked(example: FieldExample, marks: Sequence[Mark], opened: tuple[str, ...], blanks: bool) -> MarkedPage:
     """Find the tokens of each value, with the blanks around it, unless those are all that part it from the next."""
+    tokens = example.document.derived(PageTokens, opened, blanks)
     spans = [(bisect_left(tokens.ends, mark.start + 1), bisect_left(tokens.starts, mark.end, 1)) for mark in marks]
     edges = {edge for span in spans for edge in span}
     values = {}
@@ -92,18 +95,18 @@ def _marked(example: Example, tokens: Tokens, marks: Sequence[Mark]) -> Marked:
         start -= tokens.words[start - 1].isspace() and start - 1 not in edges
         end += tokens.words[end].isspace() and end + 1 not in edges
         values[mark.address] = Stretch(start, end)
-    return Marked(example, tokens, values)
+    return MarkedPage(example, tokens, values)
 
 
 class _Parent(NamedTuple):
-    page: Marked
+    page: MarkedPage
     address: Address
     start: int
     end: int
 
 
 def learn_catalog(
-    learn: Callable[[Sequence[Case], bool], S], name: str, shape: Shape, pages: Sequence[Marked]
+    learn: Callable[[Sequence[Case], bool], S], name: str, shape: Shape, pages: Sequence[MarkedPage]
 ) -> tuple[S, ...]:
     extents = {page.example: _extents(page.values) for page in pages}
 

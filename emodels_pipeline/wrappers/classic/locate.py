@@ -12,7 +12,7 @@ from typing import NamedTuple
 from emodels_pipeline.document import Document, Span, Value
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.classic.source import SourceText
-from emodels_pipeline.wrappers.contract import Example, FitError, source_of
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, source_of
 from emodels_pipeline.wrappers.evidence import trace
 from emodels_pipeline.wrappers.shapes import Address, Column, Shape, addressed, column_of
 
@@ -32,13 +32,13 @@ class Mark(NamedTuple):
     address: Address
 
 
-class _Option(NamedTuple):
+class _Placement(NamedTuple):
     """One way to place a part of a label: a string at `address`, or some smaller `parts`."""
 
     start: int
     end: int
     score: float
-    parts: tuple["_Option", ...] = ()
+    parts: tuple["_Placement", ...] = ()
     address: Address = ()
 
     def marks(self) -> Iterator[Mark]:
@@ -49,14 +49,14 @@ class _Option(NamedTuple):
             if not option.parts:
                 yield Mark(option.start, option.end, option.address)
 
-    def joined(self, other: "_Option") -> "_Option":
+    def joined(self, other: "_Placement") -> "_Placement":
         start, end = min(self.start, other.start), max(self.end, other.end)
         gap = max(end - start - (self.end - self.start) - (other.end - other.start), 0)
         score = self.score + other.score - _PER_CHARACTER * gap
-        return _Option(start, end, score, (self, other))
+        return _Placement(start, end, score, (self, other))
 
 
-def locate(shape: Shape, examples: Sequence[Example]) -> list[list[Mark]]:
+def locate(shape: Shape, examples: Sequence[FieldExample]) -> list[list[Mark]]:
     """Return each example's marks, in the page's order.
 
     A value often stands in several places. Those are taken whose surroundings are like those of the same column's
@@ -103,16 +103,16 @@ def _all_contexts(document: Document, label: str, spelling: str) -> frozenset[st
 
 class _Placer:
     def __init__(
-        self, example: Example, support: dict[Column, Counter[str]], orders: Counter[tuple[Column, Column]]
+        self, example: FieldExample, support: dict[Column, Counter[str]], orders: Counter[tuple[Column, Column]]
     ) -> None:
         self.example, self.support, self.orders = example, support, orders
-        self._scored: dict[tuple[Column, str], list[_Option]] = {}
+        self._scored: dict[tuple[Column, str], list[_Placement]] = {}
 
     def marks(self, shape: Shape) -> list[Mark]:
         label = self.example.label
         return sorted(max(self.options(label, shape, ()), key=_SCORE).marks()) if label else []
 
-    def options(self, label: Value, shape: Shape, address: Address) -> list[_Option]:
+    def options(self, label: Value, shape: Shape, address: Address) -> list[_Placement]:
         """Return the best few ways to place a part of the label, by their start."""
         if isinstance(label, dict):
             fields = [self.options(part, shape.parts[key], (*address, key)) for key, part in label.items()]
@@ -125,10 +125,10 @@ class _Placer:
             raise FitError(self.example, "its values are not in the page's source one after the other, as labelled")
         return sorted(options, key=_START)
 
-    def _together(self, fields: list[list[_Option]], columns: list[Column]) -> list[_Option]:
+    def _together(self, fields: list[list[_Placement]], columns: list[Column]) -> list[_Placement]:
         """Place a record: around each place of its rarest value, the nearest places of the others."""
         rarest = min(range(len(fields)), key=lambda at: len(fields[at]))
-        options: list[_Option] = []
+        options: list[_Placement] = []
         for pivot in nlargest(_MAX_PIVOTS, fields[rarest], key=_SCORE):
             beam = [_Beam(pivot, (pivot,))]
             for at, field in enumerate(fields):
@@ -140,12 +140,12 @@ class _Placer:
             options += (entry.whole for entry in beam)
         return options
 
-    def _string(self, label: str, shape: Shape, address: Address) -> list[_Option]:
+    def _string(self, label: str, shape: Shape, address: Address) -> list[_Placement]:
         key = (column_of(address), label)
         if key not in self._scored:
             support = self.support[key[0]]
             self._scored[key] = [
-                _Option(*place, sum(map(support.__getitem__, contexts)) / support[""] + _wholeness(contexts))
+                _Placement(*place, sum(map(support.__getitem__, contexts)) / support[""] + _wholeness(contexts))
                 for place, contexts in self.example.document.derived(_places, label, shape.type).items()
             ]
         options = [option._replace(address=address) for option in self._scored[key]]
@@ -155,7 +155,7 @@ class _Placer:
         return options
 
 
-def _traced(document: Document, example: Example) -> dict[Slice, Span | str]:
+def _traced(document: Document, example: FieldExample) -> dict[Slice, Span | str]:
     texts = [label for address, label in addressed(example.label) if address in example.spans]
     places = sorted({place for label in texts for place in document.derived(_places, label, "text")})
     return trace(document, places).places
@@ -172,18 +172,18 @@ def _wholeness(contexts: tuple[str, ...]) -> float:
 
 
 class _Beam(NamedTuple):
-    whole: _Option
-    parts: tuple[_Option, ...]
+    whole: _Placement
+    parts: tuple[_Placement, ...]
 
 
-def _near(pivot: _Option, field: list[_Option], lean: float) -> list[_Option]:
+def _near(pivot: _Placement, field: list[_Placement], lean: float) -> list[_Placement]:
     """Return the nearest options on both sides of a pivot. Those after it gain `lean`."""
     before, after = (bisect_left(field, edge, key=_START) for edge in (pivot.start, pivot.end))
     later = [option._replace(score=option.score + lean) for option in field[after : after + _NEAREST]]
     return field[max(before - _NEAREST, 0) : before] + later
 
 
-def _grown(beam: list[_Beam], options: list[_Option]) -> list[_Beam]:
+def _grown(beam: list[_Beam], options: list[_Placement]) -> list[_Beam]:
     """Add a value to a record. The tightest result is kept too, as the surest to fit between its neighbours."""
     grown = [
         _Beam(whole.joined(option), (*parts, option))
@@ -195,7 +195,7 @@ def _grown(beam: list[_Beam], options: list[_Option]) -> list[_Beam]:
     return grown[:_BEAM] + nsmallest(2, grown[_BEAM:], key=lambda entry: entry.whole.end - entry.whole.start)
 
 
-def _in_order(elements: list[list[_Option]]) -> list[_Option]:
+def _in_order(elements: list[list[_Placement]]) -> list[_Placement]:
     """Place a list, by dynamic programming: each element after the one before."""
     chains = elements[0]
     for options in elements[1:]:

@@ -12,8 +12,8 @@ from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_
 from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog, marked_pages
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch, learn_splitter
-from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, lineage, show
-from emodels_pipeline.wrappers.contract import Example, FitError, Found, Rules
+from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, lineage, show
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules
 from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name, column_of
 
 BEGIN = -1
@@ -27,7 +27,7 @@ class Context(Stored):
     left: Pattern = ()
     right: Pattern = ()
 
-    def fires(self, tokens: Tokens, first: int, last: int) -> int | None:
+    def fires(self, tokens: PageTokens, first: int, last: int) -> int | None:
         """Return the first separator from `first` to `last`, inclusive, that has this context."""
         found = tokens.find(self.left + self.right, first - len(self.left), last - len(self.left))
         return None if found is None else found + len(self.left)
@@ -58,7 +58,7 @@ class Transducer(Splitter):
             raise ValueError("an edge joins attributes that have no end rule")
         return self
 
-    def split_body(self, tokens: Tokens, start: int, end: int) -> Iterator[Stretch]:
+    def split_body(self, tokens: PageTokens, start: int, end: int) -> Iterator[Stretch]:
         upcoming: dict[int, int] = {}
 
         def first(contexts: Sequence[Context], position: int) -> int:
@@ -98,7 +98,7 @@ class SinglePassRules(Rules):
     transducer: Transducer
 
     def read(self, document: Document, shape: Shape) -> Found:
-        tokens = document.derived(Tokens, self.opened, True)
+        tokens = document.derived(PageTokens, self.opened, True)
         values = []
         for start, end, attribute, opens in self.transducer.split(tokens, *tokens.page):
             column = self.columns[attribute]
@@ -131,7 +131,7 @@ class MultiPassRules(CatalogRules):
             raise ValueError("each pass needs one end rule")
 
 
-def learn_single_pass(name: str, shape: Shape, examples: Sequence[Example]) -> SinglePassRules:
+def learn_single_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> SinglePassRules:
     opened, pages = marked_pages(shape, examples, blanks=True)
     columns = [*dict.fromkeys(column_of(address) for page in pages for address in page.values)]
     cases = []
@@ -145,7 +145,7 @@ def learn_single_pass(name: str, shape: Shape, examples: Sequence[Example]) -> S
     return SinglePassRules(kind="softmealy", opened=opened, columns=tuple(columns), transducer=transducer)
 
 
-def learn_multi_pass(name: str, shape: Shape, examples: Sequence[Example]) -> MultiPassRules:
+def learn_multi_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> MultiPassRules:
     opened, pages = marked_pages(shape, examples, blanks=True)
     passes = learn_catalog(_learn_transducer, name, shape, pages)
     return MultiPassRules(kind="softmealy-multi", opened=opened, passes=passes)

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST
 from emodels_pipeline.wrappers.classic.phrases import phrases
-from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, show
-from emodels_pipeline.wrappers.contract import Example, FitError
+from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, show
+from emodels_pipeline.wrappers.contract import FieldExample, FitError
 from emodels_pipeline.wrappers.shapes import Column, Stored
 
 MAX_DISJUNCTS = 8
@@ -29,8 +29,8 @@ class Stretch(NamedTuple):
 class Case(NamedTuple):
     """A stretch of an example's tokens, and the stretches to be picked out of it."""
 
-    example: Example
-    tokens: Tokens
+    example: FieldExample
+    tokens: PageTokens
     start: int
     end: int
     wanted: Sequence[Stretch]
@@ -43,7 +43,7 @@ class Splitter(Stored):
     head: Pattern = ()
     tail: Pattern = ()
 
-    def split(self, tokens: Tokens, start: int, end: int) -> Iterator[Stretch]:
+    def split(self, tokens: PageTokens, start: int, end: int) -> Iterator[Stretch]:
         if (head := tokens.find(self.head, start, end - len(self.head))) is None:
             return iter(())
         start = head + len(self.head)
@@ -51,7 +51,7 @@ class Splitter(Stored):
         return self.split_body(tokens, start, end if tail is None else tail)
 
     @abstractmethod
-    def split_body(self, tokens: Tokens, start: int, end: int) -> Iterator[Stretch]: ...
+    def split_body(self, tokens: PageTokens, start: int, end: int) -> Iterator[Stretch]: ...
 
     @property
     @abstractmethod

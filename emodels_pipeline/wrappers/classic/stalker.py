@@ -8,8 +8,8 @@ from pydantic import Field
 
 from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog, marked_pages
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch
-from emodels_pipeline.wrappers.classic.tokens import Pattern, Tokens, is_class, show
-from emodels_pipeline.wrappers.contract import Example, FitError, spread
+from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, is_class, show
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
 from emodels_pipeline.wrappers.shapes import Shape, Stored
 
 _MAX_REFINEMENTS = 14
@@ -25,7 +25,7 @@ class Skip(Stored):
     landmarks: Annotated[tuple[Pattern, ...], Field(min_length=1)]
     until: bool = False
 
-    def land(self, tokens: Tokens, start: int, end: int) -> int | None:
+    def land(self, tokens: PageTokens, start: int, end: int) -> int | None:
         position = start
         for index, landmark in enumerate(self.landmarks):
             if self.until and index == len(self.landmarks) - 1:
@@ -42,7 +42,7 @@ class Skip(Stored):
         return " ".join(f"{verb}({show(landmark)})" for verb, landmark in zip(verbs, self.landmarks, strict=True))
 
 
-def _land(rule: Sequence[Skip], tokens: Tokens, start: int, end: int) -> int | None:
+def _land(rule: Sequence[Skip], tokens: PageTokens, start: int, end: int) -> int | None:
     """Apply an ordered disjunction: the first that matches decides."""
     return next((position for skip in rule if (position := skip.land(tokens, start, end)) is not None), None)
 
@@ -53,7 +53,7 @@ class Landmarks(Splitter):
     start: tuple[Skip, ...]
     end: tuple[Skip, ...]
 
-    def split_body(self, tokens: Tokens, start: int, end: int) -> Iterator[Stretch]:
+    def split_body(self, tokens: PageTokens, start: int, end: int) -> Iterator[Stretch]:
         while (opening := _land(self.start, tokens, start, end - 1)) is not None:
             if (closing := _land(self.end, tokens, opening + 1, end)) is None:
                 return
@@ -79,12 +79,12 @@ class StalkerRules(CatalogRules):
         return self.nodes
 
 
-def learn_stalker(name: str, shape: Shape, examples: Sequence[Example]) -> StalkerRules:
+def learn_stalker(name: str, shape: Shape, examples: Sequence[FieldExample]) -> StalkerRules:
     opened, pages = marked_pages(shape, examples, blanks=False)
     return StalkerRules(kind="stalker", opened=opened, nodes=learn_catalog(_learn_landmarks, name, shape, pages))
 
 
-class _Task(NamedTuple):
+class _SkipTask(NamedTuple):
     """From `start`, a rule must land on `goal`, or nowhere up to `end` if that is None."""
 
     case: Case
@@ -101,20 +101,20 @@ def _learn_landmarks(cases: Sequence[Case], many: bool) -> Landmarks:
     for case in cases:
         position = case.start
         for one in case.wanted:
-            starts.append(_Task(case, position, case.end - 1, one.start))
-            ends.append(_Task(case, one.start + 1, case.end, one.end))
+            starts.append(_SkipTask(case, position, case.end - 1, one.start))
+            ends.append(_SkipTask(case, one.start + 1, case.end, one.end))
             position = one.end
         if many or not case.wanted:
-            starts.append(_Task(case, position, case.end - 1, None))
+            starts.append(_SkipTask(case, position, case.end - 1, None))
     return Landmarks(start=_cover(starts, opening=True), end=_cover(ends, opening=False))
 
 
-def _cover(tasks: list[_Task], *, opening: bool) -> tuple[Skip, ...]:
+def _cover(tasks: list[_SkipTask], *, opening: bool) -> tuple[Skip, ...]:
     """Learn by sequential covering: find a disjunct, set aside the tasks that it gets right, and go on."""
     rule: list[Skip] = []
     while open_tasks := [task for task in tasks if task.goal is not None]:
         seed = min(open_tasks, key=lambda task: (task.goal or 0) - task.start)
-        skip = _Search(seed, tasks, opening).run() if len(rule) < MAX_DISJUNCTS else None
+        skip = _SkipSearch(seed, tasks, opening).run() if len(rule) < MAX_DISJUNCTS else None
         if skip is None:
             raise FitError(seed.case.example, f"no landmarks lead to the {'start' if opening else 'end'}")
         rule.append(skip)
@@ -122,7 +122,7 @@ def _cover(tasks: list[_Task], *, opening: bool) -> tuple[Skip, ...]:
     return tuple(rule)
 
 
-class _Tally(NamedTuple):
+class _Landings(NamedTuple):
     """How a candidate does: it lands on the goal, too early, wrongly in any way, or cleanly nowhere."""
 
     right: int
@@ -132,17 +132,17 @@ class _Tally(NamedTuple):
     unconsumed: int
 
 
-class _Search:
+class _SkipSearch:
     """The search for one perfect disjunct: right on the seed, and on each other task right or not matching at all."""
 
-    def __init__(self, seed: _Task, tasks: list[_Task], opening: bool) -> None:
+    def __init__(self, seed: _SkipTask, tasks: list[_SkipTask], opening: bool) -> None:
         self.seed, self.tasks, self.opening = seed, tasks, opening
         self.tokens, self.goal = seed.case.tokens, seed.goal or 0
         # Candidates are compared on a sample, to which each task that proves one of them imperfect is added.
         others = [task for task in tasks if task.goal is not None and task is not seed]
         self.sample = [seed, *spread(others, _MAX_TASKS)]
         self.sample += spread([task for task in tasks if task.goal is None], _MAX_TASKS // 2)
-        self.tallies: dict[Skip, _Tally] = {}
+        self.tallies: dict[Skip, _Landings] = {}
 
     def run(self) -> Skip | None:
         refined: set[Skip] = set()
@@ -173,7 +173,7 @@ class _Search:
                 return best
             self.sample.append(spoiler)
             for skip, tally in self.tallies.items():
-                self.tallies[skip] = _Tally(*map(sum, zip(tally, _tally(skip, [spoiler]), strict=True)))
+                self.tallies[skip] = _Landings(*map(sum, zip(tally, _tally(skip, [spoiler]), strict=True)))
         return None
 
     def _promise(self, skip: Skip) -> tuple[float, ...]:
@@ -226,7 +226,7 @@ class _Search:
             yield self._symbols(position)[1:2]
 
 
-def _tally(skip: Skip, tasks: Sequence[_Task]) -> _Tally:
+def _tally(skip: Skip, tasks: Sequence[_SkipTask]) -> _Landings:
     right = early = wrong = clean = unconsumed = 0
     for task in tasks:
         if (landing := task.outcome(skip)) is None:
@@ -237,4 +237,4 @@ def _tally(skip: Skip, tasks: Sequence[_Task]) -> _Tally:
             wrong += 1
             if task.goal is not None and landing < task.goal:
                 early, unconsumed = early + 1, unconsumed + task.goal - landing
-    return _Tally(right, early, wrong, clean, unconsumed)
+    return _Landings(right, early, wrong, clean, unconsumed)

@@ -57,7 +57,7 @@ def show(pattern: Pattern) -> str:
     return " ".join(symbol if is_class(symbol) else json.dumps(symbol, ensure_ascii=False) for symbol in pattern)
 
 
-class Tokens:
+class PageTokens:
     """A tag is one token, unless it is `opened` because values stand in it. An empty token stands at each end."""
 
     def __init__(self, document: Document, opened: tuple[str, ...], blanks: bool) -> None:

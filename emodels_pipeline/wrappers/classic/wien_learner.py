@@ -8,7 +8,7 @@ from typing import NamedTuple
 from emodels_pipeline.wrappers.classic.locate import Mark, locate
 from emodels_pipeline.wrappers.classic.phrases import phrases
 from emodels_pipeline.wrappers.classic.wien import Attribute, WienClass, WienRules
-from emodels_pipeline.wrappers.contract import Example, FitError, spread
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
 from emodels_pipeline.wrappers.shapes import TAG, Column, Shape, column_name, column_of
 
 _MAX_DELIMITER = 100
@@ -26,17 +26,14 @@ _TAG = re.compile(TAG)
 class _Value(NamedTuple):
     """A labelled value. The scan comes to it from `resumes`, and the `previous` value's attribute."""
 
-    example: Example
+    example: FieldExample
+    source: str
     attribute: int
     start: int
     end: int
     resumes: int
     previous: int | None
     in_turn: bool  # It is the attribute that the scan expects, so none before it is blank or missing.
-
-    @property
-    def source(self) -> str:
-        return self.example.source
 
     def starts_at(self, position: int) -> bool:
         return 0 <= position <= self.start and not self.source[position : self.start].strip()
@@ -49,21 +46,21 @@ class _Value(NamedTuple):
         return found >= 0 and self.starts_at(found + len(left))
 
 
-def learn_wien(kinds: Sequence[WienClass], name: str, shape: Shape, examples: Sequence[Example]) -> WienRules:
+def learn_wien(kinds: Sequence[WienClass], name: str, shape: Shape, examples: Sequence[FieldExample]) -> WienRules:
     """Learn the first of some classes that fits."""
     marks = locate(shape, examples)
     errors = []
     for kind in kinds:
         try:
-            return _Search(kind, name, shape, examples, marks).run()
+            return _DelimiterSearch(kind, name, shape, examples, marks).run()
         except FitError as error:
             errors.append(error)
     raise errors[0]
 
 
-class _Search:
+class _DelimiterSearch:
     def __init__(
-        self, kind: WienClass, name: str, shape: Shape, examples: Sequence[Example], marks: list[list[Mark]]
+        self, kind: WienClass, name: str, shape: Shape, examples: Sequence[FieldExample], marks: list[list[Mark]]
     ) -> None:
         self.kind, self.name, self.many = kind, name, shape.has_list
         self.nested = kind.startswith("n-")
@@ -76,14 +73,14 @@ class _Search:
         self.inner = [value for value in self.values if value.previous is not None and value.in_turn]
         self.later = [value for value in self.inner if value.attribute == 0]
 
-    def _values(self, example: Example, marks: list[Mark]) -> list[_Value]:
+    def _values(self, example: FieldExample, marks: list[Mark]) -> list[_Value]:
         values: list[_Value] = []
         for mark in marks:
             attribute = self.columns.index(column_of(mark.address))
             resumes, previous = (values[-1].end, values[-1].attribute) if values else (0, None)
             expected = 0 if previous is None else previous + 1
             in_turn = attribute <= expected if self.nested else attribute == expected % len(self.columns)
-            values.append(_Value(example, attribute, mark.start, mark.end, resumes, previous, in_turn))
+            values.append(_Value(example, example.source, attribute, mark.start, mark.end, resumes, previous, in_turn))
         return values
 
     def run(self) -> WienRules:
@@ -113,7 +110,7 @@ class _Search:
             culprit = misread
         raise FitError(culprit, "what stands before its first value also stands elsewhere on the page")
 
-    def _reproduces(self, rules: WienRules, example: Example) -> bool:
+    def _reproduces(self, rules: WienRules, example: FieldExample) -> bool:
         values = self.pages[example]
         source = example.source
         filled = (found for found in rules.scan(source, many=self.many) if source[found[1] : found[2]].strip())

@@ -26,10 +26,10 @@ _STEP = re.compile(
     rf"|\[\?(?P<member>{_STRING})=(?P<text>{_STRING})\]"
 )
 
-_Step: TypeAlias = Callable[["Part"], Iterator["Part"]]
+_JsonStep: TypeAlias = Callable[["JsonPart"], Iterator["JsonPart"]]
 
 
-class Part(NamedTuple):
+class JsonPart(NamedTuple):
     """A part of a script's tree, and the way to it."""
 
     script: Script
@@ -40,38 +40,38 @@ class Part(NamedTuple):
     def path(self) -> str:
         return self.script.path(self.steps)
 
-    def holds(self, other: "Part") -> bool:
+    def holds(self, other: "JsonPart") -> bool:
         return other.script[:2] == self.script[:2] and other.steps[: len(self.steps)] == self.steps
 
-    def line(self) -> list["Part"]:
+    def line(self) -> list["JsonPart"]:
         """Return the parts on the way to this one, from the script's root on."""
-        line = [Part(self.script, (), self.script.tree)]
+        line = [JsonPart(self.script, (), self.script.tree)]
         for step in self.steps:
             line += filter(None, [line[-1].child(step)])
         return line
 
-    def child(self, step: str | int) -> "Part | None":
+    def child(self, step: str | int) -> "JsonPart | None":
         if isinstance(self.tree, dict) and isinstance(step, str) and step in self.tree:
-            return Part(self.script, (*self.steps, step), self.tree[step])
+            return JsonPart(self.script, (*self.steps, step), self.tree[step])
         if isinstance(self.tree, list) and isinstance(step, int) and step < len(self.tree):
-            return Part(self.script, (*self.steps, step), self.tree[step])
+            return JsonPart(self.script, (*self.steps, step), self.tree[step])
         return None
 
 
-def _children(part: Part) -> Iterator[Part]:
-    return (Part(part.script, (*part.steps, step), tree) for step, tree in children(part.tree))
+def _children(part: JsonPart) -> Iterator[JsonPart]:
+    return (JsonPart(part.script, (*part.steps, step), tree) for step, tree in children(part.tree))
 
 
-def _child(key: str | int, part: Part) -> Iterator[Part]:
+def _child(key: str | int, part: JsonPart) -> Iterator[JsonPart]:
     return filter(None, [part.child(key)])
 
 
-def _search(key: str, part: Part) -> Iterator[Part]:
+def _search(key: str, part: JsonPart) -> Iterator[JsonPart]:
     below = walk([part.script._replace(tree=part.tree)])
-    return (Part(part.script, part.steps + steps, tree) for _, steps, tree in below if steps[-1:] == (key,))
+    return (JsonPart(part.script, part.steps + steps, tree) for _, steps, tree in below if steps[-1:] == (key,))
 
 
-def _having(key: str, text: str, part: Part) -> Iterator[Part]:
+def _having(key: str, text: str, part: JsonPart) -> Iterator[JsonPart]:
     return (child for child in _children(part) if (member := child.child(key)) and leaf_text(member.tree) == text)
 
 
@@ -80,12 +80,12 @@ def filter_step(key: str, text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def compile_path(path: str) -> tuple[str | None, list[_Step]]:
+def compile_path(path: str) -> tuple[str | None, list[_JsonStep]]:
     """Return the name of a path's script and its steps. Raises ValueError if it is malformed or could run for long."""
     start = _START.match(path)
     if not start or len(path) > _MAX_LENGTH:
         raise ValueError(f"a JSON path starts with script[NAME] or @, and may have {_MAX_LENGTH:,} characters")
-    steps: list[_Step] = []
+    steps: list[_JsonStep] = []
     position = start.end()
     while position < len(path):
         if not (match := _STEP.match(path, position)):
@@ -97,7 +97,7 @@ def compile_path(path: str) -> tuple[str | None, list[_Step]]:
     return start[1], steps
 
 
-def _step(match: re.Match[str]) -> _Step:
+def _step(match: re.Match[str]) -> _JsonStep:
     if match["search"]:
         return partial(_search, match["search"])
     if match["member"]:
@@ -107,7 +107,7 @@ def _step(match: re.Match[str]) -> _Step:
     return _children
 
 
-def follow(document: Document, path: str, row: Part | None) -> list[Part]:
+def follow(document: Document, path: str, row: JsonPart | None) -> list[JsonPart]:
     """Return the parts that a path leads to, in every script of its name or in a row."""
     name, steps = compile_path(path)
     parts = document.derived(_roots, name) if name else list(filter(None, [row]))
@@ -116,5 +116,5 @@ def follow(document: Document, path: str, row: Part | None) -> list[Part]:
     return parts
 
 
-def _roots(document: Document, name: str) -> list[Part]:
-    return [Part(script, (), script.tree) for script in scripts(document, name)]
+def _roots(document: Document, name: str) -> list[JsonPart]:
+    return [JsonPart(script, (), script.tree) for script in scripts(document, name)]

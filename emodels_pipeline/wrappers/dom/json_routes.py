@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from emodels_pipeline.document.scripts import children, leaf_text, written_step
-from emodels_pipeline.wrappers.dom.json_paths import EVERY, ROW, Part, filter_step
+from emodels_pipeline.wrappers.dom.json_paths import EVERY, ROW, JsonPart, filter_step
 
 _MAX_FILTERS = 3
 _MAX_CAPTION = 40
@@ -13,7 +13,9 @@ _MAX_CAPTION = 40
 _ID = re.compile(r"\d{2}|[:(/]")
 
 
-def json_routes(leaf: Part, row: Part | None, hints: Sequence[str], *, many: bool) -> Iterator[tuple[str, float]]:
+def json_routes(
+    leaf: JsonPart, row: JsonPart | None, hints: Sequence[str], *, many: bool
+) -> Iterator[tuple[str, float]]:
     """Yield paths with their costs. `hints` are the words of the field's name."""
     start = len(row.steps) if row else 0
     head, steps = ROW if row else f"script[{leaf.script.name}]", leaf.steps[start:]
@@ -48,7 +50,7 @@ def _is_hinted(text: str, hints: Sequence[str]) -> bool:
     return any(hint in text.casefold() for hint in hints)
 
 
-def _filters(leaf: Part, depth: int, hints: Sequence[str]) -> Iterator[tuple[str, float]]:
+def _filters(leaf: JsonPart, depth: int, hints: Sequence[str]) -> Iterator[tuple[str, float]]:
     """Yield the steps that pick an element by another of its members, as `Color` does in a list of properties."""
     element = leaf.line()[depth + 1]
     if element.steps == leaf.steps or not isinstance(element.tree, dict):

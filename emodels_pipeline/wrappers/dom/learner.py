@@ -7,11 +7,11 @@ from itertools import islice
 from lxml.html import HtmlElement
 
 from emodels_pipeline.wrappers.contract import Hit, spread
-from emodels_pipeline.wrappers.dom.places import PageIndex, Sample
-from emodels_pipeline.wrappers.dom.routes import Route, Router
+from emodels_pipeline.wrappers.dom.places import DomSample, PageIndex
+from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter
 from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, is_numeric
 from emodels_pipeline.wrappers.dom.struck import StruckText
-from emodels_pipeline.wrappers.dom.trials import Judge, Trial
+from emodels_pipeline.wrappers.dom.trials import DomTrial, Judge
 from emodels_pipeline.wrappers.nodes import element_of, text_before
 from emodels_pipeline.wrappers.shapes import Shape, addressed
 
@@ -25,10 +25,10 @@ _MAX_RIVALS = 40
 _MAX_SPARE_COST = 5
 
 
-def learn_values(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules | None:
+def learn_values(name: str, shape: Shape, samples: Sequence[DomSample]) -> DomRules | None:
     """Learn a value or a list of values. Return None if no rule does more good than harm."""
     samples = _balanced(samples)
-    chosen: list[Trial] = []
+    chosen: list[DomTrial] = []
     rules = None
     unread = [at for at, sample in enumerate(samples) if sample.label]
     # Each round after the first is for pages of another layout, on which the rules so far find nothing.
@@ -46,7 +46,7 @@ def learn_values(name: str, shape: Shape, samples: Sequence[Sample]) -> DomRules
     return rules
 
 
-def _balanced(samples: Sequence[Sample]) -> list[Sample]:
+def _balanced(samples: Sequence[DomSample]) -> list[DomSample]:
     """Keep few enough samples to try rules on, with room for the rarer of those with and without a value."""
     with_value = [sample for sample in samples if sample.label]
     without = [sample for sample in samples if not sample.label]
@@ -55,7 +55,7 @@ def _balanced(samples: Sequence[Sample]) -> list[Sample]:
     return kept + spread(common, _MAX_SAMPLES - len(kept))
 
 
-def _trials(name: str, shape: Shape, samples: Sequence[Sample], unread: Sequence[int]) -> list[Trial]:
+def _trials(name: str, shape: Shape, samples: Sequence[DomSample], unread: Sequence[int]) -> list[DomTrial]:
     """Try on all samples the routes to the values of those `unread`, and keep those that do more good than harm."""
     proposers = [samples[at] for at in spread(unread, _MAX_PROPOSERS)]
     routes = propose(_routes(name, shape, sample, len(samples) > 1) for sample in proposers)
@@ -63,7 +63,7 @@ def _trials(name: str, shape: Shape, samples: Sequence[Sample], unread: Sequence
     return [trial for trial in map(judge.try_route, routes) if trial and sum(trial.scores) > 0]
 
 
-def _struck(shape: Shape, samples: Sequence[Sample]) -> bool | None:
+def _struck(shape: Shape, samples: Sequence[DomSample]) -> bool | None:
     """Tell whether a number is struck out where the pages show it, if that is the same on all of them."""
     states = set()
     for sample in samples:
@@ -75,10 +75,10 @@ def _struck(shape: Shape, samples: Sequence[Sample]) -> bool | None:
     return states.pop() if len(states) == 1 else None
 
 
-def propose(proposals: Iterable[Iterable[Route]]) -> list[Route]:
+def propose(proposals: Iterable[Iterable[DomRoute]]) -> list[DomRoute]:
     """Given each sample's routes, return for each basis those that most samples propose, then the cheapest."""
     votes: Counter[str] = Counter()
-    dearest: dict[str, Route] = {}
+    dearest: dict[str, DomRoute] = {}
     for routes in proposals:
         own = {route.select: route for route in sorted(routes, key=lambda route: -route.cost)}
         votes.update(own.keys())
@@ -94,15 +94,15 @@ def propose(proposals: Iterable[Iterable[Route]]) -> list[Route]:
     return kept
 
 
-def _routes(name: str, shape: Shape, sample: Sample, repeated: bool) -> Iterator[Route]:
-    router = Router(sample.scope, name, sample.labels[:50], many=shape.is_list, repeated=repeated)
+def _routes(name: str, shape: Shape, sample: DomSample, repeated: bool) -> Iterator[DomRoute]:
+    router = DomRouter(sample.scope, name, sample.labels[:50], many=shape.is_list, repeated=repeated)
     labels = spread([*addressed(sample.label)], 3)
     for address, label in labels:
         for place in sample.places(address, label, shape.each)[: _MAX_PLACES // len(labels)]:
             yield from router.routes(place)
 
 
-def _choose(trials: list[Trial], limit: int) -> list[Trial]:
+def _choose(trials: list[DomTrial], limit: int) -> list[DomTrial]:
     """Return the best rule, then one of each other basis to the same place, then one to each other place."""
     best, *others = sorted(trials, key=lambda trial: (-trial.merit, trial.rule.select))
     witness = max(range(len(best.scores)), key=best.scores.__getitem__)
@@ -116,8 +116,8 @@ def _choose(trials: list[Trial], limit: int) -> list[Trial]:
     ]
     # Classes are renamed all at once, so a rule by position is independent only if it needs none.
     spares.sort(key=lambda trial: trial.rule.basis == "position" and "@class" in trial.rule.select)
-    beside: dict[str, Trial] = {best.rule.basis: best}
-    elsewhere: dict[object, Trial] = {}
+    beside: dict[str, DomTrial] = {best.rule.basis: best}
+    elsewhere: dict[object, DomTrial] = {}
     for trial in spares:
         if (place := _other_place(trial.answers[witness][0], best.answers[witness][0])) is None:
             beside.setdefault(trial.rule.basis, trial)
@@ -134,7 +134,7 @@ def _other_place(hit: Hit, main: Hit) -> object:
     return None if here == there else here
 
 
-def _expect(chosen: list[Trial], samples: Sequence[Sample]) -> Expectation:
+def _expect(chosen: list[DomTrial], samples: Sequence[DomSample]) -> Expectation:
     values = [hit.value for trial in chosen for hits in trial.right_answers for hit in hits]
     numeric = set(map(is_numeric, values))
     return Expectation(
@@ -145,7 +145,7 @@ def _expect(chosen: list[Trial], samples: Sequence[Sample]) -> Expectation:
     )
 
 
-def _rivals(chosen: list[Trial], samples: Sequence[Sample]) -> tuple[str, ...]:
+def _rivals(chosen: list[DomTrial], samples: Sequence[DomSample]) -> tuple[str, ...]:
     """Return the texts that are set like the value's caption, in the same table or list."""
     captioned = next((trial for trial in chosen if trial.rule.basis == "caption"), None)
     if captioned is None:

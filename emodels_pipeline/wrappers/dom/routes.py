@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeAlias, cast
 from lxml.html import HtmlElement
 
 from emodels_pipeline.wrappers.dom.json_routes import json_routes
-from emodels_pipeline.wrappers.dom.places import PageIndex, Place
+from emodels_pipeline.wrappers.dom.places import DomPlace, PageIndex
 from emodels_pipeline.wrappers.dom.rules import Basis
-from emodels_pipeline.wrappers.dom.scope import Scope
-from emodels_pipeline.wrappers.dom.steps import TEXT, Step, Stepper
+from emodels_pipeline.wrappers.dom.scope import DomScope
+from emodels_pipeline.wrappers.dom.steps import TEXT, DomStep, Stepper
 from emodels_pipeline.wrappers.dom.xpaths import literal, name_test, normalize_space
-from emodels_pipeline.wrappers.nodes import Node, String, element_of, visible_nodes
+from emodels_pipeline.wrappers.nodes import Node, String, element_of, lineage, visible_nodes
 
 _MAX_ANCHORS = 5
 _MAX_STEPS = 40
@@ -27,7 +27,7 @@ _Changes: TypeAlias = dict[int, tuple[str, float]]
 """Other forms for some of a path's steps, by index, with their costs."""
 
 
-class Route(NamedTuple):
+class DomRoute(NamedTuple):
     select: str
     basis: Basis
     cost: float
@@ -38,10 +38,10 @@ class Route(NamedTuple):
         return self.basis not in ("json-ld", "script") and not self.select.rpartition("/")[2].startswith("@")
 
 
-class Router:
+class DomRouter:
     """Finds routes within one scope. `labels` are the values on its page, which cannot serve as captions."""
 
-    def __init__(self, scope: Scope, field: str, labels: Sequence[str], *, many: bool, repeated: bool) -> None:
+    def __init__(self, scope: DomScope, field: str, labels: Sequence[str], *, many: bool, repeated: bool) -> None:
         self.scope = scope
         self.index = scope.document.derived(PageIndex)
         self.document = scope.document
@@ -51,13 +51,13 @@ class Router:
         self.repeated = repeated  # Other examples will tell captions from data, so any text may be tried.
         self.search = "//" if scope.row is None else ".//"
 
-    def routes(self, place: Place) -> Iterator[Route]:
+    def routes(self, place: DomPlace) -> Iterator[DomRoute]:
         if place.part:
             paths = json_routes(place.part, self.scope.data, self.steps.hints, many=self.many)
-            yield from (Route(path, "script", place.cost + cost) for path, cost in paths)
+            yield from (DomRoute(path, "script", place.cost + cost) for path, cost in paths)
             return
         if place.node is None:
-            yield Route(place.key, "json-ld", place.cost + 0.3)
+            yield DomRoute(place.key, "json-ld", place.cost + 0.3)
             return
         line = self._line(place.node)
         if len(line) > _MAX_STEPS:
@@ -71,7 +71,7 @@ class Router:
     def _line(self, node: Node) -> list[Node]:
         """Return the nodes on the way down to a node, from the root or from the row or one of its siblings."""
         element = element_of(node)
-        line: list[Node] = [*reversed([*element.iterancestors()]), element, *([node] if isinstance(node, str) else [])]
+        line: list[Node] = [*reversed(lineage(element)), *([node] if isinstance(node, str) else [])]
         if self.scope.row is not None:
             return line[sum(1 for _ in self.scope.row.iterancestors()) :]
         return line
@@ -79,7 +79,7 @@ class Router:
     def _is_inside(self, node: Node) -> bool:
         return self.scope.row is None or self._line(node)[0] is self.scope.row
 
-    def _from_top(self, line: list[Node], cost: float) -> Iterator[Route]:
+    def _from_top(self, line: list[Node], cost: float) -> Iterator[DomRoute]:
         steps = [self.steps.step(node) for node in line[1:]]
         row = self.scope.row
         if row is None:
@@ -89,7 +89,7 @@ class Router:
         elif not isinstance(line[0], str) or not line[0].is_attribute:
             yield from self._along("", [self.steps.sibling_step(row, line[0]), *steps], "tag", cost + 0.8)
 
-    def _from_anchors(self, line: list[Node], cost: float) -> Iterator[Route]:
+    def _from_anchors(self, line: list[Node], cost: float) -> Iterator[DomRoute]:
         steps = [self.steps.step(node) for node in line]
         anchors = [
             (depth, tests)
@@ -107,7 +107,7 @@ class Router:
                 head = f"{self.search}{outer}//{test}"
                 yield from self._along(head, steps[at + 1 :], "attribute", cost + max(price, extra) + 0.35)
 
-    def _along(self, head: str, steps: list[Step], basis: Basis, cost: float) -> Iterator[Route]:
+    def _along(self, head: str, steps: list[DomStep], basis: Basis, cost: float) -> Iterator[DomRoute]:
         """Yield the routes that take some steps from a start."""
         for changes in ({}, *(_openings(steps) if self.many else _from_the_end(steps))):
             kept = [step for at, step in enumerate(steps) if at not in changes]
@@ -115,9 +115,9 @@ class Router:
             price = sum(step.cost for step in kept) + sum(price for _, price in changes.values())
             is_counted = (changes and not self.many) or any(step.is_counted for step in kept)
             select = "/".join([head, *parts] if head else parts)
-            yield Route(select, "position" if is_counted and basis != "caption" else basis, cost + price)
+            yield DomRoute(select, "position" if is_counted and basis != "caption" else basis, cost + price)
 
-    def _from_captions(self, place: Place, line: list[Node]) -> Iterator[Route]:
+    def _from_captions(self, place: DomPlace, line: list[Node]) -> Iterator[DomRoute]:
         node, nodes = line[-1], self.document.nodes
         if place.shown:
             yield from self._from_inline_caption(node, place.shown[0], place.cost)
@@ -134,7 +134,7 @@ class Router:
                 cost = place.cost + price + (0.35 * (distance - 1) if distance > 0 else 0.9)
                 yield from self._from_caption(string, line, distance, cost)
 
-    def _from_caption(self, caption: String, line: list[Node], distance: int, cost: float) -> Iterator[Route]:
+    def _from_caption(self, caption: String, line: list[Node], distance: int, cost: float) -> Iterator[DomRoute]:
         if (quoted := literal(normalize_space(caption))) is None:
             return
         element = element_of(caption)
@@ -157,9 +157,9 @@ class Router:
         yield from self._along(head + "/.." * climb, steps, "caption", cost + 0.15 * climb - 0.3)
         next_text = distance == 1 and not self.many and len(visible_nodes(self.document, line[-1])) == 1
         if next_text and self.scope.row is None and isinstance(line[-1], str):
-            yield Route(f"{head}/following::{TEXT}[1]", "caption", cost + 0.5)
+            yield DomRoute(f"{head}/following::{TEXT}[1]", "caption", cost + 0.5)
 
-    def _from_inline_caption(self, node: Node, start: int, cost: float) -> Iterator[Route]:
+    def _from_inline_caption(self, node: Node, start: int, cost: float) -> Iterator[DomRoute]:
         """Yield the routes to a node whose own text has a caption, as in `Price: 4`."""
         first = self.document.node_at(start)
         own = visible_nodes(self.document, node)
@@ -171,9 +171,9 @@ class Router:
         if match and (price := self._caption_cost(match[0], None)) is not None and (quoted := literal(match[0])):
             head = self.search + name_test(str(element.tag))
             if isinstance(node, str):
-                yield Route(f"{head}/text()[contains(., {quoted})]", "caption", cost + price)
+                yield DomRoute(f"{head}/text()[contains(., {quoted})]", "caption", cost + price)
             elif self.document.text.startswith(match[0], self.document.nodes[own.start].offset):
-                yield Route(f"{head}[starts-with(normalize-space(), {quoted})]", "caption", cost + price + 0.2)
+                yield DomRoute(f"{head}[starts-with(normalize-space(), {quoted})]", "caption", cost + price + 0.2)
 
     def _caption_cost(self, text: str, element: HtmlElement | None) -> float | None:
         """Price a text as a caption, or return None if it cannot be one."""
@@ -190,11 +190,11 @@ class Router:
         return 0.9 if self.repeated else None
 
 
-def _forks(steps: list[Step]) -> list[int]:
+def _forks(steps: list[DomStep]) -> list[int]:
     return [at for at, step in enumerate(steps) if step.total > 1]
 
 
-def _openings(steps: list[Step]) -> Iterator[_Changes]:
+def _openings(steps: list[DomStep]) -> Iterator[_Changes]:
     """Yield the ways to let one or two steps take many nodes."""
     for at in _forks(steps)[-4:]:
         yield from ({at: form} for form in steps[at].opened())
@@ -202,7 +202,7 @@ def _openings(steps: list[Step]) -> Iterator[_Changes]:
         yield {at: next(steps[at].opened()) for at in pair}
 
 
-def _from_the_end(steps: list[Step]) -> Iterator[_Changes]:
+def _from_the_end(steps: list[DomStep]) -> Iterator[_Changes]:
     for at in _forks(steps)[-2:]:
         if steps[at].nth == steps[at].total and "::" not in steps[at].test:
             yield {at: (f"{steps[at].test}[last()]", 0.7)}

@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeAlias
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.wrappers.contract import Example, spread
+from emodels_pipeline.wrappers.contract import FieldExample, spread
 from emodels_pipeline.wrappers.dom.learner import propose
-from emodels_pipeline.wrappers.dom.places import Place, Sample
-from emodels_pipeline.wrappers.dom.routes import Route, Router
+from emodels_pipeline.wrappers.dom.places import DomPlace, DomSample
+from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter
 from emodels_pipeline.wrappers.dom.rules import DomRules, Rule
-from emodels_pipeline.wrappers.dom.scope import Scope
+from emodels_pipeline.wrappers.dom.scope import DomScope
 from emodels_pipeline.wrappers.nodes import element_of, lineage
 from emodels_pipeline.wrappers.shapes import Address, Shape, addressed
 
@@ -30,10 +30,10 @@ class RowChoice(NamedTuple):
     """The rules for a list's rows, and each labelled record as a sample in its row."""
 
     rules: DomRules
-    records: list[Sample]
+    records: list[DomSample]
 
 
-def tree_rows(name: str, shape: Shape, samples: Sequence[Sample], *, partial: bool) -> Iterator[RowChoice]:
+def tree_rows(name: str, shape: Shape, samples: Sequence[DomSample], *, partial: bool) -> Iterator[RowChoice]:
     """Try a few of the records' fields as the key that leads to their rows."""
     tried = []
     for key in _keys(samples):
@@ -51,26 +51,26 @@ def tree_rows(name: str, shape: Shape, samples: Sequence[Sample], *, partial: bo
             yield RowChoice(rules, records)
 
 
-def unlabelled_rows(example: Example, shape: Shape) -> int:
+def unlabelled_rows(example: FieldExample, shape: Shape) -> int:
     """Count the rows of a page that look like those of a list's label, beyond as many as it has."""
-    sample = Sample(Scope(example.document), example.label, example.spans)
+    sample = DomSample(DomScope(example.document), example.label, example.spans)
     return max(len(_alike_rows([*_labelled_rows(sample, shape, _keys([sample])[0]).values()])) - len(sample.records), 0)
 
 
-def _keys(samples: Sequence[Sample]) -> list[Address]:
+def _keys(samples: Sequence[DomSample]) -> list[Address]:
     """Return the fields that have the most different values, and so best tell the records apart."""
     values = dict.fromkeys(value for sample in samples for record in sample.records for value in addressed(record))
     return [key for key, _ in Counter(address for address, _ in values).most_common(_MAX_KEYS)]
 
 
-def _row_rules(name: str, samples: Sequence[Sample], known: Sequence[Rows], *, partial: bool) -> DomRules | None:
+def _row_rules(name: str, samples: Sequence[DomSample], known: Sequence[Rows], *, partial: bool) -> DomRules | None:
     """Select the known rows and little else but, if the labels are `partial`, the rows like them."""
     wanted = [_alike_rows([*rows.values()]) if partial else {*rows.values()} for rows in known]
 
-    def routes(sample: Sample, rows: Rows) -> Iterator[Route]:
-        router = Router(sample.scope, name, sample.labels[:50], many=True, repeated=len(samples) > 1)
+    def routes(sample: DomSample, rows: Rows) -> Iterator[DomRoute]:
+        router = DomRouter(sample.scope, name, sample.labels[:50], many=True, repeated=len(samples) > 1)
         for row in spread([*rows.values()], 3):
-            yield from router.routes(Place(row, 0))
+            yield from router.routes(DomPlace(row, 0))
 
     def fit(xpath: str) -> float:
         right = spare = 0
@@ -102,7 +102,7 @@ class _Location(NamedTuple):
     core: HtmlElement
 
 
-def _labelled_rows(sample: Sample, shape: Shape, key: Address) -> Rows:
+def _labelled_rows(sample: DomSample, shape: Shape, key: Address) -> Rows:
     indexes = spread(range(len(sample.records)), _MAX_RECORDS)
     options = {at: _locations(sample, at, shape, key) for at in indexes}
     # A value may be in a menu too. The list is where most of the records stand alike.
@@ -115,7 +115,7 @@ def _labelled_rows(sample: Sample, shape: Shape, key: Address) -> Rows:
     return {at: row for at, location in locations.items() if (row := _row_at(location, shared)) is not None}
 
 
-def _locations(sample: Sample, at: int, shape: Shape, key: Address) -> list[_Location]:
+def _locations(sample: DomSample, at: int, shape: Shape, key: Address) -> list[_Location]:
     """Return the locations of a record, the likeliest first."""
     values: list[list[tuple[HtmlElement, float]]] = []
     for _, places in sorted(sample.record_places(at, shape).items(), key=lambda entry: entry[0] != key):

@@ -12,7 +12,7 @@ from emodels_pipeline.document.structured import json_ld_values
 from emodels_pipeline.wrappers.contract import Found, Hit, Rules, pruned
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut
 from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
-from emodels_pipeline.wrappers.dom.scope import Scope, Selection
+from emodels_pipeline.wrappers.dom.scope import DomScope, Selection
 from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
 from emodels_pipeline.wrappers.nodes import Node, element_of, text_before, text_of
@@ -21,7 +21,7 @@ from emodels_pipeline.wrappers.shapes import EACH, Shape, Stored, column_name
 Basis: TypeAlias = Literal["caption", "attribute", "tag", "position", "json-ld", "script"]
 
 
-class Text(NamedTuple):
+class DomText(NamedTuple):
     """The text of a node, or of a value at a path in JSON-LD or a script."""
 
     text: str
@@ -53,23 +53,23 @@ class Rule(Stored):
         """Whether its values are written for machines."""
         return self.basis in ("json-ld", "script") or self.select.endswith("@content")
 
-    def selection(self, scope: Scope) -> Selection:
+    def selection(self, scope: DomScope) -> Selection:
         return follow(scope.document, self.select, scope.data) if self.basis == "script" else scope.select(self.select)
 
-    def texts(self, scope: Scope) -> Iterator[Text]:
+    def texts(self, scope: DomScope) -> Iterator[DomText]:
         """Yield what is selected and not blank."""
         if self.basis == "json-ld":
             data = scope.document.derived(json_ld_values)
-            return (Text(datum.text, None, datum.path) for datum in data if datum.key == self.select)
+            return (DomText(datum.text, None, datum.path) for datum in data if datum.key == self.select)
         if self.basis == "script":
             parts = follow(scope.document, self.select, scope.data)
-            return (Text(text, None, part.path) for part in parts if (text := leaf_text(part.tree)))
+            return (DomText(text, None, part.path) for part in parts if (text := leaf_text(part.tree)))
         read = (
             text_of if self.struck is None else partial(scope.document.derived(StruckText).text_if, struck=self.struck)
         )
-        return (Text(text, node) for node in scope.select(self.select) if (text := read(node)))
+        return (DomText(text, node) for node in scope.select(self.select) if (text := read(node)))
 
-    def hits(self, scope: Scope, shape: Shape) -> list[Hit]:
+    def hits(self, scope: DomScope, shape: Shape) -> list[Hit]:
         """Return a list's values, or the one value in the first text."""
         hits = []
         for text in self.texts(scope):
@@ -131,9 +131,9 @@ class DomRules(Rules):
     expect: Expectation = Expectation()
 
     def read(self, document: Document, shape: Shape) -> Found:
-        return pruned(self.read_in(Scope(document), shape))
+        return pruned(self.read_in(DomScope(document), shape))
 
-    def read_in(self, scope: Scope, shape: Shape) -> Found:
+    def read_in(self, scope: DomScope, shape: Shape) -> Found:
         if shape.type == "record":
             return {name: part.read_in(scope, shape.parts[name]) for name, part in self.parts.items()}
         if self.parts:
@@ -141,7 +141,7 @@ class DomRules(Rules):
         return _shaped(self.vote(rule.hits(scope, shape) for rule in self.rules), shape)
 
     def answers(self, document: Document, shape: Shape, found: Found) -> list[Found]:
-        scope = Scope(document)
+        scope = DomScope(document)
         if shape.type == "record":
             return [found]
         if self.parts:
@@ -174,7 +174,7 @@ class DomRules(Rules):
         added = [rule for rule in other.rules if rule not in self.rules][:2]
         return self.model_copy(update={"rules": (*self.rules, *added), "expect": self.expect.joined(other.expect)})
 
-    def vote_on_rows(self, scope: Scope) -> Selection:
+    def vote_on_rows(self, scope: DomScope) -> Selection:
         given: list[Selection] = []
         for rule in self.rules:
             if (rows := rule.selection(scope)) in given:
@@ -182,7 +182,7 @@ class DomRules(Rules):
             given += [rows] if rows else []
         return given[0] if given else []
 
-    def _read_rows(self, scope: Scope, rows: Selection, shape: Shape) -> Found:
+    def _read_rows(self, scope: DomScope, rows: Selection, shape: Shape) -> Found:
         return [self.parts[EACH].read_in(row, shape.each) for row in scope.rows(rows)]
 
     def describe(self, name: str) -> Iterator[str]:

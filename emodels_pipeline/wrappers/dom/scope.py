@@ -8,24 +8,24 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.dom.json_paths import Part
+from emodels_pipeline.wrappers.dom.json_paths import JsonPart
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath, split_at_anchor
 from emodels_pipeline.wrappers.nodes import Node, holder_of, is_tail
 
-Selection: TypeAlias = Sequence[Node | Part]
+Selection: TypeAlias = Sequence[Node | JsonPart]
 
 # lxml takes time in the square of their number to pass elements to an XPath.
 _MOST_ANCHORS = 200
 
 
-class Scope(NamedTuple):
+class DomScope(NamedTuple):
     """A `row` of the tree ends where the rows beside it begin. A row of a list in a script is `data` instead."""
 
     document: Document
     row: HtmlElement | None = None
     previous: HtmlElement | None = None
     next: HtmlElement | None = None
-    data: Part | None = None
+    data: JsonPart | None = None
 
     def select(self, xpath: str) -> list[Node]:
         if self.row is None:
@@ -50,11 +50,11 @@ class Scope(NamedTuple):
         after = len(places) if self.next is None else places.get(self.next, len(places))
         return before < places[top] < after
 
-    def rows(self, selection: Selection) -> list["Scope"]:
+    def rows(self, selection: Selection) -> list["DomScope"]:
         elements = [None, *(node for node in selection if isinstance(node, HtmlElement)), None]
         neighbours = zip(elements[1:-1], elements, elements[2:], strict=False)
-        in_tree = [Scope(self.document, row, previous, following) for row, previous, following in neighbours]
-        return in_tree or [Scope(self.document, data=part) for part in selection if isinstance(part, Part)]
+        in_tree = [DomScope(self.document, row, previous, following) for row, previous, following in neighbours]
+        return in_tree or [DomScope(self.document, data=part) for part in selection if isinstance(part, JsonPart)]
 
 
 def _places_of_children(_: Document, parent: HtmlElement) -> dict[HtmlElement, int]:

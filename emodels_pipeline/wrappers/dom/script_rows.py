@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from emodels_pipeline.wrappers.contract import spread
-from emodels_pipeline.wrappers.dom.json_paths import EVERY, Part, follow
+from emodels_pipeline.wrappers.dom.json_paths import EVERY, JsonPart, follow
 from emodels_pipeline.wrappers.dom.json_routes import json_routes
-from emodels_pipeline.wrappers.dom.places import Sample
+from emodels_pipeline.wrappers.dom.places import DomSample
 from emodels_pipeline.wrappers.dom.rows import RowChoice
 from emodels_pipeline.wrappers.dom.rules import DomRules, Rule
-from emodels_pipeline.wrappers.dom.scope import Scope
+from emodels_pipeline.wrappers.dom.scope import DomScope
 from emodels_pipeline.wrappers.shapes import Shape
 
 _MAX_PLACES = 24
 
 
-def script_rows(shape: Shape, samples: Sequence[Sample], *, partial: bool) -> Iterator[RowChoice]:
+def script_rows(shape: Shape, samples: Sequence[DomSample], *, partial: bool) -> Iterator[RowChoice]:
     """Yield the path that leads to most of the records and, unless the labels are `partial`, to little else."""
     options = [[_possible_rows(sample, at, shape) for at in range(len(sample.records))] for sample in samples]
     costs = {
@@ -41,7 +41,7 @@ def script_rows(shape: Shape, samples: Sequence[Sample], *, partial: bool) -> It
         yield best
 
 
-def _possible_rows(sample: Sample, at: int, shape: Shape) -> list[Part]:
+def _possible_rows(sample: DomSample, at: int, shape: Shape) -> list[JsonPart]:
     """Return the parts of the scripts that hold all of a record's values that are there, the smallest for each copy."""
     found = sample.record_places(at, shape).values()
     values = [parts for places in found if (parts := [place.part for place in places if place.part])]
@@ -53,9 +53,9 @@ def _possible_rows(sample: Sample, at: int, shape: Shape) -> list[Part]:
     return rows
 
 
-def _paired(sample: Sample, records: Sequence[Sequence[Part]], selected: set[str]) -> list[Sample]:
+def _paired(sample: DomSample, records: Sequence[Sequence[JsonPart]], selected: set[str]) -> list[DomSample]:
     paired = []
     for at, rows in enumerate(records):
         if row := next((row for row in rows if row.path in selected), None):
-            paired.append(sample.part(at, sample.records[at], Scope(sample.scope.document, data=row)))
+            paired.append(sample.part(at, sample.records[at], DomScope(sample.scope.document, data=row)))
     return paired

@@ -9,7 +9,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.metrics import words
 from emodels_pipeline.wrappers.dom.places import PageIndex
 from emodels_pipeline.wrappers.dom.rules import is_numeric
-from emodels_pipeline.wrappers.dom.scope import Scope
+from emodels_pipeline.wrappers.dom.scope import DomScope
 from emodels_pipeline.wrappers.dom.xpaths import literal, name_test
 from emodels_pipeline.wrappers.nodes import Node, element_of, holder_of, is_tail
 
@@ -18,7 +18,7 @@ _NAMING_COSTS = {"itemprop": 0.0, "property": 0.0, "id": 0.2, "name": 0.3, "clas
 _DATA_ATTRIBUTES = frozenset({"alt", "content", "datetime", "href", "src", "srcset", "title", "value"})
 
 
-class Step(NamedTuple):
+class DomStep(NamedTuple):
     """One step of a path, to the `nth` of the `total` nodes that pass `test`. `named` tests its attributes too."""
 
     test: str
@@ -44,15 +44,14 @@ class Step(NamedTuple):
         yield self.test.replace(TEXT, "text()"), 0.3
         if self.named:
             yield self.named, 0.1
-        if self.total > 1:
-            yield f"{self.test}[position()>1]", 0.8
-            yield f"{self.test}[position()<last()]", 0.9
+        yield f"{self.test}[position()>1]", 0.8
+        yield f"{self.test}[position()<last()]", 0.9
 
 
 class Stepper:
     """Writes steps for one field in one scope. `labels` are the values on its page, which cannot name an element."""
 
-    def __init__(self, scope: Scope, field: str, labels: Sequence[str], *, many: bool) -> None:
+    def __init__(self, scope: DomScope, field: str, labels: Sequence[str], *, many: bool) -> None:
         self._scope = scope
         self._index = scope.document.derived(PageIndex)
         self._labels = labels
@@ -85,21 +84,21 @@ class Stepper:
             if test := _attribute_test(name, part, is_whole=part == value and not self._many):
                 yield test, cost + 0.01 * index * self._many
 
-    def step(self, node: Node) -> Step:
+    def step(self, node: Node) -> DomStep:
         if isinstance(node, str):
             if node.is_attribute:
-                return Step(f"@{name_test(node.attrname or '')}")
+                return DomStep(f"@{name_test(node.attrname or '')}")
             if not self._many and len(element_of(node)) == 0 and is_numeric(node):
-                return Step("/text()")  # At any depth, so that a new tag around a number does not hide it.
+                return DomStep("/text()")  # At any depth, so that a new tag around a number does not hide it.
             texts = [text for text in _children(element_of(node)) if isinstance(text, str)]
-            return Step(TEXT, _index(texts, node) + 1, len(texts))
+            return DomStep(TEXT, _index(texts, node) + 1, len(texts))
         if node not in self._index.positions:
             parent = node.getparent()
             alike = [node] if parent is None else [child for child in parent if child.tag == node.tag]
             self._index.positions.update((child, (index, len(alike))) for index, child in enumerate(alike, 1))
-        return Step(name_test(str(node.tag)), *self._index.positions[node], self._named(node))
+        return DomStep(name_test(str(node.tag)), *self._index.positions[node], self._named(node))
 
-    def sibling_step(self, start: Node, goal: Node) -> Step:
+    def sibling_step(self, start: Node, goal: Node) -> DomStep:
         siblings = _children(cast(HtmlElement, element_of(start) if isinstance(start, str) else start.getparent()))
         here, there = _index(siblings, start), _index(siblings, goal)
         axis, beyond = ("following", siblings[here + 1 :]) if here < there else ("preceding", siblings[:here][::-1])
@@ -107,7 +106,7 @@ class Stepper:
         named = "" if isinstance(goal, str) else self._named(goal)
         axis += "-sibling::"
         # The total is never 1, so that the step is always written with its index.
-        return Step(axis + _test_of(goal), _index(alike, goal) + 1, len(alike) + 1, named and axis + named)
+        return DomStep(axis + _test_of(goal), _index(alike, goal) + 1, len(alike) + 1, named and axis + named)
 
     def _named(self, element: HtmlElement) -> str:
         if not self._many:

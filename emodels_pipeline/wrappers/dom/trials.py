@@ -8,8 +8,8 @@ from typing import NamedTuple
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.wrappers.contract import Hit, spread
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
-from emodels_pipeline.wrappers.dom.places import Sample
-from emodels_pipeline.wrappers.dom.routes import Route
+from emodels_pipeline.wrappers.dom.places import DomSample
+from emodels_pipeline.wrappers.dom.routes import DomRoute
 from emodels_pipeline.wrappers.dom.rules import Rule
 from emodels_pipeline.wrappers.haystack import Haystack, closeness
 from emodels_pipeline.wrappers.shapes import Shape
@@ -20,7 +20,7 @@ _WRONG, _UNWANTED = -0.15, -0.4
 _RISK = 0.04
 
 
-class Trial(NamedTuple):
+class DomTrial(NamedTuple):
     """A rule, and its answer and score on each sample."""
 
     rule: Rule
@@ -40,13 +40,15 @@ class Trial(NamedTuple):
 class Judge:
     """Tries routes on the samples. Cuts are proposed by those at the indexes `teachers`."""
 
-    def __init__(self, shape: Shape, samples: Sequence[Sample], teachers: Sequence[int], struck: bool | None) -> None:
+    def __init__(
+        self, shape: Shape, samples: Sequence[DomSample], teachers: Sequence[int], struck: bool | None
+    ) -> None:
         self.struck = struck
         self.shape, self.samples, self.teachers = shape, samples, spread(teachers, 3)
         self.labels = [sample.labels for sample in samples]
         self.cuts: dict[object, Cut] = {}
 
-    def try_route(self, route: Route) -> Trial | None:
+    def try_route(self, route: DomRoute) -> DomTrial | None:
         try:
             rule = Rule(basis=route.basis, select=route.select, struck=self.struck if route.is_visible else None)
         except ValueError:  # It is past the limits on a stored XPath.
@@ -73,7 +75,7 @@ class Judge:
         scores = [
             _score(labels, [hit.value for hit in hits]) for labels, hits in zip(self.labels, answers, strict=True)
         ]
-        return Trial(rule, cost + rule.cut.cost, answers, scores)
+        return DomTrial(rule, cost + rule.cut.cost, answers, scores)
 
     def _best_cut(self, selected: list[tuple[str, ...]], stated: bool) -> Cut:
         best, best_merit = WHOLE, self._fit(WHOLE, selected, stated)
