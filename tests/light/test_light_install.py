@@ -94,7 +94,7 @@ def test_the_server_answers():
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://\S+/v1/extract", server.stderr.readline())[0]
-            query = {"url": "https://news.example/rain", "pageType": "article", "html": ARTICLE}
+            query = {"url": "https://news.example/rain", "pageType": "article", "customHtml": ARTICLE}
             [reply] = requests.post(address, json=[query], timeout=120).json()
         finally:
             server.terminate()
