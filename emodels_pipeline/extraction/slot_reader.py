@@ -132,9 +132,9 @@ class SlotReader:
             page_type = PAGE_TYPES[self._table.page_type]
             typed = page_type.read(document)
             (row,) = page_type.flat(typed.item)
-            for name, column in self._roles.items():
-                if row[column]:
-                    item[name], evidence[name] = row[column], value_at(typed.evidence, page_type.paths[column])
+            for name, own in self._roles.items():
+                if row[own]:
+                    item[name], evidence[name] = row[own], value_at(typed.evidence, page_type.paths[own])
             item |= {"variants": typed.item["variants"]} if "variants" in typed.item else {}
         return Result(document.url, item, {name: proof for name, proof in evidence.items() if proof})
 

@@ -140,7 +140,7 @@ class Alignment:
             return []
         block = _common_ancestor(caption.element, first.element)
         own, values = _branch(block, caption.element), _branch(block, first.element)
-        is_alone = own is block or len("".join(own.itertext()).strip()) <= len(caption.text) + _MARKS  # type: ignore[arg-type]
+        is_alone = own is block or len("".join(own.itertext()).strip()) <= len(caption.text) + _MARKS
         is_value = not self.is_constant(first) or caption.element.tag in _STRESSED_TAGS or len(block) == 2
         is_value &= first.part != caption.part or (len(block) == 2 and block.tag == "tr")
         if not is_alone or first.element.tag == "button" or not (is_plain or is_value):
