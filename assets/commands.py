@@ -28,7 +28,7 @@ from emodels_pipeline.spiders.runner import project_spiders
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.extracted import Extraction, last_extraction
 from emodels_pipeline.store.landing import source_for_spider
-from emodels_pipeline.store.patterns import expand_inputs
+from emodels_pipeline.store.patterns import expand_inputs, refuse_password
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import find_target, trying_target
 from emodels_pipeline.terminal import say
@@ -132,6 +132,7 @@ def import_files(
     With `items`, a spider's feed labels the pages: each item the one whose URL is in its field `url_field`.
     """
     settings = load_settings(project)
+    refuse_password(items or "", "Download the feed first")
     feed = _absolute(items) if items else None
     if feed and not as_path(feed).is_file():
         raise UsageError(f"There is no file {items}. Give --items a feed in JSON Lines, JSON or CSV.")

@@ -18,7 +18,7 @@ from warcio import ArchiveIterator, StatusAndHeaders, WARCWriter
 
 from benchmarks.harness import SHARED, Usage, corpus_rows, emodels, measure, peer_python, print_table
 from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
-from emodels_pipeline.sources.commoncrawl_client import Client
+from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
 from emodels_pipeline.sources.commoncrawl_index import IndexQuery, list_crawls, search
 from emodels_pipeline.sources.warc import read_archive
 from tests.mockserver import MockServer, Reply
@@ -141,7 +141,7 @@ def sample_replies() -> Iterator[tuple[object, ...]]:
 
     with MockServer({"/collinfo.json": crawls["response_text"], "*": answer}) as server:
         service = CommonCrawlService(index_url=server.url(), data_url=server.url(), max_requests_per_second=1000)
-        with Client(service, FetchSettings()) as client:
+        with CommonCrawlClient(service, FetchSettings()) as client:
             listed = list_crawls(client)
             captures = list(search(client, IndexQuery(["commoncrawl.org/*"], crawls=[listed[0].id])))
     yield "Crawls read from the recorded list", len(listed), crawls["response_text"].count('"cdx-api"')

@@ -19,9 +19,9 @@ from scrapy.http.cookies import CookieJar
 from scrapy.responsetypes import responsetypes
 
 from emodels_pipeline.errors import EmodelsError, PageError
-from emodels_pipeline.sources import messages
 from emodels_pipeline.sources.fetch import Downloader
 from emodels_pipeline.sources.header_policy import HeaderPolicy
+from emodels_pipeline.sources.messages import PageRequest, Reply
 from emodels_pipeline.spiders.headers import HEADERS_BY_URL, HeadersMiddleware
 from emodels_pipeline.spiders.logout import is_logout_url
 from emodels_pipeline.spiders.polite import PoliteSpider, Refused, SpiderHook, explain, pairs_of, reply_of
@@ -107,7 +107,7 @@ class TargetSpider(PoliteSpider):
         is_excluded = any(re.search(pattern, url) for pattern in self._plan.exclude)
         return not is_logout_url(url) and bool(request.meta.get("is_start") or not is_excluded)
 
-    async def send(self, request: Request) -> messages.Reply | None:
+    async def send(self, request: Request) -> Reply | None:
         """Have our own downloader make a request that Scrapy's cannot: with a browser, or behind the address guard."""
         if request.meta.get("render"):
             return await self._downloader.send(await self._for_browser(request))
@@ -115,10 +115,10 @@ class TargetSpider(PoliteSpider):
             return None
         headers = [pair for pair in pairs_of(request.headers) if pair[0] != "Proxy-Authorization"]
         limit = request.meta.get("download_maxsize") or self.settings.getint("DOWNLOAD_MAXSIZE")
-        hop = messages.Request(request.url, request.method, headers, request.body or None, False, max_bytes=limit)
+        hop = PageRequest(request.url, request.method, headers, request.body or None, False, max_bytes=limit)
         return await self._downloader.send(hop)
 
-    async def _for_browser(self, request: Request) -> messages.Request:
+    async def _for_browser(self, request: Request) -> PageRequest:
         """What the browser may not visit comes back as a redirect, which Scrapy judges as it does any other."""
         rules, root, host = await self.robots(request.url), urljoin(request.url, "/"), urlsplit(request.url).hostname
 
@@ -133,7 +133,7 @@ class TargetSpider(PoliteSpider):
             for each in self._jars[request.meta.get("cookiejar")]
         ]
         headers = [*self._policy.headers_for(request.url).items()]
-        return messages.Request(request.url, headers=headers, render=True, cookies=cookies, may_visit=may_visit)
+        return PageRequest(request.url, headers=headers, render=True, cookies=cookies, may_visit=may_visit)
 
 
 class DownloaderBridge(SpiderHook):

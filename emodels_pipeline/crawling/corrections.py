@@ -24,7 +24,7 @@ from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, Pag
 from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.store.catalog import all_datasets
-from emodels_pipeline.store.corrections import Entry, Log
+from emodels_pipeline.store.corrections import Log, LogEntry
 from emodels_pipeline.store.extracted import StoredItem, current_items, extractions, item_history, reading_folders
 from emodels_pipeline.store.target_pages import stored_readings
 from emodels_pipeline.store.targets import find_target
@@ -139,7 +139,7 @@ class TargetItems(Correctable):
         ]
         return Labels(item_class, labels, "records" if self._target.page_type else rows)
 
-    def _with_overrides(self, log: Log, entry: Entry) -> Entry:
+    def _with_overrides(self, log: Log, entry: LogEntry) -> LogEntry:
         return with_overrides(log, entry, self.columns, self._sample)
 
     def _sample(self, site: str, corrected: set[str]) -> list[PageItem]:
@@ -159,12 +159,12 @@ class TargetItems(Correctable):
             after[shown.url] = [row._replace(key=key) for key, row in new if key in known or not page.columns.rows]
         return [row for url, own in before.items() for row in after.get(url, own)]
 
-    def _revise(self, entry: Entry, rows: Sequence[ItemRow], edited: set[str]) -> None:
+    def _revise(self, entry: LogEntry, rows: Sequence[ItemRow], edited: set[str]) -> None:
         urls = _affected_pages(entry, rows, edited)
         is_all = len(urls) == len({row.page_url for row in rows})
         revise_items(self.name, self.settings, None if is_all else urls, self._reader)
 
 
-def _affected_pages(entry: Entry, rows: Sequence[ItemRow], edited: set[str]) -> list[str]:
+def _affected_pages(entry: LogEntry, rows: Sequence[ItemRow], edited: set[str]) -> list[str]:
     """Return the pages that an entry is about, and all those of the sites that learned from it."""
     return list(dict.fromkeys(row.page_url for row in rows if row.key in edited or row.site in entry.taught))

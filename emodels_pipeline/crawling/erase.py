@@ -25,11 +25,11 @@ from emodels_pipeline.store.catalog import find_source, source_names
 from emodels_pipeline.store.datasets import stored_versions
 from emodels_pipeline.store.fingerprints import landed_fingerprint
 from emodels_pipeline.store.ingest import SourceReader, pages_folder
-from emodels_pipeline.store.item_files import Item, ItemFileWriter, read_item_file
+from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, read_item_file
 from emodels_pipeline.store.landing import land_abandoned, landed_by_batch, waiting_files
 from emodels_pipeline.store.locks import removal_lock, write_lock
 from emodels_pipeline.store.page_files import page_files
-from emodels_pipeline.store.removal import Keep, Removal, Row, key_rows
+from emodels_pipeline.store.removal import Keep, KeyRow, Removal, key_rows
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.spider_history import history_folder
 from emodels_pipeline.store.splits import SPLITS
@@ -96,7 +96,7 @@ def erase_site(name: str, settings: Settings) -> Erasure:
     _ingest_waiting(settings)
     _refuse_a_part(name, domain)
 
-    def keep(row: Row) -> bool:
+    def keep(row: KeyRow) -> bool:
         return row["site"] not in sites and site_of(row["url"]) not in sites
 
     for site in sites:
@@ -192,8 +192,8 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: R
             removal.path("item files", path)
         return batch
 
-    def lines() -> Iterable[tuple[Item, bool]]:
-        for item in (entry for entry in read_item_file(path) if isinstance(entry, Item)):
+    def lines() -> Iterable[tuple[ItemLine, bool]]:
+        for item in (entry for entry in read_item_file(path) if isinstance(entry, ItemLine)):
             yield item, keep({"site": item.labelled.page.site or path.name, "url": item.labelled.page.url})
 
     if all(is_kept for _, is_kept in lines()):

@@ -20,7 +20,7 @@ from emodels_pipeline.plugins.router import Router, create_router
 from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.processes import in_processes
 from emodels_pipeline.sources.commoncrawl import distinct
-from emodels_pipeline.sources.commoncrawl_client import Client
+from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
 from emodels_pipeline.sources.commoncrawl_index import IndexQuery, search
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.warc import describe_skipped
@@ -70,7 +70,7 @@ def download(query: IndexQuery, folder: Path, options: ArchiveOptions) -> PageCo
     router.register_route(options.mode, "")
     ending, per_file = (".html", 1) if as_html else (".jsonl", options.max_crawls_per_file)
     with (
-        Client(options.service, options.fetch) as client,
+        CommonCrawlClient(options.service, options.fetch) as client,
         Output(folder, ending, per_file, options.max_directory_size) as output,
     ):
         # A page that changed between crawls is kept in each of its versions, for the routes that go by date.
@@ -108,7 +108,7 @@ def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: A
     log_to_terminal(options.verbosity)
     router, tally = create_router(load_config(routes)), PageCounts()
     with (
-        Client(options.service, options.fetch) as client,
+        CommonCrawlClient(options.service, options.fetch) as client,
         Output(folder, ".jsonl", options.max_crawls_per_file, options.max_directory_size) as output,
     ):
         for path in files:
@@ -118,7 +118,9 @@ def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: A
     return tally
 
 
-def _read(path: Path, client: Client, options: ArchiveOptions, tally: PageCounts) -> Iterator[Response | Failure]:
+def _read(
+    path: Path, client: CommonCrawlClient, options: ArchiveOptions, tally: PageCounts
+) -> Iterator[Response | Failure]:
     if options.mode == "warc":
         return responses.from_archive(path, tally.skipped)
     if options.mode == "record":

@@ -21,7 +21,7 @@ from emodels_pipeline.plugins.metadata import STATUS, DomainRecord, PipeMetadata
 from emodels_pipeline.plugins.router import Router
 from emodels_pipeline.plugins.soup import make_soup
 from emodels_pipeline.sources.commoncrawl import fetch_records
-from emodels_pipeline.sources.commoncrawl_client import Client
+from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.lines import read_json_lines
 from emodels_pipeline.sources.messages import header
@@ -84,7 +84,7 @@ def from_archive(path: Path, skipped: Counter[str]) -> Iterator[Response | Failu
             yield _from_capture(capture, record)
 
 
-def from_commoncrawl(client: Client, lines: Iterable[RecordLine]) -> Iterator[Response | Failure]:
+def from_commoncrawl(client: CommonCrawlClient, lines: Iterable[RecordLine]) -> Iterator[Response | Failure]:
     for line, capture in fetch_records(client, lines, lambda line: line.domain_record):
         if isinstance(capture, Failure):
             yield capture
@@ -92,7 +92,7 @@ def from_commoncrawl(client: Client, lines: Iterable[RecordLine]) -> Iterator[Re
             yield _from_capture(capture, line.domain_record, line.additional_info)
 
 
-def from_record_file(path: Path, client: Client) -> Iterator[Response | Failure]:
+def from_record_file(path: Path, client: CommonCrawlClient) -> Iterator[Response | Failure]:
     # The downloads run ahead of the responses, so a bad line waits here for its turn.
     failures: list[Failure] = []
 

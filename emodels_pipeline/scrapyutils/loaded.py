@@ -11,14 +11,14 @@ from scrapy import Request
 from emodels_pipeline.scrapyutils.spelling import as_label
 
 if TYPE_CHECKING:
-    from emodels_pipeline.store.item_files import Item
+    from emodels_pipeline.store.item_files import ItemLine
 
 
 @dataclass(eq=False)
 class Loaded:
     """What one loader would save, and the name of its file."""
 
-    line: "Item"
+    line: "ItemLine"
     stem: str
     is_settled: bool = False
 

@@ -26,7 +26,7 @@ from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTe
 from emodels_pipeline.scrapyutils.saving import open_files
 from emodels_pipeline.scrapyutils.spelling import as_label
 from emodels_pipeline.scrapyutils.tracing import Traced, trace, trace_selected
-from emodels_pipeline.store.item_files import Item, first_spans
+from emodels_pipeline.store.item_files import ItemLine, first_spans
 
 __all__ = ["ExtractItemLoader"]
 
@@ -201,7 +201,9 @@ class ExtractItemLoader(ItemLoader):
             download = response.request or response.split_from or response
             self._position = open_files.next_position(download, self._item_class)
         page = LabelledPage(response.document.page, labels, spans)
-        record = Item(page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION)
+        record = ItemLine(
+            page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION
+        )
         if not loaded_items.watchers:
             open_files.append(record, self._stem)
         elif not loaded_items.hold(item.item, response.request, Loaded(record, self._stem)):

@@ -19,7 +19,7 @@ from emodels_pipeline.document.align import leaves
 from emodels_pipeline.scrapyutils.loaded import Loaded
 from emodels_pipeline.scrapyutils.private import excluded_fields, note_secrets, storable
 from emodels_pipeline.scrapyutils.spelling import item_values
-from emodels_pipeline.store.item_files import Item, ItemFileWriter
+from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine
 
 
 class OpenFiles:
@@ -58,7 +58,7 @@ class OpenFiles:
                 self._writers[key] = ItemFileWriter(*key)
             return self._writers[key]
 
-    def append(self, item: Item, stem: str) -> None:
+    def append(self, item: ItemLine, stem: str) -> None:
         with self._lock:
             self.writer(item.item_class, stem).append(item)
 

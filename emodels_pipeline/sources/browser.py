@@ -12,7 +12,15 @@ from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources.guard_proxy import GuardProxy
 from emodels_pipeline.sources.header_policy import HeaderPolicy
-from emodels_pipeline.sources.messages import Cause, DownloadError, Reply, Request, check_size, not_connected, timed_out
+from emodels_pipeline.sources.messages import (
+    Cause,
+    DownloadError,
+    PageRequest,
+    Reply,
+    check_size,
+    not_connected,
+    timed_out,
+)
 from emodels_pipeline.terminal import say
 
 try:
@@ -67,7 +75,7 @@ class Browser:
         if self._driver:
             await self._driver.stop()
 
-    async def send(self, request: Request, policy: HeaderPolicy) -> Reply:
+    async def send(self, request: PageRequest, policy: HeaderPolicy) -> Reply:
         """Load the URL with fresh cookies, and load the rest of it. Raises `DownloadError`."""
         if not request.url.lower().startswith(("http://", "https://")):
             raise DownloadError(request.url, "scheme")

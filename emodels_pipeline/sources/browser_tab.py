@@ -9,7 +9,7 @@ from typing import Any, Self
 from playwright import async_api as playwright
 
 from emodels_pipeline.sources.header_policy import HeaderPolicy
-from emodels_pipeline.sources.messages import Reply, Request, header
+from emodels_pipeline.sources.messages import PageRequest, Reply, header
 from emodels_pipeline.sources.warc_record import is_html
 
 MAX_LOADS = 50
@@ -44,7 +44,7 @@ _SCRIPT = Path(__file__).with_suffix(".js")
 class Tab:
     """`last_url` is the last that the page set out for, whether or not it got there."""
 
-    def __init__(self, page: playwright.Page, request: Request, policy: HeaderPolicy) -> None:
+    def __init__(self, page: playwright.Page, request: PageRequest, policy: HeaderPolicy) -> None:
         self.last_url = request.url
         self._page = page
         self._request = request
@@ -55,7 +55,7 @@ class Tab:
         self._may_leave = True
 
     @classmethod
-    async def open(cls, context: playwright.BrowserContext, request: Request, policy: HeaderPolicy) -> Self:
+    async def open(cls, context: playwright.BrowserContext, request: PageRequest, policy: HeaderPolicy) -> Self:
         page = await context.new_page()
         await page.add_init_script(path=_SCRIPT)
         tab = cls(page, request, policy)

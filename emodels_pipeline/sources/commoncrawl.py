@@ -13,7 +13,7 @@ from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, stable_hash
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources.ahead import ahead
-from emodels_pipeline.sources.commoncrawl_client import Client, describe
+from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient, describe
 from emodels_pipeline.sources.commoncrawl_index import Capture, IndexQuery, search
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.retry import fault_of
@@ -45,7 +45,7 @@ def read_commoncrawl(settings: CommonCrawlSettings, fetch: FetchSettings) -> Ite
     to = datetime.combine(settings.to, time.max) if settings.to else None
     query = IndexQuery(settings.urls, settings.match_type, since, to, settings.crawls)
     skipped: Counter[str] = Counter()
-    with Client(settings, fetch) as client:
+    with CommonCrawlClient(settings, fetch) as client:
         captures = distinct(_web_pages(search(client, query), skipped), lambda capture: capture.page_key, skipped)
         downloads = fetch_records(client, islice(captures, settings.limit), lambda capture: capture)
         yield from pages_of((record for _, record in downloads), "Common Crawl")
@@ -75,7 +75,7 @@ def distinct(captures: Iterable[Capture], key: Callable[[Capture], str], skipped
 
 
 def fetch_records(
-    client: Client, entries: Iterable[T], place: Callable[[T], CapturePlace]
+    client: CommonCrawlClient, entries: Iterable[T], place: Callable[[T], CapturePlace]
 ) -> Iterator[tuple[T, ArchiveRecord | Failure]]:
     """Yield each entry with the record at its place, in order, downloading some way ahead."""
     failures_in_a_row = 0
@@ -97,7 +97,7 @@ def fetch_records(
             yield entry, record
 
 
-def _start_download(client: Client, place: CapturePlace) -> Future[ArchiveRecord]:
+def _start_download(client: CommonCrawlClient, place: CapturePlace) -> Future[ArchiveRecord]:
     if place.offset < 0 or not 0 < place.length <= MAX_PAGE_BYTES:
         refusal: Future[ArchiveRecord] = Future()
         refusal.set_exception(

@@ -19,7 +19,7 @@ from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.ahead import ready
 from emodels_pipeline.sources.fetch import BackgroundDownloader
-from emodels_pipeline.sources.messages import DownloadError, Reply, Request, header
+from emodels_pipeline.sources.messages import DownloadError, PageRequest, Reply, header
 from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule, Unavailable, retry_after
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ _MIN_TIMEOUT_SECONDS = 300
 _NO_CAPTURES = b"no captures found"
 
 
-class Client(BackgroundDownloader):
+class CommonCrawlClient(BackgroundDownloader):
     def __init__(self, service: CommonCrawlService, fetch: FetchSettings) -> None:
         base = service.sleep_base
         wait = wait_exponential(base, MAX_WAIT_SECONDS, base) + wait_random(0, base / 4)
@@ -70,7 +70,9 @@ class Client(BackgroundDownloader):
             return parsed
 
         interval = 1 / (self.service.max_requests_per_second if span else self._index_rate(url))
-        return self.fetch(Request(url, headers=[*headers.items()], max_bytes=MAX_REPLY_BYTES, interval=interval), read)
+        return self.fetch(
+            PageRequest(url, headers=[*headers.items()], max_bytes=MAX_REPLY_BYTES, interval=interval), read
+        )
 
     def _index_rate(self, url: str) -> float:
         """A query costs far more than a file does, and Common Crawl bans those who send more than one a second."""

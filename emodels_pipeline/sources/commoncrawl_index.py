@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError, unknown
-from emodels_pipeline.sources.commoncrawl_client import Client, describe
+from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient, describe
 from emodels_pipeline.sources.retry import fault_of
 from emodels_pipeline.sources.warc_record import as_utc
 
@@ -71,13 +71,13 @@ class Capture(BaseModel):
         return self.urlkey or self.url
 
 
-def list_crawls(client: Client) -> list[ListedCrawl]:
+def list_crawls(client: CommonCrawlClient) -> list[ListedCrawl]:
     """Return the crawls, newest first."""
     url = _address(client, "collinfo.json")
     return _ask(client, url, TypeAdapter(list[ListedCrawl]).validate_json, max_age=_LIST_SECONDS)
 
 
-def search(client: Client, query: IndexQuery) -> Iterator[Capture]:
+def search(client: CommonCrawlClient, query: IndexQuery) -> Iterator[Capture]:
     """Yield every capture that the query matches, a crawl at a time. Raises `EmodelsError` if the index fails."""
     # `%Y` does not pad a year before 1000, which the server would read as another.
     bounds = {"from": query.since, "to": query.to}
@@ -92,11 +92,11 @@ def search(client: Client, query: IndexQuery) -> Iterator[Capture]:
             yield from (capture for capture in captures if query.overlaps(capture.timestamp, capture.timestamp))
 
 
-def _address(client: Client, path: str) -> str:
+def _address(client: CommonCrawlClient, path: str) -> str:
     return f"{client.service.index_url.rstrip('/')}/{path}"
 
 
-def _indexes(client: Client, query: IndexQuery) -> Iterator[str]:
+def _indexes(client: CommonCrawlClient, query: IndexQuery) -> Iterator[str]:
     """Yield the indexes' URLs. They are made from the setting, so that a mirror's list cannot lead elsewhere."""
     yield from (crawl for crawl in query.crawls if "://" in crawl)
     wanted = {crawl.strip().upper().removesuffix("-INDEX") for crawl in query.crawls if "://" not in crawl}
@@ -110,7 +110,7 @@ def _indexes(client: Client, query: IndexQuery) -> Iterator[str]:
             yield _address(client, f"{crawl.id}-index")
 
 
-def _ask(client: Client, url: str, parse: Callable[[bytes], T], max_age: float = math.inf) -> T:
+def _ask(client: CommonCrawlClient, url: str, parse: Callable[[bytes], T], max_age: float = math.inf) -> T:
     try:
         return client.get(url, parse, max_age=max_age).result()
     except PageError as error:

@@ -14,7 +14,7 @@ from emodels_pipeline.sources.ahead import ahead
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.rendering import RenderChoice, url_template
-from emodels_pipeline.sources.rows import Row, is_url, sitemap_rows
+from emodels_pipeline.sources.rows import InputRow, is_url, sitemap_rows
 from emodels_pipeline.sources.sitemaps import may_be_sitemap
 
 DOWNLOADS_AHEAD = 32
@@ -23,7 +23,7 @@ MAX_SITEMAP_DEPTH = 4
 
 
 class RowWithPage(NamedTuple):
-    row: Row
+    row: InputRow
     page: Page
     is_plain_download: bool = False
 
@@ -45,12 +45,12 @@ class Downloads:
         self._shows_item = shows_item
         self._sitemaps: set[str] = set()
 
-    def complete(self, rows: Iterable[Row | Failure]) -> Iterator[Outcome]:
+    def complete(self, rows: Iterable[InputRow | Failure]) -> Iterator[Outcome]:
         """Yield the rows in order, working some way ahead of the one whose turn it is."""
         with self._downloader:
             yield from starmap(self._choose, ahead(map(self._look_again, self._download_all(rows)), RENDERS_AHEAD))
 
-    def _download_all(self, rows: Iterable[Row | Failure], depth: int = 0) -> Iterator[Outcome]:
+    def _download_all(self, rows: Iterable[InputRow | Failure], depth: int = 0) -> Iterator[Outcome]:
         for (row, render), download in ahead(map(self._start, rows), DOWNLOADS_AHEAD):
             outcome = row if isinstance(row, Failure) else _settle(row, download)
             if isinstance(outcome, Failure) or download is None:
@@ -65,7 +65,7 @@ class Downloads:
                 self._sitemaps.add(page.url)
                 yield from self._download_all(listed, depth + 1)
 
-    def _start(self, row: Row | Failure) -> tuple[tuple[Row | Failure, bool], Future[Page] | None]:
+    def _start(self, row: InputRow | Failure) -> tuple[tuple[InputRow | Failure, bool], Future[Page] | None]:
         if isinstance(row, Failure) or row.page is not None or not is_url(row.url):
             return (row, False), None
         render = self._choice.renders_first(url_template(row.url)) and not may_be_sitemap(row.url)
@@ -88,7 +88,7 @@ class Downloads:
         return rendered if shows_item else plain
 
 
-def _settle(row: Row, download: Future[Page] | None) -> Outcome:
+def _settle(row: InputRow, download: Future[Page] | None) -> Outcome:
     try:
         page = download.result() if download else row.page
     except PageError as error:

@@ -17,7 +17,7 @@ from emodels_pipeline.config.fetch import FetchSettings, expanded
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import split_userinfo
 from emodels_pipeline.sources.header_policy import HeaderPolicy
-from emodels_pipeline.sources.messages import DownloadError, Reply, Request
+from emodels_pipeline.sources.messages import DownloadError, PageRequest, Reply
 from emodels_pipeline.sources.retry import PAGE_RETRIES, RetryPolicy, Unavailable, fault_of, last_error, unless_busy
 from emodels_pipeline.terminal import say
 
@@ -90,18 +90,18 @@ class Downloader:
 
     async def download(self, url: str, render: bool = False, named_url: str = "") -> Page:
         """Return the page under its last URL. Raises `PageError` if there is none, or if the site stays busy."""
-        reply = await self.fetch(Request(url, follow_refresh=True, render=render, named_url=named_url), unless_busy)
+        reply = await self.fetch(PageRequest(url, follow_refresh=True, render=render, named_url=named_url), unless_busy)
         if reply.has_more:
             say(f"{reply.url} was still growing when the browser stopped scrolling it, so it is not whole.")
         return reply.page
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: PageRequest) -> Reply:
         """Make one attempt, and return its reply whatever the status. Raises `DownloadError`."""
         host = self._host(request.url)
         async with host.slots:
             return await self._attempt(request, host)
 
-    async def fetch(self, request: Request, read: Callable[[Reply], T]) -> T:
+    async def fetch(self, request: PageRequest, read: Callable[[Reply], T]) -> T:
         """Return what `read` makes of the reply. It may raise `Unavailable` to ask for another."""
         host = self._host(request.url)
 
@@ -126,7 +126,7 @@ class Downloader:
             raise DownloadError(url, "url") from error
         return self._hosts.setdefault(name, _Host(name, 1 if self._settings.delay else REQUESTS_PER_HOST))
 
-    async def _attempt(self, request: Request, host: _Host) -> Reply:
+    async def _attempt(self, request: PageRequest, host: _Host) -> Reply:
         """The time limit starts only when the host's turn has come."""
         await host.wait_turn()
         host.put_off(request.interval)
@@ -161,7 +161,7 @@ class BackgroundDownloader:
     def download(self, url: str, render: bool = False, named_url: str = "") -> Future[Page]:
         return asyncio.run_coroutine_threadsafe(self._downloader.download(url, render, named_url), self._loop)
 
-    def fetch(self, request: Request, read: Callable[[Reply], T]) -> Future[T]:
+    def fetch(self, request: PageRequest, read: Callable[[Reply], T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(self._downloader.fetch(request, read), self._loop)
 
     @cached_property

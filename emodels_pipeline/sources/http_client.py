@@ -18,8 +18,8 @@ from emodels_pipeline.sources.messages import (
     MAX_REFRESH_SECONDS,
     Cause,
     DownloadError,
+    PageRequest,
     Reply,
-    Request,
     check_size,
     header,
     not_connected,
@@ -51,7 +51,7 @@ class HttpClient:
     async def close(self) -> None:
         await self._connector.close()
 
-    async def send(self, request: Request, policy: HeaderPolicy) -> Reply:
+    async def send(self, request: PageRequest, policy: HeaderPolicy) -> Reply:
         """Return the reply, whatever its status, or raise `DownloadError`."""
         try:
             async with (
@@ -105,7 +105,7 @@ class _Hops:
         return await send(hop)
 
 
-async def _exchange(session: aiohttp.ClientSession, request: Request) -> Reply:
+async def _exchange(session: aiohttp.ClientSession, request: PageRequest) -> Reply:
     async with session.request(
         request.method,
         _as_sent(request.url),

@@ -17,8 +17,8 @@ from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.files import PAGE_ENDINGS, as_os_error, as_path, ending_of, is_remote, open_unpacked
 from emodels_pipeline.sources.rendering import is_empty_shell
 from emodels_pipeline.sources.rows import (
+    InputRow,
     NotAPage,
-    Row,
     is_url,
     json_rows,
     listed_urls,
@@ -30,7 +30,7 @@ from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES
 from emodels_pipeline.sources.tables import WORKBOOK, table_rows
 from emodels_pipeline.terminal import say
 
-Reader: TypeAlias = Callable[[Path], Iterator[Row | Failure]]
+Reader: TypeAlias = Callable[[Path], Iterator[InputRow | Failure]]
 
 _ENTRIES_TRIED = 20
 
@@ -65,20 +65,20 @@ def read_urls(inputs: Iterable[str]) -> Iterator[str | Failure]:
     return (row if isinstance(row, Failure) else row.url for row in _rows(inputs))
 
 
-def _labelled(row: Row, page: Page) -> LabelledPage | Failure:
+def _labelled(row: InputRow, page: Page) -> LabelledPage | Failure:
     try:
         return LabelledPage(page, parse_labels(row.raw_labels, page.body))
     except PageError as error:
         return row.fail(error)
 
 
-def _rows(inputs: Iterable[str]) -> Iterator[Row | Failure]:
+def _rows(inputs: Iterable[str]) -> Iterator[InputRow | Failure]:
     return chain.from_iterable([_open(str(name)) for name in inputs])
 
 
-def _open(name: str) -> Iterator[Row | Failure]:
+def _open(name: str) -> Iterator[InputRow | Failure]:
     if is_url(name.strip()):
-        return iter([Row(name.strip())])
+        return iter([InputRow(name.strip())])
     path = as_path(name)
     try:
         with as_os_error():
@@ -113,7 +113,7 @@ def _reader_by_content(path: Path) -> Reader:
     return next(readers, _html_rows)
 
 
-def _html_rows(path: Path) -> Iterator[Row | Failure]:
+def _html_rows(path: Path) -> Iterator[InputRow | Failure]:
     url = path.resolve().as_uri()
     try:
         body = _head(path, MAX_SITEMAP_BYTES + 1)
@@ -121,18 +121,18 @@ def _html_rows(path: Path) -> Iterator[Row | Failure]:
         yield Failure(url, f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
     else:
         listed = None if ending_of(path) in PAGE_ENDINGS else sitemap_rows(body, str(path))
-        yield from listed or [Row(url, str(path), Page(url, body))]
+        yield from listed or [InputRow(url, str(path), Page(url, body))]
 
 
-def _archive_rows(path: Path) -> Iterator[Row | Failure]:
+def _archive_rows(path: Path) -> Iterator[InputRow | Failure]:
     from emodels_pipeline.sources.warc import read_archive
 
     return _captured_rows(path, read_archive(path))
 
 
-def _captured_rows(path: Path, pages: Iterator[Page | Failure]) -> Iterator[Row | Failure]:
+def _captured_rows(path: Path, pages: Iterator[Page | Failure]) -> Iterator[InputRow | Failure]:
     for entry in pages:
-        yield entry if isinstance(entry, Failure) else Row(entry.url, str(path), entry)
+        yield entry if isinstance(entry, Failure) else InputRow(entry.url, str(path), entry)
 
 
 _SIGNS: dict[bytes, Reader] = {
@@ -163,7 +163,7 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path)
 
 
-def _folder_rows(folder: Path) -> Iterator[Row | Failure]:
+def _folder_rows(folder: Path) -> Iterator[InputRow | Failure]:
     from emodels_pipeline.sources.http_cache import is_http_cache, read_http_cache
 
     if not is_remote(folder) and is_http_cache(folder):
@@ -175,7 +175,7 @@ def _folder_rows(folder: Path) -> Iterator[Row | Failure]:
     return chain.from_iterable(map(_rows_in_folder, paths))
 
 
-def _rows_in_folder(path: Path) -> Iterator[Row | Failure]:
+def _rows_in_folder(path: Path) -> Iterator[InputRow | Failure]:
     """Beside its pages, a folder may have other data, such as an earlier output. Nothing is downloaded for that."""
     entries = _IN_FOLDERS[ending_of(path)](path)
     first = list(islice(entries, _ENTRIES_TRIED))
@@ -185,8 +185,8 @@ def _rows_in_folder(path: Path) -> Iterator[Row | Failure]:
         say(f"Skipped {path}, which holds no pages.")
 
 
-def _may_be_a_page(entry: Row | Failure, path: Path) -> bool:
-    if isinstance(entry, Row):
+def _may_be_a_page(entry: InputRow | Failure, path: Path) -> bool:
+    if isinstance(entry, InputRow):
         return entry.page is not None
     return not isinstance(entry, NotAPage) and _IN_FOLDERS[ending_of(path)] is not table_rows
 

@@ -58,7 +58,7 @@ _EXPLANATIONS: dict[Cause, str] = {
 
 
 @dataclass(frozen=True)
-class Request:
+class PageRequest:
     """With `render` a browser loads the URL, and the method and the body are not used.
 
     For `interval` seconds from its start, nothing else is sent to its host. The user's headers are for the host
@@ -137,7 +137,7 @@ def not_connected(url: str, error: OSError) -> DownloadError:
     return DownloadError(url, "connection", f"({error.strerror or type(error).__name__})")
 
 
-def check_size(request: Request, body: bytes | bytearray) -> None:
+def check_size(request: PageRequest, body: bytes | bytearray) -> None:
     if len(body) > request.max_bytes:
         raise DownloadError(request.url, "size", f"of {request.max_bytes:,} bytes")
 

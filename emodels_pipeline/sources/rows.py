@@ -34,7 +34,7 @@ class NotAPage(Failure):
 
 
 @dataclass(frozen=True)
-class Row:
+class InputRow:
     """One entry of an input. Its page is None while it has yet to be downloaded.
 
     `named_url` is the sitemap that led to it. The user has named that one's host, and not the hosts that it lists.
@@ -101,7 +101,7 @@ def _text(value: object) -> str:
     return str(value).encode(errors="replace").decode()
 
 
-def _row_with_page(place: str, data: Mapping[str, Any]) -> Row | Failure:
+def _row_with_page(place: str, data: Mapping[str, Any]) -> InputRow | Failure:
     data = {name.strip().lower(): value for name, value in data.items()}
     url, site = data.get("url"), _text(data.get("site") or "").strip()
     if not isinstance(url, str) or not (url := _text(url).strip()):
@@ -116,15 +116,15 @@ def _row_with_page(place: str, data: Mapping[str, Any]) -> Row | Failure:
     # A `status` that is no HTTP status, such as "sold", is the user's own column.
     if status := re.fullmatch(r"([1-5]\d\d)(\.0)?", str(data.get("status")).strip()):
         page = replace(page, status=int(status[1]))
-    return Row(url, place, page, site, data.get("labels"))
+    return InputRow(url, place, page, site, data.get("labels"))
 
 
-def json_rows(path: Path) -> Iterator[Row | Failure]:
+def json_rows(path: Path) -> Iterator[InputRow | Failure]:
     for entry in read_json_lines(path):
         yield entry if isinstance(entry, Failure) else _row_with_page(f"{path}, line {entry[0]}", entry[1])
 
 
-def parquet_rows(path: Path) -> Iterator[Row | Failure]:
+def parquet_rows(path: Path) -> Iterator[InputRow | Failure]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -156,16 +156,16 @@ def parquet_rows(path: Path) -> Iterator[Row | Failure]:
                 yield Failure("", f"{path}, rows {number + 1} to {last} cannot be read: {error}")
 
 
-def listed_urls(path: Path) -> Iterator[Row | Failure]:
+def listed_urls(path: Path) -> Iterator[InputRow | Failure]:
     """Read a URL from each line but blank ones, comments and a heading `url`."""
     for entry in read_lines(path):
         if isinstance(entry, Failure):
             yield entry
         elif (url := entry[1].strip().strip('\ufeff"')) and not url.startswith("#") and url.lower() != "url":
-            yield Row(url, f"{path}, line {entry[0]}")
+            yield InputRow(url, f"{path}, line {entry[0]}")
 
 
-def sitemap_rows(body: bytes, name: str, site: str = "", named_url: str = "") -> Iterator[Row | Failure] | None:
+def sitemap_rows(body: bytes, name: str, site: str = "", named_url: str = "") -> Iterator[InputRow | Failure] | None:
     """Return a row for each URL, or None if the body is not a sitemap."""
     try:
         sitemap = read_sitemap(body)
@@ -174,4 +174,4 @@ def sitemap_rows(body: bytes, name: str, site: str = "", named_url: str = "") ->
     if sitemap is None:
         return None
     cut = [] if sitemap.is_whole else [Failure("", f"{name} is cut short. The URLs before the cut were read.")]
-    return chain((Row(entry.url, name, site=site, named_url=named_url) for entry in sitemap.entries), cut)
+    return chain((InputRow(entry.url, name, site=site, named_url=named_url) for entry in sitemap.entries), cut)

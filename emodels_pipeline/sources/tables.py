@@ -14,7 +14,7 @@ from emodels_pipeline.document.page import Page
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.files import ending_of
 from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_lines
-from emodels_pipeline.sources.rows import FIELD_PREFIX, NotAPage, Row, listed_urls
+from emodels_pipeline.sources.rows import FIELD_PREFIX, InputRow, NotAPage, listed_urls
 from emodels_pipeline.sources.workbooks import read_sheets
 
 Records: TypeAlias = Iterator[tuple[int, list[str]] | Failure]
@@ -26,7 +26,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
 
 
-def table_rows(path: Path) -> Iterator[Row | Failure]:
+def table_rows(path: Path) -> Iterator[InputRow | Failure]:
     """Read a table of pages or, if it turns out to have no header, a column of URLs."""
     for entry in table_cells(path):
         if not isinstance(entry, Failure):
@@ -143,17 +143,17 @@ def _records(path: Path, lines: Iterator[tuple[int, str] | Failure], separator: 
         taken.clear()
 
 
-def _table_row(place: str, data: dict[str, str]) -> Row | Failure:
+def _table_row(place: str, data: dict[str, str]) -> InputRow | Failure:
     url, site, html = data.pop("url"), data.pop("site", ""), data.pop("html", "")
     if not url:
         return Failure("", f"{place}: there is no `url`.")
     # `emodels extract` writes this column, and its output can be corrected and imported.
     if data.pop("error", "") and not any(data.values()):
-        return Row(url, place, site=site)
+        return InputRow(url, place, site=site)
     labels = data.pop("labels", "") or {
         name.removeprefix(FIELD_PREFIX): cell_value(cell) for name, cell in data.items()
     }
-    return Row(url, place, Page.from_html(html, url, site) if html else None, site, labels)
+    return InputRow(url, place, Page.from_html(html, url, site) if html else None, site, labels)
 
 
 def cell_value(cell: str) -> object:

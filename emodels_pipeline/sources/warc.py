@@ -95,7 +95,7 @@ def read_records(path: Path) -> Iterator[ArchiveRecord | Failure]:
 
 def _named_records(file: io.BufferedReader, name: str) -> Iterator[ArchiveRecord | Failure]:
     for number, record in enumerate(_records(file), 1):
-        yield Failure(record.url, f"{name}, record {number}: {record}.") if isinstance(record, _Fault) else record
+        yield Failure(record.url, f"{name}, record {number}: {record}.") if isinstance(record, _BadRecord) else record
 
 
 def _packaged_records(file: io.BufferedReader, path: Path) -> Iterator[ArchiveRecord | Failure]:
@@ -114,13 +114,13 @@ def _packaged_records(file: io.BufferedReader, path: Path) -> Iterator[ArchiveRe
 
 def parse_record(data: bytes) -> ArchiveRecord:
     """Return the record in a byte range of an archive, or raise `PageError`."""
-    record = next(_records(io.BufferedReader(io.BytesIO(data))), _Fault("there is no record at this place"))
-    if isinstance(record, _Fault):
+    record = next(_records(io.BufferedReader(io.BytesIO(data))), _BadRecord("there is no record at this place"))
+    if isinstance(record, _BadRecord):
         raise PageError(str(record))
     return record
 
 
-class _Fault(Exception):
+class _BadRecord(Exception):
     """What is wrong with one record."""
 
     def __init__(self, cause: str, url: str = "") -> None:
@@ -143,27 +143,27 @@ class _RecordStream:
         line = self._stream.readline(min(size, MAX_HEADER_BYTES))
         self._header_bytes += len(line)
         if self._header_bytes >= MAX_HEADER_BYTES:
-            raise _Fault(f"its headers are longer than the limit of {MAX_HEADER_BYTES:,} bytes")
+            raise _BadRecord(f"its headers are longer than the limit of {MAX_HEADER_BYTES:,} bytes")
         return line
 
 
-def _records(file: io.BufferedReader) -> Iterator[ArchiveRecord | _Fault]:
+def _records(file: io.BufferedReader) -> Iterator[ArchiveRecord | _BadRecord]:
     for offset, stream in members(file):
         try:
             yield from _records_in(stream, offset)
         except EOFError:
-            yield _Fault(_CUT)
+            yield _BadRecord(_CUT)
         except zlib.error as error:
-            yield _Fault(f"its compressed data cannot be read: {error}")
+            yield _BadRecord(f"its compressed data cannot be read: {error}")
 
 
-def _records_in(stream: io.BufferedReader, member_offset: int) -> Iterator[ArchiveRecord | _Fault]:
+def _records_in(stream: io.BufferedReader, member_offset: int) -> Iterator[ArchiveRecord | _BadRecord]:
     line = _next_line(stream)
     while line:
         start = stream.tell() if stream.seekable() else None
         try:
             line = yield from _record_at(stream, line, member_offset if start is None else start - len(line))
-        except _Fault as fault:
+        except _BadRecord as fault:
             # A wrong length may have swallowed the records that follow.
             if start is not None:
                 stream.seek(start)
@@ -182,7 +182,7 @@ def _record_at(stream: io.BufferedReader, first_line: bytes, offset: int) -> Gen
         yield record
         raise
     if rest_of_line.strip() and not _RECORD_START.match(line):
-        raise _Fault("it is not as long as its header says", record.url)
+        raise _BadRecord("it is not as long as its header says", record.url)
     yield record
     return line
 
@@ -204,16 +204,18 @@ def _next_record_line(stream: io.BufferedReader) -> bytes:
 
 def _parse(stream: io.BufferedReader, first_line: bytes, offset: int) -> ArchiveRecord:
     if not _RECORD_START.match(first_line):
-        raise _Fault(f"this is not the start of a WARC or ARC record: {first_line[:40]!r}" if stream.peek() else _CUT)
+        raise _BadRecord(
+            f"this is not the start of a WARC or ARC record: {first_line[:40]!r}" if stream.peek() else _CUT
+        )
     loader = ArcWarcRecordLoader(verify_http=False, arc2warc=True)
     try:
         record = loader.parse_record_stream(_RecordStream(stream), first_line, check_digests=True)
         if record.length is None:
-            raise _Fault("its header gives no length" if stream.peek() else _CUT)
+            raise _BadRecord("its header gives no length" if stream.peek() else _CUT)
         payload = _read_payload(record)
     except (ArchiveLoadFailed, AttributeError, TypeError, ValueError, EOFError) as error:
         # warcio raises AttributeError on a response with no URL, and TypeError on a digest with a NUL in its name.
-        raise _Fault(f"its headers cannot be read ({error})" if stream.peek() else _CUT) from error
+        raise _BadRecord(f"its headers cannot be read ({error})" if stream.peek() else _CUT) from error
     http = record.http_headers
     code = http.get_statuscode() if http else "200"
     headers = dict(record.rec_headers.headers)
@@ -230,9 +232,9 @@ def _read_payload(record: Any) -> bytes | None:
     while block.read(1 << 20):
         pass
     if block.limit:
-        raise _Fault(_CUT, url)
+        raise _BadRecord(_CUT, url)
     if _fails_digest(record):
-        raise _Fault("it is damaged, as it does not match its digest", url)
+        raise _BadRecord("it is damaged, as it does not match its digest", url)
     return payload
 
 

@@ -94,7 +94,7 @@ class CorrectedPage(BaseModel, frozen=True):
     items: list[CorrectedItem]
 
 
-class Entry(Manifest):
+class LogEntry(Manifest):
     """Some corrections, or the number of the entry that this one `undoes`. `taught` has what its sites then learned."""
 
     number: int
@@ -115,7 +115,7 @@ class Entry(Manifest):
 class LoggedCorrection(NamedTuple):
     """A correction, with what it belongs to."""
 
-    entry: Entry
+    entry: LogEntry
     page: CorrectedPage
     item: CorrectedItem
     correction: Correction
@@ -135,7 +135,7 @@ class Log:
 
     kind: Kind
     name: str
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[LogEntry, ...] = ()
 
     @classmethod
     def read(cls, kind: Kind, name: str) -> Self:
@@ -157,19 +157,19 @@ class Log:
     def next_number(self) -> int:
         return self.entries[-1].number + 1 if self.entries else 1
 
-    def with_entry(self, entry: Entry) -> "Log":
+    def with_entry(self, entry: LogEntry) -> "Log":
         """Return the log as it would be with one more entry, and store nothing."""
         return Log(self.kind, self.name, (*self.entries, entry))
 
-    def append(self, entry: Entry) -> "Log":
+    def append(self, entry: LogEntry) -> "Log":
         entry.write(_root() / self.kind / self.name / f"{entry.number:06}.json")
         return self.with_entry(entry)
 
-    def in_force(self) -> list[Entry]:
+    def in_force(self) -> list[LogEntry]:
         undone = {entry.undoes for entry in self.entries}
         return [entry for entry in self.entries if entry.pages and entry.number not in undone]
 
-    def undone(self) -> list[Entry]:
+    def undone(self) -> list[LogEntry]:
         numbers = {entry.undoes for entry in self.entries}
         return [entry for entry in self.entries if entry.number in numbers]
 
@@ -205,7 +205,7 @@ def erase_site(site: str) -> int:
     erased = 0
     for path in sorted(_root().glob(f"*/*/{_ENTRIES}")):
         with write_lock(path.parent):
-            entry = Entry.read(path)
+            entry = LogEntry.read(path)
             pages = [page for page in entry.pages if page.saved.site != site]
             taught = {name: lesson for name, lesson in entry.taught.items() if name != site}
             if (pages, taught) != (entry.pages, entry.taught):
@@ -218,10 +218,10 @@ def _root() -> Path:
     return repository() / "corrections"
 
 
-def _entry(path: Path) -> Entry:
+def _entry(path: Path) -> LogEntry:
     return _read_entry(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1024)
-def _read_entry(path: Path, _modified: int) -> Entry:
-    return Entry.read(path)
+def _read_entry(path: Path, _modified: int) -> LogEntry:
+    return LogEntry.read(path)

@@ -17,7 +17,7 @@ from emodels_pipeline.sources.files import JSON_ENDINGS, as_path, ending_of, is_
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder
 from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint
-from emodels_pipeline.store.item_files import Item, NewerFormat, is_item_file, read_item_file
+from emodels_pipeline.store.item_files import ItemLine, NewerFormat, is_item_file, read_item_file
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
 from emodels_pipeline.store.locks import write_lock
@@ -93,7 +93,7 @@ def ingest(
         return reader.ingested
 
 
-def _lines(path: Path) -> Iterator[Item | Failure]:
+def _lines(path: Path) -> Iterator[ItemLine | Failure]:
     for entry in read_item_file(path):
         # A batch would mark the file as ingested, also for the release that can read it.
         if isinstance(entry, NewerFormat):
@@ -192,7 +192,7 @@ class SourceReader:
 
     def _items(self, path: Path, source: SourceSettings) -> Entries:
         """A loader's lines are records as they stand, unless the add-on saw their items leave the pipelines."""
-        first = next((entry for entry in _lines(path) if isinstance(entry, Item)), None)
+        first = next((entry for entry in _lines(path) if isinstance(entry, ItemLine)), None)
         if first and first.others is not None:
             return self._scraped(loaded_pages(lambda: _lines(path)), source)
         return (

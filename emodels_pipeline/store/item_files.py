@@ -30,7 +30,7 @@ _RECENT_PAGES = 8
 
 
 @dataclass(frozen=True)
-class Item:
+class ItemLine:
     """One line of an item file. The spans point into `markdown`, which version `renderer` made (0 is e-models).
 
     `source` is the spider's name if it is known, else the file's. `position` counts the items of one page or, where
@@ -51,7 +51,7 @@ class NewerFormat(Failure):
     """The rest of the file is for a later release to read."""
 
 
-class _ItemLine(BaseModel):
+class _StoredLine(BaseModel):
     markdown: str
     indexes: dict[str, Span | None]
     source: str = ""  # In e-models' merged datasets, this is the item class.
@@ -86,7 +86,7 @@ def first_spans(spans: Mapping[str, Sequence[Span | None]]) -> dict[str, Span]:
     return {name: span for name, parts in spans.items() if (span := next(filter(None, parts), None))}
 
 
-def read_item_file(path: Path) -> Iterator[Item | Failure]:
+def read_item_file(path: Path) -> Iterator[ItemLine | Failure]:
     """Yield a file's items. A bad line, a bad span or a cut is reported with its place, and the rest is kept."""
     recent: deque[tuple[str, str]] = deque(maxlen=_RECENT_PAGES)
     for entry in read_json_lines(path):
@@ -99,7 +99,7 @@ def read_item_file(path: Path) -> Iterator[Item | Failure]:
             yield NewerFormat("", f"{path}, line {number}: {cause}. Upgrade emodels-pipeline.")
             return
         try:
-            line = _ItemLine.model_validate(data)
+            line = _StoredLine.model_validate(data)
         except ValidationError as error:
             fault = error.errors()[0]
             cause = f"`{'.'.join(map(str, fault['loc'][:2]))}`: {fault['msg']}"
@@ -113,7 +113,7 @@ def read_item_file(path: Path) -> Iterator[Item | Failure]:
         yield item
 
 
-def _item(line: _ItemLine, html: str | None, path: Path, number: int) -> tuple[Item, list[str]]:
+def _item(line: _StoredLine, html: str | None, path: Path, number: int) -> tuple[ItemLine, list[str]]:
     """Return a line's item, and the fields whose spans had to be left out."""
     # JSON can spell half of a surrogate pair, which cannot be stored. Its stand-in has the same length.
     markdown = line.markdown.encode(errors="replace").decode()
@@ -131,7 +131,7 @@ def _item(line: _ItemLine, html: str | None, path: Path, number: int) -> tuple[I
         labels = {name: markdown[slice(*span)] for name, span in first_spans(spans).items()}
     kept = Page.from_markdown(markdown) if html is None else Page.from_html(html)
     page = Page(line.url, kept.body, kept.content_type, line.status, line.fetched_at, line.site)
-    item = Item(
+    item = ItemLine(
         LabelledPage(page, labels, spans),
         item_class=line.item_class or line.source or path.absolute().parent.name,
         source=line.spider or re.sub(r"(-\d+)?\.jl(\.gz)?$", "", path.name),
@@ -148,7 +148,7 @@ class ItemFileWriter(GrowingFile):
         super().__init__(folder, stem, ENDING, lambda: zlib.decompressobj(wbits=31))
         self._recent: deque[str] = deque(maxlen=_RECENT_PAGES)
 
-    def append(self, item: Item) -> None:
+    def append(self, item: ItemLine) -> None:
         page, spans = item.labelled.page, item.labelled.spans
         html = page.decode()
         digest = f"{stable_hash(html):064x}"

@@ -14,7 +14,7 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import item_files, scrape_files
 from emodels_pipeline.store.batches import batch_folders, stored_batches
 from emodels_pipeline.store.fingerprints import landed_fingerprint
-from emodels_pipeline.store.item_files import Item, ItemFileWriter, landed_files, read_item_file
+from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, landed_files, read_item_file
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter, is_scrape_file, landed_scrape_files, read_scrape_file
 
 
@@ -95,7 +95,7 @@ def _source_of(path: Path, settings: Settings) -> str:
 def _spider_of(path: Path) -> str:
     if is_scrape_file(path):
         return next((str(line["spider"]) for line, _ in read_scrape_file(path)), "")
-    return next((entry.source for entry in read_item_file(path) if isinstance(entry, Item)), "")
+    return next((entry.source for entry in read_item_file(path) if isinstance(entry, ItemLine)), "")
 
 
 def _ending(path: Path) -> str:

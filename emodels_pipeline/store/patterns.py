@@ -19,12 +19,16 @@ def matching(pattern: str) -> list[str]:
     return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern is absolute)
 
 
+def refuse_password(name: str, advice: str) -> None:
+    if ":" in split_userinfo(name)[1]:
+        raise UsageError(f"{name} has a password, and a source's inputs are stored. {advice}.")
+
+
 def expand_inputs(patterns: Iterable[str]) -> list[str]:
     """Return the files, folders and URLs that are named, with `*` expanded. One that is missing is an error."""
     names = []
     for pattern in patterns:
-        if ":" in split_userinfo(pattern)[1]:
-            raise UsageError(f"{pattern} has a password, and a source's inputs are stored. List it in a .txt file.")
+        refuse_password(pattern, "List it in a .txt file")
         if not (matches := matching(pattern)):
             raise UsageError(f"There is no file or folder {pattern}. A URL must start with http:// or https://.")
         names += matches

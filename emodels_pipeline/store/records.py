@@ -13,7 +13,7 @@ from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
 from emodels_pipeline.store.bodies import content_hash
 from emodels_pipeline.store.formats import schema_of
-from emodels_pipeline.store.item_files import Item
+from emodels_pipeline.store.item_files import ItemLine
 from emodels_pipeline.store.splits import bucket_of
 
 SELECTOR, IMPORT, SCHEMA_ORG, MODEL, PERSON = "selector", "import", "schema.org", "model", "person"
@@ -65,7 +65,7 @@ class Record:
     renderer: int
 
     @classmethod
-    def from_item(cls, item: Item, item_class: str | None = None) -> Self:
+    def from_item(cls, item: ItemLine, item_class: str | None = None) -> Self:
         return cls(item.labelled, item_class or item.item_class, SELECTOR, item.markdown, item.renderer)
 
     @classmethod

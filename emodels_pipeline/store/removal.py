@@ -14,14 +14,14 @@ from emodels_pipeline.store.formats import RowWriter, open_parquet, read_rows
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.terminal import track
 
-Row = Mapping[str, Any]
-Keep = Callable[[Row], bool]
+KeyRow = Mapping[str, Any]
+Keep = Callable[[KeyRow], bool]
 
 # All that a `Keep` may look at.
 _KEYS = ("url", "site", "body_hash", "visit_id", "hash")
 
 
-def key_rows(path: Path) -> Iterator[Row]:
+def key_rows(path: Path) -> Iterator[KeyRow]:
     """Yield the columns that identify each row of a Parquet file."""
     file = open_parquet(path)
     for rows in file.iter_batches(4096, columns=[key for key in _KEYS if key in file.schema_arrow.names]):
@@ -84,7 +84,7 @@ class Removal:
             for row in key_rows(path):
                 used.add(row["body_hash"], None)
 
-        def keep(row: Row) -> bool:
+        def keep(row: KeyRow) -> bool:
             return used.count(row["hash"]) > self._released.count(row["hash"])
 
         for path in track(body_files(), "Looking for unused bodies"):
@@ -104,7 +104,7 @@ class Removal:
             self.freed += path.stat().st_size * removed // verdicts.total()
         return removed
 
-    def _release(self, rows: Iterator[Row]) -> None:
+    def _release(self, rows: Iterator[KeyRow]) -> None:
         for row in rows:
             if "body_hash" in row:
                 self._released.add(row["body_hash"], None)

@@ -12,7 +12,7 @@ from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.feeds import read_feed
 from emodels_pipeline.store.item_classes import classify
-from emodels_pipeline.store.item_files import Item
+from emodels_pipeline.store.item_files import ItemLine
 from emodels_pipeline.store.labelling.labeller import Kind, Labeller
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage, Skipped
@@ -71,7 +71,7 @@ def crawled_pages(path: Path) -> Iterator[Scraped]:
             yield ScrapedPage(Page(body=body, **facts), list(items.values(key)), line["spider"], link)
 
 
-def loaded_pages(read: Callable[[], Iterable[Item | Failure]]) -> Iterator[Scraped]:
+def loaded_pages(read: Callable[[], Iterable[ItemLine | Failure]]) -> Iterator[Scraped]:
     """Gather by page the lines of an item file that loaders wrote under the add-on. It is read twice."""
     items, done = ScratchTable[ScrapedItem](), ScratchTable[None]()
     for entry in read():
@@ -83,12 +83,12 @@ def loaded_pages(read: Callable[[], Iterable[Item | Failure]]) -> Iterator[Scrap
             spans = labelled.spans if entry.renderer == RENDERER_VERSION else {}
             items.add(_visit(entry), ScrapedItem(entry.item_class, entry.others or {}, labelled.labels, spans))
     for entry in read():
-        if isinstance(entry, Item) and (key := _visit(entry)) not in done:
+        if isinstance(entry, ItemLine) and (key := _visit(entry)) not in done:
             done.add(key, None)
             yield ScrapedPage(entry.labelled.page, list(items.values(key)), entry.source)
 
 
-def _visit(item: Item) -> str:
+def _visit(item: ItemLine) -> str:
     return digest_of(item.labelled.page.url, item.markdown)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.removal import Removal, Row, key_rows
+from emodels_pipeline.store.removal import KeyRow, Removal, key_rows
 from emodels_pipeline.store.target_pages import page_store
 
 
@@ -31,7 +31,7 @@ def _target_folders() -> list[Path]:
 
 
 def _erase(site: str, folder: Path, removal: Removal) -> None:
-    def is_other(row: Row) -> bool:
+    def is_other(row: KeyRow) -> bool:
         return site not in (row.get("site"), site_of(row["url"]))
 
     tables = sorted(folder.glob("[!.]*/*.parquet"))

@@ -26,13 +26,13 @@ class PageMark(NamedTuple):
     parts: list[int]
 
 
-class _Marks(Manifest):
+class _PageMarks(Manifest):
     pages: dict[str, PageMark]
 
 
 def page_marks(name: str) -> dict[str, PageMark]:
     path = target_folder(name) / _MARKS_FILE
-    return _Marks.read(path).pages if path.exists() else {}
+    return _PageMarks.read(path).pages if path.exists() else {}
 
 
 def marked_parts(name: str) -> dict[frozenset[int], bool]:
@@ -40,7 +40,7 @@ def marked_parts(name: str) -> dict[frozenset[int], bool]:
 
 
 def save_page_marks(name: str, marks: dict[str, PageMark]) -> None:
-    _Marks(pages=marks).write(target_folder(name) / _MARKS_FILE)
+    _PageMarks(pages=marks).write(target_folder(name) / _MARKS_FILE)
 
 
 def all_targets(settings: Settings) -> dict[str, TargetSettings]:

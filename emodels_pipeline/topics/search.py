@@ -13,7 +13,7 @@ from w3lib.url import canonicalize_url
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.sources.fetch import BackgroundDownloader
-from emodels_pipeline.sources.messages import Reply, Request, header
+from emodels_pipeline.sources.messages import PageRequest, Reply, header
 from emodels_pipeline.sources.retry import Unavailable, retry_after, unless_busy
 from emodels_pipeline.terminal import say
 
@@ -103,7 +103,7 @@ def _search_searxng(
 def _ask(downloader: BackgroundDownloader, url: str, query: Mapping[str, object]) -> Any:
     parts = urlsplit(url)
     address = parts._replace(query=urlencode({**dict(parse_qsl(parts.query)), **query})).geturl()
-    return downloader.fetch(Request(address), partial(_read_answer, url)).result()
+    return downloader.fetch(PageRequest(address), partial(_read_answer, url)).result()
 
 
 def _read_answer(url: str, reply: Reply) -> Any:

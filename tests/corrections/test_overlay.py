@@ -11,7 +11,7 @@ from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.extraction.corrections.places import locate
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Entry, Log, SavedCopy
+from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Log, LogEntry, SavedCopy
 
 COLUMNS = Columns({"price": Field(), "total": Field()})
 
@@ -32,7 +32,7 @@ def overlay(pages, corrections):
         corrected.append(CorrectedPage(saved=SavedCopy.of(document.page), item_class="Item", labels=[{}], items=[own]))
     others = [page.items[0] for index, page in enumerate(pages) if index not in corrections]
     log = Log("targets", "shop")
-    log = log.with_entry(with_overrides(log, Entry(number=1, pages=corrected), COLUMNS, lambda *_: others))
+    log = log.with_entry(with_overrides(log, LogEntry(number=1, pages=corrected), COLUMNS, lambda *_: others))
     return lambda page: Overlay(log, COLUMNS).apply(page.document, page.result).item["price"]
 
 

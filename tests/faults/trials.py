@@ -24,7 +24,7 @@ from emodels_pipeline.store.batches import stored_batches
 from emodels_pipeline.store.bodies import Bodies
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.formats import open_parquet
-from emodels_pipeline.store.item_files import Item, landed_files, read_item_file
+from emodels_pipeline.store.item_files import ItemLine, landed_files, read_item_file
 from emodels_pipeline.wrappers import load
 from tests.assets.projects import write_shops
 from tests.faults.victims import SENSORS, Moment, run, succeed
@@ -228,7 +228,7 @@ def _open_files(repository):
             json.loads(path.read_bytes())
         elif path.suffix == ".html":
             assert path.read_text().rstrip().endswith("</html>")
-    assert all(isinstance(entry, Item) for path in landed_files() for entry in read_item_file(path))
+    assert all(isinstance(entry, ItemLine) for path in landed_files() for entry in read_item_file(path))
 
 
 def assert_stopped_cleanly(outcome, fault):

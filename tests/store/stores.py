@@ -9,7 +9,7 @@ from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.align import align
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.store.ingest import ingest
-from emodels_pipeline.store.item_files import Item, ItemFileWriter
+from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine
 from emodels_pipeline.store.query import query
 
 
@@ -36,7 +36,7 @@ def land(repository, spider, rows, item_class="shop"):
         document = Document(Page.from_html(line["html"], line["url"]))
         spans = {name: align(document, value) for name, value in line["labels"].items()}
         labelled = LabelledPage(document.page, line["labels"], spans)
-        writer.append(Item(labelled, item_class, spider, position, document.markdown, RENDERER_VERSION))
+        writer.append(ItemLine(labelled, item_class, spider, position, document.markdown, RENDERER_VERSION))
     writer.land()
     return writer.path
 

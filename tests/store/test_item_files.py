@@ -6,7 +6,7 @@ import pytest
 
 from emodels_pipeline.document import LabelledPage, Page, Span
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.store.item_files import Item, ItemFileWriter, is_item_file, landed_files, read_item_file
+from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, is_item_file, landed_files, read_item_file
 
 GOOD = {"indexes": {"name": [2, 10], "fax": None}, "markdown": "# Café pot\n"}
 
@@ -21,7 +21,7 @@ def item(name, position=0):
     html = Page.from_html(f"<p>{name}")
     page = Page("https://s.test/", html.body, html.content_type, 200, datetime(2026, 1, 2, tzinfo=UTC), "acme")
     labelled = LabelledPage(page, {"names": [name, "far"], "sku": None}, {"names": [Span(0, len(name)), None]})
-    return Item(labelled, "Pot", "spider", position, f"{name}\n", 1)
+    return ItemLine(labelled, "Pot", "spider", position, f"{name}\n", 1)
 
 
 def test_items_come_back_as_they_were_and_a_page_is_written_once(tmp_path):

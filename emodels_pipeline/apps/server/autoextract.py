@@ -15,7 +15,7 @@ from emodels_pipeline.autoextract.constants import API_MAX_BATCH
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.sources.messages import Request
+from emodels_pipeline.sources.messages import PageRequest
 
 MAX_URL_LENGTH = 4096
 
@@ -114,7 +114,7 @@ def _check_url(url: object) -> None:
 
 def _as_query(sent: UserQuery) -> PageQuery:
     url = sent.url.strip()
-    source = Request(url, follow_refresh=True) if sent.customHtml is None else given_page(url, sent.customHtml)
+    source = PageRequest(url, follow_refresh=True) if sent.customHtml is None else given_page(url, sent.customHtml)
     shape = partial(_result, sent.model_copy(update={"customHtml": None}))
     return PageQuery("autoextract", source, Job(sent.pageType, shape))
 

@@ -14,7 +14,7 @@ from emodels_pipeline.apps.web.saved_page import SavedPage
 from emodels_pipeline.document import Evidence, Page
 from emodels_pipeline.document.result import Proof
 from emodels_pipeline.models.page_types import PAGE_TYPES
-from emodels_pipeline.sources.messages import Request
+from emodels_pipeline.sources.messages import PageRequest
 
 _PASTE = "Open the page in your browser, and paste its HTML here."
 _ADVICE: dict[Reason, str] = {
@@ -71,7 +71,7 @@ async def answer(service: Service, sent: Any) -> Json:
     try:
         if (url := form.address) or form.html is None:
             check_url(url)
-        source = Request(url, follow_refresh=True) if form.html is None else given_page(url, form.html)
+        source = PageRequest(url, follow_refresh=True) if form.html is None else given_page(url, form.html)
         outcome = await service.answer(PageQuery("page", source, Job(form.pageType, partial(_view, form.pageType))))
     except QueryError as error:
         return {"error": f"{error.detail} {_ADVICE.get(error.reason, '')}".strip()}

@@ -17,7 +17,7 @@ from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.sources.fetch import Downloader
-from emodels_pipeline.sources.messages import DownloadError, Reply, Request
+from emodels_pipeline.sources.messages import DownloadError, PageRequest, Reply
 from emodels_pipeline.sources.rendering import RenderChoice, url_template
 
 
@@ -29,7 +29,7 @@ class PageQuery:
     """
 
     protocol: str
-    source: Request | Reply
+    source: PageRequest | Reply
     job: Job | None
     may_render: bool = True
 
@@ -105,7 +105,7 @@ class Service:
         finally:
             self.queued -= 1
 
-    async def _fetch_rendering_if_needed(self, request: Request, job: Job) -> QueryOutcome:
+    async def _fetch_rendering_if_needed(self, request: PageRequest, job: Job) -> QueryOutcome:
         template = job.page_type, url_template(request.url)
         if self._choice.renders_first(template):
             return await self._fetch(replace(request, render=True), job)
@@ -117,7 +117,7 @@ class Service:
         self._choice.record(template, shows_item)
         return rendered if shows_item else plain
 
-    async def _fetch(self, request: Request, job: Job | None) -> QueryOutcome:
+    async def _fetch(self, request: PageRequest, job: Job | None) -> QueryOutcome:
         # The domain's turn comes first, so that those who wait for one site hold nothing that others need.
         turn = self._domains.setdefault(site_of(request.url), asyncio.Semaphore(self._limits.downloads_per_domain))
         async with AsyncExitStack() as stack:
@@ -126,7 +126,7 @@ class Service:
                 reply = await self._download(request)
             return await self._read(reply, job)
 
-    async def _download(self, request: Request) -> Reply:
+    async def _download(self, request: PageRequest) -> Reply:
         """Make one attempt, since the clients of both protocols retry by themselves."""
         try:
             with self.metrics.seconds.labels("render" if request.render else "download").time():

@@ -9,7 +9,7 @@ from tenacity import stop_after_attempt, wait_exponential
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.crawling.monitoring.alerts import MOST_AGE, Alert, outbox, waiting_alerts
 from emodels_pipeline.sources.fetch import BackgroundDownloader
-from emodels_pipeline.sources.messages import DownloadError, Reply, Request
+from emodels_pipeline.sources.messages import DownloadError, PageRequest, Reply
 from emodels_pipeline.sources.retry import RetryPolicy, RetryRule, Unavailable, unless_busy
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say
@@ -42,12 +42,12 @@ def deliver(url: str) -> None:
                 _put_off(alert, f"it answered with HTTP status {status}")
 
 
-def _request(url: str, alert: Alert) -> Request:
+def _request(url: str, alert: Alert) -> PageRequest:
     content = alert.text if len(alert.text) <= _DISCORD_LENGTH else f"{alert.text[:_DISCORD_LENGTH]}…"
     for_discord = {"content": content, "allowed_mentions": {"parse": []}}
     body = json.dumps(alert.model_dump(mode="json", exclude={"refusal"}) | for_discord).encode()
     # A redirect may turn a POST into a GET, which loses the alert and succeeds.
-    return Request(url, "POST", [("Content-Type", "application/json")], body, follow_redirects=False)
+    return PageRequest(url, "POST", [("Content-Type", "application/json")], body, follow_redirects=False)
 
 
 def _status(reply: Reply) -> int:

@@ -17,7 +17,7 @@ from emodels_pipeline.extraction.corrections.queue import Queued, queue
 from emodels_pipeline.extraction.corrections.records import describe_use, store_records
 from emodels_pipeline.extraction.corrections.report import CorrectionReport, differences
 from emodels_pipeline.extraction.proofs import text_slice
-from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Entry, Kind, Log, SavedCopy
+from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Kind, Log, LogEntry, SavedCopy
 from emodels_pipeline.wrappers.examples import quote
 
 
@@ -94,10 +94,10 @@ class Correctable(ABC):
     def _rows_after(self, log: Log, rows: Sequence[ItemRow], edited: set[str]) -> Iterable[ItemRow]:
         """Return the rows as they would be if the log's last entry, which edits some keys, were stored."""
 
-    def _with_overrides(self, log: Log, entry: Entry) -> Entry:
+    def _with_overrides(self, log: Log, entry: LogEntry) -> LogEntry:
         return entry
 
-    def _revise(self, entry: Entry, rows: Sequence[ItemRow], edited: set[str]) -> None:  # noqa: B027
+    def _revise(self, entry: LogEntry, rows: Sequence[ItemRow], edited: set[str]) -> None:  # noqa: B027
         """Bring a table that is not made of records in step with the entry that has just been stored."""
 
     def log(self) -> Log:
@@ -131,7 +131,7 @@ class Correctable(ABC):
                     # A run that was killed may have revised the table, and not stored the records.
                     store_records(log)
                 return CorrectionReport(refused=refused)
-            entry = Entry(number=log.next_number, pages=pages)
+            entry = LogEntry(number=log.next_number, pages=pages)
             edited = {one.item.key for one in entry.corrections()}
             # To accept changes nothing now. What was accepted is an example at the next correction.
             if corrected := len(entry.edits()):
@@ -161,7 +161,7 @@ class Correctable(ABC):
                 which = "correction" if number is None else f"correction {number} left"
                 raise UsageError(f"{self.name} has no {which} to undo.")
             undone = max(entries, key=lambda entry: (bool(entry.edits()), entry.number))
-            entry = self._with_overrides(log, Entry(number=log.next_number, undoes=undone.number))
+            entry = self._with_overrides(log, LogEntry(number=log.next_number, undoes=undone.number))
             before, edited = self.rows(), {one.item.key for one in undone.corrections()}
             # Values that were accepted because of it go too.
             overruled = {one.item.key for one in log.active() if one.correction.overrules}

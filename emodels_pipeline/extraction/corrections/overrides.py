@@ -14,7 +14,7 @@ from emodels_pipeline.extraction.corrections.items import PageItem
 from emodels_pipeline.extraction.corrections.places import STATE_KINDS, Wording, wordings
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key, compare
-from emodels_pipeline.store.corrections import Correction, Entry, Log, LoggedCorrection
+from emodels_pipeline.store.corrections import Correction, Log, LogEntry, LoggedCorrection
 from emodels_pipeline.wrappers import Wrapper, learn
 
 # More examples than this cost time, and teach little more.
@@ -82,8 +82,8 @@ class SiteOverrides(BaseModel, frozen=True):
 
 
 def with_overrides(
-    log: Log, entry: Entry, columns: Columns, sample: Callable[[str, set[str]], Sequence[PageItem]]
-) -> Entry:
+    log: Log, entry: LogEntry, columns: Columns, sample: Callable[[str, set[str]], Sequence[PageItem]]
+) -> LogEntry:
     """Add to an entry what its sites learn. `sample` returns a few items of a site, but for those with some keys."""
     touched: dict[str, list[str]] = defaultdict(list)
     for one in next((old for old in log.entries if old.number == entry.undoes), entry).corrections():

@@ -9,7 +9,7 @@ from emodels_pipeline.apps.server.service import PageQuery, QueryOutcome, Servic
 from emodels_pipeline.apps.server.zyte.attributes import as_fields, as_values
 from emodels_pipeline.apps.server.zyte.items import ITEM_TYPES, empty_item, zyte_item
 from emodels_pipeline.apps.server.zyte.request import CustomAttribute, Kind, ZyteRequest
-from emodels_pipeline.sources.messages import Request
+from emodels_pipeline.sources.messages import PageRequest
 
 _PROBLEMS: dict[str, tuple[str, str]] = {
     "malformed-json": ("/request/invalid-json", "Invalid JSON"),
@@ -75,11 +75,11 @@ def _as_query(request: ZyteRequest) -> PageQuery:
     return PageQuery("zyte", _as_request(request), job, may_render=not (request.http_fields or request.browser_fields))
 
 
-def _as_request(request: ZyteRequest) -> Request:
+def _as_request(request: ZyteRequest) -> PageRequest:
     headers = [(own.name, own.value) for own in request.customHttpRequestHeaders if own.name.lower() not in _FRAMING]
     if referer := request.requestHeaders.referer:
         headers.append(("Referer", referer))
-    return Request(
+    return PageRequest(
         request.url.strip(),
         request.httpRequestMethod,
         headers,
