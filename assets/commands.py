@@ -132,7 +132,7 @@ def import_files(
     With `items`, a spider's feed labels the pages: each item the one whose URL is in its field `url_field`.
     """
     settings = load_settings(project)
-    refuse_password(items or "", "Download the feed first")
+    refuse_password(str(items), "Download the feed first")
     feed = _absolute(items) if items else None
     if feed and not as_path(feed).is_file():
         raise UsageError(f"There is no file {items}. Give --items a feed in JSON Lines, JSON or CSV.")

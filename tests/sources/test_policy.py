@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from emodels_pipeline.assets.commands import import_files
 from emodels_pipeline.config.fetch import FetchSettings, SiteAccess
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.sources import Failure, read_pages
@@ -219,6 +220,8 @@ def test_a_sitemap_passes_its_credentials_only_to_its_own_host():
 def test_a_source_cannot_store_a_password_among_its_inputs():
     with pytest.raises(UsageError, match=r"^http://shop\.test/a has a password"):
         expand_inputs(["http://bob:pw@shop.test/a"])
+    with pytest.raises(UsageError, match=r"^memory://feeds/a\.jl has a password"):
+        import_files([], dataset="shop", items="memory://bob:pw@feeds/a.jl")
 
 
 def test_a_header_may_come_from_the_environment(monkeypatch):
