@@ -11,7 +11,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document import Document, Span, Value
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.wrappers.nodes import Node, element_of
-from emodels_pipeline.wrappers.shapes import Address, Shape, Stored
+from emodels_pipeline.wrappers.shapes import Address, Shape, WrapperPart
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ def pruned(found: Found) -> Found:
     return found
 
 
-class Rules(Stored):
+class Rules(WrapperPart):
     """How one field is read. Each kind of wrapper has a subclass, and a function that learns it."""
 
     @abstractmethod

@@ -25,7 +25,7 @@ Column: TypeAlias = tuple[str, ...]
 """An address with `*` for each index."""
 
 
-class Stored(BaseModel):
+class WrapperPart(BaseModel):
     """A part of a wrapper file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -40,7 +40,7 @@ def _known_type(name: str) -> str:
     return name
 
 
-class Shape(Stored):
+class Shape(WrapperPart):
     """A record has a part for each of its fields, and a list the one part `*`. `markup` is text with its tags.
 
     Any other `type` is a `Field`'s kind, and `categories` and `meanings` are that field's.

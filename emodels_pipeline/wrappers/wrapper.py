@@ -23,7 +23,7 @@ from emodels_pipeline.wrappers.classic.wien import WienRules
 from emodels_pipeline.wrappers.contract import Found, first_element, value_of
 from emodels_pipeline.wrappers.dom.rules import DomRules
 from emodels_pipeline.wrappers.evidence import prove
-from emodels_pipeline.wrappers.shapes import Shape, Stored
+from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
 
 FORMAT = "emodels-wrapper"
 VERSION = 2
@@ -32,7 +32,7 @@ MAX_FILE_BYTES = 5_000_000
 AnyRules: TypeAlias = DomRules | WienRules | SinglePassRules | MultiPassRules | StalkerRules
 
 
-class FieldRules(Stored):
+class FieldRules(WrapperPart):
     """One field. Its rules read `right` of its `pages` example pages as labelled; without rules it is always null."""
 
     shape: Shape
@@ -80,7 +80,7 @@ class FieldReading:
         return first_element(self.found)
 
 
-class Wrapper(Stored):
+class Wrapper(WrapperPart):
     """Rules that extract an item from the pages of one template. Make one with `learn` or `load`."""
 
     fields: Annotated[dict[str, FieldRules], pydantic.Field(min_length=1)]

@@ -64,3 +64,12 @@ def test_a_row_with_another_class_is_kept(featured, partial):
     wrapper = taught("dom", (html, {"rows": ROWS[:count], "names": names[:count]}), partial=partial)
     later = html.replace('class="job"><a>Thing A3', f"{featured}><em>New</em><a>Thing A3")
     assert read(wrapper, later) == {"rows": ROWS, "names": names}
+
+
+@pytest.mark.parametrize(
+    "row", ["{kind} <a>{name}</a> <i>${price}</i><br>", "<dt><b>{kind}</b> <a>{name}</a><dd>${price}"]
+)
+def test_rows_with_no_container_are_found_though_all_start_with_the_same_value(row):
+    rows = [{"kind": "Tool", "name": f"Thing {number}x", "price": f"{number + 100}.50"} for number in range(130)]
+    wrapper = taught("dom", (f"<dl>{each(row, rows)}</dl>", {"rows": rows}))
+    assert read(wrapper, f"<dl>{each(row, rows[:4:-9])}</dl>") == {"rows": rows[:4:-9]}

@@ -61,7 +61,7 @@ class CatalogRules(Rules):
         check_columns((splitter.column for splitter in self.splitters), known)
 
 
-class MarkedPage(NamedTuple):
+class CatalogPage(NamedTuple):
     """An example, its tokens, and the stretch of each of its values, in the page's order."""
 
     example: FieldExample
@@ -71,7 +71,7 @@ class MarkedPage(NamedTuple):
 
 def marked_pages(
     shape: Shape, examples: Sequence[FieldExample], *, blanks: bool
-) -> tuple[tuple[str, ...], list[MarkedPage]]:
+) -> tuple[tuple[str, ...], list[CatalogPage]]:
     """Return the names of the tags that are opened, since labelled values stand in them, and the examples' tokens."""
     located = dict(zip(examples, locate(shape, examples), strict=True))
     tags = {_tag_around(example.source, mark.start) for example, marks in located.items() for mark in marks}
@@ -85,7 +85,7 @@ def _tag_around(source: str, position: int) -> str | None:
     return tag[1].lower() if tag else None
 
 
-def _marked(example: FieldExample, marks: Sequence[Mark], opened: tuple[str, ...], blanks: bool) -> MarkedPage:
+def _marked(example: FieldExample, marks: Sequence[Mark], opened: tuple[str, ...], blanks: bool) -> CatalogPage:
     """Find the tokens of each value, with the blanks around it, unless those are all that part it from the next."""
     tokens = example.document.derived(PageTokens, opened, blanks)
     spans = [(bisect_left(tokens.ends, mark.start + 1), bisect_left(tokens.starts, mark.end, 1)) for mark in marks]
@@ -95,18 +95,18 @@ def _marked(example: FieldExample, marks: Sequence[Mark], opened: tuple[str, ...
         start -= tokens.words[start - 1].isspace() and start - 1 not in edges
         end += tokens.words[end].isspace() and end + 1 not in edges
         values[mark.address] = Stretch(start, end)
-    return MarkedPage(example, tokens, values)
+    return CatalogPage(example, tokens, values)
 
 
 class _Parent(NamedTuple):
-    page: MarkedPage
+    page: CatalogPage
     address: Address
     start: int
     end: int
 
 
 def learn_catalog(
-    learn: Callable[[Sequence[Case], bool], S], name: str, shape: Shape, pages: Sequence[MarkedPage]
+    learn: Callable[[Sequence[Case], bool], S], name: str, shape: Shape, pages: Sequence[CatalogPage]
 ) -> tuple[S, ...]:
     extents = {page.example: _extents(page.values) for page in pages}
 

@@ -14,14 +14,14 @@ from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch, learn_splitter
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, lineage, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules
-from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name, column_of
+from emodels_pipeline.wrappers.shapes import Column, Shape, WrapperPart, column_name, column_of
 
 BEGIN = -1
 # How many tokens a context may have outside a value, and inside it.
 _OUTSIDE, _INSIDE = 16, 3
 
 
-class Context(Stored):
+class Context(WrapperPart):
     """The tokens on either side of a separator."""
 
     left: Pattern = ()
@@ -36,7 +36,7 @@ class Context(Stored):
         return f"{show(self.left)} | {show(self.right)}".strip()
 
 
-class Edge(Stored):
+class Edge(WrapperPart):
     """From skipping after the attribute `source` to extracting `target`, perhaps in a new element of a list."""
 
     source: int

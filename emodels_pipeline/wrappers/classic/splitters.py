@@ -11,7 +11,7 @@ from emodels_pipeline.wrappers.classic.assembly import NO_LIST
 from emodels_pipeline.wrappers.classic.phrases import phrases
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError
-from emodels_pipeline.wrappers.shapes import Column, Stored
+from emodels_pipeline.wrappers.shapes import Column, WrapperPart
 
 MAX_DISJUNCTS = 8
 _MAX_TAILS = 40
@@ -36,7 +36,7 @@ class Case(NamedTuple):
     wanted: Sequence[Stretch]
 
 
-class Splitter(Stored):
+class Splitter(WrapperPart):
     """Rules for the value or the list elements at a column. They apply after `head` and before `tail`."""
 
     column: Column = ()

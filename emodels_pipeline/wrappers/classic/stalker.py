@@ -10,7 +10,7 @@ from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalo
 from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, is_class, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
-from emodels_pipeline.wrappers.shapes import Shape, Stored
+from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
 
 _MAX_REFINEMENTS = 14
 _MAX_LANDMARK = 10
@@ -19,7 +19,7 @@ _MAX_NEW_LANDMARKS = 24
 _MAX_TASKS = 40
 
 
-class Skip(Stored):
+class Skip(WrapperPart):
     """Skip to just past each landmark in turn; with `until`, stop just before the last."""
 
     landmarks: Annotated[tuple[Pattern, ...], Field(min_length=1)]

@@ -12,12 +12,12 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns
 from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.contract import Found, Rules, source_of
-from emodels_pipeline.wrappers.shapes import Column, Shape, Stored, column_name
+from emodels_pipeline.wrappers.shapes import Column, Shape, WrapperPart, column_name
 
 WienClass: TypeAlias = Literal["lr", "hlrt", "oclr", "hoclrt", "n-lr", "n-hlrt"]
 
 
-class Attribute(Stored):
+class Attribute(WrapperPart):
     column: Column
     left: Annotated[str, Field(min_length=1)]
     right: Annotated[str, Field(min_length=1)]

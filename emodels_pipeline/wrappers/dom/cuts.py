@@ -7,13 +7,13 @@ from itertools import islice, product
 
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.values import NUMBER
-from emodels_pipeline.wrappers.shapes import Stored
+from emodels_pipeline.wrappers.shapes import WrapperPart
 
 _TOKEN = re.compile(r"\d+|[^\W\d_\u2e80-\U0010ffff]+|\S|\s")
 _MAX_DELIMITER_TOKENS = 3
 
 
-class Cut(Stored):
+class Cut(WrapperPart):
     """Keep what stands between two delimiters, then split it into a list or pick one number in it.
 
     Occurrences count from 1, or from -1 for the last. With `lenient`, a missing delimiter cuts nothing.

@@ -16,7 +16,7 @@ from emodels_pipeline.wrappers.dom.scope import DomScope, Selection
 from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
 from emodels_pipeline.wrappers.nodes import Node, element_of, text_before, text_of
-from emodels_pipeline.wrappers.shapes import EACH, Shape, Stored, column_name
+from emodels_pipeline.wrappers.shapes import EACH, Shape, WrapperPart, column_name
 
 Basis: TypeAlias = Literal["caption", "attribute", "tag", "position", "json-ld", "script"]
 
@@ -29,7 +29,7 @@ class DomText(NamedTuple):
     path: str | None = None
 
 
-class Rule(Stored):
+class Rule(WrapperPart):
     """One way to a value: an XPath, a JSON path into a script, or the key of a JSON-LD value.
 
     `struck` says whether the value is struck out, as a former price is. Text that differs in this is passed over.
@@ -91,7 +91,7 @@ def is_numeric(text: str) -> bool:
     return 3 * sum(map(str.isdigit, text)) >= sum(map(str.isalnum, text)) > 0
 
 
-class Expectation(Stored):
+class Expectation(WrapperPart):
     """What the examples were like. `rivals` are the captions of the other values in the same table or list."""
 
     numeric: bool | None = None
