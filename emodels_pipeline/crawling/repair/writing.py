@@ -298,7 +298,8 @@ def _choices(words: _Expression, items: Sequence[_Item], column: str) -> Iterato
     for item in items:
         meanings[words.read(item)][item.values.get(column)] += 1
     table = {phrase: counts.most_common(1)[0][0] for phrase, counts in meanings.items()}
-    if len(table) <= _MAX_CHOICES:
+    # Words that always mean the same are those of a menu, and tell nothing.
+    if len(table) <= _MAX_CHOICES and len(set(table.values())) > 1:
         entries = [
             f"{_quoted(phrase) if phrase else None}: {_quoted(str(value))}," for phrase, value in table.items() if value
         ]
