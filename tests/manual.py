@@ -1,4 +1,7 @@
-"""The manual, read as data: its examples, tables and links, and the command line that it describes."""
+"""The manual, read as data: its examples, tables and links, and the command line that it describes.
+
+A block marked `sh` or `python` is run. The commands in any other block are only parsed.
+"""
 
 import re
 import shlex
@@ -47,15 +50,15 @@ def prose(page):
 
 
 def examples(*languages, pages=PAGES):
-    """Return the blocks in these languages. An indented block counts as `sh`."""
+    """Return the blocks in these languages. An indented block counts as `console`."""
     found = []
     for page in pages:
         blocks = [(block, block[2], block[3]) for block in _FENCED.finditer(text_of(page))]
-        blocks += [(block, "sh", block[0]) for block in _INDENTED.finditer(prose(page))]
+        blocks += [(block, "console", block[0]) for block in _INDENTED.finditer(prose(page))]
         for block, language, code in blocks:
             if language in languages:
                 found.append(Example(page, block.string.count("\n", 0, block.start()) + 1, language, dedent(code)))
-    return found
+    return sorted(found)
 
 
 def table_rows(page, *header):

@@ -1,17 +1,21 @@
 """The manual's examples run, and what it lists is what the product has."""
 
 import ast
+import asyncio
 import importlib
-import inspect
 import json
 import os
 import re
+import signal
+import socket
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from emodels_pipeline.apps.server.limits import Limits
 from emodels_pipeline.config.settings import SETTINGS_FILE, load_settings
@@ -23,25 +27,30 @@ from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import MAX_VALIDATION_PAGES, MIN_PAGES
 from emodels_pipeline.sources import fetch, http_client, lines
+from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.topics.text import MAX_TEXT_LENGTH
 from emodels_pipeline.wrappers.learning import MAX_PAGES
 from emodels_pipeline.wrappers.wrapper import MAX_FILE_BYTES
 from tests import manual
 from tests.manual import DOCS, OPTION, PAGES, examples
+from tests.mockserver import MockServer
 from tests.offline import heard, offline_environment
 from tests.package import ROOT, package_files
 
 SHELL = examples("sh", "console", "text", "")
+# The second goes on in the project that the first makes.
+TUTORIAL = [DOCS / "tutorial.md", DOCS / "repair.md"]
+GUIDES = sorted(set(DOCS.glob("*.md")) - {DOCS / "architecture.md", DOCS / "figures.md"})
 COMMAND_ROWS = {
     manual.command_in(row[0].strip("`"))[0]: row for row in manual.table_rows(DOCS / "commands.md", "Command")
 }
 PUBLIC = {
     re.sub(r"^\.", "emodels_pipeline.", module.strip("`")): set(manual.code_spans(names))
-    for module, names, _ in manual.table_rows(DOCS / "api.md", "Module")
+    for module, names in manual.table_rows(DOCS / "api.md", "Module")
 }
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
-# One process for all the commands, and a ranker with no reader, keep it quick.
+# One process for all the commands, and a ranker with no tagger, keep it quick.
 FOLLOW_TUTORIAL = """
 import json, os, pathlib, subprocess, sys
 from emodels_pipeline.apps.cli import build_app
@@ -81,14 +90,51 @@ def test_a_json_example_is_json_or_json_lines(example):
     assert all(map(json.loads, re.split(r"(?<=})\n(?={)", example.code)))
 
 
-@pytest.mark.parametrize("example", [shell for shell in SHELL if shell.code.startswith(("echo ", "cat >"))], ids=str)
-def test_a_shell_example_that_makes_its_own_input_runs(example):
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    done = subprocess.run(
-        ["bash", "-ec", example.code], env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_a_page_starts_with_an_example_that_is_tested(page):
+    first = examples("sh", "python", "toml", "json", "ini", "console", "text", "", pages=[page])[0]
+    assert first.language in {"sh", "python", "toml"} or "mcpServers" in first.code
+
+
+@pytest.fixture
+def commands_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.mark.usefixtures("commands_on_path")
+@pytest.mark.parametrize("example", examples("sh", pages=set(GUIDES) - set(TUTORIAL)), ids=str)
+def test_a_shell_example_runs(example):
+    with MockServer(NEW_SHOP.files(6)) as shop, Path("output.log").open("w") as log:
+        script = example.code.replace("8000", str(free_port()))
+        script = re.sub(r"(?<= )https://shop\.example/(?=\s)", shop.url(), script)
+        shell = subprocess.Popen(["bash", "-ec", script], stdout=log, stderr=log, start_new_session=True)
+        try:
+            status = shell.wait()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGTERM)  # An example may leave a server running.
+    output = Path("output.log").read_text()
+    assert status == 0, output
+    assert output
+    assert '"error"' not in output
+
+
+@pytest.mark.usefixtures("commands_on_path")
+def test_an_agents_configuration_offers_the_listed_tools():
+    page = DOCS / "agents.md"
+    server = json.loads(examples("json", pages=[page])[0].code)["mcpServers"]["emodels"]
+
+    async def offered():
+        async with Client(StdioServerParameters(**server, env=dict(os.environ))) as client:
+            return {tool.name for tool in (await client.list_tools()).tools}
+
+    listed = {name for names, _ in manual.table_rows(page, "Tool") for name in manual.code_spans(names)}
+    assert asyncio.run(offered()) == listed
 
 
 @pytest.mark.parametrize("example", [shell for shell in SHELL if shell.command_lines()], ids=str)
@@ -102,7 +148,7 @@ def test_a_shell_example_parses(example):
 
 
 def test_the_tutorial_runs_and_reaches_for_no_other_machine(tmp_path):
-    steps = [line for shell in examples("sh", pages=[DOCS / "tutorial.md"]) for line in shell.code.splitlines()]
+    steps = [line for page in TUTORIAL for shell in examples("sh", pages=[page]) for line in shell.code.splitlines()]
     load_tokens(DEFAULT_ENCODER)  # The one download that it needs.
     environment = offline_environment(log := tmp_path / "connections.log")
     command = [sys.executable, "-c", FOLLOW_TUTORIAL, json.dumps(list(map(manual.words_of, steps)))]
@@ -144,12 +190,10 @@ def test_every_command_is_listed():
 
 
 @pytest.mark.parametrize("name", COMMAND_ROWS)
-def test_a_command_has_the_listed_options_and_exit_statuses(name):
-    usage, _, options, statuses = COMMAND_ROWS[name]
-    assert set(OPTION.findall(f"{usage.replace(name, '')} {options}")) == manual.options_of(name)
+def test_a_command_has_the_listed_options(name):
+    _, description = COMMAND_ROWS[name]
+    assert set(OPTION.findall(" ".join(manual.code_spans(description)))) == manual.options_of(name)
     assert (manual.invoke(name, "--help").exit_code, manual.invoke(name, "--no-such-option").exit_code) == (0, 2)
-    source = inspect.getsource(inspect.getmodule(manual.commands()[name].callback))
-    assert statuses == ("0, 1, 2, 3" if "Exit(3" in source else "0, 1, 2")
 
 
 def test_the_public_api_is_what_is_listed():
@@ -182,5 +226,5 @@ def test_the_public_api_is_what_is_listed():
     ],
 )
 def test_a_stated_limit_is_the_real_one(what, numbers):
-    line = re.search(rf"^[|-] {what}.*", manual.prose(DOCS / "limits.md"), re.MULTILINE)[0]
+    line = re.search(rf"^- {what}.*", manual.prose(DOCS / "limits.md"), re.MULTILINE)[0]
     assert set(numbers) <= set(map(int, re.findall(r"\d+", line.replace(",", ""))))

@@ -19,7 +19,7 @@ def public_names():
     """Return the names that `docs/api.md` lists, as `module:name`."""
     return [
         f"{re.sub(r'^[.]', 'emodels_pipeline.', module.strip('`'))}:{name}"
-        for module, listed, _ in manual.table_rows(manual.DOCS / "api.md", "Module")
+        for module, listed in manual.table_rows(manual.DOCS / "api.md", "Module")
         for name in manual.code_spans(listed)
     ]
 
