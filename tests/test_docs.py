@@ -37,7 +37,8 @@ from tests.mockserver import MockServer
 from tests.offline import heard, offline_environment
 from tests.package import ROOT, package_files
 
-SHELL = examples("sh", "console", "text", "")
+# The tutorial's and the other pages' `sh` blocks are run, so only the rest need parsing.
+SHELL = [*examples("console", "text", ""), *examples("sh", pages=[ROOT / "README.md"])]
 # The second goes on in the project that the first makes.
 TUTORIAL = [DOCS / "tutorial.md", DOCS / "repair.md"]
 GUIDES = sorted(set(DOCS.glob("*.md")) - {DOCS / "architecture.md", DOCS / "figures.md"})
