@@ -52,9 +52,9 @@ _POSTS = ("forumPosts", "posts", "comments")
 _TAUGHT = {"results": (), **dict.fromkeys(_POSTS, ("author", "date", "text"))}
 # For each set of trees: the rounds, the number of sites that must use a word, and LightGBM's parameters.
 _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
-    "rows": (300, 15, {"learning_rate": 0.12, "feature_fraction": 0.2, "extra_trees": True}),
-    "posts": (150, 15, {"learning_rate": 0.13, "feature_fraction": 0.2, "num_leaves": 8, "extra_trees": True}),
-    "next": (200, 15, {"num_leaves": 6, "min_data_in_leaf": 10}),
+    "rows": (450, 15, {"feature_fraction": 0.2, "extra_trees": True}),
+    "posts": (250, 15, {"feature_fraction": 0.2, "num_leaves": 8, "extra_trees": True}),
+    "next": (200, 15, {"num_leaves": 6, "min_data_in_leaf": 10, "extra_trees": True}),
     "price": (60, 99, {"num_leaves": 4}),
     "url": (200, 12, {"learning_rate": 0.1, "num_leaves": 8, "extra_trees": True}),
     "role": (100, 12, {"learning_rate": 0.12, "num_leaves": 8}),
