@@ -39,7 +39,7 @@ def run_worker(queues: Sequence[WorkerQueue], *, project: Path = Path()) -> None
     if WorkerQueue.TRAINING not in queues:
         # There is such a worker for each core, and a model's sums come out the same in one thread.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
-    app = make_app(ClusterExecutor(cluster).app_args())
+    app = make_app(ClusterExecutor(cluster).app_args())  # type: ignore[no-untyped-call]
     create_task(app, base=_StepTask, cluster=cluster, max_retries=None)
     # The sender reads a batch whose worker is lost.
     app.task(read_batch, name=TASK_NAME, track_started=True, acks_late=False)
