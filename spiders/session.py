@@ -16,7 +16,7 @@ from scrapy.http.cookies import CookieJar
 
 from emodels_pipeline.config.fetch import LoginSettings
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.spiders.headers import HEADERS_BY_URL
+from emodels_pipeline.spiders.headers import HEADERS_BY_URL, NO_COOKIE_HEADER
 from emodels_pipeline.spiders.login import Download, LoginError, post_form
 from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.polite import Refused, explain
@@ -50,16 +50,16 @@ class _PendingPage:
 class Session:
     """With no login, it watches over the session that the user's cookies belong to, and cannot renew it.
 
-    A login or a file of cookies must show some page that a guest does not see. A `Cookie` header need not, as it may
-    be meant for another site.
+    A login or a target's own cookies must show some page that a guest does not see. A `Cookie` under `[fetch]` need
+    not, as it may be meant for another site.
 
     Pages are downloaded in batches, so that they share a probe and none is under way during a login.
     """
 
     def __init__(self, download: Download, plan: SpiderPlan, jars: dict[str | None, CookieJar]) -> None:
         self._download, self._start, self._login, self._jars = download, plan.start, plan.login, jars
-        self._by_file = bool(plan.cookies) and not (plan.login or plan.has_cookie_header)
-        if self._by_file:
+        self._by_cookies = plan.has_own_cookies and not plan.login
+        if self._by_cookies:
             jars[_GUEST] = CookieJar()
         self._waiting: list[_PendingPage] = []
         self._turn = asyncio.Lock()
@@ -71,7 +71,7 @@ class Session:
     @property
     def doubt(self) -> EmodelsError | None:
         """The crawl's error, if it ends before any page has shown that it is logged in."""
-        if self._probe or not (self._login or self._by_file):
+        if self._probe or not (self._login or self._by_cookies):
             return None
         cause = "the site shows the same pages as to a guest"
         if self._login:
@@ -117,7 +117,7 @@ class Session:
         elif self._probe:
             if not await self._has_lasted():
                 raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
-        elif not self._by_file and _LOGOUT in _marks(await self._download(start := Request(self._start))):
+        elif not self._by_cookies and _LOGOUT in _marks(await self._download(start := Request(self._start))):
             self._probe = _Probe(start, {_LOGOUT}, set())
 
     async def _log_in(self, login: LoginSettings) -> None:
@@ -144,7 +144,7 @@ class Session:
 
     async def _compare_with_guest(self, request: Request, response: Response) -> _Probe | None:
         """A guest looks twice, so that what changes at every visit is not taken for a difference."""
-        as_guest = request.replace(meta=request.meta | {"cookiejar": _GUEST})
+        as_guest = request.replace(meta=request.meta | {"cookiejar": _GUEST, NO_COOKIE_HEADER: self._by_cookies})
         ours = _marks(response)
         try:
             first = _marks(await self._download(as_guest))

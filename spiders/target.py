@@ -43,7 +43,8 @@ class SpiderPlan(BaseModel):
     allowed_domains: list[str]
     exclude: list[str]
     cookies: list[tuple[str, str]]
-    has_cookie_header: bool
+    has_cookies: bool
+    has_own_cookies: bool
     login: LoginSettings | None
 
 
@@ -153,6 +154,7 @@ def start_fetcher(
     urls = [split_userinfo(url)[0] for url in named_urls]
     start, login = next(iter(urls), ""), access.login
     fetch = fetch.with_headers(access.headers)
+    has_own_cookies = bool(access.cookies or header(access.headers, "Cookie"))
     ours, theirs = socket.socketpair()
     with ours, theirs, ours.makefile("rb") as answers:
         plan = SpiderPlan(
@@ -162,7 +164,8 @@ def start_fetcher(
             allowed_domains=list(allowed_domains),
             exclude=list(exclude),
             cookies=read_cookies(access.cookies, set(map(site_of, urls))) if access.cookies else [],
-            has_cookie_header=bool(allowed_domains and header(fetch.headers, "Cookie")),
+            has_cookies=has_own_cookies or bool(allowed_domains and header(fetch.headers, "Cookie")),
+            has_own_cookies=has_own_cookies,
             login=login and LoginSettings(url=urljoin(start, login.url), fields=expanded(login.fields)),
         )
         # `PoliteSpider` reads robots.txt itself.
@@ -170,7 +173,7 @@ def start_fetcher(
         settings |= {"COOKIES_ENABLED": True} if access.cookies or login else {}
         with Crawl(_SPIDER, plan.model_dump(), fetch, settings=settings, log=log, pass_fds=[plan.channel]) as crawl:
             theirs.close()
-            yield Fetcher(crawl, ours, answers, uses_cookies=bool(plan.cookies or plan.has_cookie_header) and not login)
+            yield Fetcher(crawl, ours, answers, uses_cookies=plan.has_cookies and not login)
 
 
 async def _try_browser(fetch: FetchSettings) -> None:

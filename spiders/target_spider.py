@@ -20,7 +20,6 @@ from scrapy.responsetypes import responsetypes
 
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources.fetch import Downloader
-from emodels_pipeline.sources.header_policy import HeaderPolicy
 from emodels_pipeline.sources.messages import PageRequest, Reply
 from emodels_pipeline.spiders.headers import HEADERS_BY_URL, HeadersMiddleware
 from emodels_pipeline.spiders.logout import is_logout_url
@@ -38,7 +37,7 @@ class TargetSpider(PoliteSpider):
         self.allowed_domains = self._plan.allowed_domains
         self._downloader = Downloader(self._plan.fetch)
         self._jars: dict[str | None, CookieJar] = defaultdict(self._new_jar)
-        has_session = self._plan.login or self._plan.cookies or self._plan.has_cookie_header
+        has_session = self._plan.login or self._plan.has_cookies
         self._session = Session(self.download, self._plan, self._jars) if has_session else None
 
     @classmethod
@@ -46,10 +45,10 @@ class TargetSpider(PoliteSpider):
         return super().middlewares() | {DownloaderBridge: 970}
 
     @property
-    def _policy(self) -> HeaderPolicy:
+    def _headers(self) -> HeadersMiddleware:
         middleware = self.crawler.get_downloader_middleware(HeadersMiddleware)
         assert middleware
-        return middleware.policy
+        return middleware
 
     def _new_jar(self) -> CookieJar:
         jar = CookieJar()
@@ -93,7 +92,7 @@ class TargetSpider(PoliteSpider):
         answer = FetchResult(reply_of(response), is_html=isinstance(response, HtmlResponse))
         if not order.with_robots:
             return answer
-        if self._policy.headers_for(order.url) != self._policy.headers_for(response.url):
+        if self._headers.policy.headers_for(order.url) != self._headers.policy.headers_for(response.url):
             answer = answer._replace(warning=f"{response.url} is on another host, so it gets none of your headers")
         rules = await self.robots(response.url)
         return answer._replace(sitemaps=tuple(rules.sitemaps), crawl_delay=rules.crawl_delay(self.robot_name) or 0)
@@ -132,7 +131,7 @@ class TargetSpider(PoliteSpider):
             | {"domain": host if each.domain == f"{host}.local" else each.domain}
             for each in self._jars[request.meta.get("cookiejar")]
         ]
-        headers = [*self._policy.headers_for(request.url).items()]
+        headers = [*self._headers.headers_for(request).items()]
         return PageRequest(request.url, headers=headers, render=True, cookies=cookies, may_visit=may_visit)
 
 
