@@ -129,7 +129,7 @@ class NodeTable:
         above = self.parents
         while above.any():
             bits, above = bits | bits[above], above[above]
-        return bits | bits[0]
+        return bits | int(bits[0])
 
     def totals(self, per_node: ArrayLike) -> NDArray[Any]:
         """Add up a value of the text nodes for each element."""

@@ -16,7 +16,7 @@ ReaderMode = Literal["tuned", "none", "untuned-alone"]
 
 
 class Model(ABC):
-    """Pages in, items with their evidence out."""
+    """Pages in, items with their evidence out. The code stored with each model in MLflow calls `load` and `read`."""
 
     fields: Mapping[str, Field]
     # Whether its tagger started from the shipped one, and whether one was trained but did not help.

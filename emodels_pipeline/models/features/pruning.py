@@ -21,7 +21,8 @@ def kept_nodes(layout: Layout, skipped: Skipped) -> list[TextNode]:
     if skipped == "nothing":
         return nodes
     idle = table.within(table.tagged("a", "button", "option")) | (layout.is_aside & (skipped == "asides"))
-    chosen = [row for row in np.flatnonzero(table.tagged("option")) if table.elements[row].get("selected") is not None]
+    options = np.flatnonzero(table.tagged("option")).tolist()
+    chosen = [row for row in options if table.elements[row].get("selected") is not None]
     is_idle = (idle & ~table.mask_of(chosen))[table.owners]
     title, indexes = layout.index_at(layout.centre), np.arange(len(nodes))
     is_idle[max(title - _NEAR_TITLE, 0) : title + _NEAR_TITLE] = False

@@ -24,7 +24,7 @@ class Mentions(NamedTuple):
 
 def mentions_of(document: Document, texts: Sequence[str], field: Field, known: Sequence[Slice] = ()) -> Mentions:
     """Find a label's texts. If its places are `known`, its other mentions are neither right nor wrong."""
-    sure, unsure = list(known), []
+    sure, unsure = list(known), list[Slice]()
     for text in texts:
         found = ranked(document, text) or [((0, False), place) for place in _by_type(document, text, field)]
         best = [place for rank, place in found if rank[0] == found[0][0][0]]
@@ -46,7 +46,8 @@ def _by_type(document: Document, value: str, field: Field) -> Iterator[Slice]:
 
 def spans_in(window: Window, labels: Mapping[str, Mentions]) -> tuple[dict[str, list[Slice]], dict[str, list[Slice]]]:
     """Return each field's sure and unsure spans in a window. A label that the page shows nowhere teaches nothing."""
-    sure, unsure = {}, {}
+    sure: dict[str, list[Slice]] = {}
+    unsure: dict[str, list[Slice]] = {}
     for name, label in labels.items():
         if label.texts and not label.sure:
             continue

@@ -19,8 +19,10 @@ from emodels_pipeline.models.features.data_keys import script_data
 
 # A trained network reads these by position, so add to the end only, and with a new model format.
 _TAGS = ("h1", "h2 h3", "h4 h5 h6", "td dd", "th dt label")
-_KINDS = ("bold", "link", "navigation", "header", "footer", "aside", "main article", "item", "paragraph", "control")
-_KINDS += ("struck", "time", "related comments reviews")
+_KINDS = (
+    *("bold", "link", "navigation", "header", "footer", "aside", "main article", "item", "paragraph", "control"),
+    *("struck", "time", "related comments reviews"),
+)
 _OF_LAYOUT = ("aside", "hidden", "title", "closeness", "before title", "position")
 STYLE_SIZE = len(_TAGS) + len(_KINDS) + len(_OF_LAYOUT) + 2
 
