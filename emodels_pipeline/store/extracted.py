@@ -164,7 +164,8 @@ class Extraction(Manifest):
 
     def _report(self) -> Iterator[str]:
         counts = f"{counted(self.items, 'item')} from {counted(self.pages, 'page')}"
-        yield f"Target {self.target}: {counts}, {self.by_wrapper:,} of them read by a wrapper alone."
+        by_wrapper = f", {self.by_wrapper:,} of them read by a wrapper alone" if self.by_wrapper else ""
+        yield f"Target {self.target}: {counts}{by_wrapper}."
         if self.requests:
             others = {
                 "unchanged since the last crawl": self.unchanged,
