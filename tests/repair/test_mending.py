@@ -77,6 +77,11 @@ def test_rows_links_and_carried_items_are_mended(source):
     assert_mended(redesigned("card", "next"))
 
 
+def test_a_field_is_mended_on_the_page_that_it_is_carried_from():
+    FILE.write_text(LIST % 'response.follow(card.css("a")[0], self.finish, cb_kwargs={"item": item})')
+    assert "carried price" in assert_mended(Shop(OLD | {"card": OLD["card"].replace("b>", "i>")})).proof
+
+
 def test_only_the_selectors_change_and_they_are_short():
     write_spider()
     FILE.write_bytes(before := FILE.read_bytes().replace(b"\n", b"\r\n").replace(b"with tax", "für alle".encode()))

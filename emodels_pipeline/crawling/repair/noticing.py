@@ -56,7 +56,10 @@ def notice_breaks(name: str, excluded: list[str], crawl: SpiderCrawl, settings: 
         judged.add(run.key)
         breaks += found
         latest[run.key] = run
-        if not found and run.pages >= min(sound.get(run.key, run).pages / 2, _ENOUGH_PAGES):
+    for run in (run for run in crawl.runs if run.key in judged):
+        # A broken field may have been selected on the page before, and carried.
+        is_suspect = any(found.site == run.site and found.callback in (run.callback, *run.linking) for found in breaks)
+        if run.key not in sound or not (is_suspect or run.pages < min(sound[run.key].pages / 2, _ENOUGH_PAGES)):
             sound[run.key] = run
     # An outage or a short crawl mends nothing, though an edit may have.
     codes = {run.code for run in crawl.runs}

@@ -90,11 +90,11 @@ class Replayer:
         self,
         spider_class: str,
         arguments: Mapping[str, str],
-        sound: Collection[CallbackRun],
+        runs: Collection[CallbackRun],
         excluded: Collection[str] = (),
         texts: Mapping[Path, str] = {},
     ) -> None:
-        self._project, self._sound, self._excluded = Path.cwd(), sound, excluded
+        self._project, self._runs, self._excluded = Path.cwd(), runs, excluded
         with _offline(), _importing(self._project, texts):
             crawler = Crawler(load_object(spider_class), get_project_settings())
             crawler.stats = MemoryStatsCollector(crawler)
@@ -108,7 +108,7 @@ class Replayer:
 
     def run(self, run: CallbackRun, page: Snapshot, changes: Changes | None = None) -> Replayed:
         """Give a page to the callback of a run, with the request that the spider itself would make for it."""
-        return self._run(run.site, run.callback, page, changes or {}, ())
+        return self._run(run, page, changes or {}, ())
 
     def tree(self, page: Snapshot) -> HtmlElement:
         return cast(HtmlElement, self._parse(page.html, HTMLParser))
@@ -119,8 +119,10 @@ class Replayer:
             self._trees[text] = create_root_node(text, parser_cls, **options)
         return self._trees[text]
 
-    def _run(self, site: str, callback: str, page: Snapshot, changes: Changes, route: tuple[str, ...]) -> Replayed:
-        made, replayed = self._requests(site, callback, route), Replayed(page)
+    def _run(self, run: CallbackRun, page: Snapshot, changes: Changes, route: tuple[str, ...]) -> Replayed:
+        made, replayed = self._requests(run.site, run.callback, route), Replayed(page)
+        # The sound runs come first. A new page is to be handed what the new page before it gave.
+        made = made if run is next(known for known in self._runs if known.key == run.key) else made[::-1]
         request = next((request for request in made if request.url == page.url), made[0] if made else None)
         carried: dict[str, Any]
         try:
@@ -129,7 +131,7 @@ class Replayer:
         except TypeError:
             self._requests.cache_clear()
             carried = {}
-        request = request or Request(page.url, callback=getattr(self.spider, callback, None))
+        request = request or Request(page.url, callback=getattr(self.spider, run.callback, None))
         request = request.replace(url=page.url, **carried)
         response = HtmlResponse(page.url, body=page.html, encoding="utf-8", request=request)
         self._restore()
@@ -155,7 +157,7 @@ class Replayer:
             replayed.columns.setdefault(name, []).extend(texts)
 
     def _make_requests(self, site: str, callback: str, route: tuple[str, ...]) -> list[Request]:
-        """No request is stored, so some are made again: by `start`, or by another callback on its sound pages."""
+        """No request is stored, so some are made again: by `start`, or by another callback on its stored pages."""
 
         def wanted(outputs: Sequence[Any]) -> list[Request]:
             own = [out for out in outputs if isinstance(out, Request) and callback_name(out, self.spider) == callback]
@@ -164,10 +166,10 @@ class Replayer:
         with _offline():
             self._restore()
             found = wanted(_drain(self.spider.start, _START_REQUESTS)[0])
-        for run in () if found else self._sound:
+        for run in () if found else self._runs:
             if callback in run.linking and run.callback not in (*route, callback):
                 for page in islice((page for page in run.sample if callback in page.links), 3):
-                    found += wanted(self._run(run.site, run.callback, Snapshot(page), {}, (*route, callback)).requests)
+                    found += wanted(self._run(run, Snapshot(page), {}, (*route, callback)).requests)
         return found
 
     @contextmanager

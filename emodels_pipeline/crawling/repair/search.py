@@ -55,10 +55,11 @@ class SelectorSearch:
             frozenset((call.query, bool(call.results)) for call in each.old.calls): each for each in self._all
         }
         for lesson in list(by_queries.values())[:_TRACED_PAGES]:
-            for whole in (lesson.old, lesson.replay(self._replayer)):
+            runs = lesson.comparison.before, lesson.comparison.now
+            for run, whole in zip(runs, (lesson.old, lesson.replay(self._replayer)), strict=True):
                 for query in dict.fromkeys(call.query for call in whole.calls):
                     if any(whole.results(query)):
-                        without = self._replayer.run(lesson.comparison.before, whole.page, {query: []})
+                        without = self._replayer.run(run, whole.page, {query: []})
                         feeds.setdefault(query, set()).update(self._changed(query, whole, without))
         return feeds
 
