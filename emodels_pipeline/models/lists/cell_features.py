@@ -71,12 +71,12 @@ def describe_cells(cells: CellTable, described: Indexes) -> Features:
     """Return the features of the cells that have some ascending indexes."""
     if not len(described):
         return Features.of({}, [])
-    page, chosen, rows = cells.page, [cells.all[index] for index in described.tolist()], Runs(cells.row)
-    bounds = dict(zip(cells.row[rows.heads].tolist(), map(slice, rows.heads, rows.tails + 1), strict=True))
+    page, chosen = cells.page, [cells.all[index] for index in described.tolist()]
+    starts = np.searchsorted(cells.row, np.arange(len(cells.rows) + 1)).tolist()
     traits: list[dict[str, float]] = []
     prices: list[dict[str, float]] = []
     for number, of_row in groupby(chosen, attrgetter("row")):
-        own, row = list(of_row), cells.all[bounds[number]]
+        own, row = list(of_row), cells.all[starts[number] : starts[number + 1]]
         traits += _text_traits(cells, row, own)
         prices += _price_cues(page, row, own)
     before = [_word_before(page, cell) for cell in chosen]

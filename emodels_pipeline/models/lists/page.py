@@ -105,7 +105,7 @@ class ListPage:
     def is_emphasis(self) -> Mask:
         """Which elements only stress some words, as a search does with those that were asked for."""
         is_plain = self.table.tagged("b", "strong", "i", "em", "mark", "u", "sup", "sub") & (self.first_classes == 0)
-        return np.logical_or(is_plain, self.table.marked("highlight"))
+        return np.asarray(is_plain | self.table.marked("highlight"))
 
     @cached_property
     def amounts(self) -> dict[int, list[Amount]]:
