@@ -20,16 +20,16 @@ INDEX = "index.jsonl"
 VERSION = 1
 
 
-def save_texts(outcomes: Iterable[Outcome], folder: Path, overwrite: bool = False) -> Iterator[ScoredPage | Failure]:
+def save_texts(outcomes: Iterable[Outcome], folder: Path) -> Iterator[ScoredPage | Failure]:
     """Save each kept text under its link's position, yield it or the failure, and end by saying how many there were.
 
-    Unless `overwrite` is set, the numbers go on from the folder's last, and a URL that it holds keeps its file.
+    The numbers go on from the folder's last, and a URL that it holds keeps its file.
     """
     counts: Counter[str] = Counter()
     with _locked(folder):
         index = _read_index(folder / INDEX)
-        names = {} if overwrite else {entry["url"]: name for name, entry in index.items()}
-        numbers = [] if overwrite else [int(path.stem) for path in folder.glob("*.txt") if path.stem.isdecimal()]
+        names = {entry["url"]: name for name, entry in index.items()}
+        numbers = [int(path.stem) for path in folder.glob("*.txt") if path.stem.isdecimal()]
         for position, outcome in enumerate(outcomes, max(numbers, default=-1) + 1):
             if isinstance(outcome, SkippedLink):
                 counts[outcome.reason] += 1
@@ -44,9 +44,6 @@ def save_texts(outcomes: Iterable[Outcome], folder: Path, overwrite: bool = Fals
 
 
 def _save(scored: ScoredPage, path: Path, index: dict[str, dict[str, Any]]) -> None:
-    # Wherever this is interrupted, the index gives no file another page's URL.
-    if path.name in index and index[path.name]["url"] != scored.page.url:
-        path.unlink()
     index[path.name] = {"version": VERSION, "file": path.name, "url": scored.page.url, "score": scored.score}
     write_text(path.with_name(INDEX), "".join(json_line(entry) + "\n" for entry in index.values()))
     write_text(path, scored.text)

@@ -58,7 +58,7 @@ def generateData(
     encoder: str = TOPIC_ENCODER,
     workers: int = 1,
 ) -> None:
-    """Score up to `n_links` pages, and save the text of link number i as `i.txt` if it is above the threshold."""
+    """Score up to `n_links` pages, and save the texts that are above the threshold as numbered files."""
     settings = topic_settings(
         topic,
         language=language,
@@ -74,6 +74,6 @@ def generateData(
         encoder=encoder,
     )
     outcomes = TopicCrawl(settings, load_settings().fetch).outcomes(workers)
-    for outcome in save_texts(outcomes, Path(folder_path or "data").expanduser(), overwrite=True):
+    for outcome in save_texts(outcomes, Path(folder_path or "data").expanduser()):
         if isinstance(outcome, Failure):
             say(outcome.message)

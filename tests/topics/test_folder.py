@@ -24,11 +24,10 @@ def test_a_second_run_adds_to_the_first_and_doubles_nothing(tmp_path):
     assert contents(tmp_path) == {"0.txt": "a", "1.txt": "b", "2.txt": "c"}
 
 
-def test_overwriting_keeps_the_index_true(tmp_path):
-    list(save_texts(pages("a", "b", "c"), tmp_path))
-    (tmp_path / "2.txt").unlink()
-    list(save_texts(pages("d"), tmp_path, overwrite=True))
-    assert contents(tmp_path) == {"0.txt": "d", "1.txt": "b"}
+def test_a_file_that_the_index_lacks_is_kept(tmp_path):
+    (tmp_path / "0.txt").write_text("mine")
+    list(save_texts(pages("a"), tmp_path))
+    assert (contents(tmp_path), (tmp_path / "0.txt").read_text()) == ({"1.txt": "a"}, "mine")
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
