@@ -11,8 +11,6 @@ from emodels_pipeline.sources.header_policy import HeaderPolicy
 
 # In a request's meta: for a URL, the headers that only it gets, wherever in a chain of redirects it comes.
 HEADERS_BY_URL = "emodels_headers_by_url"
-# In a request's meta: true to leave out the user's `Cookie`.
-NO_COOKIE_HEADER = "emodels_no_cookie_header"
 _OWN_HEADERS = "emodels_own_headers"
 
 
@@ -36,15 +34,9 @@ class HeadersMiddleware:
         if (is_allowed or request.meta.get("is_start_request")) and "redirect_urls" not in request.meta:
             self.policy.trust(request.url)
 
-    def headers_for(self, request: Request, jar_cookies: str = "") -> dict[str, str]:
-        headers = self.policy.headers_for(request.url, jar_cookies)
-        if request.meta.get(NO_COOKIE_HEADER):
-            headers.pop("Cookie", None)
-        return headers
-
     def process_request(self, request: Request) -> None:
         own = request.meta[_OWN_HEADERS] = request.headers
-        added = self.headers_for(request, (own.get("Cookie") or b"").decode(errors="replace"))
+        added = self.policy.headers_for(request.url, (own.get("Cookie") or b"").decode(errors="replace"))
         added |= request.meta.get(HEADERS_BY_URL, {}).get(request.url, {})
         request.headers = own.copy()
         request.headers.update({name: value for name, value in added.items() if name == "Cookie" or name not in own})

@@ -16,7 +16,7 @@ from scrapy.http.cookies import CookieJar
 
 from emodels_pipeline.config.fetch import LoginSettings
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.spiders.headers import HEADERS_BY_URL, NO_COOKIE_HEADER
+from emodels_pipeline.spiders.headers import HEADERS_BY_URL
 from emodels_pipeline.spiders.login import Download, LoginError, post_form
 from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.polite import Refused, explain
@@ -50,15 +50,15 @@ class _PendingPage:
 class Session:
     """With no login, it watches over the session that the user's cookies belong to, and cannot renew it.
 
-    A login or a target's own cookies must show some page that a guest does not see. A `Cookie` under `[fetch]` need
-    not, as it may be meant for another site.
+    A login or a file of cookies must show some page that a guest does not see. A `Cookie` header need not, as it may
+    only give consent or choose a currency.
 
     Pages are downloaded in batches, so that they share a probe and none is under way during a login.
     """
 
     def __init__(self, download: Download, plan: SpiderPlan, jars: dict[str | None, CookieJar]) -> None:
         self._download, self._start, self._login, self._jars = download, plan.start, plan.login, jars
-        self._by_cookies = plan.has_own_cookies and not plan.login
+        self._by_cookies = bool(plan.cookies) and not plan.login
         if self._by_cookies:
             jars[_GUEST] = CookieJar()
         self._waiting: list[_PendingPage] = []
@@ -144,7 +144,7 @@ class Session:
 
     async def _compare_with_guest(self, request: Request, response: Response) -> _Probe | None:
         """A guest looks twice, so that what changes at every visit is not taken for a difference."""
-        as_guest = request.replace(meta=request.meta | {"cookiejar": _GUEST, NO_COOKIE_HEADER: self._by_cookies})
+        as_guest = request.replace(meta=request.meta | {"cookiejar": _GUEST})
         ours = _marks(response)
         try:
             first = _marks(await self._download(as_guest))

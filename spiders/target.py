@@ -44,7 +44,6 @@ class SpiderPlan(BaseModel):
     exclude: list[str]
     cookies: list[tuple[str, str]]
     has_cookies: bool
-    has_own_cookies: bool
     login: LoginSettings | None
 
 
@@ -154,7 +153,6 @@ def start_fetcher(
     urls = [split_userinfo(url)[0] for url in named_urls]
     start, login = next(iter(urls), ""), access.login
     fetch = fetch.with_headers(access.headers)
-    has_own_cookies = bool(access.cookies or header(access.headers, "Cookie"))
     ours, theirs = socket.socketpair()
     with ours, theirs, ours.makefile("rb") as answers:
         plan = SpiderPlan(
@@ -164,8 +162,7 @@ def start_fetcher(
             allowed_domains=list(allowed_domains),
             exclude=list(exclude),
             cookies=read_cookies(access.cookies, set(map(site_of, urls))) if access.cookies else [],
-            has_cookies=has_own_cookies or bool(allowed_domains and header(fetch.headers, "Cookie")),
-            has_own_cookies=has_own_cookies,
+            has_cookies=bool(access.cookies or (allowed_domains and header(fetch.headers, "Cookie"))),
             login=login and LoginSettings(url=urljoin(start, login.url), fields=expanded(login.fields)),
         )
         # `PoliteSpider` reads robots.txt itself.

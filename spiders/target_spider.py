@@ -131,7 +131,7 @@ class TargetSpider(PoliteSpider):
             | {"domain": host if each.domain == f"{host}.local" else each.domain}
             for each in self._jars[request.meta.get("cookiejar")]
         ]
-        headers = [*self._headers.headers_for(request).items()]
+        headers = [*self._headers.policy.headers_for(request.url).items()]
         return PageRequest(request.url, headers=headers, render=True, cookies=cookies, may_visit=may_visit)
 
 

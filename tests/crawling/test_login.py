@@ -187,12 +187,16 @@ def test_a_session_from_cookies_that_ends_fails_the_crawl():
 
 
 @pytest.mark.parametrize(("lifetime", "fault"), [(1000, None), (6, "has ended"), (0, "same pages as to a guest")])
-@pytest.mark.parametrize("keys", [{"cookies": "cookies.txt"}, {"headers": {"Cookie": "id=1"}}])
-def test_cookies_let_no_guests_page_through_where_no_link_logs_out(keys, lifetime, fault):
+def test_cookies_let_no_guests_page_through_where_no_link_logs_out(lifetime, fault):
     Path("cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tid\t1")
     with TradeShop(guests="no sign") as shop, pytest.raises(EmodelsError, match=fault) if fault else nullcontext():
         shop.sessions["id=1"] = lifetime
-        assert all(".50" in page for page in fetch_products(shop, **keys))
+        assert all(".50" in page for page in fetch_products(shop, cookies="cookies.txt"))
+
+
+def test_a_cookie_header_that_changes_no_page_fails_nothing():
+    with TradeShop(guests="no sign") as shop:
+        assert len(fetch_products(shop, headers={"Cookie": "consent=yes"})) == 12
 
 
 def test_cookies_that_have_died_since_the_last_crawl_change_no_price():
