@@ -189,7 +189,8 @@ def _distinct(slots: Sequence[Slot], pages: Sequence[Cells], known: Sequence[Map
         firsts = {index: texts_in(pages[index], slot)[0].text for index in filled}
         is_in_prose = is_scattered and any(fmean(firsts[at] in one[at] for at in filled) > 0.5 for one in holders)
         nodes = [text.element for index in filled for text in texts_in(pages[index], slot)]
-        is_mixed = not slot.caption and len(nodes) > len(filled) and fmean(node in captioned for node in nodes) > 0.5
+        is_varied = len(nodes) > len(filled) or fmean(": " in texts[index] for index in filled) > 0.5
+        is_mixed = not slot.caption and is_varied and fmean(node in captioned for node in nodes) > 0.5
         # In a form or a menu, a caption is followed by a hint or a link, and not by a value.
         is_fixed = len(set(texts) - {""}) == 1 and bool(
             nodes[0].xpath("ancestor::form | ancestor::nav | ancestor::footer")
