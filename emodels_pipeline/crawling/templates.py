@@ -304,7 +304,11 @@ class OpenTemplates(RivalTemplates):
 
     def _own_odds(self, teased: set[str], is_final: bool) -> list[float]:
         sizes = {one: len(one.names) * one.score * (0.25 + one.share_in(teased)) for one in self.templates}
-        return self._beside_best(sizes if is_final else dict.fromkeys(sizes, 1.0))
+        if not is_final:
+            return self._beside_best(dict.fromkeys(sizes, 1.0))
+        # A table has one kind of item, however close the second is.
+        odds = self._beside_best(sizes)
+        return [own if own == max(odds) else _FAR_FROM_BEST for own in odds]
 
 
 def _mean_score(pages: Iterable[SitePage]) -> float:
