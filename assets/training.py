@@ -80,7 +80,7 @@ def dataset(context: dg.AssetExecutionContext, project: Project) -> dg.Materiali
     op_tags=_ON_TRAINING_QUEUE,
 )
 def model(context: dg.AssetExecutionContext, project: Project, mlflow: MLflow) -> Iterator[dg.MaterializeResult]:
-    """A ranker and a fine-tuned reader, trained on a dataset version and registered in MLflow."""
+    """A ranker and a fine-tuned tagger, trained on a dataset version and registered in MLflow."""
     from emodels_pipeline.models.challenger import is_trained, train_challenger
     from emodels_pipeline.store.datasets import DatasetVersion
 

@@ -17,8 +17,8 @@ from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.article import WIDER_ROLES
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.models.calibration import Calibration, Outcome
-from emodels_pipeline.models.ranking.ranker import Choice, Features, Ranker, chances
+from emodels_pipeline.models.calibration import Calibration, HeldOutValue
+from emodels_pipeline.models.ranking.ranker import Choice, Features, Ranker, choice_probabilities
 from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.weighing import LEARNED, learned_features
 
@@ -89,7 +89,9 @@ def cross_validated(name: str, asked: Sequence[Question]) -> Iterator[tuple[Ques
         ranker = fit(name, [question for question in asked if fold_of(question.choice.site) != fold])
         for question in asked:
             if fold_of(question.choice.site) == fold and question.corpus != "made up":
-                probabilities = chances(ranker.scores(question.choice.features)) if question.values else np.zeros(1)
+                probabilities = (
+                    choice_probabilities(ranker.scores(question.choice.features)) if question.values else np.zeros(1)
+                )
                 yield question, int(probabilities.argmax()), float(probabilities.max())
 
 
@@ -98,7 +100,9 @@ def write_article(folder: Path, asked: dict[str, list[Question]]) -> list[list[o
     fields, scores = {}, []
     for name, (field, role) in FIELDS.items():
         answers = list(cross_validated(name, asked[name]))
-        outcomes = [Outcome(chance, q.choice.right[best], 1) for q, best, chance in answers if chance]
+        outcomes = [
+            HeldOutValue(probability, q.choice.right[best], 1) for q, best, probability in answers if probability
+        ]
         calibration = Calibration().refitted(outcomes, sum(not q.is_null for q, _, _ in answers), len(answers))
         fields[name] = StoredField(field, None, (), calibration, role, {LEARNED: 1}, fit(name, asked[name]))
         for corpus in ("articles", "stories", "news"):

@@ -85,10 +85,10 @@ class _Writer:
         chance = self.chance
         is_bare = chance.random() < 0.45
         holder, form = chance.choice(_BARE if is_bare else _CAPTIONED)
-        spell = chance.choice([str.capitalize, str.capitalize, str.title, str.upper])
+        normalise = chance.choice([str.capitalize, str.capitalize, str.title, str.upper])
         facts = []
         for field in fields:
-            caption, value = spell(chance.choice(field.captions)), self.value(field)
+            caption, value = normalise(chance.choice(field.captions)), self.value(field)
             if is_bare and (phrase := chance.choice(field.phrases)):
                 value = value if field is ADDRESS else phrase.format(value)
             elif is_bare and "{n}" not in form:

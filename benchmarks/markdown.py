@@ -41,11 +41,11 @@ def job(page: Page, tid: str | None = None) -> Job:
 def without_entities(page: Page) -> Job:
     """Spell out the entities that e-models garbles, as a browser reads them. Markup's own five stay."""
 
-    def spelled(entity: re.Match[str]) -> str:
+    def normalised(entity: re.Match[str]) -> str:
         character = html.unescape(entity[0])
         return entity[0] if character in "<>&\"'\xa0" else character
 
-    return job(page) | {"html": re.sub(r"&#?\w+;", spelled, page.decode())}
+    return job(page) | {"html": re.sub(r"&#?\w+;", normalised, page.decode())}
 
 
 def middle_tid(page: Page) -> str | None:

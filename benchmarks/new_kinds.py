@@ -32,7 +32,7 @@ from emodels_pipeline.models.tagging.blend import Blends, PageContext
 from emodels_pipeline.models.tagging.tagger import Tagger
 from emodels_pipeline.models.tagging.windows import windows_of
 from emodels_pipeline.models.training import train_model
-from emodels_pipeline.models.weighing import Choice, fit_weights
+from emodels_pipeline.models.weighing import CuedChoice, fit_weights
 
 _START = {"bias": 0.5, "ranker": 0.4, "unranked": 0.3, "tagger.span": 0.5, "tagger.part": 0.1, "tagger.copies": 0.5}
 _START |= {"tagger.unread": 2.0, "unread_ranker": 0.5, "tagger.rival": -0.3, "tagger.behind": -0.1, "own_site": 1.5}
@@ -64,7 +64,7 @@ def _names(kind: str) -> list[str]:
     return ["price:price" if name == "price" else name for name in names]
 
 
-def _choices(kind: str, rows: Rows, network: Path) -> Iterator[tuple[str, Choice]]:
+def _choices(kind: str, rows: Rows, network: Path) -> Iterator[tuple[str, CuedChoice]]:
     engine: Any = Model.for_fields(_names(kind))
     tagger, sites = Tagger(network, engine.stored.tagger.base), [row["site"] for row in rows]
     for row, document in zip(rows, documents(rows), strict=True):
@@ -74,13 +74,13 @@ def _choices(kind: str, rows: Rows, network: Path) -> Iterator[tuple[str, Choice
             tagger, windows_of(layout_of(document), engine.stored.data_keys), engine.options(document), page
         )
         for name in sorted(labels.keys() & cued.keys()):
-            values = [o.spelled or engine.fields[name].spell(o.mention.value, *page) for o, _ in cued[name]]
+            values = [o.normalised or engine.fields[name].normalise(o.mention.value, *page) for o, _ in cued[name]]
             right = [score_module().counts(name, labels[name], accepted.get(name, []), v)[0] for v in values]
-            choice = Choice([cues for _, cues in cued[name]], right, sites.count(row["site"]) ** -0.5)
+            choice = CuedChoice([cues for _, cues in cued[name]], right, sites.count(row["site"]) ** -0.5)
             yield engine.stored.fields[name].sort, choice
 
 
-def _fitted(choices: Sequence[tuple[str, Choice]]) -> Blends:
+def _fitted(choices: Sequence[tuple[str, CuedChoice]]) -> Blends:
     fitted = {sort: fit_weights([c for own, c in choices if own == sort], _START) for sort in ("plain", "role")}
     return fitted | {"list": _OF_LISTS}
 

@@ -18,7 +18,7 @@ from benchmarks.product_weights import write_product
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.roles import role_of
-from emodels_pipeline.models.examples import Example
+from emodels_pipeline.models.examples import PageExample
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.ranking.profile import learn_profile
@@ -45,7 +45,9 @@ def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None
             types.setdefault(name_as_words(name), Field(is_list=field.is_list))
             # A name that several tasks use gets a like number of sites from each.
             shown = [e for e in task.examples if name in e.truths and brand(e.table.site) not in barred][:30]
-            examples[name_as_words(name)] += [Example(e.table, {name_as_words(name): e.truths[name]}) for e in shown]
+            examples[name_as_words(name)] += [
+                PageExample(e.table, {name_as_words(name): e.truths[name]}) for e in shown
+            ]
     tokens = load_tokens(DEFAULT_ENCODER)
     fields = {name: StoredField(types[name], learn_profile(name, shown, tokens)) for name, shown in examples.items()}
     fields["date"] = replace(fields["date"], field=Field("date", normalised=True))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.examples import Example, by_site
+from emodels_pipeline.models.examples import PageExample, by_site
 from emodels_pipeline.models.features.tokens import TokenVectors
 from emodels_pipeline.models.ranking.boosting import Question, fit
 from emodels_pipeline.models.ranking.context import Shortlist
@@ -45,7 +45,7 @@ class Task:
 
     name: str
     fields: Mapping[str, Field]
-    examples: Sequence[Example]
+    examples: Sequence[PageExample]
     draws: Mapping[int, int]
 
 
@@ -55,7 +55,7 @@ class MatchedPage:
 
     task: Task
     sites: frozenset[str]
-    example: Example
+    example: PageExample
     matched: dict[str, Shortlist]
 
 
@@ -86,7 +86,7 @@ def matched_pages(task: Task, tokens: TokenVectors) -> Iterator[MatchedPage]:
 
 
 def _matched(
-    task: Task, example: Example, site: np.ndarray, matchers: Mapping[str, Matcher], chance: random.Random
+    task: Task, example: PageExample, site: np.ndarray, matchers: Mapping[str, Matcher], chance: random.Random
 ) -> Iterator[tuple[str, Shortlist]]:
     for name, truth in example.truths.items():
         keys = example.table.keys_as(task.fields[name])

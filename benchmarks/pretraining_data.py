@@ -19,7 +19,7 @@ from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.fields.field import name_as_words
 from emodels_pipeline.fields.inference import infer_field
-from emodels_pipeline.models.examples import Example, truths_of
+from emodels_pipeline.models.examples import PageExample, truths_of
 from emodels_pipeline.models.features.candidates import Wanted
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import TokenVectors
@@ -96,7 +96,7 @@ def make_task(
     # The shared trees also serve models that skip no menus, so they must learn what those look like.
     wanted = Wanted.by(fields.values(), visible_only)._replace(skipped="nothing")
     examples = [
-        Example(table, truths_of(page, document, table, fields))
+        PageExample(table, truths_of(page, document, table, fields))
         for page in pages
         if (table := make_table(document := Document(page.page), tokens, wanted))
     ]

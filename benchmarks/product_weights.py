@@ -13,10 +13,10 @@ from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.fields.schema import Schema
-from emodels_pipeline.models.calibration import Calibration, Outcome
+from emodels_pipeline.models.calibration import Calibration, HeldOutValue
 from emodels_pipeline.models.keys import label_key
 from emodels_pipeline.models.storage import StoredField, StoredModel
-from emodels_pipeline.models.weighing import RANKER, Choice, Cued, fit_weights, role_values, weighed, with_cues
+from emodels_pipeline.models.weighing import RANKER, Cued, CuedChoice, fit_weights, role_values, weighed, with_cues
 
 CORPORA = ("shops", "stores", "products")
 FOLDS = 5
@@ -74,7 +74,7 @@ def _weights(pages: Sequence[_Labelled], prior: dict[str, float]) -> dict[str, f
     for page in pages:
         right = [option.key in page.keys for option, _ in page.cued]
         if any(right) or not page.keys:
-            choices.append(Choice([cues for _, cues in page.cued], right, counts[page.site] ** -0.5))
+            choices.append(CuedChoice([cues for _, cues in page.cued], right, counts[page.site] ** -0.5))
     return fit_weights(choices, prior)
 
 
@@ -84,7 +84,9 @@ def _calibration(pages: Sequence[_Labelled], prior: dict[str, float]) -> Calibra
         weights = _weights([page for page in pages if fold_of(page.site) != fold], prior)
         for page in (page for page in pages if fold_of(page.site) == fold):
             best = weighed(page.cued, weights)[:1]
-            outcomes += [Outcome(option.chance, option.key in page.keys, 1 / counts[page.site]) for option in best]
+            outcomes += [
+                HeldOutValue(option.probability, option.key in page.keys, 1 / counts[page.site]) for option in best
+            ]
     return _START.refitted(outcomes, sum(bool(page.keys) / counts[page.site] for page in pages), len(counts))
 
 

@@ -21,7 +21,7 @@ from emodels_pipeline.document.align import Slice, leaves
 from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.layout import layout_of
-from emodels_pipeline.models.tagging.inputs import TokenEncoder, Tokens
+from emodels_pipeline.models.tagging.inputs import TokenEncoder, WindowTokens
 from emodels_pipeline.models.tagging.marking import Mentions, mentions_of, spans_in
 from emodels_pipeline.models.tagging.training import MarkedWindow
 from emodels_pipeline.models.tagging.windows import Window, windows_of
@@ -81,7 +81,7 @@ class Sample:
     """A window, the spans of the fields that are known on its page, and those of captions that may be left out."""
 
     site: str
-    tokens: Tokens
+    tokens: WindowTokens
     spans: Mapping[str, Sequence[Slice]]
     unsure: Mapping[str, Sequence[Slice]]
     captions: Sequence[Slice] = ()

@@ -22,9 +22,9 @@ Rows = Sequence[dict[str, Any]]
 
 RUNS = ROOT / ".peers" / "runs"
 PARTS: dict[str, dict[str, Any]] = {
-    "Ranker alone": {"reader": "none", "vote": False},
-    "With the tagger": {"reader": "tuned", "vote": False},
-    "With the vote": {"reader": "tuned", "vote": True},
+    "Ranker alone": {"tagger_mode": "none", "vote": False},
+    "With the tagger": {"tagger_mode": "tuned", "vote": False},
+    "With the vote": {"tagger_mode": "tuned", "vote": True},
 }
 
 

@@ -62,7 +62,7 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path, project):
     assert "emodels = emodels_pipeline.apps.cli:main" in scripts
     assert {name.removeprefix("emodels_pipeline/") for name in names} >= {
         *("assets/definitions.py", "assets/dagster.yaml", "models/evaluation/templates/report.html"),
-        *(f"models/pretrained/{model}/trees.json.gz" for model in ("fields", "article", "job")),
+        *("models/pretrained/fields/tagger.onnx", "models/pretrained/article/cues.json.gz"),
     }
 
 

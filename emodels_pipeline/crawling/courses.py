@@ -9,7 +9,7 @@ from emodels_pipeline.crawling.kinds import QueuedUrl
 from emodels_pipeline.crawling.language import LanguageFilter, is_switch
 from emodels_pipeline.crawling.links import declared_next, page_links
 from emodels_pipeline.crawling.reading import Fetched
-from emodels_pipeline.crawling.scope import Patterns, Scope
+from emodels_pipeline.crawling.scope import CrawlScope, Patterns
 from emodels_pipeline.crawling.sitemaps import Sitemaps
 from emodels_pipeline.crawling.templates import LIST_SHARE, SitePage
 from emodels_pipeline.crawling.urls import clean_url, on_host, shape_of
@@ -65,7 +65,7 @@ class Walk(Course):
     def __init__(
         self,
         frontier: Frontier,
-        scope: Scope,
+        scope: CrawlScope,
         sitemaps: Sitemaps | None,
         visitor: Visitor,
         store: PageStore,
@@ -93,8 +93,8 @@ class Walk(Course):
             return
         # Until its template is known, a page that seems an item may be a list all the same.
         cards = [teaser for teaser in known.teasers or () if teaser.is_card]
-        is_sure = known.is_item and known.template.is_established
-        queued.has_list = not is_sure and sum(card.share for card in cards) >= LIST_SHARE
+        is_confident = known.is_item and known.template.is_established
+        queued.has_list = not is_confident and sum(card.share for card in cards) >= LIST_SHARE
         next_url = None if queued.is_item_page else self._next_url(page)
         if len(self._on_item_pages) > _MOST_REMEMBERED_LINKS:
             self._on_item_pages.clear()

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from emodels_pipeline.crawling.identity import Item, ItemIndex
 from emodels_pipeline.crawling.kinds import QueuedUrl, Source, Tally, Traits, UrlKind, source_of
 from emodels_pipeline.crawling.links import Link
-from emodels_pipeline.crawling.scope import Scope
+from emodels_pipeline.crawling.scope import CrawlScope
 from emodels_pipeline.crawling.urls import address_of, name_of, shape_of
 
 # New kinds are no longer tried after this many tries in a row that led nowhere, and one more for so many items.
@@ -59,7 +59,9 @@ class Frontier:
         if queued := self._queue(url, Source.SITEMAP, sitemap.translate(_NO_DIGITS), None):
             queued.lastmod = lastmod
 
-    def add_links(self, page: QueuedUrl, url: str, links: Iterable[Link], next_url: str | None, scope: Scope) -> None:
+    def add_links(
+        self, page: QueuedUrl, url: str, links: Iterable[Link], next_url: str | None, scope: CrawlScope
+    ) -> None:
         """Add the links of a page, which answered at `url`. Report its item first, if it has one."""
         if not (scope.contains(url) or page.kind.traits.source in (Source.START, Source.PAGER)):
             return

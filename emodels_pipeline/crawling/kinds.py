@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from emodels_pipeline.crawling.identity import Item
 from emodels_pipeline.crawling.links import Link
-from emodels_pipeline.crawling.scope import Scope
+from emodels_pipeline.crawling.scope import CrawlScope
 from emodels_pipeline.crawling.urls import address_of, shape_of, without_paging
 
 # Each productive page earns its kind more tries, up to enough to keep the downloads busy.
@@ -155,7 +155,7 @@ class UrlKind:
             tally.wins, tally.misses = tally.wins + 1, 0
 
 
-def source_of(page: QueuedUrl, url: str, link: Link, next_url: str | None, scope: Scope) -> Source | None:
+def source_of(page: QueuedUrl, url: str, link: Link, next_url: str | None, scope: CrawlScope) -> Source | None:
     """Say how a link stands on a page that answered at `url`, or return None if it is not to be followed."""
     if link.url == next_url or without_paging(link.url) == without_paging(url):
         return Source.REFINEMENT if page.kind.traits.source is Source.REFINEMENT else Source.PAGER

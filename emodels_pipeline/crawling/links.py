@@ -13,7 +13,7 @@ from w3lib.encoding import html_to_unicode
 
 from emodels_pipeline.crawling.urls import clean_url, on_host
 from emodels_pipeline.document import Document
-from emodels_pipeline.fields.url import base_url
+from emodels_pipeline.document.urls import base_url
 from emodels_pipeline.spiders.logout import logs_out
 
 _NOFOLLOW = re.compile(r"\b(?:nofollow|none)\b", re.IGNORECASE)

@@ -35,7 +35,7 @@ class Patterns:
         return (not self._include or any(pattern.search(url) for pattern in self._include)) and not self.excludes(url)
 
 
-class Scope:
+class CrawlScope:
     """The host of `start` and, for a category, the part of it that lies under `start`."""
 
     def __init__(self, start: str, is_category: bool, patterns: Patterns) -> None:

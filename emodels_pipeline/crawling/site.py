@@ -15,7 +15,7 @@ from emodels_pipeline.crawling.language import LanguageFilter
 from emodels_pipeline.crawling.links import is_nofollow
 from emodels_pipeline.crawling.reading import BATCH_PAGES, Fetched, ReadingQueue, SiteReader, batches
 from emodels_pipeline.crawling.rows import DistinctRows, same_state
-from emodels_pipeline.crawling.scope import Scope
+from emodels_pipeline.crawling.scope import CrawlScope
 from emodels_pipeline.crawling.sitemaps import Sitemaps
 from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.crawling.templates import SitePage
@@ -98,7 +98,7 @@ class SiteCrawl:
             say(f"The site's robots.txt asks for {answer.crawl_delay:g} seconds between requests.")
         # A home page may redirect to one that looks like a category.
         is_category = self._target.scope == "category" and any(without_paging(clean_url(url) or url)[1:])
-        scope = Scope(first.visit.final_url, is_category, self._reader.patterns)
+        scope = CrawlScope(first.visit.final_url, is_category, self._reader.patterns)
         sitemaps = (
             None if self._reader.rows.field else Sitemaps(answer.sitemaps, scope.origin, self._fetcher, self.findings)
         )

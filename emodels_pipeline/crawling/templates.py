@@ -15,8 +15,8 @@ from emodels_pipeline.crawling.links import link_url
 from emodels_pipeline.crawling.urls import address_of, shape_of
 from emodels_pipeline.document import Document
 from emodels_pipeline.extraction.outline import (
+    OutlineText,
     Parts,
-    Text,
     common_parts,
     group_alike,
     has_core,
@@ -172,15 +172,15 @@ class SiteTemplates:
             for template, own in zip(self.templates, self._own_odds(teased, is_final), strict=True)
         }
         self._discount_minor(odds, teased)
-        sure = {page.url for one, own in odds.items() if own > 0 and one.is_established for page in one.pages}
-        among_items = set().union(*(urls for urls in places.values() if 2 * len(urls & sure) > len(urls)))
+        confident = {page.url for one, own in odds.items() if own > 0 and one.is_established for page in one.pages}
+        among_items = set().union(*(urls for urls in places.values() if 2 * len(urls & confident) > len(urls)))
         for template in self.templates:
             template.is_item = odds[template] + _AMONG_ITEMS * template.share_in(among_items) > 0
         for parts, is_item in self._marks.items():
             if marked := self.fitting(parts):
                 marked.is_item = is_item
 
-    def own_texts(self, document: Document) -> list[Text]:
+    def own_texts(self, document: Document) -> list[OutlineText]:
         """Return the texts that are not on most of the site's pages."""
         most = min(self._studied, _PAGES_FOR_BOILERPLATE) / 2
         return [text for text in outline_of(document).texts if self._texts[hash(text[:2])] <= most]

@@ -23,7 +23,7 @@ _SELDOM_ABSENT = 0.25
 # A field that has shown this much varies too freely for anything new to matter.
 _MOST_SIGNS = 60
 _LARGEST_BLOCK = 8
-_SURE, _SURER = 0.9, 0.05
+_CONFIDENT, _SURER = 0.9, 0.05
 _NULL, _FIGURES, _WORDS, _DIFFERS = "null", "figures", "words", "differs"
 _THOUSANDS = re.compile(r"9(?:[,. ]9)+")
 
@@ -148,13 +148,13 @@ class FieldBaseline:
         return _FIGURES in self.seen
 
     @property
-    def sure(self) -> float:
+    def confident(self) -> float:
         """The confidence at which the model is sure of this field: as when it taught it, or a very high one."""
-        return min(self.confidence or _SURE, _SURE)
+        return min(self.confidence or _CONFIDENT, _CONFIDENT)
 
     @property
     def surer(self) -> float:
-        return min(self.sure + _SURER, _SURE)
+        return min(self.confident + _SURER, _CONFIDENT)
 
     @property
     def checks_nulls(self) -> bool:

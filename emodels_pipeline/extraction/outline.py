@@ -26,13 +26,13 @@ _FOUNDING_PAGES = 20
 _LONGEST_PROSE_AROUND_TEASER = 60
 
 
-class Place(NamedTuple):
+class OutlinePlace(NamedTuple):
     part: int
     path: int
     style: str
 
 
-class Text(NamedTuple):
+class OutlineText(NamedTuple):
     """A text node, and the element that holds it."""
 
     part: int
@@ -49,7 +49,7 @@ class Outline:
 
     def __init__(self, document: Document) -> None:
         self._root = root = document.tree
-        self.places = places = {root: Place(0, 0, "")}
+        self.places = places = {root: OutlinePlace(0, 0, "")}
         for element in root.iterdescendants("*"):
             above = places.get(element.getparent())  # type: ignore[arg-type]
             if above and (tag := cast(str, element.tag)) not in _UNSEEN:
@@ -57,23 +57,23 @@ class Outline:
         self.parts: Parts = frozenset(place.part for place in places.values())
 
     @cached_property
-    def texts(self) -> list[Text]:
+    def texts(self) -> list[OutlineText]:
         return list(self.texts_in(self._root))
 
-    def texts_in(self, top: HtmlElement) -> Iterator[Text]:
+    def texts_in(self, top: HtmlElement) -> Iterator[OutlineText]:
         for string in top.xpath("descendant::text()[normalize-space()]"):
             holder = string.getparent().getparent() if string.is_tail else string.getparent()
             if (place := self.places.get(holder)) and (text := " ".join(string.split())):
-                yield Text(place.part, text, holder)
+                yield OutlineText(place.part, text, holder)
 
     @cached_property
     def title(self) -> str:
         return " ".join((self._root.findtext(".//title") or "").split())
 
-    def heading(self, texts: Sequence[Text]) -> Text | None:
+    def heading(self, texts: Sequence[OutlineText]) -> OutlineText | None:
         """Return the one of some texts that names the page: in a high heading, in the title, and no link."""
 
-        def rank(text: Text) -> tuple[int, int]:
+        def rank(text: OutlineText) -> tuple[int, int]:
             tags = [text.element.tag, *(above.tag for above in text.element.iterancestors("a", *HEADINGS))]
             level = next((HEADINGS.index(tag) for tag in tags if tag in HEADINGS), len(HEADINGS))
             is_in_title = text.text in self.title and 4 * len(text.text) > len(self.title.partition(" - ")[0])
@@ -83,7 +83,7 @@ class Outline:
         likely = [text for text in texts if text.element in in_headings or text.text in self.title]
         return max(likely, key=rank, default=None)
 
-    def teasers(self, texts: Sequence[Text]) -> dict[HtmlElement, HtmlElement]:
+    def teasers(self, texts: Sequence[OutlineText]) -> dict[HtmlElement, HtmlElement]:
         """Return the link of each block, among some texts, that stands for another page: a card, or a list's row."""
         heading = self.heading(texts)
         spine = {heading.element, *heading.element.iterancestors()} if heading else {self._root}
@@ -107,11 +107,11 @@ def outline_of(document: Document) -> Outline:
 
 
 @lru_cache(maxsize=2**15)
-def _place(above: Place, tag: str, classes: str | None, identifier: str | None) -> Place:
+def _place(above: OutlinePlace, tag: str, classes: str | None, identifier: str | None) -> OutlinePlace:
     """Later classes tend to name a page's own category or state, and digits its own number."""
     style = _DIGITS.sub("", f"{tag}.{''.join((classes or '').split()[:1])}#{identifier or ''}")
     path = zlib.crc32(tag.encode(errors="replace"), above.path)
-    return Place(zlib.crc32(f"{above.style} {style}".encode(errors="replace"), path), path, style)
+    return OutlinePlace(zlib.crc32(f"{above.style} {style}".encode(errors="replace"), path), path, style)
 
 
 def style_of(element: HtmlElement) -> str:

@@ -91,11 +91,11 @@ class PageState:
     def is_contested(self, name: str, prediction: Result) -> bool:
         """Tell whether the model is sure, or nearly, of another value than the wrapper's."""
         assert self.template, "only a wrapper's value can be contested"
-        return self._is_read_otherwise(name, prediction, self.template.baselines[name].sure - MARGIN)
+        return self._is_read_otherwise(name, prediction, self.template.baselines[name].confident - MARGIN)
 
     def _is_read_otherwise(self, name: str, prediction: Result, least_confidence: float) -> bool:
-        value, is_sure = prediction.item.get(name), confidence_of(prediction, name) >= least_confidence
-        return bool(value) and is_sure and not agree(value, self.readings[name].value)
+        value, is_confident = prediction.item.get(name), confidence_of(prediction, name) >= least_confidence
+        return bool(value) and is_confident and not agree(value, self.readings[name].value)
 
     def amend(self, name: str, value: Value, proof: Proof) -> None:
         """Replace one value of the model's."""

@@ -11,7 +11,7 @@ from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.document.dates import parse_date
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.extraction.batch import Batch, Outcome, Reading
-from emodels_pipeline.extraction.outline import Parts, Text, outline_of
+from emodels_pipeline.extraction.outline import OutlineText, Parts, outline_of
 from emodels_pipeline.extraction.readers import has_item, unreadable_result
 from emodels_pipeline.extraction.slots import Alignment, Cells, Slot, text_in, texts_in
 from emodels_pipeline.fields.field import Field
@@ -139,14 +139,14 @@ class SlotReader:
         return Result(document.url, item, {name: proof for name, proof in evidence.items() if proof})
 
 
-def shows_price(document: Document, texts: Sequence[Text]) -> bool:
+def shows_price(document: Document, texts: Sequence[OutlineText]) -> bool:
     """Tell whether some texts of a page have a price soon after its heading."""
     start = texts.index(heading) if (heading := outline_of(document).heading(texts)) else 0
     return any(_PRICE.fullmatch(text.text.rpartition(": ")[2]) for text in texts[start : start + _NEAR_HEADING])
 
 
-def _hit(texts: Sequence[Text], separator: str = "", spelling: Field = _AS_TEXT) -> Hit | None:
-    value = spelling.spell(separator.join(text.text for text in texts))
+def _hit(texts: Sequence[OutlineText], separator: str = "", spelling: Field = _AS_TEXT) -> Hit | None:
+    value = spelling.normalise(separator.join(text.text for text in texts))
     return Hit(value, texts[0].text, 0, texts[0].element) if value else None
 
 
@@ -180,7 +180,8 @@ def _distinct(slots: Sequence[Slot], pages: Sequence[Cells], known: Sequence[Map
             for text in texts
         ]
         keys = [
-            text and answer_key(_AS_PRICE.spell(text) or text if _PRICE.fullmatch(text) else text) for text in values
+            text and answer_key(_AS_PRICE.normalise(text) or text if _PRICE.fullmatch(text) else text)
+            for text in values
         ]
         filled = [index for index, text in enumerate(texts) if text]
         is_repeat = any(all(keys[index] == other[index] for index in filled) for other in earlier)
@@ -200,7 +201,7 @@ def _distinct(slots: Sequence[Slot], pages: Sequence[Cells], known: Sequence[Map
             yield slot
 
 
-def _name(slot: Slot, found: Sequence[Sequence[Text]]) -> str:
+def _name(slot: Slot, found: Sequence[Sequence[OutlineText]]) -> str:
     """Name a slot by its caption, else by the type of its values, else by what the page's own code calls it."""
     if slot.caption or slot.is_prose:
         return slot.caption or "description"

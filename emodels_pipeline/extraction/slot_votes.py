@@ -14,7 +14,7 @@ from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.document.align import fold, leaves
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.extraction.baselines import FieldBaseline
-from emodels_pipeline.extraction.outline import Text
+from emodels_pipeline.extraction.outline import OutlineText
 from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
 from emodels_pipeline.extraction.slots import Alignment, Slot, caption_key, texts_in
 from emodels_pipeline.fields.field import Field, name_as_words
@@ -28,7 +28,7 @@ FEWEST_PAGES = 4
 _BY_CAPTION, _BY_MARKUP, _BY_FORMER_CAPTION, _BY_FORMER_VALUES = 0.9, 0.45, 1.5, 3.0
 _ENOUGH = 0.35
 _SAME_STEM, _STEM_LENGTH = 0.7, 6
-_SURE, _UNSURE = 0.75, 0.5
+_CONFIDENT, _UNSURE = 0.75, 0.5
 _LONGEST_TELLING = 30
 _HEADING_NAMES = ("name", "title", "headline")
 
@@ -106,14 +106,14 @@ class SlotVote:
             if score >= _ENOUGH and fmean(bool(self._hits(page, slot, field)) for page in found) > 0.5:
                 yield _Claim(score + 0.01 * bool(slot.caption) + 0.001 * size, evidence, name, slot)
 
-    def _likeness(self, name: str, slot: Slot, found: Mapping[Document, Sequence[Text]]) -> float:
+    def _likeness(self, name: str, slot: Slot, found: Mapping[Document, Sequence[OutlineText]]) -> float:
         """Weigh how like a field's name a slot's caption is, or else what the page calls the slot."""
         words = name_as_words(name).split()
         caption = [word for word in slot.caption.split("_") if len(word) > 2]
         shared = sum(max((_alike(word, other) for other in caption), default=0) for word in words)
         by_caption = _BY_CAPTION * (2 * shared / (len(words) + len(caption) or 1)) ** 2
 
-        def is_called_so(document: Document, text: Text) -> bool:
+        def is_called_so(document: Document, text: OutlineText) -> bool:
             if name.lower() in _HEADING_NAMES:
                 return (heading := self._alignment.heading(document)) is not None and heading.element is text.element
             names = (hints(one) for one in (text.element, text.element.getparent()) if one is not None)
@@ -128,18 +128,20 @@ class SlotVote:
         self, document: Document, result: Result, claim: _Claim, field: Field, known: FieldBaseline | None
     ) -> bool:
         """Tell whether the model's answer stays: it is of the slot, or a figure that may have replaced the slot's."""
-        value, is_sure = result.item.get(claim.name), confidence_of(result, claim.name) >= _SURE
+        value, is_confident = result.item.get(claim.name), confidence_of(result, claim.name) >= _CONFIDENT
         holding = self._holding(document, field, value)
         if field.is_list:
             return len(leaves(value)) >= len(self._hits(document, claim.slot, field)) and not claim.evidence
         if claim.slot in holding:
             return True
         if not texts_in(self._cells[document], claim.slot):
-            return is_sure or known is not None or not value
+            return is_confident or known is not None or not value
         if known is None:
-            return is_sure and bool(holding) and bool(role_of(claim.name, field))
+            return is_confident and bool(holding) and bool(role_of(claim.name, field))
         captions = {slot.caption for slot in holding if slot.caption}
-        is_new = caption_key(known.caption) in captions or (is_sure and captions.difference(known.other_captions or ()))
+        is_new = caption_key(known.caption) in captions or (
+            is_confident and captions.difference(known.other_captions or ())
+        )
         return known.has_figures and bool(is_new)
 
     def _is_boilerplate(
@@ -147,7 +149,7 @@ class SlotVote:
     ) -> bool:
         """Where a field is absent, the model is apt to offer one of the template's fixed texts."""
         values = {str(result.item.get(name)) for result in read.values()}
-        is_unsure = fmean(confidence_of(result, name) for result in read.values()) < (_SURE if known else _UNSURE)
+        is_unsure = fmean(confidence_of(result, name) for result in read.values()) < (_CONFIDENT if known else _UNSURE)
         may_be_fixed = known.is_closed if known else bool(role_of(name, field))
         return len(read) >= FEWEST_PAGES and len(values) == 1 and is_unsure and not may_be_fixed
 
@@ -158,7 +160,7 @@ class SlotVote:
 
         def holds(text: str) -> bool:
             is_short = len(text) <= 3 * max(map(len, wanted)) + 30
-            return is_short and any(one in fold(text) or one == fold(field.spell(text) or "") for one in wanted)
+            return is_short and any(one in fold(text) or one == fold(field.normalise(text) or "") for one in wanted)
 
         cells = self._cells[document]
         return [slot for slot in self._slots if any(holds(text.text) for text in texts_in(cells, slot)[:40])]
@@ -168,8 +170,8 @@ class SlotVote:
 
     def _hits(self, document: Document, slot: Slot, field: Field) -> list[Hit]:
         texts = texts_in(self._cells[document], slot)
-        spelled = ((field.spell(text.text, document.url, document.locale), text) for text in texts)
-        return [Hit(value, text.text, 0, text.element) for value, text in spelled if value]
+        normalised = ((field.normalise(text.text, document.url, document.locale), text) for text in texts)
+        return [Hit(value, text.text, 0, text.element) for value, text in normalised if value]
 
     def _answer(self, document: Document, claim: _Claim, field: Field) -> SlotValue:
         if not (hits := self._hits(document, claim.slot, field)):

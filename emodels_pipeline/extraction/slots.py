@@ -11,7 +11,7 @@ from typing import NamedTuple, Self, TypeAlias
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.extraction.outline import HEADINGS, Outline, Parts, Text, outline_of
+from emodels_pipeline.extraction.outline import HEADINGS, Outline, OutlineText, Parts, outline_of
 
 _CONSTANT, _RECURRING, _USUAL = 0.85, 0.25, 0.8
 _LONGEST_CAPTION = 40
@@ -38,7 +38,7 @@ class Slot(NamedTuple):
     is_prose: bool = False
 
 
-Cells: TypeAlias = Mapping[Slot, Sequence[Text]]
+Cells: TypeAlias = Mapping[Slot, Sequence[OutlineText]]
 
 
 def caption_key(text: str) -> str:
@@ -69,17 +69,17 @@ class Alignment:
             frame,
         )
 
-    def is_constant(self, text: Text) -> bool:
+    def is_constant(self, text: OutlineText) -> bool:
         return _placed(text) in self.constants
 
-    def heading(self, document: Document) -> Text | None:
+    def heading(self, document: Document) -> OutlineText | None:
         outline = outline_of(document)
         return outline.heading([text for text in outline.texts if not self.is_constant(text)])
 
     def cells(self, document: Document) -> Cells:
         """Return the texts of every slot that a page could have."""
         outline, texts = outline_of(document), self._main_texts(document)
-        cells: dict[Slot, list[Text]] = defaultdict(list)
+        cells: dict[Slot, list[OutlineText]] = defaultdict(list)
         anchor = _hash("The top of the page")
         for index, text in enumerate(texts):
             if values := self._captioned(texts, index):
@@ -112,7 +112,7 @@ class Alignment:
                 placed += [slot._replace(position=position) for position in positions]
         return captioned + [slot for slot in placed if len({text_in(cells, slot) for cells in pages}) > 1]
 
-    def _main_texts(self, document: Document) -> list[Text]:
+    def _main_texts(self, document: Document) -> list[OutlineText]:
         """Leave out what surrounds the template's own parts, and the cards of other items."""
         outline = outline_of(document)
         texts = [_trimmed(text) for text in outline.texts if any(map(str.isalnum, text.text))]
@@ -132,7 +132,7 @@ class Alignment:
         }
         return [text for text in texts if text.element not in others]
 
-    def _captioned(self, texts: Sequence[Text], index: int) -> list[Text]:
+    def _captioned(self, texts: Sequence[OutlineText], index: int) -> list[OutlineText]:
         """Return the values that a text is the caption of. A caption's value counts even if it never varies."""
         caption, following = texts[index], texts[index + 1 : index + 60]
         is_plain = _is_caption(caption)
@@ -147,18 +147,18 @@ class Alignment:
             return []
         inside, beside = set(() if values is block else values.iter()), set(block.iter())
 
-        def goes_on(text: Text) -> bool:
+        def goes_on(text: OutlineText) -> bool:
             is_alike = text.part == first.part != caption.part and text.element in beside
             return (is_alike or text.element in inside) and not _is_caption(text)
 
         others = takewhile(goes_on, following[1:])
         return [first, *(text for text in others if text.part == first.part or not self.is_constant(text))]
 
-    def _may_be_caption(self, text: Text) -> bool:
+    def _may_be_caption(self, text: OutlineText) -> bool:
         is_control = text.link is not None or text.element.tag == "button"
         return _hash(text.text) in self.recurring and not is_control and bool(_FEW_WORDS.fullmatch(text.text))
 
-    def _prose(self, outline: Outline, texts: Sequence[Text]) -> Iterator[tuple[Slot, list[Text]]]:
+    def _prose(self, outline: Outline, texts: Sequence[OutlineText]) -> Iterator[tuple[Slot, list[OutlineText]]]:
         """A long text's slot is the largest element around it that has no fixed text, however it is built inside."""
         fixed = (text for text in outline.texts if self.is_constant(text) or text.element.tag == "h1")
         taken = {above for text in fixed for above in (text.element, *text.element.iterancestors())}
@@ -171,7 +171,7 @@ class Alignment:
             yield slot, [text for element in elements if element not in taken for text in outline.texts_in(element)]
 
 
-def texts_in(cells: Cells, slot: Slot) -> Sequence[Text]:
+def texts_in(cells: Cells, slot: Slot) -> Sequence[OutlineText]:
     if slot.position is None:
         return cells.get(slot, ())
     return cells.get(slot._replace(position=None), ())[slot.position : slot.position + 1]
@@ -181,12 +181,12 @@ def text_in(cells: Cells, slot: Slot) -> str:
     return " ".join(text.text for text in texts_in(cells, slot))
 
 
-def _trimmed(text: Text) -> Text:
+def _trimmed(text: OutlineText) -> OutlineText:
     """Leave out what only parts a text from its neighbours."""
     return text._replace(text=text.text.strip(" ,|·•"))
 
 
-def _is_caption(text: Text) -> bool:
+def _is_caption(text: OutlineText) -> bool:
     is_marked = text.text.endswith((":", "：")) or text.element.tag in _CAPTION_TAGS
     return is_marked and len(text.text) <= _LONGEST_CAPTION and any(map(str.isalpha, text.text))
 
@@ -205,5 +205,5 @@ def _hash(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def _placed(text: Text) -> int:
+def _placed(text: OutlineText) -> int:
     return _hash(_trimmed(text).text) ^ text.part

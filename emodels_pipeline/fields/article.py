@@ -23,7 +23,7 @@ from emodels_pipeline.fields import person
 from emodels_pipeline.fields.date import PUBLISHED
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout, layout_of
 from emodels_pipeline.fields.names import TITLE
-from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import words
 
 _SEPARATOR = re.compile(r" [-–—|·•»/] |\| ?| :: |[｜_](?=\D)")
@@ -96,27 +96,27 @@ def _cues_at(layout: Layout, start: int, end: int) -> dict[str, float]:
     return cues | {f"class:{word}": 1 for word in named}
 
 
-def _stated(data: Iterable[Datum], read: Callable[[str], str | None]) -> Iterator[Claim]:
+def _stated(data: Iterable[Datum], read: Callable[[str], str | None]) -> Iterator[RoleCandidate]:
     """Each key of the markup is a source of its own."""
     for datum in islice(data, _MOST_MARKUP):
         if value := read(datum.text):
             key = " ".join(name_words(datum.key if datum.source == "meta" else datum.key.partition(".")[2]))
             mention = Mention(value, path=datum.path, text=datum.text)
-            yield Claim(f"{datum.source}:{key}", mention, {"stated": 1})
-            yield Claim(datum.source, mention, {"any": 1})
+            yield RoleCandidate(f"{datum.source}:{key}", mention, {"stated": 1})
+            yield RoleCandidate(datum.source, mention, {"any": 1})
 
 
 def _keyed(layout: Layout, pattern: re.Pattern[str]) -> Iterator[Datum]:
     return (datum for datum in layout.document.derived(_Columns).markup if pattern.search(datum.key.split(".", 1)[-1]))
 
 
-def _titles(layout: Layout) -> Iterator[Claim]:
+def _titles(layout: Layout) -> Iterator[RoleCandidate]:
     table, (starts, ends) = layout.table, layout.table.places
     stated = {"markup": list(islice(layout.subject(ANY_ITEM).texts("headline", "name"), 2))}
     stated |= {title.path or "": [title] for title in layout.page_titles[:4]}
     for source, titles in stated.items():
         for title in titles:
-            yield Claim(source, title, {"whole": 1, "separators": len(_SEPARATOR.findall(title.value))})
+            yield RoleCandidate(source, title, {"whole": 1, "separators": len(_SEPARATOR.findall(title.value))})
             yield from _segments(layout, source, title)
     fits = (ends - starts > 1) & (ends - starts < 300)
     headings = np.flatnonzero(table.tagged("h1") & fits)[:4].tolist()
@@ -126,23 +126,23 @@ def _titles(layout: Layout) -> Iterator[Claim]:
         shown = layout.shown(*table.place(row))
         fit = max((likeness(shown.value, title) for title in known), default=-1)
         own = {"fit": fit, f"own:{table.tags[row]}": 1, "headings": len(headings), "nodes": table.sizes[row]}
-        yield Claim("shown", shown, _cues_at(layout, *table.place(row)) | own)
+        yield RoleCandidate("shown", shown, _cues_at(layout, *table.place(row)) | own)
         for node in range(table.firsts[row], table.stops[row]) if 1 < table.sizes[row] < 5 else ():
             part = layout.shown(table.offsets[node], table.offsets[node] + table.lengths[node])
-            yield Claim("part", part, {"share": len(part.value) / len(shown.value), f"of:{table.tags[row]}": 1})
+            yield RoleCandidate("part", part, {"share": len(part.value) / len(shown.value), f"of:{table.tags[row]}": 1})
 
 
-def _segments(layout: Layout, source: str, title: Mention) -> Iterator[Claim]:
+def _segments(layout: Layout, source: str, title: Mention) -> Iterator[RoleCandidate]:
     if cuts := list(_SEPARATOR.finditer(title.value)):
         ends = {"first": (0, cuts[0].start()), "all_but_last": (0, cuts[-1].start()), "rest": (cuts[0].end(), 400)}
         for name, (start, end) in ends.items():
             rest = title.value[:start] + title.value[end:]
             cues = {name: 1, "rest_is_site": layout.is_site_name(rest, 0.5), "rest_length": len(rest)}
             if part := title.value[start:end].strip():
-                yield Claim(source, title.meaning(part), cues)
+                yield RoleCandidate(source, title.meaning(part), cues)
 
 
-def _dates(layout: Layout) -> Iterator[Claim]:
+def _dates(layout: Layout) -> Iterator[RoleCandidate]:
     table, locale = layout.table, layout.document.locale
 
     def day_of(text: str) -> str | None:
@@ -151,11 +151,11 @@ def _dates(layout: Layout) -> Iterator[Claim]:
 
     yield from _stated(_keyed(layout, _OF_DATES), day_of)
     if (match := _DATED_URL.search(unquote(layout.document.url))) and (day := day_of("-".join(match.groups()))):
-        yield Claim("url", Mention(day, path="url", text=match[0]), {"stated": 1})
+        yield RoleCandidate("url", Mention(day, path="url", text=match[0]), {"stated": 1})
     for row in _nearest(layout, np.flatnonzero(table.tagged("time", "abbr")), table.firsts)[:6]:
         mention = layout.attribute(table.elements[row], "datetime" if table.tags[row] == "time" else "title")
         if (day := day_of(mention.value)) and table.text:
-            yield Claim("attribute", mention.meaning(day), _cues_at(layout, *table.place(row)))
+            yield RoleCandidate("attribute", mention.meaning(day), _cues_at(layout, *table.place(row)))
     columns = layout.document.derived(_Columns)
     dated = columns.dated_lines
     for rank, number in enumerate(_nearest(layout, dated, columns.line_nodes)[:12]):
@@ -167,7 +167,9 @@ def _dates(layout: Layout) -> Iterator[Claim]:
                 name: bool(words(name).search(layout.lower, max(start - 30, 0), start))
                 for name in ("posted", "updated")
             }
-            yield Claim("shown", Mention(found.value.isoformat(), (start, end)), _cues_at(layout, start, end) | own)
+            yield RoleCandidate(
+                "shown", Mention(found.value.isoformat(), (start, end)), _cues_at(layout, start, end) | own
+            )
 
 
 def _nearest(layout: Layout, entries: Indexes, nodes: Indexes) -> list[int]:
@@ -175,7 +177,7 @@ def _nearest(layout: Layout, entries: Indexes, nodes: Indexes) -> list[int]:
     return list(entries[np.argsort(-layout.node_closeness[nodes[entries]], kind="stable")].tolist())
 
 
-def _authors(layout: Layout) -> Iterator[Claim]:
+def _authors(layout: Layout) -> Iterator[RoleCandidate]:
     stated = (datum for datum in _keyed(layout, _OF_AUTHORS) if not _ABOUT_AN_AUTHOR.search(datum.key))
     yield from _stated(stated, person.parse_names)
     text, run, mentions = layout.document.text, list[Slice](), defaultdict(list)
@@ -184,14 +186,16 @@ def _authors(layout: Layout) -> Iterator[Claim]:
         run = [*run[-7:], place] if is_next else [place]
         are_several = len(run) > 1 and all(person.is_full_name(text[slice(*name)]) for name in run)
         for names in [[place], *[run] * are_several]:
-            if claim := _name_at(layout, names[0][0], place[1], len(names)):
-                mentions[person.AUTHOR.key(claim.mention.value)].append(claim)
+            if candidate := _name_at(layout, names[0][0], place[1], len(names)):
+                mentions[person.AUTHOR.key(candidate.mention.value)].append(candidate)
     # A name's mentions pool their cues, under those of the one nearest to the title.
-    for claims in mentions.values():
-        claims.sort(key=lambda claim: claim.cues["closeness"] - claim.cues["aside"] - claim.cues["hidden"])
-        pooled = {name: value for claim in claims for name, value in claim.cues.items()}
-        is_linked = any(claim.cues["linked_to_author"] for claim in claims)
-        yield claims[-1]._replace(cues=pooled | {"mentions": len(claims), "linked_to_author": is_linked})
+    for candidates in mentions.values():
+        candidates.sort(
+            key=lambda candidate: candidate.cues["closeness"] - candidate.cues["aside"] - candidate.cues["hidden"]
+        )
+        pooled = {name: value for candidate in candidates for name, value in candidate.cues.items()}
+        is_linked = any(candidate.cues["linked_to_author"] for candidate in candidates)
+        yield candidates[-1]._replace(cues=pooled | {"mentions": len(candidates), "linked_to_author": is_linked})
 
 
 def _byline_lines(layout: Layout) -> list[int]:
@@ -226,14 +230,14 @@ def _names_in(layout: Layout, number: int) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _name_at(layout: Layout, start: int, end: int, count: int) -> Claim | None:
+def _name_at(layout: Layout, start: int, end: int, count: int) -> RoleCandidate | None:
     text, row = " ".join(layout.document.text[start:end].replace("\n", ", ").split()), layout.row_at(start)
     if "://" in text or words("byline").fullmatch(text.lower()):
         return None
     link = layout.table.elements[layout.document.derived(_Columns).links[row]]
     own = {"names": count, "linked_to_author": person.is_author_link(link)}
     own |= {f"link:{word}": 1 for word in _WORD.findall(link.get("href", "").rstrip("/").rpartition("/")[0])[-1:]}
-    return Claim("shown", Mention(text, (start, end)), _cues_at(layout, start, end) | own)
+    return RoleCandidate("shown", Mention(text, (start, end)), _cues_at(layout, start, end) | own)
 
 
 def value_cues(layout: Layout, role: Role, values: list[str]) -> list[dict[str, float]]:
@@ -271,8 +275,8 @@ def value_cues(layout: Layout, role: Role, values: list[str]) -> list[dict[str, 
     ]
 
 
-def _widened(role: Role, more: Callable[[Layout], Iterable[Claim]]) -> Role:
-    return replace(role, claims=lambda layout: chain(role.claims(layout), more(layout)))
+def _widened(role: Role, more: Callable[[Layout], Iterable[RoleCandidate]]) -> Role:
+    return replace(role, candidates=lambda layout: chain(role.candidates(layout), more(layout)))
 
 
 WIDER_ROLES = {

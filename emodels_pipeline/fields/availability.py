@@ -16,7 +16,7 @@ from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.boolean import TYPE as TRUTH
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
-from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 
 IN_STOCK, OUT_OF_STOCK = "InStock", "OutOfStock"
@@ -61,7 +61,7 @@ _PRIOR = {
 
 class _Statement(NamedTuple):
     state: str
-    witness: str
+    source: str
     match: re.Match[str]
 
 
@@ -119,14 +119,14 @@ def shown_availability(text: str) -> str | None:
     return said and said.state
 
 
-def _caption_claims(layout: Layout) -> Iterator[Claim]:
+def _caption_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     for value in layout.captioned("availability"):
         state = _parse(_as_flag(TRUTH.parse(value.value, "", "") or value.value), "", "")
         if state and value.place and layout.closeness(value.place[0]) >= _FARTHEST:
-            yield Claim("caption", value.meaning(state), {_cue(state): 1})
+            yield RoleCandidate("caption", value.meaning(state), {_cue(state): 1})
 
 
-def _text_claims(layout: Layout) -> Iterator[Claim]:
+def _text_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     for line in layout.main_lines.values():
         if len(line.text) > _LONGEST_STATUS or (closeness := layout.closeness(line.start)) < _FARTHEST:
             continue
@@ -139,7 +139,7 @@ def _text_claims(layout: Layout) -> Iterator[Claim]:
             is_other = around & {"choice", "<label>"} or _is_a_feature(layout, line, said, around)
             if layout.main_nodes[layout.index_at(start)] and not (is_other or _is_a_spare_badge(layout, row)):
                 cues = {_cue(said.state): trust, "named_stock": trust * ("stock" in around)}
-                yield Claim(said.witness, Mention(said.state, (start, start + len(said.match[0]))), cues)
+                yield RoleCandidate(said.source, Mention(said.state, (start, start + len(said.match[0]))), cues)
 
 
 def _is_a_feature(layout: Layout, line: Line, said: _Statement, around: set[str]) -> bool:
@@ -164,14 +164,14 @@ def _label_attribute(button: HtmlElement) -> tuple[HtmlElement, str] | None:
     return next(((holder, name) for holder, name in places if holder.get(name)), None)
 
 
-def _label_claims(layout: Layout) -> Iterator[Claim]:
+def _label_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """What an `<input>` button or a picture says is not in the page's text."""
     table = layout.table
     for row in np.flatnonzero(table.tagged("input", "img") & (layout.row_closeness > 0.5) & ~layout.is_hidden).tolist():
         element = table.elements[row]
         name = "value" if element.get("type") in ("submit", "button") else "alt"
         if len(label := element.get(name, "")) < _LONGEST_LABEL and (said := _statement(lower(label))):
-            yield Claim(said.witness, layout.attribute(element, name).meaning(said.state), {_cue(said.state): 1})
+            yield RoleCandidate(said.source, layout.attribute(element, name).meaning(said.state), {_cue(said.state): 1})
 
 
 @lru_cache(maxsize=1)
@@ -194,28 +194,28 @@ def _is_for_buying(layout: Layout, row: int) -> bool:
     return bool(is_named) and shown_availability(label) != OUT_OF_STOCK
 
 
-def _button_claims(layout: Layout) -> Iterator[Claim]:
+def _button_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     for row, is_in_view in buy_buttons(layout):
         button = layout.table.elements[row]
         attribute = None if layout.table.sizes[row] else _label_attribute(button)
         label = layout.attribute(*attribute) if attribute else layout.text_of(button)
         is_disabled = "disabled" in button.attrib or button.get("aria-disabled") == "true"
         if not (is_disabled or "disabled" in layout.around(row, 1)):
-            yield Claim("button", label.meaning(IN_STOCK), {"live" if is_in_view else "far_or_hidden": 1})
+            yield RoleCandidate("button", label.meaning(IN_STOCK), {"live" if is_in_view else "far_or_hidden": 1})
         elif is_in_view:
-            yield Claim("button", label.meaning(OUT_OF_STOCK), {"disabled": 1})
+            yield RoleCandidate("button", label.meaning(OUT_OF_STOCK), {"disabled": 1})
 
 
-def _claims(layout: Layout) -> Iterator[Claim]:
+def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
     tagged = layout.markup.meta("product:availability", "og:availability")
     marked = stated_availability([*in_markup(layout).offer_texts("availability")] or tagged)
     stated = {"markup": marked, "script": None if marked else record_availability(in_scripts(layout).offers)}
-    said = [Claim(witness, state, {_cue(state.value): 1}) for witness, state in stated.items() if state]
-    said += [*_caption_claims(layout), *_text_claims(layout), *_label_claims(layout)]
+    said = [RoleCandidate(source, state, {_cue(state.value): 1}) for source, state in stated.items() if state]
+    said += [*_caption_candidates(layout), *_text_candidates(layout), *_label_candidates(layout)]
     yield from said
-    # A button is also disabled until a size is chosen, so it only bears out another witness.
-    states = {IN_STOCK, *(claim.mention.value for claim in said)}
-    yield from (claim for claim in _button_claims(layout) if claim.mention.value in states)
+    # A button is also disabled until a size is chosen, so it only bears out another source.
+    states = {IN_STOCK, *(candidate.mention.value for candidate in said)}
+    yield from (candidate for candidate in _button_candidates(layout) if candidate.mention.value in states)
 
 
 def _parse(text: str, url: str, locale: str) -> str | None:
@@ -229,7 +229,7 @@ def _parse(text: str, url: str, locale: str) -> str | None:
 AVAILABILITY = Role(
     "availability",
     r"(?:product |is )?(?:availability|available|(?:in|out of) ?stock|sold out|stock(?: status| state)?)",
-    _claims,
+    _candidates,
     _PRIOR,
     other_kinds=("boolean", "choice", "category"),
     is_whole_type=True,

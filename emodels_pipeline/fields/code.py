@@ -12,7 +12,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.fields.product_data import in_markup, in_scripts, script_objects
-from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 
 _CODE = re.compile(r"[^\W_](?:[a-zA-Z0-9а-яА-Я_./-]{0,38}[a-zA-Z0-9а-яА-Я])?")
@@ -102,7 +102,7 @@ def _worded_codes(layout: Layout, caption: str) -> Iterator[Mention]:
             yield value
 
 
-def _shown_claims(layout: Layout) -> Iterator[Claim]:
+def _shown_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     codes = {caption: captioned_codes(layout, caption) for caption in ("sku", "reference", "mpn", "any_number")}
     other_codes = {code.place for code in (*codes["mpn"], *captioned_codes(layout, "gtin"))}
     codes["sku"] = codes["sku"] or list(_worded_codes(layout, "sku"))
@@ -118,22 +118,22 @@ def _shown_claims(layout: Layout) -> Iterator[Claim]:
             if code.place and (caption == "mpn" or code.place not in other_codes):
                 is_hidden = layout.is_hidden[layout.row_at(code.place[0])]
                 trust = 0.8 + 0.4 * layout.closeness(code.place[0]) - 0.4 * is_hidden
-                yield Claim("text", code, {caption: trust, "only_code": is_alone and code.value in near})
+                yield RoleCandidate("text", code, {caption: trust, "only_code": is_alone and code.value in near})
     for element in filter(layout.is_main, layout.named(OFFER_PARTS["sku"])):
         for node in (layout.document.nodes[index] for index in layout.document.nodes_in(element)[:2]):
             if node.element is element and _CODE.fullmatch(node.text) and _is_code(node.text):
-                yield Claim("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
+                yield RoleCandidate("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
 
 
-def _echo_claims(layout: Layout) -> Iterator[Claim]:
+def _echo_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """Yield the codes beside the title that have no caption, but that the address repeats in some spelling."""
     path = fold(layout.url_path)
     others = fold(" ".join([layout.title, *(code.value for code in captioned_codes(layout, "mpn"))]))
     for match in _WHOLE_CODE.finditer(layout.document.text, max(layout.centre - 100, 0), layout.centre + 400):
         code = fold(match[0])
         if code in path and sum(map(str.isdigit, code)) >= 5 and code not in others:
-            yield Claim("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})
-            yield Claim("url", Mention(match[0], path="url", text=match[0]), {"confirms": 1})
+            yield RoleCandidate("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})
+            yield RoleCandidate("url", Mention(match[0], path="url", text=match[0]), {"confirms": 1})
 
 
 def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
@@ -157,40 +157,40 @@ def _code_name(key: str) -> str | None:
     return match and match[1].lower()
 
 
-def _source_claims(layout: Layout) -> Iterator[Claim]:
+def _source_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """Yield what the page's attributes and scripts call a SKU or an id. A name with many values is a list's."""
     named = [*islice(_in_attributes(layout), _MOST), *islice(_in_any_script(layout), _MOST)]
     named = [(name, code) for name, code in named if _is_code(code.value)]
     uses, repeats = Counter(name for name, _ in named), Counter((name, code.value) for name, code in named)
     for name, code in named:
         share = repeats[name, code.value] / uses[name]
-        yield Claim("source", code, {"sku" if "sku" in name else "id": 0.4 + 0.6 * share})
+        yield RoleCandidate("source", code, {"sku" if "sku" in name else "id": 0.4 + 0.6 * share})
     for code in islice(in_scripts(layout).offer_texts("sku"), 1):
         if not _NO_CODE.fullmatch(code.value):
-            yield Claim("source", code, {"of_product": 1})
+            yield RoleCandidate("source", code, {"of_product": 1})
 
 
-def _url_claims(layout: Layout, others: list[Claim]) -> Iterator[Claim]:
-    """The address confirms another witness's code, and proposes the long numbers in its path."""
+def _url_candidates(layout: Layout, others: list[RoleCandidate]) -> Iterator[RoleCandidate]:
+    """The address confirms another source's code, and proposes the long numbers in its path."""
     try:
         parts = urlsplit(unquote(layout.document.url))
     except ValueError:
         return
     address = f"{parts.path}?{parts.query}".lower()
-    for code in dict.fromkeys(claim.mention.value for claim in others):
+    for code in dict.fromkeys(candidate.mention.value for candidate in others):
         is_telling = len(code) > 3 and code.lower() in address and re.search(r"\d{3}", code)
         if is_telling and re.search(rf"(?<!\d){re.escape(code.lower())}(?!\d)", address):
-            yield Claim("url", Mention(code, path="url", text=code), {"confirms": 1})
+            yield RoleCandidate("url", Mention(code, path="url", text=code), {"confirms": 1})
     path = parts.path if parts.scheme != "file" else ""
     codes = [code for code in _IN_URL.findall(path) if sum(map(str.isdigit, code)) >= 5]
     # The parts of a path narrow down from left to right.
     for code in reversed(codes + re.findall(r"(?<=[a-zA-Z])\d{7,}", path)):
-        yield Claim("url", Mention(code, path="url", text=code), {"step" if code in codes else "ending": 1})
+        yield RoleCandidate("url", Mention(code, path="url", text=code), {"step" if code in codes else "ending": 1})
         if code in layout.document.text and (shown := re.search(rf"(?<!\w){code}(?!\w)", layout.document.text)):
-            yield Claim("text", layout.shown(*shown.span()), {"anywhere": 1})
+            yield RoleCandidate("text", layout.shown(*shown.span()), {"anywhere": 1})
 
 
-def _markup_claims(layout: Layout) -> Iterator[Claim]:
+def _markup_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     product = in_markup(layout)
     stated = {
         "sku": islice(product.texts("sku"), 1),
@@ -203,23 +203,25 @@ def _markup_claims(layout: Layout) -> Iterator[Claim]:
     for cue, mentions in stated.items():
         for mention in mentions:
             if not _NO_CODE.fullmatch(code := re.sub(r"(?i)^(?:sku|mpn|isbn)\s?:\s?", "", mention.value)):
-                yield Claim("markup", mention.meaning(code), {cue: 1})
+                yield RoleCandidate("markup", mention.meaning(code), {cue: 1})
 
 
-def _sku_claims(layout: Layout) -> list[Claim]:
-    claims = [*_markup_claims(layout), *_shown_claims(layout), *_echo_claims(layout)]
+def _sku_candidates(layout: Layout) -> list[RoleCandidate]:
+    candidates = [*_markup_candidates(layout), *_shown_candidates(layout), *_echo_candidates(layout)]
     # Attributes and scripts cost more to read than they add to a plain statement.
-    if not any("sku" in claim.cues for claim in claims):
-        claims += _source_claims(layout)
-    return [*claims, *_url_claims(layout, claims)]
+    if not any("sku" in candidate.cues for candidate in candidates):
+        candidates += _source_candidates(layout)
+    return [*candidates, *_url_candidates(layout, candidates)]
 
 
-def _mpn_claims(layout: Layout) -> Iterator[Claim]:
-    yield from (Claim("markup", code, {"mpn": 1}) for code in islice(in_markup(layout).texts("mpn", "offers.mpn"), 1))
-    yield from (Claim("text", code, {"mpn": 1}) for code in captioned_codes(layout, "mpn")[:1])
+def _mpn_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    yield from (
+        RoleCandidate("markup", code, {"mpn": 1}) for code in islice(in_markup(layout).texts("mpn", "offers.mpn"), 1)
+    )
+    yield from (RoleCandidate("text", code, {"mpn": 1}) for code in captioned_codes(layout, "mpn")[:1])
 
 
-SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_claims, _PRIOR, ranker=0.5)
+SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_candidates, _PRIOR, ranker=0.5)
 MPN = Role(
-    "mpn", r"mpn|(?:manufacturer )?part (?:number|no)", _mpn_claims, {"bias": -1, "markup.mpn": 3, "text.mpn": 2.5}
+    "mpn", r"mpn|(?:manufacturer )?part (?:number|no)", _mpn_candidates, {"bias": -1, "markup.mpn": 3, "text.mpn": 2.5}
 )

@@ -7,7 +7,7 @@ from itertools import islice
 from emodels_pipeline.document.dates import CLOCK, find_dates, parse_date
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout
-from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 from emodels_pipeline.fields.words import words
 
 _MOST_CAPTIONS = 50
@@ -64,34 +64,34 @@ def _are_a_pair(layout: Layout, days: list[Mention]) -> bool:
     return len(gap) < _BETWEEN_DAYS and days[0].value != days[1].value and not _RANGE.fullmatch(gap)
 
 
-def _claims(layout: Layout) -> Iterator[Claim]:
-    witnesses = {
+def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    sources = {
         "markup": (stated_publication(layout), stated_modification(layout)),
         "text": (dates_after(layout, "posted"), dates_after(layout, "updated")),
     }
-    days = {witness: [_first_day(layout, mentions) for mentions in pair] for witness, pair in witnesses.items()}
+    days = {source: [_first_day(layout, mentions) for mentions in pair] for source, pair in sources.items()}
     shown = _under_title(layout)
     if len({day.value for day in shown}) == 1:
-        yield Claim("place", shown[0], {"alone_under_title": 1})
+        yield RoleCandidate("place", shown[0], {"alone_under_title": 1})
     elif not days["text"][0] and _are_a_pair(layout, shown):
         days["text"] = [*sorted(shown[:2], key=lambda day: day.value)]
     first_days = [published.value for published, _ in days.values() if published]
     later = {
-        witness: updated
-        for witness, (_, updated) in days.items()
+        source: updated
+        for source, (_, updated) in days.items()
         if updated and first_days and updated.value > max(first_days)
     }
-    for witness, (published, _) in days.items():
+    for source, (published, _) in days.items():
         if published:
-            yield Claim(witness, published, {"published": 1, "before_shown_update": "text" in later})
-        if updated := later.get(witness):
-            yield Claim(witness, updated, {"updated_later": 1})
+            yield RoleCandidate(source, published, {"published": 1, "before_shown_update": "text" in later})
+        if updated := later.get(source):
+            yield RoleCandidate(source, updated, {"updated_later": 1})
 
 
 PUBLISHED = Role(
     "published",
     r"date|(?:date )?(?:published|posted)(?: at| on| date)?|(?:pub|publish|publication|post) ?date",
-    _claims,
+    _candidates,
     {"bias": 0, "markup.published": 1, "text.published": 2, "markup.updated_later": -1, "text.updated_later": -9}
     | {"markup.before_shown_update": 4, "text.before_shown_update": 4, "place.alone_under_title": 2},
     ranker=1,

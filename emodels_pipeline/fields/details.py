@@ -20,7 +20,7 @@ from emodels_pipeline.fields.names import captioned_near_title
 from emodels_pipeline.fields.pictures import shown_pictures, stated_pictures
 from emodels_pipeline.fields.product_data import in_markup
 from emodels_pipeline.fields.shown_prices import shown_prices
-from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import words
 
 _SCORE = re.compile(
@@ -33,7 +33,7 @@ _FILE_ENDING = re.compile(r"(?:[-_]\d+x\d*)?\.\w+(?:\?.*)?$")
 _MOST_BLOCKS = 200
 
 
-def _description_claims(layout: Layout) -> Iterator[Claim]:
+def _description_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     table, stated = layout.table, list(layout.subject(PRODUCT).texts("description"))
     tagged = layout.markup.meta("og:description", "description")
     openings = [opening for text in (*stated, *tagged) if len(opening := fold(text.value[:120])[:40]) >= 20]
@@ -50,10 +50,10 @@ def _description_claims(layout: Layout) -> Iterator[Claim]:
         if not _CLOSING_TAG.search(text):
             is_shown |= is_confirmed
             cues = {"named": named[row], "headed": holds_headed[row], "confirmed": is_confirmed, "length": length}
-            yield Claim("text", Mention(text, table.place(row)), cues)
+            yield RoleCandidate("text", Mention(text, table.place(row)), cues)
     if not is_shown:
-        yield from (Claim("markup", text, {"stated": 1}) for text in stated[:1])
-        yield from (Claim("meta", text, {"stated": 1}) for text in tagged[:1])
+        yield from (RoleCandidate("markup", text, {"stated": 1}) for text in stated[:1])
+        yield from (RoleCandidate("meta", text, {"stated": 1}) for text in tagged[:1])
 
 
 def _is_running_text(layout: Layout) -> Mask:
@@ -85,11 +85,11 @@ def gallery(layout: Layout) -> dict[HtmlElement, dict[str, float]]:
     return images
 
 
-def _image_claims(layout: Layout) -> Iterator[Claim]:
-    for witness, addresses in stated_pictures(layout, layout.subject(PRODUCT)).items():
-        yield from (Claim(witness, address, {"stated": 1}) for address in addresses[:1])
+def _image_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    for source, addresses in stated_pictures(layout, layout.subject(PRODUCT)).items():
+        yield from (RoleCandidate(source, address, {"stated": 1}) for address in addresses[:1])
     for rank, (image, address) in enumerate(islice(shown_pictures(layout, gallery(layout)), 3)):
-        yield Claim("gallery", address, gallery(layout)[image] | {"first": rank == 0})
+        yield RoleCandidate("gallery", address, gallery(layout)[image] | {"first": rank == 0})
 
 
 def _near_title(layout: Layout, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
@@ -110,31 +110,35 @@ def shown_scores(layout: Layout) -> list[tuple[Mention, Mention]]:
     return scores
 
 
-def _number_claims(layout: Layout, witnesses: dict[str, list[Mention]], is_count: bool) -> Iterator[Claim]:
+def _number_candidates(layout: Layout, sources: dict[str, list[Mention]], is_count: bool) -> Iterator[RoleCandidate]:
     """No count has decimals, and no rating is in the thousands. Zero stands for no reviews yet."""
-    for witness, mentions in witnesses.items():
+    for source, mentions in sources.items():
         for rank, mention in enumerate(mentions[:3]):
             number = parse_price(mention.value) if is_count else stated_number(mention.value.replace(",", "."))
             place = {"closeness": layout.closeness(mention.place[0])} if mention.place else {}
             if number and 0 < number < 10**9:
-                yield Claim(witness, mention.meaning(f"{number:f}"), {"first": rank == 0, **place})
+                yield RoleCandidate(source, mention.meaning(f"{number:f}"), {"first": rank == 0, **place})
 
 
-def _rating_claims(layout: Layout) -> Iterator[Claim]:
+def _rating_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     stated = list(layout.subject(PRODUCT).texts("aggregateRating.ratingValue"))
-    return _number_claims(layout, {"markup": stated[:1], "text": [value for value, _ in shown_scores(layout)]}, False)
+    return _number_candidates(
+        layout, {"markup": stated[:1], "text": [value for value, _ in shown_scores(layout)]}, False
+    )
 
 
-def _review_claims(layout: Layout) -> Iterator[Claim]:
+def _review_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     stated = list(layout.subject(PRODUCT).texts("aggregateRating.reviewCount", "aggregateRating.ratingCount"))
     shown = [layout.shown(*match.span(1)) for match in _near_title(layout, _REVIEWS)]
-    return _number_claims(layout, {"markup": stated[:1], "text": shown}, True)
+    return _number_candidates(layout, {"markup": stated[:1], "text": shown}, True)
 
 
-def _trait_claims(caption: str, routes: tuple[str, ...], layout: Layout) -> Iterator[Claim]:
+def _trait_candidates(caption: str, routes: tuple[str, ...], layout: Layout) -> Iterator[RoleCandidate]:
     stated = (*in_markup(layout).texts(*routes), *layout.markup.meta(f"product:{caption}"))
-    yield from (Claim("markup", value, {"first": 1}) for value in stated[:1])
-    yield from (Claim("text", value, {"first": 1}) for value in islice(captioned_near_title(layout, caption), 1))
+    yield from (RoleCandidate("markup", value, {"first": 1}) for value in stated[:1])
+    yield from (
+        RoleCandidate("text", value, {"first": 1}) for value in islice(captioned_near_title(layout, caption), 1)
+    )
 
 
 _PRIOR = {"bias": -1.0, "markup.first": 4.5, "text.first": 2.0, "text.closeness": 1.0}
@@ -142,7 +146,7 @@ _PRIOR = {"bias": -1.0, "markup.first": 4.5, "text.first": 2.0, "text.closeness"
 DESCRIPTION = Role(
     "description",
     "product description",
-    _description_claims,
+    _description_candidates,
     {"bias": -1.5, "markup.stated": 6.0, "meta.stated": 1.2}
     | {"text.named": 2.0, "text.headed": 1.5, "text.confirmed": 4.0, "text.length": 1.5},
     lambda text: fold(text[:500]),
@@ -150,14 +154,14 @@ DESCRIPTION = Role(
 MAIN_IMAGE = Role(
     "main_image",
     "(?:main|product) image",
-    _image_claims,
+    _image_candidates,
     {"bias": -1.5, "markup.stated": 9.0, "meta.stated": 4.5}
     | {"gallery.first": 1.5, "gallery.named": 0.7, "gallery.titled": 0.7, "gallery.closeness": 1.0},
     # One picture comes in several sizes.
     lambda address: _FILE_ENDING.sub("", address.rpartition("/")[2]),
 )
-RATING = Role("rating", "product rating|rating value", _rating_claims, _PRIOR, float)
-REVIEW_COUNT = Role("review_count", "reviews? count", _review_claims, _PRIOR, float)
-COLOR = Role("color", "product colou?r", partial(_trait_claims, "color", ("color",)), _PRIOR)
-SIZE = Role("size", "product size", partial(_trait_claims, "size", ("size", "size.name")), _PRIOR)
-STYLE = Role("style", "product style", partial(_trait_claims, "style", ("pattern",)), _PRIOR)
+RATING = Role("rating", "product rating|rating value", _rating_candidates, _PRIOR, float)
+REVIEW_COUNT = Role("review_count", "reviews? count", _review_candidates, _PRIOR, float)
+COLOR = Role("color", "product colou?r", partial(_trait_candidates, "color", ("color",)), _PRIOR)
+SIZE = Role("size", "product size", partial(_trait_candidates, "size", ("size", "size.name")), _PRIOR)
+STYLE = Role("style", "product style", partial(_trait_candidates, "style", ("pattern",)), _PRIOR)

@@ -45,7 +45,7 @@ class Field:
     meanings: tuple[tuple[str, str], ...] = ()
     fields: tuple[tuple[str, "Field"], ...] = ()
 
-    def spell(self, text: str, url: str = "", language: str = "") -> str | None:
+    def normalise(self, text: str, url: str = "", language: str = "") -> str | None:
         """Return a page's text as this field spells it, or None if it is no valid value."""
         text = " ".join(text.split())
         if self.meanings and (meaning := dict(self.meanings).get(phrase_key(text))):
@@ -53,12 +53,12 @@ class Field:
         value = self._parsed(text, url, language) if text else None
         return value if value and (not self.pattern or re.fullmatch(self.pattern, value)) else None
 
-    def spell_stated(self, text: str, url: str = "", language: str = "") -> str | None:
+    def normalise_stated(self, text: str, url: str = "", language: str = "") -> str | None:
         """Spell a value from markup or a script, where `4.667` is never in the thousands."""
         is_number = self.normalised and self.kind in ("number", "price") and "." in text
         if is_number and (number := stated_number(text)) is not None and f"{number:f}" == text:
             return text
-        return self.spell(text, url, language)
+        return self.normalise(text, url, language)
 
     def _parsed(self, text: str, url: str, language: str) -> str | None:
         if self.kind in ("category", "choice"):

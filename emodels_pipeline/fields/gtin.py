@@ -10,7 +10,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.code import captioned_codes
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts, scripts_mention
-from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 
 _PATTERN = re.compile(r"(?<![\w-])(?:[0-9][ -]?){7,13}[0-9Xx](?![\w-])")
 GTIN_KEYS = ("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn", "ean")
@@ -45,31 +45,31 @@ def _parse(text: str, url: str, locale: str) -> str | None:
 
 @lru_cache(maxsize=1)
 def product_codes(layout: Layout) -> list[tuple[str, Mention]]:
-    """Return each valid code of the page's product, ISSNs and short ISBNs too, with its witness."""
+    """Return each valid code of the page's product, ISSNs and short ISBNs too, with its source."""
     product = in_markup(layout)
-    witnesses = {
+    sources = {
         "text": captioned_codes(layout, "gtin"),
         "markup": [
             *(code for node in (*product.products, *product.offers[:1]) for code in node.texts(*GTIN_KEYS)),
             *layout.markup.meta("product:ean", "product:upc", "product:isbn", "book:isbn", "og:upc"),
         ],
     }
-    if not any(witnesses.values()) and scripts_mention(layout, "gtin", "isbn", "barcode", '"ean', '"upc'):
-        witnesses["script"] = [*in_scripts(layout).offer_texts(*GTIN_KEYS, "barcode", "upc")][:1]
-    codes = [(witness, code.meaning(fold(code.value).upper())) for witness in witnesses for code in witnesses[witness]]
-    return [(witness, code) for witness, code in codes if code_type(code.value)]
+    if not any(sources.values()) and scripts_mention(layout, "gtin", "isbn", "barcode", '"ean', '"upc'):
+        sources["script"] = [*in_scripts(layout).offer_texts(*GTIN_KEYS, "barcode", "upc")][:1]
+    codes = [(source, code.meaning(fold(code.value).upper())) for source in sources for code in sources[source]]
+    return [(source, code) for source, code in codes if code_type(code.value)]
 
 
-def _claims(layout: Layout) -> Iterator[Claim]:
-    for rank, (witness, code) in enumerate(product_codes(layout)):
+def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    for rank, (source, code) in enumerate(product_codes(layout)):
         if gtin := _parse(code.value, "", ""):
-            yield Claim(witness, code.meaning(gtin), {"stated": 1, "later": rank > 0})
+            yield RoleCandidate(source, code.meaning(gtin), {"stated": 1, "later": rank > 0})
 
 
 GTIN = Role(
     "gtin",
     r"(?:product )?(?:gtin|ean|upc|bar ?code)(?: ?\d+| code)?",
-    _claims,
+    _candidates,
     {"bias": -1, "text.stated": 4, "markup.stated": 4, "script.stated": 2.5}
     | {"text.later": -1, "markup.later": -1, "script.later": -1},
     # A UPC is an EAN with a zero before it.

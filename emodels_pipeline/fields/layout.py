@@ -16,9 +16,9 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
 from emodels_pipeline.document.table import Indexes, Mask, Numbers, interned, ranks_within, running
+from emodels_pipeline.document.urls import absolute_url, base_url
 from emodels_pipeline.document.vocabulary import offer_parts
 from emodels_pipeline.fields import money
-from emodels_pipeline.fields.url import absolute_url, base_url
 from emodels_pipeline.fields.words import lower, words
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.layout import ANY_ITEM, JOB, Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
-from emodels_pipeline.fields.type import Claim, Role
+from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 
 _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
@@ -39,25 +39,25 @@ def _is_short_value(text: str) -> bool:
     return len(text) <= _LONGEST_BRAND and ":" not in text and not words("prompt").search(lower(text))
 
 
-def _title_claims(layout: Layout) -> Iterator[Claim]:
+def _title_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     stated = list(islice(layout.subject(ANY_ITEM).texts("name", "headline", "title"), 1))
     is_doubtful = False
     if (heading := layout.heading) and heading.place:
         is_h1 = next(layout.element_at(heading.place[0]).iterancestors("h1"), layout.element_at(heading.place[0])).tag
         fit = max((likeness(heading.value, title.value) for title in (*stated, *layout.page_titles)), default=0.5)
-        yield Claim("text", heading, {"heading": 1, "h1": is_h1 == "h1", "like_page_title": fit})
+        yield RoleCandidate("text", heading, {"heading": 1, "h1": is_h1 == "h1", "like_page_title": fit})
         is_doubtful = is_h1 != "h1" and fit < _CLOSE_FIT
     elif not stated:
         stated = list(islice(in_scripts(layout).texts("name", "title", "productName"), 1))
     for name in stated:
         is_shown = lower(name.value) in layout.lower
         cues = {"stated": 1, "no_heading": not heading, "shown": is_shown}
-        yield Claim("markup", name, cues | {"core_of_heading": _is_core_of_heading(layout, name.value)})
+        yield RoleCandidate("markup", name, cues | {"core_of_heading": _is_core_of_heading(layout, name.value)})
     if not stated and (is_doubtful or not heading):
         titles = (_without_site(layout, t) for t in layout.page_titles if not layout.is_site_name(t.value, 0.85))
         for title in islice(titles, 1):
             is_named_apart = is_doubtful and title.path != "//title" and not _TITLE_SEPARATOR.search(title.value)
-            yield Claim("page_title", title, {"alone": not heading, "over_doubtful_heading": is_named_apart})
+            yield RoleCandidate("page_title", title, {"alone": not heading, "over_doubtful_heading": is_named_apart})
 
 
 def _is_core_of_heading(layout: Layout, name: str) -> bool:
@@ -87,7 +87,7 @@ def _site_names(layout: Layout) -> Iterator[Mention]:
         yield layout.shown(*shown.span())
 
 
-def _own_make_claims(layout: Layout) -> Iterator[Claim]:
+def _own_make_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """A shop may sell its own make. Then it speaks of itself where it describes the product."""
     for name in islice(_site_names(layout), 1):
         places = [
@@ -100,7 +100,7 @@ def _own_make_claims(layout: Layout) -> Iterator[Claim]:
             "in_text": math.log1p(min(in_text, 8)),
             "lists_brands": any(words("brands").fullmatch(line.text) for line in layout.lines if len(line.text) < 24),
         }
-        yield Claim("site", name, cues)
+        yield RoleCandidate("site", name, cues)
 
 
 def _text_or_logo(layout: Layout, element: HtmlElement) -> Mention:
@@ -108,33 +108,35 @@ def _text_or_logo(layout: Layout, element: HtmlElement) -> Mention:
     return text if text.value or logo is None else layout.attribute(logo, "alt" if logo.get("alt") else "title")
 
 
-def _brand_claims(layout: Layout) -> Iterator[Claim]:
+def _brand_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     named = (element for element in layout.named(OFFER_PARTS["brand"]) if layout.is_main(element))
     near = (element for element in named if layout.closeness(layout.slice_of(element)[0]) > 0.7)
     marked = list(in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"))
     is_settled = any(_is_short_value(name.value) and name.value.count(" ") < 2 for name in marked[:1])
-    witnesses: dict[str, Iterable[Mention]] = {
+    sources: dict[str, Iterable[Mention]] = {
         "markup": marked,
         "meta": layout.markup.meta("product:brand", "og:brand"),
         "script": () if is_settled else in_scripts(layout).texts(*_BRAND_KEYS),
         "caption": captioned_near_title(layout, "brand"),
         "element": (_text_or_logo(layout, element) for element in near),
     }
-    for witness, mentions in witnesses.items():
+    for source, mentions in sources.items():
         names = (m for m in mentions if len(m.value) > 1 and _is_short_value(m.value))
         for name in islice(names, 1):
             cues = {"stated": 1, "in_title": fold(name.value) in fold(layout.title), "wordy": name.value.count(" ") > 3}
-            yield Claim(witness, name, cues)
-    yield from _own_make_claims(layout)
+            yield RoleCandidate(source, name, cues)
+    yield from _own_make_candidates(layout)
 
 
-def _job_claims(layout: Layout, stated: Iterable[Mention], caption: str) -> Iterator[Claim]:
+def _job_candidates(layout: Layout, stated: Iterable[Mention], caption: str) -> Iterator[RoleCandidate]:
     for mention in islice(stated, 1):
         # Markup whose first words are nowhere on the page may be left over from another posting.
-        yield Claim("markup", mention, {"stated": 1, "shown": lower(mention.value.partition(",")[0]) in layout.lower})
+        yield RoleCandidate(
+            "markup", mention, {"stated": 1, "shown": lower(mention.value.partition(",")[0]) in layout.lower}
+        )
     for mention in layout.captioned(caption):
         if mention.place and len(mention.value) <= _LONGEST_VALUE:
-            yield Claim("text", mention, {"captioned": 1, "closeness": layout.closeness(mention.place[0])})
+            yield RoleCandidate("text", mention, {"captioned": 1, "closeness": layout.closeness(mention.place[0])})
 
 
 def _workplaces(job: Node) -> Iterator[Mention]:
@@ -146,12 +148,14 @@ def _workplaces(job: Node) -> Iterator[Mention]:
     yield from (kind.meaning("Remote") for kind in job.texts("jobLocationType") if kind.value == "TELECOMMUTE")
 
 
-def _employer_claims(layout: Layout) -> Iterator[Claim]:
-    return _job_claims(layout, layout.subject(JOB).texts("hiringOrganization.name", "hiringOrganization"), "company")
+def _employer_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    return _job_candidates(
+        layout, layout.subject(JOB).texts("hiringOrganization.name", "hiringOrganization"), "company"
+    )
 
 
-def _workplace_claims(layout: Layout) -> Iterator[Claim]:
-    return _job_claims(layout, _workplaces(layout.subject(JOB)), "location")
+def _workplace_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    return _job_candidates(layout, _workplaces(layout.subject(JOB)), "location")
 
 
 _JOB_PRIOR = {"bias": 0, "markup.stated": 3, "markup.shown": 3, "text.captioned": 2, "text.closeness": 1.5}
@@ -159,7 +163,7 @@ _JOB_PRIOR = {"bias": 0, "markup.stated": 3, "markup.shown": 3, "text.captioned"
 TITLE = Role(
     "title",
     r"(?:product |item |job )?(?:name|title)|headline",
-    _title_claims,
+    _title_candidates,
     {"bias": -1, "text.heading": 1.5, "text.h1": 0.7, "text.like_page_title": 1.5, "page_title.alone": 1.2}
     | {"markup.stated": 0.6, "markup.shown": 0.5, "markup.no_heading": 3, "page_title.over_doubtful_heading": 2.7}
     | {"markup.core_of_heading": 3.3},
@@ -169,17 +173,17 @@ TITLE = Role(
 BRAND = Role(
     "brand",
     r"(?:product )?brand(?: name)?",
-    _brand_claims,
+    _brand_candidates,
     {"bias": -1.5, "markup.stated": 4, "meta.stated": 2.5, "script.stated": 2.5, "caption.stated": 3.5}
     | {"element.stated": 1.6, "site.named": 0.3, "site.in_title": 2, "site.in_text": 1, "site.lists_brands": -2}
     | {
-        f"{witness}.{cue}": weight
-        for witness in ("markup", "meta", "script", "caption", "element")
+        f"{source}.{cue}": weight
+        for source in ("markup", "meta", "script", "caption", "element")
         for cue, weight in {"in_title": 0.7, "wordy": -1.8}.items()
     },
     ranker=0.3,
 )
 EMPLOYER = Role(
-    "employer", r"company(?: name)?|employer|hiring organi[sz]ation", _employer_claims, _JOB_PRIOR, ranker=0.7
+    "employer", r"company(?: name)?|employer|hiring organi[sz]ation", _employer_candidates, _JOB_PRIOR, ranker=0.7
 )
-WORKPLACE = Role("workplace", r"(?:job )?location", _workplace_claims, _JOB_PRIOR, ranker=0.7)
+WORKPLACE = Role("workplace", r"(?:job )?location", _workplace_candidates, _JOB_PRIOR, ranker=0.7)

@@ -10,7 +10,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout
-from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.metrics import words as words_in
 
@@ -121,33 +121,33 @@ def _joined(layout: Layout, names: list[Mention]) -> Mention:
     return replace(first, value=text, place=place, text=first.text and text)
 
 
-def _claims(layout: Layout) -> Iterator[Claim]:
-    witnesses = {
+def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    sources = {
         "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
         "meta": _names(max((layout.markup.meta(name) for name in _META_NAMES), key=lambda tags: len(_names(tags)))),
         "links": _first_run([layout.shown(*layout.table.place(row)) for row in author_links(layout)]),
         "named": _named_authors(layout),
         "byline": _byline_authors(layout),
     }
-    for witness, names in witnesses.items():
+    for source, names in sources.items():
         if names:
             everyone = _joined(layout, names)
             parts = split_names(everyone.value)
             are_several = len(names) > 1 or (len(parts) > 1 and all(map(is_full_name, parts)))
             cues = {"stated": 1, "several": are_several, "site_name": layout.is_site_name(everyone.value, 0.6)}
-            yield Claim(witness, everyone, cues)
+            yield RoleCandidate(source, everyone, cues)
         for name in names if len(names) > 1 else ():
-            yield Claim(witness, name, {"one_of_several": 1})
+            yield RoleCandidate(source, name, {"one_of_several": 1})
 
 
 AUTHOR = Role(
     "author",
     r"author(?: name)?|byline",
-    _claims,
+    _candidates,
     {"bias": 0}
     | {
-        f"{witness}.{cue}": weight
-        for witness in ("markup", "meta", "links", "named", "byline")
+        f"{source}.{cue}": weight
+        for source in ("markup", "meta", "links", "named", "byline")
         for cue, weight in {"stated": 0.7, "several": 3, "site_name": -0.7, "one_of_several": -3}.items()
     }
     | {"markup.stated": 1.5, "byline.stated": 2, "markup.several": 4},

@@ -17,7 +17,7 @@ from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.shown_prices import BESIDE, PLAUSIBLE, SHOWN_PRIOR, shown_prices
-from emodels_pipeline.fields.type import Claim, FieldType, Role
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 
 _IN_SCRIPTS = (
     *("salePrice", "sale_price", "currentPrice", "finalPrice", "price", "price.current", "price.current.value"),
@@ -113,7 +113,7 @@ def _in_scripts(layout: Layout) -> list[StatedPrices]:
     return [script_prices(record) for record in in_scripts(layout).offers[:20]]
 
 
-def _price_claims(layout: Layout) -> Iterator[Claim]:
+def _price_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     shown = shown_prices(layout)
     stated = [mention for offer in in_markup(layout).offers for mention in offer_prices(offer, layout.document).current]
     stated += stated_prices(layout.markup.meta("product:sale_price:amount", "product:price:amount", "og:price:amount"))
@@ -121,20 +121,22 @@ def _price_claims(layout: Layout) -> Iterator[Claim]:
     superseded -= {price.amount.value for price in shown if not price.is_superseded and price.weight > PLAUSIBLE}
     for index, mention in enumerate(stated):
         cues = {"stated": 1, "first": index == 0, "superseded": Decimal(mention.value) in superseded}
-        yield Claim("markup", mention, cues)
+        yield RoleCandidate("markup", mention, cues)
     buttons = [layout.table.place(row)[0] for row, is_in_view in buy_buttons(layout) if is_in_view]
     for price in shown:
         is_by_button = any(0 <= start - price.amount.end < _BY_BUTTON for start in buttons)
-        yield Claim("text", price.mention, {**price.cues, "by_button": is_by_button})
-        yield Claim("text", price.mention, {"anywhere": not price.is_former})
+        yield RoleCandidate("text", price.mention, {**price.cues, "by_button": is_by_button})
+        yield RoleCandidate("text", price.mention, {"anywhere": not price.is_former})
     has_none = all(price.weight < 2 or price.cues["aside"] for price in shown)
     is_settled = stated or len({price.amount.value for price in shown if price.weight > PLAUSIBLE}) == 1
     scripted = [] if is_settled else [price for prices in _in_scripts(layout) for price in prices.current]
     for index, mention in enumerate(scripted):
-        yield Claim("script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0})
+        yield RoleCandidate(
+            "script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0}
+        )
 
 
-def _former_claims(layout: Layout) -> Iterator[Claim]:
+def _former_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     if (price := PRICE.best(layout)) is None:
         return
     value, centre = Decimal(price.value), price.place[0] if price.place else layout.centre
@@ -142,11 +144,13 @@ def _former_claims(layout: Layout) -> Iterator[Claim]:
         distance = abs(other.amount.start - centre) / BESIDE
         is_main = not (other.cues["hidden"] or other.cues["aside"])
         if distance < 1 and is_main and other.is_former and other.amount.value > value:
-            yield Claim("text", other.mention, {"beside": 1, "distance": distance})
+            yield RoleCandidate("text", other.mention, {"beside": 1, "distance": distance})
     stated = [old for offer in in_markup(layout).offers[:1] for old in offer_prices(offer, layout.document).former]
     in_script = [] if price.place else [old for prices in _in_scripts(layout) for old in prices.former][:1]
-    for witness, mentions in (("markup", stated), ("script", in_script)):
-        yield from (Claim(witness, mention, {"stated": 1}) for mention in mentions if Decimal(mention.value) > value)
+    for source, mentions in (("markup", stated), ("script", in_script)):
+        yield from (
+            RoleCandidate(source, mention, {"stated": 1}) for mention in mentions if Decimal(mention.value) > value
+        )
 
 
 def currencies(layout: Layout, price: Mention) -> tuple[Mention | None, Mention | None]:
@@ -178,7 +182,7 @@ def _parse(text: str, url: str, locale: str) -> str | None:
 PRICE = Role(
     "price",
     r"(?:(?:product|item|current|sale|selling|final|new|offer|our|discounted) )?price(?: now| current| amount| value)?",
-    _price_claims,
+    _price_candidates,
     _PRIOR,
     Decimal,
 )
@@ -186,7 +190,7 @@ FORMER_PRICE = Role(
     "former_price",
     r"(?:old|former|regular|original|previous|was|list|strike\w*|struck|compare at) price|price (?:old|was|before)"
     r"|rrp|.*\b(?:struck|crossed) out price\b.*",
-    _former_claims,
+    _former_candidates,
     {"bias": -1.0, "text.beside": 4.0, "text.distance": -1.0, "markup.stated": 3.5, "script.stated": 2.5},
     Decimal,
 )

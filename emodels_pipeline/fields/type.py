@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 Cues = Mapping[str, float]
 
 
-class Claim(NamedTuple):
-    """What one kind of witness says, such as the text or the markup, and the cues for and against believing it."""
+class RoleCandidate(NamedTuple):
+    """What one kind of source says, such as the text or the markup, and the cues for and against believing it."""
 
-    witness: str
+    source: str
     mention: Mention
     cues: Cues
 
 
 class Support(NamedTuple):
-    """One value, with the cues of all its witnesses, named `witness.cue`."""
+    """One value, with the cues of all its sources, named `source.cue`."""
 
     mention: Mention
     cues: Cues
@@ -42,7 +42,7 @@ class Role:
 
     name: str
     names: str
-    claims: Callable[["Layout"], Iterable[Claim]]
+    candidates: Callable[["Layout"], Iterable[RoleCandidate]]
     prior: Cues
     key: Callable[[str], Hashable] = fold
     ranker: float = 0.0
@@ -53,19 +53,22 @@ class Role:
     def is_named(self, words: str) -> bool:
         return re.fullmatch(self.names, words) is not None
 
-    def weight(self, claim: Claim) -> float:
-        return sum(self.prior.get(f"{claim.witness}.{cue}", 0) * value for cue, value in claim.cues.items())
+    def weight(self, candidate: RoleCandidate) -> float:
+        return sum(self.prior.get(f"{candidate.source}.{cue}", 0) * value for cue, value in candidate.cues.items())
 
     def supports(self, layout: "Layout") -> dict[Hashable, Support]:
-        """Return each value that is claimed. A witness counts once for a value, however often it repeats itself."""
+        """Return each candidate value. A source counts once for a value, however often it repeats itself."""
         if self not in layout.supports:
-            strongest: dict[Hashable, dict[str, tuple[float, Claim]]] = {}
-            for claim in self.claims(layout):
-                if claim.mention.place or not layout.visible_only:
-                    witnesses, weight = strongest.setdefault(self.key(claim.mention.value), {}), self.weight(claim)
-                    if claim.witness not in witnesses or weight > witnesses[claim.witness][0]:
-                        witnesses[claim.witness] = weight, claim
-            layout.supports[self] = {key: _pooled(witnesses.values()) for key, witnesses in strongest.items()}
+            strongest: dict[Hashable, dict[str, tuple[float, RoleCandidate]]] = {}
+            for candidate in self.candidates(layout):
+                if candidate.mention.place or not layout.visible_only:
+                    sources, weight = (
+                        strongest.setdefault(self.key(candidate.mention.value), {}),
+                        self.weight(candidate),
+                    )
+                    if candidate.source not in sources or weight > sources[candidate.source][0]:
+                        sources[candidate.source] = weight, candidate
+            layout.supports[self] = {key: _pooled(sources.values()) for key, sources in strongest.items()}
         return layout.supports[self]
 
     def best(self, layout: "Layout") -> Mention | None:
@@ -79,11 +82,16 @@ def score(cues: Cues, weights: Cues) -> float:
     return weights.get("bias", 0) + sum(weights.get(name, 0) * value for name, value in cues.items())
 
 
-def _pooled(claims: Iterable[tuple[float, Claim]]) -> Support:
-    claims = list(claims)
+def _pooled(candidates: Iterable[tuple[float, RoleCandidate]]) -> Support:
+    candidates = list(candidates)
     # What the page shows makes better evidence than its markup.
-    _, shown = max(claims, key=lambda pair: (bool(pair[1].mention.place) and pair[0] > 0, pair[0]))
-    cues = {f"{claim.witness}.{cue}": float(value) for _, claim in claims for cue, value in claim.cues.items() if value}
+    _, shown = max(candidates, key=lambda pair: (bool(pair[1].mention.place) and pair[0] > 0, pair[0]))
+    cues = {
+        f"{candidate.source}.{cue}": float(value)
+        for _, candidate in candidates
+        for cue, value in candidate.cues.items()
+        if value
+    }
     return Support(shown.mention, cues)
 
 

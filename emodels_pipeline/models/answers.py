@@ -15,20 +15,20 @@ def offered(options: Sequence[Option], is_list: bool) -> Sequence[Option]:
 
 def answer(document: Document, options: Sequence[Option], stored: StoredField, threshold: float) -> tuple[Value, Proof]:
     in_order = sorted(offered(options, stored.field.is_list), key=attrgetter("order"))
-    found = list(spelled(document, in_order, stored, threshold))
+    found = list(normalised(document, in_order, stored, threshold))
     if not found:
         return None, None
     return ([value for value, _ in found], [evidence for _, evidence in found]) if stored.field.is_list else found[0]
 
 
-def spelled(
+def normalised(
     document: Document, options: Sequence[Option], stored: StoredField, threshold: float
 ) -> Iterator[tuple[str, Evidence]]:
     """Yield the value and the evidence of each option that is valid and sure enough."""
     for option in options:
-        confidence = stored.calibration.confidence(option.chance)
-        spell = stored.field.spell if option.mention.place else stored.field.spell_stated
+        confidence = stored.calibration.confidence(option.probability)
+        normalise = stored.field.normalise if option.mention.place else stored.field.normalise_stated
         if confidence >= threshold and (
-            value := option.spelled or spell(option.mention.value, document.url, document.locale)
+            value := option.normalised or normalise(option.mention.value, document.url, document.locale)
         ):
             yield value, option.mention.evidence(document, confidence, "model")

@@ -1,4 +1,4 @@
-"""Turning a field's chances into confidences that hold, and choosing its thresholds."""
+"""Turning a field's probabilities into confidences that hold, and choosing its thresholds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from emodels_pipeline.models.odds import expit, logit
 
 # The calibration that a model starts with counts as this many sites' worth of evidence.
-_STIFFNESS = 8.0
+_L2_PENALTY = 8.0
 _USUAL_THRESHOLD = 0.1
 _MIN_VALUES = 20
 _STEPS = np.arange(100) / 100
 
 
-class Outcome(NamedTuple):
+class HeldOutValue(NamedTuple):
     """A value given on a page that the model had not learned from."""
 
-    chance: float
+    probability: float
     is_right: bool
     weight: float
 
@@ -33,8 +33,8 @@ class Calibration:
     threshold: float = _USUAL_THRESHOLD
     precisions: Sequence[float] = ()
 
-    def confidence(self, chance: float) -> float:
-        return round(float(expit(self.slope * logit(chance) + self.shift)), 3)
+    def confidence(self, probability: float) -> float:
+        return round(float(expit(self.slope * logit(probability) + self.shift)), 3)
 
     def threshold_for(self, precision: float | None) -> float:
         """Return the lowest threshold that gave a precision. If none did, ask each value for that confidence."""
@@ -45,26 +45,26 @@ class Calibration:
         )
         return max(next(reached, max(precision, len(self.precisions) / 100)), min(self.threshold, precision))
 
-    def refitted(self, outcomes: Sequence[Outcome], expected: float, sites: int) -> "Calibration":
+    def refitted(self, outcomes: Sequence[HeldOutValue], expected: float, sites: int) -> "Calibration":
         """Move towards the values given, where the labels hold `expected` values, weighted alike."""
         from scipy.optimize import minimize
 
         if not outcomes:
             return self
-        chances, right, weights = np.array(outcomes, float).T
+        probabilities, right, weights = np.array(outcomes, float).T
 
         def loss(line: NDArray[np.float64]) -> float:
-            margins = (line[0] * logit(chances) + line[1]) * (2 * right - 1)
+            margins = (line[0] * logit(probabilities) + line[1]) * (2 * right - 1)
             return float(
                 weights @ np.logaddexp(0, -margins)
-                + _STIFFNESS * ((line[0] - self.slope) ** 2 + (line[1] - self.shift) ** 2 / 4)
+                + _L2_PENALTY * ((line[0] - self.slope) ** 2 + (line[1] - self.shift) ** 2 / 4)
             )
 
         slope, shift = minimize(loss, [self.slope, self.shift], bounds=[(0.2, 3), (-5, 5)]).x.round(3).tolist()
-        given = expit(slope * logit(chances) + shift) >= _STEPS[:, None]
+        given = expit(slope * logit(probabilities) + shift) >= _STEPS[:, None]
         hits, totals = given @ (right * weights), given @ weights
-        # Giving a value raises F1 if its chance of being right is over half of that F1.
+        # Giving a value raises F1 if its probability of being right is over half of that F1.
         best = float((2 * hits / (totals + expected + 1e-9)).max()) / 2
-        threshold = (best * sites + self.threshold * _STIFFNESS) / (sites + _STIFFNESS)
+        threshold = (best * sites + self.threshold * _L2_PENALTY) / (sites + _L2_PENALTY)
         enough = given.sum(1) >= _MIN_VALUES
         return Calibration(slope, shift, round(threshold, 2), (hits[enough] / totals[enough]).round(3).tolist())

@@ -8,32 +8,34 @@ import numpy as np
 
 from emodels_pipeline.document.values import parse_price
 from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
-from emodels_pipeline.models.options import Option, Options, with_chances
+from emodels_pipeline.models.options import Option, Options, with_probabilities
 
-# A field with this chance counts as being on the page.
+# A field with this probability counts as being on the page.
 _SEEN = 0.1
 # With the first share of the other fields seen, a value is not trusted at all; with the second, fully.
 _SHARES = (0.25, 0.65)
 
 
 def discount_other_pages(options: Options, usual: Collection[str]) -> Options:
-    """Lower a field's chances on a page that lacks most of the other fields which such items nearly always have."""
-    seen = {name: min(max((option.chance for option in options[name]), default=0) / _SEEN, 1) for name in usual}
+    """Doubt a field on a page that lacks most of the other fields which such items nearly always have."""
+    seen = {name: min(max((option.probability for option in options[name]), default=0) / _SEEN, 1) for name in usual}
     discounted = {}
     for name, found in options.items():
         share = np.mean([value for other, value in seen.items() if other != name] or [1])
         trust = float(np.interp(share, _SHARES, (0, 1)))
-        discounted[name] = [replace(option, chance=option.chance * trust) for option in found]
+        discounted[name] = [replace(option, probability=option.probability * trust) for option in found]
     return discounted
 
 
 def discount_shared_values(options: Options) -> Options:
-    """Weaken a field's doubtful claim to a value that another field has a better claim to."""
+    """Weaken a field's doubtful value if another field is more likely to have it."""
     best: dict[int, float] = {}
     for option in (option for found in options.values() for option in found):
-        best[option.key] = max(option.chance, best.get(option.key, 0))
+        best[option.key] = max(option.probability, best.get(option.key, 0))
     return {
-        name: with_chances(found, [o.chance * (1 - (best[o.key] - o.chance) * (o.chance < 0.5)) for o in found])
+        name: with_probabilities(
+            found, [o.probability * (1 - (best[o.key] - o.probability) * (o.probability < 0.5)) for o in found]
+        )
         for name, found in options.items()
     }
 
@@ -48,4 +50,4 @@ def keep_former_price_higher(options: Options, roles: Mapping[str, str | None]) 
 
 def _amount(option: Option) -> Decimal:
     # A role has read its own values already, and spelled them plainly.
-    return Decimal(option.mention.value) if option.spelled else parse_price(option.mention.value) or Decimal(0)
+    return Decimal(option.mention.value) if option.normalised else parse_price(option.mention.value) or Decimal(0)

@@ -15,9 +15,9 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.names import TITLE
-from emodels_pipeline.models.answers import answer, spelled
+from emodels_pipeline.models.answers import answer, normalised
 from emodels_pipeline.models.cross_checks import discount_other_pages, discount_shared_values, keep_former_price_higher
-from emodels_pipeline.models.model import Model, ReaderMode
+from emodels_pipeline.models.model import Model, TaggerMode
 from emodels_pipeline.models.options import Options
 from emodels_pipeline.models.other_pages import is_of_another_type
 from emodels_pipeline.models.siblings import with_siblings
@@ -82,7 +82,7 @@ class Engine(Model):
         documents: Sequence[Document],
         *,
         thresholds: Mapping[str, float] | None = None,
-        reader: ReaderMode = "tuned",
+        tagger_mode: TaggerMode = "tuned",
         vote: bool = True,
     ) -> list[Result]:
         limits, page_type = self.thresholds() | dict(thresholds or {}), self.stored.page_type
@@ -96,16 +96,16 @@ class Engine(Model):
                 results[index] = Result(document.url, error=str(error))
         for site in sites.values():
             pages = list(site.values())
-            consulted = [self._consult(page.document, self._options(page, pages), reader) for page in pages]
-            # The baseline is left as it chose: the checks of `settle` need calibrated chances.
-            chosen = consulted if reader == "untuned-alone" else self.settle(consulted)
+            consulted = [self._consult(page.document, self._options(page, pages), tagger_mode) for page in pages]
+            # The baseline is left as it chose: the checks of `settle` need calibrated probabilities.
+            chosen = consulted if tagger_mode == "untuned-alone" else self.settle(consulted)
             for index, options in zip(site, chosen, strict=True):
                 results[index] = self._result(documents[index], options, limits)
         return results
 
     def alternatives(self, document: Document) -> dict[str, list[tuple[str, Evidence]]]:
         return {
-            name: list(spelled(document, options[:_ALTERNATIVES], self.stored.fields[name], 0))
+            name: list(normalised(document, options[:_ALTERNATIVES], self.stored.fields[name], 0))
             for name, options in self._consult(document, self.options(document), "tuned").items()
         }
 
@@ -143,7 +143,7 @@ class Engine(Model):
         tables = [other.table for other in site if other.table]
         return self.weigh(self._ranker.options(page.table, tables) if page.table else {}, page.role_values)
 
-    def _consult(self, document: Document, options: Options, mode: ReaderMode) -> Options:
+    def _consult(self, document: Document, options: Options, mode: TaggerMode) -> Options:
         if not self._ranked or not (tagger := self._tagger(mode)):
             return options
         from emodels_pipeline.models.tagging.blend import PageContext, tagger_alone
@@ -194,7 +194,7 @@ class Engine(Model):
 
         return Shortlister.of(self.stored)
 
-    def _tagger(self, mode: ReaderMode) -> "Tagger | None":
+    def _tagger(self, mode: TaggerMode) -> "Tagger | None":
         if mode == "none" or not (stored := self.stored.tagger):
             return None
         from emodels_pipeline.models.tagging.tagger import load_tagger

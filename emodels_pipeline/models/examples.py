@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.document.align import Slice, leaves
+from emodels_pipeline.document.table import Mask
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.features.table import CandidateTable
 from emodels_pipeline.models.keys import label_key
@@ -17,8 +17,6 @@ from emodels_pipeline.models.options import Options
 from emodels_pipeline.models.tagging.marking import Mentions
 from emodels_pipeline.models.tagging.windows import Window
 from emodels_pipeline.models.weighing import RoleValues
-
-Mask = NDArray[np.bool_]
 
 
 class Truth(NamedTuple):
@@ -35,7 +33,7 @@ class Truth(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Example:
+class PageExample:
     """A page's candidates, the truth of each field whose label is known, and what the fields' roles find."""
 
     table: CandidateTable
@@ -49,7 +47,7 @@ class Example:
 class Ranked(NamedTuple):
     """An example, and the options that a model which had not seen its site gave it."""
 
-    example: Example
+    example: PageExample
     options: Options
 
 
@@ -76,7 +74,7 @@ def truth_of(texts: list[str], places: list[Slice], table: CandidateTable, field
     return Truth(texts, keys, right, marked, 2 * len(set(candidate_keys[right])) >= len(keys))
 
 
-def by_site(examples: Iterable[Example]) -> dict[str, list[Example]]:
+def by_site(examples: Iterable[PageExample]) -> dict[str, list[PageExample]]:
     sites = defaultdict(list)
     for example in examples:
         sites[example.table.site].append(example)

@@ -10,7 +10,7 @@ from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.fields.registry import ROLES, suggested_type
 from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.metrics import elements
-from emodels_pipeline.models.examples import Example, truth_of
+from emodels_pipeline.models.examples import PageExample, truth_of
 from emodels_pipeline.terminal import say
 
 _MOST_STATES = 4
@@ -39,7 +39,7 @@ def _as_named(name: str, field: Field, values: Sequence[Value]) -> Field:
     named = Field(suggested_type(name_as_words(name)) or "text", field.is_list)
     texts = [text for value in values for text in elements(value) if isinstance(text, str)]
     is_open = field.kind in ("text", "number", "category") and named.is_checked
-    return named if is_open and sum(bool(named.spell(text)) for text in texts) >= _VALID * len(texts) else field
+    return named if is_open and sum(bool(named.normalise(text)) for text in texts) >= _VALID * len(texts) else field
 
 
 def _as_code(name: str, field: Field) -> Field:
@@ -60,7 +60,7 @@ def _as_stock(name: str, field: Field, values: Sequence[Value]) -> Field:
     )
 
 
-def retyped(name: str, field: Field, examples: Sequence[Example]) -> Field:
+def retyped(name: str, field: Field, examples: Sequence[PageExample]) -> Field:
     """Count dates and numbers as normalised if they were typed in, as in a spreadsheet, and not copied from pages."""
     if field.kind not in ("date", "number") or field.normalised:
         return field

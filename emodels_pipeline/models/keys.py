@@ -36,4 +36,4 @@ def label_key(text: str, field: Field, on_page: Container[int] = ()) -> int:
         return number_key(text)
     if field.normalised and field.kind == "date" and (days := date_readings(text)):
         return max((value_key(day.isoformat()) for day in days), key=on_page.__contains__)
-    return value_key((field.normalised and field.spell(text)) or unescape(text))
+    return value_key((field.normalised and field.normalise(text)) or unescape(text))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from emodels_pipeline.fields.field import Field, phrase_key
-from emodels_pipeline.models.examples import Example, by_site
+from emodels_pipeline.models.examples import PageExample, by_site
 
 _LONGEST_PHRASE = 60
 _MOST_PHRASES = 4
@@ -18,7 +18,7 @@ _NOISE, _LEAST_SHARE = 0.1, 0.2
 _Sign = tuple[int, str]
 
 
-def with_meanings(name: str, field: Field, examples: Sequence[Example]) -> Field:
+def with_meanings(name: str, field: Field, examples: Sequence[PageExample]) -> Field:
     """Give a boolean or a choice the phrases that go with each of its labels, unless the pages show the labels."""
     labelled = [example for example in examples if name in example.truths and example.truths[name].texts]
     if field.kind not in ("boolean", "choice", "category") or field.is_list:
@@ -27,7 +27,7 @@ def with_meanings(name: str, field: Field, examples: Sequence[Example]) -> Field
         return field
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for site in by_site(labelled).values():
-        labels = [field.spell(example.truths[name].texts[0]) or "" for example in site]
+        labels = [field.normalise(example.truths[name].texts[0]) or "" for example in site]
         for phrase, label in _telling_phrases([_signs(example) for example in site], labels):
             votes[phrase][label] += 1
     learned = {phrase: counts.most_common(1)[0][0] for phrase, counts in votes.items()}
@@ -38,7 +38,7 @@ def with_meanings(name: str, field: Field, examples: Sequence[Example]) -> Field
     return replace(field, kind=kind, normalised=True, meanings=tuple(sorted(meanings.items())))
 
 
-def _signs(example: Example) -> set[_Sign]:
+def _signs(example: PageExample) -> set[_Sign]:
     table = example.table
     rows = np.flatnonzero((table.column("is_block") == 0) & (np.expm1(table.column("length")) <= _LONGEST_PHRASE))
     # A bare number or word of a script says nothing without its key.

@@ -12,7 +12,7 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
 
 # With its tagger, without it, or by the shipped tagger alone, which is what a report compares a model with.
-ReaderMode = Literal["tuned", "none", "untuned-alone"]
+TaggerMode = Literal["tuned", "none", "untuned-alone"]
 
 
 class Model(ABC):
@@ -29,7 +29,7 @@ class Model(ABC):
         documents: Sequence[Document],
         *,
         thresholds: Mapping[str, float] | None = None,
-        reader: ReaderMode = "tuned",
+        tagger_mode: TaggerMode = "tuned",
         vote: bool = True,
     ) -> list[Result]:
         """Return a result for each document. With `vote`, the pages of one site inform each other."""

@@ -1,4 +1,4 @@
-"""Between chances and log odds. SciPy has these too, but importing it would double a page type's start."""
+"""Between probabilities and log odds. SciPy has these too, but importing it would double a page type's start."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,8 +10,8 @@ def expit(log_odds: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(np.exp(-np.logaddexp(0, np.negative(log_odds))))
 
 
-def logit(chances: ArrayLike) -> NDArray[np.float64]:
-    bounded = np.clip(chances, _SUREST, 1 - _SUREST)
+def logit(probabilities: ArrayLike) -> NDArray[np.float64]:
+    bounded = np.clip(probabilities, _SUREST, 1 - _SUREST)
     return np.asarray(np.log(bounded / (1 - bounded)))
 
 

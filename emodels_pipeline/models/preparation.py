@@ -12,7 +12,7 @@ from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.fields.schema import Schema
-from emodels_pipeline.models.examples import Example, truth_of, truths_of
+from emodels_pipeline.models.examples import PageExample, truth_of, truths_of
 from emodels_pipeline.models.features.data_keys import learn_data_keys
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
@@ -21,7 +21,7 @@ from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
 from emodels_pipeline.models.other_pages import usual_page_type
 from emodels_pipeline.models.ranking.shortlisting import wanted_by
-from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.models.sampling import TrainingSample
 from emodels_pipeline.models.spool import spooled
 from emodels_pipeline.models.storage import DEFAULT_ENCODER, StoredField, StoredModel, StoredTagger, shipped_tagger
 from emodels_pipeline.models.tagging.blend import Blends
@@ -41,7 +41,7 @@ _PAGES_FOR_NEW_HEADS = 300
 _TAGGER_SHARE, _SHARE_OF_NEW_HEADS = 0.75, 0.15
 
 
-def starting_models(settings: ModelSettings, sample: Sample) -> tuple[str, StoredTagger | None]:
+def starting_models(settings: ModelSettings, sample: TrainingSample) -> tuple[str, StoredTagger | None]:
     """Return the encoder and the tagger to start from: those that are named, or else those for the pages' languages."""
     multilingual = settings.multilingual
     if multilingual is None and not settings.encoder and (multilingual := not _is_mostly_english(sample)):
@@ -64,20 +64,20 @@ def _scaled(blends: Blends, share: float) -> Blends:
     }
 
 
-def _is_mostly_english(sample: Sample) -> bool:
+def _is_mostly_english(sample: TrainingSample) -> bool:
     """A page with too little text to tell counts as English."""
     languages = [page_language(document) or "en" for document in _few_documents(sample)]
     return 2 * languages.count("en") >= len(languages)
 
 
-def _few_documents(sample: Sample) -> Iterator[Document]:
+def _few_documents(sample: TrainingSample) -> Iterator[Document]:
     for labelled in sample.spread(_FEW_PAGES):
         with suppress(PageError):
             if (document := Document(labelled.page)).text:
                 yield document
 
 
-def prepare(sample: Sample, settings: ModelSettings, encoder: str) -> tuple[StoredModel, list[Example]]:
+def prepare(sample: TrainingSample, settings: ModelSettings, encoder: str) -> tuple[StoredModel, list[PageExample]]:
     """Return the model that training starts from, and its examples."""
     fields = labelled_fields(sample.labels, Schema.of(settings.schema_file) if settings.schema_file else {})
     base = _base(settings.base)
@@ -120,11 +120,11 @@ def _starting_point(name: str, field: Field, base: Mapping[str, StoredField]) ->
     return StoredField(field, role=role.name, weights=with_ranker(role.prior, max(role.ranker, _RANKER_WEIGHT)))
 
 
-def read_examples(sample: Sample, stored: StoredModel, tagged: bool) -> list[Example]:
+def read_examples(sample: TrainingSample, stored: StoredModel, tagged: bool) -> list[PageExample]:
     return list(spooled(_examples(sample, stored, tagged)))
 
 
-def _examples(sample: Sample, stored: StoredModel, tagged: bool) -> Iterator[Example]:
+def _examples(sample: TrainingSample, stored: StoredModel, tagged: bool) -> Iterator[PageExample]:
     tokens, wanted = load_tokens(stored.encoder), wanted_by(stored)
     fields = {name: known.field for name, known in stored.fields.items()}
     for labelled in track(sample, "Reading the pages", len(sample)):
@@ -136,14 +136,14 @@ def _examples(sample: Sample, stored: StoredModel, tagged: bool) -> Iterator[Exa
                     for name, known in stored.fields.items()
                     if known.role
                 }
-                example = Example(table, truths_of(labelled, document, table, fields), found)
+                example = PageExample(table, truths_of(labelled, document, table, fields), found)
                 yield _for_tagger(example, labelled, document, stored) if tagged else example
         except PageError as error:
             say(str(error))
         document.drop_derived()
 
 
-def _for_tagger(example: Example, labelled: LabelledPage, document: Document, stored: StoredModel) -> Example:
+def _for_tagger(example: PageExample, labelled: LabelledPage, document: Document, stored: StoredModel) -> PageExample:
     mentions = {}
     for name, truth in example.truths.items():
         places = [document.text_range(span) for span in labelled.spans.get(name, ()) if span]
@@ -157,7 +157,7 @@ def _have_no_role(stored: StoredModel, names: Mapping[str, Field]) -> bool:
     return not any(stored.fields[name].role for name in names)
 
 
-def _respelled(examples: list[Example], changed: Mapping[str, Field]) -> Iterator[Example]:
+def _respelled(examples: list[PageExample], changed: Mapping[str, Field]) -> Iterator[PageExample]:
     for example in examples:
         truths = {
             name: truth_of(truth.texts, [], example.table, changed[name]) if name in changed else truth

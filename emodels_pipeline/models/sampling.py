@@ -15,7 +15,7 @@ from emodels_pipeline.models.spool import spooled
 PAGES_PER_SITE = 30
 
 
-class Sample:
+class TrainingSample:
     """Some pages of every site, and every page that a person labelled. They wait on disk.
 
     A `limit` spreads so many pages over as many sites as there are.

@@ -9,18 +9,18 @@ from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.answers import offered
-from emodels_pipeline.models.calibration import Outcome
+from emodels_pipeline.models.calibration import HeldOutValue
 from emodels_pipeline.models.engine import Engine
-from emodels_pipeline.models.examples import Example, Ranked, by_site
+from emodels_pipeline.models.examples import PageExample, Ranked, by_site
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.lists.labels import records_in
 from emodels_pipeline.models.lists.training import train_list_model
 from emodels_pipeline.models.preparation import prepare, read_examples, starting_models
 from emodels_pipeline.models.ranking.shortlisting import Shortlister
 from emodels_pipeline.models.ranking.training import Log, train_ranker
-from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.models.sampling import TrainingSample
 from emodels_pipeline.models.storage import StoredField, StoredModel
-from emodels_pipeline.models.weighing import Choice, fit_weights, with_cues
+from emodels_pipeline.models.weighing import CuedChoice, fit_weights, with_cues
 
 MIN_PAGES = 3
 MAX_VALIDATION_PAGES = 300
@@ -36,7 +36,7 @@ def train_model(
 ) -> dict[str, str | int | float]:
     """Write a model to a folder, and return its parameters. Given the same `checkpoints`, a cut run resumes."""
     log = log or (lambda name, value, step: None)
-    sample = Sample(train)
+    sample = TrainingSample(train)
     _require_pages(len(sample), "labelled pages")
     if any(map(records_in, sample.labels)):
         return train_list_model(sample, validation, folder)
@@ -51,7 +51,7 @@ def train_model(
     stored, examples = prepare(sample, settings, encoder)
     _require_pages(sum(map(_shows_a_label, examples)), "pages that show their labels")
     stored, left_out = _with_ranker(stored, examples, log)
-    checked = _ranked(stored, read_examples(Sample(validation, MAX_VALIDATION_PAGES), stored, bool(tuner)))
+    checked = _ranked(stored, read_examples(TrainingSample(validation, MAX_VALIDATION_PAGES), stored, bool(tuner)))
     stored = _with_weights(stored, left_out)
     left_out, checked = _weighed(stored, left_out), _weighed(stored, checked)
     parameters: dict[str, str | int | float] = {"reader_steps": 0}
@@ -79,13 +79,13 @@ def _require_pages(count: int, what: str) -> None:
         )
 
 
-def _shows_a_label(example: Example) -> bool:
+def _shows_a_label(example: PageExample) -> bool:
     return any(truth.right.any() for truth in example.truths.values()) or any(
-        label.sure for label in example.mentions.values()
+        label.confident for label in example.mentions.values()
     )
 
 
-def _with_ranker(stored: StoredModel, examples: Sequence[Example], log: Log) -> tuple[StoredModel, list[Ranked]]:
+def _with_ranker(stored: StoredModel, examples: Sequence[PageExample], log: Log) -> tuple[StoredModel, list[Ranked]]:
     """Return the model with its ranker, and the options that cross-validation gave the training pages."""
     assert stored.shared
     fields = {name: known.field for name, known in stored.fields.items() if known.is_ranked}
@@ -98,7 +98,7 @@ def _with_ranker(stored: StoredModel, examples: Sequence[Example], log: Log) -> 
     return replace(stored, fields={**stored.fields, **taught}), left_out
 
 
-def _ranked(stored: StoredModel, examples: Sequence[Example]) -> list[Ranked]:
+def _ranked(stored: StoredModel, examples: Sequence[PageExample]) -> list[Ranked]:
     ranker = Shortlister.of(stored)
     return [
         Ranked(example, ranker.options(example.table, [other.table for other in site]))
@@ -117,7 +117,7 @@ def _with_weights(stored: StoredModel, ranked: Sequence[Ranked]) -> StoredModel:
                 cued = with_cues(options.get(name, []), example.role_values[name])
                 right = [option.key in truth.keys for option, _ in cued]
                 if any(right) or truth.teaches:
-                    choices.append(Choice([cues for _, cues in cued], right, pages[example.table.site] ** -0.5))
+                    choices.append(CuedChoice([cues for _, cues in cued], right, pages[example.table.site] ** -0.5))
         fitted[name] = replace(known, weights=fit_weights(choices, known.weights))
     return replace(stored, fields=fitted)
 
@@ -132,7 +132,7 @@ def _calibrated(stored: StoredModel, ranked: Sequence[Ranked]) -> StoredModel:
     for page in ranked:
         sites.setdefault(page.example.table.site, []).append(page)
     engine = Engine(stored)
-    outcomes: dict[str, list[Outcome]] = {name: [] for name in stored.fields}
+    outcomes: dict[str, list[HeldOutValue]] = {name: [] for name in stored.fields}
     expected = dict.fromkeys(stored.fields, 0.0)
     for site in sites.values():
         for (example, _), settled in zip(site, engine.settle([page.options for page in site]), strict=True):
@@ -140,13 +140,16 @@ def _calibrated(stored: StoredModel, ranked: Sequence[Ranked]) -> StoredModel:
                 expected[name] += truth.keys.total() / len(site)
                 unmatched = Counter(truth.keys)
                 for option in offered(settled[name], engine.fields[name].is_list):
-                    outcomes[name].append(Outcome(option.chance, unmatched[option.key] > 0, 1 / len(site)))
+                    outcomes[name].append(HeldOutValue(option.probability, unmatched[option.key] > 0, 1 / len(site)))
                     unmatched[option.key] -= 1
     return replace(stored, fields=_with_calibrations(stored.fields, outcomes, expected, len(sites)))
 
 
 def _with_calibrations(
-    fields: Mapping[str, StoredField], outcomes: Mapping[str, list[Outcome]], expected: Mapping[str, float], sites: int
+    fields: Mapping[str, StoredField],
+    outcomes: Mapping[str, list[HeldOutValue]],
+    expected: Mapping[str, float],
+    sites: int,
 ) -> dict[str, StoredField]:
     """A page type's field that no label teaches keeps the calibration that it came with."""
     return {

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from emodels_pipeline.models.options import Option, with_chances
+from emodels_pipeline.models.options import Option, with_probabilities
 
 _MIN_PAGES = 3
 # How many pages' worth of its own opinion a page keeps.
@@ -13,7 +13,7 @@ _MAX_LIFT = 15
 
 
 def vote(options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
-    """Move each option's chance towards the chance that its position has on the site's other pages."""
+    """Move each option's probability towards the probability that its position has on the site's other pages."""
     if len(options) < _MIN_PAGES:
         return list(options)
     positions = [[option.positions for option in page] for page in options]
@@ -21,17 +21,17 @@ def vote(options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
     for page, places in zip(options, positions, strict=True):
         best: dict[tuple[int, ...], float] = {}
         for option, held in zip(page, places, strict=True):
-            best |= {position: max(option.chance, best.get(position, 0)) for position in held}
-        for position, chance in best.items():
-            ballots[position].append(chance)
+            best |= {position: max(option.probability, best.get(position, 0)) for position in held}
+        for position, probability in best.items():
+            ballots[position].append(probability)
     voted = []
     for page, places in zip(options, positions, strict=True):
-        chances = [
-            _agreed(option.chance, [ballots[position] for position in held], len(options))
+        probabilities = [
+            _agreed(option.probability, [ballots[position] for position in held], len(options))
             for option, held in zip(page, places, strict=True)
         ]
-        total = 1 if is_list else max(sum(chances), 1)
-        voted.append(with_chances(page, [chance / total for chance in chances]))
+        total = 1 if is_list else max(sum(probabilities), 1)
+        voted.append(with_probabilities(page, [probability / total for probability in probabilities]))
     return voted
 
 

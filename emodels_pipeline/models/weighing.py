@@ -19,7 +19,7 @@ from emodels_pipeline.fields.registry import ROLES
 from emodels_pipeline.fields.type import Cues, Role, Support, score
 from emodels_pipeline.models.keys import label_key, text_hash
 from emodels_pipeline.models.odds import softmax
-from emodels_pipeline.models.options import Option, with_chances
+from emodels_pipeline.models.options import Option, with_probabilities
 from emodels_pipeline.models.ranking.ranker import Features, Ranker
 
 # Every role's options have these two cues: the ranker's log odds, and whether it chose from a menu or a teaser.
@@ -34,7 +34,7 @@ _MAX_UNRANKED = 4
 # The ranker's log odds count within these bounds. It may not have seen a value at all, as one in a script.
 _LOWEST, _HIGHEST = -4.0, 8.0
 # How many sites' worth of trust the prior gets: in the ranker's weight, in all cues together, and in each cue.
-_RANKER_STIFFNESS, _SCALE_STIFFNESS, _CUE_STIFFNESS = 3.0, 3.0, 4.0
+_RANKER_L2_PENALTY, _SCALE_L2_PENALTY, _CUE_L2_PENALTY = 3.0, 3.0, 4.0
 
 
 class Cued(NamedTuple):
@@ -88,9 +88,9 @@ def role_values(
         supports = ROLES[role][0].supports(layout)
         scores = {key: score(support.cues, ROLES[role][0].prior) for key, support in supports.items()}
     for key in sorted(scores, key=lambda key: -scores[key])[: _MAX_OPTIONS if trees else _MAX_VALUES]:
-        if spelled := _spelled(document, supports[key].mention, field, found):
+        if normalised := _normalised(document, supports[key].mention, field, found):
             cues = {LEARNED: scores[key]} if trees else supports[key].cues
-            found.values[key] = Cued(_option(supports[key], spelled, field), cues)
+            found.values[key] = Cued(_option(supports[key], normalised, field), cues)
     return found
 
 
@@ -102,32 +102,34 @@ def learned_features(layout: Layout, role: Role) -> tuple[dict[Hashable, Support
     return supports, Features.of_cues([{**s.cues, **own, "prior": score(s.cues, role.prior)} for s, own in pairs])
 
 
-def _spelled(document: Document, mention: Mention, field: Field, found: RoleValues) -> str | None:
+def _normalised(document: Document, mention: Mention, field: Field, found: RoleValues) -> str | None:
     """A field with no type keeps the page's spelling, where that alone says the same."""
     written = document.text[slice(*mention.place)] if mention.place else mention.text
     if field.normalised or field.meanings or found.parsed(written) != mention.value:
-        return field.spell_stated(mention.value, found.url, found.locale)
-    return field.spell(written, found.url, found.locale)
+        return field.normalise_stated(mention.value, found.url, found.locale)
+    return field.normalise(written, found.url, found.locale)
 
 
-def _option(support: Support, spelled: str, field: Field) -> Option:
-    """A value that the ranker did not see stands, for the vote, where the same witnesses found one."""
-    witnesses = " ".join(sorted({name.partition(".")[0] for name in support.cues}))
+def _option(support: Support, normalised: str, field: Field) -> Option:
+    """A value that the ranker did not see stands, for the vote, where the same sources found one."""
+    sources = " ".join(sorted({name.partition(".")[0] for name in support.cues}))
     start = support.mention.place[0] if support.mention.place else -1
-    return Option(label_key(spelled, field), 0, support.mention, ((text_hash(witnesses),),), spelled, order=(start, 0))
+    return Option(
+        label_key(normalised, field), 0, support.mention, ((text_hash(sources),),), normalised, order=(start, 0)
+    )
 
 
 def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
     """Return the ranker's options and the role's other values, each with its cues and the ranker's log odds."""
-    none = max(1 - sum(option.chance for option in ranked), 1e-4)
+    none = max(1 - sum(option.probability for option in ranked), 1e-4)
     cued, unranked = [], dict(islice(found.values.items(), _MAX_UNRANKED))
     for option in ranked:
-        key, odds = found.key_of(option.mention.value), min(math.log(option.chance / none + 1e-9), _HIGHEST)
+        key, odds = found.key_of(option.mention.value), min(math.log(option.probability / none + 1e-9), _HIGHEST)
         if key in found.values:
             unranked.pop(key, None)
             own, cues = found.values[key]
             if option.mention.place and option.mention.place == own.mention.place:
-                option = replace(option, mention=own.mention, spelled=own.spelled)
+                option = replace(option, mention=own.mention, normalised=own.normalised)
             cued.append(Cued(option, {**cues, RANKER: max(odds, _LOWEST)}))
         elif whole := found.value_around(option.mention):
             cued.append(Cued(option, {**whole.cues, RANKER: max(odds, _LOWEST)}))
@@ -138,11 +140,11 @@ def with_cues(ranked: Sequence[Option], found: RoleValues) -> list[Cued]:
 
 
 def weighed(cued: Sequence[Cued], weights: Cues) -> list[Option]:
-    chances = softmax([*(score(cues, weights) for _, cues in cued), 0])[:-1]
-    return with_chances([option for option, _ in cued], chances.tolist())[:_MAX_OPTIONS]
+    probabilities = softmax([*(score(cues, weights) for _, cues in cued), 0])[:-1]
+    return with_probabilities([option for option, _ in cued], probabilities.tolist())[:_MAX_OPTIONS]
 
 
-class Choice(NamedTuple):
+class CuedChoice(NamedTuple):
     """The cues of one page's options, which of those are right, and how much the page counts."""
 
     cues: Sequence[Cues]
@@ -150,7 +152,7 @@ class Choice(NamedTuple):
     weight: float
 
 
-def fit_weights(choices: Sequence[Choice], prior: Mapping[str, float]) -> dict[str, float]:
+def fit_weights(choices: Sequence[CuedChoice], prior: Mapping[str, float]) -> dict[str, float]:
     """Move the weights from the prior as far as the labels ask. All cues may fade together, if they mislead."""
     from scipy.optimize import minimize
 
@@ -165,7 +167,7 @@ def fit_weights(choices: Sequence[Choice], prior: Mapping[str, float]) -> dict[s
     counts = np.array([choice.weight for choice in choices])
     is_ranker = np.array(names) == RANKER
     scaled = start * ~np.isin(names, (RANKER, ASIDE))
-    stiffness = np.append(np.where(is_ranker, _RANKER_STIFFNESS, _CUE_STIFFNESS), _SCALE_STIFFNESS)
+    l2_penalty = np.append(np.where(is_ranker, _RANKER_L2_PENALTY, _CUE_L2_PENALTY), _SCALE_L2_PENALTY)
 
     def weights_at(changes: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(start + changes[:-1] + changes[-1] * scaled)
@@ -175,8 +177,8 @@ def fit_weights(choices: Sequence[Choice], prior: Mapping[str, float]) -> dict[s
         total, of_right = np.bincount(pages, odds) + 1, np.bincount(pages, odds * right)
         of_right += np.bincount(pages, right) == 0
         slope = (counts[pages] * odds * (1 / total[pages] - right / of_right[pages])) @ matrix
-        value = counts @ np.log(total / of_right) + stiffness @ changes**2
-        return float(value), np.append(slope, slope @ scaled) + 2 * stiffness * changes
+        value = counts @ np.log(total / of_right) + l2_penalty @ changes**2
+        return float(value), np.append(slope, slope @ scaled) + 2 * l2_penalty * changes
 
     bounds = [(-weight if own else None, None) for weight, own in zip(start, is_ranker, strict=True)] + [(-1, None)]
     changes = minimize(loss, np.zeros(len(names) + 1), jac=True, bounds=bounds).x

@@ -80,7 +80,7 @@ class Rescuer:
             if own.get(name) and (not habits.is_list or _likeness(own, sound)):
                 # An item may be frozen, or refuse the value.
                 with suppress(AttributeError, LookupError, ValueError):
-                    adapter[name] = _spelled(own[name], habits.fields[name])
+                    adapter[name] = _normalised(own[name], habits.fields[name])
                     filled.append(name)
         self._count("fields", filled, response)
         return filled
@@ -102,7 +102,7 @@ class Rescuer:
             if is_given or (len(found) < usual if habits.is_list else 2 * len(found) <= usual):
                 continue
             try:
-                values = {name: _spelled(read, habits.fields[name]) for name, read in found.items()}
+                values = {name: _normalised(read, habits.fields[name]) for name, read in found.items()}
                 item = load_object(habits.item_class or "builtins.dict")(**blank | values)
             except (ImportError, LookupError, NameError, TypeError, ValueError) as error:
                 logger.warning("No item was rescued from %s: %s", response.url, error)
@@ -189,7 +189,7 @@ def _likeness(read: "ModelRow", row: Row) -> int:
     return sum(any(value.agrees_with(text) for value in read.get(name, ()) for text in row[name]) for name in row)
 
 
-def _spelled(values: "list[ModelValue]", habit: FieldHabit) -> object:
+def _normalised(values: "list[ModelValue]", habit: FieldHabit) -> object:
     """Spell the model's values as the spider did, in their Python type. Raises `ValueError` if they do not fit it."""
     from emodels_pipeline.document.dates import parse_date
     from emodels_pipeline.document.values import stated_number
@@ -208,8 +208,8 @@ def _spelled(values: "list[ModelValue]", habit: FieldHabit) -> object:
         "datetime": lambda text: datetime.fromisoformat(text if "T" in text else str(parse_date(text))),
     }
     convert = types.get(habit.type.removeprefix("list[").removesuffix("]"))
-    spelled = [convert(value.value) if convert else _likest_text(value, habit.shapes) for value in values]
-    return spelled if habit.type.startswith("list[") else spelled[0]
+    normalised = [convert(value.value) if convert else _likest_text(value, habit.shapes) for value in values]
+    return normalised if habit.type.startswith("list[") else normalised[0]
 
 
 def _likest_text(value: "ModelValue", shapes: list[str]) -> str:

@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     from emodels_pipeline.document import Value
 
 
-def as_label(value: object, spell: Callable[[object], str] = str) -> "Value":
+def as_label(value: object, normalise: Callable[[object], str] = str) -> "Value":
     """What is blank is null, and is left out of a list."""
     if isinstance(value, str):
-        return spell(value).strip() or None
+        return normalise(value).strip() or None
     if isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, list | tuple | set | frozenset):
         ordered = value if isinstance(value, list | tuple) else sorted(value, key=str)
-        return [label for part in ordered if (label := as_label(part, spell))] or None
+        return [label for part in ordered if (label := as_label(part, normalise))] or None
     if ItemAdapter.is_item(value):
-        parts = {str(name): as_label(part, spell) for name, part in ItemAdapter(value).items()}
+        parts = {str(name): as_label(part, normalise) for name, part in ItemAdapter(value).items()}
         return parts if any(parts.values()) else None
-    return None if value is None else spell(value).strip() or None
+    return None if value is None else normalise(value).strip() or None
 
 
 def item_values(item: Mapping[str, object]) -> dict[str, "Value"]:

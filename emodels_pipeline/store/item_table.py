@@ -60,7 +60,7 @@ class ItemTable:
     def report(self, url: str, change: str, fields: dict[str, tuple[Any, Any]] | None = None) -> None:
         """Record what the site did to an item. If it changed it, `fields` has the values before and after."""
         self.counts[change] += 1
-        rows = [(name, *map(_spelled, values)) for name, values in (fields or {}).items()] or [(None, None, None)]
+        rows = [(name, *map(_normalised, values)) for name, values in (fields or {}).items()] or [(None, None, None)]
         for name, before, after in rows:
             self._changes.append(Change(self._target, url, change, name, before, after, self._time)._asdict())
 
@@ -83,7 +83,7 @@ def _item(row: str) -> StoredItem:
     return item._replace(extracted_at=datetime.fromisoformat(str(item.extracted_at)))
 
 
-def _spelled(value: Any) -> str | None:
+def _normalised(value: Any) -> str | None:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     return None if value is None else json_line(value)

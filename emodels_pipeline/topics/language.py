@@ -46,7 +46,7 @@ def other_language(text: str, code: str) -> str | None:
 
 def _language_preferring(code: str, text: str) -> str:
     ranked: list[tuple[str, float]] = language_identifier().rank(text)
-    likelihood = sum(chance for name, chance in ranked if name == code or name in _VARIETIES.get(code, ()))
+    likelihood = sum(probability for name, probability in ranked if name == code or name in _VARIETIES.get(code, ()))
     return code if likelihood >= _MIN_ODDS * ranked[0][1] else ranked[0][0]
 
 

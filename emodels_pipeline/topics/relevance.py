@@ -13,7 +13,7 @@ from emodels_pipeline.topics.text import sentences, words
 
 # Few examples say more about themselves than about the topic, so the name counts as much as several.
 _NAME_WEIGHT = 3
-# The curve from a cosine to a score, fitted so that a score is near the chance that a text is on the topic.
+# The curve from a cosine to a score, fitted so that a score is near the probability that a text is on the topic.
 _MIDPOINT, _STEEPNESS = 0.2, 16
 # This leaves room for the encoder's own marks, and for a word that is cut otherwise at a passage's edge.
 _PASSAGE_TOKENS = MAX_TOKENS - 8

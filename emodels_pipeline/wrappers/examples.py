@@ -89,7 +89,7 @@ def _as_meant(labels: list[Value], documents: list[Document]) -> list[Value]:
     }
     if all(squeeze(text).casefold() == texts[at].casefold() for at, text in shown.items()):
         return labels
-    return [spelling.spell(shown[at], documents[at]) if at in shown else label for at, label in enumerate(labels)]
+    return [spelling.normalise(shown[at], documents[at]) if at in shown else label for at, label in enumerate(labels)]
 
 
 def quote(value: Value) -> str:

@@ -68,16 +68,16 @@ class Haystack:
         elif shape.type in ("url", "image"):
             yield from self._references(label, shape)
         elif shape.type not in ("text", "markup", "number", "category"):
-            yield from self._spelled(shape).get(label, ())
+            yield from self._normalised(shape).get(label, ())
 
-    def _spelled(self, shape: Shape) -> dict[str | None, list[Slice]]:
+    def _normalised(self, shape: Shape) -> dict[str | None, list[Slice]]:
         """Return the short texts between tags by their value, for a type whose spellings cannot be searched for."""
         if shape.key not in self._values:
             places = self._values[shape.key] = defaultdict[str | None, list[Slice]](list)
             ends = (edge for gap in re.finditer("\0", self.text) for edge in gap.span())
             for start, end in pairwise(sorted({0, len(self.text), *self._edges, *ends})):
                 if end - start <= _LONGEST_PHRASE and (piece := self.text[start:end].rstrip("\0 ")):
-                    places[shape.spell(piece, self.document)].append((start, start + len(piece)))
+                    places[shape.normalise(piece, self.document)].append((start, start + len(piece)))
         return self._values[shape.key]
 
     def _references(self, url: str, shape: Shape) -> Iterator[Slice]:
@@ -89,7 +89,7 @@ class Haystack:
                 while start and self.text[start - 1] in "./":
                     start -= 1
                 whole = start == 0 or self.text[start - 1] in _REFERENCE_START
-                if whole and shape.spell(self.text[start:end], self.document) == url:
+                if whole and shape.normalise(self.text[start:end], self.document) == url:
                     yield start, end
 
     @cached_property

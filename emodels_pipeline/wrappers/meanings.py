@@ -21,7 +21,9 @@ def with_meanings(name: str, shape: Shape, examples: Sequence[FieldExample]) -> 
     labels = {example: example.label for example in examples if isinstance(example.label, str)}
     if pointed := [example for example in labels if example.spans.get(())]:
         shown = {one: one.document.text[slice(*one.document.text_range(one.spans[()]))] for one in pointed}
-        unread = [(text, labels[one]) for one, text in shown.items() if shape.spell(text, one.document) != one.label]
+        unread = [
+            (text, labels[one]) for one, text in shown.items() if shape.normalise(text, one.document) != one.label
+        ]
         meanings = {key: text for key, text in _meanings(unread).items() if text}
     else:
         meanings = _best_explanation(name, labels)

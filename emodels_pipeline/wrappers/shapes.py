@@ -9,9 +9,9 @@ from typing import Annotated, Self, TypeAlias
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from emodels_pipeline.document import Document, Value
+from emodels_pipeline.document.urls import base_url
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
-from emodels_pipeline.fields.url import base_url
 
 EACH = "*"
 TAG = r"<[/!]?[A-Za-z-][^<>]*>"
@@ -97,7 +97,7 @@ class Shape(WrapperPart):
             return Field()
         return Field(self.type, normalised=True, categories=self.categories, meanings=tuple(self.meanings.items()))
 
-    def spell(self, text: str, document: Document, *, stated: bool = False) -> str | None:
+    def normalise(self, text: str, document: Document, *, stated: bool = False) -> str | None:
         """Return a page's text as the labels spell it, or None if it is blank or of another type.
 
         A value is `stated` if it is written for machines, to whom 4.667 is not in the thousands.
@@ -108,16 +108,16 @@ class Shape(WrapperPart):
             return stock_state(text)
         field = self.as_field()
         url = document.derived(base_url) if self.type in ("url", "image") else document.url
-        value = (field.spell_stated if stated else field.spell)(text, url, document.locale)
+        value = (field.normalise_stated if stated else field.normalise)(text, url, document.locale)
         if value is None and self.meanings and (state := stock_state(text)):
-            return field.spell(state)
+            return field.normalise(state)
         return value
 
 
 @lru_cache(maxsize=8192)
 def stock_state(text: str) -> str | None:
     """Return `InStock` or `OutOfStock`, if a phrase says either."""
-    return Field("availability", normalised=True).spell(text)
+    return Field("availability", normalised=True).normalise(text)
 
 
 def squeeze(text: str) -> str:
@@ -185,6 +185,6 @@ def _infer_spelling(name: str, labels: list[tuple[str, Document]]) -> Shape:
         return _shape_of(with_states(name, spelling))
     # Digits that the page shows as they are may be a code or a year, whose next spelling is not ours to change.
     copied = all(label.isdigit() and re.search(rf"(?<![\d.,]){label}(?![.,]?\d)", page.text) for label, page in labels)
-    if spelling.normalised and not copied and all(spelling.spell(label) == label for label, _ in labels):
+    if spelling.normalised and not copied and all(spelling.normalise(label) == label for label, _ in labels):
         return Shape(type=spelling.kind)
     return Shape(type="text")

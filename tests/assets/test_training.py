@@ -29,7 +29,7 @@ from emodels_pipeline.store.forget import forget
 from emodels_pipeline.store.splits import bucket_of, bucket_splits
 from tests.assets.projects import launch, materialize, status_rows, tick, write_settings, write_shops
 from tests.faults.trials import inside
-from tests.models.tiny import tiny_reader
+from tests.models.tiny import tiny_transformer
 from tests.store.stores import add, row, write_rows
 
 TRAIN, VALIDATION, TEST = (
@@ -77,7 +77,7 @@ def statuses(mlflow):
 
 
 def test_training_leaves_a_champion_that_mlflow_describes_and_another_process_loads(shop, mlflow, repository):
-    write_settings(f'[datasets.shop]\nreader_steps = 3\nbase_model = "{tiny_reader()}"')
+    write_settings(f'[datasets.shop]\nreader_steps = 3\nbase_model = "{tiny_transformer()}"')
     training = commands.train("shop")
     assert (training.champion, alias(mlflow), training.assessment.compared) == (1, 1, False)
     assert "shop, version 1" in training.model.report.read_text()

@@ -6,7 +6,7 @@ from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
-from emodels_pipeline.models.sampling import PAGES_PER_SITE, Sample
+from emodels_pipeline.models.sampling import PAGES_PER_SITE, TrainingSample
 from emodels_pipeline.store.datasets import build_dataset
 from emodels_pipeline.store.splits import SPLITS, bucket_of, bucket_splits
 from tests.store.stores import crawl, row, sql
@@ -54,5 +54,5 @@ def test_sampling_never_drops_a_persons_page():
         LabelledPage(Page.from_html("<p>Mug", f"https://a.example/{number}"), {"name": "Mug"}, by_person=number >= 50)
         for number in range(50 + 2 * PAGES_PER_SITE)
     ]
-    sample = list(Sample(pages, limit=5))
+    sample = list(TrainingSample(pages, limit=5))
     assert [one.by_person for one in sample] == [False] * 5 + [True] * 2 * PAGES_PER_SITE

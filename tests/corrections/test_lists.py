@@ -71,7 +71,7 @@ def test_posts_keep_their_urls_so_that_one_file_can_be_corrected_twice(target):
 
 
 @pytest.mark.parametrize("extractor", ["records = true", 'page_type = "productList"'])
-def test_a_clicked_price_is_spelled_as_its_columns_others_are(target, extractor):
+def test_a_clicked_price_is_normalised_as_its_columns_others_are(target, extractor):
     items = target(cards(), extractor).table()
     item = items.open(items.rows()[0].page_url).shown.items[3]
     start = item.page.document.text.index(f"${shipping(3)}")

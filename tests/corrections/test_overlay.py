@@ -125,6 +125,6 @@ def test_two_blanked_guesses_empty_the_other_guesses():
         ("<li>Salt<li>Flour", Field(is_list=True), ["Salt", "Eggs"], None),
     ],
 )
-def test_a_typed_value_is_found_on_its_page_and_spelled_as_its_field_spells_it(html, field, typed, value):
+def test_a_typed_value_is_found_on_its_page_and_normalised_as_its_field_spells_it(html, field, typed, value):
     found = locate(Document(Page.from_html(html, "http://shop.example/mug")), field, typed)
     assert (found and found[0]) == value

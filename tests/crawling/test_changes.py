@@ -4,8 +4,8 @@ from emodels_pipeline.crawling.changes import PageText, State, changed_fields
 from emodels_pipeline.document import Document, Page
 
 
-def state(html, price, spelled=None):
-    evidence = {"price": {"text": spelled or price}} if price else {}
+def state(html, price, normalised=None):
+    evidence = {"price": {"text": normalised or price}} if price else {}
     return State({"price": price}, {"price": price}, evidence, PageText.of(Document(Page.from_html(html))))
 
 

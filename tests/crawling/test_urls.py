@@ -3,7 +3,7 @@ import pytest
 from emodels_pipeline.crawling.frontier import Frontier
 from emodels_pipeline.crawling.identity import ItemIndex, Sighting
 from emodels_pipeline.crawling.links import page_links
-from emodels_pipeline.crawling.scope import Patterns, Scope
+from emodels_pipeline.crawling.scope import CrawlScope, Patterns
 from emodels_pipeline.crawling.urls import clean_url, session_parameters
 from emodels_pipeline.document import Document, Page
 
@@ -35,7 +35,7 @@ def test_a_token_on_every_link_is_a_session_but_one_on_a_scripts_links_is_not():
     assert session_parameters(f"http://a.test/{page}?jobid={TOKEN}{page}" for page in "abcde") == set()
 
 
-def test_links_are_resolved_and_spelled_as_the_host_is():
+def test_links_are_resolved_and_normalised_as_the_host_is():
     html = '<base href="/shop/"><a href="mug">a</a><a href="http://a.test/b">b</a><a href="//other.test/">c</a>'
     links = page_links(Document(Page.from_html(html, "https://www.a.test/x/y")), "https://www.a.test")
     assert [link.url for link in links] == ["https://www.a.test/shop/mug", "https://www.a.test/b"]
@@ -51,7 +51,7 @@ def test_links_are_resolved_and_spelled_as_the_host_is():
     ],
 )
 def test_a_category_is_what_lies_under_its_url(start, inside, outside):
-    scope = Scope(f"http://a.test{start}", True, Patterns())
+    scope = CrawlScope(f"http://a.test{start}", True, Patterns())
     assert scope.contains(f"http://a.test{inside}")
     assert not scope.contains(f"http://a.test{outside}")
 

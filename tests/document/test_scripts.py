@@ -21,7 +21,7 @@ def values(code, attributes=""):
     return {datum.path: datum.text for datum in script_values(page(code, attributes))}
 
 
-def test_a_value_has_a_path_and_a_key_and_is_spelled_as_written():
+def test_a_value_has_a_path_and_a_key_and_is_normalised_as_written():
     data = '{"props": {"sizes": [{"price": 12.50, "inStock": false, "note": null}], "a.b": "<b>Tea</b> &amp; co"}}'
     assert list(script_values(page(data, 'id="__NEXT_DATA__" type="application/json"'))) == [
         Datum("script[__NEXT_DATA__].props.sizes[0].price", "__NEXT_DATA__.props.sizes.price", "12.50", "script"),

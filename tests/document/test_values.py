@@ -47,7 +47,7 @@ def test_a_price_is_read_with_any_marks(text, amount):
 
 
 @pytest.mark.parametrize(
-    ("labels", "shown", "spelled"),
+    ("labels", "shown", "normalised"),
     [
         (["2025-09-04", None], "4 Sep 2025", "2025-09-04"),
         (["4 Sep 2025"], "5 Sep 2025", "5 Sep 2025"),
@@ -60,9 +60,9 @@ def test_a_price_is_read_with_any_marks(text, amount):
         (["12.50"], "Free", None),
     ],
 )
-def test_values_are_spelled_as_the_labels_were(labels, shown, spelled):
+def test_values_are_normalised_as_the_labels_were(labels, shown, normalised):
     field = infer_field(labels)
-    assert field.spell(shown, "https://b.example/shop/item") == spelled
+    assert field.normalise(shown, "https://b.example/shop/item") == normalised
     assert Field.from_json(field.as_json()) == field
 
 

@@ -46,7 +46,7 @@ def test_a_field_is_scored_at_its_threshold(label, guess, expected):
         ("url", "/a.png", "https://shop.test/a.png", 1),
     ],
 )
-def test_a_normalised_fields_label_may_be_spelled_as_people_type_it(kind, label, given, right):
+def test_a_normalised_fields_label_may_be_normalised_as_people_type_it(kind, label, given, right):
     assert counts(label, (given, 1), field_type=Field(kind, normalised=True)) == Counts(right, 1, 1)
 
 

@@ -40,7 +40,7 @@ from emodels_pipeline.fields.registry import TYPES, suggested_type
     ],
 )
 def test_a_value_is_valid_or_null(kind, text, value):
-    assert Field(kind, normalised=True).spell(text) == value
+    assert Field(kind, normalised=True).normalise(text) == value
 
 
 @pytest.mark.parametrize(
@@ -59,4 +59,4 @@ def test_a_value_is_found_inside_a_text(kind, text, found):
 def test_a_name_suggests_a_type_that_checks_a_value_and_keeps_its_spelling():
     names = ("zip code", "fax", "start time", "cook time", "date posted", "email address", "candidate")
     assert list(map(suggested_type, names)) == ["postcode", "phone", "time", "duration", "date", "email", None]
-    assert [Field("phone").spell(text) for text in ("(305) 470-2700", "Call us")] == ["(305) 470-2700", None]
+    assert [Field("phone").normalise(text) for text in ("(305) 470-2700", "Call us")] == ["(305) 470-2700", None]

@@ -40,18 +40,18 @@ from emodels_pipeline.fields.roles import role_of
     ],
 )
 def test_a_typed_value_is_normalised_or_null(kind, text, value):
-    assert Field(kind, normalised=True).spell(text, "https://shop.example/p/1") == value
+    assert Field(kind, normalised=True).normalise(text, "https://shop.example/p/1") == value
 
 
 def test_a_pattern_and_a_choice_refuse_other_values():
     code, colour = Field(pattern=r"[A-Z]{2}-\d+"), Field("choice", categories=("Red", "Dark blue"))
-    assert [code.spell("KT-77"), code.spell("KT-77 blue")] == ["KT-77", None]
-    assert [colour.spell("DARK BLUE"), colour.spell("Green")] == ["Dark blue", None]
+    assert [code.normalise("KT-77"), code.normalise("KT-77 blue")] == ["KT-77", None]
+    assert [colour.normalise("DARK BLUE"), colour.normalise("Green")] == ["Dark blue", None]
 
 
 def test_a_number_in_markup_is_as_written():
     number = Field("number", normalised=True)
-    assert (number.spell_stated("4.667"), number.spell("4.667")) == ("4.667", "4667")
+    assert (number.normalise_stated("4.667"), number.normalise("4.667")) == ("4.667", "4667")
 
 
 @pytest.mark.parametrize(

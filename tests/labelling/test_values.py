@@ -12,7 +12,7 @@ class Size(Enum):
 
 
 @pytest.mark.parametrize(
-    ("html", "value", "spelled", "text"),
+    ("html", "value", "normalised", "text"),
     [
         ("<p>Only $1,179.00", 1179.0, "1179.0", "1,179.00"),
         ("<p>1.179,50 €", Decimal("1179.50"), "1179.50", "1.179,50"),
@@ -37,9 +37,9 @@ class Size(Enum):
         ("""<script type="application/ld+json">{"brand": "Acme Ltd"}</script>""", "Acme Ltd", "Acme Ltd", None),
     ],
 )
-def test_a_cleaned_value_is_found_wherever_the_page_has_it(html, value, spelled, text):
+def test_a_cleaned_value_is_found_wherever_the_page_has_it(html, value, normalised, text):
     (found,), _ = label((f"<h1>Mug</h1>{html}", {"name": "Mug", "value": value}))
-    assert (found.labelled.labels["value"], shown(found, "value")) == (spelled, [text])
+    assert (found.labelled.labels["value"], shown(found, "value")) == (normalised, [text])
 
 
 def test_what_is_not_from_the_page_is_left_out_even_where_the_page_happens_to_have_it():

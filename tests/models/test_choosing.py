@@ -5,7 +5,7 @@ import pytest
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.calibration import Calibration, Outcome
+from emodels_pipeline.models.calibration import Calibration, HeldOutValue
 from emodels_pipeline.models.features.candidates import Wanted, candidates
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
@@ -38,10 +38,12 @@ def test_the_vote_mends_the_one_page_that_disagrees():
 def test_calibration_mends_an_overconfident_model_and_finds_a_precisions_threshold():
     chance = np.random.default_rng(0)
     truths = chance.uniform(0.01, 0.99, 4000)
-    claims, right = truths**3 / (truths**3 + (1 - truths) ** 3), chance.random(4000) < truths
-    calibration = Calibration().refitted([Outcome(*pair, 1) for pair in zip(claims, right, strict=True)], 4000, 4000)
-    confidences = np.array([calibration.confidence(claim) for claim in claims])
-    assert right[claims >= 0.9].mean() < 0.9 <= right[confidences >= 0.9].mean()
+    candidates, right = truths**3 / (truths**3 + (1 - truths) ** 3), chance.random(4000) < truths
+    calibration = Calibration().refitted(
+        [HeldOutValue(*pair, 1) for pair in zip(candidates, right, strict=True)], 4000, 4000
+    )
+    confidences = np.array([calibration.confidence(candidate) for candidate in candidates])
+    assert right[candidates >= 0.9].mean() < 0.9 <= right[confidences >= 0.9].mean()
     assert right[confidences >= calibration.threshold_for(0.8)].mean() == pytest.approx(0.8, abs=0.02)
 
 
@@ -60,5 +62,7 @@ def test_the_inside_of_a_long_menu_is_no_candidate_unless_a_list_is_wanted():
 
 def test_a_page_of_many_sibling_links_is_read():
     links = "".join(f"<a href='/{number}'>Entry {number}</a> " for number in range(20_000))
-    result = Model.for_fields(["link"]).read([Document(Page.from_html(f"<h1>Index</h1>{links}"))], reader="none")[0]
+    result = Model.for_fields(["link"]).read([Document(Page.from_html(f"<h1>Index</h1>{links}"))], tagger_mode="none")[
+        0
+    ]
     assert result.error is None

@@ -87,7 +87,7 @@ def test_fields_need_no_training(untrained, html, phone):
     assert read(untrained, html).item["phone"] == phone
 
 
-def test_structured_data_is_a_witness_beside_a_broken_block(untrained):
+def test_structured_data_is_a_source_beside_a_broken_block(untrained):
     blocks = "".join(f'<script type="application/ld+json">{block}</script>' for block in ('{"sku":"K1"};', "{oops"))
     result = read(untrained, f"{blocks}<h1>Mug</h1><p>A mug for tea.</p>")
     assert (result.item["sku"], result.evidence["sku"].path) == ("K1", "json-ld[0].sku")

@@ -14,7 +14,7 @@ from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import StoredModel
 from emodels_pipeline.models.training import train_model
-from emodels_pipeline.models.weighing import Choice, fit_weights
+from emodels_pipeline.models.weighing import CuedChoice, fit_weights
 
 WOODS = ["Oak", "Ash", "Elm", "Teak", "Pine", "Yew", "Lime", "Alder"]
 
@@ -82,7 +82,7 @@ def test_an_unknown_base_is_refused(tmp_path):
 
 def test_labels_can_overrule_a_cue():
     prior = {"bias": 0, "text.struck": -3, "text.first": 1}
-    choices = [Choice([{"text.struck": 1}, {"text.first": 1}], [True, False], 1)] * 100
+    choices = [CuedChoice([{"text.struck": 1}, {"text.first": 1}], [True, False], 1)] * 100
     weights = fit_weights(choices, prior)
     assert weights["text.struck"] > weights["text.first"]
     assert fit_weights([], prior) == prior

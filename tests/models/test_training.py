@@ -7,11 +7,11 @@ from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.preparation import starting_models
-from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.models.sampling import TrainingSample
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import train_model
 from emodels_pipeline.spiders.demo import SHOPS
-from tests.models.tiny import tiny_reader
+from tests.models.tiny import tiny_transformer
 
 RANKER = ModelSettings(reader_steps=0, multilingual=False)
 
@@ -80,7 +80,7 @@ def test_a_folder_that_holds_no_base_model_is_refused(tmp_path):
 
 def test_the_tagger_learns_and_a_cut_run_resumes_to_the_same_weights(tmp_path):
     pages = [page for shop in SHOPS[:3] for page in shop.pages(3)]
-    settings = ModelSettings(base_model=tiny_reader(), reader_steps=60)
+    settings = ModelSettings(base_model=tiny_transformer(), reader_steps=60)
     losses, resumed = {}, {}
 
     def noting(notes):
@@ -127,18 +127,18 @@ def test_the_shipped_tagger_is_fine_tuned_to_find_what_no_rule_cuts_out(tmp_path
     ],
 )
 def test_the_pages_languages_choose_the_models_unless_the_user_has(pages, settings, expected):
-    encoder, tagger = starting_models(ModelSettings(**settings), Sample(pages(), 1000))
+    encoder, tagger = starting_models(ModelSettings(**settings), TrainingSample(pages(), 1000))
     assert (encoder.partition("@")[0], tagger.base.partition("@")[0]) == expected
 
 
 def test_every_site_is_trained_on_however_many_there_are():
     pages = [event(site, 0) for site in range(2100)]
-    assert list(Sample(pages)) == pages
+    assert list(TrainingSample(pages)) == pages
 
 
 def test_a_large_dataset_is_sampled_across_its_sites():
     pages = [event(0, n % 8) for n in range(50)] + [event(site, 0) for site in range(1, 5)]
-    sample = list(Sample(pages, limit=8))
+    sample = list(TrainingSample(pages, limit=8))
     assert len(sample) == 8
     assert len({labelled.page.site for labelled in sample}) == 5
     assert all(labelled in pages for labelled in sample)

@@ -10,7 +10,7 @@ from emodels_pipeline.models.storage import DEFAULT_ENCODER
 
 
 @cache
-def tiny_reader(kind="BertForQuestionAnswering"):
+def tiny_transformer(kind="BertForQuestionAnswering"):
     """Return the folder of a model with two narrow, untrained layers."""
     import transformers
 
@@ -24,4 +24,4 @@ def tiny_reader(kind="BertForQuestionAnswering"):
 
 
 def tiny_settings():
-    return ModelSettings(base_model=tiny_reader(), reader_steps=3)
+    return ModelSettings(base_model=tiny_transformer(), reader_steps=3)

@@ -122,7 +122,7 @@ def test_prices_as_shops_write_them(main, price, currency):
         ("<p>Free returns</p>", "25.00", "25.00"),
     ],
 )
-def test_markup_is_one_witness_of_the_price(main, stated, price):
+def test_markup_is_one_source_of_the_price(main, stated, price):
     assert offer(main, json_ld("Product", name="Desk lamp", offers={"price": stated}))["price"] == price
 
 

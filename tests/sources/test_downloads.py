@@ -158,7 +158,7 @@ def test_escapes_are_sent_as_they_are_and_only_what_must_be_is_escaped(server):
     assert targets == ["/a%2Cb?sig=x%2Cy%2F%7E", "/x%2Cy?sig=%3D%2C&q=a%20b", "/caf%C3%A9?q=a%20b"]
 
 
-def test_a_url_may_be_spelled_as_people_type_it(server):
+def test_a_url_may_be_normalised_as_people_type_it(server):
     server.routes["*"] = lambda request: f"{request.target} {request.headers['Authorization']}"
     spellings = (f"HTTP://LocalHost:{server.port}/x/../y", f"http://me:a%40b@127.0.0.1:{server.port}?q=1")
     assert read(*spellings) == ["/y None", "/?q=1 Basic bWU6YUBi"]

@@ -10,7 +10,7 @@ from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.spiders.scaffold import scaffold
 from emodels_pipeline.store.datasets import DatasetVersion
 from tests.commands import emodels
-from tests.models.tiny import tiny_reader
+from tests.models.tiny import tiny_transformer
 
 
 def contents(folder):
@@ -23,7 +23,7 @@ def test_a_new_project_crawls_and_trains_as_it_stands(tmp_path):
 
     ingestion = crawl("shops", project=project)
     assert (ingestion.records, ingestion.unaligned, ingestion.failed) == (48, 0, 0)
-    model = train("products", base_model=tiny_reader(), project=project).model
+    model = train("products", base_model=tiny_transformer(), project=project).model
     assert DatasetVersion.load("products", model.dataset_version).sites == {"train": 4, "validation": 1, "test": 1}
     (page,) = (project / "samples" / NEW_SHOP.site).glob("0-*.html")
     assert Extractor.load("products").extract(page.read_text()).item["name"] == NEW_SHOP.pages(1)[0].labels["name"]

@@ -263,7 +263,7 @@ def test_forgetting_an_unknown_source_lists_the_known_ones():
 
 
 @pytest.mark.parametrize("text", ["2026-03-01T14:30Z", " 2026/3/1 14:30 utc", "2026.03.01t15:30:00+01:00"])
-def test_a_time_may_be_spelled_in_several_ways(text):
+def test_a_time_may_be_normalised_in_several_ways(text):
     assert parse_time(text).timestamp() == 1772375400
 
 

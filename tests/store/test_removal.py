@@ -133,7 +133,7 @@ def test_pruning_waits_for_a_batch_that_is_being_written(repository):
 
 
 @pytest.mark.parametrize(("text", "hours"), [("30", 720), ("12h", 12), ("2 Weeks", 336), ("1.5d", 36), ("1mo", 720)])
-def test_an_age_may_be_spelled_in_several_ways(text, hours):
+def test_an_age_may_be_normalised_in_several_ways(text, hours):
     assert parse_age(text) == timedelta(hours=hours)
 
 

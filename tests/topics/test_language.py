@@ -5,7 +5,7 @@ from tests.topics.texts import CRICKET, GERMAN_SOUP, HINDI_CRICKET, HINDI_SOUP, 
 
 
 @pytest.mark.parametrize(("text", "code"), [(" HI ", "hi"), ("zh-CN", "zh"), ("pt_BR", "pt"), ("iw", "he")])
-def test_codes_as_people_spell_them(text, code):
+def test_codes_as_people_normalise_them(text, code):
     assert language_code(text) == code
 
 

@@ -105,7 +105,7 @@ def test_values_among_blanks_marks_and_tags(kind, template, example, other):
 
 
 @every_kind
-def test_values_are_spelled_as_the_labels_are(kind):
+def test_values_are_normalised_as_the_labels_are(kind):
     page = '<p>Price <b>{} €</b></p><p>On <i>{}</i></p><a href="{}">Next</a>'.format
     wrapper = taught(
         kind,

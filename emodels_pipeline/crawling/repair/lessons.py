@@ -77,7 +77,9 @@ class Lesson:
             # A caption may stand before a value only if the spider has always left one there.
             usual = self.old.columns.get(column, [""])[:1]
             spellings = (str, without_caption) if usual != [*map(without_caption, usual)] else (str,)
-            right = _matches(expected, [frozenset(value_key(spell(text)) for spell in spellings) for text in given])
+            right = _matches(
+                expected, [frozenset(value_key(normalise(text)) for normalise in spellings) for text in given]
+            )
             extra = len(given) - right
         allowed = max(len(before) - len(expected), 0) + len(before) // 5
         return Counts(right, right + max(extra - allowed, 0), len(expected))

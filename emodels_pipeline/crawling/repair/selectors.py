@@ -33,7 +33,7 @@ _LAYOUT = re.compile(
 _CAPTION_TAGS = ("th", "dt", "label", "b", "strong")
 
 
-class Step(NamedTuple):
+class SelectorStep(NamedTuple):
     """A step to a descendant (` `), a child (`>`) or the next sibling (`+`), which has a tag and passes a test.
 
     `test` is an attribute's name, or `href*`, `caption` or `nth`.
@@ -65,10 +65,10 @@ class Step(NamedTuple):
         return f"{way}{self.tag or '*'}{test}{'[1]' if self.way == '+' else ''}"
 
 
-class Route(NamedTuple):
+class SelectorPath(NamedTuple):
     """The steps to an element. The lower the `cost`, the likelier a person would write them, and they would last."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[SelectorStep, ...]
     cost: float
 
     def write(self, language: str, ending: str, *, is_relative: bool = False) -> str:
@@ -87,49 +87,53 @@ class RouteFinder:
     def __init__(self, language: str, hints: Collection[str], values: Collection[str]) -> None:
         self._language, self._hints, self._values = language, hints, [value.casefold() for value in values]
 
-    def routes(self, element: HtmlElement, scope: HtmlElement) -> Iterator[Route]:
+    def routes(self, element: HtmlElement, scope: HtmlElement) -> Iterator[SelectorPath]:
         """Yield routes from the scope that lead to an element, though perhaps to others too."""
         line = [element, *element.iterancestors()]
         line = line[: line.index(scope)] if scope in line else []
         if element is scope and scope.getparent() is not None:
-            yield Route((), 0.5)
+            yield SelectorPath((), 0.5)
         if not line or not all(_NAME.fullmatch(str(above.tag)) for above in line[:_ANCHOR_DEPTH]):
             return
         own = sorted(self._steps(element), key=lambda option: option[1])[:5]
         # A tag alone, such as `li`, is right only until the page has another.
-        yield from (Route((step,), cost + 0.7 * (not step.test and step.tag != "h1")) for step, cost in own)
-        leaves = {*own[:2], (Step(str(element.tag)), 0.3)}
+        yield from (SelectorPath((step,), cost + 0.7 * (not step.test and step.tag != "h1")) for step, cost in own)
+        leaves = {*own[:2], (SelectorStep(str(element.tag)), 0.3)}
         for depth, above in enumerate(line[1:_ANCHOR_DEPTH], 1):
             for anchor, cost in sorted(self._steps(above), key=lambda option: option[1])[:3]:
                 start = cost + 0.3 + 0.05 * depth
-                yield from (Route((anchor, leaf), start + price) for leaf, price in leaves)
+                yield from (SelectorPath((anchor, leaf), start + price) for leaf, price in leaves)
                 yield from self._paths((anchor,), line[:depth], start) if depth <= 3 else ()
         yield from self._by_caption(line)
 
-    def _paths(self, start: tuple[Step, ...], line: list[HtmlElement], cost: float) -> Iterator[Route]:
+    def _paths(self, start: tuple[SelectorStep, ...], line: list[HtmlElement], cost: float) -> Iterator[SelectorPath]:
         """Yield the ways down a line of children: by their tags alone, and with one or all counted."""
-        plain = [Step(str(child.tag), way=">") for child in reversed(line)]
+        plain = [SelectorStep(str(child.tag), way=">") for child in reversed(line)]
         counted = [_counted(child) for child in reversed(line)]
         forms = {tuple(plain), tuple(counted)}
         forms |= {(*plain[:at], counted[at], *plain[at + 1 :]) for at in range(len(line))}
         for steps in forms:
-            yield Route((*start, *steps), cost + sum(1.5 if step.test else 0.4 for step in steps))
+            yield SelectorPath((*start, *steps), cost + sum(1.5 if step.test else 0.4 for step in steps))
 
-    def _by_caption(self, line: list[HtmlElement]) -> Iterator[Route]:
+    def _by_caption(self, line: list[HtmlElement]) -> Iterator[SelectorPath]:
         """Yield the routes by a text that opens the element or one around it, or that stands before that one."""
         for depth, holder in enumerate(line[:_CAPTION_DEPTH]):
-            leaf = (Step(str(line[0].tag)),) if depth else ()
+            leaf = (SelectorStep(str(line[0].tag)),) if depth else ()
             opening = next(filter(None, map(str.strip, holder.itertext())), "")
             caption, colon, _ = opening.partition(":")
             if (cost := self._caption_cost(caption + colon, holder[0] if len(holder) else holder)) is not None:
-                step = Step(str(holder.tag), "caption", caption + colon)
-                yield Route((step, *leaf), cost + 0.3 * depth + (holder.tag == "div"))
-                yield Route((step, *(child._replace(way=">") for child in leaf)), cost + 0.4 * depth + 0.5)
+                step = SelectorStep(str(holder.tag), "caption", caption + colon)
+                yield SelectorPath((step, *leaf), cost + 0.3 * depth + (holder.tag == "div"))
+                yield SelectorPath((step, *(child._replace(way=">") for child in leaf)), cost + 0.4 * depth + 0.5)
             if (before := next(holder.itersiblings("*", preceding=True), None)) is not None:
                 caption = before.text_content().strip()
                 if _NAME.fullmatch(str(before.tag)) and (cost := self._caption_cost(caption, before)) is not None:
-                    steps = Step(str(before.tag), "caption", caption), Step(str(holder.tag), way="+"), *leaf
-                    yield Route(steps, cost + 0.1 + 0.3 * depth)
+                    steps = (
+                        SelectorStep(str(before.tag), "caption", caption),
+                        SelectorStep(str(holder.tag), way="+"),
+                        *leaf,
+                    )
+                    yield SelectorPath(steps, cost + 0.1 + 0.3 * depth)
 
     def _caption_cost(self, text: str, element: HtmlElement) -> float | None:
         if not _CAPTION.fullmatch(text) or self._is_data(text):
@@ -137,22 +141,24 @@ class RouteFinder:
         is_marked = text.endswith(":") or element.tag in _CAPTION_TAGS
         return (0.8 if is_marked else 1.8) - 0.3 * self._is_hinted(text)
 
-    def _steps(self, element: HtmlElement) -> Iterator[tuple[Step, float]]:
+    def _steps(self, element: HtmlElement) -> Iterator[tuple[SelectorStep, float]]:
         """Yield the steps that name an element, with their costs."""
         tag = str(element.tag)
         if tag not in ("html", "body", "head"):
-            yield Step(tag), 0.3 if tag == "h1" else 1.6 if tag in ("div", "span") else 1.0
+            yield SelectorStep(tag), 0.3 if tag == "h1" else 1.6 if tag in ("div", "span") else 1.0
         for name, whole in element.items():
             if (name in _NAMING_COSTS or name.startswith("data-")) and _NAME.fullmatch(name):
                 for value in whole.split()[:8] if name == "class" else [whole]:
                     yield from self._attribute_steps(tag, name, value, is_whole=value == whole)
         for part in _address_parts(element.get("href", "")):
-            yield Step(tag, "href*", part), 1.1 - 0.3 * self._is_hinted(part)
+            yield SelectorStep(tag, "href*", part), 1.1 - 0.3 * self._is_hinted(part)
         text = element.text_content().strip() if tag == "a" else ""
         if _LINK_TEXT.fullmatch(text) and not self._is_data(text):
-            yield Step(tag, "caption", text), 1.5
+            yield SelectorStep(tag, "caption", text), 1.5
 
-    def _attribute_steps(self, tag: str, name: str, value: str, *, is_whole: bool) -> Iterator[tuple[Step, float]]:
+    def _attribute_steps(
+        self, tag: str, name: str, value: str, *, is_whole: bool
+    ) -> Iterator[tuple[SelectorStep, float]]:
         is_name = name in ("class", "id")
         if not (_NAME if is_name else _VALUE).fullmatch(value) or self._is_data(value):
             return
@@ -161,10 +167,10 @@ class RouteFinder:
         )
         cost += 0.004 * len(value) + 0.5 * any(map(str.isdigit, value)) - 0.3 * self._is_hinted(value)
         shown = tag if self._language == "xpath" or not is_name else ""
-        yield Step(shown, name, value), cost + 0.05 * (shown != "")
+        yield SelectorStep(shown, name, value), cost + 0.05 * (shown != "")
         # In XPath a part of a class name matches too, and in CSS a tag may tell two of one class apart.
         if name == "class" and (is_whole or not shown):
-            yield Step(tag, "class=" if shown else name, value), cost + (-0.01 if shown else 0.1)
+            yield SelectorStep(tag, "class=" if shown else name, value), cost + (-0.01 if shown else 0.1)
 
     def _is_hinted(self, text: str) -> bool:
         return any(word in self._hints for word in name_words(text))
@@ -178,10 +184,14 @@ class RouteFinder:
         )
 
 
-def _counted(element: HtmlElement) -> Step:
+def _counted(element: HtmlElement) -> SelectorStep:
     before = len(list(element.itersiblings(str(element.tag), preceding=True)))
     is_alone = not before and next(element.itersiblings(str(element.tag)), None) is None
-    return Step(str(element.tag), way=">") if is_alone else Step(str(element.tag), "nth", str(before + 1), ">")
+    return (
+        SelectorStep(str(element.tag), way=">")
+        if is_alone
+        else SelectorStep(str(element.tag), "nth", str(before + 1), ">")
+    )
 
 
 def _address_parts(href: str) -> list[str]:

@@ -95,7 +95,9 @@ def read_edits(
 
 def _field_named(fields: Sequence[str], column: str) -> str | None:
     """Return the field that a header means. `Regular price` will do for `regularPrice`."""
-    spellings = (name for spelled in (str.lower, fold) for name in fields if spelled(name) == spelled(column) != "")
+    spellings = (
+        name for normalised in (str.lower, fold) for name in fields if normalised(name) == normalised(column) != ""
+    )
     return next(spellings, None)
 
 

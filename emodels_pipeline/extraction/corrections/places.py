@@ -57,7 +57,7 @@ def _node_place(document: Document, index: int) -> str:
 
 
 def normalise(field: Field, text: str, document: Document) -> str | None:
-    return field.spell(text, document.url, document.locale)
+    return field.normalise(text, document.url, document.locale)
 
 
 def locate(document: Document, field: Field, value: Any, picked: Slice | None = None) -> tuple[Any, Proof] | None:
@@ -86,9 +86,9 @@ def _visible(document: Document, field: Field, value: str, picked: Slice | None)
     if picked:
         places.sort(key=lambda place: abs(place[0] - picked[0]))
     for place in places:
-        if spelled := normalise(field, document.text[slice(*place)], document):
+        if normalised := normalise(field, document.text[slice(*place)], document):
             span = document.span(*place)
-            return spelled, Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span)
+            return normalised, Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span)
     return None
 
 

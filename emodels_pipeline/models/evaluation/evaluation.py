@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.models.evaluation.marking import MarkedPage, batches, mark
 from emodels_pipeline.models.evaluation.mistakes import WorstMistakes
-from emodels_pipeline.models.evaluation.scores import Comparison, Hindsight, Reliability, Scores
+from emodels_pipeline.models.evaluation.scores import Hindsight, Reliability, ScoreComparison, Scores
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.tracking import metric_name
 from emodels_pipeline.terminal import track
@@ -28,8 +28,8 @@ class Evaluation:
         self.calibration = Reliability()
         self.field_calibration: dict[str, Reliability] = defaultdict(Reliability)
         self.mistakes = WorstMistakes()
-        self.untuned = Comparison(Scores(thresholds), Hindsight())
-        self.champion = champion and Comparison(Scores(thresholds), Scores(champion.thresholds()))
+        self.untuned = ScoreComparison(Scores(thresholds), Hindsight())
+        self.champion = champion and ScoreComparison(Scores(thresholds), Scores(champion.thresholds()))
         self.failures: list[str] = []
         self.caveats: list[str] = []
 

@@ -12,7 +12,7 @@ from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, elements
 from emodels_pipeline.models.evaluation.rows import pair_rows
-from emodels_pipeline.models.model import Model, ReaderMode
+from emodels_pipeline.models.model import Model, TaggerMode
 
 # Enough pages of a site to vote, and few enough to hold parsed.
 BATCH_PAGES = 24
@@ -82,12 +82,16 @@ def mark(
     model: Model,
     parsed_pages: Sequence[ParsedPage],
     fields: Mapping[str, Field],
-    reader: ReaderMode = "tuned",
+    tagger_mode: TaggerMode = "tuned",
 ) -> list[MarkedPage]:
     """Read the pages once with no threshold, so that they can be scored at any."""
     documents = list(dict.fromkeys(page.document for page in parsed_pages))
     every_guess = dict.fromkeys(model.thresholds(), 0.0)
-    read = model.read(documents, thresholds=every_guess, reader=reader, vote=reader == "tuned") if documents else []
+    read = (
+        model.read(documents, thresholds=every_guess, tagger_mode=tagger_mode, vote=tagger_mode == "tuned")
+        if documents
+        else []
+    )
     results = dict(zip(documents, read, strict=True))
     return [mark_result(page, results[page.document], fields) for page in parsed_pages]
 
@@ -160,5 +164,5 @@ def _key(value: object, field_type: Field, url: str) -> Hashable:
     """Return what two forms of one answer share. In a normalised field, `12,50 €` is `12.5`."""
     if not (field_type.normalised and isinstance(value, str)):
         return answer_key(value)
-    text = value if PLAIN_NUMBER.fullmatch(value) else field_type.spell(value, url) or value
+    text = value if PLAIN_NUMBER.fullmatch(value) else field_type.normalise(value, url) or value
     return Decimal(text) if PLAIN_NUMBER.fullmatch(text) else answer_key(text)

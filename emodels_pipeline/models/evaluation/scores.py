@@ -47,7 +47,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ScoreComparison:
     """Two models' scores on the same pages."""
 
     ours: Scores

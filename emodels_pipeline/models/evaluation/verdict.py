@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.models.evaluation.marking import batches, mark
-from emodels_pipeline.models.evaluation.scores import Comparison, Scores
+from emodels_pipeline.models.evaluation.scores import ScoreComparison, Scores
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.terminal import counted, track
 
@@ -26,7 +26,7 @@ def judge(challenger: Model, champion: Model, pages: Iterable[LabelledPage]) -> 
     The fields of both models count, so a challenger gains by a field that it has learned and loses by one forgotten.
     """
     fields = {**champion.fields, **challenger.fields}
-    scores = Comparison(Scores(challenger.thresholds()), Scores(champion.thresholds()))
+    scores = ScoreComparison(Scores(challenger.thresholds()), Scores(champion.thresholds()))
     labelled = (page for page in track(pages, "Comparing with the champion") if page.labels.keys() & fields.keys())
     for cases in batches(labelled):
         scores.add(mark(challenger, cases, fields), mark(champion, cases, fields))

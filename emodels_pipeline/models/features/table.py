@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.table import interned
+from emodels_pipeline.document.urls import absolute_url
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.fields.url import absolute_url
 from emodels_pipeline.models.features.candidates import Candidate, Wanted, candidates
 from emodels_pipeline.models.features.page import PAGE_FEATURES, page_features, page_symbols
 from emodels_pipeline.models.features.place import PLACE_FEATURES, SOURCES, WORD_CHANNELS, Places
@@ -83,13 +83,15 @@ class CandidateTable:
         if field.kind == "image":
             possible &= self.keys["url"] != 0
         if field.pattern or field.kind == "choice" or (field.is_checked and field.kind != "text"):
-            return self._spelled_keys(field, possible)
+            return self._normalised_keys(field, possible)
         return np.where(possible, self.keys["text"], 0)
 
-    def _spelled_keys(self, field: Field, possible: NDArray[np.bool_]) -> Ints:
+    def _normalised_keys(self, field: Field, possible: NDArray[np.bool_]) -> Ints:
         rows = np.flatnonzero(possible).tolist()
         texts = [self.text(row) for row in rows]
-        values = {text: len(text) <= _LONGEST_TYPED and field.spell(text, self.url, self.locale) for text in set(texts)}
+        values = {
+            text: len(text) <= _LONGEST_TYPED and field.normalise(text, self.url, self.locale) for text in set(texts)
+        }
         keys = np.zeros(len(self), np.int64)
         keys[rows] = [value_key(value) if (value := values[text]) else 0 for text in texts]
         return keys

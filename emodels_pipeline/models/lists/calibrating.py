@@ -8,7 +8,7 @@ from emodels_pipeline.document import Document, LabelledPage, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.calibration import Calibration, Outcome
+from emodels_pipeline.models.calibration import Calibration, HeldOutValue
 from emodels_pipeline.models.lists.labels import records_in, value_key
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.terminal import track
@@ -18,7 +18,7 @@ def calibrations(model: ListModel, pages: Sequence[LabelledPage]) -> dict[str, C
     """Return one for `next` and for each field of the rows. A value is right if the page's labels have it."""
     fields = {f"records.{name}": field for name, field in model.weights.fields.items()} | {"next": model.fields["next"]}
     sites = Counter(labelled.page.site for labelled in pages)
-    outcomes: dict[str, list[Outcome]] = defaultdict(list)
+    outcomes: dict[str, list[HeldOutValue]] = defaultdict(list)
     expected: dict[str, float] = defaultdict(float)
     for labelled in track(pages, "Calibrating", len(pages)):
         [result] = model.read([Document(labelled.page)], thresholds=dict.fromkeys(fields, 0.0))
@@ -30,7 +30,7 @@ def calibrations(model: ListModel, pages: Sequence[LabelledPage]) -> dict[str, C
             weight = 1 / (sites[labelled.page.site] * max(unmatched.total(), len(given), 1))
             expected[name] += weight * unmatched.total()
             for key, proof in zip(given, evidence_in(proofs[name]), strict=True):
-                outcomes[name].append(Outcome(proof.confidence, unmatched[key] > 0, weight))
+                outcomes[name].append(HeldOutValue(proof.confidence, unmatched[key] > 0, weight))
                 unmatched[key] -= 1
     return {
         name: model.weights.calibration(name).refitted(outcomes[name], expected[name], len(sites))
@@ -51,4 +51,4 @@ def _by_field(item: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 def _keys(field: Field, values: list[Value], url: str) -> list[Hashable]:
     is_address = field.kind in ("url", "image")
-    return [value_key(field, (is_address and field.spell(text, url)) or text) for text in leaves(values)]
+    return [value_key(field, (is_address and field.normalise(text, url)) or text) for text in leaves(values)]

@@ -20,7 +20,7 @@ from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.tables import TableGrid, headed_table, main_table, read_table
 from emodels_pipeline.models.lists.weights import ListWeights
 from emodels_pipeline.models.odds import expit, logit
-from emodels_pipeline.models.ranking.ranker import Floats, chances
+from emodels_pipeline.models.ranking.ranker import Floats, choice_probabilities
 
 # The main list, whatever it is of or only if it is of items; a thread's posts; or what stands under an item.
 ListKind = Literal["rows", "items", "posts", "comments", "reviews"]
@@ -64,7 +64,7 @@ def _main_list(page: ListPage, weights: ListWeights, heading: str, headers: Coll
     if not rows:
         return None
     listing = ShownList(page, rows, confidence, weights.roles, tables)
-    are_like_posts = not tables and chances(weights.posts.scores(features)).sum() > _LIKELY
+    are_like_posts = not tables and choice_probabilities(weights.posts.scores(features)).sum() > _LIKELY
     listing.are_posts = bool(are_like_posts and not listing.is_titled())
     return listing
 
@@ -91,7 +91,7 @@ def _likeliest(groups: RowGroups, scores: Floats, one_is_right: bool = False) ->
     if not groups:
         return groups.rows, 0.0
     # Any page has some element that might be a list of one, so such a list must be likelier than not.
-    probabilities = chances(scores, one_is_right)
+    probabilities = choice_probabilities(scores, one_is_right)
     probabilities *= (groups.runs.sizes > 1) | (probabilities > _LIKELY)
     return groups.rows_of(int(probabilities.argmax())), float(probabilities.sum())
 

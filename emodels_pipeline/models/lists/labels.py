@@ -12,9 +12,9 @@ import numpy as np
 from emodels_pipeline.document import Document, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.table import Mask
+from emodels_pipeline.document.urls import link_key, linked_url
 from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.fields.url import link_key, linked_url
 from emodels_pipeline.metrics import answer_key, words
 from emodels_pipeline.models.lists.cell_features import describe_cells
 from emodels_pipeline.models.lists.cells import CellTable

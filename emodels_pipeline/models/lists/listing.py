@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, Protocol
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.urls import NOT_A_LOCATION, base_url
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.registry import TYPES
-from emodels_pipeline.fields.url import NOT_A_LOCATION, base_url
 from emodels_pipeline.metrics import words
 
 # The values that rows of many lists have. `date_text` is the date as it is shown, which may be "2 days ago".
@@ -88,12 +88,12 @@ def field_value(document: Document, field: Field, mention: Mention) -> str | Non
         return text
     # An amount's value was read from all its pieces, which its text alone may not tell apart.
     if field.kind in ("price", "number") and (mention.value != text or not mention.place):
-        return field.spell_stated(mention.value, base, locale)
-    if value := field.spell(text, base, locale):
+        return field.normalise_stated(mention.value, base, locale)
+    if value := field.normalise(text, base, locale):
         return None if field.kind == "url" and NOT_A_LOCATION.match(value) else value
     inner = field.pattern or (field.kind in TYPES and TYPES[field.kind].pattern)
     match = re.search(inner, text) if inner else None
-    return match and field.spell(match[0], base, locale)
+    return match and field.normalise(match[0], base, locale)
 
 
 def valid_share(document: Document, field: Field, column: ColumnValues) -> float:

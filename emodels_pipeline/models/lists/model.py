@@ -18,8 +18,8 @@ from emodels_pipeline.models.lists.picking import FieldColumn, asked_columns, ev
 from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.tagged import tagged_columns
 from emodels_pipeline.models.lists.weights import ListWeights, shipped_weights
-from emodels_pipeline.models.model import Model, ReaderMode
-from emodels_pipeline.models.ranking.ranker import chances
+from emodels_pipeline.models.model import Model, TaggerMode
+from emodels_pipeline.models.ranking.ranker import choice_probabilities
 
 # Many pages have a form for comments or reviews and none to show. At a lower threshold its fields pass for rows.
 _OF_REPLIES = Calibration(threshold=0.3)
@@ -64,7 +64,7 @@ class ListModel(Model):
         documents: Sequence[Document],
         *,
         thresholds: Mapping[str, float] | None = None,
-        reader: ReaderMode = "tuned",
+        tagger_mode: TaggerMode = "tuned",
         vote: bool = True,
     ) -> list[Result]:
         """Read each page by itself: it is a page's rows that vote, and there is no reader."""
@@ -152,7 +152,7 @@ def _next_link(document: Document, weights: ListWeights, threshold: float) -> tu
     links, features = describe_links(document)
     if not links:
         return None
-    probabilities = chances(weights.next.scores(features))
+    probabilities = choice_probabilities(weights.next.scores(features))
     confidence = weights.calibration("next").confidence(probabilities.max())
     if confidence < threshold:
         return None

@@ -9,7 +9,8 @@ from emodels_pipeline.models.lists.finding import ListKind
 from emodels_pipeline.models.lists.listing import name_parts
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.weights import shipped_weights
-from emodels_pipeline.models.model import Model, ReaderMode
+from emodels_pipeline.models.model import Model, TaggerMode
+from emodels_pipeline.models.untrained import untrained_model
 
 _WANTED: dict[str, ListKind] = {"posts": "posts", "answers": "posts", "comments": "comments", "reviews": "reviews"}
 
@@ -21,7 +22,7 @@ class NestedModel(Model):
         self.fields = dict(schema)
         self._lists = {name: _list_model(name, field) for name, field in schema.items() if field.kind == "records"}
         plain = {name: field for name, field in schema.items() if name not in self._lists}
-        self._engine = Model.for_schema(plain) if plain else None
+        self._engine = untrained_model(plain) if plain else None
 
     def warm(self) -> None:
         for model in filter(None, (self._engine, *self._lists.values())):
@@ -36,13 +37,13 @@ class NestedModel(Model):
         documents: Sequence[Document],
         *,
         thresholds: Mapping[str, float] | None = None,
-        reader: ReaderMode = "tuned",
+        tagger_mode: TaggerMode = "tuned",
         vote: bool = True,
     ) -> list[Result]:
         limits = self.thresholds() | dict(thresholds or {})
         results = [Result(document.url) for document in documents]
         if self._engine:
-            results = self._engine.read(documents, thresholds=limits, reader=reader, vote=vote)
+            results = self._engine.read(documents, thresholds=limits, tagger_mode=tagger_mode, vote=vote)
         for name, model in self._lists.items():
             lists = model.read(documents, thresholds=dict.fromkeys(model.thresholds(), limits[name]))
             results = [self._joined(result, name, listed) for result, listed in zip(results, lists, strict=True)]

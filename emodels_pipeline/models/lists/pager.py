@@ -13,8 +13,8 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.document.table import NodeTable
+from emodels_pipeline.document.urls import link_key, linked_url
 from emodels_pipeline.document.vocabulary import KINDS
-from emodels_pipeline.fields.url import link_key, linked_url
 from emodels_pipeline.models.lists.page import DIGIT
 from emodels_pipeline.models.lists.pager_words import BACKWARD, END, FORWARD, MORE, NEXT, OTHER_THING, PREVIOUS
 from emodels_pipeline.models.lists.ranges import as_columns

@@ -8,8 +8,8 @@ import numpy as np
 
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.table import Indexes, Mask, hashed, running
+from emodels_pipeline.document.urls import NOT_A_LOCATION
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.fields.url import NOT_A_LOCATION
 from emodels_pipeline.models.lists import rules
 from emodels_pipeline.models.lists.alignment import aligned_columns
 from emodels_pipeline.models.lists.cell_features import describe_cells, stand_ins

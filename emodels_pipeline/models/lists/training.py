@@ -18,7 +18,7 @@ from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.picking import role_of
 from emodels_pipeline.models.lists.weights import ListWeights, shipped_weights
 from emodels_pipeline.models.ranking.ranker import Choice, Ranker
-from emodels_pipeline.models.sampling import Sample
+from emodels_pipeline.models.sampling import TrainingSample
 from emodels_pipeline.terminal import counted, say, track
 
 MAX_TRAINING_PAGES, MAX_VALIDATION_PAGES = 600, 100
@@ -32,7 +32,7 @@ def train_list_model(
     pages: Iterable[LabelledPage], validation: Iterable[LabelledPage], folder: Path
 ) -> dict[str, str | int | float]:
     """Write a list model to a folder, and return its parameters. It has no encoder or reader to set."""
-    sample = Sample(pages, MAX_TRAINING_PAGES)
+    sample = TrainingSample(pages, MAX_TRAINING_PAGES)
     fields = _field_types(list(chain.from_iterable(map(records_in, sample.labels))))
     rows, links, cells = _choices(sample, fields)
     shown = [choice for choice in rows if choice.right.any()]
@@ -46,7 +46,7 @@ def train_list_model(
     trained = replace(
         shipped, rows=_fitted(shipped.rows, rows), next=_fitted(shipped.next, links), own=own, fields=fields
     )
-    checked = list(Sample(validation, MAX_VALIDATION_PAGES))
+    checked = list(TrainingSample(validation, MAX_VALIDATION_PAGES))
     replace(trained, calibrations=calibrations(ListModel(trained), checked)).save(folder)
     return {
         "kind": "list",
@@ -56,7 +56,9 @@ def train_list_model(
     }
 
 
-def _choices(sample: Sample, fields: Mapping[str, Field]) -> tuple[list[Choice], list[Choice], dict[str, list[Choice]]]:
+def _choices(
+    sample: TrainingSample, fields: Mapping[str, Field]
+) -> tuple[list[Choice], list[Choice], dict[str, list[Choice]]]:
     """Return the pages' examples of rows, of next links, and of each field's cells."""
     rows: list[Choice] = []
     links: list[Choice] = []

@@ -22,7 +22,7 @@ _FILE = "trees.json.gz"
 _LEAST_GUESS = 0.2
 _LEAST_GUESS_OF_A_LIST = 0.4
 _SHARE_OF_BULK = 0.8
-_SURE = 0.9
+_CONFIDENT = 0.9
 _LONGEST_MARK = 40
 
 
@@ -64,7 +64,7 @@ def choose(lines: Lines, guesses: Numbers) -> NDArray[np.bool_]:
     bulk = np.average(guesses, weights=guesses**2 * lines.lengths)
     kept = guesses >= max(_SHARE_OF_BULK * bulk**2, _LEAST_GUESS)
     # The labels disagree about headlines, captions and the marks of adverts, so the trees cannot settle those.
-    kept &= (lines.own["in caption"] < IN_A_SMALL_PART) | (guesses > _SURE)
+    kept &= (lines.own["in caption"] < IN_A_SMALL_PART) | (guesses > _CONFIDENT)
     kept &= (lines.own["in advert"] < IN_A_SMALL_PART) | (lines.lengths > _LONGEST_MARK)
     kept &= lines.own["after title"] != 0
     return kept | _lists_within(lines, kept, guesses) | _lists_after(lines, kept)

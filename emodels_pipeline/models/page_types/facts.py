@@ -1,4 +1,4 @@
-"""The facts of a home or a vehicle, such as its bedrooms or its mileage, by the witnesses that agree on them."""
+"""The facts of a home or a vehicle, such as its bedrooms or its mileage, by the sources that agree on them."""
 
 import math
 import re
@@ -21,7 +21,7 @@ from emodels_pipeline.models.page_types.item import first
 _OF_OTHERS = re.compile(r"(?i)similar|related|recommend|nearby|search|filter|agen[tc]|branch|office|dealer|school|i18n")
 _LONGEST = 80
 _MOST_MATCHES = 200
-# What each kind of witness counts for. Those on the page count for less far from its title.
+# What each kind of source counts for. Those on the page count for less far from its title.
 _TITLE, _MARKUP, _CAPTION, _COUNTED, _SCRIPT = 3.0, 3.0, 3.0, 2.0, 1.5
 _LEAST_SUPPORT = 0.4
 
@@ -41,7 +41,7 @@ class Fact(NamedTuple):
 
 
 def find_fact(layout: Layout, subjects: list[Node], fact: Fact) -> Mention | None:
-    witnesses = {
+    sources = {
         "markup": [(mention, _MARKUP) for subject in subjects for mention in subject.texts(*fact.routes)][:1],
         "title": [(mention, _TITLE) for mention in _in_titles(layout, fact.unit)][:1],
         "caption": _by_closeness(layout, layout.captioned(fact.caption) if fact.caption else (), _CAPTION),
@@ -50,11 +50,11 @@ def find_fact(layout: Layout, subjects: list[Node], fact: Fact) -> Mention | Non
     }
     support: dict[object, dict[str, float]] = defaultdict(dict)
     mentions: dict[object, Mention] = {}
-    for witness, claims in witnesses.items():
-        for mention, weight in claims:
+    for source, candidates in sources.items():
+        for mention, weight in candidates:
             if len(mention.value) <= _LONGEST and re.fullmatch(fact.pattern, mention.value):
                 key = number_in(mention) if fact.unit else fold(mention.value)
-                support[key][witness] = max(weight, support[key].get(witness, 0))
+                support[key][source] = max(weight, support[key].get(source, 0))
                 mentions.setdefault(key, mention)
     best = max(support, key=lambda key: sum(support[key].values()), default=None)
     return mentions[best] if support and sum(support[best].values()) >= _LEAST_SUPPORT else None

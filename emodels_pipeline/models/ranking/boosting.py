@@ -11,7 +11,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from emodels_pipeline.models.examples import Mask
+from emodels_pipeline.document.table import Mask
 from emodels_pipeline.models.features.tokens import Floats
 from emodels_pipeline.models.ranking.trees import Trees
 
@@ -57,8 +57,10 @@ class _Choices:
 
     def gradients(self, scores: NDArray[np.float64], _: object) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         odds, total, right = self._masses(scores)
-        chances, weights = odds / total[self.groups], self.weights[self.groups]
-        return (chances - odds * self.right / right[self.groups]) * weights, (chances * (1 - chances) + 1e-6) * weights
+        probabilities, weights = odds / total[self.groups], self.weights[self.groups]
+        return (probabilities - odds * self.right / right[self.groups]) * weights, (
+            probabilities * (1 - probabilities) + 1e-6
+        ) * weights
 
     def loss(self, scores: NDArray[np.float64], _: object) -> tuple[str, float, bool]:
         _, total, right = self._masses(scores)

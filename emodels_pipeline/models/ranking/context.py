@@ -52,10 +52,10 @@ def distance(table: CandidateTable, rows: Ints, other: Shortlist | None) -> Floa
 
 
 def _standing(table: CandidateTable, own: Shortlist) -> dict[str, Floats]:
-    lead, chances, ones = own.scores - own.scores.max(), expit(own.scores), np.ones(len(own.rows))
+    lead, probabilities, ones = own.scores - own.scores.max(), expit(own.scores), np.ones(len(own.rows))
     value = np.log(group_sums(own.keys, np.exp(lead)) + 1e-9)
     paths = table.paths[own.rows]
-    listed, mass = group_sums(paths, ones), group_sums(paths, chances)
+    listed, mass = group_sums(paths, ones), group_sums(paths, probabilities)
     return {
         "score": own.scores,
         "lead": lead,
@@ -90,12 +90,12 @@ def _rivalry(table: CandidateTable, own: Shortlist, rivals: list[Shortlist]) -> 
     if not rivals:
         return dict.fromkeys(("rival_lead", "nearest_rival", "rivals_near"), np.full(len(own.rows), np.nan, np.float32))
     texts = table.text_numbers
-    claims = np.full(len(table), -12, np.float32)
+    candidates = np.full(len(table), -12, np.float32)
     for rival in rivals:
-        np.maximum.at(claims, texts[rival.rows], rival.scores)
+        np.maximum.at(candidates, texts[rival.rows], rival.scores)
     gaps = np.nan_to_num(np.abs([distance(table, own.rows, rival) for rival in rivals]), nan=8)
     return {
-        "rival_lead": own.scores - claims[texts[own.rows]],
+        "rival_lead": own.scores - candidates[texts[own.rows]],
         "nearest_rival": gaps.min(0),
         "rivals_near": gaps.mean(0),
     }

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from emodels_pipeline.models.examples import Example, by_site
+from emodels_pipeline.models.examples import PageExample, by_site
 from emodels_pipeline.models.features.place import WORD_CHANNELS
 from emodels_pipeline.models.features.table import CHANNELS, FEATURES, CandidateTable
 from emodels_pipeline.models.features.tokens import BUCKETS, Floats, TokenVectors, unit
@@ -74,7 +74,7 @@ class _Tally:
                 np.add.at(self.mixture[index], bags.ids, bags.spread(weights / table.lengths[name].clip(0.5)))
 
 
-def learn_profile(field: str, examples: Sequence[Example], tokens: TokenVectors) -> Profile | None:
+def learn_profile(field: str, examples: Sequence[PageExample], tokens: TokenVectors) -> Profile | None:
     """Return a field's profile, or None if no example shows the field."""
     right, background = _Tally(tokens), _Tally(tokens)
     rows, row_weights = [], []

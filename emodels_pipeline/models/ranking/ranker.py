@@ -124,7 +124,7 @@ class Ranker:
         return cls(tuple(stages), data["prior"])
 
 
-def chances(scores: Floats, one_is_right: bool = False) -> NDArray[np.float64]:
+def choice_probabilities(scores: Floats, one_is_right: bool = False) -> NDArray[np.float64]:
     """Return each candidate's probability. What they leave of 1 is that of none."""
     odds = np.exp(scores.astype(float).clip(-30, 30))
     probabilities: NDArray[np.float64] = odds / (odds.sum() + (not one_is_right))

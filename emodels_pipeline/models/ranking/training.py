@@ -5,7 +5,7 @@ from functools import partial
 
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.examples import Example, Ranked, by_site
+from emodels_pipeline.models.examples import PageExample, Ranked, by_site
 from emodels_pipeline.models.features.tokens import TokenVectors
 from emodels_pipeline.models.options import options_of
 from emodels_pipeline.models.ranking.boosting import Question, fit
@@ -18,7 +18,7 @@ from emodels_pipeline.models.spool import spooled
 from emodels_pipeline.terminal import track
 
 Log = Callable[[str, float, int], None]
-_Fold = list[tuple[Example, dict[str, Shortlist]]]
+_Fold = list[tuple[PageExample, dict[str, Shortlist]]]
 
 _FOLDS = 5
 # On fewer sites, trees of a dataset's own learn the sites and not the field.
@@ -28,7 +28,7 @@ _OWN = {"learning_rate": 0.14, "num_leaves": 16, "lambda_l2": 10, "feature_fract
 
 
 def train_ranker(
-    examples: Sequence[Example], fields: Mapping[str, Field], shared: SharedTrees, tokens: TokenVectors, log: Log
+    examples: Sequence[PageExample], fields: Mapping[str, Field], shared: SharedTrees, tokens: TokenVectors, log: Log
 ) -> tuple[dict[str, tuple[Profile | None, tuple[Trees, ...]]], list[Ranked]]:
     """Return each field's profile and own trees, and the options that cross-validation gave the pages."""
     sites = by_site(examples)
@@ -53,7 +53,7 @@ def train_ranker(
     return {name: (learn_profile(name, examples, tokens), own[name]) for name in fields}, left_out
 
 
-def _deal(sites: Mapping[str, list[Example]]) -> list[list[Example]]:
+def _deal(sites: Mapping[str, list[PageExample]]) -> list[list[PageExample]]:
     """Deal the sites into folds or, if there is only one, its pages."""
     groups = [sites[site] for site in sorted(sites, key=stable_hash)]
     if len(groups) == 1:
@@ -62,9 +62,9 @@ def _deal(sites: Mapping[str, list[Example]]) -> list[list[Example]]:
 
 
 def _fit_folds(
-    name: str, field: Field, folds: list[_Fold], sites: Mapping[str, list[Example]], log: Log
+    name: str, field: Field, folds: list[_Fold], sites: Mapping[str, list[PageExample]], log: Log
 ) -> tuple[Trees, ...]:
-    def question(example: Example, found: Shortlist) -> Question:
+    def question(example: PageExample, found: Shortlist) -> Question:
         right, marked = example.truths[name].right[found.rows], example.truths[name].marked[found.rows]
         # Where the label's own place is known, its other copies are neither right nor wrong.
         kept = ~right | marked | ~marked.any()

@@ -41,7 +41,7 @@ def windows_that_matter(windows: Sequence[Window], options: Options, fields: Map
     """Prefer the windows near the title, and those with the ranker's options, a field's name, or figures."""
     names = re.compile("|".join(re.escape(word) for name in fields for word in name_as_words(name).split()) or "$^")
     has_list = any(field.is_list for field in fields.values())
-    places = [(o.mention.place, o.chance**0.5) for name in fields for o in options[name] if o.mention.place]
+    places = [(o.mention.place, o.probability**0.5) for name in fields for o in options[name] if o.mention.place]
 
     def worth(window: Window) -> float:
         is_prose = not has_list and len(window.text) > _PROSE_LINE * (window.text.count("\n") + 1)
@@ -65,13 +65,15 @@ def with_marks(
     best = {name: {key: found[0].odds for key, found in by_key.items()} for name, by_key in spans.items()}
     cued, site = dict[str, list[Cued]](), site_of(page.url).partition(".")[0]
     for name, by_key in spans.items():
-        field, none = fields[name], max(1 - sum(option.chance for option in options[name]), 1e-4)
-        ranked = {_key(option.spelled or option.mention.value, field, page): option for option in options[name][::-1]}
+        field, none = fields[name], max(1 - sum(option.probability for option in options[name]), 1e-4)
+        ranked = {
+            _key(option.normalised or option.mention.value, field, page): option for option in options[name][::-1]
+        }
         new = {key: _option(key, found) for key, found in by_key.items() if key not in ranked}
         cued[name] = []
         for option in (*options[name], *new.values()):
-            key = _key(option.spelled or option.mention.value, field, page)
-            odds = float(logit(option.chance)) if field.is_list else math.log(option.chance / none + 1e-9)
+            key = _key(option.normalised or option.mention.value, field, page)
+            odds = float(logit(option.probability)) if field.is_list else math.log(option.probability / none + 1e-9)
             cues = _cues(option, by_key.get(key, ()), marks[name], field) | {RANKER: _bounded(odds)}
             cues["unread_ranker"] = cues["tagger.unread"] * cues[RANKER]
             others = [_bounded(found[key]) for other, found in best.items() if other != name and key in found]
@@ -96,7 +98,7 @@ def tagger_alone(cued: Sequence[Cued], is_list: bool) -> list[Option]:
 
 def _key(text: str, field: Field, page: PageContext) -> int:
     """Return 0 for a text that is no value of the field."""
-    value = field.spell(text, page.url, page.locale)
+    value = field.normalise(text, page.url, page.locale)
     return label_key(value, field) if value else 0
 
 

@@ -18,7 +18,7 @@ _NAME_TOKENS = 8
 _WORD = re.compile(r"\w+")
 
 
-class Tokens(NamedTuple):
+class WindowTokens(NamedTuple):
     """For each token: its id, its characters, how it is set, and the ids of its element's names, padded with -1."""
 
     ids: Indexes
@@ -26,8 +26,8 @@ class Tokens(NamedTuple):
     traits: NDArray[np.float16]
     name_ids: NDArray[np.int32]
 
-    def take(self, kept: NDArray[np.bool_]) -> "Tokens":
-        return Tokens(self.ids[kept], self.offsets[kept], self.traits[kept], self.name_ids[kept])
+    def take(self, kept: NDArray[np.bool_]) -> "WindowTokens":
+        return WindowTokens(self.ids[kept], self.offsets[kept], self.traits[kept], self.name_ids[kept])
 
 
 class TokenEncoder:
@@ -37,7 +37,7 @@ class TokenEncoder:
         self._vocabulary = vocabulary
         self._name_ids = lru_cache(4096)(self._encode_names)
 
-    def window(self, window: Window) -> Tokens:
+    def window(self, window: Window) -> WindowTokens:
         ids, offsets = self._encode(window.text)
         text, starts = window.text, offsets[:, 0]
         parts = np.searchsorted(window.starts, starts, "right") - 1
@@ -57,15 +57,15 @@ class TokenEncoder:
         names = np.array(list(map(self._name_ids, window.names)), np.int32)[parts]
         is_special = offsets[:, 0] == offsets[:, 1]
         traits[is_special], names[is_special] = 0, -1
-        return Tokens(ids, offsets, traits.astype(np.float16), names)
+        return WindowTokens(ids, offsets, traits.astype(np.float16), names)
 
-    def question(self, text: str) -> Tokens:
+    def question(self, text: str) -> WindowTokens:
         ids, offsets = self._encode(text)
         traits = np.zeros((len(ids), TRAIT_SIZE), np.float16)
         traits[:, -1] = 1
-        return Tokens(ids, offsets, traits, np.full((len(ids), _NAME_TOKENS), -1, np.int32))
+        return WindowTokens(ids, offsets, traits, np.full((len(ids), _NAME_TOKENS), -1, np.int32))
 
-    def vectors(self, tokens: Tokens) -> tuple[Floats, Floats, Floats]:
+    def vectors(self, tokens: WindowTokens) -> tuple[Floats, Floats, Floats]:
         """Return the tokens' word vectors, the mean vectors of their names, and their traits."""
         vectors, is_named = self._vocabulary.vectors, (tokens.name_ids >= 0).astype(np.float32)
         shares = is_named / np.sqrt(is_named.sum(1, keepdims=True).clip(1))

@@ -40,7 +40,7 @@ def mentions_of(document: Document, texts: Sequence[str], field: Field, known: S
 def _by_type(document: Document, value: str, field: Field) -> Iterator[Slice]:
     """Find a value that the page spells in another way, as `7 pm` for `19:00`."""
     for match in pattern.finditer(document.text) if (pattern := field.finder()) else ():
-        if field.spell(match[0], document.url, document.locale) == value:
+        if field.normalise(match[0], document.url, document.locale) == value:
             yield match.span()
 
 

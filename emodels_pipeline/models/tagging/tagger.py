@@ -13,7 +13,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.table import Indexes
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.models.features.tokens import Floats, load_vocabulary
-from emodels_pipeline.models.tagging.inputs import TokenEncoder, Tokens
+from emodels_pipeline.models.tagging.inputs import TokenEncoder, WindowTokens
 from emodels_pipeline.models.tagging.windows import Window
 
 _START, _END, _INSIDE = range(3)
@@ -109,7 +109,7 @@ class Tagger:
                 marks[name].append(Marks(window, tokens.offsets[1:-1], odds[:, :, index]))
         return marks
 
-    def _run(self, tokens: Tokens) -> tuple[Floats, Floats]:
+    def _run(self, tokens: WindowTokens) -> tuple[Floats, Floats]:
         inputs = (*self._encoder.vectors(tokens), np.ones(len(tokens.ids), np.float32))
         named = zip(("words", "names", "traits", "mask"), inputs, strict=True)
         marks, asked = self._session.run(None, {name: values[None] for name, values in named})

@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.models.features.tokens import Floats
-from emodels_pipeline.models.tagging.inputs import TokenEncoder, Tokens
+from emodels_pipeline.models.tagging.inputs import TokenEncoder, WindowTokens
 from emodels_pipeline.models.tagging.network import MARKS, Network
 from emodels_pipeline.terminal import track
 
@@ -31,7 +31,7 @@ _NAMES_DROPPED, _WORDS_DROPPED = 0.3, 0.04
 class MarkedWindow(NamedTuple):
     """For each question, the spans that answer it. The spans that are `unsure` are not scored."""
 
-    tokens: Tokens
+    tokens: WindowTokens
     spans: Mapping[str, Sequence[Slice]]
     unsure: Mapping[str, Sequence[Slice]] = {}
 
@@ -82,11 +82,11 @@ def _varied(window: MarkedWindow, chance: random.Random) -> MarkedWindow:
     own = ids[1:-1].tolist()
     swapped = [chance.choice(own) if chance.random() < _WORDS_DROPPED else token for token in own]
     names = np.full_like(names, -1) if chance.random() < _NAMES_DROPPED else names
-    return window._replace(tokens=Tokens(np.array([ids[0], *swapped, ids[-1]]), offsets, traits, names))
+    return window._replace(tokens=WindowTokens(np.array([ids[0], *swapped, ids[-1]]), offsets, traits, names))
 
 
 def _loss(network: Network, encoder: TokenEncoder, batch: Sequence[MarkedWindow], device: str) -> torch.Tensor:
-    def run(texts: Sequence[Tokens], step: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def run(texts: Sequence[WindowTokens], step: int) -> tuple[torch.Tensor, torch.Tensor]:
         marks, questions = network(*(torch.from_numpy(part).to(device) for part in _padded(encoder, texts, step)))
         return marks[: len(texts)], questions[: len(texts)]
 
@@ -116,7 +116,7 @@ def _questions(batch: Sequence[MarkedWindow]) -> list[str]:
     return [*answered, *(question for question, _ in others.most_common(_UNANSWERED))]
 
 
-def _padded(encoder: TokenEncoder, texts: Sequence[Tokens], step: int) -> list[Floats]:
+def _padded(encoder: TokenEncoder, texts: Sequence[WindowTokens], step: int) -> list[Floats]:
     """Return the network's inputs in few shapes, since the kernels are compiled anew for each."""
     shape = math.ceil(len(texts) / 8) * 8, math.ceil(max(len(text.ids) for text in texts) / step) * step
     inputs = [(*encoder.vectors(text), np.ones(len(text.ids), np.float32)) for text in texts]

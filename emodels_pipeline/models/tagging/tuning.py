@@ -24,7 +24,7 @@ from emodels_pipeline.models.tagging.network import Network
 from emodels_pipeline.models.tagging.tagger import Tagger, question
 from emodels_pipeline.models.tagging.training import BATCH, MarkedWindow, train
 from emodels_pipeline.models.tagging.windows import Window
-from emodels_pipeline.models.weighing import Choice, Cued, fit_weights
+from emodels_pipeline.models.weighing import Cued, CuedChoice, fit_weights
 from emodels_pipeline.terminal import say, track
 
 # By default each window that shows a label is seen so many times, within limits on the steps.
@@ -91,9 +91,9 @@ class Tuner:
                 (labelled if shows_a_label else others)[page.example.table.site].append((window, page))
         sites = [list(labelled.values()), list(others.values())]
 
-        def draw(chance: random.Random) -> MarkedWindow:
-            wanted = sites[chance.random() < _UNLABELLED_SHARE] or sites[0] or sites[1]
-            window, page = chance.choice(chance.choice(wanted))
+        def draw(rng: random.Random) -> MarkedWindow:
+            wanted = sites[rng.random() < _UNLABELLED_SHARE] or sites[0] or sites[1]
+            window, page = rng.choice(rng.choice(wanted))
             labels = {question(name, fields[name]): label for name, label in page.example.mentions.items()}
             return MarkedWindow(self._encoder.window(window), *spans_in(window, labels))
 
@@ -120,14 +120,14 @@ def _with_misses(stored: StoredModel, pages: Sequence[Ranked], blends: Blends) -
 
 
 def _fitted_blends(stored: StoredModel, pages: Sequence[tuple[Ranked, _Cued]], start: Blends) -> Blends:
-    choices: dict[Sort, list[Choice]] = defaultdict(list)
+    choices: dict[Sort, list[CuedChoice]] = defaultdict(list)
     for page, cued in pages:
         for name in sorted(cued.keys() & page.example.truths.keys()):
             known, truth = stored.fields[name], page.example.truths[name]
             groups = [[one] for one in cued[name]] if known.field.is_list else [cued[name]]
             for group in groups:
                 right = [option.key in truth.keys for option, _ in group]
-                choices[known.sort].append(Choice([cues for _, cues in group], right, len(groups) ** -0.5))
+                choices[known.sort].append(CuedChoice([cues for _, cues in group], right, len(groups) ** -0.5))
     return {sort: fit_weights(choices[sort], weights) for sort, weights in start.items()}
 
 
@@ -136,5 +136,5 @@ def _right_less_wrong(page: Ranked, fields: Mapping[str, Field]) -> int:
         1 if option.key in truth.keys else -1
         for name, truth in page.example.truths.items()
         for option in offered(page.options[name], fields[name].is_list)
-        if option.chance > 0.3
+        if option.probability > 0.3
     )

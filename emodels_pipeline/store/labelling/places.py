@@ -17,8 +17,8 @@ from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import Span
 from emodels_pipeline.document.scripts import script_values
 from emodels_pipeline.document.structured import structured_values
+from emodels_pipeline.document.urls import base_url
 from emodels_pipeline.document.values import NUMBER, PLAIN_NUMBER, parse_price
-from emodels_pipeline.fields.url import base_url
 
 _ANCESTORS = 4
 _CAPTION_LENGTH = 30

@@ -39,7 +39,7 @@ def hit_at(document: Document, start: int, end: int, shape: Shape) -> Hit | None
     piece = document.derived(source_of)[start:end]
     text = piece.strip()
     shown = text if shape.type == "markup" else _TEXT_ODDITY.sub(lambda match: _plain(match[0]), text)
-    value = shape.spell(shown, document)
+    value = shape.normalise(shown, document)
     return Hit(value, text, start + len(piece) - len(piece.lstrip())) if value else None
 
 

@@ -75,7 +75,7 @@ class Rule(WrapperPart):
         for text in self.texts(scope):
             for start, end in self.cut.slices(text.text):
                 piece = text.text[start:end]
-                if value := shape.each.spell(piece, scope.document, stated=self.is_stated):
+                if value := shape.each.normalise(piece, scope.document, stated=self.is_stated):
                     hits.append(Hit(value, piece, start, text.node, text.path))
             if not shape.is_list:
                 return hits[:1]

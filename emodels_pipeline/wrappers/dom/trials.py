@@ -94,7 +94,7 @@ class Judge:
         total = 0.0
         for done, (sample, labels, texts) in enumerate(zip(self.samples, self.labels, selected, strict=True), 1):
             pieces = (text[start:end] for text in texts for start, end in cut.slices(text))
-            values = (self.shape.each.spell(piece, sample.scope.document, stated=stated) for piece in pieces)
+            values = (self.shape.each.normalise(piece, sample.scope.document, stated=stated) for piece in pieces)
             total += _score(labels, [value for value in values if value])
             if total + len(selected) - done <= to_beat * len(selected):
                 break

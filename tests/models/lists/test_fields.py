@@ -9,7 +9,7 @@ def with_more(more):
     return framed(grid([(*tea, more(number)) for number, tea in enumerate(TEAS)]))
 
 
-def test_a_field_with_no_type_is_spelled_as_shown_and_a_typed_one_is_normalised():
+def test_a_field_with_no_type_is_normalised_as_shown_and_a_typed_one_is_normalised():
     assert records(framed(grid()), "title,price,link")[0] == {
         "title": "Assam Gold",
         "price": "£4.20",

@@ -13,9 +13,9 @@ from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.document import Document, Evidence
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.document.result import Proof
+from emodels_pipeline.document.urls import link_key, linked_url
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.money import amounts
-from emodels_pipeline.fields.url import link_key, linked_url
 
 _MAX_LINKS = 2000
 _MAX_DEPTH = 40
