@@ -351,17 +351,38 @@ class Layout:
         texts = (self.lower[start:end].rstrip(" |•·") for start, end in pairwise([*starts, line.end]))
         return [Line(start, start + len(text), text) for start, text in zip(starts, texts, strict=True)]
 
-    def captioned(self, caption: str) -> Iterator[Mention]:
-        """Yield what follows one of the `words` at the start of a phrase: after a colon, or on the next line."""
+    def captioned(self, caption: str, with_pictures: bool = False) -> Iterator[Mention]:
+        """Yield what follows one of the `words` at the start of a phrase: after a colon, or on the next line.
+
+        `with_pictures`, it may be the `alt` of the caption's one picture, such as a logo.
+        """
         opens = words(caption).match
         for line, following in self.phrases:
-            if (match := opens(line.text)) and (rest := _AFTER_CAPTION.match(line.text, match.end())):
-                if rest.end() < len(line.text):
-                    yield self.shown(line.start + rest.end(), line.end)
-                elif following and self._is_value(line, following, bool(rest[1])):
-                    yield self.shown(following.start, following.end)
+            if not (match := opens(line.text)) or not (rest := _AFTER_CAPTION.match(line.text, match.end())):
+                continue
+            if rest.end() < len(line.text):
+                yield self.shown(line.start + rest.end(), line.end)
+            elif with_pictures and rest[1] and len(pictures := self._pictures_after(line)) == 1:
+                yield self.attribute(pictures[0], "alt")
+            elif following and self._is_value(line, following, bool(rest[1])):
+                yield self.shown(following.start, following.end)
+
+    def _holders(self, line: Line) -> tuple[HtmlElement | None, HtmlElement]:
+        """Return the largest element that holds no more than a line, and the smallest that holds more."""
+        inner, outer = None, self.element_at(line.start)
+        while self.slice_of(outer) == (line.start, line.end) and (parent := outer.getparent()) is not None:
+            inner, outer = outer, parent
+        return inner, outer
+
+    def _pictures_after(self, caption: Line) -> list[HtmlElement]:
+        holder, _ = self._holders(caption)
+        pictures = () if holder is None else holder.iter("img")
+        return [one for one in pictures if self.slice_of(one)[0] >= caption.end and len(one.get("alt", "")) > 1]
 
     def _is_value(self, caption: Line, line: Line, has_colon: bool) -> bool:
+        """A caption that ends its block has no value: the next line belongs to something else."""
+        if self.slice_of(self._holders(caption)[1])[1] <= line.start:
+            return False
         in_table = self.around(self.row_at(caption.start), 3) & {"<dt>", "<th>", "<td>"}
         is_caption = line.text.endswith(":") or "<th>" in in_table & self.around(self.row_at(line.start), 3)
         return (has_colon or bool(in_table) or self._are_one_row(caption, line)) and not is_caption

@@ -29,8 +29,8 @@ _LONGEST_VALUE = 120
 
 def captioned_near_title(layout: Layout, caption: str) -> Iterator[Mention]:
     """Yield the short values after a caption, but not the prompts that stand there before a choice is made."""
-    for mention in layout.captioned(caption):
-        is_near = mention.place and layout.closeness(mention.place[0]) > 0.1
+    for mention in layout.captioned(caption, with_pictures=True):
+        is_near = not mention.place or layout.closeness(mention.place[0]) > 0.1
         if is_near and _is_short_value(mention.value):
             yield mention
 

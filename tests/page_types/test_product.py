@@ -202,6 +202,14 @@ def test_the_brand_by_its_caption_or_its_logo(main):
     assert product(f"{main}<p>$24.90</p>")["brand"] == "Arco"
 
 
+@pytest.mark.parametrize(
+    ("value", "brand"), [('<a href="/arco"><img src="/a.png" alt="Arco"></a>', "Arco"), ("", None)]
+)
+def test_a_caption_that_ends_its_block_takes_its_picture_and_not_the_next_blocks_text(value, brand):
+    main = f"<p>$24.90</p><ul><li>Height: 40 cm</li><li><b>Brand:</b> {value}</li></ul><div><h4>Delivery</h4></div>"
+    assert product(main).get("brand") == brand
+
+
 def test_a_heading_loses_the_words_that_the_markup_and_the_title_lack():
     page = f"<title>Desk lamp | Lumen</title>{json_ld('Product', name='Desk lamp')}<h1>Buy Desk lamp</h1><p>$9.00</p>"
     assert read(page, "product").item["name"] == "Desk lamp"
