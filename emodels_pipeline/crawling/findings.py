@@ -9,6 +9,7 @@ from emodels_pipeline.spiders.target import FORBIDDEN, OFF_SITE
 from emodels_pipeline.terminal import counted, say
 
 _FAILURES_SHOWN = 5
+_REPORTED = ("extent", "pages", "unchanged", "requests", "listed", "forbidden", "starved")
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Findings:
     `doubts` are the reasons, other than failures, why an item that was not found may still be on the site.
     """
 
+    extent: str = "site"
     pages: int = 0
     unchanged: int = 0
     requests: int = 0
@@ -58,10 +60,7 @@ class Findings:
             "came as an empty shell that scripts fill in. Try --render auto": self.shells,
         }
         return {
-            **{
-                count: getattr(self, count)
-                for count in ("pages", "unchanged", "requests", "listed", "forbidden", "starved")
-            },
+            **{name: getattr(self, name) for name in _REPORTED},
             "failed": failed,
             "failures": dict(self.failures.most_common()),
             "not_found": len(self.gone),

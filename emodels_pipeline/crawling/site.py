@@ -61,6 +61,7 @@ class SiteCrawl:
 
     def __iter__(self) -> Iterator[str]:
         if self._target.urls:
+            self.findings.extent = "list"
             self._course = Course(self._frontier, watched_urls(self._target.urls, self._reader.patterns))
         else:
             yield from self._start(str(self._target.url))
@@ -99,6 +100,7 @@ class SiteCrawl:
         # A home page may redirect to one that looks like a category.
         is_category = self._target.scope == "category" and any(without_paging(clean_url(url) or url)[1:])
         scope = CrawlScope(first.visit.final_url, is_category, self._reader.patterns)
+        self.findings.extent = "site" if scope.is_whole_host else "category"
         sitemaps = (
             None if self._reader.rows.field else Sitemaps(answer.sitemaps, scope.origin, self._fetcher, self.findings)
         )

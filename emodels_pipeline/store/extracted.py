@@ -97,7 +97,8 @@ class Extraction(Manifest):
     """One reading of a target's pages, and its report. A `repair` reads the stored pages again, without a crawl.
 
     `items` counts those that it saw, and `kept` those that stay in the table from earlier crawls. `gaps` says why it
-    may not have seen the whole site. Crawls with the same `selection` asked for the same items, and so can be compared.
+    may not have seen its whole `extent`: the site, a category or a list of URLs. Crawls with the same `selection` asked
+    for the same items, and so can be compared.
     """
 
     FORMAT = 2
@@ -115,6 +116,7 @@ class Extraction(Manifest):
     unrepaired: int
     extractor: str = ""
     selection: str = ""
+    extent: str = "site"
     is_revision: bool = False
     requests: int = 0
     unchanged: int = 0
@@ -184,10 +186,10 @@ class Extraction(Manifest):
             yield f"Items: {changes}. `emodels changes {self.target}` lists them."
         yield from (f"Warning: {warning}." for warning in self.warnings)
         if self.gaps:
-            yield f"Warning: the crawl did not see the whole site: {'; '.join(self.gaps)}."
+            yield f"Warning: the crawl did not see the whole {self.extent}: {'; '.join(self.gaps)}."
         elif self.requests:
             left = f", but for {counted(self.starved, 'URL')} of kinds that gave no new items" if self.starved else ""
-            yield f"The crawl saw the whole site{left}."
+            yield f"The crawl saw the whole {self.extent}{left}."
         if self.kept:
             yield f"The table also keeps {counted(self.kept, 'item')} from earlier crawls."
 

@@ -35,7 +35,7 @@ def test_a_shop_gives_a_row_for_each_product_and_its_traps_are_pruned(open_shop)
 
 def test_a_category_is_kept_to(open_shop, one_spider):
     shop = open_shop(30, sitemap=True)
-    crawl(shop, "/category/mugs", scope="category")
+    assert crawl(shop, "/category/mugs", scope="category").extent == "category"
     assert items().keys() == {shop.product_url(number) for number in range(0, 30, 2)}
     assert shop.paths("plates") == []
 
