@@ -46,7 +46,7 @@ class Frontier:
         self._required.append(self._queued(url))
 
     def start(self, url: str) -> QueuedUrl:
-        """Return the queued of the first page, which has been fetched already."""
+        """Queue the first page, which has been fetched already."""
         self._urls[url] = QueuedUrl(url, self._kind(url, Source.START, ""), is_taken=True)
         return self._urls[url]
 
@@ -89,7 +89,7 @@ class Frontier:
         return any(not queued.is_taken for queued in self._required) or bool(self._open_kinds())
 
     def take(self, count: int) -> list[QueuedUrl]:
-        """Return up to `count` urls. None, while there are some in flight, means that their reports are needed."""
+        """Return up to `count` URLs. None, while there are some in flight, means that their reports are needed."""
         taken = self.take_required(count)
         self._is_lenient |= not (self._found or self._in_flight or self._open_kinds())
         # URLs that turn out to be copies open kinds of their own.
@@ -251,10 +251,14 @@ class Frontier:
         return taken
 
     def _kind_as_copy(self, queued: QueuedUrl, kind: UrlKind) -> UrlKind:
-        """Return the kind that a queued belongs to, now that more items are known than when it was queued."""
+        """Return the kind that a URL belongs to, now that more items are known than when it was queued.
+
+        A URL leaves the copies only if it is none. Its first kind would otherwise hand it straight back, for ever.
+        """
+        is_of_copies = kind.traits.source is Source.COPY
         is_list = kind.traits.source is Source.PAGER or (kind.tally.wins and not kind.gives_items)
-        if is_list or not (copies := self._items.copies(queued.url)):
-            return queued.kind if kind.traits.source is Source.COPY else kind
+        if (is_list and not is_of_copies) or not (copies := self._items.copies(queued.url)):
+            return queued.kind if is_of_copies else kind
         if queued.parent:
             self._credit_list(queued.parent, copies[0][1])
         # A sitemap seldom lists an item twice, so its copies are judged apart.

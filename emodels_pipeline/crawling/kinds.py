@@ -129,7 +129,7 @@ class UrlKind:
         heapq.heappush(self._waiting, (scramble - (is_deeper << 32), id(queued), queued))
 
     def pop(self) -> QueuedUrl | None:
-        """Return the next queued that no other kind has taken."""
+        """Return the next URL that no other kind has taken."""
         while self._waiting:
             if not (queued := heapq.heappop(self._waiting)[-1]).is_taken:
                 return queued
