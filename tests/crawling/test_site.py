@@ -109,7 +109,7 @@ def test_failures_are_counted_by_cause_and_a_404_is_none(open_shop):
     shop.routes |= {f"/product/item-{number}": Reply(status=403) for number in range(7)}
     shop.routes |= {"/product/item-7": Reply(delay=60), "/product/item-8": Reply(status=404)}
     account = crawl(shop, fetch={"timeout": 2})
-    assert account.failures == {"it answered with status 403": 7, "it took longer than 2 seconds": 1}
+    assert account.failures == {"it answered with status 403": 7, "it timed out": 1}
     assert (account.items, account.failed, account.not_found, account.complete) == (1, 8, 1, False)
 
 

@@ -61,7 +61,7 @@ def test_an_mlflow_server_that_is_down_is_named_and_the_champion_serves_on(story
 
 
 @pytest.mark.parametrize("dead_server", ["hangs"], indirect=True)
-@pytest.mark.parametrize(("command", "cause"), [("crawl", "no answer from its site"), ("repair", "took longer than")])
+@pytest.mark.parametrize(("command", "cause"), [("crawl", "no answer from its site"), ("repair", "it timed out")])
 def test_a_site_that_hangs_is_given_up_and_its_last_crawl_stays(story, dead_server, command, cause):
     before = state(home := story.rewind())
     settings = home / "emodels.toml"

@@ -105,3 +105,12 @@ def test_a_page_is_probable_only_as_its_own_type():
     for kind, html in pages.items():
         likely = [name for name in pages if name in PAGE_TYPES and read(html, name).item["probability"] >= 0.5]
         assert likely == [name for name in PAGE_TYPES if name == kind]
+
+
+def test_a_notice_after_the_footer_is_not_the_articles_text():
+    story = "".join(f"<p>On day {day} the river rose again, and the gate held. {TEXT[0]}</p>" for day in range(3))
+    notice = "<p>We and our partners keep small files on your device, to count visits and to choose adverts.</p>" * 6
+    html = f"<div><aside><h1>The gate holds</h1>{story}</aside></div><footer>Coast News</footer><div>{notice}</div>"
+    body = read(html, "article", "https://coast.example/news/gate").item["articleBody"]
+    assert "On day 2" in body
+    assert "our partners" not in body

@@ -24,6 +24,7 @@ _LEAST_GUESS_OF_A_LIST = 0.4
 _SHARE_OF_BULK = 0.8
 _CONFIDENT = 0.9
 _LONGEST_MARK = 40
+_LEAST_TEXT = 300
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,17 @@ def choose(lines: Lines, guesses: Numbers) -> NDArray[np.bool_]:
     # The labels disagree about headlines, captions and the marks of adverts, so the trees cannot settle those.
     kept &= (lines.own["in caption"] < IN_A_SMALL_PART) | (guesses > _CONFIDENT)
     kept &= (lines.own["in advert"] < IN_A_SMALL_PART) | (lines.lengths > _LONGEST_MARK)
-    kept &= lines.own["after title"] != 0
+    kept &= (lines.own["after title"] != 0) & ~_past_footer(lines, kept)
     return kept | _lists_within(lines, kept, guesses) | _lists_after(lines, kept)
+
+
+def _past_footer(lines: Lines, kept: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Find what follows the page's own footer, such as a notice of cookies, if the text has begun before that."""
+    table, indexes = lines.table, np.arange(len(kept))
+    footers = np.flatnonzero(table.tagged("footer") & table.tagged("body")[table.parents])
+    end = lines.stops[footers].max(initial=0)
+    has_text = lines.lengths[kept & (indexes > lines.title) & (indexes < end)].sum() > _LEAST_TEXT
+    return np.asarray(has_text & (indexes >= end))
 
 
 def _lists_after(lines: Lines, kept: NDArray[np.bool_]) -> NDArray[np.bool_]:
