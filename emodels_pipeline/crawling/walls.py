@@ -112,7 +112,9 @@ class WallFinder:
         if old and old.is_useful:
             return self._of_list(page, Document(self._store.page(old)))
         if queued.kind.traits.source is Source.PAGER and queued.parent and queued.parent.is_productive:
-            return self._of_list(page, self._document(queued.parent.url))
+            # A menu's "Page 2" only looks like a list's.
+            is_named = page.url in templates.menu and _shows_name(self._document(page.url), [templates.menu[page.url]])
+            return None if is_named else self._of_list(page, self._document(queued.parent.url))
         if queued.kind.traits.source is Source.START or (not page.is_item and self._items.copies(page.url)):
             return None
         is_promised = queued.kind in self._item_kinds or (page.is_item and self._titles[page.title] > 1)

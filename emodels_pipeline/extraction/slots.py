@@ -22,6 +22,7 @@ _FEWEST_CARDS = 3
 _INLINE_CAPTION = re.compile(r"([^\W\d][^:：]{0,30}?)\s*(?:: |：)\s*(\S.*)")
 _FEW_WORDS = re.compile(r"[^\W\d]\S*(?: \S+){0,3}")
 _CAPTION_TAGS = frozenset(("th", "dt", "label"))
+_FEWEST_OF_A_SIDE = 10
 _STRESSED_TAGS = frozenset(("b", "strong", *HEADINGS[1:]))
 
 
@@ -120,7 +121,7 @@ class Alignment:
         own = [text for text in texts if text.part not in self.frame or text == heading]
         if own and self.frame:
             main = _common_ancestor(own[0].element, own[-1].element)
-            inside = set(main.iter())
+            inside = set(main.iter()).difference(self._side_columns(outline, heading))
             texts = [text for text in texts if text.element in inside]
         blocks = outline.teasers([text for text in texts if not self.is_constant(text)])
         cards = defaultdict(list)
@@ -131,6 +132,14 @@ class Alignment:
             inner for alike in cards.values() if len(alike) >= _FEWEST_CARDS for one in alike for inner in one.iter()
         }
         return [text for text in texts if text.element not in others]
+
+    def _side_columns(self, outline: Outline, heading: OutlineText | None) -> Iterator[HtmlElement]:
+        """Yield the elements of the blocks beside the heading's that are nearly all frame, but for a changing box."""
+        for above in heading.element.iterancestors() if heading else ():
+            for block in (*above.itersiblings("*"), *above.itersiblings("*", preceding=True)):
+                shared = [text.part in self.frame for text in outline.texts_in(block)]
+                if len(shared) >= _FEWEST_OF_A_SIDE and sum(shared) >= _USUAL * len(shared):
+                    yield from block.iter()
 
     def _captioned(self, texts: Sequence[OutlineText], index: int) -> list[OutlineText]:
         """Return the values that a text is the caption of. A caption's value counts even if it never varies."""

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from emodels_pipeline.document import Document, Page
+from emodels_pipeline.extraction.outline import outline_of
+from emodels_pipeline.extraction.slot_reader import SlotTable
 from tests.crawling.shop import changes, crawl, items
 from tests.crawling.store import Store
 
@@ -65,3 +68,16 @@ def test_each_variant_has_a_row_and_a_specification_can_be_a_column():
         ["Size: Small", "12.50", "Steel"],
         ["Size: Large", "13.50", "Steel"],
     ]
+
+
+def test_a_side_column_with_a_changing_box_gives_no_column():
+    def page(main, box=""):
+        links = "".join(f"<li><a href='/info/{number}'>Notice {number}</a></li>" for number in range(12))
+        side = f"<div class=side><h4>Information</h4><ul>{links}</ul>{box}</div>"
+        return Document(Page.from_html(f"<div class=centre>{main}</div>{side}"))
+
+    pages = [
+        page(f"<div class=item><h1>Vase {n}</h1><p>Maker: Smith {n}</p></div>", f"<p class=seen>Seen: Jug {n}</p>")
+        for n in range(5)
+    ]
+    assert list(SlotTable().updated(pages, outline_of(page("")).parts).columns) == ["maker"]
