@@ -82,7 +82,9 @@ def gallery(layout: Layout) -> dict[HtmlElement, dict[str, float]]:
         cues = {"named": "gallery" in around, "titled": likeness(image.get("alt", ""), layout.title) > 0.6}
         if any(cues.values()) or (closeness > 0.8 and not around & {"<a>", "<header>"}):
             images[image] = cues | {"closeness": closeness}
-    return images
+    # A gallery that opens in a pop-up passes for an overlay.
+    titled = (image for image in layout.document.tree.iter("img") if image.get("alt", "").strip() == layout.title)
+    return images or {image: {"titled": True, "closeness": 1.0} for image in titled if layout.title}
 
 
 def _image_candidates(layout: Layout) -> Iterator[RoleCandidate]:

@@ -294,3 +294,8 @@ def test_a_block_of_links_is_no_description():
 def test_of_two_prices_alike_the_one_after_the_title_is_the_items():
     prices = '<p class="price">$26.50</p><h1>Desk lamp</h1><p>A</p><p>B</p><p class="price">$24.90</p>'
     assert read(prices, "product").item["offers"][0]["price"] == "24.90"
+
+
+def test_the_picture_of_a_gallery_that_opens_in_a_pop_up():
+    html = '<div class="image-popup"><img src="/lamp.jpg" alt="Desk lamp"></div><h1>Desk lamp</h1><p>$24.90</p>'
+    assert read(html, "product", "https://shop.example/lamp").item["mainImage"] == "https://shop.example/lamp.jpg"
