@@ -10,7 +10,7 @@ from itertools import islice
 
 from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.document.align import find, leaves
-from emodels_pipeline.document.scripts import leaf_text, scripts, walk
+from emodels_pipeline.document.scripts import Script, Steps, leaf_text, scripts, walk
 from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.document.values import PLAIN_NUMBER, stated_number
 from emodels_pipeline.errors import PageError
@@ -25,16 +25,27 @@ _PAGES_PER_SITE, _MOST_PAGES = 6, 120
 _AGREEMENT = 0.7
 
 
-def script_data(document: Document, keys: Collection[str] | None = None) -> Iterator[Datum]:
-    """Yield the values under some keys, which are given as words. A datum's key is its last two, as `offer.price`."""
+def script_data(document: Document, keys: Collection[str] | None = None) -> list[Datum]:
+    """Return the values under some keys, which are given as words. A datum's key is its last two, as `offer.price`."""
+    return document.derived(_script_data, None if keys is None else frozenset(keys))
+
+
+def _script_data(document: Document, keys: frozenset[str] | None) -> list[Datum]:
     counts: Counter[str] = Counter()
+    data = []
     for script, steps, tree in walk(document.derived(scripts)):
         if isinstance(tree, str | bool):
-            names = [script.name, *(step for step in steps if isinstance(step, str))][-2:]
-            key = name_as_words(names[-1])
+            last = steps[-1] if steps else 0
+            key = name_as_words(last if isinstance(last, str) else _last_names(script, steps)[-1])
             if (keys is None or key in keys) and counts[key] < _VALUES_PER_KEY and (text := leaf_text(tree)):
                 counts[key] += 1
-                yield Datum(script.path(steps), ".".join(names).encode(errors="replace").decode(), text, "script")
+                name = ".".join(_last_names(script, steps)).encode(errors="replace").decode()
+                data.append(Datum(script.path(steps), name, text, "script"))
+    return data
+
+
+def _last_names(script: Script, steps: Steps) -> list[str]:
+    return [script.name, *(step for step in steps if isinstance(step, str))][-2:]
 
 
 def _comparable(text: str) -> object:
