@@ -15,6 +15,7 @@ from emodels_pipeline.document.vocabulary import bits_of, classify, tag_kinds
 if TYPE_CHECKING:
     from emodels_pipeline.document.markdown import Rendering
 
+Floats: TypeAlias = NDArray[np.float32]
 Indexes: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Numbers: TypeAlias = NDArray[np.float64]

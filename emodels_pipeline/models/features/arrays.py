@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emodels_pipeline.models.features.tokens import Floats, Ints
+from emodels_pipeline.document.table import Floats
+from emodels_pipeline.models.features.tokens import Ints
 
 
 def signed_log(values: NDArray[np.number]) -> Floats:

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.models.features.arrays import group_ranks, group_sums, signed_log
 from emodels_pipeline.models.features.candidates import Candidate
 from emodels_pipeline.models.features.place import SOURCES
-from emodels_pipeline.models.features.tokens import Floats, Ints
+from emodels_pipeline.models.features.tokens import Ints
 
 PAGE_FEATURES = (
     *("position", "node_position", "text_position", "from_h1", "from_title", "from_prose", "path_count", "path_rank"),

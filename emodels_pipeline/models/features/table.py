@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.table import interned
+from emodels_pipeline.document.table import Floats, interned
 from emodels_pipeline.document.urls import absolute_url
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.features.candidates import Candidate, Wanted, candidates
 from emodels_pipeline.models.features.page import PAGE_FEATURES, page_features, page_symbols
 from emodels_pipeline.models.features.place import PLACE_FEATURES, SOURCES, WORD_CHANNELS, Places
 from emodels_pipeline.models.features.text import KEYED, TEXT_FEATURES, TextFeatures, shape_symbols
-from emodels_pipeline.models.features.tokens import Bags, Floats, Ints, TokenVectors, symbol_ids
+from emodels_pipeline.models.features.tokens import Bags, Ints, TokenVectors, symbol_ids
 from emodels_pipeline.models.keys import text_hash, value_key
 
 SYMBOL_CHANNELS = ("shape", "tags", "page")

@@ -16,10 +16,10 @@ from safetensors import safe_open
 from scipy.sparse import csr_matrix
 from tokenizers import Tokenizer
 
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.models.hub import model_file
 from emodels_pipeline.models.keys import text_hash
 
-Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 BUCKETS = 1 << 15

@@ -8,7 +8,7 @@ import numpy as np
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.structured import Markup
-from emodels_pipeline.document.table import Mask
+from emodels_pipeline.document.table import Floats, Mask
 from emodels_pipeline.fields.layout import ANY_ITEM
 from emodels_pipeline.models.lists.group_features import describe_groups
 from emodels_pipeline.models.lists.groups import RowGroups, find_groups
@@ -20,7 +20,7 @@ from emodels_pipeline.models.lists.shown import ShownList
 from emodels_pipeline.models.lists.tables import TableGrid, headed_table, main_table, read_table
 from emodels_pipeline.models.lists.weights import ListWeights
 from emodels_pipeline.models.odds import expit, logit
-from emodels_pipeline.models.ranking.ranker import Floats, choice_probabilities
+from emodels_pipeline.models.ranking.ranker import choice_probabilities
 
 # The main list, whatever it is of or only if it is of items; a thread's posts; or what stands under an item.
 ListKind = Literal["rows", "items", "posts", "comments", "reviews"]

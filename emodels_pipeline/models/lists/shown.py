@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.table import Indexes, Mask, hashed, running
+from emodels_pipeline.document.table import Floats, Indexes, Mask, hashed, running
 from emodels_pipeline.document.urls import NOT_A_LOCATION
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.lists import rules
@@ -19,7 +19,7 @@ from emodels_pipeline.models.lists.page import ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 from emodels_pipeline.models.lists.rules import ChosenCell, ChosenCells
 from emodels_pipeline.models.lists.tables import TableGrid, table_columns
-from emodels_pipeline.models.ranking.ranker import Features, Floats, Ranker
+from emodels_pipeline.models.ranking.ranker import Features, Ranker
 
 RANKED_ROLES = ("name", "url", "price", "date", "author", "text")
 # How much its column's record in the other rows counts for a cell, beside its own probability.

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from emodels_pipeline.document.table import Numbers
 from emodels_pipeline.fields.layout import Layout, Line
 from emodels_pipeline.models.main_text.features import IN_A_SMALL_PART, Columns, Lines, as_matrix
+from emodels_pipeline.models.odds import expit
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import pretrained_folder
 
@@ -57,7 +58,7 @@ def shipped_main_text() -> MainTextModel:
 
 def probabilities(trees: Trees, features: Columns) -> Numbers:
     log_odds = trees.predict(tuple(features), as_matrix(features))
-    return np.asarray(1 / (1 + np.exp(-log_odds)), float)
+    return np.asarray(expit(log_odds), float)
 
 
 def choose(lines: Lines, guesses: Numbers) -> NDArray[np.bool_]:

@@ -11,8 +11,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from emodels_pipeline.document.table import Mask
-from emodels_pipeline.models.features.tokens import Floats
+from emodels_pipeline.document.table import Floats, Mask
 from emodels_pipeline.models.ranking.trees import Trees
 
 _PARAMETERS = {

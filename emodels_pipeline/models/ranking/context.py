@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.models.features.arrays import group_ranks, group_sums, signed_log
 from emodels_pipeline.models.features.table import CandidateTable
-from emodels_pipeline.models.features.tokens import Floats, Ints
+from emodels_pipeline.models.features.tokens import Ints
 from emodels_pipeline.models.odds import expit
 
 

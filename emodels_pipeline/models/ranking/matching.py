@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.document.values import shape
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.models.features.place import REGIONS, WORD_CHANNELS
 from emodels_pipeline.models.features.table import CHANNELS, COLUMN, FEATURES, CandidateTable
 from emodels_pipeline.models.features.text import FORM_FEATURES, TITLE_FEATURES, TYPES
-from emodels_pipeline.models.features.tokens import BUCKETS, Floats, Ints, TokenVectors, unit
+from emodels_pipeline.models.features.tokens import BUCKETS, Ints, TokenVectors, unit
 from emodels_pipeline.models.ranking.profile import Profile
 
 _LIKENESSES = {

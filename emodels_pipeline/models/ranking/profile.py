@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.models.examples import PageExample, by_site
 from emodels_pipeline.models.features.place import WORD_CHANNELS
 from emodels_pipeline.models.features.table import CHANNELS, FEATURES, CandidateTable
-from emodels_pipeline.models.features.tokens import BUCKETS, Floats, TokenVectors, unit
+from emodels_pipeline.models.features.tokens import BUCKETS, TokenVectors, unit
 
 # How many sites' worth of doubt a token starts with.
 _SMOOTHING = 0.2

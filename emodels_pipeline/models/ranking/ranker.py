@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.models.ranking.trees import Trees
-
-Floats = NDArray[np.float32]
 
 # Every candidate starts as an unlikely one.
 _PRIOR = -4.0

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.models.features.candidates import Wanted
 from emodels_pipeline.models.features.table import CandidateTable, make_table
-from emodels_pipeline.models.features.tokens import Floats, Ints, TokenVectors, load_tokens
+from emodels_pipeline.models.features.tokens import Ints, TokenVectors, load_tokens
 from emodels_pipeline.models.options import Options, options_of
 from emodels_pipeline.models.ranking.context import Shortlist, distance, with_context
 from emodels_pipeline.models.ranking.matching import MATCHED_FEATURES, Matcher, site_features

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emodels_pipeline.document.table import Indexes
-from emodels_pipeline.models.features.tokens import Floats, Vocabulary
+from emodels_pipeline.document.table import Floats, Indexes
+from emodels_pipeline.models.features.tokens import Vocabulary
 from emodels_pipeline.models.tagging.windows import STYLE_SIZE, Window
 
 _TRAITS = ("opens line", "opens part", "attached", "capital", "all capitals", "in title", "in site", "is question")

@@ -10,9 +10,9 @@ import numpy as np
 
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.table import Indexes
+from emodels_pipeline.document.table import Floats, Indexes
 from emodels_pipeline.fields.field import Field, name_as_words
-from emodels_pipeline.models.features.tokens import Floats, load_vocabulary
+from emodels_pipeline.models.features.tokens import load_vocabulary
 from emodels_pipeline.models.tagging.inputs import TokenEncoder, WindowTokens
 from emodels_pipeline.models.tagging.windows import Window
 

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.document.align import Slice
-from emodels_pipeline.models.features.tokens import Floats
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.models.tagging.inputs import TokenEncoder, WindowTokens
 from emodels_pipeline.models.tagging.network import MARKS, Network
 from emodels_pipeline.terminal import track
