@@ -12,7 +12,7 @@ import dagster as dg
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS, JOB_PARTITIONS
-from emodels_pipeline.atomic import clear_scratch_below, write_text
+from emodels_pipeline.atomic import clear_scratch_below, rename, scratch_folder, write_text
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.crawling.monitoring.health import KILLED, Subject, is_dead, note_start, process_tag
 from emodels_pipeline.errors import EmodelsError
@@ -59,9 +59,10 @@ def dagster_home() -> Path:
 @contextmanager
 def open_instance() -> Iterator[dg.DagsterInstance]:
     home = dagster_home()
-    home.mkdir(parents=True, exist_ok=True)
     # Processes that race to create the databases crash in their migrations.
     with _opening, write_lock(repository() / "locks" / "dagster"):
+        if not (home / "history").exists():
+            _create_history(home)
         instance = _connect(home)
         instance.get_runs_count()
         instance.get_dynamic_partitions("")
@@ -69,6 +70,15 @@ def open_instance() -> Iterator[dg.DagsterInstance]:
     with instance:
         fail_dead_runs(instance)
         yield instance
+
+
+def _create_history(home: Path) -> None:
+    """Dagster never completes an event log that a kill or a full disk left half made."""
+    with scratch_folder(home) as draft:
+        with dg.DagsterInstance.local_temp(str(draft)) as instance:
+            instance.get_runs_count()
+            instance.get_dynamic_partitions("")
+        rename(draft / "history", home / "history")
 
 
 def _configure_logging_once(instance: dg.DagsterInstance, home: Path) -> None:

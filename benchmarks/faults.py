@@ -45,7 +45,7 @@ def main() -> None:
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     outcomes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        story = cache(lambda: stack.enter_context(told(Path(folder))))
+        story = cache(lambda: stack.enter_context(told(Path(folder), with_delays=True)))
         upgrade = cache(lambda: Upgrade(Path(folder, "upgrades")))
         for seed, fault, work in product(seeds, options.fault or ["kill", "full"], options.work):
             if time.monotonic() > deadline:

@@ -2,6 +2,7 @@
 
 The first stage sees no page of the `NEW_KINDS`, real or made up, so it shows how the tagger does on kinds of page that
 it has never seen. The second learns those too: once without each fold of their sites, to be scored, and once to ship.
+`no-swde` is a first stage that sees no page of that corpus either, and is only scored.
 """
 
 import pickle
@@ -51,12 +52,13 @@ def _samples() -> Samples:
 
 
 def stage(name: str) -> Path:
-    """Return the network of `first`, `fold-N` or `second`. Each is trained once, and kept under `.peers/`."""
+    """Return the network of `first`, `no-swde`, `fold-N` or `second`. Each is trained once, into `.peers/`."""
     if (path := STAGES / f"{name}.onnx").exists():
         return path
     network = Network(DEFAULT_ENCODER)
-    if name == "first":
-        mixture, steps, rate = Mixture(_samples(), _SEEN), _FIRST_STEPS, 2e-4
+    if name in ("first", "no-swde"):
+        shares = {source: share for source, share in _SEEN.items() if name == "first" or "swde" not in source}
+        mixture, steps, rate = Mixture(_samples(), shares), _FIRST_STEPS, 2e-4
     else:
         network.load_state_dict(load_file(stage("first").with_suffix(".safetensors")), strict=False)
         left_out = {site for kind in NEW_KINDS for site in sites_of(kind) if name == f"fold-{fold_of(site)}"}

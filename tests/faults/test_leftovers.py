@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.atomic import atomic_path, clear_scratch, write_text
 from emodels_pipeline.store.item_files import ItemFileWriter, landed_files, read_item_file
 from tests.store.stores import land, row
@@ -16,6 +17,24 @@ with atomic_path(pathlib.Path("out/items.jsonl")) as draft:
     draft.write_text("half")
     os.kill(os.getpid(), 9)
 """
+DIE_CREATING_A_TABLE = """
+import os, sqlalchemy
+from emodels_pipeline.assets.instance import open_instance
+
+@sqlalchemy.event.listens_for(sqlalchemy.Table, "before_create")
+def die(table, *_, **__):
+    if table.name == "dynamic_partitions":
+        os.kill(os.getpid(), 9)
+
+with open_instance():
+    pass
+"""
+
+
+def test_dagster_works_after_a_kill_while_its_databases_were_created(repository):
+    assert subprocess.run([sys.executable, "-c", DIE_CREATING_A_TABLE], check=False).returncode == -signal.SIGKILL
+    with open_instance() as instance:
+        assert instance.get_dynamic_partitions("source") == []
 
 
 def test_the_next_writer_in_any_folder_clears_a_killed_ones_draft(tmp_path):

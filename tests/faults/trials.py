@@ -104,8 +104,8 @@ def write_project(home, proxy):
 class Story:
     """MLflow stores absolute paths, so every trial takes place in the same `home`."""
 
-    def __init__(self, folder, server):
-        self.home, self.server = folder / "home", server
+    def __init__(self, folder, server, with_delays):
+        self.home, self.server, self._with_delays = folder / "home", server, with_delays
         write_project(self.home, server.proxy)
         server.publish(CRAWLED_SHOP, 4)
         server.publish(NEW_SHOP, PRODUCTS)
@@ -143,8 +143,8 @@ class Story:
         if command not in self.chapters:
             self._tell_sequel(command)
         chance, area = random.Random(f"{work} {seed}"), areas[seed % len(areas)]
-        # A delay reaches into what native code writes, of which there are no audit events.
-        delay = chance.choice([0, chance.uniform(0, 0.02)])
+        # A delay reaches into what native code writes, of which there are no audit events. No seed can repeat it.
+        delay = chance.choice([0, chance.uniform(0, 0.02)]) * self._with_delays
         return Moment(area, chance.randint(1, self.chapters[command].changes[area]), delay)
 
     def trial(self, work, fault, seed):
@@ -174,9 +174,9 @@ def _difference(found, expected):
 
 
 @contextmanager
-def told(folder):
+def told(folder, with_delays=False):
     with serve_shops() as server:
-        yield Story(folder, server)
+        yield Story(folder, server, with_delays)
 
 
 @contextmanager
