@@ -3,17 +3,15 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+from rich.live import Live
 
-from emodels_pipeline.autoextract import _files as files
-from emodels_pipeline.autoextract._batch import Row
-from emodels_pipeline.autoextract._bulk import BulkRun
+from emodels_pipeline.autoextract._bulk import BulkRun, KeptResults, read_queries, shuffled
 from emodels_pipeline.autoextract.aio.retry import logger
 from emodels_pipeline.autoextract.constants import API_ENDPOINT, API_MAX_BATCH, ENV_VARIABLE
 from emodels_pipeline.errors import EmodelsError, UsageError
@@ -59,42 +57,24 @@ def command(
         raise UsageError(f"There is no file {source}. Give a file with a URL on each line, or - for standard input.")
     if output and output.exists() and source != "-" and output.samefile(source):
         raise UsageError(f"{output} is the input. Write the results to another file.")
-    run = BulkRun(api_endpoint, api_key, n_conn, batch_size, max_query_error_retries, disable_cert_validation)
-    kept, rejected = files.KeptResults(output if resume else None), 0
-    with files.result_writer(output, resume) as write:
-
-        def reject(query: Row, message: str) -> None:
-            nonlocal rejected
-            rejected += 1
-            logger.error(message)
-            write([files.unanswered(query, message)])
-
-        page_type = "article" if page_type == "articles" else page_type
-        queries = kept.remaining(files.read_queries(path, intype, page_type, reject))
-        _send_all(run, files.shuffled(queries) if shuffle else queries, write, output)
-    run.stats.n_input_queries += rejected
+    run = BulkRun(api_endpoint, api_key=api_key, max_query_error_retries=max_query_error_retries)
+    kept = KeptResults(output if resume else None)
+    queries = kept.remaining(read_queries(path, intype, "article" if page_type == "articles" else page_type))
+    queries = shuffled(queries) if shuffle else queries
+    # Progress would garble results that go to the same terminal.
+    console = Console(stderr=True, force_terminal=None if output or not sys.stdout.isatty() else False)
+    with (
+        output.open("ab" if resume else "wb") if output else nullcontext(sys.stdout.buffer) as file,
+        Live(get_renderable=run.progress, console=console, transient=True, redirect_stdout=False),
+    ):
+        asyncio.run(run.run(queries, file, n_conn, batch_size, disable_cert_validation))
     if run.stopped_by:
         raise typer.Exit(1)
     if resume:
-        logger.info("Kept %d results of the earlier run.", kept.extracted + kept.failed)
+        logger.info("Kept %d results of the earlier run.", kept.count)
     logger.info(run.stats.summary())
-    extracted = kept.extracted + run.stats.n_extracted_queries
-    if extracted < kept.extracted + kept.failed + run.stats.n_input_queries:
+    if (extracted := kept.extracted + run.stats.n_extracted_queries) < kept.count + run.written:
         raise typer.Exit(3 if extracted else 1)
-
-
-def _send_all(run: BulkRun, queries: Iterator[Row], write: Callable[[list[Row]], None], output: Path | None) -> None:
-    console = Console(stderr=True)
-    columns = (SpinnerColumn(), "{task.completed:,.0f} done", TimeElapsedColumn(), "{task.fields[stats]}")
-    hidden = not console.is_terminal or (output is None and sys.stdout.isatty())
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress:
-        task = progress.add_task("", total=None, stats=run.stats)
-
-        def record(rows: list[Row]) -> None:
-            write(rows)
-            progress.advance(task, len(rows))
-
-        asyncio.run(run.run(queries, record))
 
 
 def main() -> None:

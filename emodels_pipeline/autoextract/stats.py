@@ -1,10 +1,14 @@
 """Counts and timings of a client's work, in constant memory."""
 
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 __all__ = ["AggStats"]
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
 
 
 @dataclass
@@ -12,16 +16,12 @@ class _Mean:
     count: int = 0
     total: float = 0.0
 
-    def push(self, value: float) -> None:
-        self.count += 1
-        self.total += value
+    def push(self, value: float | None) -> None:
+        self.count += value is not None
+        self.total += value or 0.0
 
     def mean(self) -> float:
         return _ratio(self.total, self.count)
-
-
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else 0.0
 
 
 @dataclass
@@ -30,19 +30,10 @@ class ResponseStats:
 
     time_delayed: float
     status: int | None = None
-    error: Any = None
+    error: object = None
     time_connect: float | None = None
     time_read: float | None = None
     time_total: float | None = None
-    _started: float = field(default_factory=time.perf_counter, repr=False)
-
-    def record_headers(self, status: int) -> None:
-        self.status = status
-        self.time_connect = time.perf_counter() - self._started
-
-    def record_body(self) -> None:
-        self.time_total = time.perf_counter() - self._started
-        self.time_read = self.time_total - (self.time_connect or 0.0)
 
 
 @dataclass
@@ -60,6 +51,21 @@ class AggStats:
     n_billable_query_responses: int = 0
     time_connect_stats: _Mean = field(default_factory=_Mean)
     time_total_stats: _Mean = field(default_factory=_Mean)
+
+    @contextmanager
+    def counting(self, attempt: ResponseStats) -> Iterator[None]:
+        """Count the attempt that the block makes."""
+        self.n_attempts += 1
+        try:
+            yield
+        except Exception as error:
+            attempt.error = attempt.error or error
+            self.n_429 += attempt.status == 429
+            self.n_errors += attempt.status != 429
+            raise
+        finally:
+            self.time_connect_stats.push(attempt.time_connect)
+            self.time_total_stats.push(attempt.time_total)
 
     def throttle_ratio(self) -> float:
         return _ratio(self.n_429, self.n_attempts)

@@ -8,8 +8,7 @@ import requests
 from tenacity import RetryCallState, stop_after_attempt, wait_none
 
 from emodels_pipeline.autoextract import ArticleRequest, JobPostingRequest, ProductRequest, Request, aio, sync
-from emodels_pipeline.autoextract._batch import QueriesFailed, is_billable, is_retriable
-from emodels_pipeline.autoextract.aio.retry import RetryFactory
+from emodels_pipeline.autoextract.aio.retry import QueriesFailed, RetryFactory, is_billable, is_retriable
 from emodels_pipeline.autoextract.apikey import NoApiKey
 from emodels_pipeline.autoextract.stats import AggStats
 from emodels_pipeline.errors import EmodelsError
@@ -105,6 +104,16 @@ def test_a_request_error_has_the_problem(api):
     assert raised.value.error_data()["type"].endswith("/queries-limit-reached.html")
 
 
+def test_the_blocking_client_raises_the_errors_of_requests_even_inside_an_event_loop(api):
+    async def notebook():
+        sync.request_raw(ABC * 34, KEY, api.endpoint)
+
+    with pytest.raises(requests.HTTPError) as raised:
+        asyncio.run(notebook())
+    assert raised.value.response.status_code == 413
+    assert raised.value.response.json()["type"].endswith("/queries-limit-reached.html")
+
+
 def test_a_batch_comes_back_in_order(site):
     site.routes["/"] = answering()
     urls = [f"u{number}" for number in range(12)]
@@ -162,7 +171,7 @@ def test_parallel_requests_answer_every_query_once(site):
 def test_the_first_wait(error, shortest, longest):
     state = RetryCallState(RetryFactory().build(), None, (), {})
     state.set_exception((type(error), error, None))
-    assert shortest <= RetryFactory().wait(state) <= longest
+    assert shortest <= RetryFactory().build().wait(state) <= longest
 
 
 @pytest.mark.parametrize(
@@ -178,4 +187,4 @@ def test_the_first_wait(error, shortest, longest):
     ],
 )
 def test_query_errors(error, retriable, billable):
-    assert (is_retriable(error), is_billable(error)) == (retriable, billable)
+    assert (is_retriable({"error": error}), is_billable({"error": error})) == (retriable, billable)

@@ -129,3 +129,8 @@ def test_shuffling_changes_only_the_order(run):
     lines = [f"u{number:03}" for number in range(100)]
     assert run(lines, "--shuffle", "--batch-size", "100") == 0
     assert sorted(urls()) == lines != urls()[::-1]
+
+
+def test_a_bad_line_gets_its_row_when_shuffled(run):
+    assert run(["a", "{oops"], "--shuffle") == 3
+    assert sorted("error" in row for row in rows()) == [False, True]

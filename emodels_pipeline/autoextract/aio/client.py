@@ -1,22 +1,42 @@
 """Sending one batch, or any number of them over a few connections."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import AsyncExitStack
-from functools import partial
-from itertools import islice
-from typing import Any
+import json
+import os
+from collections.abc import Awaitable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from itertools import filterfalse, islice
+from time import perf_counter
+from typing import Any, TypeAlias, TypeGuard
 
 import aiohttp
-from tenacity import AsyncRetrying
+from tenacity import AsyncRetrying, retry_never
+from w3lib.http import basic_auth_header
 
-from emodels_pipeline.autoextract._batch import PendingQueries, Row, json_object
-from emodels_pipeline.autoextract.aio.retry import RetryFactory
-from emodels_pipeline.autoextract.constants import API_ENDPOINT, API_MAX_BATCH, API_TIMEOUT
-from emodels_pipeline.autoextract.request import Query
+from emodels_pipeline.autoextract.aio.retry import QueriesFailed, RetryFactory, is_billable, is_retriable
+from emodels_pipeline.autoextract.apikey import NoApiKey
+from emodels_pipeline.autoextract.constants import API_ENDPOINT, API_MAX_BATCH, API_TIMEOUT, ENV_VARIABLE
+from emodels_pipeline.autoextract.request import Query, Request
 from emodels_pipeline.autoextract.stats import AggStats, ResponseStats
+from emodels_pipeline.config.environment import installed_version
+from emodels_pipeline.errors import EmodelsError
 
 __all__ = ["Result"]
+
+Row: TypeAlias = dict[str, Any]
+
+_USER_AGENT = f"emodels-pipeline/{installed_version()} aiohttp/{aiohttp.__version__}"
+_NO_KEY = f"The server needs an API key. Pass api_key or --api-key, or set {ENV_VARIABLE}."
+
+
+def parsed_json(text: str | bytes) -> Any:
+    """Return None for what is not JSON."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+
+
+def is_row(row: object) -> TypeGuard[Row]:
+    return isinstance(row, dict) and isinstance(row.get("query"), dict) and "userQuery" in row["query"]
 
 
 class RequestError(aiohttp.ClientResponseError):
@@ -28,7 +48,7 @@ class RequestError(aiohttp.ClientResponseError):
 
     def error_data(self) -> dict[str, Any]:
         """Return the reply's JSON object, or an empty one if it has none."""
-        return json_object(self.response_content) or {}
+        return data if isinstance(data := parsed_json(self.response_content), dict) else {}
 
     def __str__(self) -> str:
         data = self.error_data()
@@ -38,10 +58,8 @@ class RequestError(aiohttp.ClientResponseError):
 class Result(list[Row]):
     """A batch's results, with tenacity's statistics and those of each attempt."""
 
-    def __init__(self, rows: list[Row], retry_stats: dict[str, Any], response_stats: list[ResponseStats]) -> None:
-        super().__init__(rows)
-        self.retry_stats = retry_stats
-        self.response_stats = response_stats
+    retry_stats: dict[str, Any]
+    response_stats: list[ResponseStats]
 
 
 def create_session(
@@ -67,92 +85,100 @@ async def request_raw(
     retrying: AsyncRetrying | None = None,
 ) -> Result:
     """Send up to 100 queries, and return a result for each, in any order. A query that failed has an `error`."""
-    batch = PendingQueries(query, api_key, max_query_error_retries if handle_retries else 0, agg_stats)
+    pending = [entry.as_dict() if isinstance(entry, Request) else entry for entry in query]
+    key = api_key or os.environ.get(ENV_VARIABLE) or os.environ.get("ZYTE_AUTOEXTRACT_KEY")
+    login = {"Authorization": basic_auth_header(key, "", encoding="utf-8").decode()} if key else {}
+    headers = {"User-Agent": _USER_AGENT, **login, **(headers or {})}
     # A tenacity object holds the state of one call, and the caller's may be in use by others.
-    policy = retrying.copy() if retrying else RetryFactory().build()
-    async with AsyncExitStack() as stack:
-        session = session or await stack.enter_async_context(create_session())
-        send = partial(_send, batch, session, endpoint or API_ENDPOINT, {**batch.headers("aiohttp"), **(headers or {})})
-        with batch.all_attempts():
-            await (policy(send) if handle_retries else send())
-    return Result(batch.rows, policy.statistics, batch.attempts)
+    policy = (retrying or RetryFactory().build()).copy() if handle_retries else AsyncRetrying(retry=retry_never)
+    result, final, stats, started = Result(), list[Row](), agg_stats or AggStats(), perf_counter()
+    result.response_stats, query_retries = [], max_query_error_retries if handle_retries else 0
+
+    async def attempt(client: aiohttp.ClientSession) -> None:
+        nonlocal query_retries
+        result.response_stats.append(timing := ResponseStats(perf_counter() - started))
+        with stats.counting(timing):
+            rows = await _post(client, endpoint or API_ENDPOINT, headers, pending, timing)
+        stats.n_query_responses += len(rows)
+        stats.n_billable_query_responses += sum(map(is_billable, rows))
+        final.extend(filterfalse(is_retriable, rows))
+        failed = list(filter(is_retriable, rows))
+        result[:], pending[:] = final + failed, [row["query"]["userQuery"] for row in failed]
+        if failed and query_retries > 0:
+            query_retries -= 1
+            raise QueriesFailed([str(row["error"]) for row in failed])
+
+    stats.n_input_queries += len(pending)
+    try:
+        async with nullcontext(session) if session else create_session() as client:
+            await policy(attempt, client)
+    except Exception as error:
+        # Once every query has a result, a retry that fails leaves those results standing.
+        if not result:
+            stats.n_fatal_errors += 1
+            if not key and isinstance(error, RequestError) and error.status == 401:
+                raise NoApiKey(_NO_KEY) from error
+            raise
+    stats.n_results += 1
+    stats.n_extracted_queries += sum("error" not in row for row in result)
+    result.retry_stats = policy.statistics
+    return result
 
 
-async def _send(batch: PendingQueries, session: aiohttp.ClientSession, endpoint: str, headers: dict[str, str]) -> None:
-    with batch.attempt() as attempt:
-        async with session.post(endpoint, json=batch.pending, headers=headers) as response:
-            attempt.record_headers(response.status)
-            body = await response.read()
-            attempt.record_body()
-        if response.status >= 400:
-            attempt.error = body
-            raise RequestError(
-                response.request_info,
-                response.history,
-                status=response.status,
-                message=response.reason or "",
-                headers=response.headers,
-                response_content=body,
-            )
-        rows = batch.read_reply(body, endpoint)
-    batch.settle(rows)
+async def _post(
+    session: aiohttp.ClientSession, url: str, headers: Mapping[str, str], queries: list[Row], timing: ResponseStats
+) -> list[Row]:
+    started = perf_counter()
+    async with session.post(url, json=queries, headers=headers) as response:
+        timing.status, timing.time_connect = response.status, perf_counter() - started
+        body = await response.read()
+    timing.time_total = perf_counter() - started
+    timing.time_read = timing.time_total - timing.time_connect
+    if response.status >= 400:
+        timing.error = body
+        reply = {"status": response.status, "message": response.reason or "", "headers": response.headers}
+        raise RequestError(response.request_info, response.history, response_content=body, **reply)
+    rows = parsed_json(body)
+    if not (isinstance(rows, list) and len(rows) == len(queries) and all(map(is_row, rows))):
+        raise EmodelsError(f"{url} did not answer with one result for each query. Check the endpoint.")
+    return rows
 
 
 def request_parallel_as_completed(
     query: Query,
     api_key: str | None = None,
     *,
-    endpoint: str | None = None,
-    session: aiohttp.ClientSession | None = None,
     batch_size: int = 1,
     n_conn: int = 1,
-    agg_stats: AggStats | None = None,
-    max_query_error_retries: int = 0,
-    headers: Mapping[str, str] | None = None,
-    retrying: AsyncRetrying | None = None,
+    **options: Any,
 ) -> Iterator[Awaitable[Result]]:
-    """Return an awaitable for each batch, in the order that they finish. `query` is read as they are taken."""
+    """Return an awaitable for each batch, in the order that they finish. `query` is read as they are taken.
+
+    The `options` are those of `request_raw`.
+    """
     if not 1 <= batch_size <= API_MAX_BATCH or n_conn < 1:
         raise ValueError(f"batch_size must be from 1 to {API_MAX_BATCH}, and n_conn at least 1.")
-    send = partial(
-        request_raw,
-        api_key=api_key,
-        endpoint=endpoint,
-        session=session,
-        agg_stats=agg_stats,
-        max_query_error_retries=max_query_error_retries,
-        headers=headers,
-        retrying=retrying,
-    )
-    queries = iter(query)
-    return _as_completed(send, iter(lambda: list(islice(queries, batch_size)), []), n_conn)
-
-
-def _as_completed(
-    send: Callable[[Query], Coroutine[None, None, Result]], batches: Iterator[Query], n_conn: int
-) -> Iterator[Awaitable[Result]]:
     # The semaphore matters only to a caller who takes awaitables faster than it awaits them.
-    connections = asyncio.Semaphore(n_conn)
+    queries, connections = iter(query), asyncio.Semaphore(n_conn)
     running: set[asyncio.Task[Result]] = set()
     finished: asyncio.Queue[asyncio.Task[Result]] = asyncio.Queue()
 
-    async def send_in_turn(batch: Query) -> Result:
+    async def send(batch: Query) -> Result:
         async with connections:
-            return await send(batch)
+            return await request_raw(batch, api_key, **options)
 
     async def next_result() -> Result:
-        task = await finished.get()
-        running.discard(task)
+        running.discard(task := await finished.get())
         return task.result()
 
-    owed = 0
-    for batch in batches:
-        task = asyncio.create_task(send_in_turn(batch))
-        task.add_done_callback(finished.put_nowait)
-        running.add(task)
-        owed += 1
-        if owed == n_conn:
-            owed -= 1
+    def results() -> Iterator[Awaitable[Result]]:
+        sent = 0
+        while batch := list(islice(queries, batch_size)):
+            running.add(task := asyncio.create_task(send(batch)))
+            task.add_done_callback(finished.put_nowait)
+            if (sent := sent + 1) >= n_conn:
+                yield next_result()
+        for _ in range(min(sent, n_conn - 1)):
             yield next_result()
-    for _ in range(owed):
-        yield next_result()
+
+    return results()

@@ -1,76 +1,74 @@
-"""When to try again, for both clients. Subclass `RetryFactory` and pass what it builds as `retrying`."""
+"""When to try again. Subclass `RetryFactory` and pass what it builds as `retrying`."""
 
 import logging
-from typing import Any
+import re
+from collections.abc import Mapping
 
 import aiohttp
-import requests
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    Retrying,
-    before_sleep_log,
-    retry_base,
-    retry_if_exception,
-    stop_after_attempt,
-    stop_after_delay,
-    wait_chain,
-    wait_exponential,
-    wait_fixed,
-    wait_random,
-    wait_random_exponential,
-)
+import tenacity
+from tenacity import stop_after_attempt, stop_after_delay, wait_exponential, wait_random, wait_random_exponential
 from tenacity.stop import stop_base
 from tenacity.wait import wait_base
-from urllib3.exceptions import MaxRetryError
 
-from emodels_pipeline.autoextract._batch import QueriesFailed
-from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule
+from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule, Unavailable
 
 __all__ = ["RetryFactory"]
 
 logger = logging.getLogger(__name__)
 
-_NETWORK_ERRORS = (
-    TimeoutError,
-    aiohttp.ClientConnectionError,
-    aiohttp.ClientPayloadError,
-    requests.ConnectionError,
-    requests.Timeout,
-    requests.exceptions.ChunkedEncodingError,
+_OCCUPIED = re.compile(r"domain .* is occupied, please retry in (?:(\d+(?:\.\d+)?)|.*) seconds", re.I)
+_TRANSIENT = re.compile(
+    r"query timed out"
+    r"|downloader error: (no response|globaltimeouterror|(http)?50[\dx]|connectionresetbypeer)"
+    r"|proxy error: (banned|internal_error|nxdomain|(connect_|msg)?timeout|ssl_tunnel_error|econnrefused)",
+    re.I,
 )
+_REFUSED = re.compile(
+    r"malformed url|non-http schemas are not allowed|url cannot be longer than|extraction not permitted", re.I
+)
+_UNREADABLE_DELAY = 300.0
 _BACK_OFF = wait_random(3, 7) + wait_random_exponential(max=55)
 _QUARTER_HOUR = stop_after_delay(15 * 60)
 
 
+def is_retriable(row: Mapping[str, object]) -> bool:
+    return any(pattern.search(str(row.get("error"))) for pattern in (_OCCUPIED, _TRANSIENT))
+
+
+def is_billable(row: Mapping[str, object]) -> bool:
+    return not any(pattern.search(str(row.get("error"))) for pattern in (_OCCUPIED, _REFUSED))
+
+
+class QueriesFailed(Unavailable):
+    """Some queries are worth another attempt, after the longest delay that their errors ask for."""
+
+    def __init__(self, errors: list[str]) -> None:
+        delays = (float(match[1] or _UNREADABLE_DELAY) for match in map(_OCCUPIED.search, errors) if match)
+        super().__init__("; ".join(sorted(set(errors))), "query", max(delays, default=0.0))
+
+
 def fault_of(error: BaseException | None) -> Fault | None:
-    """Classify the errors that the original client raises, which are those of its HTTP libraries."""
-    if isinstance(error, QueriesFailed):
-        return "query"
-    if isinstance(error, aiohttp.ClientResponseError):
-        return _status_fault(error.status)
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return _status_fault(error.response.status_code)
-    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        return "unreachable"
-    # This is how requests tells a connection that was never made from one that broke.
-    if isinstance(error, requests.ConnectionError) and error.args and isinstance(error.args[0], MaxRetryError):
-        return "unreachable"
-    return "network" if isinstance(error, _NETWORK_ERRORS) else None
-
-
-def _status_fault(status: int) -> Fault | None:
-    if status == 429:
-        return "throttling"
-    return "server" if status >= 500 else None
+    """Classify the errors that the original client raises, which are those of aiohttp."""
+    match error:
+        case QueriesFailed():
+            return "query"
+        case aiohttp.ClientResponseError(status=429):
+            return "throttling"
+        case aiohttp.ClientResponseError() if error.status >= 500:
+            return "server"
+        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
+            return "unreachable"
+        case TimeoutError() | aiohttp.ClientConnectionError() | aiohttp.ClientPayloadError():
+            return "network"
+    return None
 
 
 class RetryFactory:
     """The retry policy: a wait and a stop for each kind of fault."""
 
-    retry_condition: retry_base = retry_if_exception(lambda error: fault_of(error) is not None)
-    throttling_wait: wait_base = wait_chain(
-        wait_random(20, 40), wait_random(20, 40), wait_fixed(30) + wait_random_exponential(max=600)
+    retry_condition: tenacity.retry_base = tenacity.retry_if_exception(lambda error: fault_of(error) is not None)
+    throttling_wait: wait_base = tenacity.wait_chain(
+        wait_random(20, 40), wait_random(20, 40), tenacity.wait_fixed(30) + wait_random_exponential(max=600)
     )
     throttling_stop: stop_base = _QUARTER_HOUR
     network_error_wait: wait_base = _BACK_OFF
@@ -83,8 +81,7 @@ class RetryFactory:
     retriable_query_error_wait: wait_base = _BACK_OFF
     retryable_query_error_stop: stop_base = _QUARTER_HOUR
 
-    @property
-    def _policy(self) -> RetryPolicy:
+    def build(self) -> tenacity.AsyncRetrying:
         rules: dict[Fault, RetryRule] = {
             "throttling": RetryRule(self.throttling_wait, self.throttling_stop),
             "server": RetryRule(self.server_error_wait, self.server_error_stop),
@@ -92,25 +89,9 @@ class RetryFactory:
             "unreachable": RetryRule(self.unreachable_wait, self.unreachable_stop | self.network_error_stop),
             "network": RetryRule(self.network_error_wait, self.network_error_stop),
         }
-        return RetryPolicy(rules, fault_of)
+        log = tenacity.before_sleep_log(logger, logging.DEBUG)
+        return RetryPolicy(rules, fault_of).retrying(retry=self.retry_condition, before_sleep=log)
 
-    def wait(self, retry_state: RetryCallState) -> float:
-        return self._policy.wait(retry_state)
-
-    def stop(self, retry_state: RetryCallState) -> bool:
-        return self._policy.stop(retry_state)
-
-    def _options(self) -> dict[str, Any]:
-        return {
-            "retry": self.retry_condition,
-            "wait": self.wait,
-            "stop": self.stop,
-            "before_sleep": before_sleep_log(logger, logging.DEBUG),
-            "reraise": True,
-        }
-
-    def build(self) -> AsyncRetrying:
-        return AsyncRetrying(**self._options())
-
-    def build_sync(self) -> Retrying:
-        return Retrying(**self._options())
+    def build_sync(self) -> tenacity.AsyncRetrying:
+        """The blocking client runs the asyncio one, so it takes the same policy."""
+        return self.build()
