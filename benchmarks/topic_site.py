@@ -7,7 +7,6 @@ from html import escape
 
 from emodels_pipeline.config.fetch import FetchSettings, TopicSettings
 from emodels_pipeline.topics.crawl import TopicCrawl
-from emodels_pipeline.topics.frontier import RatedLink
 from emodels_pipeline.topics.scoring import ScoredPage
 from tests.mockserver import MockServer
 
@@ -17,8 +16,8 @@ HEADLINE_WORDS = 8
 
 
 class BreadthFirstCrawl(TopicCrawl):
-    def rate(self, links: Sequence[tuple[str, str]], page: ScoredPage, promise: float) -> list[RatedLink]:
-        return [RatedLink(url, 0) for url, _ in links]
+    def rate(self, links: Sequence[tuple[str, str]], page: ScoredPage, promise: float) -> list[float]:
+        return [0.0] * len(links)
 
 
 class Site:

@@ -16,10 +16,6 @@ _SPANS_PER_WINDOW = 20
 _WORDS = re.compile(r"\w(.*\w)?", re.DOTALL)
 
 
-def question_for(attribute: str) -> str:
-    return f"Which is the {attribute.lower().replace('_', ' ')}?"
-
-
 def windows(tokenizer: Any, question: str, context: str, overlap: int = 2, padding: str = "longest") -> BatchEncoding:
     """Encode the question with each window of the context. Most tokens are in `overlap` windows."""
     length = min(tokenizer.model_max_length, _MAX_WINDOW)

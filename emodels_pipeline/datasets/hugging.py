@@ -10,15 +10,9 @@ import numpy as np
 import torch
 from datasets import Dataset, DatasetDict, Features, Value
 from sklearn.metrics import f1_score
-from transformers import BatchEncoding, EvalPrediction, Trainer, TrainingArguments, default_data_collator
+from transformers import EvalPrediction, Trainer, TrainingArguments, default_data_collator
 
-from emodels_pipeline.datasets.answering import (
-    HFQuestionAnswerer,
-    QuestionAnswerer,
-    context_tokens,
-    question_for,
-    windows,
-)
+from emodels_pipeline.datasets.answering import HFQuestionAnswerer, QuestionAnswerer, context_tokens, windows
 from emodels_pipeline.datasets.utils import DatasetFilename
 from emodels_pipeline.models.hub import load_transformer
 from emodels_pipeline.terminal import say
@@ -54,13 +48,14 @@ def to_hfdataset(target: str, **equals: Any) -> DatasetDict:
         if "dataset_bucket" not in record:
             raise ValueError(f"{target} has no buckets. Merge item files with ExtractDatasetFilename.build_from_items.")
         buckets[record["dataset_bucket"]] += _rows(record)
-    features = Features({name: Value(kind) for name, kind in _COLUMNS.items()})
-    return DatasetDict(
-        {
-            bucket: Dataset.from_dict({name: [row[name] for row in rows] for name in _COLUMNS}, features)
-            for bucket, rows in buckets.items()
-        }
-    )
+    features, splits = Features({name: Value(kind) for name, kind in _COLUMNS.items()}), DatasetDict()
+    for bucket, rows in buckets.items():
+        splits[bucket] = Dataset.from_dict({name: [row[name] for row in rows] for name in _COLUMNS}, features)
+    return splits
+
+
+def _question(row: Mapping[str, Any]) -> str:
+    return f"Which is the {row['attribute'].lower().replace('_', ' ')}?"
 
 
 def _rows(record: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -95,28 +90,17 @@ def prepare_datasetdict(
 def _training_windows(sample: Mapping[str, Any], tokenizer: Any) -> Iterator[dict[str, Any]]:
     """Yield a window with the most of the answer and then, if there is one, a window with none of it."""
     markdown, start, end = sample["markdown"], sample["start"], sample["end"]
-    encoding = windows(tokenizer, question_for(sample["attribute"]), markdown, padding="max_length")
-    answers = {
-        window: [token for token in context_tokens(encoding, window) if at[token][0] < end and start < at[token][1]]
-        for window, at in enumerate(encoding["offset_mapping"])
-    }
-    order = random.Random(f"{sample['attribute']} {start} {len(markdown)}").sample(list(answers), len(answers))
-    best = max(order, key=lambda window: len(answers[window]))
-    yield _window(encoding, tokenizer, best, answers[best] or [0])
-    for window in order:
-        if not answers[window] and markdown[start:end] not in _shown(encoding, window, markdown):
-            yield _window(encoding, tokenizer, window, [0])
-            return
-
-
-def _shown(encoding: BatchEncoding, window: int, markdown: str) -> str:
-    tokens, offsets = context_tokens(encoding, window), encoding["offset_mapping"][window]
-    return markdown[offsets[tokens[0]][0] : offsets[tokens[-1]][1]] if tokens else ""
-
-
-def _window(encoding: BatchEncoding, tokenizer: Any, window: int, answer: list[int]) -> dict[str, Any]:
-    inputs = {name: encoding[name][window] for name in tokenizer.model_input_names}
-    return inputs | {"start_positions": answer[0], "end_positions": answer[-1] + 1}
+    encoding = windows(tokenizer, _question(sample), markdown, padding="max_length")
+    answers, shown = [], []
+    for window, at in enumerate(encoding["offset_mapping"]):
+        tokens = context_tokens(encoding, window)
+        answers.append([token for token in tokens if at[token][0] < end and start < at[token][1]])
+        shown.append(markdown[at[tokens[0]][0] : at[tokens[-1]][1]] if tokens else "")
+    order = random.Random(f"{sample['attribute']} {start} {len(markdown)}").sample(range(len(answers)), len(answers))
+    empty = [window for window in order if not answers[window] and markdown[start:end] not in shown[window]]
+    for window in max(order, key=lambda window: len(answers[window])), *empty[:1]:
+        inputs, answer = {name: encoding[name][window] for name in tokenizer.model_input_names}, answers[window] or [0]
+        yield inputs | {"start_positions": answer[0], "end_positions": answer[-1] + 1}
 
 
 def compute_f1_metrics(pred: EvalPrediction) -> dict[str, float]:
@@ -184,7 +168,7 @@ def evaluate(
         for row in _rows(record):
             if (attributes and row["attribute"] not in attributes) or chance.random() >= rate:
                 continue
-            answer, _ = answerer(question_for(row["attribute"]), row["markdown"], **qa_kwargs)
+            answer, _ = answerer(_question(row), row["markdown"], **qa_kwargs)
             shorter, longer = sorted([answer, row["markdown"][row["start"] : row["end"]]], key=len)
             scores[source][bucket].append(len(shorter) / len(longer) if shorter in longer else 0.0)
             count += 1

@@ -1,20 +1,22 @@
 """What `emodels archive download` and `emodels archive extract` do."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
-from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
+from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.plugins import responses
 from emodels_pipeline.plugins.extractors import DomainRecordExtractor, HTMLExtractor
-from emodels_pipeline.plugins.metadata import DomainRecord, log_to_terminal
-from emodels_pipeline.plugins.output import Output, as_json_line
+from emodels_pipeline.plugins.metadata import DomainRecord, PipeMetadata, log_to_terminal
+from emodels_pipeline.plugins.output import OutputEntry, OutputFolder
 from emodels_pipeline.plugins.responses import RecordLine, Response, dispatch
 from emodels_pipeline.plugins.router import Router, create_router
 from emodels_pipeline.plugins.routes import load_config
@@ -24,6 +26,7 @@ from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
 from emodels_pipeline.sources.commoncrawl_index import IndexQuery, search
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.warc import describe_skipped
+from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say, track
 
 
@@ -52,6 +55,10 @@ class PageCounts:
     failed: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
 
+    def fail(self, message: str) -> None:
+        say(message)
+        self.failed += 1
+
     def __add__(self, other: "PageCounts") -> "PageCounts":
         return PageCounts(self.written + other.written, self.failed + other.failed, self.skipped + other.skipped)
 
@@ -63,27 +70,20 @@ class PageCounts:
 def download(query: IndexQuery, folder: Path, options: ArchiveOptions) -> PageCounts:
     """Write the first captures that the query finds, as record lines or as HTML files."""
     log_to_terminal(options.verbosity)
-    as_html, tally, router = options.mode == "html", PageCounts(), Router()
-    router.load_extractor(
-        options.mode, HTMLExtractor(encoding=options.encoding) if as_html else DomainRecordExtractor()
-    )
-    router.register_route(options.mode, "")
-    ending, per_file = (".html", 1) if as_html else (".jsonl", options.max_crawls_per_file)
-    with (
-        CommonCrawlClient(options.service, options.fetch) as client,
-        Output(folder, ending, per_file, options.max_directory_size) as output,
-    ):
+    as_html, counts, router = options.mode == "html", PageCounts(), Router()
+    router.load_extractor("page", HTMLExtractor(encoding=options.encoding) if as_html else DomainRecordExtractor())
+    router.register_route("page", "")
+    with _locked(folder), CommonCrawlClient(options.service, options.fetch) as client:
         # A page that changed between crawls is kept in each of its versions, for the routes that go by date.
-        captures = distinct(
-            search(client, query), lambda at: f"{at.page_key} {at.digest or at.timestamp}", tally.skipped
-        )
-        records = (DomainRecord(**capture.model_dump()) for capture in islice(captures, options.limit))
+        found = distinct(search(client, query), lambda at: f"{at.page_key} {at.digest or at.timestamp}", counts.skipped)
+        records = (DomainRecord(**capture.model_dump()) for capture in islice(found, options.limit))
         if as_html:
             pages = responses.from_commoncrawl(client, (RecordLine(domain_record=record) for record in records))
         else:
-            pages = (responses.respond("", record) for record in records)
-        _write(track(pages, "Downloading"), router, itemgetter("html") if as_html else as_json_line, output, tally)
-    return tally
+            pages = (Response("", PipeMetadata(record)) for record in records)
+        output = OutputFolder(folder, as_html, options.max_crawls_per_file, options.max_directory_size)
+        output.write(_new_entries(track(pages, "Downloading"), router, output, counts))
+    return counts
 
 
 def extract(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveOptions) -> PageCounts:
@@ -106,42 +106,35 @@ def extract(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveO
 
 def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveOptions) -> PageCounts:
     log_to_terminal(options.verbosity)
-    router, tally = create_router(load_config(routes)), PageCounts()
-    with (
-        CommonCrawlClient(options.service, options.fetch) as client,
-        Output(folder, ".jsonl", options.max_crawls_per_file, options.max_directory_size) as output,
-    ):
+    router, counts = create_router(load_config(routes)), PageCounts()
+    with _locked(folder), CommonCrawlClient(options.service, options.fetch) as client:
+        output = OutputFolder(folder, False, options.max_crawls_per_file, options.max_directory_size)
         for path in files:
-            pages = _read(path, client, options, tally)
-            _write(track(pages, path.name) if options.n_proc == 1 else pages, router, as_json_line, output, tally)
-            output.end_file()
-    return tally
-
-
-def _read(
-    path: Path, client: CommonCrawlClient, options: ArchiveOptions, tally: PageCounts
-) -> Iterator[Response | Failure]:
-    if options.mode == "warc":
-        return responses.from_archive(path, tally.skipped)
-    if options.mode == "record":
-        return responses.from_record_file(path, client)
-    return iter([responses.from_html_file(path, options.url, options.date)])
-
-
-def _write(
-    pages: Iterable[Response | Failure],
-    router: Router,
-    convert: Callable[[Mapping[str, Any]], str],
-    output: Output,
-    tally: PageCounts,
-) -> None:
-    for page in pages:
-        entry = page if isinstance(page, Failure) else dispatch(router, page, convert, tally.skipped)
-        if isinstance(entry, Failure):
-            say(entry.message)
-            tally.failed += 1
-        elif entry is not None and isinstance(page, Response):
-            if output.write(entry, str(page.metadata.name or page.metadata.url_parsed.hostname or "file")):
-                tally.written += 1
+            if options.mode == "warc":
+                pages = responses.from_archive(path, counts.skipped)
+            elif options.mode == "record":
+                pages = responses.from_commoncrawl(client, responses.record_lines(path, counts.fail))
             else:
-                tally.skipped["already written"] += 1
+                pages = iter([responses.from_html_file(path, options.url, options.date)])
+            tracked = track(pages, path.name) if options.n_proc == 1 else pages
+            output.write(_new_entries(tracked, router, output, counts))
+    return counts
+
+
+def _locked(folder: Path) -> AbstractContextManager[None]:
+    """The lock is kept out of the folder, whose entries a user's scripts may count."""
+    return write_lock(repository() / "outputs" / f"{stable_hash(str(folder.resolve())):x}")
+
+
+def _new_entries(
+    pages: Iterable[Response | Failure], router: Router, output: OutputFolder, counts: PageCounts
+) -> Iterator[OutputEntry]:
+    for page in pages:
+        entry = page if isinstance(page, Failure) else dispatch(router, page, output.entry, counts.skipped)
+        if isinstance(entry, Failure):
+            counts.fail(entry.message)
+        elif entry and output.take_earlier(entry):
+            counts.skipped["already written"] += 1
+        elif entry:
+            counts.written += 1
+            yield entry

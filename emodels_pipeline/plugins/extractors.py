@@ -11,7 +11,7 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.plugins.metadata import STATUS, PipeMetadata
+from emodels_pipeline.plugins.metadata import PipeMetadata
 from emodels_pipeline.plugins.routes import ExtractorConfig
 from emodels_pipeline.plugins.soup import make_soup
 from emodels_pipeline.plugins.transforms import (
@@ -122,7 +122,7 @@ class PageExtractor(BaseExtractor):
         return {}
 
     def filter_raw(self, response: str, metadata: PipeMetadata) -> bool:
-        return _is_ok(metadata) and self.custom_filter_raw(response, metadata) is not False
+        return metadata.status == 200 and self.custom_filter_raw(response, metadata) is not False
 
     def filter_soup(self, soup: BeautifulSoup, metadata: PipeMetadata) -> bool:
         prefixes = self.filter_allowed_domain_prefixes
@@ -154,7 +154,7 @@ class HTMLExtractor(BaseExtractor):
         self.filter_non_ok = filter_non_ok
 
     def filter_raw(self, response: str, metadata: PipeMetadata) -> bool:
-        return not self.filter_non_ok or _is_ok(metadata)
+        return not self.filter_non_ok or metadata.status == 200
 
     def extract_soup(self, soup: BeautifulSoup, metadata: PipeMetadata) -> dict[str, Any]:
         _name_after_url(metadata, 100)
@@ -196,10 +196,6 @@ def _with_origin(fields: Mapping[str, Any], metadata: PipeMetadata) -> dict[str,
     _name_after_url(metadata, 80)
     record = metadata.domain_record
     return {**fields, "url": record.url, "domain_record": record.model_dump(mode="json")}
-
-
-def _is_ok(metadata: PipeMetadata) -> bool:
-    return bool(metadata.http_header.get(STATUS, 200) == 200)
 
 
 def _name_after_url(metadata: PipeMetadata, length: int) -> None:

@@ -15,12 +15,6 @@ class LoadError(EmodelsError, ValueError):
     """A plug-in cannot be loaded. It is also the `ValueError` that CmonCrawl's callers catch."""
 
 
-def python_files(folder: Path) -> list[Path]:
-    """Return the files at any depth, past hidden ones such as an editor's checkpoints or a `.venv`."""
-    paths = sorted(path.relative_to(folder) for path in folder.rglob("*.py"))
-    return [folder / path for path in paths if not any(part.startswith(".") for part in path.parts)]
-
-
 def load_module(path: Path, folder: Path) -> ModuleType:
     """Run a file of the folder. It may import its neighbours, by their plain names or relatively."""
     root = str(folder.resolve())

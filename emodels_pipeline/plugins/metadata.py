@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any
 from urllib.parse import ParseResult, urlparse
 
@@ -51,8 +52,13 @@ class PipeMetadata:
     encoding: str = "latin-1"
     name: str | None = None
 
-    def __post_init__(self) -> None:
-        self.url_parsed: ParseResult = urlparse(self.domain_record.url or "")
+    @property
+    def status(self) -> int:
+        return int(self.http_header.get(STATUS, 200))
+
+    @cached_property
+    def url_parsed(self) -> ParseResult:
+        return urlparse(self.domain_record.url or "")
 
 
 class _Say(logging.Handler):

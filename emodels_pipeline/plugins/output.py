@@ -4,17 +4,14 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from itertools import count, islice
 from pathlib import Path
-from types import TracebackType
-from typing import Any, BinaryIO, Self
+from typing import Any, NamedTuple
 
-from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.config.environment import repository
-from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.plugins.metadata import PipeMetadata
+from emodels_pipeline.sources.files import open_output
 
 # File systems allow 255 bytes, and the number and the ending need some.
 _NAME_BYTES = 220
@@ -23,88 +20,69 @@ _NUMBERED = re.compile(r"(\d+)_")
 _NAMES_ITS_PAGE = re.compile(rb'"(domain_record|url)":')
 
 
-def as_json_line(output: Mapping[str, Any]) -> str:
-    return json.dumps(output, sort_keys=True, default=str, ensure_ascii=False, separators=(",", ":"))
+class OutputEntry(NamedTuple):
+    """A line of JSON or a page of HTML, and the name of its file after the number."""
+
+    file_name: str
+    data: bytes
 
 
-class Output:
-    """Writes `N_file.jsonl`, or `N_NAME` and the ending if a file holds one entry. Use it in a `with` block.
+class OutputFolder:
+    """Writes `N_file.jsonl`, or `N_NAME` and the ending if a file holds one entry.
 
-    Entries that earlier runs left in the folder are not written again, so repeating a command finishes its job.
+    It knows the entries that earlier runs left in the folder, so that repeating a command finishes its job.
     """
 
-    def __init__(self, folder: Path, ending: str, entries_per_file: int, files_per_folder: int | None) -> None:
-        self._root = folder
-        self._ending = ending
-        self._entries_per_file = entries_per_file
-        self._files_per_folder = files_per_folder
-        self._file: BinaryIO | None = None
-        self._open_file = ExitStack()
-        self._lock = ExitStack()
-        self._entries = 0
+    def __init__(self, root: Path, as_html: bool, entries_per_file: int, files_per_folder: int | None) -> None:
+        root.mkdir(parents=True, exist_ok=True)
+        self._as_html, self._ending = as_html, ".html" if as_html else ".jsonl"
+        self._entries_per_file = 1 if as_html else entries_per_file
+        self._places = _free_places(root, files_per_folder)
         self._earlier: Counter[bytes] = Counter()
-        self._folder_number = 0
-
-    def __enter__(self) -> Self:
-        self._root.mkdir(parents=True, exist_ok=True)
-        # The lock is kept out of the folder, whose entries a user's scripts may count.
-        self._lock.enter_context(write_lock(repository() / "outputs" / f"{stable_hash(str(self._root.resolve())):x}"))
-        for folder in (self._root, *self._root.glob("directory_*")):
+        for folder in (root, *root.glob("directory_*")):
             for path in folder.glob(f"[0-9]*_*{self._ending}"):
-                self._remember(path)
-        self._enter_folder()
-        return self
+                with path.open("rb") as file:
+                    # Two pages may give equal lines, so a line that does not say which page it is from proves nothing.
+                    parts = [file.read()] if as_html else filter(_NAMES_ITS_PAGE.search, file)
+                    self._earlier.update(self._key(OutputEntry(path.name.partition("_")[2], data)) for data in parts)
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        try:
-            # When a source fails, the entries so far are whole. After any other error they may not be.
-            if isinstance(error, EmodelsError | None):
-                self.end_file()
-            else:
-                self._open_file.__exit__(kind, error, trace)
-        finally:
-            self._lock.close()
+    def entry(self, metadata: PipeMetadata, fields: Mapping[str, Any]) -> OutputEntry:
+        name = (metadata.name or metadata.url_parsed.hostname) if self._entries_per_file == 1 else None
+        safe = _UNSAFE_IN_NAME.sub("_", str(name or "file")).encode(errors="replace")[:_NAME_BYTES]
+        text = fields["html"] if self._as_html else _json_line(fields)
+        return OutputEntry(safe.decode(errors="ignore") + self._ending, f"{text}\n".encode(errors="replace"))
 
-    def write(self, entry: str, name: str) -> bool:
-        """Add an entry, and tell whether it is new."""
-        data = f"{entry}\n".encode(errors="replace")
-        name = _UNSAFE_IN_NAME.sub("_", name).encode(errors="replace")[:_NAME_BYTES].decode(errors="ignore")
-        if self._earlier and self._earlier[key := self._key(data, name + self._ending)]:
+    def take_earlier(self, entry: OutputEntry) -> bool:
+        """Tell whether an earlier run wrote this entry. Each that it wrote answers for one."""
+        if is_there := bool(self._earlier and self._earlier[key := self._key(entry)]):
             self._earlier[key] -= 1
-            return False
-        self._file = self._file or self._start_file(name if self._entries_per_file == 1 else "file")
-        self._file.write(data)
-        self._entries += 1
-        if self._entries == self._entries_per_file:
-            self.end_file()
-        return True
+        return is_there
 
-    def end_file(self) -> None:
-        self._open_file.close()
-        self._file, self._entries = None, 0
+    def write(self, entries: Iterator[OutputEntry]) -> None:
+        for first in entries:
+            (folder, number), failure = next(self._places), None
+            with open_output(folder / f"{number}_{first.file_name}") as file:
+                file.write(first.data)
+                try:
+                    file.writelines(entry.data for entry in islice(entries, self._entries_per_file - 1))
+                except EmodelsError as error:
+                    # When a source fails, the entries so far are whole. After any other error they may not be.
+                    failure = error
+            if failure:
+                raise failure
 
-    def _start_file(self, name: str) -> BinaryIO:
-        while self._files_per_folder and self._number >= self._files_per_folder:
-            self._folder_number += 1
-            self._enter_folder()
-        path = self._folder / f"{self._number}_{name}{self._ending}"
-        self._number += 1
-        return self._open_file.enter_context(self._open_file.enter_context(atomic_path(path)).open("wb"))
+    def _key(self, entry: OutputEntry) -> bytes:
+        prefix = entry.file_name.encode(errors="replace") if self._as_html else b""
+        return hashlib.blake2b(prefix + entry.data, digest_size=16).digest()
 
-    def _enter_folder(self) -> None:
-        """Number on from the count of its entries or, if some were deleted, from the highest number among them."""
-        self._folder = self._root / f"directory_{self._folder_number}" if self._files_per_folder else self._root
-        names = [path.name for path in self._folder.glob("[!.]*")]
-        self._number = max([len(names), *(int(found[1]) + 1 for found in map(_NUMBERED.match, names) if found)])
 
-    def _remember(self, path: Path) -> None:
-        with path.open("rb") as file:
-            # Two pages may give equal lines, so a line that does not say which page it is from proves nothing.
-            entries = filter(_NAMES_ITS_PAGE.search, file) if self._ending == ".jsonl" else [file.read()]
-            self._earlier.update(self._key(data, path.name.partition("_")[2]) for data in entries)
+def _json_line(fields: Mapping[str, Any]) -> str:
+    return json.dumps(fields, sort_keys=True, default=str, ensure_ascii=False, separators=(",", ":"))
 
-    def _key(self, data: bytes, file_name: str) -> bytes:
-        prefix = b"" if self._ending == ".jsonl" else file_name.encode(errors="replace")
-        return hashlib.blake2b(prefix + data, digest_size=16).digest()
+
+def _free_places(root: Path, files_per_folder: int | None) -> Iterator[tuple[Path, int]]:
+    """Number on from the count of a folder's files or, if some were deleted, from the highest number among them."""
+    for folder in (root / f"directory_{number}" for number in count()) if files_per_folder else [root]:
+        names = [path.name for path in folder.glob("[!.]*")]
+        first = max([len(names), *(int(found[1]) + 1 for found in map(_NUMBERED.match, names) if found)])
+        yield from ((folder, number) for number in islice(count(), first, files_per_folder))

@@ -4,10 +4,9 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from bs4 import ParserRejectedMarkup
 from pydantic import BaseModel, ValidationError
@@ -38,13 +37,12 @@ _URL_CLUES = {
 }
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(NamedTuple):
     """The two arguments of `IExtractor.extract`, and what to pass on to the output."""
 
-    text: str = field(repr=False)
+    text: str
     metadata: PipeMetadata
-    additional_info: dict[str, Any] = field(default_factory=dict)
+    additional_info: Any = None
 
 
 class RecordLine(BaseModel):
@@ -54,18 +52,10 @@ class RecordLine(BaseModel):
     additional_info: Any = None
 
 
-def respond(text: str, record: DomainRecord, additional_info: object = None, **metadata: Any) -> Response | Failure:
-    try:
-        passed_on = additional_info if isinstance(additional_info, dict) else {}
-        return Response(text, PipeMetadata(record, **metadata), passed_on)
-    except ValueError as error:
-        return Failure(record.url or "", f"{record.url} is not a URL: {error}.")
-
-
-def from_page(page: Page) -> Response | Failure:
+def from_page(page: Page) -> Response:
     record = DomainRecord(filename="", url=page.url, offset=0, length=len(page.body), timestamp=page.fetched_at)
     headers = {"Content-Type": page.content_type, STATUS: page.status}
-    return respond(page.body.decode("latin-1"), record, http_header=headers)
+    return Response(page.body.decode("latin-1"), PipeMetadata(record, http_header=headers))
 
 
 def from_archive(path: Path, skipped: Counter[str]) -> Iterator[Response | Failure]:
@@ -74,43 +64,24 @@ def from_archive(path: Path, skipped: Counter[str]) -> Iterator[Response | Failu
             yield capture
         else:
             length = header(capture.headers, "Content-Length")
-            record = DomainRecord(
-                filename=path.name,
-                url=capture.url,
-                offset=capture.offset,
-                length=int(length) if length.isdecimal() else 0,
-                timestamp=capture.date,
-            )
-            yield _from_capture(capture, record)
+            place = {"filename": path.name, "offset": capture.offset, "length": length if length.isdecimal() else 0}
+            yield _from_capture(capture, DomainRecord(url=capture.url, timestamp=capture.date, **place))
 
 
 def from_commoncrawl(client: CommonCrawlClient, lines: Iterable[RecordLine]) -> Iterator[Response | Failure]:
-    for line, capture in fetch_records(client, lines, lambda line: line.domain_record):
-        if isinstance(capture, Failure):
-            yield capture
-        else:
-            yield _from_capture(capture, line.domain_record, line.additional_info)
+    for line, found in fetch_records(client, lines, lambda line: line.domain_record):
+        yield found if isinstance(found, Failure) else _from_capture(found, line.domain_record, line.additional_info)
 
 
-def from_record_file(path: Path, client: CommonCrawlClient) -> Iterator[Response | Failure]:
-    # The downloads run ahead of the responses, so a bad line waits here for its turn.
-    failures: list[Failure] = []
-
-    def lines() -> Iterator[RecordLine]:
-        for entry in read_json_lines(path):
-            if isinstance(entry, Failure):
-                failures.append(entry)
-                continue
-            try:
-                yield RecordLine.model_validate(entry[1])
-            except ValidationError as error:
-                failures.append(Failure("", f"{path}, line {entry[0]}: {describe_faults(error)}."))
-
-    for response in from_commoncrawl(client, lines()):
-        yield from failures
-        failures.clear()
-        yield response
-    yield from failures
+def record_lines(path: Path, fail: Callable[[str], None]) -> Iterator[RecordLine]:
+    for entry in read_json_lines(path):
+        if isinstance(entry, Failure):
+            fail(entry.message)
+            continue
+        try:
+            yield RecordLine.model_validate(entry[1])
+        except ValidationError as error:
+            fail(f"{path}, line {entry[0]}: {describe_faults(error)}.")
 
 
 def from_html_file(path: Path, url: str | None, date: datetime) -> Response | Failure:
@@ -125,7 +96,7 @@ def from_html_file(path: Path, url: str | None, date: datetime) -> Response | Fa
     except (OSError, PageError, ParserRejectedMarkup) as error:
         return Failure("", f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.")
     record = DomainRecord(filename=path.name, url=url, offset=0, length=len(text), timestamp=date)
-    return respond(text, record, encoding="utf-8")
+    return Response(text, PipeMetadata(record, encoding="utf-8"))
 
 
 def _suggested_url(html: str) -> str:
@@ -138,15 +109,9 @@ def _from_capture(capture: ArchiveRecord, record: DomainRecord, additional_info:
         text = capture.body().decode("latin-1") if capture.status == 200 else ""
     except PageError as error:
         return Failure(capture.url, f"{record.filename}, {capture.url}: {error}.")
-    headers = dict(capture.http_headers) or {"Content-Type": capture.content_type}
-    return respond(
-        text,
-        record,
-        additional_info,
-        warc_header=dict(capture.headers),
-        http_header={**headers, STATUS: capture.status},
-        rec_type=capture.kind,
-    )
+    headers = {**(capture.http_headers or {"Content-Type": capture.content_type}), STATUS: capture.status}
+    metadata = PipeMetadata(record, warc_header=dict(capture.headers), http_header=headers, rec_type=capture.kind)
+    return Response(text, metadata, additional_info)
 
 
 @contextmanager
@@ -163,25 +128,26 @@ def _collecting_afterwards() -> Iterator[None]:
 
 @_collecting_afterwards()
 def dispatch(
-    router: Router, response: Response, convert: Callable[[Mapping[str, Any]], T], skipped: Counter[str]
+    router: Router, response: Response, convert: Callable[[PipeMetadata, Mapping[str, Any]], T], skipped: Counter[str]
 ) -> T | Failure | None:
     """Return the extractor's output, converted; or None, with the reason counted in `skipped`.
 
     Converting counts as part of the plug-in, since it runs the code of the objects that the plug-in returned.
     """
-    record = response.metadata.domain_record
+    text, metadata, info = response
+    record = metadata.domain_record
     page = record.url or record.filename
-    if (status := response.metadata.http_header.get(STATUS, 200)) != 200:
-        reason = f"status {status}"
+    if metadata.status != 200:
+        reason = f"status {metadata.status}"
     elif (name := router.name_for(record.url, record.timestamp)) is None:
         reason = "no route"
     else:
         try:
-            output = router.modules[name].extract(response.text, response.metadata)
+            output = router.modules[name].extract(text, metadata)
             if not isinstance(output, Mapping | None):
                 raise PageError(f"it returned a {type(output).__name__}, not a dict or None")
             if output is not None:
-                return convert({"additional_info": response.additional_info, **output})
+                return convert(metadata, {"additional_info": info if isinstance(info, dict) else {}, **output})
         except (Exception, SystemExit) as error:
             all_purpose_logger.debug("%s failed on %s", name, page, exc_info=True)
             cause = error if isinstance(error, PageError) else explain(error)

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.plugins.extractors import IExtractor, LearnedExtractor
-from emodels_pipeline.plugins.loading import LoadError, load_module, python_files
+from emodels_pipeline.plugins.loading import LoadError, load_module
 from emodels_pipeline.plugins.metadata import PipeMetadata, all_purpose_logger
-from emodels_pipeline.plugins.routes import ExtractConfig, ExtractorConfig, RouteError, RoutesConfig
+from emodels_pipeline.plugins.routes import ExtractConfig, RouteError, RoutesConfig
 from emodels_pipeline.sources.warc_record import as_utc
+
+_NOT_A_PLUGIN = "The plug-in {} must set `extractor` to an instance, as in `extractor = MyExtractor()`."
 
 
 class _RegisteredRoute(NamedTuple):
@@ -43,12 +45,14 @@ class Router:
         folder = Path(folder)
         if not folder.is_dir():
             raise RouteError(f"There is no folder {folder.absolute()}. `extractors_path` starts at the working folder.")
-        for path in python_files(folder):
-            module = load_module(path, folder)
-            if hasattr(module, "extractor") and path.stem != "__init__":
-                self._add(module, path)
-            else:
-                self._shared[_name(module, path)] = path
+        # Hidden folders hold such things as an editor's checkpoints or a `.venv`.
+        for path in sorted(folder.rglob("*.py")):
+            if not any(part.startswith(".") for part in path.relative_to(folder).parts):
+                module = load_module(path, folder)
+                if hasattr(module, "extractor") and path.stem != "__init__":
+                    self._add(module, path)
+                else:
+                    self._shared[getattr(module, "NAME", path.stem)] = path
 
     def load_module_as_extractor(self, module_path: Path) -> IExtractor:
         path = Path(module_path)
@@ -57,8 +61,8 @@ class Router:
     def _add(self, module: ModuleType, path: Path) -> IExtractor:
         extractor: Any = getattr(module, "extractor", None)
         if isinstance(extractor, type) or not hasattr(extractor, "extract"):
-            raise LoadError(_not_a_plugin(path))
-        if (name := _name(module, path)) in self.modules:
+            raise LoadError(_NOT_A_PLUGIN.format(path))
+        if (name := str(getattr(module, "NAME", path.stem))) in self.modules:
             all_purpose_logger.warning("%s replaces an earlier plug-in that is also named %r.", path, name)
         self.load_extractor(name, extractor)
         return self.modules[name]
@@ -69,22 +73,22 @@ class Router:
         """Send to an extractor the URLs that a regex matches from their start, if `since <= time < to`."""
         if name not in self.modules:
             if name in self._shared:
-                raise LoadError(_not_a_plugin(self._shared[name]))
+                raise LoadError(_NOT_A_PLUGIN.format(self._shared[name]))
             raise RouteError(str(unknown("extractor", name, self.modules)))
-        regexes = [regex] if isinstance(regex, str) else regex
-        self._routes.append(_RegisteredRoute(name, [re.compile(regex) for regex in regexes], since, to))
+        try:
+            patterns = list(map(re.compile, [regex] if isinstance(regex, str) else regex))
+        except re.error as error:
+            raise RouteError(f"The route {error.pattern!r} is not a regular expression: {error}") from error
+        self._routes.append(_RegisteredRoute(name, patterns, since, to))
 
     def register_routes(self, config: Iterable[RoutesConfig]) -> None:
         for route in map(RoutesConfig.model_validate, config):
             for entry in route.extractors:
-                name = self._load_learned(entry) if entry.name is None else entry.name
+                options = entry.model_dump(exclude_defaults=True, exclude={"since", "to"})
+                name = options.get("name", ", ".join(f"{key} {value}" for key, value in options.items()))
+                if entry.name is None and name not in self.modules:
+                    self.load_extractor(name, LearnedExtractor(entry))
                 self.register_route(name, route.regexes, entry.since, entry.to)
-
-    def _load_learned(self, entry: ExtractorConfig) -> str:
-        options = entry.model_dump(exclude_defaults=True, exclude={"since", "to"})
-        if (name := ", ".join(f"{key} {value}" for key, value in options.items())) not in self.modules:
-            self.load_extractor(name, LearnedExtractor(entry))
-        return name
 
     def name_for(self, url: str | None, time: datetime | None) -> str | None:
         """Return the name of the page's extractor, or None if no route takes the page."""
@@ -102,11 +106,3 @@ def create_router(config: ExtractConfig) -> Router:
         router.load_modules(config.extractors_path)
     router.register_routes(config.routes)
     return router
-
-
-def _name(module: ModuleType, path: Path) -> str:
-    return str(getattr(module, "NAME", path.stem))
-
-
-def _not_a_plugin(path: Path) -> str:
-    return f"The plug-in {path} must set `extractor` to an instance, as in `extractor = MyExtractor()`."

@@ -1,13 +1,12 @@
 """The routes file: which extractor reads which URLs, captured when."""
 
 import json
-import re
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from emodels_pipeline.config.section import describe_faults
+from emodels_pipeline.config.section import Section, describe_faults
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.plugins.metadata import IsoTime
 from emodels_pipeline.sources.warc_record import as_utc
@@ -17,18 +16,16 @@ class RouteError(UsageError, ValueError):
     """The routes are wrong. It is also the `ValueError` that CmonCrawl's callers catch."""
 
 
-class _Level(BaseModel):
+class _Level(Section):
+    """A misspelt key is refused, since it would silently widen a route."""
+
+    model_config = ConfigDict(frozen=False, serialize_by_alias=True)
+
     @model_validator(mode="before")
     @classmethod
-    def _check_keys(cls, data: object) -> object:
-        """Refuse a misspelt key, which would silently widen a route. One that starts with `$` or `_` is a remark."""
-        if not isinstance(data, dict):
-            return data
-        keys = {key.strip().lower(): value for key, value in data.items() if not key.startswith(("$", "_"))}
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        if extra := sorted(keys.keys() - set(known)):
-            raise ValueError(f"unknown key {extra[0]!r}. Known: {', '.join(known)}")
-        return keys
+    def _drop_remarks(cls, data: Any) -> Any:
+        is_object = isinstance(data, dict)
+        return {key.strip(): data[key] for key in data if not key.startswith(("$", "_"))} if is_object else data
 
 
 class ExtractorConfig(_Level):
@@ -45,8 +42,6 @@ class ExtractorConfig(_Level):
     since: IsoTime = None
     to: IsoTime = None
 
-    model_config = ConfigDict(serialize_by_alias=True)
-
     @model_validator(mode="after")
     def _check(self) -> Self:
         options = (self.model, self.wrapper, self.page_type, self.fields, self.schema_file)
@@ -58,18 +53,8 @@ class ExtractorConfig(_Level):
 
 
 class RoutesConfig(_Level):
-    regexes: list[str] = []
-    extractors: list[ExtractorConfig] = []
-
-    @field_validator("regexes")
-    @classmethod
-    def _check_regexes(cls, regexes: list[str]) -> list[str]:
-        for regex in regexes:
-            try:
-                re.compile(regex)
-            except re.error as error:
-                raise ValueError(f"{regex!r} is not a regular expression: {error}") from error
-        return regexes
+    regexes: list[str] = Field(default_factory=list)
+    extractors: list[ExtractorConfig] = Field(default_factory=list)
 
 
 class ExtractConfig(_Level):

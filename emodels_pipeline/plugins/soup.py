@@ -6,7 +6,10 @@ markup on which every version of the parser agrees, and leaves a page with anyth
 
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
+from html import parser as html_parser
+from html import unescape
 from html.parser import HTMLParser
 from typing import Any
 
@@ -32,6 +35,8 @@ _REFERENCE = re.compile(r"&(?:#[0-9]++(?![a-fA-F])|#[xX][0-9a-fA-F]++|[a-zA-Z][-
 # Elements whose content is text. Which they are depends on the version of Python.
 _RAW_TEXT = {name: re.compile(rf"</\s*{name}|\Z", re.IGNORECASE) for name in HTMLParser.CDATA_CONTENT_ELEMENTS}
 _TEXT_ONLY = {"plaintext", *getattr(HTMLParser, "RCDATA_CONTENT_ELEMENTS", ())}
+# So does whether `&copy=1` in an attribute is a reference.
+_unescape_value = getattr(html_parser, "_unescape_attrvalue", unescape)
 
 
 class _Irregular(Exception):
@@ -41,10 +46,8 @@ class _Irregular(Exception):
 def make_soup(html: str, parser: str = "html.parser") -> BeautifulSoup:
     """Return what `BeautifulSoup(html, parser)` returns, less the tags' line numbers."""
     if parser == "html.parser":
-        try:
+        with suppress(_Irregular):
             return _SoupBuilder().build(html)
-        except _Irregular:
-            pass
     return BeautifulSoup(html, parser)
 
 
@@ -161,26 +164,13 @@ def _blank_tag(name: str) -> tuple[dict[str, Any], frozenset[str]]:
 def _read_attributes(markup: str, list_attributes: frozenset[str]) -> AttributeDict:
     attributes: dict[str, Any] = {}
     for name, value in _ATTRIBUTE.findall(markup):
-        if "&" in value:
-            value = _read_value(value)
-        elif value and value[0] in "\"'":
+        if value and value[0] in "\"'":
             value = value[1:-1]
+        if "&" in value:
+            value = _unescape_value(value)
         name = name.lower()
         attributes[name] = AttributeValueList(value.split()) if name in list_attributes else value
     return AttributeDict(attributes)
-
-
-class _ValueReader(HTMLParser):
-    value = ""
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.value = attrs[0][1] or ""
-
-
-def _read_value(markup: str) -> str:
-    reader = _ValueReader()
-    reader.feed(f"<a b={markup}>")
-    return reader.value
 
 
 def _resolve_references(text: str, is_last: bool) -> str:

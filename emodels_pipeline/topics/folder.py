@@ -4,7 +4,7 @@ import fcntl
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,18 +35,15 @@ def save_texts(outcomes: Iterable[Outcome], folder: Path) -> Iterator[ScoredPage
                 counts[outcome.reason] += 1
                 continue
             if isinstance(outcome, ScoredPage):
-                _save(outcome, folder / names.get(outcome.page.url, f"{position}.txt"), index)
+                name = names.get(outcome.page.url, f"{position}.txt")
+                index[name] = {"version": VERSION, "file": name, "url": outcome.page.url, "score": outcome.score}
+                write_text(folder / INDEX, "".join(json_line(entry) + "\n" for entry in index.values()))
+                write_text(folder / name, outcome.text)
             counts["saved" if isinstance(outcome, ScoredPage) else "failed"] += 1
             yield outcome
     links, saved = counts.total(), counts.pop("saved", 0)
     others = "".join(f"; {count} {reason}" for reason, count in counts.most_common())
     say(f"Saved the texts of {saved} of {links} links in {folder}{others}.")
-
-
-def _save(scored: ScoredPage, path: Path, index: dict[str, dict[str, Any]]) -> None:
-    index[path.name] = {"version": VERSION, "file": path.name, "url": scored.page.url, "score": scored.score}
-    write_text(path.with_name(INDEX), "".join(json_line(entry) + "\n" for entry in index.values()))
-    write_text(path, scored.text)
 
 
 def _read_index(path: Path) -> dict[str, dict[str, Any]]:
@@ -68,12 +65,10 @@ def _read_index(path: Path) -> dict[str, dict[str, Any]]:
 def _locked(folder: Path) -> Iterator[None]:
     """Create the folder and lock it. The lock is on the folder itself, so that no other file lies among the texts."""
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise EmodelsError(f"Another command is collecting into {folder}. Wait, or use another folder.") from None
         yield
-    finally:
-        os.close(descriptor)

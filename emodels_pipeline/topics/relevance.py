@@ -1,7 +1,8 @@
 """How much a text is about a topic, whatever the language of either."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -46,10 +47,8 @@ class Relevance:
 
     def per_word(self, text: str) -> float:
         """Return the mean cosine between the topic and each word, as Scrapegoat's README describes its score."""
-        distinct, counts = np.unique(np.array(words(text), dtype=object), return_counts=True)
-        if not len(counts):
-            return 0.0
-        return max(0.0, float(self._vectors.mean(distinct.tolist(), counts.tolist()) @ self._plain))
+        counts = Counter(words(text))
+        return max(0.0, float(self._vectors.mean(list(counts), list(counts.values())) @ self._plain)) if counts else 0.0
 
 
 def _score(cosine: float) -> float:
@@ -76,29 +75,20 @@ class _Vectors:
         return np.asarray(total / sum(weights), np.float32)
 
     def of_whole(self, text: str) -> NDArray[np.float32]:
-        passages = list(self._passages(text))
-        return self.mean(passages, [len(passage) for passage in passages])
-
-    def _passages(self, text: str) -> Iterator[str]:
-        """Pack whole sentences into the longest texts that the encoder reads to their end."""
-        passage: list[str] = []
+        """Pack whole sentences, or the parts of overlong ones, into the longest texts that the encoder can read."""
+        packed: list[list[str]] = [[]]
         room = _PASSAGE_TOKENS
-        for piece, length in self._pieces(text):
-            if length > room:
-                yield " ".join(passage)
-                passage, room = [], _PASSAGE_TOKENS
-            passage.append(piece)
-            room -= length
-        yield " ".join(passage) or text
-
-    def _pieces(self, text: str) -> Iterator[tuple[str, int]]:
-        """Yield each sentence, an overlong one in parts, with its number of tokens."""
         for sentence in sentences(text):
             tokens = self._encoder.tokenizer(sentence, add_special_tokens=False, return_offsets_mapping=True)
-            offsets = tokens["offset_mapping"]
-            for start in range(0, len(offsets), _PASSAGE_TOKENS):
-                part = offsets[start : start + _PASSAGE_TOKENS]
-                yield sentence[part[0][0] : part[-1][1]], len(part)
+            for start in range(0, len(tokens["offset_mapping"]), _PASSAGE_TOKENS):
+                offsets = tokens["offset_mapping"][start : start + _PASSAGE_TOKENS]
+                if len(offsets) > room:
+                    packed.append([])
+                    room = _PASSAGE_TOKENS
+                packed[-1].append(sentence[offsets[0][0] : offsets[-1][1]])
+                room -= len(offsets)
+        passages = [" ".join(pieces) or text for pieces in packed]
+        return self.mean(passages, list(map(len, passages)))
 
 
 _vectors_of = cache(_Vectors)

@@ -33,17 +33,6 @@ def topic_settings(name: str, **values: object) -> TopicSettings:
         raise UsageError(describe_faults(error)) from error
 
 
-def tidied(topic: TopicSettings) -> TopicSettings:
-    """Return the settings with a trimmed name, a bare language code and no blank example, or raise `UsageError`."""
-    language = language_code(topic.language) if topic.language else None
-    if not words(topic.name):
-        raise UsageError("The topic is empty. Name it in a word or a few, such as 'cricket'.")
-    if topic.remove_english and language == "en":
-        raise UsageError("Removing English would leave nothing of pages in English. Give another language.")
-    examples = [example for example in topic.examples if words(example)]
-    return topic.model_copy(update={"name": topic.name.strip(), "language": language, "examples": examples})
-
-
 @dataclass(frozen=True)
 class ScoredPage:
     """A page and its main text. One in another language than was asked for names it, and has the score 0."""
@@ -55,22 +44,27 @@ class ScoredPage:
 
 
 class TopicScorer:
-    """Scores pages for one topic."""
+    """Scores pages for one `topic`, whose name is trimmed and whose language is a bare code."""
 
     def __init__(self, topic: TopicSettings) -> None:
-        self._topic = topic = tidied(topic)
-        if topic.language and not is_recognised(topic.language):
-            say(f"The language {topic.language!r} cannot be told from others, so no page is left out for its language.")
-        self.relevance = Relevance(topic.name, topic.examples, topic.encoder)
+        language = language_code(topic.language) if topic.language else None
+        if not words(topic.name):
+            raise UsageError("The topic is empty. Name it in a word or a few, such as 'cricket'.")
+        if topic.remove_english and language == "en":
+            raise UsageError("Removing English would leave nothing of pages in English. Give another language.")
+        if language and not is_recognised(language):
+            say(f"The language {language!r} cannot be told from others, so no page is left out for its language.")
+        self.topic = topic.model_copy(update={"name": topic.name.strip(), "language": language})
+        self.relevance = Relevance(self.topic.name, list(filter(words, topic.examples)), topic.encoder)
 
     def score(self, page: Page) -> ScoredPage:
         """Raises `PageError` if the page cannot be read."""
         text = main_text(Document(page))
-        if self._topic.remove_english:
+        if self.topic.remove_english:
             text = without_english(text)
-        if self._topic.language and (language := other_language(text, self._topic.language)):
+        if self.topic.language and (language := other_language(text, self.topic.language)):
             return ScoredPage(page, text, 0.0, language)
-        score = self.relevance.per_word(text) if self._topic.per_word else self.relevance.of_text(text)
+        score = self.relevance.per_word(text) if self.topic.per_word else self.relevance.of_text(text)
         # Further digits vary with the batch in which a passage is encoded.
         return ScoredPage(page, text, round(score, 4))
 

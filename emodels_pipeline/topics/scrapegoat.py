@@ -1,11 +1,10 @@
-"""Scrapegoat's two functions, with its arguments and files."""
+"""Scrapegoat's two functions, with its arguments and files. Their `settings` are those of `TopicSettings`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from emodels_pipeline.config.fetch import TOPIC_ENCODER
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure, read_pages
@@ -16,26 +15,14 @@ from emodels_pipeline.topics.language import language_code
 from emodels_pipeline.topics.scoring import TopicScorer, topic_settings
 
 
-def getLinkData(
-    url: str,
-    topic: str,
-    language: str = "en",
-    *,
-    examples: Sequence[str] = (),
-    remove_english: bool = False,
-    per_word: bool = False,
-    encoder: str = TOPIC_ENCODER,
-) -> tuple[str, np.float64] | None:
+def getLinkData(url: str, topic: str, language: str = "en", **settings: object) -> tuple[str, np.float64] | None:
     """Return a page's main text and its score, whatever its language. On a failure, say why and return None."""
     try:
         language_code(language)
-        settings = topic_settings(
-            topic, examples=examples, remove_english=remove_english, per_word=per_word, encoder=encoder
-        )
         page = next(read_pages([url], load_settings().fetch), Failure(url, f"{url} holds no page."))
         if isinstance(page, Failure):
             raise PageError(page.message)
-        scored = TopicScorer(settings).score(page)
+        scored = TopicScorer(topic_settings(topic, **settings)).score(page)
     except EmodelsError as error:
         say(f"Error: {error}")
         return None
@@ -51,29 +38,13 @@ def generateData(
     n_links: int = 100,
     *,
     links: Sequence[str] = (),
-    search_url: str | None = None,
-    examples: Sequence[str] = (),
-    remove_english: bool = False,
-    per_word: bool = False,
-    encoder: str = TOPIC_ENCODER,
     workers: int = 1,
+    **settings: object,
 ) -> None:
     """Score up to `n_links` pages, and save the texts that are above the threshold as numbered files."""
-    settings = topic_settings(
-        topic,
-        language=language,
-        adaptive_threshold=adaptive_threshold,
-        threshold=threshold,
-        max_pages=n_links,
-        follow="none",
-        start_urls=links,
-        search_url=search_url,
-        examples=examples,
-        remove_english=remove_english,
-        per_word=per_word,
-        encoder=encoder,
-    )
-    outcomes = TopicCrawl(settings, load_settings().fetch).outcomes(workers)
+    settings |= {"language": language, "adaptive_threshold": adaptive_threshold, "threshold": threshold}
+    checked = topic_settings(topic, max_pages=n_links, follow="none", start_urls=links, **settings)
+    outcomes = TopicCrawl(checked, load_settings().fetch).outcomes(workers)
     for outcome in save_texts(outcomes, Path(folder_path or "data").expanduser()):
         if isinstance(outcome, Failure):
             say(outcome.message)

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import count
+from operator import itemgetter
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import urlsplit
 
-from w3lib.url import canonicalize_url
+from w3lib.url import add_or_replace_parameters, canonicalize_url
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError
@@ -19,6 +20,7 @@ from emodels_pipeline.terminal import say
 
 WIKIPEDIA = "https://{language}.wikipedia.org/w/api.php"
 
+_Ask = Callable[[str, Mapping[str, object]], Any]
 _WIKI_PAGE_SIZE = 50
 _WIKI_IS_BUSY = re.compile(r"(?i)busy|maxlag|ratelimited|readonly|backend-error|internal_api_error")
 
@@ -38,7 +40,7 @@ def search_links(topic: str, language: str | None, url: str, limit: int, fetch: 
     links: dict[str, None] = {}
     with BackgroundDownloader(fetch.for_services()) as downloader:
         try:
-            for found in search(downloader, url, topic, language):
+            for found in search(partial(_ask, downloader), url, topic, language):
                 new = dict.fromkeys(link for link in found if is_web_address(link) and link not in links)
                 links |= new
                 # Past their last page, some engines repeat it.
@@ -55,44 +57,29 @@ def search_links(topic: str, language: str | None, url: str, limit: int, fetch: 
     return list(links)[:limit]
 
 
-def _search_wiki(downloader: BackgroundDownloader, url: str, topic: str, language: str | None) -> Iterator[list[str]]:
+def _search_wiki(ask: _Ask, url: str, topic: str, language: str | None) -> Iterator[list[str]]:
+    def query(wiki: str, **terms: object) -> tuple[list[Any], Any]:
+        reply = ask(url.replace("{language}", wiki), {"action": "query", "format": "json", "formatversion": 2, **terms})
+        # With nothing found, the reply has no `query`.
+        if not reply.keys() & {"batchcomplete", "query"}:
+            raise LookupError("query")
+        return reply.get("query", {}).get("pages", []), reply.get("continue")
+
     if language not in (None, "en") and "{language}" in url:
-        topic = _title_in(language, downloader, url.replace("{language}", "en"), topic) or topic
-    query = {"generator": "search", "gsrsearch": topic, "gsrlimit": _WIKI_PAGE_SIZE, "prop": "info", "inprop": "url"}
-    position: dict[str, Any] = {}
-    while True:
-        reply = _ask_wiki(downloader, url.replace("{language}", language or "en"), query | position)
-        yield [page["fullurl"] for page in sorted(_wiki_pages(reply), key=lambda page: page["index"])]
-        if not (position := reply.get("continue", {})):
-            return
+        # Translate the topic by way of the English article of that title, if there is one.
+        pages, _ = query("en", titles=topic, redirects=1, prop="langlinks", lllang=language)
+        topic = next((link["title"] for page in pages for link in page.get("langlinks", [])), topic)
+    search = {"generator": "search", "gsrsearch": topic, "gsrlimit": _WIKI_PAGE_SIZE, "prop": "info", "inprop": "url"}
+    position: dict[str, Any] | None = {}
+    while position is not None:
+        pages, position = query(language or "en", **search | position)
+        yield [page["fullurl"] for page in sorted(pages, key=itemgetter("index"))]
 
 
-def _title_in(language: str | None, downloader: BackgroundDownloader, english_wiki: str, title: str) -> str | None:
-    """Translate a topic by way of the English article of that title, if there is one."""
-    reply = _ask_wiki(
-        downloader, english_wiki, {"titles": title, "redirects": 1, "prop": "langlinks", "lllang": language}
-    )
-    return next((link["title"] for page in _wiki_pages(reply) for link in page.get("langlinks", [])), None)
-
-
-def _wiki_pages(reply: Any) -> list[Any]:
-    # With nothing found, the reply has no `query`.
-    return list(reply.get("query", {}).get("pages", []))
-
-
-def _ask_wiki(downloader: BackgroundDownloader, url: str, query: Mapping[str, object]) -> Any:
-    reply = _ask(downloader, url, {"action": "query", "format": "json", "formatversion": 2, **query})
-    if not reply.keys() & {"batchcomplete", "query"}:
-        raise LookupError("query")
-    return reply
-
-
-def _search_searxng(
-    downloader: BackgroundDownloader, url: str, topic: str, language: str | None
-) -> Iterator[list[str]]:
+def _search_searxng(ask: _Ask, url: str, topic: str, language: str | None) -> Iterator[list[str]]:
     query = {"q": topic, "format": "json"} | ({"language": language} if language else {})
     for number in count(1):
-        reply = _ask(downloader, url, {**query, "pageno": number})
+        reply = ask(url, {**query, "pageno": number})
         # When its engines fail, SearXNG still answers with status 200. Some always do, so later pages may be empty.
         if number == 1 and not reply["results"] and reply.get("unresponsive_engines"):
             causes = ", ".join(f"{engine}: {cause}" for engine, cause in reply["unresponsive_engines"])
@@ -101,8 +88,7 @@ def _search_searxng(
 
 
 def _ask(downloader: BackgroundDownloader, url: str, query: Mapping[str, object]) -> Any:
-    parts = urlsplit(url)
-    address = parts._replace(query=urlencode({**dict(parse_qsl(parts.query)), **query})).geturl()
+    address = add_or_replace_parameters(url, {name: str(value) for name, value in query.items()})
     return downloader.fetch(PageRequest(address), partial(_read_answer, url)).result()
 
 

@@ -79,12 +79,12 @@ def test_a_plugin_that_cannot_load_is_named_with_its_error(project, code, messag
     ("routes", "message"),
     [
         ({"name": "shoop"}, "Unknown extractor 'shoop'. Known: shop"),
-        ({"name": "shop", "until": "2021-01-01"}, "unknown key 'until'"),
+        ({"name": "shop", "until": "2021-01-01"}, "unknown setting 'until'"),
         ({"name": "shop", "since": "01/02/2021"}, "since: '01/02/2021' is not a time such as"),
         ({"name": "shop", "since": 2021}, "since: '2021' is not a time such as"),
         ({"name": "shop", "since": "2022-01-01", "to": "2021-01-01"}, "`since` is after `to`"),
         ({"name": "shop", "model": "products"}, "exactly one of name, model, wrapper, page_type"),
-        ([{"regexes": ["*.test"]}], "is not a regular expression"),
+        ([{"regexes": ["*.test"], "extractors": [{"name": "shop"}]}], "is not a regular expression"),
     ],
 )
 def test_wrong_routes_are_explained(project, routes, message):
