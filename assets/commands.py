@@ -2,16 +2,18 @@
 
 import textwrap
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from emodels_pipeline.assets.launch import Materialized, command_lock, run_job
-from emodels_pipeline.assets.results import Crawls, Ingestion, TargetRun, Training
+from emodels_pipeline.assets.launch import run_job
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name, checked_name
 from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.config.settings import SETTINGS_FILE, Settings, load_settings
@@ -26,23 +28,50 @@ from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.spiders.runner import project_spiders
 from emodels_pipeline.store import catalog
-from emodels_pipeline.store.extracted import Extraction, last_extraction
+from emodels_pipeline.store.extracted import Extraction, extractions
 from emodels_pipeline.store.landing import source_for_spider
+from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.patterns import expand_inputs, refuse_password
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import find_target, trying_target
-from emodels_pipeline.terminal import say
+from emodels_pipeline.terminal import counted, printable, say
 
 __all__ = ["crawl", "extract_target", "import_files", "promote", "teach_wrappers", "train"]
 
 # Training takes a few dozen pages of a site, so a first look at all spiders need not wait for whole crawls.
 PAGES_PER_SPIDER = 200
-
 SITES_AT_ONCE = 4
 
 _NAME_LENGTH = 36
 
-Results: TypeAlias = dict[str, Ingestion | TargetRun | EmodelsError]
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command says of the source or the target `name`. It exits with status 3 if that `is_faulty`."""
+
+    name: str
+    summary: str
+    is_faulty: bool
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+@dataclass(frozen=True)
+class Ingestion(Outcome):
+    """What a crawl or an import read. Of its `records`, only the `new` ones were not stored before."""
+
+    records: int
+    new: int
+    failed: int
+
+
+class Training(NamedTuple):
+    """The version that was trained, how it did, and the version that is champion now."""
+
+    model: registry.ModelVersion
+    assessment: registry.Assessment
+    champion: int
 
 
 def crawl(
@@ -60,25 +89,27 @@ def crawl(
     known = load_settings(project)
     name = spider if spider in known.sources else source_for_spider(spider, known)
     config = {"crawled_items": {"spider": spider, "max_pages": max_pages}}
-    return _ingestion(
-        name, run_job("crawl", name, project, config, {"arguments": {**arguments}, "settings": {**settings}})
-    )
+    return _ingest(name, project, config, {"arguments": {**arguments}, "settings": {**settings}})[0]
 
 
-def _ingestion(name: str, run: Materialized) -> Ingestion:
-    facts = run.metadata["extraction_records"]
+def _ingest(name: str, project: Path, *options: Mapping[str, Any]) -> tuple[Ingestion, int]:
+    """Also return the number of pages that had no labels."""
+    made, is_faulty = run_job("crawl", name, project, *options)
+    facts = made["extraction_records"]
     if learned := textwrap.dedent(facts["learned"]):
         say(learned)
-    return Ingestion(
-        name,
-        records=facts["records"],
-        new=facts["new_records"],
-        forgotten=facts["forgotten_records"],
-        unaligned=facts["unaligned_values"],
-        unlabelled=facts["unlabelled_pages"],
-        failed=facts["failed"] + run.metadata["crawled_items"].get("failed", 0),
-        failed_checks=run.failed_checks,
-    )
+    records, new = facts["records"], facts["new_records"]
+    failed = facts["failed"] + made["crawled_items"].get("failed", 0)
+    unaligned, unlabelled, forgotten = facts["unaligned_values"], facts["unlabelled_pages"], facts["forgotten_records"]
+    sentences = {
+        f"Source {name}: {counted(records, 'record')}, {new:,} new.": True,
+        f"Not in the visible text: {counted(unaligned, 'value')}.": unaligned,
+        f"Without labels: {counted(unlabelled, 'page')}.": unlabelled,
+        f"Failed: {counted(failed, 'page')}.": failed,
+        f"Left out until `emodels forget {name} --undo`: {forgotten:,}.": forgotten,
+    }
+    summary = " ".join(sentence for sentence, applies in sentences.items() if applies)
+    return Ingestion(name, summary, is_faulty or failed > 0, records, new, failed), unlabelled
 
 
 def crawl_all(
@@ -87,7 +118,7 @@ def crawl_all(
     settings: Mapping[str, str] = {},
     max_pages: int | None = None,
     project: Path = Path(),
-) -> Crawls:
+) -> Outcome:
     """Crawl the sources that have a spider, and the project's other spiders. Only if all fail is it an error."""
     known = load_settings(project)
     sources = {name: source.spider for name, source in known.sources.items() if source.spider}
@@ -98,23 +129,29 @@ def crawl_all(
     if max_pages is None and "CLOSESPIDER_PAGECOUNT" not in settings:
         max_pages = PAGES_PER_SPIDER
     crawl_one = partial(crawl, arguments=arguments, settings=settings, max_pages=max_pages, project=project)
-    return _summed_up("Source", _each(crawl_one, names))
+    return _summed_up("Source", _each(crawl_one, names).values())
 
 
-def _each(crawl_one: Callable[[str], Ingestion | TargetRun], names: Iterable[str]) -> Results:
-    results: Results = {}
+def _each(crawl_one: Callable[[str], Outcome], names: Iterable[str]) -> dict[str, Outcome | EmodelsError]:
+    results: dict[str, Outcome | EmodelsError] = {}
     for name in names:
         try:
             results[name] = crawl_one(name)
         except (EmodelsError, OSError) as error:
-            results[name] = EmodelsError(disk_fault(error) or str(error))
+            results[name] = EmodelsError(f"{name}: failed. {disk_fault(error) or error}")
     return results
 
 
-def _summed_up(kind: str, results: Results) -> Crawls:
-    if all(isinstance(result, EmodelsError) for result in results.values()):
-        raise EmodelsError(f"Every crawl failed.\n{Crawls(kind, results)}")
-    return Crawls(kind, results)
+def _summed_up(kind: str, results: Collection[Outcome | EmodelsError]) -> Outcome:
+    summary = printable("\n".join(str(one) if isinstance(one, Outcome) else f"{kind} {one}" for one in results))
+    if not any(isinstance(one, Outcome) for one in results):
+        raise EmodelsError(f"Every crawl failed.\n{summary}")
+    return Outcome("", summary, any(isinstance(one, EmodelsError) or one.is_faulty for one in results))
+
+
+def _command_lock(command: str, name: str) -> AbstractContextManager[None]:
+    """Keep a command's options until its run has used them. Its steps, which may run elsewhere, take other locks."""
+    return write_lock(repository() / "locks" / command / name)
 
 
 def import_files(
@@ -142,28 +179,25 @@ def import_files(
         raise UsageError("--url-field names a field of a feed, so give that with --items.")
     files = expand_inputs(map(_absolute, inputs))
     try:
-        name = (
-            checked_name(source) if source else _import_name([feed] if feed else files, checked_name(dataset), settings)
-        )
-        given = SourceSettings(
-            files=files, item_class=checked_name(dataset), schema_org=schema_org, items=feed, url_field=url_field
-        )
+        checked_name(dataset)
+        name = checked_name(source) if source else _import_name([feed] if feed else files, dataset, settings)
+        given = SourceSettings(files=files, item_class=dataset, schema_org=schema_org, items=feed, url_field=url_field)
     except ValueError as error:
         raise UsageError(f"{error}.") from error
     if name in settings.sources:
         raise UsageError(f"emodels.toml has a source {name} already. Give this one another name with --source.")
-    with command_lock("import", name):
+    with _command_lock("import", name):
         catalog.remember_source(name, given)
-        ingestion = _ingestion(name, run_job("crawl", name, project))
-    if not ingestion.records:
+        ingestion, unlabelled = _ingest(name, project)
+    if ingestion.records:
+        return ingestion
+    if unlabelled:
         advice = f"No page has {schema_org} markup." if schema_org else "Give the pages `labels`, or use --schema-org."
-        if not ingestion.unlabelled:
-            empty = (
-                "It has no pages, or they were erased or pruned before. To store those again, give another --source."
-            )
-            advice = "No page could be read." if ingestion.failed else empty
-        raise EmodelsError(f"Nothing was imported. {advice}")
-    return ingestion
+    elif ingestion.failed:
+        advice = "No page could be read."
+    else:
+        advice = "It has no pages, or they were erased or pruned before. To store those again, give another --source."
+    raise EmodelsError(f"Nothing was imported. {advice}")
 
 
 def _absolute(name: str | Path) -> str:
@@ -181,19 +215,18 @@ def _import_name(files: Sequence[str], dataset: str, settings: Settings) -> str:
 
 def extract_target(target: str, *, repair: bool = False, project: Path = Path()) -> Extraction:
     """Crawl a target and store its items. A repair, which the daemon runs after drift, reads its pages again."""
-    return run_target(target, repair=repair, project=project).extraction
+    run_target(target, repair=repair, project=project)
+    return extractions(target)[-1]
 
 
-def run_target(name: str, withheld: Mapping[str, Any] = {}, *, project: Path = Path(), **switches: bool) -> TargetRun:
+def run_target(name: str, withheld: Mapping[str, Any] = {}, *, project: Path = Path(), **switches: bool) -> Outcome:
     """`withheld` has keys of the target, as JSON, that are stored nowhere. `switches` are `ExtractOptions`."""
     find_target(name, load_settings(project))
-    run = run_job("extract", name, project, {"extracted_items": switches}, withheld)
-    extraction = last_extraction(name)
-    assert extraction
-    return TargetRun(extraction, run.failed_checks)
+    made, is_faulty = run_job("extract", name, project, {"extracted_items": switches}, withheld)
+    return Outcome(name, made["extracted_items"]["report"], is_faulty or made["extracted_items"]["failed"] > 0)
 
 
-def crawl_targets(*, project: Path = Path()) -> Crawls:
+def crawl_targets(*, project: Path = Path()) -> Outcome:
     """Crawl every target in the settings. Those of one site take turns. Only if all fail is it an error."""
     if not (targets := load_settings(project).targets):
         raise UsageError(f"There is no [targets.NAME] in {project.absolute() / SETTINGS_FILE}.")
@@ -204,27 +237,26 @@ def crawl_targets(*, project: Path = Path()) -> Crawls:
     # Unlike an executor's, this pool's threads do not keep the process alive after Ctrl-C.
     with ThreadPool(SITES_AT_ONCE) as pool:
         results = ChainMap(*pool.map(crawl_site_targets, by_site.values(), chunksize=1))
-    return _summed_up("Target", {name: results[name] for name in targets})
+    return _summed_up("Target", [results[name] for name in targets])
 
 
-def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path(), **switches: bool) -> Extraction:
+def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path(), **switches: bool) -> Outcome:
     """Crawl a site as a target with these keys. The same URL and kind of item make the same target each time."""
     try:
-        keys = {"url": url, "scope": "category", **options}
-        target = TargetSettings.model_validate(keys, context=Path.cwd())
+        target = TargetSettings.model_validate({"url": url, "scope": "category", **options}, context=Path.cwd())
     except ValidationError as error:
         raise UsageError(f"{describe_faults(error)}.") from error
     name = _name(target)
     if name in load_settings(project).targets:
         raise UsageError(f"emodels.toml has a target {name} already. Run `emodels crawl {name}`, or rename it.")
-    with command_lock("crawl", name), trying_target(name, target):
-        return run_target(name, target.secrets, project=project, **switches).extraction
+    with _command_lock("crawl", name), trying_target(name, target):
+        return run_target(name, target.secrets, project=project, **switches)
 
 
 def teach_wrappers(dataset: str, *, project: Path = Path()) -> int:
     """Have the champion check its targets' wrappers and learn those that are missing. Return how many are new."""
     registry.champion(dataset)
-    return int(run_job("learn_wrappers", dataset, project).metadata["site_wrappers"]["new_wrappers"])
+    return int(run_job("learn_wrappers", dataset, project)[0]["site_wrappers"]["new_wrappers"])
 
 
 def _name(target: TargetSettings) -> str:
@@ -233,9 +265,8 @@ def _name(target: TargetSettings) -> str:
     if url is None:
         raise UsageError(f"{target.url!r} is not a URL. Write it as https://host/path.")
     place = url.partition("://")[2].rpartition("@")[2].rstrip("/")
-    name = "-".join(
-        filter(None, [as_name(place)[:_NAME_LENGTH], target.page_type, "records" * target.records, target.language])
-    )
+    parts = as_name(place)[:_NAME_LENGTH], target.page_type, "records" * target.records, target.language
+    name = "-".join(filter(None, parts))
     if len(place) > _NAME_LENGTH or target.include or target.exclude:
         name = f"{as_name(name)[:52]}-{digest_of([place, target.include, target.exclude])[:6]}"
     return as_name(name)
@@ -255,11 +286,11 @@ def train(
     if base_model and Path(base_model).expanduser().is_dir():
         base_model = str(Path(base_model).expanduser().absolute())
     options = {"split": split, "base_model": base_model, "visible_only": visible_only}
-    with command_lock("train", dataset):
+    with _command_lock("train", dataset):
         former = catalog.remembered_options(dataset)
         catalog.remember_dataset(dataset, settings, {name: value for name, value in options.items() if value})
         try:
-            made = run_job("train", dataset, project).metadata
+            made, _ = run_job("train", dataset, project)
         except Exception:
             catalog.remember_dataset(dataset, settings, former)
             raise

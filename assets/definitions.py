@@ -4,20 +4,19 @@ from pathlib import Path
 
 import dagster as dg
 
-from emodels_pipeline.assets import corrections, repair, sources, targets, training
-from emodels_pipeline.assets.jobs import JOBS
-from emodels_pipeline.assets.resources import MLflow, Project
-from emodels_pipeline.assets.schedules import build_schedules
-from emodels_pipeline.assets.sensors import SENSORS
+from emodels_pipeline.assets import sources, targets, training
+from emodels_pipeline.assets.partitions import JOBS
+from emodels_pipeline.assets.resources import Project
+from emodels_pipeline.assets.sensors import SENSORS, build_schedules
 from emodels_pipeline.config.settings import load_settings
 
 
 def build_definitions(folder: Path) -> dg.Definitions:
     """Return the definitions for the project in `folder`."""
     settings = load_settings(folder)
+    assets = dg.load_assets_from_modules([sources, training, targets])
     project = Project(folder=str(folder.absolute()), on_workers=settings.cluster is not None)
-    assets = dg.load_assets_from_modules([sources, repair, corrections, training, targets], group_name="emodels")
-    resources: dict[str, object] = {"project": project, "mlflow": MLflow(project=project)}
+    resources: dict[str, object] = {"project": project}
     # A job's steps follow one another, and a process for each would cost seconds.
     executor = dg.in_process_executor
     if settings.cluster:
@@ -27,14 +26,7 @@ def build_definitions(folder: Path) -> dg.Definitions:
         assets = [records if isinstance(a, dg.AssetsDefinition) and a.key == records.key else a for a in assets]
         resources["messages"] = fan_out.TextIOManager()
         executor = cluster.executor(settings.cluster)
-    return dg.Definitions(
-        assets=assets,
-        jobs=JOBS,
-        sensors=SENSORS,
-        schedules=build_schedules(settings),
-        resources=resources,
-        executor=executor,
-    )
+    return dg.Definitions(assets, build_schedules(settings), SENSORS, JOBS, resources, executor)
 
 
 def build_job(folder: str, name: str) -> dg.JobDefinition:

@@ -1,59 +1,41 @@
 """Running a job from a command, in the same Dagster storage that the UI shows."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import dagster as dg
 
-from emodels_pipeline.assets.checks import FAULTING_CHECKS
 from emodels_pipeline.assets.definitions import build_job
-from emodels_pipeline.assets.failures import failure_of
 from emodels_pipeline.assets.instance import PARTITION_TAG, PROCESS_TAG, open_instance
-from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
+from emodels_pipeline.assets.outcomes import failure_of, report_outcomes
 from emodels_pipeline.assets.partitions import JOB_PARTITIONS
-from emodels_pipeline.assets.withheld import withholding
-from emodels_pipeline.config.environment import repository
+from emodels_pipeline.assets.resources import withholding
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.crawling.monitoring.health import health_folder, process_tag
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.store.catalog import all_datasets
-from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say
 
-
-class Materialized(NamedTuple):
-    """Each asset's metadata, and how many of the `FAULTING_CHECKS` failed."""
-
-    metadata: dict[str, dict[str, Any]]
-    failed_checks: int
-
-
-def command_lock(command: str, name: str) -> AbstractContextManager[None]:
-    """Keep a command's options until its run has used them. Its steps, which may run elsewhere, take other locks."""
-    return write_lock(repository() / "locks" / command / name)
+# If one of these fails, the command exits with status 3.
+_FAULTING_CHECKS = ("meets_expectations", "spider_holds")
 
 
 def run_job(
-    name: str,
-    partition: str,
-    project: Path,
-    config: Mapping[str, Mapping[str, Any]] = {},
-    withheld: Mapping[str, Any] = {},
-) -> Materialized:
-    """Materialize one partition. An asset's error is raised as it is. Dagster keeps `config`, and not `withheld`."""
-    settings = load_settings(project)
+    name: str, partition: str, project: Path, config: Mapping[str, Any] = {}, withheld: Mapping[str, Any] = {}
+) -> tuple[dict[str, dict[str, Any]], bool]:
+    """Materialize one partition. Return each asset's metadata, and whether one of the `_FAULTING_CHECKS` failed.
+
+    An asset's error is raised as it is. Dagster keeps `config`, which is by asset, and not `withheld`.
+    """
+    settings, partitions = load_settings(project), str(JOB_PARTITIONS[name].name)
     execute = _on_workers if settings.cluster else _in_process
-    partitions = str(JOB_PARTITIONS[name].name)
-    run_config = {
-        "ops": {asset: {"config": values} for asset, values in config.items()},
-        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-    }
-    with open_instance() as instance, withholding(withheld, settings.cluster) as tags:
+    ops = {asset: {"config": values} for asset, values in config.items()}
+    run_config = {"ops": ops, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    with open_instance() as instance, withholding(withheld, settings) as tags:
         if not health_folder().exists():
-            note_outcomes(instance, settings.alerts)
+            report_outcomes(instance, settings.alerts)
         is_new = not instance.has_dynamic_partition(partitions, partition)
         instance.add_dynamic_partitions(partitions, [partition])
         tags |= {PARTITION_TAG: partition, PROCESS_TAG: process_tag()}
@@ -67,8 +49,7 @@ def run_job(
                 instance.delete_dynamic_partition(partitions, partition)
             raise
         finally:
-            note_outcomes(instance, settings.alerts)
-            send_alerts(settings.alerts)
+            report_outcomes(instance, settings.alerts)
     if name != "extract":
         # So that `emodels status` need not.
         for dataset in all_datasets(settings).items():
@@ -77,10 +58,8 @@ def run_job(
     for check in failed:
         say(f"Warning: the check {check.check_name} failed for {partition}: {check.description}")
     made = (event.step_materialization_data.materialization for event in result.get_asset_materialization_events())
-    return Materialized(
-        {asset.asset_key.path[-1]: {key: entry.value for key, entry in asset.metadata.items()} for asset in made},
-        sum(check.check_name in FAULTING_CHECKS for check in failed),
-    )
+    facts = {asset.asset_key.path[-1]: {key: entry.value for key, entry in asset.metadata.items()} for asset in made}
+    return facts, any(check.check_name in _FAULTING_CHECKS for check in failed)
 
 
 def _in_process(

@@ -4,24 +4,20 @@ Dagster never changes what a run has logged, and the ports may differ next time.
 own address, which `apps/ui/webserver.py` answers.
 """
 
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
+import dagster as dg
+
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.errors import without_passwords
+from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
+from emodels_pipeline.models.tracking import Tracker
 from emodels_pipeline.store.manifests import Manifest
 
 REPORT_PATH = "/emodels/reports/{dataset}/{version}"
 MLFLOW_PATH = "/emodels/mlflow"
-
-
-def report_link(dataset: str, version: int) -> str:
-    return REPORT_PATH.format(dataset=quote(dataset), version=version)
-
-
-def mlflow_link(fragment: str) -> str:
-    """A browser keeps the fragment, which names the page within MLflow's UI, when it is redirected."""
-    return f"{Links.current().mlflow}/{fragment}" if has_server() else f"{MLFLOW_PATH}{fragment}"
 
 
 class Links(Manifest):
@@ -34,13 +30,22 @@ class Links(Manifest):
     def current(cls) -> Self:
         path = repository() / "ui.json"
         links = cls.read(path) if path.exists() else cls()
-        # A password in the address must not reach a page that others see.
-        scheme, _, address = tracking_uri().partition("://")
-        server = f"{scheme}://{address.rpartition('@')[2].rstrip('/')}"
-        return links.model_copy(update={"mlflow": server}) if has_server() else links
+        server = {"mlflow": without_passwords(tracking_uri()).rstrip("/")} if has_server() else {}
+        return links.model_copy(update=server)
 
     def save(self) -> None:
         self.write(repository() / "ui.json")
 
-    def dagster_run(self, run_id: str) -> str:
-        return f"{self.dagster}/runs/{run_id}"
+
+def run_link(run: dg.DagsterRun) -> str:
+    return f"{Links.current().dagster}/runs/{run.run_id}"
+
+
+def describe_model(model: registry.ModelVersion, mlflow: Tracker) -> dict[str, Any]:
+    """Return the metadata of an asset that is about a model."""
+    report = REPORT_PATH.format(dataset=quote(model.dataset), version=model.version)
+    # A browser keeps the fragment, which names the page within MLflow's UI, when it is redirected.
+    fragment = mlflow.run_path(registry.publish(model, mlflow).run_id)
+    run = f"{Links.current().mlflow}/{fragment}" if has_server() else f"{MLFLOW_PATH}{fragment}"
+    links = {"report": dg.MetadataValue.url(report), "mlflow_run": dg.MetadataValue.url(run)}
+    return links | {"version": model.version, "dataset_version": model.dataset_version, "mlflow_run_id": model.run_id}

@@ -6,7 +6,6 @@ Its `RetryPolicy` lives in the run's process, so it ends with a kill, and would 
 
 import time
 from collections.abc import Mapping
-from logging import Logger
 from typing import Any
 
 import dagster as dg
@@ -54,7 +53,7 @@ def request(
         run_key=f"{key}:{earlier[0].dagster_run.run_id if earlier else 1}",
         partition_key=partition,
         tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}", REASON_TAG: reason, **UNREPORTED},
-        run_config={"ops": {asset: {"config": values} for asset, values in config.items()}},
+        run_config=config,
     )
 
 
@@ -64,12 +63,3 @@ def is_requested(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
         return False
     done = dg.RunsFilter(tags={CHANGE_TAG: run.tags[CHANGE_TAG]}, statuses=[dg.DagsterRunStatus.SUCCESS])
     return not instance.get_runs_count(done)
-
-
-def split_answers(answers: list[dg.RunRequest | str], log: Logger) -> tuple[list[dg.RunRequest], str | None]:
-    """Return the requests, whose reasons go to the tick's log, and if there are none, why not."""
-    requests = [answer for answer in answers if isinstance(answer, dg.RunRequest)]
-    for asked in requests:
-        log.info(asked.tags[REASON_TAG])
-    reasons = " ".join(answer for answer in answers if isinstance(answer, str))
-    return requests, None if requests else reasons or "Nothing has changed."

@@ -1,124 +1,139 @@
 """What happens by itself while the daemon runs. A tick on which nothing has changed opens no records."""
 
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from logging import Logger
+from typing import Any, TypeAlias
 
 import dagster as dg
 
 from emodels_pipeline.assets.instance import fail_dead_runs
-from emodels_pipeline.assets.jobs import EXTRACT, INGEST, LEARN_WRAPPERS, TRAIN
-from emodels_pipeline.assets.outcomes import note_outcomes, send_alerts
+from emodels_pipeline.assets.links import describe_model
+from emodels_pipeline.assets.outcomes import report_outcomes
 from emodels_pipeline.assets.partitions import CORRECTIONS, DATASETS, SOURCES, TARGETS
-from emodels_pipeline.assets.requests import busy_partitions, request, split_answers
-from emodels_pipeline.assets.resources import MLflow, Project
-from emodels_pipeline.assets.training import champion, describe_champion
+from emodels_pipeline.assets.requests import REASON_TAG, busy_partitions, request
+from emodels_pipeline.assets.resources import Project
+from emodels_pipeline.config.settings import SETTINGS_FILE, Settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
+from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import aliased_run
+from emodels_pipeline.models.tracking import tracker
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
 from emodels_pipeline.store.fingerprints import landed_fingerprint
 from emodels_pipeline.store.landing import waiting_files
+from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.terminal import counted
+
+# For each partition, the request for its run, or the reason why there is none.
+Answers: TypeAlias = Iterable[dg.RunRequest | str]
+Finder: TypeAlias = Callable[[dg.DagsterInstance, Settings], Answers]
 
 # e-models itself appends to its files in place, so a file must lie still for this long.
 QUIET_SECONDS = 5
 
-_TICK_SECONDS = 15
+_TICKING: dict[str, Any] = {"default_status": dg.DefaultSensorStatus.RUNNING, "minimum_interval_seconds": 15}
+_NIGHTLY = "0 5 * * *"
+_SCHEDULED = {
+    "crawl": "Fetches the source {} and ingests its items.",
+    "train": "Retrains {}, unless its records and settings are unchanged.",
+    "extract": "Crawls the target {} and reads its items.",
+}
 
 
-def _sensor(job: Any = None) -> Callable[[Callable[..., dg.SensorResult]], dg.SensorDefinition]:
-    """Declare a sensor that starts switched on. Unlike an asset, it would not take its docstring as its description."""
+def _launching(job: str) -> Callable[[Finder], dg.SensorDefinition]:
+    """Declare a sensor that asks for runs of a job."""
 
-    def declare(tick: Callable[..., dg.SensorResult]) -> dg.SensorDefinition:
-        status = dg.DefaultSensorStatus.RUNNING
-        return dg.sensor(
-            job=job, description=tick.__doc__, default_status=status, minimum_interval_seconds=_TICK_SECONDS
-        )(tick)
+    def declare(find: Finder) -> dg.SensorDefinition:
+        def tick(context: dg.SensorEvaluationContext, project: Project) -> list[dg.RunRequest] | dg.SkipReason:
+            return _requests(find(context.instance, project.settings()), context.log)
+
+        return dg.sensor(job, name=find.__name__, description=find.__doc__, **_TICKING)(tick)
 
     return declare
 
 
-def _result(context: dg.SensorEvaluationContext, answers: list[dg.RunRequest | str]) -> dg.SensorResult:
-    return dg.SensorResult(*split_answers(answers, context.log))
+def _requests(answers: Answers, log: Logger) -> list[dg.RunRequest] | dg.SkipReason:
+    requests, reasons = [], []
+    for answer in answers:
+        if isinstance(answer, str):
+            reasons.append(answer)
+        else:
+            log.info(answer.tags[REASON_TAG])
+            requests.append(answer)
+    return requests or dg.SkipReason(" ".join(reasons) or "Nothing has changed.")
 
 
-@_sensor()
-def keep_in_step(context: dg.SensorEvaluationContext, project: Project, mlflow: MLflow) -> dg.SensorResult:
-    """Adds new partitions, notes how runs have ended, tells the webhook, and follows MLflow's alias."""
-    settings = project.settings()
-    fail_dead_runs(context.instance)
-    note_outcomes(context.instance, settings.alerts)
-    send_alerts(settings.alerts)
+@dg.sensor(description="Adds partitions, notes how runs ended, tells the webhook, and follows MLflow.", **_TICKING)
+def keep_in_step(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
+    instance, settings = context.instance, project.settings()
+    fail_dead_runs(instance)
+    report_outcomes(instance, settings.alerts)
     corrected = [log.source for log in all_logs()]
     sources = [name for name in source_names(settings) if name not in corrected]
     names = {SOURCES: sources, DATASETS: all_datasets(settings), TARGETS: all_targets(settings), CORRECTIONS: corrected}
     for partitions, keys in names.items():
-        context.instance.add_dynamic_partitions(str(partitions.name), list(keys))
+        instance.add_dynamic_partitions(str(partitions.name), list(keys))
     news = []
     for dataset, version in registry.champions().items():
         # Importing MLflow takes seconds, so it is asked only if its own database file disagrees, or there is none.
         if aliased_run(dataset) != registry.model_version(dataset, version).run_id:
-            with mlflow.connect() as tracker:
-                if missing := registry.follow_alias(dataset, tracker):
+            with tracker() as mlflow:
+                if missing := registry.follow_alias(dataset, mlflow):
                     news.append(f"MLflow lacked the {missing} of the champion of {dataset}, and has it again.")
                     context.log.warning(news[-1])
-    events = list(_unrecorded_champions(context.instance, mlflow))
+    events = list(_unrecorded_champions(instance))
     news += [f"The champion of {event.partition} was changed in MLflow." for event in events]
     return dg.SensorResult(skip_reason=" ".join(news) or "All is in step.", asset_events=[*events])
 
 
-def _unrecorded_champions(instance: dg.DagsterInstance, mlflow: MLflow) -> Iterator[dg.AssetMaterialization]:
+def _unrecorded_champions(instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
     """Yield an event for each dataset whose `champion` asset shows another version than the one in use."""
-    busy = busy_partitions(instance, TRAIN.name)
+    busy = busy_partitions(instance, "train")
     for dataset, version in registry.champions().items():
-        wanted = dg.AssetRecordsFilter(champion.key, asset_partitions=[dataset])
+        wanted = dg.AssetRecordsFilter(dg.AssetKey("champion"), asset_partitions=[dataset])
         shown = [record.asset_materialization for record in instance.fetch_materializations(wanted, 1).records]
         if dataset in busy or any(made and made.metadata["version"].value == version for made in shown):
             continue
         model = registry.model_version(dataset, version)
-        with mlflow.connect() as tracker:
-            metadata = describe_champion(model, "Chosen by moving the alias in MLflow.", tracker)
+        with tracker() as mlflow:
+            metadata = {"verdict": "Chosen by moving the alias in MLflow.", **describe_model(model, mlflow)}
         tags = {"dagster/data_version": model.run_id}
-        yield dg.AssetMaterialization(champion.key, metadata=metadata, partition=dataset, tags=tags)
+        yield dg.AssetMaterialization("champion", metadata=metadata, partition=dataset, tags=tags)
 
 
-@_sensor(INGEST)
-def ingest_landed_items(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
+@_launching("ingest")
+def ingest_landed_items(instance: dg.DagsterInstance, settings: Settings) -> Answers:
     """Ingests the item files that land under items/, such as those of a plain `scrapy crawl`."""
-    answers = []
-    for source, paths in waiting_files(project.settings()).items():
+    for source, paths in waiting_files(settings).items():
         # The add-on's files are removed as soon as a run has ingested them.
         with suppress(FileNotFoundError):
             if not any(0 <= time.time() - path.stat().st_mtime < QUIET_SECONDS for path in paths):
                 change = [landed_fingerprint(path) for path in paths]
-                reason = f"{counted(len(paths), 'item file')} of {source} landed."
-                answers.append(request(context.instance, INGEST.name, source, change, reason))
-    return _result(context, answers)
+                yield request(instance, "ingest", source, change, f"{counted(len(paths), 'file')} of {source} landed.")
 
 
-@_sensor(TRAIN)
-def retrain_on_change(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
+@_launching("train")
+def retrain_on_change(instance: dg.DagsterInstance, settings: Settings) -> Answers:
     """Retrains a dataset once for each real change of its records or its settings."""
-    crawling = busy_partitions(context.instance, INGEST.name)
+    crawling = busy_partitions(instance, "ingest")
     unfinished = [batch for batch in live_batches() if batch.source in crawling]
-    answers: list[dg.RunRequest | str] = []
-    for name, dataset in all_datasets(project.settings()).items():
+    for name, dataset in all_datasets(settings).items():
         if not dataset.retrain_on_change:
             continue
         if any(batch.holds(dataset.item_classes) for batch in unfinished):
-            answers.append(f"{name} waits for its sources.")
+            yield f"{name} waits for its sources."
         else:
-            answers.append(request_training(context.instance, name, summarize(name, dataset).recipe))
-    return _result(context, answers)
+            yield _request_training(instance, name, summarize(name, dataset).recipe)
 
 
-def request_training(
+def _request_training(
     instance: dg.DagsterInstance, dataset: str, recipe: str, occasion: object = None
 ) -> dg.RunRequest | str:
     """Ask for a training, unless the last one had this recipe. Each `occasion` has its own attempts."""
@@ -128,46 +143,74 @@ def request_training(
     if last and last.recipe == recipe:
         return f"{dataset} is unchanged."
     change = f"has changed since version {last.version} was trained" if last else "has records, and no model yet"
-    return request(instance, TRAIN.name, dataset, [recipe, last and last.version, occasion], f"{dataset} {change}.")
+    return request(instance, "train", dataset, [recipe, last and last.version, occasion], f"{dataset} {change}.")
 
 
-@_sensor(LEARN_WRAPPERS)
-def teach_on_promotion(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
+@_launching("learn_wrappers")
+def teach_on_promotion(instance: dg.DagsterInstance, settings: Settings) -> Answers:
     """Has each new champion check its targets' wrappers, and learn those that are missing."""
-    targets = all_targets(project.settings())
-    return _result(
-        context,
-        [
-            request(
-                context.instance,
-                LEARN_WRAPPERS.name,
-                dataset,
-                [version, names],
-                f"Version {version} of {dataset} has yet to check the wrappers of {', '.join(names)}.",
-            )
-            for dataset, version in registry.champions().items()
-            if (names := sorted(name for name, target in targets.items() if target.dataset == dataset))
-        ],
-    )
+    targets = all_targets(settings)
+    for dataset, version in registry.champions().items():
+        if names := sorted(name for name, target in targets.items() if target.dataset == dataset):
+            reason = f"Version {version} of {dataset} has yet to check the wrappers of {', '.join(names)}."
+            yield request(instance, "learn_wrappers", dataset, [version, names], reason)
 
 
-@_sensor(EXTRACT)
-def extract_and_repair(context: dg.SensorEvaluationContext, project: Project) -> dg.SensorResult:
+@_launching("extract")
+def extract_and_repair(instance: dg.DagsterInstance, settings: Settings) -> Answers:
     """Reads a new target as soon as its extractor is ready, and repairs one whose wrappers have drifted."""
-    settings, champions = project.settings(), registry.champions()
-    answers: list[dg.RunRequest | str] = []
+    champions = registry.champions()
     for name, target in all_targets(settings).items():
         last = last_extraction(name)
         if target.dataset and target.dataset not in champions:
-            answers.append(f"{name} waits for a champion of {target.dataset}.")
+            yield f"{name} waits for a champion of {target.dataset}."
         # One that a command has made is crawled only when that is asked for.
         elif not last and name in settings.targets:
-            change = target.model_dump(mode="json")
-            answers.append(request(context.instance, EXTRACT.name, name, change, f"{name} was never read."))
+            yield request(instance, "extract", name, target.model_dump(mode="json"), f"{name} was never read.")
         elif last and last.needs_repair:
-            reason, config = f"The wrappers of {name} have drifted.", {"extracted_items": {"repair": True}}
-            answers.append(request(context.instance, EXTRACT.name, name, last.time, reason, config))
-    return _result(context, answers)
+            config = {"ops": {"extracted_items": {"config": {"repair": True}}}}
+            yield request(instance, "extract", name, last.time, f"The wrappers of {name} have drifted.", config)
 
 
 SENSORS = [keep_in_step, ingest_landed_items, retrain_on_change, teach_on_promotion, extract_and_repair]
+
+
+def build_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
+    """Return one for each source, dataset and target that has one in the settings. Times are in UTC."""
+    schedules = [_schedule("train", None, _NIGHTLY)]
+    for job, table in (("crawl", settings.sources), ("train", settings.datasets), ("extract", settings.targets)):
+        schedules += [_schedule(job, name, entry.schedule.strip()) for name, entry in table.items() if entry.schedule]
+    return schedules
+
+
+def _schedule(job: str, partition: str | None, cron: str) -> dg.ScheduleDefinition:
+    """With no partition, the schedule is for every dataset that has none of its own."""
+
+    def tick(context: dg.ScheduleEvaluationContext, project: Project) -> list[dg.RunRequest] | dg.SkipReason:
+        instance, now = context.instance, context.scheduled_execution_time
+        if partition and job != "train":
+            answers = [request(instance, job, partition, now, f"The schedule of {partition}, {cron}, is due.")]
+        else:
+            answers = [
+                _request_training(instance, name, summarize(name, dataset).recipe, now)
+                for name, dataset in all_datasets(project.settings()).items()
+                if name == partition or not (partition or dataset.schedule)
+            ]
+        return _requests(answers, context.log)
+
+    # Dagster's names are ASCII words, so two of ours may come to the same.
+    word = re.sub(r"\W", "_", partition or "", flags=re.ASCII)
+    name = f"{job}_{word}" if word == partition else f"{job}_{word}_{digest_of(partition)[:6]}"
+    try:
+        return dg.schedule(
+            cron,
+            name=name if partition else "nightly_training",
+            job_name=job,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description=_SCHEDULED[job].format(partition or "each dataset that has no schedule of its own"),
+        )(tick)
+    except dg.DagsterInvalidDefinitionError as error:
+        raise UsageError(
+            f"{SETTINGS_FILE}: the schedule of {partition}, {cron!r}, is not in cron's form. "
+            'Give minute, hour, day, month and weekday, as in "0 3 * * *".'
+        ) from error

@@ -1,23 +1,22 @@
-"""For each source: its pages, and the records made of them."""
+"""For each source: its pages, the records made of them, and the patch that would mend its spider."""
 
 import textwrap
 from pathlib import Path
 
 import dagster as dg
 
-from emodels_pipeline.assets.checks import check_result, check_spec
-from emodels_pipeline.assets.failures import plain_failure
-from emodels_pipeline.assets.partitions import SOURCES
+from emodels_pipeline.assets.declaring import asset, check_result
+from emodels_pipeline.assets.links import run_link
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.assets.withheld import withheld_from
 from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.crawling.monitoring.alerts import break_alert
 from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source, ingest_source
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.ingest import Ingested
 from emodels_pipeline.store.records import digest_of
-from emodels_pipeline.store.spider_history import SpiderState
+from emodels_pipeline.store.spider_history import Repair, SpiderState
 
 # The end of a log has the stats, and the last errors.
 _LOG_BYTES = 2**16
@@ -32,16 +31,11 @@ class CrawlOptions(dg.Config):
     max_pages: int | None = None
 
 
-@dg.asset(
-    partitions_def=SOURCES,
-    kinds={"scrapy"},
-    check_specs=[check_spec("meets_expectations", "crawled_items", SOURCES, "The crawl gave what `expect` says.")],
-)
-@plain_failure()
+@asset(kinds={"scrapy"}, checks={"meets_expectations": "The crawl gave what `expect` says."})
 def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, project: Project) -> dg.MaterializeResult:
     """What a source yields. One row is an item that its spider labelled, or a page of its files, archive or topic."""
     name, settings = context.partition_key, project.settings()
-    config = config.model_copy(update=withheld_from(context.run, settings.cluster))
+    config = config.model_copy(update=project.withheld(context.run))
     # A spider may have the name of a file that was once imported.
     source = settings.sources.get(name) if config.spider else find_source(name, settings)
     source = source or SourceSettings(spider=config.spider or name)
@@ -53,9 +47,8 @@ def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, proje
         _show_log(context, run.log)
     if facts.get("failed") and "lost_pages" in facts:
         context.log.warning(f"The crawl lost pages: {facts['lost_pages']}.")
-    return dg.MaterializeResult(
-        metadata=facts, check_results=[check_result("meets_expectations", facts.get("misses", ()))]
-    )
+    check = check_result("meets_expectations", facts.get("misses", ()))
+    return dg.MaterializeResult(metadata=facts, check_results=[check])
 
 
 def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
@@ -66,17 +59,15 @@ def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
         context.log.info(f"{'The end of the' if start else 'The'} spider's log, {log}:\n{text}")
 
 
-@dg.asset(
+@asset(
     deps=[crawled_items],
-    partitions_def=SOURCES,
     kinds={"parquet"},
-    check_specs=[
-        check_spec("spans_match_text", "extraction_records", SOURCES, "Each span's slice of the markdown is its text."),
-        check_spec("coverage_holds", "extraction_records", SOURCES, "No field has lost half of its values."),
-        check_spec("spider_holds", "extraction_records", SOURCES, "The spider still gives what its pages show."),
-    ],
+    checks={
+        "spans_match_text": "Each span's slice of the markdown is its text.",
+        "coverage_holds": "No field has lost half of its values.",
+        "spider_holds": "The spider still gives what its pages show.",
+    },
 )
-@plain_failure()
 def extraction_records(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """A source's labels. One row is an item on a page: its markdown, and each field's value, span and text."""
     return describe_records(context.partition_key, ingest_source(context.partition_key, project.settings()))
@@ -101,8 +92,8 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
             "unaligned_values": sum(batch.unaligned for batch in ingested.batches),
             "unlabelled_pages": ingested.unlabelled,
             "failed": sum(batch.failed for batch in ingested.batches),
-            "learned": dg.MetadataValue.md(textwrap.indent(learned, "    ")),
-            "failures": dg.MetadataValue.json([message for batch in batches[-5:] for message in batch.failures]),
+            "learned": _verbatim(learned),
+            "failures": [message for batch in batches[-5:] for message in batch.failures],
             "item_classes": ", ".join(sorted({item_class for batch in batches for item_class in batch.coverage})),
         },
         check_results=[
@@ -111,3 +102,24 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
             check_result("spider_holds", (found.with_example for found in breaks)),
         ],
     )
+
+
+@asset(deps=[extraction_records], kinds={"python"})
+def spider_repair(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
+    """A patch for a broken spider's source, with its proof. Only `emodels repair --apply` writes it."""
+    from emodels_pipeline.crawling.repair import propose_repair
+
+    name, settings = context.partition_key, project.settings()
+    if not SpiderState.of(name):
+        return dg.MaterializeResult(metadata={"breaks": 0})
+    known = set(map(str, last.breaks)) if (last := Repair.of(name)) else set()
+    repair = propose_repair(name, settings, Path(project.folder))
+    # A break that lasts is no news.
+    if settings.alerts.webhook and not known.issuperset(map(str, repair.breaks)):
+        break_alert(name, repair, context.run.run_id, run_link(context.run)).save()
+    texts = {"diff": _verbatim(repair.diff), "proof": _verbatim(repair.proof)}
+    return dg.MaterializeResult(metadata={"breaks": len(repair.breaks), "unmended": len(repair.unmended), **texts})
+
+
+def _verbatim(text: str) -> dg.MetadataValue:
+    return dg.MetadataValue.md(textwrap.indent(text, "    "))

@@ -1,20 +1,17 @@
-"""For each dataset, the wrappers that its champion has taught. For each target, the items that they read."""
+"""For each target: the wrappers that a champion has taught, people's corrections, and the items."""
 
 import dagster as dg
 
-from emodels_pipeline.assets.checks import check_result, check_spec
-from emodels_pipeline.assets.corrections import corrections
-from emodels_pipeline.assets.failures import plain_failure
-from emodels_pipeline.assets.partitions import DATASETS, TARGETS
+from emodels_pipeline.assets.declaring import asset, check_result, on_all_of
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.assets.training import champion
-from emodels_pipeline.assets.withheld import withheld_from
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.errors import unknown
+from emodels_pipeline.store.corrections import Log, all_logs
+from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import find_target
 
 
-@dg.asset(deps=[champion], partitions_def=DATASETS, kinds={"json"})
-@plain_failure()
+@asset(deps=["champion"], kinds={"json"})
 def site_wrappers(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """Rules that the champion has taught, which run at parser speed. One file is one template of a target's site."""
     from emodels_pipeline.crawling.targets import teach_wrappers
@@ -22,8 +19,29 @@ def site_wrappers(context: dg.AssetExecutionContext, project: Project) -> dg.Mat
 
     learned = teach_wrappers(context.partition_key, project.settings())
     sites = {site.site: [wrapper.name for wrapper in site.templates] for site in stored_sites(context.partition_key)}
+    return dg.MaterializeResult(metadata={"sites": len(sites), "new_wrappers": len(learned), "wrappers": sites})
+
+
+@asset(kinds={"json", "parquet"})
+def corrections(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
+    """Values that people set or accepted, in a target or a dataset. One row is the record of a page."""
+    from emodels_pipeline.extraction.corrections.records import store_records
+
+    logs = {log.source: log for log in all_logs()}
+    if (found := logs.get(context.partition_key)) is None:
+        raise unknown("corrections", context.partition_key, logs)
+    with Log.locked(found.kind, found.name) as log:
+        batches, active = store_records(log), log.active()
+    corrected = sum(one.correction.is_edit for one in active)
     return dg.MaterializeResult(
-        metadata={"sites": len(sites), "new_wrappers": len(learned), "wrappers": dg.MetadataValue.json(sites)}
+        data_version=dg.DataVersion(digest_of([batch.name for batch in batches])),
+        metadata={
+            "dagster/row_count": sum(batch.records for batch in batches),
+            "corrected_values": corrected,
+            "accepted_values": len(active) - corrected,
+            "log_entries": len(log.entries),
+            "item_classes": ", ".join(sorted({item_class for batch in batches for item_class in batch.coverage})),
+        },
     )
 
 
@@ -38,18 +56,16 @@ class ExtractOptions(dg.Config):
     anonymous: bool = False
 
 
-@dg.asset(
-    deps=[dg.AssetDep(asset, partition_mapping=dg.AllPartitionMapping()) for asset in (site_wrappers, corrections)],
-    partitions_def=TARGETS,
+@asset(
+    deps=on_all_of("site_wrappers", "corrections"),
     kinds={"scrapy", "parquet"},
-    check_specs=[
-        check_spec("no_drift", "extracted_items", TARGETS, "The site's wrappers still fit its pages."),
-        check_spec("count_holds", "extracted_items", TARGETS, "The crawl found over half as many items as is usual."),
-        check_spec("fill_rates_hold", "extracted_items", TARGETS, "No field has lost half of its values."),
-        check_spec("meets_expectations", "extracted_items", TARGETS, "The crawl gave what `expect` says."),
-    ],
+    checks={
+        "no_drift": "The site's wrappers still fit its pages.",
+        "count_holds": "The crawl found over half as many items as is usual.",
+        "fill_rates_hold": "No field has lost half of its values.",
+        "meets_expectations": "The crawl gave what `expect` says.",
+    },
 )
-@plain_failure()
 def extracted_items(
     context: dg.AssetExecutionContext, config: ExtractOptions, project: Project
 ) -> dg.MaterializeResult:
@@ -58,7 +74,8 @@ def extracted_items(
 
     name, settings = context.partition_key, project.settings()
     target = find_target(name, settings)
-    if withheld := withheld_from(context.run, settings.cluster):
+    if withheld := project.withheld(context.run):
+        withheld["settings"] = target.settings | withheld.get("settings", {})
         target = TargetSettings.model_validate(target.model_dump(exclude_unset=True) | target.secrets | withheld)
     fetch = settings.fetch.restricted(public_only=config.public_only, anonymous=config.anonymous)
     settings = settings.model_copy(update={"targets": {name: target}, "fetch": fetch})
@@ -70,8 +87,8 @@ def extracted_items(
             "dagster/row_count": extraction.items,
             **extraction.model_dump(include={"extractor", "model", "model_version", *counts}, exclude_none=True),
             "complete": extraction.complete,
-            "fill_rates": dg.MetadataValue.json(extraction.fill_rates),
-            "account": str(extraction),
+            "fill_rates": extraction.fill_rates,
+            "report": str(extraction),
         },
         check_results=[
             check_result("no_drift", extraction.drifts, warn=not extraction.unrepaired),

@@ -37,9 +37,9 @@ ORDERS = ("the head of the queue", "picked at random")
 # The command's last step records the lineage, when the table has been written and the changes printed.
 WITHOUT_LINEAGE = """
 from emodels_pipeline.apps.cli import main
-from emodels_pipeline.apps import correct as corrections
+from emodels_pipeline.apps.workspace import Workspace
 
-corrections.record_lineage = lambda *arguments: None
+Workspace.record_lineage = lambda *arguments: None
 main()
 """
 

@@ -52,7 +52,7 @@ def review_steps(scale: int) -> Steps:
         mistaken_wrapper().save("shop.json")
         read_target("shop", load_settings())
     # The lineage is recorded after the reply.
-    with served(create_app(Path())) as address, patch("emodels_pipeline.apps.workspace.record_lineage"):
+    with served(create_app(Path())) as address, patch("emodels_pipeline.apps.workspace.Workspace.record_lineage"):
         at = f"{address}/api/targets/shop"
 
         def save(number: int, dry_run: bool = False, **changes: str | None) -> None:

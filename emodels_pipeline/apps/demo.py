@@ -4,13 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-from emodels_pipeline.apps.correct import record_lineage
+from emodels_pipeline.apps.workspace import Workspace
 from emodels_pipeline.assets.commands import crawl, extract_target, teach_wrappers, train
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.repair import apply_repair, propose_repair
 from emodels_pipeline.extraction import Extractor, stored_sites
 from emodels_pipeline.extraction.corrections.correctable import Edit
-from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.metrics import Counts, compare
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.spiders.demo import project as demo
@@ -63,11 +62,12 @@ def run_demo() -> Path:
 
 
 def _confirm_a_label(project: Path) -> None:
-    table = DatasetItems(DATASET, load_settings(project))
+    workspace = Workspace(project)
+    table = workspace.table("datasets", DATASET)
     row = table.rows()[0]
     if not table.log().entries:
         table.correct([Edit(row.key, "price", row.values["price"], seen=row.values["price"])])
-    record_lineage(table, project)
+    workspace.record_lineage(table)
     say(f"A person confirms that {row.url} costs {row.values['price']}, as anyone can in `emodels review`.")
 
 

@@ -1,11 +1,10 @@
-"""The project that the review page or an agent works on. Its settings are read again for each request."""
+"""The project that a person or an agent corrects. Its settings are read again for each request."""
 
 import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
-from emodels_pipeline.apps.correct import record_lineage
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.config.names import checked_name
 from emodels_pipeline.config.settings import Settings, load_settings
@@ -21,7 +20,7 @@ from emodels_pipeline.models import registry
 from emodels_pipeline.sources import Failure, read_pages
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.store.corrections import Kind
-from emodels_pipeline.store.targets import all_targets
+from emodels_pipeline.store.targets import all_targets, target_name
 
 
 class Workspace:
@@ -46,7 +45,8 @@ class Workspace:
         return kept[1]
 
     def target(self, name: str) -> TargetItems:
-        return cast(TargetItems, self.table("targets", name))
+        """Find a target by its name or its URL."""
+        return cast(TargetItems, self.table("targets", target_name(name, self.settings())))
 
     def wrapper_path(self, name: str, *, is_new: bool = False) -> Path:
         try:
@@ -58,12 +58,14 @@ class Workspace:
         return path
 
     def record_lineage(self, table: Correctable) -> None:
-        """One run covers all the corrections that were made while it waited for its turn."""
+        """Materialize the corrections' asset, once their effect shows. One run covers all that wait for it."""
+        from emodels_pipeline.assets.launch import run_job
+
         self._unrecorded.add(table)
         with self._lineage_lock:
             if table in self._unrecorded:
                 self._unrecorded.remove(table)
-                record_lineage(table, self.folder)
+                run_job("correct", table.log().source, self.folder)
 
 
 def web_address(text: str) -> str:

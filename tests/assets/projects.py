@@ -7,7 +7,7 @@ import dagster as dg
 
 from emodels_pipeline.assets.definitions import build_definitions
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.assets.outcomes import note_outcomes
+from emodels_pipeline.assets.outcomes import report_outcomes
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.crawling.monitoring.status import status
 from tests.store.stores import write_rows
@@ -93,5 +93,5 @@ def materialize(partition, *assets):
 def status_rows(title):
     """Return a table of `emodels status`, once the runs that were launched by hand are noted."""
     with open_instance() as instance:
-        note_outcomes(instance, load_settings().alerts)
+        report_outcomes(instance, load_settings().alerts)
     return next([tuple(line) for line in table.rows] for table in status().tables() if table.title.startswith(title))

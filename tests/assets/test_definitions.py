@@ -12,8 +12,8 @@ import yaml
 
 from emodels_pipeline.apps.ui.run import run_ui
 from emodels_pipeline.assets.definitions import build_definitions
-from emodels_pipeline.assets.failures import failure_of
 from emodels_pipeline.assets.instance import CHANGE_TAG, LOCATION, PROCESS_TAG, open_instance
+from emodels_pipeline.assets.outcomes import failure_of
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.crawling.monitoring.health import process_tag
 from emodels_pipeline.errors import EmodelsError, UsageError

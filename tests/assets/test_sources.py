@@ -194,7 +194,7 @@ def test_the_command_keeps_what_it_can_and_exits_with_3():
 
 def test_imports_that_share_a_file_name_but_not_a_dataset_are_two_sources():
     path = write_rows("labels.jsonl", [row("https://a.test/")])
-    assert [commands.import_files([path], name).source for name in ("a", "b", "a")] == ["labels", "b-labels", "labels"]
+    assert [commands.import_files([path], name).name for name in ("a", "b", "a")] == ["labels", "b-labels", "labels"]
 
 
 @pytest.mark.parametrize(

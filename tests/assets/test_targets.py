@@ -1,6 +1,7 @@
 import pytest
+from typer.testing import CliRunner
 
-from emodels_pipeline.apps.cli import crawl
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.assets import commands
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import stored_sites
@@ -62,4 +63,4 @@ def test_an_unknown_target_lists_the_known_ones():
 def test_a_target_refuses_a_spiders_arguments():
     write_settings('[targets.new]\nurl = "http://shop.example/"\nmodel = "shop"')
     with pytest.raises(UsageError, match="new is a target, which takes no -a"):
-        crawl.command("new", ["max_pages=5"])
+        CliRunner().invoke(build_app(), ["crawl", "new", "-a", "max_pages=5"], catch_exceptions=False)

@@ -30,7 +30,7 @@ _FORKS.set_forkserver_preload(
         "emodels_pipeline.crawling.targets",
         "emodels_pipeline.models.evaluation.promotion",
         "emodels_pipeline.models.training",
-        "emodels_pipeline.apps.correct",
+        "emodels_pipeline.apps.workspace",
         "tests.faults.sensors",
         "dagster._core.execution.execute_in_process",
         "dagster._daemon",

@@ -22,7 +22,7 @@ def test_a_new_project_crawls_and_trains_as_it_stands(tmp_path):
     assert f"cd '{project}'" in emodels("init", project).stderr
 
     ingestion = crawl("shops", project=project)
-    assert (ingestion.records, ingestion.unaligned, ingestion.failed) == (48, 0, 0)
+    assert str(ingestion) == "Source shops: 48 records, 48 new."
     model = train("products", base_model=tiny_transformer(), project=project).model
     assert DatasetVersion.load("products", model.dataset_version).sites == {"train": 4, "validation": 1, "test": 1}
     (page,) = (project / "samples" / NEW_SHOP.site).glob("0-*.html")

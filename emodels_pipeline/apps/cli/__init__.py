@@ -1,50 +1,43 @@
-"""The `emodels` command. Each public module here is one command, named after it, and holds no logic.
-
-A module's `command` is a function or a Typer group. It imports the library inside its body, so that `--help` is quick.
-"""
+"""The `emodels` command. Each subcommand imports the library inside its body, so that `--help` is quick."""
 
 import atexit
 import gc
-import importlib
 import os
-import pkgutil
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
+from emodels_pipeline.apps.cli import archive, crawls, models, pages, services, store, topic
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, needing_full_install
 from emodels_pipeline.terminal import say
 
+_COMMANDS: list[Callable[..., None]] = [
+    *(crawls.crawl, crawls.changes, services.review, crawls.correct, services.init, services.demo),
+    *(models.import_, models.train, models.evaluate, models.promote, models.export, crawls.repair, crawls.spider),
+    *(pages.extract, pages.markdown, store.query, store.status, store.forget, store.prune),
+    *(services.ui, services.worker, services.mcp, services.serve),
+]
+_GROUPS = {"wrapper": pages.wrapper_commands, "archive": archive.commands, "topic": topic.commands}
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"emodels {installed_version()}")
-        raise typer.Exit
 
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
-    ] = False,
-) -> None:
+def _options(version: Annotated[bool, Option("--version", help="Print the version and exit.")] = False) -> None:
     """Turn spiders' labels into extraction models, and models into wrappers."""
+    if version:
+        print(f"emodels {installed_version()}")
+        raise Exit
 
 
-def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback()(_options)
-    for module in pkgutil.iter_modules(__path__):
-        if module.name.startswith("_"):
-            continue
-        command = importlib.import_module(f"{__name__}.{module.name}").command
-        name = module.name.removesuffix("_")
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
+def build_app() -> Typer:
+    app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(_options)
+    for command in _COMMANDS:
+        app.command(command.__name__.removesuffix("_"))(command)
+    for name, group in _GROUPS.items():
+        app.add_typer(group, name=name)
     return app
 
 

@@ -7,25 +7,26 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Context, Option, Typer
 
+from emodels_pipeline.apps.cli.shared import finish, settings
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.terminal import say
 
 if TYPE_CHECKING:
     from emodels_pipeline.plugins.commands import ArchiveOptions, PageCounts
 
-command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+commands = Typer(no_args_is_help=True, rich_markup_mode=None)
 
 _LEFT_TO_ARGPARSE = {"allow_extra_args": True, "ignore_unknown_options": True}
 _NO_AWS = "Athena and S3 are not supported. Leave out {}, and the public HTTPS servers give the same captures."
 
 
-@command.callback()
+@commands.callback()
 def archive(
-    context: typer.Context,
-    verbosity: Annotated[int, typer.Option("--verbosity", "-v", min=0, max=2, help="How much plug-ins log.")] = 1,
-    aws_profile: Annotated[str | None, typer.Option("--aws_profile", hidden=True)] = None,
+    context: Context,
+    verbosity: Annotated[int, Option("--verbosity", "-v", min=0, max=2, help="How much plug-ins log.")] = 1,
+    aws_profile: Annotated[str | None, Option("--aws_profile", hidden=True)] = None,
 ) -> None:
     """Download from Common Crawl, and extract from web archives with plug-ins."""
     if aws_profile:
@@ -33,8 +34,8 @@ def archive(
     context.obj = verbosity
 
 
-@command.command(context_settings=_LEFT_TO_ARGPARSE, add_help_option=False)
-def download(context: typer.Context) -> None:
+@commands.command(context_settings=_LEFT_TO_ARGPARSE, add_help_option=False)
+def download(context: Context) -> None:
     """Find captures in Common Crawl, and save their records or their HTML."""
     parser = _parser(context)
     add = parser.add_argument
@@ -55,15 +56,15 @@ def download(context: typer.Context) -> None:
     if given.aggregator == "athena" or given.s3_bucket:
         raise UsageError(_NO_AWS.format("--aggregator and --s3_bucket"))
 
-    from emodels_pipeline.plugins import commands
+    from emodels_pipeline.plugins.commands import download
     from emodels_pipeline.sources.commoncrawl_index import IndexQuery
 
     query = IndexQuery(given.urls, given.match_type, given.since, given.to, given.cc_server)
-    _finish(commands.download(query, given.output, _options(given)))
+    _finish(download(query, given.output, _options(given)))
 
 
-@command.command(context_settings=_LEFT_TO_ARGPARSE, add_help_option=False)
-def extract(context: typer.Context) -> None:
+@commands.command(context_settings=_LEFT_TO_ARGPARSE, add_help_option=False)
+def extract(context: Context) -> None:
     """Put pages through the plug-ins or the extractors that a routes file names."""
     parser = _parser(context)
     add = parser.add_argument
@@ -78,12 +79,12 @@ def extract(context: typer.Context) -> None:
     if given.mode != "html" and (given.url or given.date):
         parser.error("--url and --date go with the mode html only")
 
-    from emodels_pipeline.plugins import commands
+    from emodels_pipeline.plugins.commands import extract
 
-    _finish(commands.extract(given.config, given.output, given.files, _options(given)))
+    _finish(extract(given.config, given.output, given.files, _options(given)))
 
 
-def _parser(context: typer.Context) -> ArgumentParser:
+def _parser(context: Context) -> ArgumentParser:
     parser = ArgumentParser(context.command_path, description=context.command.help)
     parser.set_defaults(verbosity=context.obj)
     add = parser.add_argument
@@ -122,7 +123,6 @@ def _options(given: Namespace) -> "ArchiveOptions":
 
     from emodels_pipeline.config.fetch import CommonCrawlService
     from emodels_pipeline.config.section import describe_faults
-    from emodels_pipeline.config.settings import load_settings
     from emodels_pipeline.plugins.commands import ArchiveOptions
 
     if given.download_method == "s3":
@@ -133,10 +133,9 @@ def _options(given: Namespace) -> "ArchiveOptions":
     except ValidationError as error:
         raise UsageError(f"--{describe_faults(error)}") from error
     names = values.keys() & {field.name for field in dataclasses.fields(ArchiveOptions)}
-    return ArchiveOptions(service=service, fetch=load_settings().fetch, **{name: values[name] for name in names})
+    return ArchiveOptions(service=service, fetch=settings().fetch, **{name: values[name] for name in names})
 
 
 def _finish(tally: "PageCounts") -> None:
     say(str(tally))
-    if tally.failed:
-        raise typer.Exit(3)
+    finish(tally.failed)

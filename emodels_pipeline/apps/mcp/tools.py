@@ -17,7 +17,6 @@ from emodels_pipeline.extraction.corrections.items import field_names
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.sources.rows import parse_labels
 from emodels_pipeline.store.query import query
-from emodels_pipeline.store.targets import target_name
 from emodels_pipeline.wrappers import learn
 
 _MARKDOWN_AT_ONCE = 8000
@@ -120,10 +119,10 @@ class AgentTools:
         elif keys:
             raise UsageError(f"{url} is no URL, and a target takes no options. Start a URL with https://.")
         else:
-            report = run_target(url, project=folder, public_only=self._public_only).extraction
-        rows = self._workspace.target(report.target).rows()
+            report = run_target(url, project=folder, public_only=self._public_only)
+        rows = self._workspace.target(report.name).rows()
         first = [{"url": row.url} | {k: v for k, v in row.values.items() if v} for row in rows[:_ITEMS_SHOWN]]
-        return {"target": report.target, "items": len(rows), "report": str(report), "first_items": first}
+        return {"target": report.name, "items": len(rows), "report": str(report), "first_items": first}
 
     def query(self, sql: str) -> dict[str, Any]:
         """Run one SELECT, in DuckDB's SQL, and return its first 50 rows.
@@ -138,7 +137,7 @@ class AgentTools:
 
     def correct(self, target: str, url: str, values: Values, dry_run: bool = False) -> dict[str, Any]:
         """Set values of a target's item, which must be on its page. The site's other items follow, with no crawl."""
-        table = self._workspace.target(target_name(target, self._workspace.settings()))
+        table = self._workspace.target(target)
         row, known = table.row(url), field_names(table.rows())
         if strange := [name for name in values if name not in known]:
             raise unknown("field", strange[0], known)
@@ -150,7 +149,7 @@ class AgentTools:
 
     def undo(self, target: str, number: int) -> dict[str, Any]:
         """Take back a correction, by the `number` that `correct` gave."""
-        table = self._workspace.target(target_name(target, self._workspace.settings()))
+        table = self._workspace.target(target)
         report = table.undo(number)
         self._workspace.record_lineage(table)
         return report.as_json(_CHANGES_SHOWN)

@@ -9,7 +9,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from emodels_pipeline.terminal import csv_line, json_line, printable, say
 
@@ -33,15 +33,16 @@ def _plain(value: object) -> object:
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def print_json_lines(columns: Sequence[str], rows: Rows) -> None:
-    for row in rows:
-        print(json_line(dict(zip(columns, map(_plain, row), strict=True))))
-
-
-def print_csv(columns: Sequence[str], rows: Rows) -> None:
-    for row in chain([columns], rows):
-        line = csv_line(map(_plain, row))
-        sys.stdout.write(printable(line[:-2]) + "\n" if sys.stdout.isatty() else line)
+def print_rows(columns: Sequence[str], rows: Rows, form: str) -> None:
+    if form == "jsonl":
+        for row in rows:
+            print(json_line(dict(zip(columns, map(_plain, row), strict=True))))
+    elif form == "csv":
+        for row in chain([columns], rows):
+            line = csv_line(map(_plain, row))
+            sys.stdout.write(printable(line[:-2]) + "\n" if sys.stdout.isatty() else line)
+    else:
+        print_table(columns, rows)
 
 
 def print_table(columns: Sequence[str], rows: Rows, cell_width: int = 120) -> None:
@@ -53,9 +54,7 @@ def print_table(columns: Sequence[str], rows: Rows, cell_width: int = 120) -> No
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
-        print(
-            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
-        )
+        print("  ".join(map(set_cell_size, line, widths)).rstrip())
     if is_cut:
         say(f"These are the first {_TABLE_ROWS:,} rows. For all of them, use --format csv or jsonl.")
 
