@@ -89,6 +89,7 @@ def rename(draft: Path, path: Path) -> Path:
     """Give a file or a folder its final name, so that even after a power cut that name stands for all of it."""
     for part in (*draft.rglob("*"), draft):
         _sync(part)
+    make_folder(path.parent)
     draft.replace(path)
     _sync(path.parent)
     return path

@@ -1,11 +1,12 @@
-"""Calling one function in several processes, which end when this one does."""
+"""Calling one function in several processes, which end when this one does, and taking the results in order."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from emodels_pipeline.errors import EmodelsError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+F = TypeVar("F", bound=Future[Any] | None)
 
 _function: Callable[..., Any]
 
@@ -58,6 +60,21 @@ def in_processes(function: Callable[P, T], workers: int) -> Iterator[Callable[P,
             raise EmodelsError("A worker was killed, perhaps for lack of memory. Try with fewer workers.") from error
         raise
     pool.close()
+
+
+def ahead(started: Iterable[tuple[T, F]], count: int) -> Iterator[tuple[T, F]]:
+    """Draw up to `count` entries before their turn, which starts their work, but hold back none that is ready."""
+    waiting: deque[tuple[T, F]] = deque()
+    try:
+        for entry in started:
+            waiting.append(entry)
+            while waiting and (len(waiting) >= count or waiting[0][1] is None or waiting[0][1].done()):
+                yield waiting.popleft()
+    except EmodelsError:
+        # The input has failed, but what it had listed is still good.
+        yield from waiting
+        raise
+    yield from waiting
 
 
 def core_count() -> int:

@@ -20,6 +20,12 @@ class ScratchTable(Generic[T]):
     def add(self, key: str, value: T) -> None:
         self._database.execute("INSERT INTO entries VALUES (?, ?)", (key, pickle.dumps(value)))
 
+    def add_once(self, key: str, value: T) -> bool:
+        """Add a value unless its key has one, and tell whether it did."""
+        if is_new := key not in self:
+            self.add(key, value)
+        return is_new
+
     def values(self, key: str, step: int = 1) -> Iterator[T]:
         """Yield a key's values, or every `step`th of them."""
         rows = self._database.execute("SELECT value FROM entries WHERE key = ? ORDER BY rowid", (key,))

@@ -5,11 +5,12 @@ import json
 import pickle
 import re
 import socket
+from base64 import b64decode
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, cast
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from scrapy import Request
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
@@ -132,7 +133,10 @@ class TargetSpider(PoliteSpider):
             for each in self._jars[request.meta.get("cookiejar")]
         ]
         headers = [*self._headers.policy.headers_for(request.url).items()]
-        return PageRequest(request.url, headers=headers, render=True, cookies=cookies, may_visit=may_visit)
+        # Scrapy has moved the password of the proxy that a middleware chose to a header.
+        token = (request.headers.get("Proxy-Authorization") or b"").removeprefix(b"Basic ")
+        proxy = (request.meta.get("proxy") or "").replace("://", f"://{quote(b64decode(token), safe=':')}@", 1)
+        return PageRequest(request.url, headers=headers, render=True, cookies=cookies, proxy=proxy, may_visit=may_visit)
 
 
 class DownloaderBridge(SpiderHook):

@@ -1,9 +1,8 @@
 """Deleting a source's or a site's pages for good, from every place in the repository that holds them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,20 +18,21 @@ from emodels_pipeline.extraction.stored import stored_sites
 from emodels_pipeline.models import mlflow_files, registry
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.scratch import ScratchTable
-from emodels_pipeline.store import corrections, target_erasure
-from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, source_folder, stored_batches
+from emodels_pipeline.store import corrections
+from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, landed_fingerprint, source_folder, stored_batches
+from emodels_pipeline.store.bodies import page_files
 from emodels_pipeline.store.catalog import find_source, source_names
 from emodels_pipeline.store.datasets import stored_versions
-from emodels_pipeline.store.fingerprints import landed_fingerprint
+from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.ingest import SourceReader, pages_folder
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, read_item_file
 from emodels_pipeline.store.landing import land_abandoned, landed_by_batch, waiting_files
 from emodels_pipeline.store.locks import removal_lock, write_lock
-from emodels_pipeline.store.page_files import page_files
 from emodels_pipeline.store.removal import Keep, KeyRow, Removal, key_rows
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.spider_history import history_folder
 from emodels_pipeline.store.splits import SPLITS
+from emodels_pipeline.store.target_pages import page_store
 
 
 @dataclass
@@ -97,12 +97,13 @@ def erase_site(name: str, settings: Settings) -> Erasure:
     _refuse_a_part(name, domain)
 
     def keep(row: KeyRow) -> bool:
-        return row["site"] not in sites and site_of(row["url"]) not in sites
+        return row.get("site") not in sites and site_of(row["url"]) not in sites
 
     for site in sites:
         removal.counts += {"corrected pages": corrections.erase_site(site)}
-        for target in target_erasure.erase_site(site, removal):
-            traces.erase_reports_on("targets", target, removal)
+    for folder in _target_folders():
+        with write_lock(folder):
+            _erase_from_target(folder, keep, removal)
     wrappers = {each.path.parent for stored in stored_sites() if stored.site in sites for each in stored.templates}
     # A site that has no wrapper in use has a folder too.
     for folder in wrappers.union(*(repository().glob(f"wrappers/*/{as_name(site)}") for site in sites)):
@@ -134,14 +135,24 @@ def _refuse_a_part(name: str, domain: str) -> None:
     """Wrappers and corrections belong to a whole site, so a host or a path of one cannot be erased alone."""
     if not domain or name.lower().split("://")[-1].rstrip("/") == domain:
         return
-    tables = ("records/*/[!.]*/*.parquet", "datasets/*/[!.]*/*.parquet", "extracted/*/[!.]*/history.parquet")
-    urls = (row["url"] for pattern in tables for path in repository().glob(pattern) for row in key_rows(path))
-    for url in chain(urls, target_erasure.page_urls()):
+    for url in _stored_urls():
         if site_of(url).removeprefix("www.") == domain and not _address(url).startswith(_address(name)):
             raise UsageError(
                 f"{name} is part of the site {domain}, which also has {url}. Nothing was erased. "
                 f"To erase all of it: emodels forget --site {domain} --erase"
             )
+
+
+def _stored_urls() -> Iterator[str]:
+    for pattern in ("records/*/[!.]*/*.parquet", "datasets/*/[!.]*/*.parquet", "extracted/*/[!.]*/history.parquet"):
+        yield from (row["url"] for path in repository().glob(pattern) for row in key_rows(path))
+    for folder in _target_folders():
+        with page_store(folder.name) as store:
+            yield from (url for url, _ in store.sites())
+
+
+def _target_folders() -> list[Path]:
+    return sorted(target_folder("").glob("[!.]*/"))
 
 
 def _address(url: str) -> str:
@@ -183,6 +194,25 @@ def _erase_from_datasets(keep: Keep, erasure: Erasure) -> None:
             removal.rows("rows of dataset versions", version.file(split), keep)
         version.recount()
     erasure.models.sort(key=lambda model: (model.dataset, model.version))
+
+
+def _erase_from_target(folder: Path, keep: Keep, removal: Removal) -> None:
+    """A target that has nothing else goes whole. One that watches other sites too keeps theirs."""
+    tables = sorted(folder.glob("[!.]*/*.parquet"))
+    with page_store(folder.name) as store:
+        pages = {url: keep({"url": url, "site": site}) for url, site in store.sites()}
+        verdicts = {*pages.values(), *(keep(row) for path in tables for row in key_rows(path))}
+        if verdicts == {True, False}:
+            store.erase(erased := [url for url, is_kept in pages.items() if not is_kept])
+            removal.counts["target pages"] += len(erased)
+            for path in tables:
+                removal.rows("items", path, keep)
+            removal.path("logs", folder / "crawl.log")
+            # Its columns are named after the pages' captions. The next crawl finds the other sites' again.
+            removal.path("lists of columns", folder / COLUMNS_FILE)
+    if verdicts == {False}:
+        removal.path("targets", folder)
+        traces.erase_reports_on("targets", folder.name, removal)
 
 
 def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: Removal) -> StoredBatch:

@@ -10,7 +10,7 @@ from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError, split_userinfo
-from emodels_pipeline.sources.ahead import ahead
+from emodels_pipeline.processes import ahead
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.rendering import RenderChoice, url_template
@@ -25,7 +25,6 @@ MAX_SITEMAP_DEPTH = 4
 class RowWithPage(NamedTuple):
     row: InputRow
     page: Page
-    is_plain_download: bool = False
 
 
 Outcome: TypeAlias = RowWithPage | Failure
@@ -40,43 +39,42 @@ class Downloads:
     """`shows_item` judges pages for the mode `auto`. It is called in the caller's own thread."""
 
     def __init__(self, fetch: FetchSettings, render: RenderMode, shows_item: Callable[[Page], bool]) -> None:
-        self._downloader = BackgroundDownloader(fetch)
-        self._choice = RenderChoice(render)
-        self._shows_item = shows_item
+        self._background, self._choice, self._shows_item = BackgroundDownloader(fetch), RenderChoice(render), shows_item
         self._sitemaps: set[str] = set()
 
     def complete(self, rows: Iterable[InputRow | Failure]) -> Iterator[Outcome]:
         """Yield the rows in order, working some way ahead of the one whose turn it is."""
-        with self._downloader:
-            yield from starmap(self._choose, ahead(map(self._look_again, self._download_all(rows)), RENDERS_AHEAD))
+        with self._background:
+            yield from starmap(self._choose, ahead(self._first_looks(rows), RENDERS_AHEAD))
 
-    def _download_all(self, rows: Iterable[InputRow | Failure], depth: int = 0) -> Iterator[Outcome]:
-        for (row, render), download in ahead(map(self._start, rows), DOWNLOADS_AHEAD):
+    def _first_looks(
+        self, rows: Iterable[InputRow | Failure], depth: int = 0
+    ) -> Iterator[tuple[Outcome, Future[Page] | None]]:
+        """Yield each row's page, with its rendering if that may show more."""
+        for (row, is_rendered), download in ahead(map(self._start, rows), DOWNLOADS_AHEAD):
             outcome = row if isinstance(row, Failure) else _settle(row, download)
             if isinstance(outcome, Failure) or download is None:
-                yield outcome
+                yield outcome, None
                 continue
-            row, page, _ = outcome
+            row, page = outcome
             if (listed := sitemap_rows(page.body, row.url, row.site, row.named_url or row.url)) is None:
-                yield RowWithPage(row, page, is_plain_download=not render)
+                may_gain = self._choice.mode == "auto" and not is_rendered
+                is_due = may_gain and self._choice.worth_rendering(url_template(row.url), page, self._shows_item(page))
+                yield outcome, self._download(row, render=True) if is_due else None
             elif depth >= MAX_SITEMAP_DEPTH:
-                yield row.fail(f"{row.url} is a sitemap under more than {depth - 1} others.")
+                yield row.fail(f"{row.url} is a sitemap under more than {depth - 1} others."), None
             elif page.url not in self._sitemaps:
                 self._sitemaps.add(page.url)
-                yield from self._download_all(listed, depth + 1)
+                yield from self._first_looks(listed, depth + 1)
 
     def _start(self, row: InputRow | Failure) -> tuple[tuple[InputRow | Failure, bool], Future[Page] | None]:
         if isinstance(row, Failure) or row.page is not None or not is_url(row.url):
             return (row, False), None
         render = self._choice.renders_first(url_template(row.url)) and not may_be_sitemap(row.url)
-        return (row, render), self._downloader.download(row.url, render, row.named_url)
+        return (row, render), self._download(row, render)
 
-    def _look_again(self, outcome: Outcome) -> tuple[Outcome, Future[Page] | None]:
-        if self._choice.mode == "auto" and isinstance(outcome, RowWithPage) and outcome.is_plain_download:
-            row, page, _ = outcome
-            if self._choice.worth_rendering(url_template(row.url), page, self._shows_item(page)):
-                return outcome, self._downloader.download(row.url, render=True, named_url=row.named_url)
-        return outcome, None
+    def _download(self, row: InputRow, render: bool) -> Future[Page]:
+        return self._background.start(self._background.downloader.download(row.url, render, row.named_url))
 
     def _choose(self, plain: Outcome, rendering: Future[Page] | None) -> Outcome:
         if isinstance(plain, Failure) or rendering is None:

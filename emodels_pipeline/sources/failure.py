@@ -15,3 +15,7 @@ class Failure:
     def __post_init__(self) -> None:
         object.__setattr__(self, "url", without_passwords(self.url))
         object.__setattr__(self, "message", without_passwords(self.message))
+
+
+class NotAPage(Failure):
+    """An entry that is whole, but of something else than pages."""

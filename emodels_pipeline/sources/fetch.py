@@ -3,11 +3,11 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
@@ -49,10 +49,6 @@ class _Host:
             loop = asyncio.get_running_loop()
             self._not_before = loop.time() + seconds
             loop.call_later(seconds, lambda: self)  # This keeps the host known until then.
-
-    async def wait_turn(self) -> None:
-        while self.pause > 0:
-            await asyncio.sleep(self.pause)
 
 
 class Downloader:
@@ -104,14 +100,12 @@ class Downloader:
     async def fetch(self, request: PageRequest, read: Callable[[Reply], T]) -> T:
         """Return what `read` makes of the reply. It may raise `Unavailable` to ask for another."""
         host = self._host(request.url)
-
-        async def attempt() -> T:
-            return read(await self._attempt(request, host))
-
         async with host.slots:
             stop = stop_after_attempt(1) if host.name in self._blocking else self._retries.stop
             try:
-                result: T = await self._retries.retrying(stop=stop, before_sleep=partial(_back_off, host))(attempt)
+                async for attempt in self._retries.retrying(stop=stop, before_sleep=partial(_back_off, host)):
+                    with attempt:
+                        result = read(await self._attempt(request, host))
             except Unavailable as error:
                 if error.fault == "throttling":
                     self._blocking.add(host.name)
@@ -128,12 +122,13 @@ class Downloader:
 
     async def _attempt(self, request: PageRequest, host: _Host) -> Reply:
         """The time limit starts only when the host's turn has come."""
-        await host.wait_turn()
-        host.put_off(request.interval)
         try:
             policy = HeaderPolicy(self._settings.headers | dict(request.headers), [request.named_url or request.url])
         except ValueError as error:
             raise DownloadError(request.url, "url") from error
+        while host.pause > 0:
+            await asyncio.sleep(host.pause)
+        host.put_off(request.interval)
         try:
             client = self.browser if request.render else self._http
             return await client.send(replace(request, url=split_userinfo(request.url)[0]), policy)
@@ -154,34 +149,30 @@ class BackgroundDownloader:
     """A `Downloader` for code that is not async, to use with `with`. Leaving cancels the downloads that still run."""
 
     def __init__(self, settings: FetchSettings, retries: RetryPolicy = PAGE_RETRIES) -> None:
-        self._downloader = Downloader(settings, retries)
-        self._thread: threading.Thread | None = None
+        self.downloader = Downloader(settings, retries)
+        self._thread = threading.Thread(target=self._run, name="downloads", daemon=True)
         self._stop = asyncio.Event()
 
-    def download(self, url: str, render: bool = False, named_url: str = "") -> Future[Page]:
-        return asyncio.run_coroutine_threadsafe(self._downloader.download(url, render, named_url), self._loop)
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """The thread starts only now, so that workers can be forked before it."""
+        if self._thread.ident is None:
+            self._loop = asyncio.new_event_loop()
+            self._thread.start()
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def fetch(self, request: PageRequest, read: Callable[[Reply], T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(self._downloader.fetch(request, read), self._loop)
+        return self.start(self.downloader.fetch(request, read))
 
-    @cached_property
-    def _loop(self) -> asyncio.AbstractEventLoop:
-        """Its thread starts only on first use, so that workers can be forked before it."""
-        loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._run, args=[loop], name="downloads", daemon=True)
-        self._thread.start()
-        return loop
-
-    def _run(self, loop: asyncio.AbstractEventLoop) -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._stop.wait())
-            runner.run(self._downloader.__aexit__())
+            runner.run(self.downloader.__aexit__())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         # An abandoned generator gets here as the interpreter exits, when the thread no longer runs.
-        if self._thread and not sys.is_finalizing():
+        if self._thread.is_alive() and not sys.is_finalizing():
             self._loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()

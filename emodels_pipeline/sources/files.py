@@ -3,16 +3,24 @@
 import gzip
 import io
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, cast
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.sources.failure import Failure
 
 PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".shtml")
 JSON_ENDINGS = (".jsonl", ".jl", ".ndjson", ".json")
+GZIP_START = b"\x1f\x8b\x08"
+
+# Compressed data may unpack to this many times its size, and always to FREE_EXPANSION bytes.
+MAX_EXPANSION = 500
+FREE_EXPANSION = 256 * 2**20
 
 # How much of a remote file is fetched or sent at once. S3 takes up to 10,000 parts.
 _BLOCK_BYTES = 16 * 2**20
@@ -45,91 +53,49 @@ def ending_of(path: Path) -> str:
     return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
 
 
-def open_raw(path: Path) -> io.BufferedReader:
-    """Open a file to read and to seek in. Whatever goes wrong is an `OSError`."""
-    if not is_remote(path):
-        return path.open("rb")
-    with as_os_error():
-        return io.BufferedReader(_RemoteFile(cast(Any, path).open("rb", block_size=_BLOCK_BYTES), path), 2**16)
-
-
-@contextmanager
-def open_unpacked(path: Path) -> Iterator[BinaryIO]:
-    with open_raw(path) as file:
-        yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip(path) else file
-
-
-@contextmanager
-def open_output(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file to write in order. It appears under its name, whole, only if the block succeeds."""
-    if not is_remote(path):
-        with atomic_path(path) as draft, draft.open("wb") as local:
-            yield local
-        return
-    remote: Any = path
-    with _writing(path):
-        file = remote.fs.open(remote.path, "wb", block_size=_BLOCK_BYTES, autocommit=False)
-    try:
-        with io.BufferedWriter(_RemoteFile(file, path), 2**16) as buffered:
-            yield buffered
-        with _writing(path):
-            file.commit()
-    except BaseException:
-        with _writing(path):
-            file.discard()
-        raise
+def check_expansion(unpacked: int, packed: int) -> None:
+    if unpacked > max(FREE_EXPANSION, MAX_EXPANSION * packed):
+        raise OSError(f"it unpacks to over {MAX_EXPANSION} times its size. Unpack it if that is intended")
 
 
 @contextmanager
 def as_os_error() -> Iterator[None]:
-    """Each file system's package has errors of its own, for a missing key or a lost connection."""
+    """The package of each file system and format has errors of its own, for a lost connection or a damaged file."""
     try:
         yield
     except OSError:
         raise
     except Exception as error:
-        raise OSError(str(error) or type(error).__name__) from error
+        raise OSError(str(error).rstrip(".") or type(error).__name__) from error
+
+
+def unreadable(path: Path, error: OSError, how: str = "") -> Failure:
+    return Failure("", f"{path} cannot be read{how}: {error.strerror or error}.")
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise EmodelsError(f"{path} cannot be written: {str(error).rstrip('.')}.") from error
+def open_input(path: Path, *, unpack: bool = True) -> Iterator[BinaryIO]:
+    """Open a file to read and to seek in. Whatever goes wrong in the block is an `OSError`."""
+    remote: Any = path
+    with as_os_error():
+        file = io.BufferedReader(remote.open("rb", block_size=_BLOCK_BYTES)) if is_remote(path) else path.open("rb")
+        with file:
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if unpack and is_gzip(path) else file
 
 
-class _RemoteFile(io.RawIOBase):
-    def __init__(self, file: Any, path: Path) -> None:
-        self._file = file
-        self._path = path
-        self.name = str(path)
+@contextmanager
+def open_output(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file to write. It appears under its name, whole, only if the block succeeds."""
+    with (_upload if is_remote(path) else atomic_path)(path) as draft, draft.open("wb") as file:
+        yield file
 
-    def readable(self) -> bool:
-        return bool(self._file.readable())
 
-    def writable(self) -> bool:
-        return bool(self._file.writable())
-
-    def seekable(self) -> bool:
-        return self.readable()
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return int(self._file.seek(offset, whence))
-
-    def tell(self) -> int:
-        return int(self._file.tell())
-
-    def readinto(self, buffer: Any) -> int:
-        with as_os_error():
-            return int(self._file.readinto(buffer))
-
-    def write(self, data: Any) -> int:
-        with _writing(self._path):
-            return int(self._file.write(data))
-
-    def close(self) -> None:
-        if not self.closed:
-            super().close()
-            with _writing(self._path):
-                self._file.close()
+@contextmanager
+def _upload(path: Any) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="emodels-") as folder:
+        yield (draft := Path(folder, "output"))
+        try:
+            with path.fs.transaction, draft.open("rb") as local, path.open("wb", block_size=_BLOCK_BYTES) as remote:
+                shutil.copyfileobj(local, remote)
+        except Exception as error:
+            raise EmodelsError(f"{path} cannot be written: {str(error).rstrip('.')}.") from error

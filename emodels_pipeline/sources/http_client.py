@@ -11,21 +11,10 @@ from w3lib.url import safe_url_string
 from yarl import URL
 
 from emodels_pipeline.config.fetch import FetchSettings
+from emodels_pipeline.sources import messages
 from emodels_pipeline.sources.guard import public_socket
 from emodels_pipeline.sources.header_policy import HeaderPolicy
-from emodels_pipeline.sources.messages import (
-    MAX_REDIRECTS,
-    MAX_REFRESH_SECONDS,
-    Cause,
-    DownloadError,
-    PageRequest,
-    Reply,
-    check_size,
-    header,
-    not_connected,
-    timed_out,
-    unpack,
-)
+from emodels_pipeline.sources.messages import Cause, DownloadError, PageRequest, Reply
 
 # Real sites send security policies and cookies longer than aiohttp's default of 8 kB.
 _MAX_HEADER_BYTES = 2**16
@@ -63,7 +52,7 @@ class HttpClient:
                     reply = await _exchange(session, replace(request, url=url, method="GET", body=None))
                 return reply
         except TimeoutError as error:
-            raise timed_out(request.url, self._settings.timeout) from error
+            raise messages.timed_out(request.url, self._settings.timeout) from error
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _explain(request.url, error) from error
 
@@ -92,7 +81,7 @@ class _Hops:
         self._count = 0
 
     async def __call__(self, hop: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if self._count > MAX_REDIRECTS:
+        if self._count > messages.MAX_REDIRECTS:
             raise DownloadError(self._url, "redirects")
         if self._count:
             self._deadline.reschedule((self._deadline.when() or 0) + self._delay)
@@ -116,11 +105,11 @@ async def _exchange(session: aiohttp.ClientSession, request: PageRequest) -> Rep
         received = bytearray()
         async for chunk in response.content.iter_any():
             received += chunk
-            check_size(request, received)
+            request.check_size(received)
     body = bytes(received)
     # aiohttp does not know gzip's older name.
     if body and response.headers.get("Content-Encoding") == "x-gzip":
-        check_size(request, body := unpack(body, "gzip", request.max_bytes))
+        request.check_size(body := messages.unpack(body, "gzip", request.max_bytes))
     url = str(response.url) if response.history else request.url
     return Reply(url, response.status, tuple(response.headers.items()), body).unless_cut()
 
@@ -132,18 +121,18 @@ def _as_sent(url: str) -> URL:
 
 
 def _refresh_target(reply: Reply) -> str | None:
-    if reply.status != 200 or "html" not in header(reply.headers, "Content-Type").lower():
+    if reply.status != 200 or "html" not in messages.header(reply.headers, "Content-Type").lower():
         return None
     seconds, url = get_meta_refresh(reply.body, reply.url)
     is_elsewhere = url and url.startswith(("http://", "https://")) and urldefrag(url).url != urldefrag(reply.url).url
-    return url if is_elsewhere and (seconds or 0) <= MAX_REFRESH_SECONDS else None
+    return url if is_elsewhere and (seconds or 0) <= messages.MAX_REFRESH_SECONDS else None
 
 
 def _explain(url: str, error: Exception) -> DownloadError:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return not_connected(url, error.certificate_error)  # type: ignore[arg-type]
+        return messages.not_connected(url, error.certificate_error)  # type: ignore[arg-type]
     if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error, aiohttp.ClientProxyConnectionError):
-        return not_connected(url, error.os_error)
+        return messages.not_connected(url, error.os_error)
     cause = next(cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
     return DownloadError(
         url, cause, f"with status {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else ""

@@ -2,62 +2,46 @@
 
 import io
 import json
-import math
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.files import is_gzip, open_unpacked
+from emodels_pipeline.sources.files import check_expansion, is_gzip, open_input, unreadable
 
 MAX_LINE_LENGTH = 64 * 2**20
-# A gzip file may unpack to this many times its size, and always to FREE_EXPANSION characters.
-MAX_EXPANSION = 500
-FREE_EXPANSION = 256 * 2**20
+
 # What a line counts for at least, since a file of bare line ends costs time rather than space.
 _LINE_COST = 64
-
 _SAVE_AS_UTF8 = 'Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str] | Failure]:
     """Yield each line with its number and its line end. A damaged file ends in a failure, after its whole lines."""
-    number = 0
+    number, cost, starts_line = 0, 0, True
     try:
-        allowance = max(FREE_EXPANSION, MAX_EXPANSION * path.stat().st_size) if is_gzip(path) else math.inf
-        with open_unpacked(path) as data, io.TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
-            for number, (line, length) in enumerate(_bounded_lines(file, allowance), 1):
-                allowance -= max(length, _LINE_COST)
-                if allowance < 0:
-                    raise OSError(f"it unpacks to over {MAX_EXPANSION} times its size. Unpack it if that is intended")
-                if number == 1 and "\0" in line:
+        with open_input(path) as data, io.TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
+            packed = path.stat().st_size if is_gzip(path) else None
+            while text := file.readline(MAX_LINE_LENGTH + 1):
+                cost += max(len(text), _LINE_COST)
+                check_expansion(cost, packed or cost)
+                if not number and "\0" in text:
                     yield Failure("", f"{path} is not text in UTF-8. {_SAVE_AS_UTF8}")
                     return
-                fault = _fault(line, length)
-                yield Failure("", f"{path}, line {number}: {fault}") if fault else (number, line)
-    except EOFError:
-        yield Failure("", f"{path} is cut short after line {number}. The lines before the cut were read.")
-    except (OSError, zlib.error) as error:
-        place = f" past line {number}" if number else ""
-        yield Failure("", f"{path} cannot be read{place}: {getattr(error, 'strerror', None) or error}.")
+                if starts_line:
+                    number += 1
+                    yield Failure("", f"{path}, line {number}: {fault}") if (fault := _fault(text)) else (number, text)
+                starts_line = text.endswith("\n")
+    except OSError as error:
+        if isinstance(error.__cause__, EOFError):
+            yield Failure("", f"{path} is cut short after line {number}. The lines before the cut were read.")
+        else:
+            yield unreadable(path, error, f" past line {number}" if number else "")
 
 
-def _bounded_lines(file: TextIO, longest: float) -> Iterator[tuple[str, int]]:
-    """Yield each line and its length. Of an overlong line only the length is kept, counted up to `longest`."""
-    while line := file.readline(MAX_LINE_LENGTH + 1):
-        length = len(line)
-        if length > MAX_LINE_LENGTH:
-            while line and not line.endswith("\n") and length <= longest:
-                line = file.readline(2**20)
-                length += len(line)
-            line = ""
-        yield line, length
-
-
-def _fault(line: str, length: int) -> str | None:
-    if length > MAX_LINE_LENGTH:
+def _fault(line: str) -> str | None:
+    if len(line) > MAX_LINE_LENGTH:
         return f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters."
     try:
         line.encode()

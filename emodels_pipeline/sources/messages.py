@@ -62,8 +62,8 @@ class PageRequest:
     """With `render` a browser loads the URL, and the method and the body are not used.
 
     For `interval` seconds from its start, nothing else is sent to its host. The user's headers are for the host
-    of `named_url`, by default its own. A browser starts with the `cookies`, in Playwright's form, and answers with a
-    redirect in place of a URL that it `may_visit` not.
+    of `named_url`, by default its own. A browser starts with the `cookies`, in Playwright's form, uses the `proxy` in
+    place of the settings' own, and answers with a redirect in place of a URL that it `may_visit` not.
     """
 
     url: str
@@ -79,7 +79,12 @@ class PageRequest:
     interval: float = 0.0
     named_url: str = ""
     cookies: Sequence[Any] = ()
+    proxy: str | None = None
     may_visit: Callable[[str], bool] = lambda _: True
+
+    def check_size(self, body: bytes | bytearray) -> None:
+        if len(body) > self.max_bytes:
+            raise DownloadError(self.url, "size", f"of {self.max_bytes:,} bytes")
 
 
 @dataclass(frozen=True)
@@ -135,11 +140,6 @@ def not_connected(url: str, error: OSError) -> DownloadError:
     if error.errno == REFUSED:
         return DownloadError(url, "private")
     return DownloadError(url, "connection", f"({error.strerror or type(error).__name__})")
-
-
-def check_size(request: PageRequest, body: bytes | bytearray) -> None:
-    if len(body) > request.max_bytes:
-        raise DownloadError(request.url, "size", f"of {request.max_bytes:,} bytes")
 
 
 def header(headers: Headers | Mapping[str, object], name: str) -> str:

@@ -1,23 +1,23 @@
-"""Files that list pages: Parquet, JSON Lines, sitemaps and lists of URLs."""
+"""The entries of files that list pages: Parquet, JSON Lines, tables, sitemaps and lists of URLs."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from unicodedata import normalize
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, Value
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.files import open_raw
+from emodels_pipeline.sources.failure import Failure, NotAPage
+from emodels_pipeline.sources.files import open_input, unreadable
 from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_json_lines, read_lines
 from emodels_pipeline.sources.sitemaps import read_sitemap
+from emodels_pipeline.sources.tables import TITLE_LINES, cell_value, table_cells
 
 # A table spells a field with one of these names as `item.url`, for instance.
 RESERVED_COLUMNS = frozenset({"url", "site", "html", "labels", "error", "evidence"})
@@ -27,10 +27,6 @@ SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?E[+-]\d\d", re.IGNORECASE)
 _COLUMNS = ("url", "site", "body", "html", "labels", "content_type", "status")
 _PARQUET_BATCH = 16
 _LONG_CODE = 10**7
-
-
-class NotAPage(Failure):
-    """An entry that is whole, but of something else than pages."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,9 @@ class InputRow:
 
     def fail(self, cause: object) -> Failure:
         return Failure(self.url, f"{self.place}: {cause}" if self.place else str(cause))
+
+
+InputRows: TypeAlias = Iterator[InputRow | Failure]
 
 
 def parse_labels(labels: object, page: bytes = b"") -> dict[str, Value]:
@@ -119,44 +118,66 @@ def _row_with_page(place: str, data: Mapping[str, Any]) -> InputRow | Failure:
     return InputRow(url, place, page, site, data.get("labels"))
 
 
-def json_rows(path: Path) -> Iterator[InputRow | Failure]:
+def json_rows(path: Path) -> InputRows:
     for entry in read_json_lines(path):
         yield entry if isinstance(entry, Failure) else _row_with_page(f"{path}, line {entry[0]}", entry[1])
 
 
-def parquet_rows(path: Path) -> Iterator[InputRow | Failure]:
-    import pyarrow as pa
+def parquet_rows(path: Path) -> InputRows:
     import pyarrow.parquet as pq
 
-    stack = ExitStack()
     try:
-        file = pq.ParquetFile(stack.enter_context(open_raw(path)), buffer_size=2**20, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        stack.close()
-        yield Failure("", f"{path} cannot be read as Parquet: {error}")
+        with open_input(path, unpack=False) as data:
+            yield from _row_groups(path, pq.ParquetFile(data, buffer_size=2**20, pre_buffer=False))
+    except OSError as error:
+        yield unreadable(path, error, " as Parquet")
+
+
+def _row_groups(path: Path, file: Any) -> InputRows:
+    names, last = file.schema_arrow.names, 0
+    columns = {name.strip().lower(): name for name in names if name.strip().lower() in _COLUMNS}
+    if "url" not in columns or not columns.keys() & {"body", "html"}:
+        yield NotAPage("", f"{path} needs the columns `url` and `body` or `html`. It has: {', '.join(names)}.")
         return
-    with stack:
-        names = file.schema_arrow.names
-        columns = {name.strip().lower(): name for name in names if name.strip().lower() in _COLUMNS}
-        if "url" not in columns or not columns.keys() & {"body", "html"}:
-            yield NotAPage("", f"{path} needs the columns `url` and `body` or `html`. It has: {', '.join(names)}.")
-            return
-        last = 0
-        for group in range(file.num_row_groups):
-            size = file.metadata.row_group(group)
-            number, last = last, last + size.num_rows
-            try:
-                if size.total_byte_size > (size.num_rows + 1) * MAX_LINE_LENGTH:
-                    raise OSError(f"they unpack to more than the limit of {MAX_PAGE_BYTES:,} bytes for a page.")
-                for batch in file.iter_batches(_PARQUET_BATCH, [group], list(columns.values()), use_threads=False):
-                    for data in batch.to_pylist(maps_as_pydicts="lossy"):
-                        number += 1
-                        yield _row_with_page(f"{path}, row {number}", data)
-            except (pa.ArrowException, OSError, ValueError) as error:
-                yield Failure("", f"{path}, rows {number + 1} to {last} cannot be read: {error}")
+    for group in range(file.num_row_groups):
+        size = file.metadata.row_group(group)
+        number, last = last, last + size.num_rows
+        try:
+            if size.total_byte_size > (size.num_rows + 1) * MAX_LINE_LENGTH:
+                raise OSError(f"they unpack to more than the limit of {MAX_PAGE_BYTES:,} bytes for a page.")
+            for batch in file.iter_batches(_PARQUET_BATCH, [group], list(columns.values()), use_threads=False):
+                for data in batch.to_pylist(maps_as_pydicts="lossy"):
+                    number += 1
+                    yield _row_with_page(f"{path}, row {number}", data)
+        except (OSError, ValueError) as error:
+            yield Failure("", f"{path}, rows {number + 1} to {last} cannot be read: {error}")
 
 
-def listed_urls(path: Path) -> Iterator[InputRow | Failure]:
+def table_rows(path: Path) -> InputRows:
+    """Read a table of pages or, if it turns out to have no header, a column of URLs."""
+    for entry in table_cells(path):
+        if isinstance(entry, NotAPage) and all(map(_is_url_or_blank, islice(read_lines(path), TITLE_LINES))):
+            yield from listed_urls(path)
+        else:
+            yield entry if isinstance(entry, Failure) else _table_row(*entry)
+
+
+def _is_url_or_blank(line: tuple[int, str] | Failure) -> bool:
+    return not isinstance(line, Failure) and re.fullmatch(r'(?i)"?(https?://\S+)?\s*', line[1]) is not None
+
+
+def _table_row(place: str, data: dict[str, str]) -> InputRow | Failure:
+    url, site, html = data.pop("url"), data.pop("site", ""), data.pop("html", "")
+    if not url:
+        return Failure("", f"{place}: there is no `url`.")
+    # `emodels extract` writes this column, and its output can be corrected and imported.
+    if data.pop("error", "") and not any(data.values()):
+        return InputRow(url, place, site=site)
+    labels = data.pop("labels", "") or {key.removeprefix(FIELD_PREFIX): cell_value(cell) for key, cell in data.items()}
+    return InputRow(url, place, Page.from_html(html, url, site) if html else None, site, labels)
+
+
+def listed_urls(path: Path) -> InputRows:
     """Read a URL from each line but blank ones, comments and a heading `url`."""
     for entry in read_lines(path):
         if isinstance(entry, Failure):
@@ -165,7 +186,7 @@ def listed_urls(path: Path) -> Iterator[InputRow | Failure]:
             yield InputRow(url, f"{path}, line {entry[0]}")
 
 
-def sitemap_rows(body: bytes, name: str, site: str = "", named_url: str = "") -> Iterator[InputRow | Failure] | None:
+def sitemap_rows(body: bytes, name: str, site: str = "", named_url: str = "") -> InputRows | None:
     """Return a row for each URL, or None if the body is not a sitemap."""
     try:
         sitemap = read_sitemap(body)

@@ -1,17 +1,29 @@
-"""One record of a WARC or ARC file, and the page in it."""
+"""A response as a crawler stored it, in a WARC's record or in Scrapy's HTTP cache, and the page in it."""
 
+import ast
+import gzip
 import io
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
+from w3lib.http import headers_raw_to_dict
 from warcio.bufferedreaders import ChunkedDataReader
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
+from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.sources.files import GZIP_START, as_os_error
 from emodels_pipeline.sources.messages import header, unpack
+from emodels_pipeline.terminal import say
+
+# From a spider's own folder, from the cache's, and from `.scrapy`.
+_CACHE_ENTRIES = [f"{above}[0-9a-f][0-9a-f]/*/response_body" for above in ("", "*/", "httpcache/*/")]
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]")
 
 
 @dataclass(frozen=True)
@@ -47,11 +59,6 @@ class ArchiveRecord:
         return header(self.headers if self.kind == "resource" else self.http_headers, "Content-Type")
 
     @property
-    def is_truncated(self) -> bool:
-        """Whether the crawler kept only the start of the body."""
-        return bool(header(self.headers, "WARC-Truncated"))
-
-    @property
     def is_capture(self) -> bool:
         """Whether the record holds what a URL answered, rather than a request or a note about the crawl."""
         return self.kind in ("response", "resource") and self.url.lower().startswith(("http:", "https:", "file:"))
@@ -62,7 +69,7 @@ class ArchiveRecord:
         if body and "chunked" in header(self.http_headers, "Transfer-Encoding").lower():
             body = ChunkedDataReader(io.BytesIO(body)).read()
         # Some crawlers store the body unpacked and keep the header.
-        if body and (coding := header(self.http_headers, "Content-Encoding")) and not _is_markup(body):
+        if body and (coding := header(self.http_headers, "Content-Encoding")) and not _MARKUP.match(body):
             try:
                 body = unpack(body, coding, MAX_PAGE_BYTES)
             except ValueError as error:
@@ -70,9 +77,6 @@ class ArchiveRecord:
         if body is None or len(body) > MAX_PAGE_BYTES:
             raise PageError(f"the page is larger than the limit of {MAX_PAGE_BYTES:,} bytes")
         return body
-
-    def page(self) -> Page:
-        return Page(self.url, self.body(), self.content_type, self.status, self.date)
 
 
 def as_utc(time: datetime) -> datetime:
@@ -85,5 +89,62 @@ def is_html(content_type: str) -> bool:
     return not content_type or "html" in content_type.lower()
 
 
-def _is_markup(body: bytes) -> bool:
-    return re.match(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", body) is not None
+def captures_in(
+    records: Iterable[ArchiveRecord | Failure], name: str, skipped: Counter[str]
+) -> Iterator[ArchiveRecord | Failure]:
+    """Yield the failures and the captures, and name each page that is truncated. Revisits hold no page: count them."""
+    for record in records:
+        if isinstance(record, Failure):
+            yield record
+        elif record.kind == "revisit":
+            skipped["revisit"] += 1
+        elif record.is_capture:
+            if header(record.headers, "WARC-Truncated") and record.status == 200 and is_html(record.content_type):
+                say(f"{name}, {record.url}: the crawler truncated this page, so only its start is read.")
+            yield record
+
+
+def pages_of(records: Iterable[ArchiveRecord | Failure], name: str) -> Iterator[Page | Failure]:
+    """Yield the captures that are HTML with status 200, and say at the end how many others there were."""
+    skipped: Counter[str] = Counter()
+    for record in captures_in(records, name, skipped):
+        if isinstance(record, Failure):
+            yield record
+        elif record.status != 200 or not is_html(record.content_type):
+            skipped["not HTML" if record.status == 200 else f"status {record.status}"] += 1
+        else:
+            try:
+                yield Page(record.url, record.body(), record.content_type, fetched_at=record.date)
+            except PageError as error:
+                yield Failure(record.url, f"{name}, {record.url}: {error}.")
+    if skipped:
+        say(f"{name}: {describe_skipped(skipped)}")
+
+
+def describe_skipped(skipped: Mapping[str, int]) -> str:
+    return f"{sum(skipped.values())} skipped ({', '.join(f'{why}: {count}' for why, count in sorted(skipped.items()))})"
+
+
+def read_http_cache(folder: Path) -> Iterator[Page | Failure] | None:
+    """Return the pages of Scrapy's cache, or None if the folder is none. No pickle or request header is read."""
+    entries = sorted(path.parent for pattern in _CACHE_ENTRIES for path in folder.glob(pattern))
+    return pages_of(map(_cached_record, entries), str(folder)) if entries else None
+
+
+def _cached_record(entry: Path) -> ArchiveRecord | Failure:
+    def read(name: str) -> bytes:
+        with (gzip.open if is_packed else open)(entry / name, "rb") as file:
+            return file.read(MAX_PAGE_BYTES + 1)
+
+    try:
+        with as_os_error():
+            is_packed = (entry / "meta").read_bytes().startswith(GZIP_START)
+            facts, body = ast.literal_eval(read("meta").decode()), read("response_body")
+            time = datetime.fromtimestamp(facts["timestamp"], UTC).isoformat()
+            headers = {"WARC-Type": "response", "WARC-Target-URI": str(facts["response_url"]), "WARC-Date": time}
+            sent = headers_raw_to_dict(read("response_headers")).items()
+            http = {name.decode("latin-1").title(): values[-1].decode("latin-1") for name, values in sent}
+            http.pop("Transfer-Encoding", None)  # Scrapy has joined the chunks.
+            return ArchiveRecord(headers, http, int(facts["status"]), body if len(body) <= MAX_PAGE_BYTES else None)
+    except OSError as error:
+        return Failure("", f"{entry} is not a whole entry of Scrapy's cache: {error}.")

@@ -1,33 +1,59 @@
-"""Batches: what one reading of one input added to a source. It appears whole, and only removal changes it."""
+"""Batches: what one reading of one input added to a source. It appears whole, and only removal changes it.
+
+An input is recognised by its content, since file times are lost by a copy, and changed by a touch.
+"""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from pydantic import ConfigDict
 
 from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.store.bodies import Bodies, add_body_file, body_writer
-from emodels_pipeline.store.coverage import ByField, Collapse, Coverage, find_collapses
-from emodels_pipeline.store.formats import RowWriter, open_parquet
+from emodels_pipeline.store.bodies import BODY_SCHEMA, Bodies, file_hash, new_body_file
+from emodels_pipeline.store.coverage import Collapse, Coverage, find_collapses
+from emodels_pipeline.store.formats import SMALL_GROUP_BYTES, RowWriter, read_rows
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.locks import removal_lock
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations import migrated_repository
-from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of, misplaced_fields
+from emodels_pipeline.store.records import SCHEMA, SELECTOR, Record, digest_of
 
 RECORDS_FILE = "records.parquet"
 
 _MANIFEST = "batch.json"
-_FORGOTTEN_FILE = "forgotten.json"
 _FAILURES_KEPT = 20
+# A landed file is a run of checksummed members, each with its time, so its end stands for all of it.
+_END_BYTES = 4096
 
 
 def source_folder(source: str) -> Path:
     return migrated_repository() / "records" / source
+
+
+def input_fingerprint(inputs: Sequence[str], labelling: object) -> str:
+    """Identify files and folders, and the settings that they are labelled with. Other inputs count by name."""
+    digest = hashlib.sha256()
+    for name in inputs:
+        digest.update(os.fsencode(name if "://" in name else Path(name).name))
+        for path in () if "://" in name else filter(Path.is_file, [Path(name), *sorted(Path(name).rglob("*"))]):
+            digest.update(os.fsencode(path.relative_to(name)))
+            with suppress(OSError):  # Reading it will say why.
+                digest.update(bytes.fromhex(file_hash(path)))
+    return digest_of(digest.hexdigest(), labelling)[:16]
+
+
+def landed_fingerprint(path: Path) -> str:
+    """Identify a file under `items/` quickly, as every tick of a sensor does. Only e-models' own ever grow."""
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _END_BYTES, 0))
+        return digest_of(path.parent.name, path.name, size, hashlib.sha256(file.read()).hexdigest())[:16]
 
 
 class StoredBatch(Manifest):
@@ -36,17 +62,19 @@ class StoredBatch(Manifest):
     `report` says what a spider's items taught. `rewritten_inputs` are the input's other fingerprints.
     """
 
+    model_config = ConfigDict(frozen=False)
+
     source: str
     name: str
     input: str
     time: datetime
-    records: int
-    downloaded: bool
-    unaligned: int
-    failed: int
-    failures: list[str]
-    coverage: dict[str, dict[str, Coverage]]
-    collapses: list[Collapse]
+    records: int = 0
+    downloaded: bool = False
+    unaligned: int = 0
+    failed: int = 0
+    failures: list[str] = []
+    coverage: dict[str, dict[str, Coverage]] = {}
+    collapses: list[Collapse] = []
     report: Report | None = None
     rewritten_inputs: tuple[str, ...] = ()
 
@@ -78,15 +106,14 @@ class StoredBatch(Manifest):
 
     def misplaced_spans(self) -> Iterator[str]:
         """Name the stored spans that differ from their text."""
-        file = open_parquet(self.folder / RECORDS_FILE)
-        for rows in file.iter_batches(64, columns=["url", "markdown", "parts"], use_threads=False):
-            for row in rows.to_pylist():
-                for field in misplaced_fields(row["markdown"], row["parts"]):
-                    yield f"{row['url'] or self.input}: {field}"
+        for row in read_rows(self.folder / RECORDS_FILE, 64, ["url", "markdown", "parts"]):
+            spanned = (part for part in row["parts"] if part["start"] is not None)
+            fields = {part["field"] for part in spanned if row["markdown"][part["start"] : part["end"]] != part["text"]}
+            yield from (f"{row['url'] or self.input}: {field}" for field in sorted(fields))
 
 
 class _Forgotten(Manifest):
-    batches: list[str]
+    batches: list[str] = []
 
 
 def batch_folders(source: str = "*") -> list[Path]:
@@ -95,18 +122,16 @@ def batch_folders(source: str = "*") -> list[Path]:
 
 def stored_batches(source: str = "*") -> list[StoredBatch]:
     """Return the batches of one source or of all, oldest first, forgotten or not."""
-    return sorted(
-        (StoredBatch.read(folder / _MANIFEST) for folder in batch_folders(source)), key=lambda batch: batch.time
-    )
+    batches = (StoredBatch.read(folder / _MANIFEST) for folder in batch_folders(source))
+    return sorted(batches, key=lambda batch: batch.time)
 
 
 def forgotten_file(source: str) -> Path:
-    return source_folder(source) / _FORGOTTEN_FILE
+    return source_folder(source) / "forgotten.json"
 
 
 def forgotten(source: str) -> set[str]:
-    path = forgotten_file(source)
-    return set(_Forgotten.read(path).batches) if path.exists() else set()
+    return set(_Forgotten.read_or_empty(forgotten_file(source)).batches)
 
 
 def set_forgotten(source: str, names: Iterable[str]) -> None:
@@ -127,10 +152,7 @@ class BatchWriter:
         self.earlier = [batch for batch in stored_batches(source) if not before or batch.time < before]
         self._forgotten = forgotten(source)
         self._history = [batch.sound_coverage() for batch in self.earlier if batch.name not in self._forgotten]
-
-    @cached_property
-    def _bodies(self) -> Bodies:
-        return Bodies()
+        self._bodies = Bodies()
 
     def filled_fields(self) -> set[str]:
         """Name the fields to which earlier batches gave values."""
@@ -156,23 +178,24 @@ class BatchWriter:
     ) -> StoredBatch:
         """Store what was read from `origin`, unless an equal batch is there: `by_content`, of any fingerprint."""
         # As `atomic_path` does, but the name is known only at the end.
-        with removal_lock(), scratch_folder(source_folder(self._source)) as temporary:
-            self._bodies.refresh()
-            draft = _Draft(self._source, origin, crawled_at, self._bodies)
-            (staged := temporary / "batch").mkdir()
-            new_bodies = temporary / "bodies.parquet"
-            with RowWriter(staged / RECORDS_FILE, SCHEMA) as rows, body_writer(new_bodies) as bodies:
-                for entry in entries:
-                    draft.add(entry, rows, bodies)
-            batch = draft.finish(fingerprint, self._history)
+        with removal_lock(), scratch_folder(source_folder(self._source)) as scratch:
+            batch = StoredBatch(source=self._source, name="", input=origin, time=crawled_at or datetime.now(UTC))
+            (staged := scratch / "batch").mkdir()
+            with (
+                RowWriter(staged / RECORDS_FILE, SCHEMA) as rows,
+                RowWriter(new_bodies := scratch / "bodies", BODY_SCHEMA, SMALL_GROUP_BYTES) as bodies,
+            ):
+                batch.name = f"{fingerprint}-{self._fill(batch, entries, rows, bodies)}"
             if by_content and (equal := self.standing(origin, lambda other: other.content == batch.content)):
                 return equal
             if by_content and any(other.name == batch.name for other in self.earlier):
-                batch = batch.model_copy(update={"name": f"{batch.name}-{len(self.earlier)}"})
+                batch.name += f"-{len(self.earlier)}"
+            if not (batch.report and batch.report.is_judged):
+                batch.collapses = find_collapses(batch.coverage, self._history)
             if not batch.folder.exists():
                 # Bodies first: no record is ever visible without its body.
                 if bodies.count:
-                    add_body_file(new_bodies)
+                    rename(new_bodies, new_body_file())
                 batch.write(staged / _MANIFEST)
                 rename(staged, batch.folder)
             # Crawls follow one another, whereas the files of one import are no standard for each other.
@@ -180,69 +203,44 @@ class BatchWriter:
                 self._history.append(batch.sound_coverage())
             return StoredBatch.read(batch.folder / _MANIFEST)
 
+    def _fill(
+        self, batch: StoredBatch, entries: Iterable[Record | Failure | Report], rows: RowWriter, bodies: RowWriter
+    ) -> str:
+        """Write the records and their new bodies, count them in the manifest, and return their digest."""
+        self._bodies.refresh()
+        started, content = datetime.now(UTC), hashlib.sha256()
+        seen, visits = ScratchTable[None](), ScratchTable[None]()
+        for record in _records_among(entries, batch):
+            page, row = record.labelled.page, record.as_row(Path(batch.input).name)
+            # A spider may cut one page into several responses. Anywhere else, another body is another fetch.
+            fetch = None if record.labelled_by == SELECTOR else row["body_hash"]
+            visit = digest_of(batch.source, batch.input, started, row["page_id"], fetch)
+            if not seen.add_once(f"{visit}{row['digest']}", None):
+                continue
+            fetched_at = page.fetched_at and page.fetched_at.replace(tzinfo=page.fetched_at.tzinfo or UTC)
+            place = {"source": batch.source, "visit_id": visit, "position": visits.count(visit), "row": rows.count}
+            visits.add(visit, None)
+            rows.append(row | place | {"fetched_at": fetched_at or batch.time, "stored_at": batch.time})
+            if row["body_hash"] not in self._bodies and seen.add_once(row["body_hash"], None):
+                bodies.append({"hash": row["body_hash"], "body": page.body})
+            content.update(f"{row['digest']}{fetched_at}".encode())
+            batch.records += 1
+            batch.downloaded |= bool(fetched_at and fetched_at >= started)
+            batch.unaligned += sum("value" in part and "start" not in part for part in row["parts"])
+            fields = batch.coverage.setdefault(record.item_class, {})
+            for name, has_value in {part["field"]: "value" in part for part in row["parts"]}.items():
+                filled, labelled = fields.get(name, Coverage())
+                fields[name] = Coverage(filled + has_value, labelled + 1)
+        return digest_of(content.hexdigest(), batch.failed)[:16]
 
-class _Draft:
-    """A batch while it is being read. What it remembers of each record is on disk."""
 
-    def __init__(self, source: str, origin: str, time: datetime | None, stored_bodies: Bodies) -> None:
-        self.source, self.origin = source, origin
-        self.started = datetime.now(UTC)
-        self.time = time or self.started
-        self.stored_bodies = stored_bodies
-        self.new_bodies, self.seen, self.visits = ScratchTable[None](), ScratchTable[None](), ScratchTable[None]()
-        self.content = hashlib.sha256()
-        self.coverage: dict[str, dict[str, Coverage]] = {}
-        self.failures: list[str] = []
-        self.report: Report | None = None
-        self.records = self.failed = self.unaligned = 0
-        self.downloaded = False
-
-    def add(self, entry: Record | Failure | Report, rows: RowWriter, bodies: RowWriter) -> None:
+def _records_among(entries: Iterable[Record | Failure | Report], batch: StoredBatch) -> Iterator[Record]:
+    """Note the failures and the report in the manifest."""
+    for entry in entries:
         if isinstance(entry, Report):
-            self.report = entry
-            return
-        if isinstance(entry, Failure):
-            self.failed += 1
-            self.failures += [entry.message][: _FAILURES_KEPT - len(self.failures)]
-            return
-        page, row = entry.labelled.page, entry.as_row(Path(self.origin).name)
-        # A spider may cut one page into several responses. Anywhere else, another body is another fetch.
-        fetch = None if entry.labelled_by == SELECTOR else row["body_hash"]
-        visit = digest_of(self.source, self.origin, self.started, row["page_id"], fetch)
-        if (identity := f"{visit}{row['digest']}") in self.seen:
-            return
-        self.seen.add(identity, None)
-        fetched_at = page.fetched_at and page.fetched_at.replace(tzinfo=page.fetched_at.tzinfo or UTC)
-        place = {"source": self.source, "visit_id": visit, "position": self.visits.count(visit), "row": rows.count}
-        self.visits.add(visit, None)
-        rows.append(row | place | {"fetched_at": fetched_at or self.time, "stored_at": self.time})
-        self.records += 1
-        if row["body_hash"] not in self.stored_bodies and row["body_hash"] not in self.new_bodies:
-            self.new_bodies.add(row["body_hash"], None)
-            bodies.append({"hash": row["body_hash"], "body": page.body})
-        self.content.update(f"{row['digest']}{fetched_at}".encode())
-        self.downloaded |= bool(fetched_at and fetched_at >= self.started)
-        self._count(entry.item_class, row["parts"])
-
-    def _count(self, item_class: str, parts: list[dict[str, Any]]) -> None:
-        self.unaligned += sum("value" in part and "start" not in part for part in parts)
-        fields = self.coverage.setdefault(item_class, {})
-        for name, has_value in {part["field"]: "value" in part for part in parts}.items():
-            filled, labelled = fields.get(name, Coverage())
-            fields[name] = Coverage(filled + has_value, labelled + 1)
-
-    def finish(self, fingerprint: str, history: Sequence[ByField]) -> StoredBatch:
-        return StoredBatch(
-            source=self.source,
-            name=f"{fingerprint}-{digest_of(self.content.hexdigest(), self.failed)[:16]}",
-            input=self.origin,
-            time=self.time,
-            records=self.records,
-            downloaded=self.downloaded,
-            unaligned=self.unaligned,
-            failed=self.failed,
-            failures=self.failures,
-            coverage=self.coverage,
-            collapses=[] if self.report and self.report.is_judged else find_collapses(self.coverage, history),
-            report=self.report,
-        )
+            batch.report = entry
+        elif isinstance(entry, Failure):
+            batch.failed += 1
+            batch.failures = [*batch.failures, entry.message][:_FAILURES_KEPT]
+        else:
+            yield entry

@@ -1,31 +1,26 @@
-"""Which sources and datasets there are: those in the settings, and those that only the store knows of."""
+"""Which sources and datasets there are, in the settings or only in the store, and what is forgotten of a source."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.section import describe_faults
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import DatasetSettings, Settings, SourceSettings
 from emodels_pipeline.errors import UsageError, unknown
-from emodels_pipeline.store.batches import batch_folders, source_folder, stored_batches
-from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.batches import batch_folders, forgotten, set_forgotten, source_folder, stored_batches
+from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.store.manifests import Remembered
 from emodels_pipeline.store.migrations import migrated_repository
 
 _SOURCE_FILE = "source.json"
 _DATASET_FILE = "dataset.json"
 
 
-class _SourceManifest(Manifest):
-    settings: dict[str, Any]
-
-
-class _DatasetManifest(Manifest):
-    settings: dict[str, Any]
-    options: dict[str, Any]
+class _DatasetManifest(Remembered):
+    options: dict[str, Any] = {}
 
 
 def dataset_folder(dataset: str) -> Path:
@@ -41,14 +36,27 @@ def find_source(name: str, settings: Settings) -> SourceSettings | None:
     if name in settings.sources:
         return settings.sources[name]
     path = source_folder(name) / _SOURCE_FILE
-    return SourceSettings.model_validate(_SourceManifest.read(path).settings) if path.exists() else None
+    return SourceSettings.model_validate(Remembered.read(path).settings) if path.exists() else None
 
 
 def remember_source(name: str, source: SourceSettings) -> None:
-    """Keep what a command was given, so that the source can be materialized again."""
-    _SourceManifest(settings=source.model_dump(mode="json", exclude_defaults=True)).write(
-        source_folder(name) / _SOURCE_FILE
-    )
+    Remembered(settings=source.model_dump(mode="json", exclude_defaults=True)).write(source_folder(name) / _SOURCE_FILE)
+
+
+def forget(source: str, settings: Settings, since: datetime | None = None, *, undo: bool = False) -> int:
+    """Leave out, or take back, the crawls and imports that ended since a time. Return how many records that moved.
+
+    Where a page was also crawled earlier, that record counts again. So do the source's later crawls.
+    """
+    if source not in (known := source_names(settings)):
+        raise unknown("source", source, known)
+    with write_lock(source_folder(source)):
+        before = forgotten(source)
+        batches = stored_batches(source)
+        chosen = {batch.name for batch in batches if since is None or batch.time >= since}
+        after = before - chosen if undo else before | chosen
+        set_forgotten(source, after)
+    return sum(batch.records for batch in batches if batch.name in before ^ after)
 
 
 def all_datasets(settings: Settings) -> dict[str, DatasetSettings]:
@@ -76,8 +84,7 @@ def dataset_settings(name: str, settings: Settings) -> DatasetSettings:
 
 
 def remembered_options(name: str) -> dict[str, Any]:
-    path = dataset_folder(name) / _DATASET_FILE
-    return _DatasetManifest.read(path).options if path.exists() else {}
+    return _DatasetManifest.read_or_empty(dataset_folder(name) / _DATASET_FILE).options
 
 
 def remember_dataset(name: str, settings: Settings, options: dict[str, Any]) -> None:
@@ -86,8 +93,7 @@ def remember_dataset(name: str, settings: Settings, options: dict[str, Any]) -> 
         DatasetSettings.model_validate(options)
     except ValidationError as error:
         raise UsageError(f"{describe_faults(error)}.") from error
-    path = dataset_folder(name) / _DATASET_FILE
-    table = _DatasetManifest.read(path).settings if path.exists() else {}
+    table = _DatasetManifest.read_or_empty(path := dataset_folder(name) / _DATASET_FILE).settings
     if name in settings.datasets:
         table = settings.datasets[name].model_dump(mode="json", exclude_defaults=True)
     _DatasetManifest(settings=table, options=options).write(path)

@@ -1,7 +1,7 @@
 """Dataset versions: a dataset's records at one time, split, in Parquet files that only an erasure changes."""
 
 import glob
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,8 @@ import duckdb
 import pyarrow as pa
 
 from emodels_pipeline.atomic import atomic_path, remove_folder
-from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.settings import DatasetSettings
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import RECORDS_FILE, live_batches
@@ -120,20 +120,26 @@ class SplitPages:
             yield labelled_page(row, bodies[row["body_hash"]])
 
 
-def _in_least_memory(
-    name: str, dataset: DatasetSettings, work: Callable[[duckdb.DuckDBPyConnection, DatasetVersion], DatasetVersion]
-) -> DatasetVersion:
+def describe_dataset(name: str, dataset: DatasetSettings, *, write: bool = False) -> DatasetVersion:
+    """Return the version that the dataset's records make now."""
     batches = [batch for batch in live_batches() if batch.holds(dataset.item_classes)]
     for path in (batch.folder / RECORDS_FILE for batch in batches):
         if not is_whole(path):
             raise DamagedStore(f"{path} is damaged or missing. Restore it from a backup, or remove its whole folder.")
     for memory in _MEMORIES:
         with suppress(duckdb.OutOfMemoryException), latest_records(batches, memory) as connection:
-            return work(connection, _show_members(connection, name, dataset))
+            version = _show_members(connection, name, dataset)
+            return _write(connection, version) if write else version
     raise EmodelsError(
         f"The dataset {name} cannot be built in {_MEMORIES[-1]} of memory and the space in {gettempdir()}. "
         "Free some space there, or forget the source whose labels are longest."
     )
+
+
+def build_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
+    """Write the dataset's current version, unless it is there."""
+    with write_lock(dataset_folder(name)), removal_lock():
+        return describe_dataset(name, dataset, write=True)
 
 
 def _show_members(connection: duckdb.DuckDBPyConnection, name: str, dataset: DatasetSettings) -> DatasetVersion:
@@ -156,17 +162,6 @@ def _show_members(connection: duckdb.DuckDBPyConnection, name: str, dataset: Dat
         known_sites_only=by_page,
         from_markup=any(row[3] for row in rows),
     )
-
-
-def describe_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
-    """Return the version that building the dataset now would give, and write nothing."""
-    return _in_least_memory(name, dataset, lambda _, version: version)
-
-
-def build_dataset(name: str, dataset: DatasetSettings) -> DatasetVersion:
-    """Write the dataset's current version, unless it is there."""
-    with write_lock(dataset_folder(name)), removal_lock():
-        return _in_least_memory(name, dataset, _write)
 
 
 def _write(connection: duckdb.DuckDBPyConnection, version: DatasetVersion) -> DatasetVersion:

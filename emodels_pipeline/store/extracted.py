@@ -1,45 +1,46 @@
-"""What was extracted from targets. Each reading has a folder, with a note and three tables.
+"""What was extracted from targets. Each reading has a folder, with a manifest and three tables.
 
 `items.parquet` is the target's whole table, `history.parquet` has the rows of it that differ from before, and
 `changes.parquet` what the site has changed. Only the last two readings keep their `items.parquet`.
 """
 
 import json
+import pickle
+import sqlite3
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 
+from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.store.coverage import Coverage
-from emodels_pipeline.store.formats import is_whole, read_rows, schema_of, whole_files
+from emodels_pipeline.store.formats import TIME, RowWriter, is_whole, read_rows, schema_of, whole_files
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.migrations import migrated_repository
 from emodels_pipeline.terminal import counted, json_line, say
 
 ITEM_SCHEMA = schema_of(
-    {
-        **dict.fromkeys(("target", "url", "site", "item", "evidence", "read_by", "model"), pa.string()),
-        "model_version": pa.int32(),
-        "extracted_at": pa.timestamp("us", "UTC"),
-        **dict.fromkeys(("key", "page_url", "visit", "digest", "reader"), pa.string()),
-    }
+    dict.fromkeys(("target", "url", "site", "item", "evidence", "read_by", "model"), pa.string())
+    | {"model_version": pa.int32(), "extracted_at": TIME}
+    | dict.fromkeys(("key", "page_url", "visit", "digest", "reader"), pa.string())
 )
 CHANGE_SCHEMA = schema_of(
-    {
-        **dict.fromkeys(("target", "url", "change", "field", "before", "after"), pa.string()),
-        "noticed_at": pa.timestamp("us", "UTC"),
-    }
+    dict.fromkeys(("target", "url", "change", "field", "before", "after"), pa.string()) | {"noticed_at": TIME}
 )
 
 ITEMS_FILE = "items.parquet"
 HISTORY_FILE = "history.parquet"
 CHANGES_FILE = "changes.parquet"
-NOTE_FILE = "extraction.json"
 COLUMNS_FILE = "columns.json"
 
+_MANIFEST = "extraction.json"
 _ROWS_AT_ONCE = 256
+# A query that began before a reading may still have the table of the one before it open.
+_TABLES_KEPT = 2
 
 
 class StoredItem(NamedTuple):
@@ -124,18 +125,18 @@ class Extraction(Manifest):
     forbidden: int = 0
     starved: int = 0
     listed: int = 0
-    failures: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
+    failures: dict[str, int] = {}
     kept: int = 0
-    coverage: dict[str, Coverage] = {}  # noqa: RUF012
+    coverage: dict[str, Coverage] = {}
     count_collapse: str | None = None
-    fill_collapses: list[str] = []  # noqa: RUF012
+    fill_collapses: list[str] = []
     added: int = 0
     changed: int = 0
     removed: int = 0
-    gaps: list[str] = []  # noqa: RUF012
-    warnings: list[str] = []  # noqa: RUF012
-    templates: list[TemplateSummary] = []  # noqa: RUF012
-    trust: dict[str, bool] = {}  # noqa: RUF012
+    gaps: list[str] = []
+    warnings: list[str] = []
+    templates: list[TemplateSummary] = []
+    trust: dict[str, bool] = {}
 
     @property
     def needs_repair(self) -> bool:
@@ -210,16 +211,16 @@ def reading_folder(target: str, time: datetime) -> Path:
 
 def reading_folders(target: str) -> list[Path]:
     """List a target's readings, oldest first."""
-    return sorted(note.parent for note in target_folder(target).glob(f"[!.]*/{NOTE_FILE}"))
+    return sorted(path.parent for path in target_folder(target).glob(f"[!.]*/{_MANIFEST}"))
 
 
 def extractions(target: str) -> list[Extraction]:
-    return [Extraction.read(folder / NOTE_FILE) for folder in reading_folders(target)]
+    return [Extraction.read(folder / _MANIFEST) for folder in reading_folders(target)]
 
 
 def last_extraction(target: str) -> Extraction | None:
     folders = reading_folders(target)
-    return Extraction.read(folders[-1] / NOTE_FILE) if folders else None
+    return Extraction.read(folders[-1] / _MANIFEST) if folders else None
 
 
 def current_items(target: str) -> Iterator[StoredItem]:
@@ -251,3 +252,66 @@ def item_history(target: str) -> Iterator[StoredItem]:
 def changes_of(extraction: Extraction) -> Iterator[Change]:
     for path in whole_files([extraction.folder / CHANGES_FILE]):
         yield from (Change(**row) for row in read_rows(path, _ROWS_AT_ONCE))
+
+
+class ItemTable:
+    """Writes a table's next state against its last. `counts` has the items `added`, `changed` and `removed`."""
+
+    def __init__(self, target: str, time: datetime, folder: Path, stack: ExitStack) -> None:
+        self._target, self._time, self._folder = target, time, folder
+        self._items = stack.enter_context(RowWriter(folder / ITEMS_FILE, ITEM_SCHEMA))
+        self._history = stack.enter_context(RowWriter(folder / HISTORY_FILE, ITEM_SCHEMA))
+        self._changes = stack.enter_context(RowWriter(folder / CHANGES_FILE, CHANGE_SCHEMA))
+        self.counts: Counter[str] = Counter()
+        self._keys: set[str] = set()
+        # With no name, SQLite keeps this in a temporary file.
+        self._before = stack.enter_context(closing(sqlite3.connect("")))
+        self._before.executescript("CREATE TABLE items (key PRIMARY KEY, visit, row); CREATE INDEX at ON items (visit)")
+        rows = ((item.key, item.visit, pickle.dumps(item)) for item in current_items(target))
+        self._before.executemany("INSERT OR IGNORE INTO items VALUES (?, ?, ?)", rows)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
+    def take_previous(self, key: str, visit: str | None = None) -> StoredItem | None:
+        """Return an item's last state, found by its key or else by the URL that it was fetched from."""
+        row = self._before.execute("DELETE FROM items WHERE key = ? RETURNING row", (key,)).fetchone()
+        if row is None and visit is not None:
+            row = self._before.execute("DELETE FROM items WHERE visit = ? RETURNING row", (visit,)).fetchone()
+        return cast(StoredItem, pickle.loads(row[0])) if row else None
+
+    def unseen(self) -> Iterator[StoredItem]:
+        """Yield the items of the last state that have not been taken."""
+        return (pickle.loads(row) for (row,) in self._before.execute("SELECT row FROM items ORDER BY rowid"))
+
+    def put(self, item: StoredItem, *, is_new_state: bool) -> None:
+        self._keys.add(item.key)
+        self._items.append(row := item.as_row())
+        if is_new_state:
+            self._history.append(row)
+
+    def report(self, url: str, change: str, fields: dict[str, tuple[Any, Any]] | None = None) -> None:
+        """Record what the site did to an item. If it changed it, `fields` has the values before and after."""
+        self.counts[change] += 1
+        rows = [(name, *map(_normalised, values)) for name, values in (fields or {}).items()] or [(None, None, None)]
+        for name, before, after in rows:
+            self._changes.append(Change(self._target, url, change, name, before, after, self._time)._asdict())
+
+    def describe(self, extraction: Extraction) -> None:
+        extraction.write(self._folder / _MANIFEST)
+
+
+@contextmanager
+def next_table(target: str, time: datetime) -> Iterator[ItemTable]:
+    """Write one reading. Its tables and its manifest appear together, when the block ends."""
+    with atomic_path(reading_folder(target, time)) as folder, ExitStack() as stack:
+        folder.mkdir()
+        yield ItemTable(target, time, folder, stack)
+    for older in reading_folders(target)[:-_TABLES_KEPT]:
+        (older / ITEMS_FILE).unlink(missing_ok=True)
+
+
+def _normalised(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    return None if value is None else json_line(value)

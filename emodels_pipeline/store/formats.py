@@ -7,8 +7,13 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.store.manifests import FORMAT_VERSION, DamagedStore, check_version
 from emodels_pipeline.terminal import say
+
+TIME = pa.timestamp("us", "UTC")
+# Reading one page's body unpacks its whole row group.
+SMALL_GROUP_BYTES = 2**21
 
 _VERSION_KEY = b"emodels_format"
 _GROUP_ROWS = 4096
@@ -46,13 +51,21 @@ def whole_files(paths: Iterable[Path]) -> Iterator[Path]:
             say(f"Warning: {path} is damaged or missing, so its rows are left out. Restore it from a backup.")
 
 
-def read_rows(path: Path, rows_at_once: int = 16) -> Iterator[dict[str, Any]]:
-    batches = open_parquet(path).iter_batches(rows_at_once, use_threads=False)
+def read_rows(path: Path, rows_at_once: int = 16, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
+    batches = open_parquet(path).iter_batches(rows_at_once, columns=columns, use_threads=False)
     try:
         for rows in batches:
             yield from rows.to_pylist()
     except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
         raise DamagedStore.at(path, str(error).strip()) from error
+
+
+def write_rows(path: Path, schema: pa.Schema, rows: Iterable[Mapping[str, Any]]) -> int:
+    """Write or replace a whole file, and return the number of its rows."""
+    with atomic_path(path) as draft, RowWriter(draft, schema, SMALL_GROUP_BYTES) as writer:
+        for row in rows:
+            writer.append(row)
+    return writer.count
 
 
 class RowWriter:

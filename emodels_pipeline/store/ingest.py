@@ -3,26 +3,31 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import Settings, SourceSettings
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.sources import Failure, read_labelled, read_pages
-from emodels_pipeline.sources.files import JSON_ENDINGS, as_path, ending_of, is_remote
+from emodels_pipeline.sources.files import JSON_ENDINGS, PAGE_ENDINGS, as_path, ending_of, is_remote
+from emodels_pipeline.sources.inputs import matching
 from emodels_pipeline.sources.rows import is_url
-from emodels_pipeline.store.batches import BatchWriter, StoredBatch, source_folder
-from emodels_pipeline.store.fingerprints import input_fingerprint, landed_fingerprint
+from emodels_pipeline.store.batches import (
+    BatchWriter,
+    StoredBatch,
+    input_fingerprint,
+    landed_fingerprint,
+    source_folder,
+)
+from emodels_pipeline.store.bodies import page_files, read_page_file
 from emodels_pipeline.store.item_files import ItemLine, NewerFormat, is_item_file, read_item_file
 from emodels_pipeline.store.labelling.report import Report
 from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.page_files import page_files, read_page_file
-from emodels_pipeline.store.patterns import grouped, matching
 from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, SELECTOR, Record
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.scrapes import Scraped, crawled_pages, joined_pages, loaded_pages, scraped_records
@@ -131,9 +136,14 @@ class SourceReader:
     def inputs(self) -> Iterator[list[str]]:
         """Yield the inputs of each batch."""
         files = [match for pattern in self.source.files or () for match in matching(pattern)]
-        # A feed's items may be of any of the pages.
-        yield from [files] if files and self.source.items else grouped(files)
+        for are_joint, run in groupby(files, self._is_joint):
+            names = list(run)
+            yield from [names] if are_joint else ([name] for name in names)
         yield from ([str(path)] for path in page_files(pages_folder(self.name)))
+
+    def _is_joint(self, name: str) -> bool:
+        """Single pages share a batch. So do all the inputs of a feed, whose items may be of any of their pages."""
+        return bool(self.source.items) or is_url(name) or ending_of(Path(name)) in PAGE_ENDINGS
 
     def unread_shares(self) -> list[Share]:
         """Divide the inputs that `ingest` would read."""

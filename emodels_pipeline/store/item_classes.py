@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -22,11 +21,7 @@ class _Member(BaseModel):
 
 
 class _Groups(Manifest):
-    members: list[_Member]
-
-
-def _path() -> Path:
-    return repository() / "records" / "item_classes.json"
+    members: list[_Member] = []
 
 
 def classify(source: str, shapes: Mapping[int, DictShape], given: str | None) -> tuple[dict[int, str], list[str]]:
@@ -37,7 +32,7 @@ def classify(source: str, shapes: Mapping[int, DictShape], given: str | None) ->
     classes: dict[int, str] = {}
     notes = []
     with write_lock(repository() / "locks" / "item_classes"):
-        members = list(_Groups.read(_path()).members) if _path().exists() else []
+        members = list(_Groups.read_or_empty(path := repository() / "records" / "item_classes.json").members)
         known = len(members)
         for number in sorted(shapes, key=lambda number: _importance(shapes[number]), reverse=True):
             keys, is_main = sorted(shapes[number].keys), not classes
@@ -52,7 +47,7 @@ def classify(source: str, shapes: Mapping[int, DictShape], given: str | None) ->
                 f"Dicts with the keys {', '.join(keys)} are of the class {member.item_class}, {reason}.{advice}"
             )
         if len(members) > known:
-            _Groups(members=members).write(_path())
+            _Groups(members=members).write(path)
     return classes, notes
 
 

@@ -12,8 +12,7 @@ from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import item_files, scrape_files
-from emodels_pipeline.store.batches import batch_folders, stored_batches
-from emodels_pipeline.store.fingerprints import landed_fingerprint
+from emodels_pipeline.store.batches import batch_folders, landed_fingerprint, stored_batches
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, landed_files, read_item_file
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter, is_scrape_file, landed_scrape_files, read_scrape_file
 

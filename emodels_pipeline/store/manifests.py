@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -47,5 +47,15 @@ class Manifest(BaseModel):
         except (ValueError, LookupError, TypeError) as error:
             raise DamagedStore.at(path, error) from error
 
+    @classmethod
+    def read_or_empty(cls, path: Path) -> Self:
+        return cls.read(path) if path.exists() else cls()
+
     def write(self, path: Path) -> None:
         write_text(path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=2) + "\n")
+
+
+class Remembered(Manifest):
+    """What a command was given for a source, a dataset or a target, so that it can be materialized again."""
+
+    settings: dict[str, Any] = {}

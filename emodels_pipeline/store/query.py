@@ -1,6 +1,8 @@
 """A user's SQL over the views `records`, `fields`, `splits`, `items`, `history` and `changes`."""
 
 import json
+import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -9,18 +11,22 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.store import extracted
 from emodels_pipeline.store.batches import RECORDS_FILE, live_batches
 from emodels_pipeline.store.catalog import all_datasets
-from emodels_pipeline.store.confined import confined
 from emodels_pipeline.store.formats import is_whole, whole_files
 from emodels_pipeline.store.manifests import DamagedStore
 from emodels_pipeline.store.views import create_view, latest_records, literal, select_members
 from emodels_pipeline.terminal import say
 
+MAX_SECONDS = 60
+
 _MEMORY = "1GB"
+# Other table functions read files or change settings.
+_HARMLESS_FUNCTIONS = ("unnest", "range", "generate_series", "json_each", "json_tree")
 _ROWS_AT_ONCE = 256
 _IDENTITY = "source, url, site, item_class, position, labelled_by"
 _ITEM = "target, url, site, item::JSON AS item, evidence::JSON AS evidence, read_by, model, model_version, extracted_at"
@@ -61,7 +67,7 @@ def query(sql: str, settings: Settings, *, is_trusted: bool = True) -> Iterator[
         try:
             if not connection.extract_statements(sql):
                 raise UsageError("There is no query. Try: SELECT * FROM fields LIMIT 5")
-            with nullcontext() if is_trusted else confined(connection, sql):
+            with nullcontext() if is_trusted else _confined(connection, sql):
                 # A statement such as SET has no result.
                 if (result := connection.sql(sql)) is None:
                     yield [], iter(())
@@ -72,6 +78,34 @@ def query(sql: str, settings: Settings, *, is_trusted: bool = True) -> Iterator[
             raise UsageError(f"{error}\nThe views are records, fields, splits, items, history and changes.") from error
         except (duckdb.Error, pa.ArrowException) as error:
             raise EmodelsError(str(error)) from error
+
+
+@contextmanager
+def _confined(connection: duckdb.DuckDBPyConnection, sql: str) -> Iterator[None]:
+    """Keep a stranger's SQL to one SELECT from the views, and interrupt it if it runs too long."""
+
+    def check(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") == "TABLE_FUNCTION" and node["function"]["function_name"] not in _HARMLESS_FUNCTIONS:
+            raise UsageError(f"A query may read only the views, and not {node['function']['function_name']}().")
+        # DuckDB takes a table's name with a dot in it for a file's.
+        if node.get("type") == "BASE_TABLE" and (node.get("schema_name") or re.search(r"\W", node["table_name"])):
+            raise UsageError("A query may read only the views, and no file.")
+        return node
+
+    statements = connection.extract_statements(sql)
+    ((tree,),) = connection.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
+    if json.loads(tree, object_hook=check)["error"] or len(statements) != 1:
+        raise UsageError("Give one SELECT statement. A query can change nothing.")
+    connection.execute("SET allowed_directories = ?", [[str(repository())]])
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+    timer = threading.Timer(MAX_SECONDS, connection.interrupt)
+    timer.start()
+    try:
+        yield
+    except duckdb.InterruptException as error:
+        raise UsageError(f"The query took more than {MAX_SECONDS} seconds.") from error
+    finally:
+        timer.cancel()
 
 
 def _show_extractions(connection: duckdb.DuckDBPyConnection) -> None:

@@ -1,7 +1,7 @@
 """A record, which is one labelled item of a page, and the row that stores it."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,13 +12,12 @@ from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
 from emodels_pipeline.store.bodies import content_hash
-from emodels_pipeline.store.formats import schema_of
+from emodels_pipeline.store.formats import TIME, schema_of
 from emodels_pipeline.store.item_files import ItemLine
 from emodels_pipeline.store.splits import bucket_of
 
 SELECTOR, IMPORT, SCHEMA_ORG, MODEL, PERSON = "selector", "import", "schema.org", "model", "person"
 
-_TIME = pa.timestamp("us", "UTC")
 _PART = schema_of(
     {"field": pa.string(), "value": pa.string(), "start": pa.int32(), "end": pa.int32(), "text": pa.string()}
 )
@@ -37,8 +36,8 @@ SCHEMA = schema_of(
         "body_hash": pa.string(),
         "content_type": pa.string(),
         "status": pa.int32(),
-        "fetched_at": _TIME,
-        "stored_at": _TIME,
+        "fetched_at": TIME,
+        "stored_at": TIME,
         "row": pa.int64(),
         "page_id": pa.string(),
         "visit_id": pa.string(),
@@ -128,9 +127,3 @@ def labelled_page(row: Mapping[str, Any], body: bytes) -> LabelledPage:
                 span = None if part["start"] is None else Span(part["start"], part["end"])
                 spans.setdefault(part["field"], []).append(span)
     return LabelledPage(page, json.loads(row["labels"]), spans, by_person=row["labelled_by"] == PERSON)
-
-
-def misplaced_fields(markdown: str, parts: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Return the fields of a stored record that have a span which differs from its text."""
-    spanned = (part for part in parts if part["start"] is not None)
-    return sorted({part["field"] for part in spanned if markdown[part["start"] : part["end"]] != part["text"]})

@@ -5,27 +5,22 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from emodels_pipeline.atomic import atomic_path, remove_folder, scratch_folder
+from emodels_pipeline.atomic import remove_folder
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, batch_folders
-from emodels_pipeline.store.bodies import add_body_file, bodies_folder, body_files, body_writer
+from emodels_pipeline.store.bodies import body_files, new_body_file
 from emodels_pipeline.store.datasets import stored_versions
-from emodels_pipeline.store.formats import RowWriter, open_parquet, read_rows
+from emodels_pipeline.store.formats import open_parquet, read_rows, write_rows
 from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.terminal import track
 
 KeyRow = Mapping[str, Any]
 Keep = Callable[[KeyRow], bool]
 
-# All that a `Keep` may look at.
-_KEYS = ("url", "site", "body_hash", "visit_id", "hash")
-
 
 def key_rows(path: Path) -> Iterator[KeyRow]:
-    """Yield the columns that identify each row of a Parquet file."""
-    file = open_parquet(path)
-    for rows in file.iter_batches(4096, columns=[key for key in _KEYS if key in file.schema_arrow.names]):
-        yield from rows.to_pylist()
+    """Yield those of a file's columns that identify a row. They are all that a `Keep` may look at."""
+    return read_rows(path, 4096, ["url", "site", "body_hash", "visit_id", "hash"])
 
 
 class Removal:
@@ -35,8 +30,9 @@ class Removal:
         self.dry_run = dry_run
         self.counts: Counter[str] = Counter()
         self.freed = 0
-        # A dry run leaves the rows that it would delete, so their references to bodies are discounted.
-        self._released = ScratchTable[None]()
+        # A dry run leaves what it would delete, but that holds on to no body.
+        self._gone: set[Path] = set()
+        self._kept_rows: dict[Path, Keep] = {}
 
     def path(self, kind: str, path: Path) -> None:
         """Delete a file or a folder. A folder loses its name first, so that half of one is never seen."""
@@ -46,29 +42,30 @@ class Removal:
         self.counts[kind] += 1
         self.freed += sum(file.stat().st_size for file in files)
         if self.dry_run:
-            for file in (file for file in files if file.suffix == ".parquet"):
-                self._release(key_rows(file))
+            self._gone.update(files)
         elif path.is_dir() and not path.is_symlink():
             remove_folder(path)
         else:
             path.unlink()
 
-    def rows(self, kind: str, path: Path, keep: Keep) -> int:
-        """Write a Parquet file again with only the rows to keep, and return how many went."""
-        removed = self._count(kind, path, keep)
-        if removed and self.dry_run:
-            self._release(row for row in key_rows(path) if not keep(row))
-        elif removed:
-            with atomic_path(path) as draft, RowWriter(draft, open_parquet(path).schema_arrow) as writer:
-                _copy(path, writer, keep)
-        return removed
+    def rows(self, kind: str, path: Path, keep: Keep, new_name: Path | None = None) -> int:
+        """Write a Parquet file again with only the rows to keep, and return their number."""
+        verdicts = Counter(map(keep, key_rows(path)))
+        if not (removed := verdicts[False]):
+            return verdicts[True]
+        self.counts[kind] += removed
+        self.freed += path.stat().st_size * removed // verdicts.total()
+        if self.dry_run:
+            self._kept_rows[path] = keep
+        elif verdicts[True] or not new_name:
+            write_rows(new_name or path, open_parquet(path).schema_arrow, filter(keep, read_rows(path)))
+        if new_name and not self.dry_run:
+            path.unlink()
+        return verdicts[True]
 
     def records(self, batch: StoredBatch, keep: Keep) -> StoredBatch:
         """The batch's manifest stays even if no record does, so that its input is not taken for a new one."""
-        path = batch.folder / RECORDS_FILE
-        total = open_parquet(path).metadata.num_rows
-        left = total - self.rows("records", path, keep)
-        if left == batch.records:
+        if (left := self.rows("records", batch.folder / RECORDS_FILE, keep)) == batch.records:
             return batch
         # These quote the pages.
         smaller = batch.model_copy(update={"records": left, "failures": [], "report": None})
@@ -80,42 +77,15 @@ class Removal:
         """Delete the bodies that no record and no dataset version refers to."""
         used = ScratchTable[None]()
         files = [folder / RECORDS_FILE for folder in batch_folders()]
-        for path in [*files, *(version.file(split) for version in stored_versions() for split in SPLITS)]:
-            for row in key_rows(path):
+        files += (version.file(split) for version in stored_versions() for split in SPLITS)
+        for path in set(files) - self._gone:
+            for row in filter(self._kept_rows.get(path), key_rows(path)):
                 used.add(row["body_hash"], None)
-
-        def keep(row: KeyRow) -> bool:
-            return used.count(row["hash"]) > self._released.count(row["hash"])
-
         for path in track(body_files(), "Looking for unused bodies"):
-            if self._count("page bodies", path, keep) and not self.dry_run:
-                # Under a new name, by which a reader notices that its index is out of date.
-                with scratch_folder(bodies_folder()) as temporary:
-                    with body_writer(draft := temporary / path.name) as writer:
-                        _copy(path, writer, keep)
-                    if writer.count:
-                        add_body_file(draft)
-                path.unlink()
-
-    def _count(self, kind: str, path: Path, keep: Keep) -> int:
-        verdicts = Counter(map(keep, key_rows(path)))
-        if removed := verdicts[False]:
-            self.counts[kind] += removed
-            self.freed += path.stat().st_size * removed // verdicts.total()
-        return removed
-
-    def _release(self, rows: Iterator[KeyRow]) -> None:
-        for row in rows:
-            if "body_hash" in row:
-                self._released.add(row["body_hash"], None)
+            self.rows("page bodies", path, lambda row: row["hash"] in used, new_body_file())
 
     def __str__(self) -> str:
         amounts = ", ".join(f"{kind}: {count:,}" for kind, count in self.counts.items())
         if not amounts:
             return "There is nothing to delete."
         return f"{'Would delete' if self.dry_run else 'Deleted'} about {self.freed / 1e6:,.1f} MB ({amounts})."
-
-
-def _copy(path: Path, writer: RowWriter, keep: Keep) -> None:
-    for row in filter(keep, read_rows(path)):
-        writer.append(row)

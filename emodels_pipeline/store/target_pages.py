@@ -6,32 +6,33 @@ short, so readers need no lock.
 """
 
 import heapq
+import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import fields
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from emodels_pipeline.atomic import atomic_path
+from emodels_pipeline.atomic import make_folder
 from emodels_pipeline.document.page import Page
-from emodels_pipeline.document.result import Result
+from emodels_pipeline.document.result import Evidence, Proof, Result
 from emodels_pipeline.errors import EmodelsError, disk_fault
+from emodels_pipeline.store.bodies import content_hash
 from emodels_pipeline.store.extracted import target_folder
-from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import check_version
-from emodels_pipeline.store.visit import Visit
 
 # A crawl that was killed longer ago than this starts afresh, since its pages are stale.
 RESUMABLE_FOR = timedelta(hours=12)
 
+PAGES_FILE = "pages.sqlite"
+
 _FORMAT = 1
-_FILE = "pages.sqlite"
 _ROWS_AT_ONCE = 64
 _BUSY_SECONDS = 600
 
@@ -44,6 +45,54 @@ class Generation(IntEnum):
     UNFINISHED = 2
 
 
+@dataclass
+class Visit:
+    """A fetch of `url`, which answered at `final_url`. `digest` names its body.
+
+    `result` is the extractor's own, as JSON, if the page gave values; `reader` is that extractor's version. If the
+    page stands for its item in the table, it has an `item_url`. A useful page gave an item or led to one.
+    """
+
+    url: str
+    final_url: str
+    site: str
+    digest: str
+    content_type: str
+    fetched_at: datetime
+    lastmod: str | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    is_rendered: bool = False
+    may_follow: bool = True
+    reader: str = ""
+    read_by: str = ""
+    is_by_wrapper: bool = False
+    result: str | None = None
+    item_url: str | None = None
+    is_useful: bool = False
+
+    @classmethod
+    def of(cls, url: str, page: Page, **others: Any) -> "Visit":
+        fetched_at = page.fetched_at or datetime.now(UTC)
+        return cls(url, page.url, page.site, content_hash(page.body), page.content_type, fetched_at, **others)
+
+    def own_result(self) -> Result:
+        line = json.loads(self.result or '{"item": {}, "evidence": {}}')
+        return result_of(self.item_url or self.final_url, line["item"], line["evidence"])
+
+
+def result_of(url: str, item: dict[str, Any], evidence: dict[str, Any]) -> Result:
+    """Make a result again from its JSON."""
+    return Result(url, item, lambda: {name: _proof(part) for name, part in evidence.items()})
+
+
+def _proof(data: Any) -> Proof:
+    if isinstance(data, dict):
+        is_evidence = isinstance(data.get("text"), str)
+        return Evidence(**data) if is_evidence else {name: _proof(part) for name, part in data.items()}
+    return data and [_proof(part) for part in data]
+
+
 class StoredReading(NamedTuple):
     """A page that shows an item, and the extractor's own result for it, under the item's URL."""
 
@@ -54,11 +103,13 @@ class StoredReading(NamedTuple):
 
 _COLUMNS = [field.name for field in fields(Visit)]
 _TABLES = f"""
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS visits (generation, {", ".join(_COLUMNS)}, PRIMARY KEY (url, generation));
+    CREATE INDEX IF NOT EXISTS item_urls ON visits (item_url) WHERE item_url IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS bodies (digest PRIMARY KEY, size, packed);
+    CREATE TABLE IF NOT EXISTS missed (url PRIMARY KEY) WITHOUT ROWID;
     PRAGMA user_version = {_FORMAT};
-    CREATE TABLE visits (generation, {", ".join(_COLUMNS)}, PRIMARY KEY (url, generation));
-    CREATE INDEX item_urls ON visits (item_url) WHERE item_url IS NOT NULL;
-    CREATE TABLE bodies (digest PRIMARY KEY, size, packed);
-    CREATE TABLE missed (url PRIMARY KEY) WITHOUT ROWID;
+    COMMIT;
 """
 _UPSERT = (
     f"INSERT INTO visits VALUES (?{', ?' * len(_COLUMNS)}) ON CONFLICT DO UPDATE SET "
@@ -192,27 +243,25 @@ class PageStore:
                 yield visit
 
 
+def page_store(target: str) -> AbstractContextManager[PageStore]:
+    make_folder(target_folder(target))
+    return page_store_at(target_folder(target) / PAGES_FILE)
+
+
 @contextmanager
-def page_store(target: str) -> Iterator[PageStore]:
-    path = target_folder(target) / _FILE
-    if not path.exists():
-        _create(path)
+def page_store_at(path: Path | None = None) -> Iterator[PageStore]:
+    """Open or make a store. With no path, it is in a temporary file."""
     try:
-        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
-            check_version(path, connection.execute("PRAGMA user_version").fetchone()[0], _FORMAT)
+        with closing(sqlite3.connect(path or "", timeout=_BUSY_SECONDS)) as connection:
+            if path and (version := connection.execute("PRAGMA user_version").fetchone()[0]):
+                check_version(path, version, _FORMAT)
+            else:
+                connection.executescript(_TABLES)
             yield PageStore(connection)
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError or disk_fault(error):
             raise
         raise EmodelsError(f"{path} is damaged ({error}). Restore it from a backup, or remove it.") from error
-
-
-@contextmanager
-def scratch_page_store() -> Iterator[PageStore]:
-    """Yield an empty store, in a temporary file."""
-    with closing(sqlite3.connect("")) as connection:
-        connection.executescript(_TABLES)
-        yield PageStore(connection)
 
 
 def stored_readings(target: str, urls: Iterable[str] | None = None) -> Iterator[StoredReading]:
@@ -225,8 +274,4 @@ def stored_readings(target: str, urls: Iterable[str] | None = None) -> Iterator[
                 yield StoredReading(store.page(visit), visit.own_result(), visit.read_by)
 
 
-def _create(path: Path) -> None:
-    with write_lock(path.parent):
-        if not path.exists():
-            with atomic_path(path) as draft, closing(sqlite3.connect(draft)) as connection:
-                connection.executescript(_TABLES)
+scratch_page_store = page_store_at  # (moved)

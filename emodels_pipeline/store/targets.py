@@ -1,22 +1,19 @@
-"""Which targets there are: those in the settings, and those that a command has made."""
+"""Which targets there are, in the settings or made by a command, and what a user asks or says of one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from datetime import UTC
+from typing import NamedTuple
 
 from emodels_pipeline.atomic import write_text
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import Settings, TargetSettings
 from emodels_pipeline.errors import EmodelsError, UsageError, split_userinfo, unknown
-from emodels_pipeline.store.extracted import reading_folders, target_folder
-from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.extracted import Change, changes_of, extractions, reading_folders, target_folder
+from emodels_pipeline.store.manifests import Manifest, Remembered
+from emodels_pipeline.terminal import parse_time, say
 
 _FILE = "target.json"
 _MARKS_FILE = "marks.json"
-
-
-class _Target(Manifest):
-    settings: dict[str, Any]
 
 
 class PageMark(NamedTuple):
@@ -27,12 +24,11 @@ class PageMark(NamedTuple):
 
 
 class _PageMarks(Manifest):
-    pages: dict[str, PageMark]
+    pages: dict[str, PageMark] = {}
 
 
 def page_marks(name: str) -> dict[str, PageMark]:
-    path = target_folder(name) / _MARKS_FILE
-    return _PageMarks.read(path).pages if path.exists() else {}
+    return _PageMarks.read_or_empty(target_folder(name) / _MARKS_FILE).pages
 
 
 def marked_parts(name: str) -> dict[frozenset[int], bool]:
@@ -45,7 +41,7 @@ def save_page_marks(name: str, marks: dict[str, PageMark]) -> None:
 
 def all_targets(settings: Settings) -> dict[str, TargetSettings]:
     notes = sorted(target_folder("").glob(f"*/{_FILE}"))
-    stored = {note.parent.name: TargetSettings.model_validate(_Target.read(note).settings) for note in notes}
+    stored = {note.parent.name: TargetSettings.model_validate(Remembered.read(note).settings) for note in notes}
     return stored | settings.targets
 
 
@@ -70,10 +66,8 @@ def target_name(text: str, settings: Settings) -> str:
 
 
 def remember_target(name: str, target: TargetSettings) -> None:
-    """Keep what a command was given, so that the target can be materialized again."""
-    _Target(settings=target.model_dump(mode="json", by_alias=True, exclude_unset=True)).write(
-        target_folder(name) / _FILE
-    )
+    given = target.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    Remembered(settings=given).write(target_folder(name) / _FILE)
 
 
 @contextmanager
@@ -90,6 +84,17 @@ def trying_target(name: str, target: TargetSettings) -> Iterator[None]:
         elif not reading_folders(name):
             path.unlink()
         raise
+
+
+def target_changes(target: str, since: str | None, settings: Settings) -> Iterator[Change]:
+    start = None if since is None else parse_time(since, UTC)
+    name = target_name(target, settings)
+    crawls = [crawl for crawl in extractions(name) if crawl.is_crawl]
+    if len(crawls) < 2:
+        say(f"{name} has been crawled {'only once' if crawls else 'never'}. Changes show from its second crawl on.")
+    elif crawls[-1].gaps:
+        say(f"The last crawl did not see the whole site, so there may be more: {'; '.join(crawls[-1].gaps)}.")
+    return (change for crawl in crawls if not start or crawl.time >= start for change in changes_of(crawl))
 
 
 def _bare(url: str) -> str:

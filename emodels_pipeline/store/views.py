@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pyarrow as pa
 
-from emodels_pipeline.config.datasets import DatasetSettings
+from emodels_pipeline.config.settings import DatasetSettings
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch
 from emodels_pipeline.store.records import MODEL, PERSON, SCHEMA, SELECTOR
 from emodels_pipeline.store.splits import bucket_splits, needs_page_split
 
-_COLLAPSES = pa.schema({"filename": pa.string(), "item_class": pa.string(), "fields": pa.list_(pa.string())})
+_COLLAPSED = pa.schema(dict.fromkeys(("filename", "item_class", "field"), pa.string()))
 
 # Of all the fetches of a page a person's wins, or else the latest while its spider worked, with all its items.
 # A selector's miss is a null label, unless its field has collapsed: then the field is unknown.
@@ -25,6 +25,8 @@ _LATEST = f"""
             SELECT arg_max(visit_id, (labelled_by = '{PERSON}', is_sound, fetched_at, stored_at, row, filename))
             FROM (SELECT *, filename NOT IN (FROM broken) AS is_sound FROM stored) GROUP BY page_id
         )
+    ), collapses AS (
+        SELECT filename, item_class, list(field) AS fields FROM collapsed GROUP BY ALL
     ), judged AS (
         SELECT winners.*, [
             part.field FOR part IN parts
@@ -67,16 +69,9 @@ def latest_records(batches: Sequence[StoredBatch], memory: str) -> Iterator[duck
         with duckdb.connect(config={**options, "threads": 2, "enable_external_file_cache": False}) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             create_view(connection, "stored", [batch.folder / RECORDS_FILE for batch in batches], SCHEMA)
-            collapses = [
-                {
-                    "filename": str(batch.folder / RECORDS_FILE),
-                    "item_class": item_class,
-                    "fields": [collapse.field for collapse in batch.collapses if collapse.item_class == item_class],
-                }
-                for batch in batches
-                for item_class in {collapse.item_class for collapse in batch.collapses}
-            ]
-            connection.register("collapses", pa.Table.from_pylist(collapses, _COLLAPSES))
+            collapses = [(batch.folder / RECORDS_FILE, collapse) for batch in batches for collapse in batch.collapses]
+            rows = [{"filename": str(path), **collapse._asdict()} for path, collapse in collapses]
+            connection.register("collapsed", pa.Table.from_pylist(rows, _COLLAPSED))
             broken = [str(batch.folder / RECORDS_FILE) for batch in batches if batch.report and batch.report.is_broken]
             connection.register("broken", pa.table({"filename": pa.array(broken, pa.string())}))
             connection.execute(f"CREATE VIEW latest AS {_LATEST}")

@@ -8,10 +8,9 @@ from typer.testing import CliRunner
 
 from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.crawling.erase import erase_site
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.store.extracted import COLUMNS_FILE
-from emodels_pipeline.store.removal import Removal
-from emodels_pipeline.store.target_erasure import erase_site
 from emodels_pipeline.store.target_pages import stored_readings
 from emodels_pipeline.store.targets import all_targets
 from tests.crawling.shop import crawl, items
@@ -69,13 +68,13 @@ def test_an_erased_site_leaves_the_others_of_a_target(open_shop, repository):
     crawl(shop, urls="urls.txt")
     (columns := repository / "extracted/shop" / COLUMNS_FILE).write_text("a caption of either site")
 
-    erase_site("localhost", Removal())
+    erase_site("localhost", Settings())
     assert not columns.exists()
     assert [reading.result.url for reading in stored_readings("shop")] == [*items()] == [shop.product_url(0)]
     assert sql("SELECT count(*) FROM history") == [(1,)]
     assert b"localhost" not in (repository / "extracted/shop/pages.sqlite").read_bytes()
 
-    erase_site("127.0.0.1", Removal())
+    erase_site("127.0.0.1", Settings())
     assert not (repository / "extracted/shop").exists()
 
 

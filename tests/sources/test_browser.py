@@ -10,7 +10,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.sources import browser_tab, guard, read_pages
+from emodels_pipeline.sources import browser, guard, read_pages
 from emodels_pipeline.sources.fetch import BackgroundDownloader, Downloader
 from emodels_pipeline.sources.messages import DownloadError
 from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell, url_template
@@ -39,8 +39,8 @@ def site():
 
 @pytest.fixture(scope="module")
 def render():
-    with BackgroundDownloader(FetchSettings(headers={"Authorization": "secret"})) as downloader:
-        yield lambda url: downloader.download(url, render=True).result()
+    with BackgroundDownloader(FetchSettings(headers={"Authorization": "secret"})) as background:
+        yield lambda url: background.start(background.downloader.download(url, render=True)).result()
 
 
 def rows(page):
@@ -78,7 +78,7 @@ def test_load_more_is_pressed_and_links_to_other_pages_are_not(site, render):
 
 @needs_chromium
 def test_endless_scrolling_stops_at_the_limit_and_says_so(site, render, monkeypatch, capsys):
-    monkeypatch.setattr(browser_tab, "MAX_LOADS", 3)
+    monkeypatch.setattr(browser, "MAX_LOADS", 3)
     site.routes |= {"/short": ROWS % ("", "onscroll = () => more(2)"), "/": ROWS % ("", "onscroll = () => more(99)")}
     assert len(rows(render(site.url("/short")))) == 2
     assert "still growing" not in capsys.readouterr().err

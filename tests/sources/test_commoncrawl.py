@@ -160,7 +160,7 @@ def test_a_data_server_that_is_down_stops_the_run():
 
 
 def test_a_reply_past_the_limit_is_refused(server, monkeypatch):
-    monkeypatch.setattr("emodels_pipeline.sources.commoncrawl_client.MAX_REPLY_BYTES", 10_000)
+    monkeypatch.setattr("emodels_pipeline.sources.commoncrawl.MAX_REPLY_BYTES", 10_000)
     server.faults["page=0"] = [
         Reply(gzip.compress(json.dumps("a" * 20_000).encode()), 200, {"Content-Encoding": "gzip"})
     ]

@@ -9,7 +9,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.sources import Failure, downloads, lines, read_labelled, read_pages
+from emodels_pipeline.sources import Failure, downloads, files, lines, read_labelled, read_pages
 from emodels_pipeline.sources.inputs import check_apart
 
 MUG = {"url": "https://shop.example/mug", "html": "<h1>Café mug</h1>", "labels": {"name": "Café mug"}}
@@ -222,7 +222,7 @@ def test_an_overlong_line_is_skipped(tmp_path, monkeypatch):
 
 
 def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "FREE_EXPANSION", 1000)
+    monkeypatch.setattr(files, "FREE_EXPANSION", 1000)
     (failure,) = pages(saved(tmp_path / "a.jsonl.gz", "\n" * 10**6))
     assert "unpacks to over 500 times its size" in failure.message
 

@@ -12,8 +12,8 @@ from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.sources import Failure, read_pages
 from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.header_policy import HeaderPolicy
+from emodels_pipeline.sources.inputs import expand_inputs
 from emodels_pipeline.spiders.target import start_fetcher
-from emodels_pipeline.store.patterns import expand_inputs
 from tests.mockserver import MockServer, Reply, in_turn, untrusted_tls
 
 HEADERS = {"Authorization": "Bearer 1", "x-api-key": "2", "Cookie": "s=member", "Accept-Language": "de"}
@@ -32,7 +32,7 @@ def client(kind, settings, named_urls):
 
     def download(url):
         try:
-            page = downloader.download(url, "browser" in kind).result()
+            page = background.start(background.downloader.download(url, "browser" in kind)).result()
         except PageError as error:
             return str(error)
         return page.url, page.decode()
@@ -45,7 +45,7 @@ def client(kind, settings, named_urls):
         with start_fetcher(settings, named_urls, SiteAccess(settings={"LOG_LEVEL": "CRITICAL"})) as fetcher:
             yield crawl
     else:
-        with BackgroundDownloader(settings) as downloader:
+        with BackgroundDownloader(settings) as background:
             yield download
 
 
@@ -189,6 +189,29 @@ def test_no_gap_is_under_the_delay(kind):
 def test_the_address_guard_refuses_loopback(kind):
     with MockServer() as site, client(kind, FetchSettings(public_only=True), []) as get:
         assert "loopback, private or link-local" in get(site.url())
+    assert not site.requests
+
+
+@needs_chromium
+def test_a_crawls_browser_uses_the_proxy_that_a_middleware_chooses(tmp_path):
+    def relay(request):
+        is_known = request.headers["Proxy-Authorization"] == "Basic Ym9iOnBAc3M="
+        return PAGE if is_known else Reply(status=407, headers={"Proxy-Authenticate": 'Basic realm="proxy"'})
+
+    with MockServer() as site, MockServer({"*": relay}) as proxy:
+        address = proxy.url("").replace("://", "://bob:p%40ss@")
+        (tmp_path / "chooser.py").write_text(
+            f"class Chooser:\n    def process_request(self, request): request.meta['proxy'] = {address!r}"
+        )
+        access = SiteAccess(settings={"DOWNLOADER_MIDDLEWARES": {"chooser.Chooser": 350}})
+        with start_fetcher(FetchSettings(), [site.url()], access) as fetcher:
+            assert "$74.99" in fetcher.answer(fetcher.ask(site.url("/page"), render=True)).reply.page.decode()
+    assert not site.requests
+
+
+def test_the_browser_does_not_drop_the_proxy_for_the_guard():
+    with MockServer() as site, pytest.raises(UsageError, match="both `proxy` and `public_only`"):
+        list(read_pages([site.url()], FetchSettings(proxy=site.url(), public_only=True), render="always"))
     assert not site.requests
 
 

@@ -139,8 +139,8 @@ def test_a_page_past_the_limit_is_refused(read, coding):
 
 @pytest.mark.parametrize("filling", [b"\n", b"a\n", b"a: "])
 def test_a_member_that_unpacks_without_end_is_refused(read, monkeypatch, filling):
-    monkeypatch.setattr("emodels_pipeline.sources.warc_members.FREE_EXPANSION", 2**20)
-    monkeypatch.setattr("emodels_pipeline.sources.warc_members.MAX_EXPANSION", 20)
+    monkeypatch.setattr("emodels_pipeline.sources.files.FREE_EXPANSION", 2**20)
+    monkeypatch.setattr("emodels_pipeline.sources.files.MAX_EXPANSION", 20)
     entries = read(packed([THREE[0], filling * 2**21, THREE[2]]))
     assert outline(entries) == [URLS[0], "failure", URLS[2]]
     assert "unpacks to over 20 times its size" in entries[1].message

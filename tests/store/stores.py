@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import Settings, SourceSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.align import align
 from emodels_pipeline.document.markdown import RENDERER_VERSION

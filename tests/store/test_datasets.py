@@ -6,9 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emodels_pipeline.config.datasets import DatasetSettings
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import DatasetSettings, Settings, SourceSettings
 from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.store import catalog

@@ -4,8 +4,7 @@ from unicodedata import normalize
 
 import pytest
 
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import Settings, SourceSettings
 from emodels_pipeline.store.ingest import ingest
 from tests.s3 import s3_server
 from tests.store.stores import sql, write_rows

@@ -17,12 +17,12 @@ from emodels_pipeline.models import registry
 from emodels_pipeline.models.tracking import tracker
 from emodels_pipeline.store.batches import BatchWriter
 from emodels_pipeline.store.bodies import Bodies
-from emodels_pipeline.store.catalog import dataset_settings
+from emodels_pipeline.store.catalog import dataset_settings, forget
 from emodels_pipeline.store.datasets import build_dataset, stored_versions
-from emodels_pipeline.store.forget import forget, parse_time
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.landing import waiting_files
 from emodels_pipeline.store.targets import PageMark, save_page_marks
+from emodels_pipeline.terminal import parse_time
 from tests.formats.releases import RELEASES, restore
 from tests.store.stores import add, crawl, files_in, land, row, sql
 

@@ -2,9 +2,10 @@
 
 A step is a module `step_NN_what`, with two functions. `pending(root)` lists what is still in the old shape, judged
 by the files themselves. `apply(path)` moves one of those forward, so that it may be killed anywhere and run again.
-A step is given its paths, and never asks for `migrated_repository`.
+It reads the old files as plain data and writes today's shape. It is given its paths,
+and never asks for `migrated_repository`.
 
-Files that can also live outside a repository are moved forward as they are opened: see `wrappers` and `models`.
+Files that can also live outside a repository are moved forward as they are opened: see `files` and `models`.
 """
 
 import os
@@ -23,7 +24,7 @@ _STEPS = sorted(module.name for module in pkgutil.iter_modules(__path__) if modu
 
 
 class _Applied(Manifest):
-    steps: list[str]
+    steps: list[str] = []
 
 
 def migrated_repository() -> Path:
@@ -46,18 +47,14 @@ def migrate(root: Path) -> None:
             step = import_module(f"{__name__}.{name}")
             for path in step.pending(root):
                 step.apply(path)
-            _Applied(steps=[*_applied_steps(root), name]).write(root / _FILE)
+            _Applied(steps=_STEPS[: _STEPS.index(name) + 1]).write(root / _FILE)
 
 
 _migrate_once = cache(migrate)
 
 
-def _applied_steps(root: Path) -> list[str]:
-    return _Applied.read(root / _FILE).steps if (root / _FILE).exists() else []
-
-
 def _missing_steps(root: Path) -> list[str]:
-    applied = _applied_steps(root)
+    applied = _Applied.read_or_empty(root / _FILE).steps
     if later := set(applied) - set(_STEPS):
         raise EmodelsError(f"A later release has changed {root} ({min(later)}). Upgrade emodels-pipeline.")
     return [step for step in _STEPS if step not in applied]

@@ -1,10 +1,17 @@
-"""Manifests as plain data. A step cannot use today's classes, which may refuse yesterday's shape."""
+"""Old files as plain data, since today's classes may refuse yesterday's shape.
+
+A wrapper and a model's manifest are moved forward in memory, at each reading: they may be the user's own, or read-only.
+"""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.atomic import write_text
+
+_ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# The tagger has not seen the dataset, so it has as small a say as the reader had.
+_BLEND = {"ranker": 1.0, "tagger.span": 0.1, "tagger.unread": 0.5, "tagger.behind": -0.1, "bias": 0.1}
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -17,3 +24,22 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, data: dict[str, Any]) -> None:
     write_text(path, json.dumps(data, indent=2) + "\n")
+
+
+def upgraded_wrapper(data: dict[str, Any]) -> dict[str, Any]:
+    """Return a wrapper's JSON in the newest version."""
+    if data["version"] == 1:
+        # Version 2 only added kinds of rules.
+        data = data | {"version": 2}
+    return data
+
+
+def upgraded_manifest(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+    """A model of 0.2.0 keeps its trees. If its encoder is the shipped tagger's base, that replaces its reader."""
+    if manifest["format"] != 2:
+        return manifest
+    encoder = (read_json(folder / "export.json") or manifest).get("encoder") or ""
+    tagger = None
+    if manifest.get("base_model") and encoder.partition("@")[0] == _ENGLISH_ENCODER:
+        tagger = {"base": manifest["encoder"], "blends": dict.fromkeys(("plain", "role", "list"), _BLEND)}
+    return manifest | {"format": 3, "tagger": tagger, "tagger_dropped": False}

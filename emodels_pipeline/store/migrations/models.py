@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.atomic import atomic_path, remove_folder, rename, scratch_folder
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.errors import EmodelsError, needing_full_install
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.migrations import migrated_repository

@@ -1,25 +1,13 @@
 """A crawl of release 0.1.0 stored only the items that it had just seen, with no history and no changes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from emodels_pipeline.atomic import atomic_path
-from emodels_pipeline.store.formats import RowWriter, read_rows, schema_of
+from emodels_pipeline.store.extracted import CHANGE_SCHEMA, ITEM_SCHEMA
+from emodels_pipeline.store.formats import read_rows, write_rows
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.migrations.files import read_json, write_json
-
-_TIME = pa.timestamp("us", "UTC")
-_ITEMS = schema_of(
-    dict.fromkeys(("target", "url", "site", "item", "evidence", "read_by", "model"), pa.string())
-    | {"model_version": pa.int32(), "extracted_at": _TIME}
-    | dict.fromkeys(("key", "page_url", "visit", "digest", "reader"), pa.string())
-)
-_CHANGES = schema_of(
-    dict.fromkeys(("target", "url", "change", "field", "before", "after"), pa.string()) | {"noticed_at": _TIME}
-)
 
 
 def pending(root: Path) -> list[Path]:
@@ -32,10 +20,10 @@ def apply(target: Path) -> None:
         crawls = _old_crawls(target)
         latest: dict[str, int] = {}
         for crawl in crawls:
-            _write(crawl / "history.parquet", _ITEMS, _new_states(crawl, latest))
-            _write(crawl / "changes.parquet", _CHANGES, ())
+            write_rows(crawl / "history.parquet", ITEM_SCHEMA, _new_states(crawl, latest))
+            write_rows(crawl / "changes.parquet", CHANGE_SCHEMA, ())
         for last in range(len(crawls))[-2:]:
-            _write(crawls[last] / "items.parquet", _ITEMS, _latest_states(crawls[: last + 1]))
+            write_rows(crawls[last] / "items.parquet", ITEM_SCHEMA, _latest_states(crawls[: last + 1]))
         for crawl in reversed(crawls):
             write_json(crawl / "extraction.json", read_json(crawl / "extraction.json") | {"format": 2})
 
@@ -62,9 +50,3 @@ def _latest_states(crawls: list[Path]) -> Iterator[dict[str, Any]]:
         if row["url"] not in seen:
             seen.add(row["url"])
             yield row
-
-
-def _write(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> None:
-    with atomic_path(path) as draft, RowWriter(draft, schema) as writer:
-        for row in rows:
-            writer.append(row)
