@@ -3,15 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import islice
-from urllib.parse import unquote, urlsplit
+from itertools import compress, islice
+from urllib.parse import unquote
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
-from emodels_pipeline.fields.layout import Layout, Line
-from emodels_pipeline.fields.product_data import in_markup, in_scripts, script_objects
+from emodels_pipeline.fields.facts import captioned
+from emodels_pipeline.fields.layout import Layout, Line, once_per_page
+from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 
@@ -26,8 +26,7 @@ _PLAIN_CODE = re.compile(r"(?=(?:\D*\d){3})[A-Z][A-Z\d]*(?:[-_./][A-Z\d]+)+|[A-Z
 _MAY_BE_A_CODE = re.compile(r"\d|[A-Z]-[A-Z]")
 _IN_URL = re.compile(r"(?<![a-zA-Z0-9])[a-zA-Z]{0,4}\d[a-zA-Z0-9]{3,24}(?![a-zA-Z0-9])")
 _NO_CODE = re.compile(r"(?i)\W*|0|n/?a|none|null|undefined|.{41,}|.*[{}].*")
-_MOST = 300
-_LONGEST_LINE = 150
+_MOST, _LONGEST_LINE = 300, 150
 
 _PRIOR = {
     "bias": -1.4,
@@ -50,7 +49,6 @@ _PRIOR = {
     "source.of_product": 2.0,
     "url.confirms": 1.5,
     "url.step": 1.45,
-    "url.ending": 1.0,
 }
 
 
@@ -60,19 +58,19 @@ def _is_code(text: str) -> bool:
 
 def _is_near(layout: Layout, code: Mention) -> bool:
     """Tell whether a code stands near the title, and is set off from its caption, as it is not in a sentence."""
-    start = code.place[0] if code.place else 0
-    is_set_off = re.search(r"[:：#№.\n]", layout.lower[max(start - 2, 0) : start])
-    return bool(is_set_off) and layout.closeness(start) > 0.5 and layout.is_main(layout.element_at(start))
+    start = layout.start_of(code)
+    is_set_off = re.search(r"[:：#№.\n]", layout.before(start, 2))
+    return bool(is_set_off and layout.closeness(start) > 0.5 and layout.is_main[layout.row_at(start)])
 
 
-@lru_cache(maxsize=1)
+@once_per_page
 def _coded_lines(layout: Layout) -> list[Line]:
     """Return the lines that may have a code's caption, since they or the next may have a code."""
-    lines = layout.lines_in(~layout.is_aside).values()
+    lines = layout.lines_in(~layout.is_aside)
     return [line for line in lines if _MAY_BE_A_CODE.search(layout.document.text, line.start, line.end + 20)]
 
 
-@lru_cache(maxsize=5)
+@once_per_page
 def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
     """Return the codes that follow one of the `words`. Only the plainest captions count in running text."""
     text, codes, find = layout.document.text, [], words(caption).finditer
@@ -92,7 +90,7 @@ def captioned_codes(layout: Layout, caption: str) -> list[Mention]:
 
 def _worded_codes(layout: Layout, caption: str) -> Iterator[Mention]:
     """Yield the values of a caption that has a line to itself. There a code may be a plain word, or as `Lamp 15`."""
-    for value in layout.captioned(caption):
+    for value in captioned(layout, caption):
         first, *rest = value.value.split()
         is_short = len(rest) < 3 and _CODE.fullmatch(first) and not _NO_CODE.fullmatch(value.value)
         # A word of the title is the product's name.
@@ -109,20 +107,20 @@ def _shown_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     codes["model"] = [code for code in _worded_codes(layout, "model") if _is_near(layout, code)]
     near = {code.value for found in codes.values() for code in found if _is_near(layout, code)}
     if not near:
-        values = (value for value in layout.captioned("any_caption") if _PLAIN_CODE.fullmatch(value.value))
+        values = (value for value in captioned(layout, "any_caption") if _PLAIN_CODE.fullmatch(value.value))
         codes["any_caption"] = [value for value in values if _is_near(layout, value)]
         near = {code.value for code in codes["any_caption"]}
     is_alone = len(near) == 1 and not any(in_markup(layout).texts("sku"))
     for caption, found in codes.items():
         for code in found:
-            if code.place and (caption == "mpn" or code.place not in other_codes):
-                is_hidden = layout.is_hidden[layout.row_at(code.place[0])]
-                trust = 0.8 + 0.4 * layout.closeness(code.place[0]) - 0.4 * is_hidden
+            if caption == "mpn" or code.place not in other_codes:
+                start = layout.start_of(code)
+                trust = 0.8 + 0.4 * layout.closeness(start) - 0.4 * layout.is_hidden[layout.row_at(start)]
                 yield RoleCandidate("text", code, {caption: trust, "only_code": is_alone and code.value in near})
-    for element in filter(layout.is_main, layout.named(OFFER_PARTS["sku"])):
-        for node in (layout.document.nodes[index] for index in layout.document.nodes_in(element)[:2]):
-            if node.element is element and _CODE.fullmatch(node.text) and _is_code(node.text):
-                yield RoleCandidate("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
+    is_named = layout.table.named(OFFER_PARTS["sku"]) & layout.is_main
+    for node in compress(layout.document.nodes, is_named[layout.table.owners].tolist()):
+        if _CODE.fullmatch(node.text) and _is_code(node.text):
+            yield RoleCandidate("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
 
 
 def _echo_candidates(layout: Layout) -> Iterator[RoleCandidate]:
@@ -133,34 +131,19 @@ def _echo_candidates(layout: Layout) -> Iterator[RoleCandidate]:
         code = fold(match[0])
         if code in path and sum(map(str.isdigit, code)) >= 5 and code not in others:
             yield RoleCandidate("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})
-            yield RoleCandidate("url", Mention(match[0], path="url", text=match[0]), {"confirms": 1})
 
 
 def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
     for element in layout.table.elements_of(~layout.is_aside):
         for attribute, value in element.items():
             is_input = attribute == "name" and element.tag == "input"
-            if (is_input or attribute.startswith("data-")) and (name := _code_name(value if is_input else attribute)):
-                yield name, layout.attribute(element, "value" if is_input else attribute)
-
-
-def _in_any_script(layout: Layout) -> Iterator[tuple[str, Mention]]:
-    for script, steps, tree in script_objects(layout):
-        for key in filter(_code_name, tree):
-            if isinstance(value := tree[key], str):
-                yield key.lower(), Mention(value, path=script.path((*steps, key)), text=value)
-
-
-@lru_cache(maxsize=8192)
-def _code_name(key: str) -> str | None:
-    match = _SKU_NAME.fullmatch(key)
-    return match and match[1].lower()
+            if name := _SKU_NAME.fullmatch(value if is_input else attribute):
+                yield name[1].lower(), layout.attribute(element, "value" if is_input else attribute)
 
 
 def _source_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """Yield what the page's attributes and scripts call a SKU or an id. A name with many values is a list's."""
-    named = [*islice(_in_attributes(layout), _MOST), *islice(_in_any_script(layout), _MOST)]
-    named = [(name, code) for name, code in named if _is_code(code.value)]
+    named = [(name, code) for name, code in islice(_in_attributes(layout), _MOST) if _is_code(code.value)]
     uses, repeats = Counter(name for name, _ in named), Counter((name, code.value) for name, code in named)
     for name, code in named:
         share = repeats[name, code.value] / uses[name]
@@ -172,22 +155,17 @@ def _source_candidates(layout: Layout) -> Iterator[RoleCandidate]:
 
 def _url_candidates(layout: Layout, others: list[RoleCandidate]) -> Iterator[RoleCandidate]:
     """The address confirms another source's code, and proposes the long numbers in its path."""
-    try:
-        parts = urlsplit(unquote(layout.document.url))
-    except ValueError:
-        return
-    address = f"{parts.path}?{parts.query}".lower()
+    address = unquote(re.sub(r"^\w+://[^/]*|#.*", "", layout.document.url)).lower()
     for code in dict.fromkeys(candidate.mention.value for candidate in others):
         is_telling = len(code) > 3 and code.lower() in address and re.search(r"\d{3}", code)
         if is_telling and re.search(rf"(?<!\d){re.escape(code.lower())}(?!\d)", address):
             yield RoleCandidate("url", Mention(code, path="url", text=code), {"confirms": 1})
-    path = parts.path if parts.scheme != "file" else ""
-    codes = [code for code in _IN_URL.findall(path) if sum(map(str.isdigit, code)) >= 5]
     # The parts of a path narrow down from left to right.
-    for code in reversed(codes + re.findall(r"(?<=[a-zA-Z])\d{7,}", path)):
-        yield RoleCandidate("url", Mention(code, path="url", text=code), {"step" if code in codes else "ending": 1})
-        if code in layout.document.text and (shown := re.search(rf"(?<!\w){code}(?!\w)", layout.document.text)):
-            yield RoleCandidate("text", layout.shown(*shown.span()), {"anywhere": 1})
+    for code in reversed(_IN_URL.findall(unquote(layout.url_path))):
+        if sum(map(str.isdigit, code)) >= 5 and not layout.document.url.startswith("file:"):
+            yield RoleCandidate("url", Mention(code, path="url", text=code), {"step": 1})
+            if code in layout.document.text and (shown := re.search(rf"(?<!\w){code}(?!\w)", layout.document.text)):
+                yield RoleCandidate("text", layout.shown(*shown.span()), {"anywhere": 1})
 
 
 def _markup_candidates(layout: Layout) -> Iterator[RoleCandidate]:
@@ -215,10 +193,9 @@ def _sku_candidates(layout: Layout) -> list[RoleCandidate]:
 
 
 def _mpn_candidates(layout: Layout) -> Iterator[RoleCandidate]:
-    yield from (
-        RoleCandidate("markup", code, {"mpn": 1}) for code in islice(in_markup(layout).texts("mpn", "offers.mpn"), 1)
-    )
-    yield from (RoleCandidate("text", code, {"mpn": 1}) for code in captioned_codes(layout, "mpn")[:1])
+    stated = list(in_markup(layout).texts("mpn", "offers.mpn"))
+    for source, codes in (("markup", stated), ("text", captioned_codes(layout, "mpn"))):
+        yield from (RoleCandidate(source, code, {"mpn": 1}) for code in codes[:1])
 
 
 SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_candidates, _PRIOR, ranker=0.5)

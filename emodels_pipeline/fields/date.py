@@ -25,7 +25,7 @@ def dates_after(layout: Layout, caption: str) -> Iterator[Mention]:
     for match in islice(words(caption).finditer(layout.lower), _MOST_CAPTIONS):
         rest = layout.document.text[match.end() : match.end() + 60]
         day = next(find_dates(rest, layout.document.locale), None)
-        if day and day.start <= 16 and layout.is_main(layout.element_at(match.start())):
+        if day and day.start <= 16 and layout.is_main[layout.row_at(match.start())]:
             clock = CLOCK.match(rest, day.end)
             yield layout.shown(match.end() + day.start, match.end() + (clock.end() if clock else day.end))
 
@@ -48,10 +48,8 @@ def _first_day(layout: Layout, mentions: Iterable[Mention]) -> Mention | None:
 def _under_title(layout: Layout) -> list[Mention]:
     return [
         Mention(day.value.isoformat(), (line.start + day.start, line.start + day.end))
-        for line in layout.lines
+        for line in layout.lines_in(layout.is_main, longest=_SHORT_LINE)
         if 0 < line.start - layout.centre < _UNDER_TITLE
-        and len(line.text) < _SHORT_LINE
-        and layout.is_main(layout.element_at(line.start))
         for day in find_dates(line.text, layout.document.locale)
     ]
 
@@ -75,17 +73,12 @@ def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
         yield RoleCandidate("place", shown[0], {"alone_under_title": 1})
     elif not days["text"][0] and _are_a_pair(layout, shown):
         days["text"] = [*sorted(shown[:2], key=lambda day: day.value)]
-    first_days = [published.value for published, _ in days.values() if published]
-    later = {
-        source: updated
-        for source, (_, updated) in days.items()
-        if updated and first_days and updated.value > max(first_days)
-    }
+    latest = max((published.value for published, _ in days.values() if published), default=None)
+    later = {source: day for source, (_, day) in days.items() if day and latest and day.value > latest}
     for source, (published, _) in days.items():
         if published:
             yield RoleCandidate(source, published, {"published": 1, "before_shown_update": "text" in later})
-        if updated := later.get(source):
-            yield RoleCandidate(source, updated, {"updated_later": 1})
+    yield from (RoleCandidate(source, updated, {"updated_later": 1}) for source, updated in later.items())
 
 
 PUBLISHED = Role(

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import cycle
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.code import captioned_codes
-from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.layout import Layout, once_per_page
 from emodels_pipeline.fields.product_data import in_markup, in_scripts, scripts_mention
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 
@@ -43,7 +42,7 @@ def _parse(text: str, url: str, locale: str) -> str | None:
     return code if kind and code[-1] == _check_digit(code[:-1]) else None
 
 
-@lru_cache(maxsize=1)
+@once_per_page
 def product_codes(layout: Layout) -> list[tuple[str, Mention]]:
     """Return each valid code of the page's product, ISSNs and short ISBNs too, with its source."""
     product = in_markup(layout)

@@ -2,10 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator
-from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from lxml.html import HtmlElement
@@ -16,13 +15,12 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
 from emodels_pipeline.document.table import Indexes, Mask, Numbers, interned, ranks_within, running
-from emodels_pipeline.document.urls import absolute_url, base_url
+from emodels_pipeline.document.urls import linked_url
 from emodels_pipeline.document.vocabulary import offer_parts
-from emodels_pipeline.fields import money
+from emodels_pipeline.fields.money import PRICE
 from emodels_pipeline.fields.words import lower, words
 
-if TYPE_CHECKING:
-    from emodels_pipeline.fields.type import Role, Support
+Reader = TypeVar("Reader", bound=Callable[..., Any])
 
 PRODUCT = (*with_subtypes("Product"), "book")
 ARTICLE = with_subtypes("Article")
@@ -31,23 +29,13 @@ ANY_ITEM = (*PRODUCT, *ARTICLE, *JOB, "recipe", "event", "movie", "realestatelis
 
 _NOT_A_PAGE = re.compile(r"#|javascript:|mailto:|tel:|$|.*\.(?:jpe?g|png|webp|gif|pdf)\b", re.IGNORECASE)
 _TITLE_TAGS: dict[str, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
-_EXACT_TITLE = 0.2
-_OPENING_LIKENESS = 0.55
+_EXACT_TITLE, _OPENING_LIKENESS = 0.2, 0.55
 _SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
-_OPENING_CAPTION = re.compile(r"[^\W\d][^:]{1,30}:(?!\S)")
-_AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
-_DIGIT = re.compile(r"\d")
-_LONGEST_CAPTION = 30
-_LONGEST_TITLE = 300
-_MOST_TITLES = 2000
-_LARGEST_CARD = 30
-_LARGEST_OF_TWO_CARDS = 12
-_MANY_CARDS = 4
+_LONGEST_TITLE, _MOST_TITLES = 300, 2000
+_LARGEST_CARD, _LARGEST_OF_TWO_CARDS, _MANY_CARDS = 30, 12, 4
 _DEEPEST_LINK = 8
-_CARD_TAGS = ("li", "article", "a")
 # At this many text nodes after the title, closeness has halved. What comes before the title counts as farther.
-_HALF_DISTANCE = 30
-_BACKWARDS = 3
+_HALF_DISTANCE, _BACKWARDS = 30, 3
 
 
 class Line(NamedTuple):
@@ -59,11 +47,19 @@ class Line(NamedTuple):
 
 
 def layout_of(document: Document, visible_only: bool = False) -> "Layout":
-    return document.derived(_without_markup if visible_only else Layout)
+    return document.derived(Layout, visible_only)
 
 
-def leads_to_page(link: HtmlElement) -> bool:
-    return not _NOT_A_PAGE.match(link.get("href", "").strip())
+def once_per_page(read: Reader) -> Reader:
+    """Keep what a function of a layout returns for as long as that layout lives."""
+
+    @wraps(read)
+    def cached(layout: Layout, *arguments: object) -> Any:
+        if (key := (read, *arguments)) not in layout.derived:
+            layout.derived[key] = read(layout, *arguments)
+        return layout.derived[key]
+
+    return cast(Reader, cached)
 
 
 def _opens_a_title(text: str, titles: list[str]) -> bool:
@@ -74,15 +70,6 @@ def _opens_a_title(text: str, titles: list[str]) -> bool:
     )
 
 
-def _has_price(text: str) -> bool:
-    """Most such blocks are entries of menus, and a search for a digit is many times faster."""
-    return bool(_DIGIT.search(text) and money.PRICE.search(text))
-
-
-def _without_markup(document: Document) -> "Layout":
-    return Layout(document, visible_only=True)
-
-
 class Layout:
     """Get it by `layout_of`, so that all the fields of a page share one."""
 
@@ -91,9 +78,10 @@ class Layout:
         self.table = document.table
         self.visible_only = visible_only
         self.markup = Markup(Document(Page("", b""))) if visible_only else document.derived(Markup)
+        self.page_titles = page_titles(document, self.markup)
+        self.url_path = re.sub(r"^\w+://[^/]*|[?#].*", "", document.url)
         self.lower = lower(document.text)
-        self.supports: dict[Role, dict[Hashable, Support]] = {}
-        self._subjects: dict[tuple[str, ...], Node] = {}
+        self.derived: dict[object, Any] = {}
         self._offsets = self.table.offsets.tolist()
 
     def slice_of(self, element: HtmlElement) -> Slice:
@@ -110,9 +98,17 @@ class Layout:
         text = element.get(name, "").strip()
         return Mention(text, path=f"{self.table.xpath(self.table.rows[element])}/@{name}", text=text)
 
-    @property
-    def url_path(self) -> str:
-        return re.sub(r"^\w+://[^/]*|[?#].*", "", self.document.url)
+    def absolute(self, mention: Mention) -> Mention:
+        """Resolve a reference against the page. One that gives no web address has no value."""
+        url = mention.value and linked_url(self.document, mention.value)
+        return mention.meaning(url if url and url.lower().startswith(("http://", "https://")) else None)
+
+    def before(self, offset: int, length: int) -> str:
+        return self.lower[max(offset - length, 0) : offset]
+
+    def start_of(self, mention: Mention) -> int:
+        """Return where a value is in the text. One that is not shown counts as being at the title."""
+        return mention.place[0] if mention.place else self.centre
 
     def index_at(self, offset: int) -> int:
         return max(bisect_right(self._offsets, offset) - 1, 0)
@@ -120,42 +116,29 @@ class Layout:
     def row_at(self, offset: int) -> int:
         return int(self.table.owners[self.index_at(offset)]) if self._offsets else 0
 
-    def element_at(self, offset: int) -> HtmlElement:
-        return self.document.nodes[self.index_at(offset)].element if self._offsets else self.document.tree
-
-    def absolute(self, mention: Mention) -> Mention:
-        """Resolve a reference against the page. One that gives no web address has no value."""
-        url = mention.value and absolute_url(mention.value.replace(" ", "%20"), self.document.derived(base_url))
-        return mention.meaning(url if url and url.lower().startswith(("http://", "https://")) else None)
-
     @cached_property
     def lines(self) -> list[Line]:
-        texts = self.lower.split("\n") if self.lower else []
-        return list(map(Line, self.table.line_starts.tolist(), self.table.line_ends.tolist(), texts))
+        return list(map(Line, self.table.line_starts.tolist(), self.table.line_ends.tolist(), self.lower.split("\n")))
 
-    @cached_property
-    def main_lines(self) -> dict[int, Line]:
-        """The lines that start neither hidden nor aside, by their numbers."""
-        return self.lines_in(~(self.is_aside | self.is_hidden))
+    def lines_in(self, elements: Mask, closeness: float = 0, longest: float = np.inf) -> list[Line]:
+        """Return the lines that start in some elements, and are close enough to the title and short enough."""
+        starts, ends = self.table.line_starts, self.table.line_ends
+        nodes = self.table.nodes_at(starts)
+        kept = elements[self.table.owners[nodes]] & (self.node_closeness[nodes] >= closeness)
+        places = np.column_stack([starts, ends])[kept & (ends - starts <= longest)].tolist()
+        return [Line(start, end, self.lower[start:end]) for start, end in places]
 
-    def lines_in(self, elements: Mask) -> dict[int, Line]:
-        """Return the lines that start in some elements, by their numbers."""
-        rows = self.table.owners[self.table.nodes_at(self.table.line_starts)]
-        return {number: self.lines[number] for number in np.flatnonzero(elements[rows]).tolist()}
-
-    def named(self, pattern: re.Pattern[str]) -> list[HtmlElement]:
-        """Return the elements whose `hints` match a pattern, in the page's order."""
-        return self.table.elements_of(self.table.named(pattern))
-
-    @cached_property
-    def page_titles(self) -> list[Mention]:
-        return page_titles(self.document, self.markup)
+    def search(self, pattern: re.Pattern[str], closeness: float) -> Iterator[Mention]:
+        """Yield the matches that are neither hidden nor aside, and are close enough to the title."""
+        is_near = self.main_nodes & (self.node_closeness[:-1] >= closeness)
+        starts, ends = self.table.offsets[is_near], (self.table.offsets + self.table.lengths)[is_near]
+        for match in pattern.finditer(self.lower, starts.min(initial=len(self.lower)), ends.max(initial=0)):
+            if is_near[self.index_at(match.start())]:
+                yield self.shown(*match.span())
 
     def subject(self, types: tuple[str, ...]) -> Node:
         """Return the object that the markup has for the page's own item, if that is of one of these types."""
-        if types not in self._subjects:
-            self._subjects[types] = subject_of(self.document, self.markup, types)
-        return self._subjects[types]
+        return self.document.derived(subject_of, self.markup, types)
 
     @cached_property
     def title_rows(self) -> list[int]:
@@ -213,12 +196,8 @@ class Layout:
         titles = self.table.mask_of(self.title_rows) if self.title_rows else self.table.tagged("body")
         return self.table.holding(titles) > 0
 
-    def surroundings(self, element: HtmlElement, levels: int) -> list[HtmlElement]:
-        """Return an element and its nearest ancestors, short of those that hold the title."""
-        return [self.table.elements[row] for row in self.rows_around(self.table.rows[element], levels)]
-
     def around(self, row: int, levels: int) -> set[str]:
-        """Return the tags, as `<td>`, and the `OFFER_PARTS` of an element and its `surroundings`."""
+        """Return the tags, as `<td>`, and the `OFFER_PARTS` of the `rows_around` an element."""
         found: set[str] = set()
         for above in self.rows_around(row, levels):
             found |= offer_parts(self.table.names[above])
@@ -226,15 +205,12 @@ class Layout:
         return found
 
     def rows_around(self, row: int, levels: int) -> list[int]:
+        """Return an element and its nearest ancestors, short of those that hold the title."""
         rows: list[int] = []
-        while len(rows) < levels and (parent := self._parents_off_spine[row]) >= 0:
+        while len(rows) < levels and row and not self.spine[row]:
             rows.append(row)
-            row = parent
+            row = self.table.parents[row]
         return rows
-
-    @cached_property
-    def _parents_off_spine(self) -> list[int]:
-        return [-1, *np.where(self.spine, -1, self.table.parents)[1:].tolist()]
 
     @cached_property
     def is_struck(self) -> Mask:
@@ -251,25 +227,13 @@ class Layout:
         return self.table.within(tops & ~self.spine)
 
     @cached_property
-    def hidden(self) -> set[HtmlElement]:
-        return set(self.table.elements_of(self.is_hidden))
-
-    @cached_property
-    def aside(self) -> set[HtmlElement]:
-        return set(self.table.elements_of(self.is_aside))
-
-    def is_main(self, element: HtmlElement) -> bool:
-        return element not in self.aside and element not in self.hidden
-
-    @cached_property
-    def row_closeness(self) -> Numbers:
-        """For each element, the closeness of its first text, or 0 if it is aside."""
-        return np.asarray(self.node_closeness[self.table.firsts] * ~self.is_aside)
+    def is_main(self) -> Mask:
+        return ~(self.is_aside | self.is_hidden)
 
     @cached_property
     def main_nodes(self) -> Mask:
         """Which text nodes are neither hidden nor aside."""
-        return ~(self.is_aside | self.is_hidden)[self.table.owners]
+        return self.is_main[self.table.owners]
 
     @cached_property
     def aside_bounds(self) -> list[int]:
@@ -284,20 +248,20 @@ class Layout:
         names, name_ids = table.name_ids
         first_words = interned(text.partition(" ")[0] for text in names)[1][name_ids[rows]]
         kinds = (table.parents[rows] * len(table) + table.tag_ids[rows]) * len(names) + first_words
-        is_listed, is_image = table.tagged(*_CARD_TAGS)[rows], table.tagged("img")
+        is_listed, is_image = table.tagged("li", "article", "a")[rows], table.tagged("img")
         is_plain = is_listed | (table.holding(is_image) > is_image)[rows]
         # Two large blocks with links and pictures are more often a page's gallery and its offer than two cards.
         may_be_a_column = ~is_listed & (table.sizes[rows] > _LARGEST_OF_TWO_CARDS)
         are_cards = is_plain & (ranks_within(kinds * is_plain)[1] > 1 + may_be_a_column)
         others = rows[~are_cards & (ranks_within(kinds)[1] >= _MANY_CARDS)].tolist()
-        priced = (row for row in others if _has_price(table.text_of(row)))
+        priced = (row for row in others if PRICE.search(table.text_of(row)))
         return table.mask_of([*rows[are_cards], *priced])
 
     def _around_links(self) -> Indexes:
         table = self.table
         is_small = (table.sizes <= _LARGEST_CARD) & ~self.spine
         links = np.flatnonzero(table.tagged("a"))
-        rows = links[[leads_to_page(table.elements[row]) for row in links.tolist()]]
+        rows = links[[not _NOT_A_PAGE.match(table.elements[row].get("href", "").strip()) for row in links.tolist()]]
         found = np.zeros(len(table), bool)
         for _ in range(_DEEPEST_LINK):
             rows = rows[is_small[rows]]
@@ -325,69 +289,10 @@ class Layout:
         ahead = steps - steps[self.table.firsts[self.title_rows], None]
         return np.asarray(1 / (1 + np.maximum(ahead, -_BACKWARDS * ahead).min(0) / _HALF_DISTANCE))
 
+    @cached_property
+    def row_closeness(self) -> Numbers:
+        """For each element, the closeness of its first text, or 0 if it is aside."""
+        return np.asarray(self.node_closeness[self.table.firsts] * ~self.is_aside)
+
     def closeness(self, offset: int) -> float:
         return float(self.node_closeness[self.index_at(offset)])
-
-    @cached_property
-    def phrases(self) -> list[tuple[Line, Line | None]]:
-        """The parts of the main lines that may open with a caption, each with the next."""
-        phrases: list[tuple[Line, Line | None]] = []
-        for number, line in self.main_lines.items():
-            # A caption stands before a colon, or alone.
-            if len(line.text) > _LONGEST_CAPTION and ":" not in line.text and "：" not in line.text:
-                continue
-            parts = self.cut(line)
-            phrases += zip(parts, [*parts[1:], self.main_lines.get(number + 1)], strict=True)
-        return phrases
-
-    def cut(self, line: Line) -> list[Line]:
-        """Cut a line that has several captions before each."""
-        if line.text.count(":") < 2:
-            return [line]
-        nodes = self.document.nodes[self.index_at(line.start) + 1 : self.index_at(line.end - 1) + 1]
-        cuts = {node.offset for node in nodes if _OPENING_CAPTION.match(node.text)}
-        cuts |= {line.start + bar.end() for bar in re.finditer(" [|•·] ", line.text)}
-        starts = sorted({line.start, *cuts})
-        texts = (self.lower[start:end].rstrip(" |•·") for start, end in pairwise([*starts, line.end]))
-        return [Line(start, start + len(text), text) for start, text in zip(starts, texts, strict=True)]
-
-    def captioned(self, caption: str, with_pictures: bool = False) -> Iterator[Mention]:
-        """Yield what follows one of the `words` at the start of a phrase: after a colon, or on the next line.
-
-        `with_pictures`, it may be the `alt` of the caption's one picture, such as a logo.
-        """
-        opens = words(caption).match
-        for line, following in self.phrases:
-            if not (match := opens(line.text)) or not (rest := _AFTER_CAPTION.match(line.text, match.end())):
-                continue
-            if rest.end() < len(line.text):
-                yield self.shown(line.start + rest.end(), line.end)
-            elif with_pictures and rest[1] and len(pictures := self._pictures_after(line)) == 1:
-                yield self.attribute(pictures[0], "alt")
-            elif following and self._is_value(line, following, bool(rest[1])):
-                yield self.shown(following.start, following.end)
-
-    def _holders(self, line: Line) -> tuple[HtmlElement | None, HtmlElement]:
-        """Return the largest element that holds no more than a line, and the smallest that holds more."""
-        inner, outer = None, self.element_at(line.start)
-        while self.slice_of(outer) == (line.start, line.end) and (parent := outer.getparent()) is not None:
-            inner, outer = outer, parent
-        return inner, outer
-
-    def _pictures_after(self, caption: Line) -> list[HtmlElement]:
-        holder, _ = self._holders(caption)
-        pictures = () if holder is None else holder.iter("img")
-        return [one for one in pictures if self.slice_of(one)[0] >= caption.end and len(one.get("alt", "")) > 1]
-
-    def _is_value(self, caption: Line, line: Line, has_colon: bool) -> bool:
-        """A caption that ends its block has no value: the next line belongs to something else."""
-        if self.slice_of(self._holders(caption)[1])[1] <= line.start:
-            return False
-        in_table = self.around(self.row_at(caption.start), 3) & {"<dt>", "<th>", "<td>"}
-        is_caption = line.text.endswith(":") or "<th>" in in_table & self.around(self.row_at(line.start), 3)
-        return (has_colon or bool(in_table) or self._are_one_row(caption, line)) and not is_caption
-
-    def _are_one_row(self, caption: Line, line: Line) -> bool:
-        """Tell whether an element holds these two lines and no more, as a row of a table that is built of `<div>`s."""
-        places = map(self.slice_of, self.surroundings(self.element_at(caption.start), 3))
-        return (caption.start, line.end) in places

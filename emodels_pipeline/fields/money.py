@@ -1,4 +1,4 @@
-"""The amounts of money that a page shows, also those that its tags cut into pieces."""
+"""The amounts of money that a page shows, also those that its tags cut into pieces, and ranges of them."""
 
 import re
 from bisect import bisect_left
@@ -34,6 +34,10 @@ _DECIMAL_POINT_LANGUAGES = ("en", "zh", "ja", "ko", "he", "th")
 _POINT_LOCALES = ("en", "en-us", "en-ca", "en-au", "en-nz")
 _COMMA_LANGUAGES = ("de", "fr", "nl", "it", "es", "pt", "fi")
 _PENCE = re.compile(r"p(?![\w./])")
+_ANY_SIGN = r"(?:[A-Z]{0,2}[$£€¥₹]|\b[A-Z]{3}\b|\bkr\b|zł|Kč)"
+_FIGURE = rf"({NUMBER.pattern})( ?[kK]\b)?"
+_RANGE = re.compile(rf"{_FIGURE}(?: ?{_ANY_SIGN})?(?: ?(?:[-–—~]|to|bis|à|and) ?(?:{_ANY_SIGN} ?)?{_FIGURE})?")
+PRICED_RANGE = re.compile(rf"{_ANY_SIGN} ?{_RANGE.pattern}\+?|{_RANGE.pattern} ?{_ANY_SIGN}")
 _SCALES = {"¢": -2, "p": -2, "万": 4, "萬": 4, "만": 4}
 
 
@@ -141,3 +145,13 @@ def _are_cents(match: re.Match[str], nodes: dict[int, TextNode]) -> bool:
         return False
     is_named = re.search(r"cent|decimal|fraction|sup", f"{node.element.tag!s} {node.element.get('class')}".lower())
     return bool(is_named or re.fullmatch(r"\d\d|\s?[.,]\s?\d\d", match[0]))
+
+
+def parse_range(text: str, url: str, locale: str) -> str | None:
+    """Read an amount or two, such as a salary, as `80000-100000`."""
+    if not (match := _RANGE.search(text)) or not (low := parse_price(match[1])):
+        return None
+    high = parse_price(match[3] or "") or Decimal(0)
+    # In `$80-100k`, the k counts for both.
+    low, high = low * (1000 if match[2] or (match[4] and low <= high) else 1), high * (1000 if match[4] else 1)
+    return f"{low:f}-{high:f}" if high > low else f"{low:f}"

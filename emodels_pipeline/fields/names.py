@@ -1,20 +1,19 @@
-"""The roles of names: the item's own, its brand's, and an employer's and a workplace's."""
+"""The roles of names: the item's own, its brand's, an employer's and a workplace's. And the type `organization`."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from lxml.html import HtmlElement
-
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
+from emodels_pipeline.fields.facts import captioned, is_prompt
 from emodels_pipeline.fields.layout import ANY_ITEM, JOB, Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
-from emodels_pipeline.fields.type import Role, RoleCandidate
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 
 _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
@@ -22,36 +21,25 @@ _LEGAL_FORM = re.compile(
     r"(?i)[®™]|,? (?:inc|llc|ltd|gmbh|official(?: \w+)?|online(?: store| shop)?|store|us|usa|uk)\.?$"
 )
 _BRAND_KEYS = ("brand.name", "brand", "brandName", "vendor", "manufacturer")
+_AROUND_A_NAME = re.compile(
+    r"(?i)^(?:(?:copyright|©|\(c\)|\d{4}(?: ?[-–] ?\d{4})?|at|@)\s+|©)+|[.,]? all rights reserved.*|[ ,|]+$"
+)
 _CLOSE_FIT = 0.7
-_LONGEST_BRAND = 60
-_LONGEST_VALUE = 120
-
-
-def captioned_near_title(layout: Layout, caption: str) -> Iterator[Mention]:
-    """Yield the short values after a caption, but not the prompts that stand there before a choice is made."""
-    for mention in layout.captioned(caption, with_pictures=True):
-        is_near = not mention.place or layout.closeness(mention.place[0]) > 0.1
-        if is_near and _is_short_value(mention.value):
-            yield mention
-
-
-def _is_short_value(text: str) -> bool:
-    return len(text) <= _LONGEST_BRAND and ":" not in text and not words("prompt").search(lower(text))
+_LONGEST_BRAND, _LONGEST_VALUE = 60, 120
 
 
 def _title_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     stated = list(islice(layout.subject(ANY_ITEM).texts("name", "headline", "title"), 1))
     is_doubtful = False
-    if (heading := layout.heading) and heading.place:
-        is_h1 = next(layout.element_at(heading.place[0]).iterancestors("h1"), layout.element_at(heading.place[0])).tag
+    if heading := layout.heading:
+        is_h1 = layout.table.within(layout.table.tagged("h1"))[layout.row_at(layout.centre)]
         fit = max((likeness(heading.value, title.value) for title in (*stated, *layout.page_titles)), default=0.5)
-        yield RoleCandidate("text", heading, {"heading": 1, "h1": is_h1 == "h1", "like_page_title": fit})
-        is_doubtful = is_h1 != "h1" and fit < _CLOSE_FIT
+        yield RoleCandidate("text", heading, {"heading": 1, "h1": is_h1, "like_page_title": fit})
+        is_doubtful = not is_h1 and fit < _CLOSE_FIT
     elif not stated:
         stated = list(islice(in_scripts(layout).texts("name", "title", "productName"), 1))
     for name in stated:
-        is_shown = lower(name.value) in layout.lower
-        cues = {"stated": 1, "no_heading": not heading, "shown": is_shown}
+        cues = {"stated": 1, "no_heading": not heading, "shown": lower(name.value) in layout.lower}
         yield RoleCandidate("markup", name, cues | {"core_of_heading": _is_core_of_heading(layout, name.value)})
     if not stated and (is_doubtful or not heading):
         titles = (_without_site(layout, t) for t in layout.page_titles if not layout.is_site_name(t.value, 0.85))
@@ -90,39 +78,40 @@ def _site_names(layout: Layout) -> Iterator[Mention]:
 def _own_make_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """A shop may sell its own make. Then it speaks of itself where it describes the product."""
     for name in islice(_site_names(layout), 1):
-        places = [
-            match.start() for match in re.finditer(rf"(?<!\w){re.escape(lower(name.value))}(?!\w|\.\w)", layout.lower)
-        ]
-        in_text = sum(start > layout.centre and layout.is_main(layout.element_at(start)) for start in places[:200])
+        places = re.finditer(rf"(?<!\w){re.escape(lower(name.value))}(?!\w|\.\w)", layout.lower[layout.centre :])
+        in_text = sum(layout.is_main[layout.row_at(layout.centre + one.start())] for one in islice(places, 200))
         cues = {
             "named": 1,
             "in_title": fold(name.value) in fold(layout.title),
             "in_text": math.log1p(min(in_text, 8)),
-            "lists_brands": any(words("brands").fullmatch(line.text) for line in layout.lines if len(line.text) < 24),
+            "lists_brands": any(words("brands").fullmatch(text) for text in layout.lower.split("\n") if len(text) < 24),
         }
         yield RoleCandidate("site", name, cues)
 
 
-def _text_or_logo(layout: Layout, element: HtmlElement) -> Mention:
-    text, logo = layout.text_of(element), next(element.iter("img"), None)
-    return text if text.value or logo is None else layout.attribute(logo, "alt" if logo.get("alt") else "title")
+def _named_brands(layout: Layout) -> Iterator[Mention]:
+    is_named = layout.table.named(OFFER_PARTS["brand"]) & layout.is_main & (layout.row_closeness > 0.7)
+    for element in layout.table.elements_of(is_named):
+        text, logo = layout.text_of(element), next(element.iter("img"), None)
+        yield text if text.value or logo is None else layout.attribute(logo, "alt" if logo.get("alt") else "title")
+
+
+def _may_be_brand(name: Mention) -> bool:
+    return 1 < len(name.value) <= _LONGEST_BRAND and ":" not in name.value and not is_prompt(name.value)
 
 
 def _brand_candidates(layout: Layout) -> Iterator[RoleCandidate]:
-    named = (element for element in layout.named(OFFER_PARTS["brand"]) if layout.is_main(element))
-    near = (element for element in named if layout.closeness(layout.slice_of(element)[0]) > 0.7)
     marked = list(in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"))
-    is_settled = any(_is_short_value(name.value) and name.value.count(" ") < 2 for name in marked[:1])
+    is_settled = any(_may_be_brand(name) and name.value.count(" ") < 2 for name in marked[:1])
     sources: dict[str, Iterable[Mention]] = {
         "markup": marked,
         "meta": layout.markup.meta("product:brand", "og:brand"),
         "script": () if is_settled else in_scripts(layout).texts(*_BRAND_KEYS),
-        "caption": captioned_near_title(layout, "brand"),
-        "element": (_text_or_logo(layout, element) for element in near),
+        "caption": captioned(layout, "brand", 0.1, with_pictures=True),
+        "element": _named_brands(layout),
     }
     for source, mentions in sources.items():
-        names = (m for m in mentions if len(m.value) > 1 and _is_short_value(m.value))
-        for name in islice(names, 1):
+        for name in islice(filter(_may_be_brand, mentions), 1):
             cues = {"stated": 1, "in_title": fold(name.value) in fold(layout.title), "wordy": name.value.count(" ") > 3}
             yield RoleCandidate(source, name, cues)
     yield from _own_make_candidates(layout)
@@ -131,12 +120,13 @@ def _brand_candidates(layout: Layout) -> Iterator[RoleCandidate]:
 def _job_candidates(layout: Layout, stated: Iterable[Mention], caption: str) -> Iterator[RoleCandidate]:
     for mention in islice(stated, 1):
         # Markup whose first words are nowhere on the page may be left over from another posting.
-        yield RoleCandidate(
-            "markup", mention, {"stated": 1, "shown": lower(mention.value.partition(",")[0]) in layout.lower}
-        )
-    for mention in layout.captioned(caption):
-        if mention.place and len(mention.value) <= _LONGEST_VALUE:
-            yield RoleCandidate("text", mention, {"captioned": 1, "closeness": layout.closeness(mention.place[0])})
+        is_shown = lower(mention.value.partition(",")[0]) in layout.lower
+        yield RoleCandidate("markup", mention, {"stated": 1, "shown": is_shown})
+    for mention in captioned(layout, caption):
+        if len(mention.value) <= _LONGEST_VALUE:
+            yield RoleCandidate(
+                "text", mention, {"captioned": 1, "closeness": layout.closeness(layout.start_of(mention))}
+            )
 
 
 def _workplaces(job: Node) -> Iterator[Mention]:
@@ -149,15 +139,22 @@ def _workplaces(job: Node) -> Iterator[Mention]:
 
 
 def _employer_candidates(layout: Layout) -> Iterator[RoleCandidate]:
-    return _job_candidates(
-        layout, layout.subject(JOB).texts("hiringOrganization.name", "hiringOrganization"), "company"
-    )
+    stated = layout.subject(JOB).texts("hiringOrganization.name", "hiringOrganization")
+    return _job_candidates(layout, stated, "company")
 
 
 def _workplace_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     return _job_candidates(layout, _workplaces(layout.subject(JOB)), "location")
 
 
+def _parse_organization(text: str, url: str, locale: str) -> str | None:
+    """Leave out a leading "at" or a copyright notice."""
+    name = _AROUND_A_NAME.sub("", text)
+    is_name = any(map(str.isalpha, name)) and len(name) <= _LONGEST_VALUE and not re.search(r"://|\w@\w", name)
+    return name if is_name else None
+
+
+_ORGANIZATIONS = r"(?:company|employer|business|venue|organi[sz](?:ation|er)|institution)(?: name)?"
 _JOB_PRIOR = {"bias": 0, "markup.stated": 3, "markup.shown": 3, "text.captioned": 2, "text.closeness": 1.5}
 
 TITLE = Role(
@@ -187,3 +184,4 @@ EMPLOYER = Role(
     "employer", r"company(?: name)?|employer|hiring organi[sz]ation", _employer_candidates, _JOB_PRIOR, ranker=0.7
 )
 WORKPLACE = Role("workplace", r"(?:job )?location", _workplace_candidates, _JOB_PRIOR, ranker=0.7)
+ORGANIZATION = FieldType("organization", _parse_organization, roles=(EMPLOYER,), names=_ORGANIZATIONS)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.vocabulary import hints
+from emodels_pipeline.document.table import Mask
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
@@ -26,8 +27,7 @@ _AUTHOR_HINT = re.compile(r"\b(?:authors?|autor|auteur)\b")
 _UNSPACED_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{2,4}")
 _NAME = re.compile(r"(?:[^\W\d_]|[ .'’-])+")
 _META_NAMES = ("author", "article:author", "citation_author", "dc.creator", "parsely-author")
-_LONGEST = 200
-_MOST_AUTHORS = 12
+_LONGEST, _MOST_AUTHORS = 200, 12
 _NEAR_TITLE = -200, 1000
 
 
@@ -50,31 +50,28 @@ def is_author_link(link: HtmlElement) -> bool:
     return bool(_AUTHOR_LINK.search(link.get("href", "")) or "author" in link.get("rel", ""))
 
 
+def _near_title(layout: Layout) -> Mask:
+    ahead = layout.table.places[0] - layout.centre
+    return np.asarray(
+        (ahead > _NEAR_TITLE[0]) & (ahead < _NEAR_TITLE[1]) & (layout.table.sizes > 0) & ~layout.is_hidden
+    )
+
+
 def author_links(layout: Layout) -> list[int]:
     """Return the rows of the links to authors' pages near the title."""
-    table, ahead = layout.table, layout.table.places[0] - layout.centre
-    is_near = (ahead > _NEAR_TITLE[0]) & (ahead < _NEAR_TITLE[1])
-    rows = np.flatnonzero(table.tagged("a") & (table.sizes > 0) & ~layout.is_hidden & is_near)
-    return [row for row in rows.tolist() if is_author_link(table.elements[row])]
+    rows = np.flatnonzero(layout.table.tagged("a") & _near_title(layout)).tolist()
+    return [row for row in rows if is_author_link(layout.table.elements[row])]
 
 
 def _named_authors(layout: Layout) -> list[Mention]:
-    """Return the first run of names near the title, in elements that are called an author's."""
-    nodes = [
-        node
-        for element in layout.table.elements_of(layout.table.marked("byline"))
-        if _AUTHOR_HINT.search(hints(element))
-        if len(indexes := layout.document.nodes_in(element)) <= _MOST_AUTHORS and layout.is_main(element)
-        for node in layout.document.nodes[indexes.start : indexes.stop]
-        if _is_near_title(layout, node.offset) and is_full_name(node.text)
-    ]
+    """Return the names near the title in elements that are called an author's."""
+    table = layout.table
+    is_named = table.named(_AUTHOR_HINT) & (table.sizes <= _MOST_AUTHORS) & layout.is_main & _near_title(layout)
+    nodes = compress(layout.document.nodes, table.within(is_named)[table.owners].tolist())
+    names = [layout.shown(node.offset, node.offset + len(node.text)) for node in nodes if is_full_name(node.text)]
     # A name and a job title look alike, but are not marked up alike.
-    alike = (node for node in dict.fromkeys(nodes) if _style(node.element) == _style(nodes[0].element))
-    return _first_run([layout.shown(node.offset, node.offset + len(node.text)) for node in alike])
-
-
-def _style(element: HtmlElement) -> tuple[object, str]:
-    return element.tag, hints(element)
+    styles = [(table.tags[row], table.names[row]) for row in map(layout.row_at, map(layout.start_of, names))]
+    return [name for name, style in zip(names, styles, strict=True) if style == styles[0]]
 
 
 def _first_run(mentions: list[Mention]) -> list[Mention]:
@@ -107,10 +104,6 @@ def is_full_name(text: str) -> bool:
     return 2 <= len(parts) <= 3 and parts[0][0].isupper() and parts[-1][0].isupper() and bool(_NAME.fullmatch(text))
 
 
-def _is_near_title(layout: Layout, offset: int) -> bool:
-    return _NEAR_TITLE[0] < offset - layout.centre < _NEAR_TITLE[1]
-
-
 def _joined(layout: Layout, names: list[Mention]) -> Mention:
     """Return the names as the page joins them or, where it sets nothing between them, with commas."""
     first, last = names[0], names[-1]
@@ -126,7 +119,7 @@ def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
         "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
         "meta": _names(max((layout.markup.meta(name) for name in _META_NAMES), key=lambda tags: len(_names(tags)))),
         "links": _first_run([layout.shown(*layout.table.place(row)) for row in author_links(layout)]),
-        "named": _named_authors(layout),
+        "named": _first_run(_named_authors(layout)),
         "byline": _byline_authors(layout),
     }
     for source, names in sources.items():

@@ -1,4 +1,4 @@
-"""The type `price`. The price of an item is what an ordinary shopper pays now for it, new and with tax."""
+"""The types `price` and `money_range`. An item's price is what an ordinary shopper pays now, new and with tax."""
 
 import re
 from collections import defaultdict
@@ -15,7 +15,7 @@ from emodels_pipeline.fields import money
 from emodels_pipeline.fields.availability import buy_buttons
 from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.product_data import in_markup, in_scripts, offer_has
 from emodels_pipeline.fields.shown_prices import BESIDE, PLAUSIBLE, SHOWN_PRIOR, shown_prices
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 
@@ -69,7 +69,8 @@ def offer_prices(offer: Node, document: Document) -> StatedPrices:
     parts = [part for part in offer.parts("priceSpecification") if not _is_conditional(part)]
     # Shops leave dates to run out, so they only choose among prices. So do tax and measures.
     parts = [part for part in parts if _is_valid(part, today)] or parts
-    parts = [part for part in parts if not _is_partial(part)] or parts
+    parts = [part for part in parts if not offer_has(part, "valueAddedTaxIncluded", "false")] or parts
+    parts = [part for part in parts if not any(part.parts("referenceQuantity"))] or parts
     kinds = defaultdict(list, plain=list(stated_prices(offer.texts("price"))))
     for part in parts:
         kind = _PRICE_TYPE.search(" ".join(mention.value for mention in part.texts("priceType")))
@@ -97,20 +98,10 @@ def _is_valid(specification: Node, today: str) -> bool:
     return start <= today <= end
 
 
-def _is_partial(specification: Node) -> bool:
-    """Tell whether a price is for a measure, or without tax."""
-    is_net = any(flag.value.lower() == "false" for flag in specification.texts("valueAddedTaxIncluded"))
-    return is_net or any(specification.parts("referenceQuantity"))
-
-
 def script_prices(record: Node) -> StatedPrices:
     in_cents = isinstance(record.data, dict) and not _IN_CENTS.isdisjoint(record.data)
     current, former = (list(stated_prices(record.texts(*keys), in_cents)) for keys in (_IN_SCRIPTS, _FORMER_IN_SCRIPTS))
     return StatedPrices(current, former)
-
-
-def _in_scripts(layout: Layout) -> list[StatedPrices]:
-    return [script_prices(record) for record in in_scripts(layout).offers[:20]]
 
 
 def _price_candidates(layout: Layout) -> Iterator[RoleCandidate]:
@@ -122,40 +113,38 @@ def _price_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     for index, mention in enumerate(stated):
         cues = {"stated": 1, "first": index == 0, "superseded": Decimal(mention.value) in superseded}
         yield RoleCandidate("markup", mention, cues)
-    buttons = [layout.table.place(row)[0] for row, is_in_view in buy_buttons(layout) if is_in_view]
+    buttons = [layout.table.place(row)[0] for row in buy_buttons(layout)]
     for price in shown:
         is_by_button = any(0 <= start - price.amount.end < _BY_BUTTON for start in buttons)
         yield RoleCandidate("text", price.mention, {**price.cues, "by_button": is_by_button})
         yield RoleCandidate("text", price.mention, {"anywhere": not price.is_former})
-    has_none = all(price.weight < 2 or price.cues["aside"] for price in shown)
-    is_settled = stated or len({price.amount.value for price in shown if price.weight > PLAUSIBLE}) == 1
-    scripted = [] if is_settled else [price for prices in _in_scripts(layout) for price in prices.current]
-    for index, mention in enumerate(scripted):
-        yield RoleCandidate(
-            "script", mention, {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0}
-        )
+    if not stated and len({price.amount.value for price in shown if price.weight > PLAUSIBLE}) != 1:
+        has_none = all(price.weight < 2 or price.cues["aside"] for price in shown)
+        scripted = (price for record in in_scripts(layout).offers[:20] for price in script_prices(record).current)
+        for index, mention in enumerate(scripted):
+            cues = {"stated": 1, "first": index == 0, "page_has_no_price": has_none and index == 0}
+            yield RoleCandidate("script", mention, cues)
 
 
 def _former_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     if (price := PRICE.best(layout)) is None:
         return
-    value, centre = Decimal(price.value), price.place[0] if price.place else layout.centre
+    value, centre = Decimal(price.value), layout.start_of(price)
     for other in shown_prices(layout):
         distance = abs(other.amount.start - centre) / BESIDE
-        is_main = not (other.cues["hidden"] or other.cues["aside"])
-        if distance < 1 and is_main and other.is_former and other.amount.value > value:
+        if distance < 1 and other.lacks("hidden", "aside") and other.is_former and other.amount.value > value:
             yield RoleCandidate("text", other.mention, {"beside": 1, "distance": distance})
     stated = [old for offer in in_markup(layout).offers[:1] for old in offer_prices(offer, layout.document).former]
-    in_script = [] if price.place else [old for prices in _in_scripts(layout) for old in prices.former][:1]
-    for source, mentions in (("markup", stated), ("script", in_script)):
-        yield from (
-            RoleCandidate(source, mention, {"stated": 1}) for mention in mentions if Decimal(mention.value) > value
-        )
+    scripted = (
+        [] if price.place else [old for one in in_scripts(layout).offers[:20] for old in script_prices(one).former]
+    )
+    for source, mentions in (("markup", stated), ("script", scripted[:1])):
+        yield from (RoleCandidate(source, old, {"stated": 1}) for old in mentions if Decimal(old.value) > value)
 
 
 def currencies(layout: Layout, price: Mention) -> tuple[Mention | None, Mention | None]:
     """Return a price's currency as the page writes it, and as its ISO code."""
-    value, centre = Decimal(price.value), price.place[0] if price.place else layout.centre
+    value, centre = Decimal(price.value), layout.start_of(price)
     signs = [other.currency for other in money.amounts(layout.document) if other.currency and other.value == value]
     shown = layout.shown(*min(signs, key=lambda sign: abs(sign[0] - centre))) if signs else None
     # A page may have an offer for each country, and shows one of them.
@@ -195,3 +184,4 @@ FORMER_PRICE = Role(
     Decimal,
 )
 TYPE = FieldType("price", _parse, money.PRICE, (PRICE, FORMER_PRICE))
+RANGE = FieldType("money_range", money.parse_range, money.PRICED_RANGE, names=r"salary(?: range)?|pay range")

@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from emodels_pipeline.document.javascript import Tree, read_json
+from emodels_pipeline.document.javascript import read_json
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.scripts import Script, Steps, scripts, walk
+from emodels_pipeline.document.scripts import scripts, walk
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness, name_of
-from emodels_pipeline.fields.layout import PRODUCT, Layout
+from emodels_pipeline.fields.layout import PRODUCT, Layout, once_per_page
 
 _NAME_KEYS = ("name", "title", "productName", "product_name", "displayName")
 _PRODUCT_KEY = re.compile(r"(?:^|\.)(?:current|selected)?_?product_?(?:json|data|details?|info)?$", re.IGNORECASE)
-_VARIANTS_KEY = re.compile(r"varia(?:nt|tion)s")
 _VARIANT_KEYS = ("id", "variantId", "sku")
 _VARIANTS = ("variants.nodes", "variants.edges.node", "variants", "variations")
 _SAME_NAME = 0.8
@@ -41,19 +39,18 @@ class ProductData(NamedTuple):
         return (mention for offer in self.offers for mention in offer.texts(*routes))
 
 
-@lru_cache(maxsize=1)
+@once_per_page
 def in_markup(layout: Layout) -> ProductData:
     subject = layout.subject(PRODUCT)
     group = next(subject.parts("isVariantOf"), subject)
     variants = [*group.parts("hasVariant")] or [n for n in layout.markup.objects(*PRODUCT) if _is_variant(n, group)]
     chosen = next(iter(_addressed(variants, layout.document.url, "url", "offers.url", "@id")), None)
-    products = [node for node in (chosen, subject if not chosen or subject is group else None, group) if node]
-    products = list({node.path: node for node in products}.values())
+    products = {node.path: node for node in (chosen or subject, group) if node}.values()
     offered = [chosen] if chosen else [subject, *variants]
     offers = [offer for node in offered for route in ("offers", "offers.offers") for offer in node.parts(route)]
     if not subject and (loose := layout.markup.objects("offer")):
         offers = loose if len(loose) == 1 else [offer for offer in [layout.subject(("offer",))] if name_of(offer)]
-    offers = [offer for offer in offers if not _is_second_hand(offer)] or offers
+    offers = [offer for offer in offers if not offer_has(offer, "itemCondition", "used|refurbished|damaged")] or offers
     addressed = _addressed(offers, layout.document.url, "url")
     # Where offers stand for the variants, they have the variants' codes.
     coded = [offer for offer in addressed[:1] if any(offer.parts("sku")) and len(offers) > 1 and not chosen]
@@ -66,8 +63,8 @@ def _is_variant(node: Node, group: Node) -> bool:
     return bool(is_linked) or any(key.value in keys for key in node.texts("inProductGroupWithID"))
 
 
-def _is_second_hand(offer: Node) -> bool:
-    return any(re.search("(?i)used|refurbished|damaged", state.value) for state in offer.texts("itemCondition"))
+def offer_has(offer: Node, route: str, pattern: str) -> bool:
+    return any(re.search(pattern, text.value, re.IGNORECASE) for text in offer.texts(route))
 
 
 def _query(url: str) -> set[tuple[str, str]]:
@@ -95,7 +92,7 @@ def _place(url: str) -> tuple[str, str]:
     return re.sub(r"^(?:\w+:)?//[^/]*|/?(?:\?.*)?$", "", rest), fragment
 
 
-@lru_cache(maxsize=1)
+@once_per_page
 def in_scripts(layout: Layout) -> ProductData:
     """Return the objects in scripts that bear the page's title, or that are its one `product`."""
     records = list(islice(_records(layout), _MOST_RECORDS))
@@ -115,33 +112,22 @@ def script_variants(layout: Layout) -> list[Node]:
     """Return the variants in the page's scripts, or those that the cart's form carries as JSON in an attribute."""
     for form in layout.table.elements_of(layout.table.tagged("form") & ~layout.is_aside):
         for name, value in form.items():
-            if _VARIANTS_KEY.search(name) and (parsed := read_json(value)):
+            if re.search("varia(?:nt|tion)s", name) and (parsed := read_json(value)):
                 return list(Node({"variants": parsed[0]}, layout.attribute(form, name).path or "").parts("variants"))
     return in_scripts(layout).variants if scripts_mention(layout, "variants", "variations") else []
 
 
-@lru_cache(maxsize=1)
-def script_objects(layout: Layout) -> list[tuple[Script, Steps, dict[str, Tree]]]:
-    """Return the objects in the scripts that may be about the page's item. JSON escapes no word in ASCII."""
-    word = max(re.findall(r"[A-Za-z]{4,}", layout.title), key=len, default="") if layout.heading else ""
-    parts = () if layout.visible_only else walk(scripts(layout.document, mentioning=word), leaves=False)
-    return [(script, steps, tree) for script, steps, tree in parts if isinstance(tree, dict)]
-
-
 def _records(layout: Layout) -> Iterator[Node]:
     has_title = layout.heading or (layout.title and not layout.is_site_name(layout.title, 0.5))
-    for script, steps, tree in script_objects(layout):
-        if len(tree) < 3:
+    # JSON escapes no word in ASCII, so a script without this one is not about the page's item.
+    word = max(re.findall(r"[A-Za-z]{4,}", layout.title), key=len, default="") if layout.heading else ""
+    found = () if layout.visible_only else scripts(layout.document, mentioning=word)
+    for script, steps, tree in walk(found, leaves=False):
+        if not isinstance(tree, dict) or len(tree) < 3:
             continue
-        names = [name for key in _NAME_KEYS if isinstance(name := tree.get(key), str)]
-        fit = likeness(names[0], layout.title) if names and names[0] and has_title else None
-        is_the_product = _is_product_key(steps[-1] if steps else script.name)
-        if (is_the_product and all(isinstance(step, str) for step in steps) and (fit is None or fit > 0.3)) or (
-            fit and fit >= _SAME_NAME and "variants" not in steps and "@type" not in tree
-        ):
+        name = next((tree[key] for key in _NAME_KEYS if isinstance(tree.get(key), str)), "")
+        fit = likeness(str(name), layout.title) if name and has_title else None
+        is_only = all(isinstance(step, str) for step in steps) and _PRODUCT_KEY.search(str((script.name, *steps)[-1]))
+        is_titled = fit and fit >= _SAME_NAME and "variants" not in steps and "@type" not in tree
+        if is_titled or (is_only and (fit is None or fit > 0.3)):
             yield Node(tree, script.path(steps))
-
-
-@lru_cache(maxsize=4096)
-def _is_product_key(key: str | int) -> bool:
-    return bool(_PRODUCT_KEY.search(str(key)))

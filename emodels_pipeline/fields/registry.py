@@ -2,37 +2,15 @@
 
 import re
 
-from emodels_pipeline.fields import (
-    address,
-    availability,
-    boolean,
-    date,
-    duration,
-    email,
-    gtin,
-    money_range,
-    number,
-    organization,
-    person,
-    phone,
-    price,
-    text,
-    time,
-    url,
-)
+from emodels_pipeline.fields import availability, contact, date, gtin, names, person, plain, price, time
 from emodels_pipeline.fields.type import FieldType, Role
 
-TYPES: dict[str, FieldType] = {
-    known.name: known
-    for known in (
-        *(text.TYPE, number.TYPE, price.TYPE, date.TYPE, url.TYPE, url.IMAGE, person.TYPE, gtin.TYPE),
-        *(phone.TYPE, email.TYPE, availability.TYPE, boolean.TYPE, time.TYPE, duration.TYPE, *address.TYPES),
-        *(organization.TYPE, money_range.TYPE),
-    )
-}
-ROLES: dict[str, tuple[Role, FieldType]] = {
-    role.name: (role, known) for known in TYPES.values() for role in known.roles
-}
+_LISTED = (
+    *(plain.TEXT, plain.DECIMAL, price.TYPE, date.TYPE, plain.URL, plain.IMAGE, person.TYPE, gtin.TYPE, *contact.TYPES),
+    *(availability.TYPE, plain.BOOLEAN, time.TIME, time.DURATION, names.ORGANIZATION, price.RANGE),
+)
+TYPES: dict[str, FieldType] = {known.name: known for known in _LISTED}
+ROLES: dict[str, tuple[Role, FieldType]] = {role.name: (role, known) for known in _LISTED for role in known.roles}
 
 
 def suggested_type(words: str) -> str | None:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from emodels_pipeline.fields import availability
-from emodels_pipeline.fields.boolean import FALSE, TRUE
 from emodels_pipeline.fields.field import Field, name_as_words, phrase_key
+from emodels_pipeline.fields.plain import FALSE, TRUE
 from emodels_pipeline.fields.registry import ROLES
 from emodels_pipeline.fields.type import Role
 

@@ -2,14 +2,12 @@
 
 import re
 from decimal import Decimal
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.fields import money
-from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.fields.money import Amount
+from emodels_pipeline.fields.layout import Layout, once_per_page
+from emodels_pipeline.fields.money import Amount, amounts
 from emodels_pipeline.fields.words import lower, words
 
 _RANGE_START = re.compile(r"\d\W{0,2} ?(?:[-–]|to) ?$")
@@ -20,13 +18,13 @@ _QUANTITY = re.compile(r"[^\d]{0,24}\n[^\d\n]{0,6}(?:[2-9]|\d[\d,.]*\d)(?: ?[-�
 _MEASURE = rf"(?:/|\b(?:per|pro|je|za|au|le|el|al|por|за) ) ?\d* ?{words('unit').pattern}"
 _MEASURE_BEFORE = re.compile(rf"(?:{words('unit').pattern} ?=|{_MEASURE} ?:?) ?$")
 _MEASURE_AFTER = re.compile(rf" ?{_MEASURE}")
+_BOX = re.compile(r"[^\d\n]{3,25}\n[^\n]{1,40}")
 _CAPTION_TAGS = {"<th>", "<td>", "<dt>", "<label>", "<h4>", "<h5>", "<h6>"}
-_MOST_AMOUNTS = 3000
+_MOST_AMOUNTS, _NEXT_TO = 3000, 40
 # A former price, or the same one with tax, stands within this many characters.
 BESIDE = 120
 # An amount of more than this weight may well be the item's price.
 PLAUSIBLE = 3
-_NEXT_TO = 40
 _PERCENTAGE = re.compile(r"(?<![\d.,])([0-9]{1,2}) ?%")
 _TAX = Decimal("1.3")
 
@@ -52,7 +50,6 @@ SHOWN_PRIOR = {
     "gross_beside": -2.0,
     # Some things are sold by the metre or the month, so a rate yields only to a whole price.
     "rate": 0.0,
-    "unit_price": 0.0,
     "whole_beside": -3.0,
     "in_bulk": -3.0,
     "in_title": -2.0,
@@ -63,29 +60,33 @@ class ShownPrice(NamedTuple):
     amount: Amount
     cues: dict[str, float]
 
+    def lacks(self, *cues: str) -> bool:
+        return not any(map(self.cues.get, cues))
+
     @property
     def weight(self) -> float:
         return sum(SHOWN_PRIOR[cue] * value for cue, value in self.cues.items())
 
     @property
     def is_former(self) -> bool:
-        is_marked = self.cues["former"] or self.cues.get("reduced_beside")
-        return bool(is_marked and not (self.cues["other_amount"] or self.cues.get("nothing_lower")))
+        return not self.lacks("former", "reduced_beside") and self.lacks("other_amount", "nothing_lower")
 
     @property
     def is_superseded(self) -> bool:
-        return self.is_former or bool(self.cues.get("gross_beside") or self.cues["conditional"])
+        return self.is_former or not self.lacks("gross_beside", "conditional")
 
     @property
     def mention(self) -> Mention:
         return Mention(f"{self.amount.value:f}", self.amount.place)
 
 
-@lru_cache(maxsize=1)
+@once_per_page
 def shown_prices(layout: Layout) -> list[ShownPrice]:
     """Return the amounts on a page that may be prices, with their cues."""
-    judged = (judged_price(layout, amount) for amount in money.amounts(layout.document) if amount.value > 0)
-    prices = [_placed(layout, price) for price in islice(filter(None, judged), _MOST_AMOUNTS)]
+    judged = (judged_price(layout, amount) for amount in amounts(layout.document) if amount.value > 0)
+    prices = list(islice(filter(None, judged), _MOST_AMOUNTS))
+    for price in prices:
+        price.cues.update(_cues_of_place(layout, price.amount))
     prices = [_among(layout, price, prices[max(index - 2, 0) : index + 3]) for index, price in enumerate(prices)]
     # Of two prices that look alike, the one that the reader meets first, starting at the title, is the item's.
     plausible = (price for price in prices if price.weight > PLAUSIBLE and not price.is_superseded)
@@ -95,88 +96,60 @@ def shown_prices(layout: Layout) -> list[ShownPrice]:
     return prices
 
 
-def _placed(layout: Layout, price: ShownPrice) -> ShownPrice:
-    start, end = price.amount.place
-    row, line_start = layout.row_at(price.amount.start), layout.lower.rfind("\n", 0, start) + 1
-    before = layout.lower[max(start - 20, line_start) : start]
-    cues = {
-        "closeness": layout.closeness(price.amount.start),
-        "in_title": layout.lower.startswith(f"{lower(layout.title)}\n", line_start),
+def _cues_of_place(layout: Layout, amount: Amount) -> dict[str, float]:
+    row, before = layout.row_at(amount.start), layout.before(amount.place[0], 20).rpartition("\n")[2]
+    is_rate = _RATE_AFTER.match(layout.lower, amount.place[1]) or _RATE_BEFORE.search(before)
+    return {
+        "closeness": layout.closeness(amount.start),
+        "in_title": layout.lower.startswith(f"{lower(layout.title)}\n", layout.lower.rfind("\n", 0, amount.start) + 1),
         "hidden": bool(layout.is_hidden[row]),
         "aside": bool(layout.is_aside[row]),
-        "rate": bool(_RATE_AFTER.match(layout.lower, end) or _RATE_BEFORE.search(before)),
-        "unit_price": bool(words("unit_price").search(before)),
+        "rate": bool(is_rate or words("unit_price").search(before)),
     }
-    return price._replace(cues=price.cues | cues)
 
 
 def _among(layout: Layout, price: ShownPrice, neighbours: list[ShownPrice]) -> ShownPrice:
     """A "regular price" is a former one only beside a lower one, and a net price yields only to a gross one."""
-    value, is_net = price.amount.value, price.cues["net"]
+    value, own = price.amount.value, price.cues
     beside = [other for other in neighbours if abs(other.amount.start - price.amount.start) < BESIDE]
-    ordinary = (other for other in beside if other.cues["net"] == is_net and not other.cues["conditional"])
-    cheaper = (other for other in ordinary if other.amount.value < value)
-    gross = (other for other in beside if value < other.amount.value <= value * _TAX and not other.cues["net"])
-    return price._replace(
-        cues=price.cues
-        | {
-            "nothing_lower": price.is_former and not any(other.weight > price.weight for other in cheaper),
-            "reduced_beside": not price.cues["former"] and any(_is_reduction(layout, price, other) for other in beside),
-            "gross_beside": is_net and any(not other.cues["struck"] for other in gross),
-            "in_bulk": any(_is_bulk_price(layout, other, price) for other in beside),
-            "whole_beside": any(_is_rate_of(price, other) for other in beside),
-        }
-    )
-
-
-def _is_rate_of(price: ShownPrice, whole: ShownPrice) -> bool:
-    """Tell whether an amount is the other's price for a month, a piece or a measure."""
-    is_special = any(whole.cues[cue] for cue in ("rate", "unit_price", "other_amount", "former", "hidden", "aside"))
-    if is_special or not (whole.amount.currency or whole.cues["named_price"]):
-        return False
-    return bool(price.cues["unit_price"] or price.cues["rate"]) and whole.amount.value >= 2 * price.amount.value
-
-
-def _is_bulk_price(layout: Layout, before: ShownPrice, price: ShownPrice) -> bool:
-    """Tell whether an amount is lower than the one before it, with a quantity between them, as in `10+ $0.30`."""
-    between = layout.lower[before.amount.place[1] : price.amount.place[0]]
-    return price.amount.value < before.amount.value and bool(_QUANTITY.fullmatch(between))
+    below = [other for other in beside if other.amount.value < value]
+    above = [other for other in beside if other.amount.value > value]
+    cheaper = (other for other in below if other.cues["net"] == own["net"] and not other.cues["conditional"])
+    gross = (other for other in above if other.lacks("net", "struck") and other.amount.value <= value * _TAX)
+    whole = (other for other in above if other.lacks("rate", "other_amount", "former", "hidden", "aside"))
+    cues = {
+        "nothing_lower": price.is_former and not any(other.weight > price.weight for other in cheaper),
+        "reduced_beside": not own["former"] and any(_is_reduction(layout, price, other) for other in below),
+        "gross_beside": own["net"] and any(gross),
+        "whole_beside": own["rate"] and any(other.amount.value >= 2 * value for other in whole),
+        # As in `$0.35 10+ $0.30`.
+        "in_bulk": any(_QUANTITY.fullmatch(layout.lower, one.amount.place[1], price.amount.place[0]) for one in above),
+    }
+    return ShownPrice(price.amount, own | cues)
 
 
 def _is_reduction(layout: Layout, price: ShownPrice, lower: ShownPrice) -> bool:
     """Tell whether the next amount is this one reduced: by its caption, or by a percentage that fits the two."""
-    start, end = sorted((price.amount.start, lower.amount.start))
-    is_plain = not any(lower.cues[cue] for cue in ("other_amount", "conditional", "former", "net", "hidden", "aside"))
-    if not (is_plain and lower.amount.value < price.amount.value and end - start < _NEXT_TO):
+    (start, gap_start), (end, _) = sorted((price.amount.place, lower.amount.place))
+    if end - start >= _NEXT_TO or not lower.lacks("other_amount", "conditional", "former", "net", "hidden", "aside"):
         return False
     saved = 100 - 100 * lower.amount.value / price.amount.value
     percentages = _PERCENTAGE.findall(layout.lower, max(start - 20, 0), end + 30)
-    is_now = lower.cues["captioned_now"] and not price.cues["captioned_now"]
-    is_pair = lower.cues["named_current"] and not price.cues["named_current"] and _are_adjacent(layout, price, lower)
+    is_now = lower.cues["captioned_now"] and price.lacks("captioned_now")
+    is_pair = lower.cues["named_current"] and price.lacks("named_current") and layout.lower[gap_start:end] in ("", " ")
     return bool(is_now or is_pair) or any(abs(int(percentage) - saved) < 1 for percentage in percentages)
-
-
-def _are_adjacent(layout: Layout, one: ShownPrice, other: ShownPrice) -> bool:
-    (_, start), (end, _) = sorted((one.amount.place, other.amount.place))
-    return layout.lower[start:end] in ("", " ")
 
 
 def _caption(layout: Layout, start: int) -> str:
     """Return the words just before a place. At the start of a line, they are those of a caption above it."""
-    before = layout.lower[max(start - 30, 0) : start]
+    before = layout.before(start, 30)
     if before.endswith("\n"):
-        is_caption = before.endswith(":\n") or _CAPTION_TAGS & layout.around(layout.row_at(start - 2), 2)
-        if is_caption or _ends_a_box(layout, start):
+        # An element may hold just this line, and a short one with no number above it.
+        places = map(layout.table.place, layout.rows_around(layout.row_at(start), 3))
+        is_boxed = any(first < start and _BOX.fullmatch(layout.lower, first, last) for first, last in places)
+        if is_boxed or before.endswith(":\n") or _CAPTION_TAGS & layout.around(layout.row_at(start - 2), 2):
             before = before[:-1]
     return re.split(r"\d|\n", before)[-1]
-
-
-def _ends_a_box(layout: Layout, start: int) -> bool:
-    """Tell whether an element holds just the line that starts here, and a short one with no number above it."""
-    for first, last in map(layout.table.place, layout.rows_around(layout.row_at(start), 3)):
-        if first < start:
-            return last - first < 60 and bool(re.fullmatch(r"[^\d\n]{3,25}\n[^\n]+", layout.lower[first:last]))
-    return False
 
 
 def _own_words_after(layout: Layout, amount: Amount, after: str) -> str:
@@ -192,7 +165,7 @@ def _own_words_after(layout: Layout, amount: Amount, after: str) -> str:
 
 def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     start, end = amount.place
-    before = layout.lower[max(start - 40, 0) : start].rpartition("\n")[2]
+    before = layout.before(start, 40).rpartition("\n")[2]
     after = layout.lower[end : end + 40].partition("\n")[0]
     prose = sum(map(str.isalpha, before + after))
     if not amount.currency and (prose > 8 or "%" in after[:2]):
@@ -202,6 +175,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     if not (amount.currency or is_captioned or "price" in near):
         return None
     own_words = f"{caption.rpartition(' / ')[2]} {_own_words_after(layout, amount, after)[:20]}"
+    for_whom = words("everyone").sub("", own_words)
     is_named_former = "former_price" in near and "current_price" not in layout.around(row, 1)
     is_net = "net_price" in near or words("without_tax").search(f"{caption} {after[:14]}")
     cues = {
@@ -212,7 +186,7 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
         "in_prose": prose > 25 and not (is_captioned and caption.rstrip().endswith(":")),
         "ends_range": _RANGE_START.search(before),
         "other_amount": "other_amount" in near or _is_another_amount(before, caption, after, own_words),
-        "conditional": "conditional_price" in near or _is_conditional(own_words),
+        "conditional": "conditional_price" in near or words("conditional_price").search(for_whom),
         "former": layout.is_struck[row] or is_named_former or words("was_price").search(caption),
         "struck": layout.is_struck[row],
         "net": is_net and not words("with_tax").match(after.lstrip(" (（")),
@@ -230,8 +204,3 @@ def _is_another_amount(before: str, caption: str, after: str, own_words: str) ->
         or _MEASURE_BEFORE.search(before)
         or _MEASURE_AFTER.match(after)
     )
-
-
-def _is_conditional(own_words: str) -> bool:
-    find = words("conditional_price").search
-    return bool(find(own_words) and find(words("everyone").sub("", own_words)))

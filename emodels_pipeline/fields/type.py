@@ -1,16 +1,14 @@
 """What a field type is: how its values are checked and spelled, and the roles that its fields can have."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
-
-if TYPE_CHECKING:
-    from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.layout import Layout, once_per_page
 
 Cues = Mapping[str, float]
 
@@ -42,7 +40,7 @@ class Role:
 
     name: str
     names: str
-    candidates: Callable[["Layout"], Iterable[RoleCandidate]]
+    candidates: Callable[[Layout], Iterable[RoleCandidate]]
     prior: Cues
     key: Callable[[str], Hashable] = fold
     ranker: float = 0.0
@@ -53,28 +51,17 @@ class Role:
     def is_named(self, words: str) -> bool:
         return re.fullmatch(self.names, words) is not None
 
-    def weight(self, candidate: RoleCandidate) -> float:
-        return sum(self.prior.get(f"{candidate.source}.{cue}", 0) * value for cue, value in candidate.cues.items())
-
-    def supports(self, layout: "Layout") -> dict[Hashable, Support]:
+    def supports(self, layout: Layout) -> dict[Hashable, Support]:
         """Return each candidate value. A source counts once for a value, however often it repeats itself."""
-        if self not in layout.supports:
-            strongest: dict[Hashable, dict[str, tuple[float, RoleCandidate]]] = {}
-            for candidate in self.candidates(layout):
-                if candidate.mention.place or not layout.visible_only:
-                    sources, weight = (
-                        strongest.setdefault(self.key(candidate.mention.value), {}),
-                        self.weight(candidate),
-                    )
-                    if candidate.source not in sources or weight > sources[candidate.source][0]:
-                        sources[candidate.source] = weight, candidate
-            layout.supports[self] = {key: _pooled(sources.values()) for key, sources in strongest.items()}
-        return layout.supports[self]
+        return _supports(layout, self)
 
-    def best(self, layout: "Layout") -> Mention | None:
-        """Return the value that the prior prefers, for a role that depends on this one."""
-        scores = Counter({key: score(support.cues, self.prior) for key, support in self.supports(layout).items()})
-        return next((self.supports(layout)[key].mention for key, odds in scores.most_common(1) if odds > 0), None)
+    def best(self, layout: Layout) -> Mention | None:
+        """Return the value that the prior prefers, if it prefers any."""
+        best = max(self.supports(layout).values(), key=self.odds, default=None)
+        return best.mention if best and self.odds(best) > 0 else None
+
+    def odds(self, support: Support) -> float:
+        return score(support.cues, self.prior)
 
 
 def score(cues: Cues, weights: Cues) -> float:
@@ -82,17 +69,21 @@ def score(cues: Cues, weights: Cues) -> float:
     return weights.get("bias", 0) + sum(weights.get(name, 0) * value for name, value in cues.items())
 
 
-def _pooled(candidates: Iterable[tuple[float, RoleCandidate]]) -> Support:
-    candidates = list(candidates)
-    # What the page shows makes better evidence than its markup.
-    _, shown = max(candidates, key=lambda pair: (bool(pair[1].mention.place) and pair[0] > 0, pair[0]))
-    cues = {
-        f"{candidate.source}.{cue}": float(value)
-        for _, candidate in candidates
-        for cue, value in candidate.cues.items()
-        if value
-    }
-    return Support(shown.mention, cues)
+@once_per_page
+def _supports(layout: Layout, role: Role) -> dict[Hashable, Support]:
+    found: dict[Hashable, dict[str, list[Support]]] = defaultdict(lambda: defaultdict(list))
+    for source, mention, cues in role.candidates(layout):
+        if mention.place or not layout.visible_only:
+            named = {f"{source}.{cue}": float(value) for cue, value in cues.items() if value}
+            found[role.key(mention.value)][source].append(Support(mention, named))
+    pooled = {}
+    for key, sources in found.items():
+        strongest = [max(supports, key=role.odds) for supports in sources.values()]
+        # What the page shows makes better evidence than its markup.
+        shown = [one for one in strongest if one.mention.place and role.odds(one) > role.prior["bias"]]
+        cues = {cue: value for one in strongest for cue, value in one.cues.items()}
+        pooled[key] = Support(max(shown or strongest, key=role.odds).mention, cues)
+    return pooled
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import json
 
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.models.page_types import extract_page
+from emodels_pipeline.models.page_types import PAGE_TYPES
 
 URL = "https://shop.example/things/lamp"
 
@@ -11,7 +11,7 @@ def json_ld(kind, **properties):
 
 
 def read(html, page_type, url=URL):
-    return extract_page(Document(Page.from_html(html, url)), page_type)
+    return PAGE_TYPES[page_type].read(Document(Page.from_html(html, url)))
 
 
 def in_a_shop(main, head=""):

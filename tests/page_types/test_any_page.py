@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.result import evidence_in
-from emodels_pipeline.models.page_types import PAGE_TYPES, extract_page
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from tests.page_types.pages import json_ld
 
 PIECES = [
@@ -47,7 +47,7 @@ VALUES = st.recursive(
 def test_any_page_gives_an_item_whose_evidence_is_on_it(page_type, pieces, properties):
     html = json_ld(["Article", "Product", "JobPosting"], **properties) + "".join(pieces)
     document = Document(Page.from_html(html, "https://example.com/a"))
-    result = extract_page(document, page_type)
+    result = PAGE_TYPES[page_type].read(document)
     json.dumps(result.as_json(), allow_nan=False, ensure_ascii=False).encode()
     rows = PAGE_TYPES[page_type].rows
     assert all(0 <= item["probability"] <= 1 for item in (result.item.get(rows, []) if rows else [result.item]))

@@ -1,7 +1,7 @@
 import pytest
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.models.page_types import PAGE_TYPES, extract_page
+from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.page_types.pages import URL, in_a_shop, json_ld, offer, product, read
 
@@ -173,7 +173,7 @@ def test_broken_markup_costs_only_itself():
 @pytest.mark.parametrize("shop", SHOPS, ids=lambda shop: shop.site)
 def test_the_demos_shops(shop):
     for labelled in shop.pages(3):
-        item = extract_page(Document(labelled.page), "product").item
+        item = PAGE_TYPES["product"].read(Document(labelled.page)).item
         found = {"name": item["name"], "price": item["offers"][0]["price"]}
         assert found == {name: labelled.labels[name] for name in found}
 

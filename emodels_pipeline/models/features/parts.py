@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from emodels_pipeline.document.dates import find_dates
 from emodels_pipeline.document.values import NUMBER
-from emodels_pipeline.fields import email, money, phone, url
+from emodels_pipeline.fields import contact, money, plain
 
 Part = tuple[str, int, int]
 
-PATTERNS = {"price": money.PRICE, "phone": phone.PATTERN, "email": email.PATTERN, "website": url.PATTERN}
+PATTERNS = {"price": money.PRICE, "phone": contact.PHONE, "email": contact.EMAIL, "website": plain.WEB_ADDRESS}
 _HAS_PATTERN = re.compile(r"[\d@]|www\.|://")
 _SEPARATOR = re.compile(r" [-–—/»›>] | ?[|·•｜] ?| :: |; ")
 _AFTER_COLON = re.compile(r"(?:: |：)((?:[^.:：|;]|\.(?! |$)){1,80})(?=[.|;]|$)")

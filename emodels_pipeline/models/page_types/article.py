@@ -1,30 +1,21 @@
 """AutoExtract's `article`. A model reads the headline, the author and the date, and another the text."""
 
 import re
-from itertools import chain, islice
+from itertools import islice
 
-from lxml.html import HtmlElement
+from lxml.html import HtmlElement, tostring
 
-from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.images import IMAGE_TAGS
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.date import dates_after, stated_modification, stated_publication
-from emodels_pipeline.fields.layout import ARTICLE, Layout, layout_of
+from emodels_pipeline.fields.layout import ARTICLE, Layout
 from emodels_pipeline.fields.person import split_names
-from emodels_pipeline.models.page_types.body import body_html, main_text, source_html
-from emodels_pipeline.models.page_types.item import Answer, Parts, answers, as_result, distinct, first
-from emodels_pipeline.models.page_types.moments import as_shown, moments
-from emodels_pipeline.models.page_types.page_fields import breadcrumbs, canonical_url, pictures
+from emodels_pipeline.models.page_types.body import body_html, main_text
+from emodels_pipeline.models.page_types.item import Parts, Read, distinct, first
+from emodels_pipeline.models.page_types.page_fields import as_shown, breadcrumbs, canonical_url, moments, pictures
 from emodels_pipeline.models.page_types.page_type import PageType, same_names, shipped_model
 from emodels_pipeline.models.page_types.probability import probability
-
-_KEYS = (
-    *("url", "probability"),
-    *("headline", "datePublished", "datePublishedRaw", "dateModified", "dateModifiedRaw", "author", "authorsList"),
-    *("inLanguage", "breadcrumbs", "mainImage", "images", "description", "articleBody", "articleBodyHtml"),
-    *("articleBodyRaw", "videoUrls", "audioUrls", "canonicalUrl"),
-)
 
 _MOST = 50
 _PLAYERS = {
@@ -33,53 +24,46 @@ _PLAYERS = {
 }
 
 
-def _shape(document: Document, result: Result) -> Result:
-    layout, read = layout_of(document), answers(result)
+def _parts(layout: Layout, read: Read) -> dict[str, Parts]:
     subject, body = layout.subject(ARTICLE), main_text(layout)
-    modified = first(moments(layout, stated_modification(layout)), moments(layout, dates_after(layout, "updated")))
+    modified = first(moments(layout, stated_modification(layout), dates_after(layout, "updated")))
     day, author = read.get("date"), read.get("author")
     holders = [body.element] if body else []
     images = (image for holder in holders for image in holder.iter(*IMAGE_TAGS) if _is_in_text(layout, image))
-    parts: dict[str, Parts] = {
-        "url": document.url,
-        "probability": probability(layout, "article", has_values=bool(body)),
+    return {
+        "probability": probability(layout, "article") if body else 0.0,
         "headline": read.get("title") or layout.heading,
         "datePublished": _with_time(layout, day) if day else modified,
-        "datePublishedRaw": as_shown(layout, shown) if (shown := day.mention(document) if day else modified) else None,
+        "datePublishedRaw": as_shown(layout, shown) if (shown := day or modified) else None,
         "dateModified": modified,
         "dateModifiedRaw": modified and as_shown(layout, modified),
         "author": author,
         "authorsList": author and [author.meaning(name) for name in split_names(author.value)],
-        "inLanguage": page_language(document),
+        "inLanguage": page_language(layout.document),
         "breadcrumbs": breadcrumbs(layout),
         **pictures(layout, subject, images),
         "description": first(layout.markup.meta("description", "og:description"), subject.texts("description")),
         "articleBody": body and body.text,
         "articleBodyHtml": body and body_html(layout, body),
-        "articleBodyRaw": body and source_html(body.element),
+        "articleBodyRaw": body and tostring(body.element, encoding="unicode", with_tail=False),
         "videoUrls": _media(layout, holders, "video"),
         "audioUrls": _media(layout, holders, "audio"),
         "canonicalUrl": canonical_url(layout),
     }
-    return as_result(document, parts, layout.centre)
 
 
 def _is_in_text(layout: Layout, image: HtmlElement) -> bool:
     """A picture that a script loads late has its twin in a `<noscript>`."""
-    twin_of = next(image.iterancestors("noscript"), None)
-    holder = image if twin_of is None else twin_of.getparent()
-    return holder is not None and layout.is_main(holder)
+    holder = next((twin.getparent() for twin in image.iterancestors("noscript")), image)
+    return holder is not None and bool(layout.is_main[layout.table.rows[holder]])
 
 
-def _with_time(layout: Layout, day: Answer) -> Answer:
+def _with_time(layout: Layout, day: Mention) -> Mention:
     """Add the time of day to the model's date, from whichever source gives one for that day."""
-    read = day.mention(layout.document)
-    sources = chain(
-        stated_publication(layout),
-        (layout.attribute(element, "datetime") for element in islice(layout.document.tree.iter("time"), _MOST)),
-        [layout.shown(read.place[0], read.place[1] + 20) if read.place else Mention(read.text), read],
-    )
-    same_day = [moment.value for moment in moments(layout, sources) if moment.value.startswith(day.value)]
+    marked = (layout.attribute(element, "datetime") for element in islice(layout.document.tree.iter("time"), _MOST))
+    written = layout.shown(day.place[0], day.place[1] + 20) if day.place else Mention(day.text)
+    found = moments(layout, stated_publication(layout), marked, [written, day])
+    same_day = [moment.value for moment in found if moment.value.startswith(day.value)]
     return day.meaning(min(same_day, key=lambda moment: "T00:00:00" in moment, default=None))
 
 
@@ -95,6 +79,4 @@ def _media(layout: Layout, holders: list[HtmlElement], kind: str) -> list[Mentio
 
 
 _COLUMNS = ("headline", "author", "datePublished", "dateModified", "inLanguage", "description", "articleBody")
-PAGE_TYPE = PageType(
-    "article", _KEYS, shipped_model("article"), _shape, same_names(*_COLUMNS, "mainImage", "probability")
-)
+PAGE_TYPE = PageType("article", shipped_model("article"), _parts, same_names(*_COLUMNS, "mainImage", "probability"))

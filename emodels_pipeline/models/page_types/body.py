@@ -1,20 +1,19 @@
 """Running text: an article's body, and any element as clean HTML."""
 
 import re
-from collections.abc import Callable
 from html import escape, unescape
 from typing import NamedTuple
 
 import numpy as np
 from lxml.etree import iterwalk
-from lxml.html import HtmlElement, tostring
+from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.images import IMAGE_TAGS, image_source
 from emodels_pipeline.document.markdown import BLOCK_TAGS
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.structured import Node, plain_text
-from emodels_pipeline.document.table import Indexes
+from emodels_pipeline.document.structured import Node
+from emodels_pipeline.document.table import Indexes, Mask
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.models.main_text.model import shipped_main_text
 
@@ -58,14 +57,10 @@ def body_html(layout: Layout, body: Body) -> str:
     pictured = table.holding(table.tagged(*IMAGE_TAGS)) > 0
     captions = table.within(table.tagged("figure") & pictured)
     kept = (body.held > 0) | table.tagged("br") | (inside & ((table.sizes == 0) | pictured | captions))
-    return _clean_html(layout, _smallest_holder(layout, body.held, 1), set(table.elements_of(kept)).__contains__)
+    return _clean_html(layout, _smallest_holder(layout, body.held, 1), kept)
 
 
-def source_html(element: HtmlElement) -> str:
-    return tostring(element, encoding="unicode", with_tail=False)
-
-
-def _clean_html(layout: Layout, root: HtmlElement, is_kept: Callable[[HtmlElement], bool]) -> str:
+def _clean_html(layout: Layout, root: HtmlElement, is_kept: Mask) -> str:
     """Return an element's content as an `<article>`, with plain tags only, and no attribute but absolute links."""
     parts: list[str] = []
     closings: list[str] = []
@@ -73,7 +68,7 @@ def _clean_html(layout: Layout, root: HtmlElement, is_kept: Callable[[HtmlElemen
     for event, element in walk:
         if event != "start":
             parts += closings.pop() if event == "end" else "", "" if element is root else _text(element.tail)
-        elif element is not root and (element.tag in _DROPPED_TAGS or not is_kept(element)):
+        elif element is not root and (element.tag in _DROPPED_TAGS or not is_kept[layout.table.rows[element]]):
             if _stands_in(element):
                 parts += _tags(layout, element[0], root)
             closings.append("")
@@ -114,21 +109,22 @@ def _escaped_url(layout: Layout, reference: str) -> str:
     return escape(layout.absolute(Mention(reference.strip())).value or "")
 
 
-def described(layout: Layout, element: HtmlElement) -> dict[str, Mention]:
+def described(layout: Layout, element: HtmlElement) -> tuple[Mention, Mention]:
     """Return an element as `description` and `descriptionHtml`."""
-    place = layout.slice_of(element)
-    text = Mention(layout.document.text[slice(*place)], place)
-    html = _clean_html(layout, element, lambda part: layout.is_main(part) or not layout.is_main(element))
-    return {"description": text, "descriptionHtml": text.meaning(html)}
+    row = layout.table.rows[element]
+    text = Mention(layout.table.text_of(row), layout.table.place(row))
+    return text, text.meaning(_clean_html(layout, element, layout.is_main | ~layout.is_main[row]))
 
 
-def described_in_markup(layout: Layout, subject: Node) -> dict[str, Mention]:
+def described_in_markup(layout: Layout, subject: Node) -> tuple[Mention, Mention] | None:
     """Return the same from the markup's description, which may be HTML, escaped HTML or plain text."""
-    stated = next((part for part in subject.parts("description") if isinstance(part.data, str)), None)
-    if stated is None or not (text := plain_text(stated.data)):
-        return {}
-    html = stated.data if "<" in stated.data else unescape(stated.data)
+    part = next((part for part in subject.parts("description") if isinstance(part.data, str)), Node())
+    if not part.text:
+        return None
+    html = part.data if "<" in part.data else unescape(part.data)
     html = html if "<" in html else "".join(f"<p>{line}</p>" for line in html.splitlines() if line.strip())
     inner = Layout(Document(Page.from_html(f"<body>{html}", layout.document.url)))
-    fields = described(inner, inner.document.tree)
-    return {name: Mention(mention.value, path=stated.path, text=text) for name, mention in fields.items()}
+    text, clean = (
+        Mention(form.value, path=part.path, text=part.text) for form in described(inner, inner.document.tree)
+    )
+    return text, clean

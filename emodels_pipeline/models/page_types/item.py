@@ -2,40 +2,39 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from emodels_pipeline.document import Document, Evidence, Proof, Result, Span
+from emodels_pipeline.document import Document, Evidence, Proof, Result
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.fields.layout import Layout
 
 # Nothing calibrates what a plain rule finds, and its evidence says `by: "rules"`.
 _RULE_CONFIDENCE = 0.8
 
-
-class Answer(NamedTuple):
-    """A value that rests on what a model or a wrapper read for one of its fields."""
-
-    value: Any
-    result: Result
-    field: str
-
-    def meaning(self, value: object) -> "Answer":
-        return self._replace(value=value)
-
-    def mention(self, document: Document) -> Mention:
-        proof = self.result.evidence.get(self.field)
-        if not isinstance(proof, Evidence):
-            return Mention(self.value)
-        if proof.start is None or proof.end is None:
-            return Mention(self.value, path=proof.path, text=proof.text)
-        return Mention(self.value, document.text_range(Span(proof.start, proof.end)))
-
-
 # An item under construction. A bare string or number has no evidence.
-Parts: TypeAlias = "Mention | Answer | Sequence[Parts] | Mapping[str, Parts] | str | float | None"
+Parts: TypeAlias = "Mention | Sequence[Parts] | Mapping[str, Parts] | str | float | None"
 
 
-def answers(result: Result) -> dict[str, Answer]:
-    return {name: Answer(value, result, name) for name, value in result.item.items() if value}
+@dataclass(frozen=True, slots=True)
+class ReadValue(Mention):
+    """A value that a model or a wrapper read for one of its fields, with the evidence that it gave."""
+
+    proof: Proof = None
+
+
+Read: TypeAlias = Mapping[str, ReadValue]
+
+
+def answers(document: Document, item: Mapping[str, Any], evidence: Mapping[str, Proof]) -> dict[str, ReadValue]:
+    return {name: _answer(document, value, evidence.get(name)) for name, value in item.items() if value}
+
+
+def _answer(document: Document, value: object, proof: Proof) -> ReadValue:
+    if not isinstance(proof, Evidence):
+        return ReadValue(value, proof=proof)
+    place = None if proof.start is None or proof.end is None else document.text_range((proof.start, proof.end))
+    return ReadValue(value, place, proof.path, proof.text, proof)
 
 
 def first(*sources: Iterable[Mention]) -> Mention | None:
@@ -50,21 +49,18 @@ def distinct(mentions: Iterable[Mention]) -> list[Mention]:
     return list(unique.values())
 
 
-def as_result(document: Document, parts: Mapping[str, Parts], centre: int) -> Result:
-    """Leave out what is empty. Of several places that show a value, the evidence is the one nearest to `centre`."""
+def as_result(layout: Layout, parts: Mapping[str, Parts]) -> Result:
     kept = _without_empty(parts) or {}
-    return Result(document.url, _values(kept), lambda: _proofs(kept, document, centre))
+    return Result(layout.document.url, _values(kept), lambda: _proof(kept, layout))
 
 
 def _without_empty(parts: Parts) -> Any:
-    if isinstance(parts, Mention | Answer):
-        return None if parts.value in ("", None) else parts
     if isinstance(parts, Mapping):
         kept = {name: _without_empty(part) for name, part in parts.items()}
         return {name: part for name, part in kept.items() if part is not None} or None
     if isinstance(parts, list):
         return [part for part in map(_without_empty, parts) if part is not None] or None
-    return parts
+    return None if isinstance(parts, Mention) and parts.value in ("", None) else parts
 
 
 def _values(parts: Any) -> Any:
@@ -72,28 +68,21 @@ def _values(parts: Any) -> Any:
         return {name: _values(part) for name, part in parts.items()}
     if isinstance(parts, list):
         return list(map(_values, parts))
-    return parts.value if isinstance(parts, Mention | Answer) else parts
+    return parts.value if isinstance(parts, Mention) else parts
 
 
-def _proofs(parts: dict[str, Any], document: Document, centre: int) -> dict[str, Proof]:
-    return {name: proof for name, part in parts.items() if (proof := _proof(part, document, centre))}
-
-
-def _proof(parts: object, document: Document, centre: int) -> Proof:
+def _proof(parts: object, layout: Layout) -> Any:
     if isinstance(parts, dict):
-        return _proofs(parts, document, centre)
+        return {name: proof for name, part in parts.items() if (proof := _proof(part, layout))}
     if isinstance(parts, list):
-        return [_proof(part, document, centre) for part in parts]
-    if isinstance(parts, Answer):
-        return parts.result.evidence.get(parts.field)
+        return [_proof(part, layout) for part in parts]
+    if isinstance(parts, ReadValue):
+        return parts.proof
     if not isinstance(parts, Mention) or not (parts.place or parts.path):
         return None
     # A short value would be found by chance, and a URL is not in the text.
-    is_findable = parts.place is None and len(parts.text) > 2 and "/" not in parts.text[:8]
-    if is_findable and (places := _verbatim(document.text, parts.text)):
-        parts = Mention(parts.value, min(places, key=lambda place: abs(place[0] - centre)))
-    return parts.evidence(document, _RULE_CONFIDENCE, "rules")
-
-
-def _verbatim(page: str, text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", page)] if text in page else []
+    page, text = layout.document.text, parts.text
+    if parts.place is None and len(text) > 2 and "/" not in text[:8] and text in page:
+        places = [match.span() for match in re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", page)]
+        parts = Mention(text, min(places, key=lambda place: abs(place[0] - layout.centre))) if places else parts
+    return parts.evidence(layout.document, _RULE_CONFIDENCE, "rules")

@@ -11,6 +11,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.availability import OUT_OF_STOCK, shown_availability
+from emodels_pipeline.fields.facts import is_prompt
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.words import lower, words
@@ -67,8 +68,7 @@ def _option_lists(layout: Layout) -> Iterator[dict[Slice, HtmlElement]]:
 def _choice(layout: Layout, place: Slice, control: HtmlElement) -> _Choice | None:
     start, end = place
     text, amounts = layout.shown(start, end), amounts_in(layout.document, start, end)
-    is_prompt = not amounts and words("prompt").search(lower(text.value))
-    if is_prompt or not 0 < len(fold(text.value)) < _LONGEST_LABEL:
+    if (not amounts and is_prompt(text.value)) or not 0 < len(fold(text.value)) < _LONGEST_LABEL:
         return None
     states = filter(None, map(shown_availability, _NAME_PART.findall(text.value)))
     stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else next(states, None))
@@ -95,8 +95,7 @@ def _totals(layout: Layout, choices: list[_Choice], price: Mention) -> list[Ment
     values, is_signed = [amount.value for amount in amounts], any(choice.sign for choice in choices)
     if len(amounts) == len(choices) > 1:
         # "From $5" over `+$5` and `+$10` includes the cheapest option already.
-        start = price.place[0] if price.place else 0
-        is_lowest = base == min(values) and words("from_price").search(layout.lower[max(start - 20, 0) : start])
+        is_lowest = base == min(values) and words("from_price").search(layout.before(layout.start_of(price), 20))
         if is_lowest or (not is_signed and (base in values or base < min(values))):
             return [amount.meaning(f"{amount.value:f}") for amount in amounts]
     if not amounts or not (is_signed or len(amounts) < len(choices)):

@@ -9,10 +9,14 @@ import re
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
+
 from emodels_pipeline.document.dates import find_dates
 from emodels_pipeline.fields.availability import buy_buttons
+from emodels_pipeline.fields.facts import captioned
 from emodels_pipeline.fields.layout import ARTICLE, JOB, PRODUCT, Layout
 from emodels_pipeline.fields.shown_prices import shown_prices
+from emodels_pipeline.fields.type import score
 from emodels_pipeline.fields.words import words
 
 WEIGHTS_FILE = "probability.json"
@@ -28,7 +32,6 @@ _JOB_WEIGHTS = {
     "markup_article": -2.0,
     "markup_product": -2.0,
 }
-_TYPES = {"article": ARTICLE, "product": PRODUCT, "jobPosting": JOB}
 _BYLINE_HINT = re.compile(r"author|byline")
 _PARAGRAPH = 100
 _STOCK = ("in_stock", "out_of_stock", "pre_order")
@@ -40,36 +43,29 @@ def _weights() -> dict[str, dict[str, float]]:
     return {**fitted, "jobPosting": _JOB_WEIGHTS}
 
 
-def probability(layout: Layout, page_type: str, has_values: bool = True) -> float:
-    """A page on which nothing of the item was found is not one, whatever its address suggests."""
-    if not has_values:
-        return 0.0
-    weights = _weights()[page_type]
-    odds = sum(weights.get(name, 0.0) * value for name, value in signals(layout, page_type).items())
+def probability(layout: Layout, page_type: str) -> float:
+    return likelihood(score(signals(layout, page_type), _weights()[page_type]))
+
+
+def likelihood(odds: float) -> float:
     return round(1 / (1 + math.exp(-odds)), 4)
 
 
 def signals(layout: Layout, page_type: str) -> dict[str, float]:
     """Return what speaks for or against a page type, each from 0 to about 1."""
     own = {"article": _article_signals, "product": _product_signals, "jobPosting": _job_signals}[page_type]
-    return {name: float(value) for name, value in (_common_signals(layout, _TYPES[page_type]) | own(layout)).items()}
+    return {name: float(value) for name, value in (_common_signals(layout) | own(layout)).items()}
 
 
 def _many(count: float, typical: float) -> float:
     return math.log1p(min(count, 4 * typical)) / math.log1p(typical)
 
 
-def _common_signals(layout: Layout, types: tuple[str, ...]) -> dict[str, float]:
+def _common_signals(layout: Layout) -> dict[str, float]:
     markup, path = layout.markup, layout.url_path.lower()
     kind = " ".join(mention.value.lower() for mention in markup.meta("og:type"))
-    prose = sum(
-        len(line.text.encode())
-        for line in layout.lines
-        if len(line.text.encode()) >= _PARAGRAPH and layout.is_main(layout.element_at(line.start))
-    )
+    prose = sum(size for line in layout.lines_in(layout.is_main) if (size := len(line.text.encode())) >= _PARAGRAPH)
     return {
-        "bias": 1,
-        "markup_subject": bool(layout.subject(types)),
         "markup_article": bool(markup.objects("article", "blogposting")),
         "markup_product": bool(markup.objects("product", "productgroup")),
         "markup_list": bool(markup.objects("collectionpage", "itemlist", "searchresultspage")),
@@ -78,10 +74,6 @@ def _common_signals(layout: Layout, types: tuple[str, ...]) -> dict[str, float]:
         "tagged_product": kind.endswith(("product", "item")),
         "prose": _many(prose / 300, 20),
         "prose_share": prose / (len(layout.lower.encode()) or 1),
-        "teasers": _many(layout.is_card.sum(), 100),
-        "list_address": bool(
-            re.search(r"/(?:collections?|categor\w+|tags?|search|c|page)(?:/|$)(?!.*products/)", path)
-        ),
         "short_address": len(path) < 12,
         "worded_address": min(path.rstrip("/").rpartition("/")[2].count("-"), 6) / 6,
     }
@@ -90,13 +82,14 @@ def _common_signals(layout: Layout, types: tuple[str, ...]) -> dict[str, float]:
 def _article_signals(layout: Layout) -> dict[str, float]:
     document, url = layout.document, layout.document.url.lower()
     near = document.text[max(layout.centre - 200, 0) : layout.centre + 600]
-    named = list(filter(document.nodes_in, layout.named(_BYLINE_HINT)))
+    named = np.flatnonzero(layout.table.named(_BYLINE_HINT) & (layout.table.sizes > 0))
     return {
+        "markup_subject": bool(layout.subject(ARTICLE)),
         "dated": any(find_dates(near, document.locale)),
         "tagged_date": bool(layout.markup.meta("article:published_time")),
-        "byline": any(layout.closeness(layout.slice_of(element)[0]) > 0.6 for element in named),
+        "byline": any(layout.node_closeness[layout.table.firsts[named]] > 0.6),
         "many_bylines": _many(max(len(named) - 5, 0), 30),
-        "one_article_tag": len(document.tree.findall(".//article")) == 1,
+        "one_article_tag": layout.table.tagged("article").sum() == 1,
         "titled_at_length": min(len(layout.title), 60) / 60,
         "article_address": bool(re.search(r"/(?:blogs?|news|articles?|posts?|stor(?:y|ies)|20\d\d)/.", url)),
         "other_address": bool(re.search(r"forum|thread|/t/|docs?[./]|/services?\b|/products?/|community", url)),
@@ -105,12 +98,11 @@ def _article_signals(layout: Layout) -> dict[str, float]:
 
 def _product_signals(layout: Layout) -> dict[str, float]:
     prices = [price for price in shown_prices(layout) if price.amount.currency]
-    buttons = [button for button, is_in_view in buy_buttons(layout) if is_in_view]
     return {
+        "markup_subject": bool(layout.subject(PRODUCT)),
         "price": max([0, *(price.weight for price in prices)]) / 5,
         "many_prices": _many(max(len({price.amount.value for price in prices if price.weight > 1}) - 3, 0), 10),
-        "buy_button": bool(buttons),
-        "many_buy_buttons": len(buttons) > 4,
+        "buy_button": bool(buy_buttons(layout)),
         "stock": any(words(name).search(layout.lower, layout.centre, layout.centre + 2000) for name in _STOCK),
         "sku": bool(words("sku").search(layout.lower, layout.centre, layout.centre + 4000)),
         "product_address": bool(re.search(r"/(?:products?|p|dp|items?|itm|ip)/.|\d{6}", layout.document.url.lower())),
@@ -119,9 +111,10 @@ def _product_signals(layout: Layout) -> dict[str, float]:
 
 def _job_signals(layout: Layout) -> dict[str, float]:
     sections = {match[0] for match in words("job_sections").finditer(layout.lower)}
-    captions = [any(layout.captioned(name)) for name in ("company", "location", "salary", "employment", "posted")]
+    captions = [any(captioned(layout, name)) for name in ("company", "location", "salary", "employment", "posted")]
     labels = (line.text for line in layout.lines if len(line.text) < 40)
     return {
+        "markup_subject": bool(layout.subject(JOB)),
         "job_sections": min(len(sections), 5) / 5,
         "job_captions": min(sum(captions) + bool(words("employment_kind").search(layout.lower)), 4) / 4,
         "apply": any(map(words("apply").match, labels)),

@@ -12,6 +12,8 @@ from emodels_pipeline.atomic import write_text
 _ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # The tagger has not seen the dataset, so it has as small a say as the reader had.
 _BLEND = {"ranker": 1.0, "tagger.span": 0.1, "tagger.unread": 0.5, "tagger.behind": -0.1, "bias": 0.1}
+# These cues changed no answer, and are no longer looked for.
+_GONE_CUES = ("text.unit_price", "button.far_or_hidden", "button.disabled", "url.ending")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -42,4 +44,6 @@ def upgraded_manifest(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     tagger = None
     if manifest.get("base_model") and encoder.partition("@")[0] == _ENGLISH_ENCODER:
         tagger = {"base": manifest["encoder"], "blends": dict.fromkeys(("plain", "role", "list"), _BLEND)}
+    for field in manifest["fields"].values():
+        field["weights"] = {cue: weight for cue, weight in field["weights"].items() if cue not in _GONE_CUES}
     return manifest | {"format": 3, "tagger": tagger, "tagger_dropped": False}
