@@ -63,6 +63,8 @@ def test_an_agent_goes_from_two_pages_to_a_corrected_table_over_stdio():
             assert made["message"] == "Corrected 1 value, and 11 other items changed."
             costs = "SELECT item->>'cost' AS cost FROM items ORDER BY 1"
             assert (await use("query", sql=costs))["rows"] == [{"cost": price(n)} for n in range(len(NAMES))]
+            authors = "SELECT labelled_by, evidence->>'$.cost.by' AS who FROM records JOIN items USING (url)"
+            assert (await use("query", sql=authors))["rows"] == [{"labelled_by": "agent", "who": "agent"}]
             assert (await use("undo", target=crawled["target"], number=made["number"]))["others"] == 11
 
     with MockServer(shop_routes()) as site:

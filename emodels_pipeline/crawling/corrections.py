@@ -159,6 +159,9 @@ class TargetItems(Correctable):
             after[shown.url] = [row._replace(key=key) for key, row in new if key in known or not page.columns.rows]
         return [row for url, own in before.items() for row in after.get(url, own)]
 
+    def _has_half_undone(self, log: Log) -> bool:
+        return any(last.undoes and last.time > extractions(self.name)[-1].time for last in log.entries[-1:])
+
     def _revise(self, entry: LogEntry, rows: Sequence[ItemRow], edited: set[str]) -> None:
         urls = _affected_pages(entry, rows, edited)
         is_all = len(urls) == len({row.page_url for row in rows})

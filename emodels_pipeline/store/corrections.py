@@ -23,6 +23,7 @@ from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import Manifest
 
 Kind: TypeAlias = Literal["targets", "datasets"]
+Author: TypeAlias = Literal["person", "agent"]
 
 _ENTRIES = "[0-9]" * 6 + ".json"
 
@@ -100,6 +101,7 @@ class LogEntry(Manifest):
     number: int
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     pages: list[CorrectedPage] = Field(default=[])
+    by: Author = "person"
     undoes: int | None = None
     taught: dict[str, dict[str, Any]] = Field(default={})
 

@@ -1,5 +1,7 @@
 """An undone correction is gone, whatever was accepted or corrected after it."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from emodels_pipeline.config.settings import Settings
@@ -34,6 +36,18 @@ def test_undo_restores_the_table_after_others_accepted_what_the_correction_gave(
         assert len(queue(table.rows(), table.log().active())) == len(NAMES)
         with pytest.raises(UsageError, match="no correction 1 left to undo"):
             table.undo(1)
+
+
+def test_an_undo_that_was_killed_is_finished_by_the_next_and_takes_back_no_more(monkeypatch):
+    with crawled_shop() as shop:
+        shop.correct((3, "name", NAMES[3]))
+        shop.correct((1, "price", price(1)))
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr("emodels_pipeline.crawling.corrections.revise_items", Mock(side_effect=KeyboardInterrupt))
+            shop.table().undo()
+        assert shop.table().undo().others == 11
+        assert (shop.column("name"), shop.column("price")) == (NAMES, FEES)
+        assert shop.table().undo().changes[0].field == "name"
 
 
 def test_what_was_undone_stays_undone_through_crawls_and_later_corrections():

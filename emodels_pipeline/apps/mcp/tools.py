@@ -143,7 +143,7 @@ class AgentTools:
             raise unknown("field", strange[0], known)
         seen = parse_labels(dict(row.values))
         edits = [Edit(row.key, name, value, seen.get(name), origin=url) for name, value in parse_labels(values).items()]
-        if (report := table.correct(edits, dry_run=dry_run)).number:
+        if (report := table.correct(edits, dry_run=dry_run, by="agent")).number:
             self._workspace.record_lineage(table)
         return report.as_json(_CHANGES_SHOWN)
 

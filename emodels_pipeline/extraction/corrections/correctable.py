@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from emodels_pipeline.config.settings import Settings
@@ -17,7 +18,16 @@ from emodels_pipeline.extraction.corrections.queue import Queued, queue
 from emodels_pipeline.extraction.corrections.records import describe_use, store_records
 from emodels_pipeline.extraction.corrections.report import CorrectionReport, differences
 from emodels_pipeline.extraction.proofs import text_slice
-from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Correction, Kind, Log, LogEntry, SavedCopy
+from emodels_pipeline.store.corrections import (
+    Author,
+    CorrectedItem,
+    CorrectedPage,
+    Correction,
+    Kind,
+    Log,
+    LogEntry,
+    SavedCopy,
+)
 from emodels_pipeline.wrappers.examples import quote
 
 
@@ -100,6 +110,10 @@ class Correctable(ABC):
     def _revise(self, entry: LogEntry, rows: Sequence[ItemRow], edited: set[str]) -> None:  # noqa: B027
         """Bring a table that is not made of records in step with the entry that has just been stored."""
 
+    def _has_half_undone(self, log: Log) -> bool:
+        """Tell whether the log ends with an undo that was killed before it had revised such a table."""
+        return False
+
     def log(self) -> Log:
         return Log.read(self.kind, self.name)
 
@@ -121,9 +135,11 @@ class Correctable(ABC):
         page = self.open(row.page_url)
         return page.shown.items[page.index_of(row.key)]
 
-    def correct(self, edits: Sequence[Edit], *, dry_run: bool = False) -> CorrectionReport:
+    def correct(self, edits: Sequence[Edit], *, dry_run: bool = False, by: Author = "person") -> CorrectionReport:
         """Apply the edits whose values are on their pages, and refuse the others."""
         with nullcontext(self.log()) if dry_run else Log.locked(self.kind, self.name) as log:
+            if not dry_run and self._has_half_undone(log):
+                self._carry_out_undo(log)
             before = self.rows()
             pages, refused = self._draft(edits, {row.key: row for row in before})
             if not pages:
@@ -131,7 +147,7 @@ class Correctable(ABC):
                     # A run that was killed may have revised the table, and not stored the records.
                     store_records(log)
                 return CorrectionReport(refused=refused)
-            entry = LogEntry(number=log.next_number, pages=pages)
+            entry = LogEntry(number=log.next_number, pages=pages, by=by)
             edited = {one.item.key for one in entry.corrections()}
             # To accept changes nothing now. What was accepted is an example at the next correction.
             if corrected := len(entry.edits()):
@@ -156,19 +172,27 @@ class Correctable(ABC):
     def undo(self, number: int | None = None) -> CorrectionReport:
         """Take back an entry of the log: by default the last that changed a value, or else the last that accepted."""
         with Log.locked(self.kind, self.name) as log:
+            if self._has_half_undone(log):
+                report = self._carry_out_undo(log)
+                if number in (None, log.entries[-1].undoes):
+                    return report
             entries = [entry for entry in log.in_force() if number in (None, entry.number)]
             if not entries:
                 which = "correction" if number is None else f"correction {number} left"
                 raise UsageError(f"{self.name} has no {which} to undo.")
             undone = max(entries, key=lambda entry: (bool(entry.edits()), entry.number))
             entry = self._with_overrides(log, LogEntry(number=log.next_number, undoes=undone.number))
-            before, edited = self.rows(), {one.item.key for one in undone.corrections()}
-            # Values that were accepted because of it go too.
-            overruled = {one.item.key for one in log.active() if one.correction.overrules}
-            log = log.append(entry)
-            self._revise(entry, before, edited | overruled)
-            store_records(log)
-            return CorrectionReport(len(undone.edits()), differences(before, self.rows(), edited), undoes=undone.time)
+            return self._carry_out_undo(log.append(entry))
+
+    def _carry_out_undo(self, log: Log) -> CorrectionReport:
+        earlier, entry = replace(log, entries=log.entries[:-1]), log.entries[-1]
+        undone = next(one for one in earlier.entries if one.number == entry.undoes)
+        before, edited = self.rows(), {one.item.key for one in undone.corrections()}
+        # Values that were accepted because of it go too.
+        overruled = {one.item.key for one in earlier.active() if one.correction.overrules}
+        store_records(log)
+        self._revise(entry, before, edited | overruled)
+        return CorrectionReport(len(undone.edits()), differences(before, self.rows(), edited), undoes=undone.time)
 
     def _draft(self, edits: Sequence[Edit], rows: Mapping[str, ItemRow]) -> tuple[list[CorrectedPage], list[str]]:
         """Return the corrected pages, and a message for each edit that is refused."""

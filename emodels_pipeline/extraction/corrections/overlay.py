@@ -119,4 +119,4 @@ def _held_cell(item: PageItem, active: LoggedCorrection, read: object, taught: _
         before = locate(then, field, correction.value, correction.picked)
         if not before or place_of(then, before[1]) != place_of(document, found[1]):
             return None
-    return Replacement(correction.value, lambda: found[1])
+    return Replacement(correction.value, lambda: map_evidence(found[1], lambda at: replace(at, by=active.entry.by)))

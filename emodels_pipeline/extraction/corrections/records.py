@@ -1,4 +1,4 @@
-"""Corrections as records that a person labelled. The log is the truth, and the batches are kept in step with it."""
+"""Corrections as labelled records. The log is the truth, and the batches are kept in step with it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.corrections import Log, LoggedCorrection
 from emodels_pipeline.store.datasets import describe_dataset
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.records import PERSON, Record, digest_of
+from emodels_pipeline.store.records import Record, digest_of
 from emodels_pipeline.store.splits import bucket_of, bucket_splits
 from emodels_pipeline.terminal import counted
 
@@ -57,8 +57,9 @@ def _records(own: Sequence[LoggedCorrection]) -> Iterator[Record]:
     for one in current:
         labels[one.item.row or 0][one.correction.field] = one.correction.value
     items: list[dict[str, Any]] = [{page.rows: labels}] if page.rows else labels
+    by = "person" if all(one.entry.by == "person" for one in current) else "agent"
     for own_labels in items:
-        record = Record.aligned(document, own_labels, page.item_class, PERSON)
+        record = Record.aligned(document, own_labels, page.item_class, by)
         picked = (picked_spans(document, one.correction) for one in current if one.item.row is None)
         spans = {**record.labelled.spans, **{name: spans for part in picked for name, spans in part.items()}}
         yield replace(record, labelled=replace(record.labelled, spans=spans))
