@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from emodels_pipeline.apps.server.limits import Limits
+from emodels_pipeline.apps.server.service import Limits
 from emodels_pipeline.config.settings import SETTINGS_FILE, load_settings
 from emodels_pipeline.document.attributes import MAX_ATTRIBUTES
 from emodels_pipeline.document.document import MAX_PAGE_BYTES

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import requests
 
 from emodels_pipeline.apps.server.app import create_app
-from emodels_pipeline.apps.server.limits import Limits
 from emodels_pipeline.apps.server.listen import http_server
+from emodels_pipeline.apps.server.service import Limits
 from emodels_pipeline.config.fetch import FetchSettings
 from tests.mockserver import Reply
 
@@ -38,9 +38,8 @@ class Api:
 
 @contextmanager
 def serving(keys=(KEY,), allow_private=True, timeout=30, render="never", headers=(), **limits):
-    app = create_app(
-        FetchSettings(timeout=timeout, headers=dict(headers)), keys, allow_private, 1, Limits(**limits), render
-    )
+    fetch = FetchSettings(timeout=timeout, headers=dict(headers))
+    app = create_app(fetch, keys, allow_private, 1, Limits(**limits), render)
     server = http_server(app)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

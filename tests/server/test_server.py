@@ -299,8 +299,8 @@ def test_a_client_that_left_does_not_spoil_the_batch_of_its_pages():
             tasks.pop(1).cancel()
             return await asyncio.gather(*tasks, return_exceptions=True)
 
-    first, third, failure = asyncio.run(answers())
-    assert (first.fields["sku"], third.fields["sku"], failure.reason) == ("MUG-0", "MUG-2", "unreadable")
+    (first, _), (third, _), failure = asyncio.run(answers())
+    assert (first["sku"], third["sku"], failure.reason) == ("MUG-0", "MUG-2", "unreadable")
 
 
 def test_a_page_that_hangs_fails_alone_and_the_query_of_a_killed_worker_is_run_again(site):

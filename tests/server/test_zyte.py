@@ -12,7 +12,7 @@ import requests
 import zyte_common_items
 from zyte_api import RequestError, ZyteAPI
 
-from emodels_pipeline.apps.server.zyte.request import KINDS
+from emodels_pipeline.apps.server.zyte.items import KINDS
 from tests.mockserver import Reply
 from tests.page_types.test_article_and_job import ARTICLE
 from tests.server.serving import KEY, MUG, closed_port, serving

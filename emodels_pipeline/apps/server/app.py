@@ -1,22 +1,22 @@
 """The HTTP routes, and what is refused before any query is read."""
 
 import asyncio
+import base64
 import json
+import secrets
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
+from ipaddress import ip_address
 from typing import Any, NoReturn
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from emodels_pipeline.apps.server import autoextract, openapi, page
-from emodels_pipeline.apps.server.access import check_access, may_relay
-from emodels_pipeline.apps.server.errors import QueryError, RequestRefused
-from emodels_pipeline.apps.server.jobs import Json, page_types
-from emodels_pipeline.apps.server.limits import Limits
-from emodels_pipeline.apps.server.service import Service
+from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
+from emodels_pipeline.apps.server.service import Limits, Service, page_types
 from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.apps.server.zyte import protocol as zyte
 from emodels_pipeline.apps.web.front_end import add_front_end
@@ -24,19 +24,13 @@ from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.sources.fetch import Downloader
 
-_PROBLEM_TYPE = "application/problem+json"
 _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
 
 _routes = APIRouter()
 
 
 def create_app(
-    fetch: FetchSettings,
-    keys: Sequence[str],
-    allow_private: bool,
-    workers: int,
-    limits: Limits,
-    render: RenderMode = "never",
+    fetch: FetchSettings, keys: Sequence[str], allow_private: bool, workers: int, limits: Limits, render: RenderMode
 ) -> FastAPI:
     fetch = fetch.restricted(public_only=not allow_private)
 
@@ -51,57 +45,70 @@ def create_app(
     app = FastAPI(title="emodels serve", version=installed_version(), lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.keys, app.state.limits, app.state.held_bytes = keys, limits, 0
     app.include_router(_routes)
+    app.get("/page/types", include_in_schema=False, dependencies=[Depends(_check_access)])(page.choices)
     add_front_end(app, "serve")
-    app.exception_handler(RequestRefused)(_refuse)
-    app.exception_handler(QueryError)(_report_failure)
-    app.exception_handler(404)(_refuse_path)
-    app.exception_handler(405)(_refuse_method)
+    app.exception_handler(QueryError)(_report)
+    app.exception_handler(HTTPException)(_refuse_route)
     openapi.describe(app)
     return app
 
 
-async def _refuse(request: Request, problem: RequestRefused) -> Response:
-    request.app.state.service.metrics.refusals.labels(problem.slug).inc()
-    # A challenge makes a browser open its own password box over our page.
-    challenge = problem.status == 401 and "X-Requested-With" not in request.headers
-    headers = {"WWW-Authenticate": 'Basic realm="emodels"'} if challenge else {}
-    protocol = zyte if getattr(request.state, "is_object", False) else autoextract
-    return _json(protocol.problem_body(problem), problem.status, _PROBLEM_TYPE, headers)
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
-async def _report_failure(_: Request, error: QueryError) -> Response:
+def _check_access(request: Request) -> None:
+    """Admit the holder of a key or, where there are no keys, a program on this machine."""
+    if keys := request.app.state.keys:
+        scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+        with suppress(ValueError):
+            user = base64.b64decode(credentials).rpartition(b":")[0]
+            if scheme.lower() == "basic" and any(secrets.compare_digest(user, key.encode()) for key in keys):
+                return
+        raise QueryError("unauthorized", "The API key is missing or wrong. Send it as HTTP Basic's user name.")
+    # A web site can point a name of its own at 127.0.0.1, and then its scripts could use this server.
+    if not is_loopback(request.url.hostname or ""):
+        raise QueryError("unauthorized", "Without --api-key, the server answers only as localhost or 127.0.0.1.")
+
+
+async def _report(request: Request, error: QueryError) -> Response:
     """Only in the Zyte API's protocol does a page fail with its request."""
-    body = zyte.failure_body(error)
-    return _json(body, body["status"], _PROBLEM_TYPE)
+    body = zyte.problem_body(error)
+    status = body["status"]
+    if error.reason in REFUSALS:
+        request.app.state.service.refusals.labels(error.reason).inc()
+        body = body if getattr(request.state, "is_object", False) else autoextract.problem_body(error)
+    # A challenge makes a browser open its own password box over our page.
+    challenge = status == 401 and "X-Requested-With" not in request.headers
+    headers = {"WWW-Authenticate": 'Basic realm="emodels"'} if challenge else {}
+    return Response(_json(body), status, headers, "application/problem+json")
 
 
-async def _refuse_path(request: Request, _: Exception) -> Response:
-    return await _refuse(request, RequestRefused("unknown-uri", "There is nothing here. Send queries to /v1/extract."))
-
-
-async def _refuse_method(request: Request, error: HTTPException) -> Response:
-    response = await _refuse(
-        request, RequestRefused("method-not-allowed", f"This route does not take {request.method}.")
-    )
+async def _refuse_route(request: Request, error: HTTPException) -> Response:
+    problem = QueryError("unknown-uri", "There is nothing here. Send queries to /v1/extract.")
+    if error.status_code == 405:
+        problem = QueryError("method-not-allowed", f"This route does not take {request.method}.")
+    response = await _report(request, problem)
     response.headers.update(error.headers or {})
     return response
 
 
-def _json(
-    content: object, status: int = 200, media_type: str = "application/json", headers: dict[str, str] | None = None
-) -> Response:
+def _json(content: object) -> str:
     """Keep to ASCII, since what is echoed may hold half of a surrogate pair."""
-    return Response(json.dumps(content, separators=(",", ":")), status, headers, media_type)
+    return json.dumps(content, separators=(",", ":"))
 
 
 @_routes.post("/v1/extract", **openapi.EXTRACT)
 async def extract(request: Request) -> Response:
     """One object is a request of the Zyte API. An array is up to 100 queries of AutoExtract, each failing alone."""
+    # A server with no key may still have a reverse proxy before it, which then tells the client's own address.
+    may_relay = bool(request.app.state.keys) or is_loopback(request.client.host if request.client else "")
 
     def answer(service: Service, sent: Any) -> Coroutine[Any, Any, object]:
-        if isinstance(sent, dict):
-            return zyte.answer(service, sent, may_relay(request))
-        return autoextract.answer(service, sent)
+        return zyte.answer(service, sent, may_relay) if isinstance(sent, dict) else autoextract.answer(service, sent)
 
     return await _respond(request, answer)
 
@@ -112,53 +119,44 @@ async def extract_for_page(request: Request) -> Response:
 
 
 async def _respond(request: Request, answer: Callable[[Service, Any], Coroutine[Any, Any, object]]) -> Response:
+    """The request's body counts against the server's memory until it is answered."""
+    body = bytearray()
     try:
-        async with _body(request) as body:
-            return _json(await _unless_client_leaves(request, answer(request.app.state.service, _parse(body))))
+        await _receive(request, body)
+        result = await _unless_client_leaves(request, answer(request.app.state.service, _parse(body)))
+        return Response(_json(result), media_type="application/json")
     except ClientDisconnect:
         return Response(status_code=400)
     except RecursionError as error:
-        raise RequestRefused("malformed-request", "The request is nested too deeply.") from error
-
-
-@asynccontextmanager
-async def _body(request: Request) -> AsyncIterator[bytearray]:
-    """Yield the request's body, which counts against the server's memory until the block ends."""
-    state, body = request.app.state, bytearray()
-    limits: Limits = state.limits
-    try:
-        try:
-            async with asyncio.timeout(limits.request_seconds):
-                async for chunk in request.stream():
-                    if not body:
-                        _admit(request, chunk)
-                    body += chunk
-                    state.held_bytes += len(chunk)
-                    _check_size(len(body), state.held_bytes, limits)
-        except TimeoutError:
-            raise RequestRefused(
-                "request-timeout", f"The request took over {limits.request_seconds:g} s to arrive."
-            ) from None
-        yield body
+        raise QueryError("malformed-request", "The request is nested too deeply.") from error
     finally:
-        state.held_bytes -= len(body)
+        request.app.state.held_bytes -= len(body)
+
+
+async def _receive(request: Request, body: bytearray) -> None:
+    state, limits = request.app.state, request.app.state.limits
+    try:
+        async with asyncio.timeout(limits.request_seconds):
+            async for chunk in request.stream():
+                if not body:
+                    _admit(request, chunk)
+                body += chunk
+                state.held_bytes += len(chunk)
+                if len(body) > limits.request_bytes:
+                    detail = f"A request may have {limits.request_bytes:,} bytes. Send smaller batches."
+                    raise QueryError("request-too-large", detail)
+                if state.held_bytes > limits.held_bytes:
+                    raise QueryError("rate-limit-exceeded", "The server holds all that it can. Try again shortly.")
+    except TimeoutError:
+        raise QueryError("request-timeout", f"The request took over {limits.request_seconds:g} s to arrive.") from None
 
 
 def _admit(request: Request, first_chunk: bytes) -> None:
     """Refuse a stranger before more is read. The first chunk tells in which protocol to say so."""
     request.state.is_object = first_chunk.lstrip(_BEFORE_JSON).startswith(b"{")
-    check_access(request)
+    _check_access(request)
     if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
-        raise RequestRefused("unrecognized-content-type", "The request's Content-Type must be application/json.")
-
-
-def _check_size(size: int, held: int, limits: Limits) -> None:
-    if size > limits.request_bytes:
-        raise RequestRefused(
-            "request-too-large", f"A request may have {limits.request_bytes:,} bytes. Send smaller batches."
-        )
-    if held > limits.held_bytes:
-        raise RequestRefused("rate-limit-exceeded", "The server holds as many requests as it can. Try again shortly.")
+        raise QueryError("unrecognized-content-type", "The request's Content-Type must be application/json.")
 
 
 def _parse(body: bytearray) -> Any:
@@ -168,36 +166,27 @@ def _parse(body: bytearray) -> Any:
     try:
         return json.loads(body, parse_constant=refuse) if body.strip() else []
     except (ValueError, RecursionError) as error:
-        raise RequestRefused("malformed-json", f"The request is not JSON: {error}.") from error
+        raise QueryError("malformed-json", f"The request is not JSON: {error}.") from error
 
 
 async def _unless_client_leaves(request: Request, work: Coroutine[Any, Any, object]) -> object:
-    answer = asyncio.create_task(work)
     # Once the body is read, the only message left to come is the disconnection.
-    left = asyncio.ensure_future(request.receive())
+    answer, left = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    left.add_done_callback(lambda _: answer.cancel())
     try:
-        waits: list[asyncio.Future[Any]] = [answer, left]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        if not answer.done():
-            raise ClientDisconnect
-        return answer.result()
+        return await answer
+    except asyncio.CancelledError:
+        if left.done():
+            raise ClientDisconnect from None
+        raise
     finally:
         left.cancel()
-        if answer.cancel():
-            await asyncio.gather(answer, return_exceptions=True)
 
 
-@_routes.get("/v1/page-types")
-def list_page_types(request: Request) -> list[str]:
+@_routes.get("/v1/page-types", dependencies=[Depends(_check_access)])
+def list_page_types() -> list[str]:
     """The built-in page types, then the datasets that have a champion."""
-    check_access(request)
     return list(page_types())
-
-
-@_routes.get("/page/types", include_in_schema=False)
-def list_page_types_for_page(request: Request) -> Json:
-    check_access(request)
-    return page.choices()
 
 
 @_routes.get("/health")
@@ -209,4 +198,4 @@ async def health(request: Request) -> dict[str, str | int]:
 @_routes.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
     """Counts and times, for Prometheus. It needs no key."""
-    return Response(generate_latest(request.app.state.service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(request.app.state.service.metrics), media_type=CONTENT_TYPE_LATEST)

@@ -8,20 +8,19 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefused
+from emodels_pipeline.apps.server.errors import QueryError
 from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
-from emodels_pipeline.apps.server.service import PageQuery, Service, check_url, given_page
+from emodels_pipeline.apps.server.service import Service, check_url, page_source
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.sources.messages import PageRequest
 
 MAX_URL_LENGTH = 4096
 
 _RELEASE = installed_version()
 _NO_RESPONSE = "Downloader error: No response (network5)"
-_ERRORS: dict[Reason, str] = {
+_ERRORS = {
     "url": "malformed url",
     "scheme": "non-HTTP schemas are not allowed",
     "private": "Extraction not permitted for this URL",
@@ -34,9 +33,7 @@ _ERRORS: dict[Reason, str] = {
     "busy": "Domain {domain} is occupied, please retry in 5.0 seconds",
     "deadline": "query timed out",
     "page_type": "unknown page type",
-    "file": "Extraction failed",
-    "unreadable": "Extraction failed",
-    "extraction": "Extraction failed",
+    **dict.fromkeys(("file", "unreadable", "extraction"), "Extraction failed"),
 }
 
 
@@ -58,19 +55,17 @@ class _Malformed(Exception):
     """The message is the protocol's error."""
 
 
-def problem_body(problem: RequestRefused) -> Json:
-    return {"title": problem.detail, "type": f"http://errors.xod.scrapinghub.com/{problem.slug}.html"}
+def problem_body(problem: QueryError) -> Json:
+    return {"title": problem.detail, "type": f"http://errors.xod.scrapinghub.com/{problem.reason}.html"}
 
 
 async def answer(service: Service, queries: Any) -> list[Json]:
     if not isinstance(queries, list) or not all(isinstance(query, dict) for query in queries):
-        raise RequestRefused(
-            "malformed-request", 'The request must be an array of objects: [{"url": ..., "pageType": ...}].'
-        )
+        raise QueryError("malformed-request", 'The request must be an array like [{"url": ..., "pageType": ...}].')
     if not queries:
-        raise RequestRefused("empty-request", "The request holds no query.")
+        raise QueryError("empty-request", "The request holds no query.")
     if len(queries) > API_MAX_BATCH:
-        raise RequestRefused("queries-limit-reached", f"Limit of {API_MAX_BATCH} queries per request exceeded")
+        raise QueryError("queries-limit-reached", f"Limit of {API_MAX_BATCH} queries per request exceeded")
     return await asyncio.gather(*(_answer_one(service, sent) for sent in queries))
 
 
@@ -80,18 +75,22 @@ async def _answer_one(service: Service, sent: Json) -> Json:
     identity = f"{time.time_ns() // 10**6}-{secrets.token_hex(8)}"
     row: Json = {"query": {"id": identity, "domain": domain, "userQuery": sent}}
     try:
-        outcome = await service.answer(_as_query(_validated(sent)))
+        query = _validated(sent)
+        job = Job(query.pageType, partial(_result, query.model_copy(update={"customHtml": None})))
+        reply, fields, _ = await service.answer("autoextract", page_source(query.url, query.customHtml), job)
     except _Malformed as error:
         return row | {"error": str(error)}
     except QueryError as error:
         return row | {"error": _ERRORS.get(error.reason, _NO_RESPONSE).format(domain=domain), "detail": error.detail}
-    if outcome.answer is None:
-        return row | {"error": f"Downloader error: http{outcome.reply.status}"}
-    return row | outcome.answer.fields | outcome.warning
+    return row | (fields if reply.status < 300 else {"error": f"Downloader error: http{reply.status}"})
 
 
 def _validated(sent: Json) -> UserQuery:
-    _check_url(sent.get("url"))
+    if not isinstance(url := sent.get("url"), str):
+        raise QueryError("url", "The query needs a url, as a string.")
+    if len(url.encode("utf-16-le", "surrogatepass")) > 2 * MAX_URL_LENGTH:
+        raise _Malformed(f"URL cannot be longer than {MAX_URL_LENGTH} UTF-16 characters")
+    check_url(url)
     try:
         return UserQuery.model_validate({name: _whole(value) for name, value in sent.items() if value is not None})
     except ValidationError as error:
@@ -102,21 +101,6 @@ def _validated(sent: Json) -> UserQuery:
 def _whole(value: object) -> object:
     """Mend half of a surrogate pair, which is what cutting a string in JavaScript or Java can leave."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
-
-
-def _check_url(url: object) -> None:
-    if not isinstance(url, str):
-        raise QueryError("url", "The query needs a url, as a string.")
-    if len(url.encode("utf-16-le", "surrogatepass")) > 2 * MAX_URL_LENGTH:
-        raise _Malformed(f"URL cannot be longer than {MAX_URL_LENGTH} UTF-16 characters")
-    check_url(url)
-
-
-def _as_query(sent: UserQuery) -> PageQuery:
-    url = sent.url.strip()
-    source = PageRequest(url, follow_refresh=True) if sent.customHtml is None else given_page(url, sent.customHtml)
-    shape = partial(_result, sent.model_copy(update={"customHtml": None}))
-    return PageQuery("autoextract", source, Job(sent.pageType, shape))
 
 
 def _result(query: UserQuery, extraction: ExtractedPage) -> Json:

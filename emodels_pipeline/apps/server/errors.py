@@ -1,12 +1,7 @@
-"""What can go wrong, whatever the protocol. Each protocol has its own words for these."""
+"""What can go wrong, whatever the protocol. Each protocol has its own words for it."""
 
-from typing import Literal, TypeAlias
-
-from emodels_pipeline.sources.messages import Cause
-
-Reason: TypeAlias = Cause | Literal["busy", "deadline", "page_type", "unreadable", "extraction"]
-
-_STATUSES = {
+# The reasons to refuse a whole request, by AutoExtract's names for them, and their statuses.
+REFUSALS = {
     **dict.fromkeys(("malformed-json", "empty-request", "malformed-request"), 400),
     "unauthorized": 401,
     "unknown-uri": 404,
@@ -19,18 +14,12 @@ _STATUSES = {
 }
 
 
-class RequestRefused(Exception):
-    """The request is refused as a whole. `slug` is AutoExtract's name for the cause."""
-
-    def __init__(self, slug: str, detail: str) -> None:
-        super().__init__(detail)
-        self.slug, self.detail, self.status = slug, detail, _STATUSES[slug]
-
-
 class QueryError(Exception):
-    """The work on one page failed."""
+    """`reason` is one of the `REFUSALS`, or else the work on one page failed.
 
-    def __init__(self, reason: Reason, detail: str) -> None:
+    That is for a download's `Cause`, or for "busy", "deadline", "page_type", "unreadable" or "extraction".
+    """
+
+    def __init__(self, reason: str, detail: str) -> None:
         super().__init__(reason, detail)
-        self.reason = reason
-        self.detail = detail
+        self.reason, self.detail = reason, detail

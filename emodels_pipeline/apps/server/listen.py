@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from emodels_pipeline.apps.server.access import is_loopback
-from emodels_pipeline.apps.server.app import create_app
-from emodels_pipeline.apps.server.limits import Limits
+from emodels_pipeline.apps.server.app import create_app, is_loopback
+from emodels_pipeline.apps.server.service import Limits
 from emodels_pipeline.apps.web.front_end import listening
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.config.settings import load_settings
@@ -52,11 +52,8 @@ async def _check_browser(fetch: FetchSettings) -> None:
 def http_server(app: FastAPI) -> uvicorn.Server:
     connection = type("Connection", (_Connection,), {"seconds": app.state.limits.request_seconds})
     # Clients keep idle connections for 15 seconds. Closing sooner would race with their next request.
-    return uvicorn.Server(
-        uvicorn.Config(
-            app, http=connection, ws="none", log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=10
-        )
-    )
+    timeouts: dict[str, Any] = {"timeout_keep_alive": 75, "timeout_graceful_shutdown": 10}
+    return uvicorn.Server(uvicorn.Config(app, http=connection, ws="none", log_level="warning", **timeouts))
 
 
 class _Connection(AutoHTTPProtocol):  # type: ignore[misc, valid-type]

@@ -7,17 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefused
-from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json, page_types
-from emodels_pipeline.apps.server.service import PageQuery, Service, check_url, given_page
+from emodels_pipeline.apps.server.errors import QueryError
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
+from emodels_pipeline.apps.server.service import Service, check_url, page_source, page_types
 from emodels_pipeline.apps.web.saved_page import SavedPage
 from emodels_pipeline.document import Evidence, Page
 from emodels_pipeline.document.result import Proof
 from emodels_pipeline.models.page_types import PAGE_TYPES
-from emodels_pipeline.sources.messages import PageRequest
 
 _PASTE = "Open the page in your browser, and paste its HTML here."
-_ADVICE: dict[Reason, str] = {
+_ADVICE = {
     "dns": "Check its spelling.",
     "connection": "Check the address and its port, and that the site is up.",
     "tls": "Try it with http://, or paste the page's HTML here.",
@@ -67,19 +66,18 @@ async def answer(service: Service, sent: Any) -> Json:
     try:
         form = _Form.model_validate(sent)
     except ValidationError as error:
-        raise RequestRefused("malformed-request", "Send a pageType, and a url or html.") from error
+        raise QueryError("malformed-request", "Send a pageType, and a url or html.") from error
     try:
         if (url := form.address) or form.html is None:
             check_url(url)
-        source = PageRequest(url, follow_refresh=True) if form.html is None else given_page(url, form.html)
-        outcome = await service.answer(PageQuery("page", source, Job(form.pageType, partial(_view, form.pageType))))
+        job = Job(form.pageType, partial(_view, form.pageType))
+        reply, fields, _ = await service.answer("page", page_source(url, form.html), job)
     except QueryError as error:
         return {"error": f"{error.detail} {_ADVICE.get(error.reason, '')}".strip()}
-    if outcome.answer is None:
-        status = outcome.reply.status
+    if (status := reply.status) >= 300:
         other = f"The site refuses this server. {_PASTE}" if status < 500 else "The site has failed. Try again later."
         return {"error": f"HTTP status {status}. {_STATUS_ADVICE.get(status, other)}"}
-    return outcome.answer.fields | outcome.warning
+    return fields
 
 
 def _view(page_type: str, extraction: ExtractedPage) -> Json:

@@ -1,60 +1,49 @@
 """`customAttributes` as fields for the engine, and what it finds as their values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
+from typing import Literal
 
-from emodels_pipeline.apps.server.errors import RequestRefused
-from emodels_pipeline.apps.server.jobs import Attributes, Json
-from emodels_pipeline.apps.server.zyte.request import CustomAttribute
+import pydantic
+
+from emodels_pipeline.apps.server.errors import QueryError
+from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.fields.field import Field
-
-MAX_FIELDS = 50
 
 _KINDS = {"string": "text", "number": "number", "integer": "number", "boolean": "boolean"}
 
 
-def as_fields(attributes: Mapping[str, CustomAttribute]) -> Attributes:
-    """An object's properties become fields of their own, named `object.property`. Raises `RequestRefused`."""
-    fields = tuple(_fields(attributes, ""))
-    if len(fields) > MAX_FIELDS:
-        raise RequestRefused("unprocessable", f"customAttributes may have {MAX_FIELDS} values in all.")
-    return fields
+class CustomAttribute(pydantic.BaseModel, extra="forbid", frozen=True):
+    type: Literal["string", "number", "integer", "boolean", "array", "object"]
+    description: str = pydantic.Field(default="", max_length=1000)
+    enum: list[str | int | float] = pydantic.Field(default=[], max_length=200)
+    items: "CustomAttribute | None" = None
+    properties: "dict[str, CustomAttribute]" = pydantic.Field(default={}, max_length=20)
 
+    @property
+    def _each(self) -> "CustomAttribute":
+        return (self.items or CustomAttribute(type="string")) if self.type == "array" else self
 
-def _fields(attributes: Mapping[str, CustomAttribute], prefix: str) -> Iterator[tuple[str, Field]]:
-    for name, attribute in attributes.items():
-        if attribute.type == "object" and attribute.properties:
-            yield from _fields(attribute.properties, f"{prefix}{name}.")
+    def fields(self, name: str) -> Iterator[tuple[str, Field]]:
+        """An object's properties become fields of their own, named `object.property`."""
+        if self.type == "object" and self.properties:
+            for key, part in self.properties.items():
+                yield from part.fields(f"{name}.{key}")
+        elif (each := self._each).type in _KINDS:
+            kind, choices = "choice" if each.enum else _KINDS[each.type], tuple(map(str, each.enum))
+            yield name, Field(kind, self.type == "array", kind != "text", choices, self.description or each.description)
         else:
-            yield prefix + name, _field(prefix + name, attribute)
+            fault = "an object needs properties, and an array holds strings, numbers or booleans"
+            raise QueryError("unprocessable", f"customAttributes.{name}: {fault}.")
 
-
-def _field(name: str, attribute: CustomAttribute) -> Field:
-    is_list = attribute.type == "array"
-    each = (attribute.items or CustomAttribute(type="string")) if is_list else attribute
-    if each.type not in _KINDS:
-        raise RequestRefused(
-            "unprocessable",
-            f"customAttributes.{name}: an object needs properties, and an array holds strings, numbers or booleans.",
-        )
-    kind = "choice" if each.enum else _KINDS[each.type]
-    description = attribute.description or each.description
-    return Field(kind, is_list, kind != "text", tuple(map(str, each.enum)), description)
-
-
-def as_values(attributes: Mapping[str, CustomAttribute], found: Json, prefix: str = "") -> Json:
-    """Give each value its JSON type. One that the page does not have is null."""
-    values: Json = {}
-    for name, attribute in attributes.items():
-        if attribute.type == "object":
-            values[name] = as_values(attribute.properties, found, f"{prefix}{name}.")
-        elif attribute.type == "array":
-            each = attribute.items.type if attribute.items else "string"
-            typed = (_typed(text, each) for text in found.get(prefix + name) or ())
-            values[name] = [value for value in typed if value is not None] or None
-        else:
-            values[name] = _typed(found.get(prefix + name), attribute.type)
-    return values
+    def value(self, name: str, found: Json) -> object:
+        """Give the value its JSON type. One that the page does not have is null."""
+        if self.type == "object":
+            return {key: part.value(f"{name}.{key}", found) for key, part in self.properties.items()}
+        if self.type == "array":
+            typed = (_typed(text, self._each.type) for text in found.get(name) or ())
+            return [value for value in typed if value is not None] or None
+        return _typed(found.get(name), self.type)
 
 
 def _typed(text: object, kind: str) -> object:

@@ -1,38 +1,52 @@
 """The page types' items in the Zyte API's schemas. This runs in a worker."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from emodels_pipeline.apps.server.jobs import RECORDS, ExtractedPage, Json
 from emodels_pipeline.apps.server.zyte import navigation
-from emodels_pipeline.apps.server.zyte.request import Kind
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.gtin import code_type
 from emodels_pipeline.models.lists.model import next_page
 
+# Each kind of item that a request can ask for, and the page type that reads it.
+KINDS = {
+    **dict.fromkeys(("productList", "productNavigation"), "productList"),
+    **dict.fromkeys(("articleList", "articleNavigation"), "articleList"),
+    **dict.fromkeys(("article", "pageContent"), "article"),
+    "product": "product",
+    "jobPosting": "jobPosting",
+    "jobPostingNavigation": RECORDS,
+    "forumThread": "forumPosts",
+}
 
-class ItemType(NamedTuple):
-    """The page type that reads it, and its fields from that type's item. A single item has a probability."""
+_PRODUCT_ROW = "name price regularPrice currency currencyRaw mainImage metadata"
+_ARTICLE_ROW = "headline articleBody datePublished datePublishedRaw inLanguage authors mainImage images metadata"
+# The fields of the kinds that are one item, and so have a probability.
+_SINGLES = {
+    "product": f"{_PRODUCT_ROW} availability sku mpn color size style description descriptionHtml aggregateRating gtin "
+    "brand breadcrumbs images additionalProperties variants canonicalUrl",
+    "article": f"{_ARTICLE_ROW} articleBodyHtml description dateModified dateModifiedRaw canonicalUrl breadcrumbs "
+    "videos audios",
+    "jobPosting": "jobTitle datePublished validThrough description descriptionHtml employmentType jobLocation "
+    "hiringOrganization baseSalary metadata",
+    "pageContent": "headline canonicalUrl breadcrumbs",
+}
 
-    page_type: str
-    fields: Callable[[Json, ExtractedPage], Json]
-    is_single: bool = False
 
-
-def zyte_item(kind: Kind, extraction: ExtractedPage) -> Json:
+def zyte_item(kind: str, extraction: ExtractedPage) -> Json:
     item = empty_item(kind, extraction.document.page)
-    fields = _without_empty(ITEM_TYPES[kind].fields(extraction.item, extraction)) or {}
-    item["metadata"] |= fields.pop("metadata", {})
-    return {"url": item["url"], **fields, "metadata": item["metadata"]}
+    fields = _without_empty(_fields(kind, extraction)) or {}
+    metadata = item.pop("metadata") | fields.pop("metadata", {})
+    return {**item, **fields, "metadata": metadata}
 
 
-def empty_item(kind: Kind, page: Page) -> Json:
+def empty_item(kind: str, page: Page) -> Json:
     metadata: Json = {"dateDownloaded": f"{page.fetched_at or datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
-    return {"url": page.url, "metadata": metadata | ({"probability": 0.0} if ITEM_TYPES[kind].is_single else {})}
+    return {"url": page.url, "metadata": metadata | ({"probability": 0.0} if kind in _SINGLES else {})}
 
 
 def _without_empty(value: Any) -> Any:
@@ -44,24 +58,68 @@ def _without_empty(value: Any) -> Any:
     return None if value == "" else value
 
 
-def _same(item: Json, *names: str) -> Json:
-    return {name: item.get(name) for name in names}
+def _fields(kind: str, extraction: ExtractedPage) -> Json:
+    item, document = extraction.item, extraction.document
+    following = item.get("paginationNext", {"url": item.get("next")})
+    match kind:
+        case "productList":
+            return {
+                "categoryName": navigation.category_name(document),
+                **_converted(item, "breadcrumbs", document),
+                "products": [_converted(row, f"url {_PRODUCT_ROW}", document) for row in item.get("products", ())],
+                "paginationNext": {"url": following.get("url"), "text": following.get("text")},
+                "pageNumber": navigation.page_number(document.url, following.get("url")),
+            }
+        case "articleList":
+            return {"articles": [_converted(row, f"url {_ARTICLE_ROW}", document) for row in item.get("articles", ())]}
+        case "forumThread":
+            posts = (_converted(post, "text datePublished reactions", document) for post in item.get("posts", ()))
+            return {"topic": item.get("topic"), "posts": [{"url": document.url, **post} for post in posts]}
+        case "productNavigation":
+            return _with_categories(item.get("products") or navigation.priced_links(document), following, document)
+        case "articleNavigation":
+            return _with_categories(item.get("articles", []), following, document)
+        case "jobPostingNavigation":
+            return _paged_links(item.get("records") or [], following, document)
+        case "pageContent":
+            return _converted(item, _SINGLES[kind], document) | {
+                "title": " ".join((document.tree.findtext(".//title") or "").split()),
+                "itemMain": item.get("articleBody"),
+                "itemMainXPath": navigation.holder_path(document, extraction.result.evidence.get("articleBody")),
+                **navigation.menus(document),
+                "nextPage": {"url": next_page(document)},
+                "metadata": {"probability": float(bool(item.get("articleBody")))},
+            }
+    return _converted(item, _SINGLES[kind], document)
 
 
-def _metadata(item: Json) -> Json:
-    return {"metadata": _same(item, "probability")}
-
-
-def _media(urls: list[str] | None) -> list[Json]:
-    return [{"url": url} for url in urls or ()]
-
-
-def _breadcrumbs(item: Json) -> list[Json]:
-    return [{"name": crumb.get("name"), "url": crumb.get("link")} for crumb in item.get("breadcrumbs", ())]
-
-
-def _gtins(item: Json) -> list[Json]:
-    return [gtin | {"type": gtin["type"].replace("ean13", "gtin13")} for gtin in item.get("gtin", ())]
+def _converted(item: Json, names: str, document: Document) -> Json:
+    """Return some fields of an item or a row. Zyte's name for a field has one shape, whatever the kind of item."""
+    offer, salary = next(iter(item.get("offers", ())), Json()), item.get("baseSalary", {})
+    currency, authors = _currency(offer, document), item.get("authorsList") or [item.get("author")]
+    reactions = {"likes": "upvoteCount", "dislikes": "downvoteCount", "replies": "replyCount"}
+    fields = {
+        **item,
+        **offer,
+        **currency,
+        "mainImage": {"url": item.get("mainImage")},
+        "images": [{"url": url} for url in item.get("images", ())],
+        "videos": [{"url": url} for url in item.get("videoUrls", ())],
+        "audios": [{"url": url} for url in item.get("audioUrls", ())],
+        "breadcrumbs": [{"name": crumb.get("name"), "url": crumb.get("link")} for crumb in item.get("breadcrumbs", ())],
+        "gtin": [_gtin(**code) for code in item.get("gtin", ())],
+        "brand": {"name": item.get("brand")},
+        "additionalProperties": item.get("additionalProperty"),
+        "variants": [_variant(variant, currency["currency"]) for variant in item.get("variants", ())],
+        "authors": [{"name": name, "nameRaw": item.get("author") or name} for name in authors if name],
+        "datePublished": item.get("datePublished") or item.get("datePosted"),
+        "jobTitle": item.get("title"),
+        "hiringOrganization": {"name": item.get("hiringOrganization", {}).get("raw")},
+        "baseSalary": {"raw": salary.get("raw"), **_salary_range(salary), **_currency(salary, document)},
+        "reactions": {name: item.get(count) for name, count in reactions.items()},
+        "metadata": {"probability": item.get("probability")},
+    }
+    return {name: fields.get(name) for name in names.split()}
 
 
 def _currency(sum_of_money: Json, document: Document) -> Json:
@@ -70,99 +128,16 @@ def _currency(sum_of_money: Json, document: Document) -> Json:
     return {"currency": code, "currencyRaw": sign}
 
 
-def _offer(item: Json) -> Json:
-    return next(iter(item.get("offers", ())), {})
-
-
-def _offered(item: Json, document: Document) -> Json:
-    """Return what a product has in a list, too."""
-    offer = _offer(item)
-    return {
-        **_same(item, "name"),
-        **_same(offer, "price", "regularPrice"),
-        **_currency(offer, document),
-        "mainImage": {"url": item.get("mainImage")},
-        **_metadata(item),
-    }
-
-
-def _product(item: Json, extraction: ExtractedPage) -> Json:
-    offered = _offered(item, extraction.document)
-    return {
-        **offered,
-        **_same(_offer(item), "availability"),
-        **_same(item, "sku", "mpn", "color", "size", "style", "description", "descriptionHtml", "aggregateRating"),
-        "gtin": _gtins(item),
-        "brand": {"name": item.get("brand")},
-        "breadcrumbs": _breadcrumbs(item),
-        "images": _media(item.get("images")),
-        "additionalProperties": item.get("additionalProperty"),
-        "variants": [_variant(variant, offered["currency"]) for variant in item.get("variants", ())],
-        **_same(item, "canonicalUrl"),
-    }
+def _gtin(type: str, value: str) -> Json:
+    return {"type": type.replace("ean13", "gtin13"), "value": value}
 
 
 def _variant(variant: Json, currency: str | None) -> Json:
-    codes = [{"type": code_type(variant["gtin"]), "value": variant["gtin"]}] if "gtin" in variant else []
     return {
         "currency": currency if "price" in variant else None,
         **variant,
-        "gtin": _gtins({"gtin": codes}),
+        "gtin": [_gtin(code_type(variant["gtin"]), variant["gtin"])] if "gtin" in variant else None,
         "mainImage": {"url": variant.get("mainImage")},
-    }
-
-
-def _product_list(item: Json, extraction: ExtractedPage) -> Json:
-    document = extraction.document
-    following = item.get("paginationNext", {})
-    return {
-        "categoryName": navigation.category_name(document),
-        "breadcrumbs": _breadcrumbs(item),
-        "products": [_same(row, "url") | _offered(row, document) for row in item.get("products", ())],
-        "paginationNext": _same(following, "url", "text"),
-        "pageNumber": navigation.page_number(document.url, following.get("url")),
-    }
-
-
-def _reported(item: Json) -> Json:
-    """Return what an article has in a list, too."""
-    names = item.get("authorsList") or [item.get("author")]
-    return {
-        **_same(item, "headline", "articleBody", "datePublished", "datePublishedRaw", "inLanguage"),
-        "authors": [{"name": name, "nameRaw": item.get("author") or name} for name in names if name],
-        "mainImage": {"url": item.get("mainImage")},
-        "images": _media(item.get("images")),
-        **_metadata(item),
-    }
-
-
-def _article(item: Json, _: ExtractedPage) -> Json:
-    return {
-        **_reported(item),
-        **_same(item, "articleBodyHtml", "description", "dateModified", "dateModifiedRaw", "canonicalUrl"),
-        "breadcrumbs": _breadcrumbs(item),
-        "videos": _media(item.get("videoUrls")),
-        "audios": _media(item.get("audioUrls")),
-    }
-
-
-def _article_list(item: Json, _: ExtractedPage) -> Json:
-    return {"articles": [_same(row, "url") | _reported(row) for row in item.get("articles", ())]}
-
-
-def _job_posting(item: Json, extraction: ExtractedPage) -> Json:
-    salary = item.get("baseSalary", {})
-    return {
-        "jobTitle": item.get("title"),
-        "datePublished": item.get("datePosted"),
-        **_same(item, "validThrough", "description", "descriptionHtml", "employmentType", "jobLocation"),
-        "hiringOrganization": {"name": item.get("hiringOrganization", {}).get("raw")},
-        "baseSalary": {
-            "raw": salary.get("raw"),
-            **_salary_range(salary),
-            **_currency(salary, extraction.document),
-        },
-        **_metadata(item),
     }
 
 
@@ -179,24 +154,11 @@ def _salary_range(salary: Json) -> Json:
     return {"valueMax": f"{lowest.normalize():f}"}
 
 
-def _forum_thread(item: Json, extraction: ExtractedPage) -> Json:
-    posts = [
-        {
-            "url": extraction.document.url,
-            **_same(post, "text", "datePublished"),
-            "reactions": {
-                "likes": post.get("upvoteCount"),
-                "dislikes": post.get("downvoteCount"),
-                "replies": post.get("replyCount"),
-            },
-        }
-        for post in item.get("posts", ())
-    ]
-    return {"topic": item.get("topic"), "posts": posts}
-
-
-def _paged_links(rows: list[Json], name: str, following: Json, document: Document) -> Json:
-    links = {row["url"]: {"url": row["url"], "name": row.get(name), **_metadata(row)} for row in rows if row.get("url")}
+def _paged_links(rows: list[Json], following: Json, document: Document) -> Json:
+    links = {}
+    for row in (row for row in rows if row.get("url")):
+        name = row.get("name") or row.get("headline")
+        links[row["url"]] = {"url": row["url"], "name": name, "metadata": {"probability": row.get("probability")}}
     return {
         "items": list(links.values()),
         "nextPage": {"url": following.get("url"), "name": following.get("text")},
@@ -204,51 +166,7 @@ def _paged_links(rows: list[Json], name: str, following: Json, document: Documen
     }
 
 
-def _with_categories(fields: Json, document: Document) -> Json:
-    categories = navigation.subcategories(
-        document, [link["url"] for link in fields["items"]], fields["nextPage"]["url"]
-    )
+def _with_categories(rows: list[Json], following: Json, document: Document) -> Json:
+    fields = _paged_links(rows, following, document)
+    categories = navigation.subcategories(document, [link["url"] for link in fields["items"]], following.get("url"))
     return {"categoryName": navigation.category_name(document), **fields, "subCategories": categories}
-
-
-def _product_navigation(item: Json, extraction: ExtractedPage) -> Json:
-    document = extraction.document
-    rows = item.get("products") or navigation.priced_links(document)
-    return _with_categories(_paged_links(rows, "name", item.get("paginationNext", {}), document), document)
-
-
-def _article_navigation(item: Json, extraction: ExtractedPage) -> Json:
-    fields = _paged_links(item.get("articles", []), "headline", item.get("paginationNext", {}), extraction.document)
-    return _with_categories(fields, extraction.document)
-
-
-def _job_posting_navigation(item: Json, extraction: ExtractedPage) -> Json:
-    return _paged_links(item.get("records") or [], "name", {"url": item.get("next")}, extraction.document)
-
-
-def _page_content(item: Json, extraction: ExtractedPage) -> Json:
-    document = extraction.document
-    return {
-        "title": " ".join((document.tree.findtext(".//title") or "").split()),
-        **_same(item, "headline", "canonicalUrl"),
-        "itemMain": item.get("articleBody"),
-        "itemMainXPath": navigation.holder_path(document, extraction.result.evidence.get("articleBody")),
-        "breadcrumbs": _breadcrumbs(item),
-        **navigation.menus(document),
-        "nextPage": {"url": next_page(document)},
-        "metadata": {"probability": float(bool(item.get("articleBody")))},
-    }
-
-
-ITEM_TYPES: dict[Kind, ItemType] = {
-    "product": ItemType("product", _product, is_single=True),
-    "productList": ItemType("productList", _product_list),
-    "productNavigation": ItemType("productList", _product_navigation),
-    "article": ItemType("article", _article, is_single=True),
-    "articleList": ItemType("articleList", _article_list),
-    "articleNavigation": ItemType("articleList", _article_navigation),
-    "jobPosting": ItemType("jobPosting", _job_posting, is_single=True),
-    "jobPostingNavigation": ItemType(RECORDS, _job_posting_navigation),
-    "forumThread": ItemType("forumPosts", _forum_thread),
-    "pageContent": ItemType("article", _page_content, is_single=True),
-}

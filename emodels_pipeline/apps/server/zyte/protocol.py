@@ -3,29 +3,26 @@
 from base64 import b64encode
 from functools import partial
 
-from emodels_pipeline.apps.server.errors import QueryError, Reason, RequestRefused
+from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
 from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
-from emodels_pipeline.apps.server.service import PageQuery, QueryOutcome, Service, check_url, given_page
-from emodels_pipeline.apps.server.zyte.attributes import as_fields, as_values
-from emodels_pipeline.apps.server.zyte.items import ITEM_TYPES, empty_item, zyte_item
-from emodels_pipeline.apps.server.zyte.request import CustomAttribute, Kind, ZyteRequest
-from emodels_pipeline.sources.messages import PageRequest
+from emodels_pipeline.apps.server.service import Service, check_url, page_source
+from emodels_pipeline.apps.server.zyte.attributes import CustomAttribute
+from emodels_pipeline.apps.server.zyte.items import KINDS, empty_item, zyte_item
+from emodels_pipeline.apps.server.zyte.request import ZyteRequest
+from emodels_pipeline.sources.messages import PageRequest, Reply
 
-_PROBLEMS: dict[str, tuple[str, str]] = {
-    "malformed-json": ("/request/invalid-json", "Invalid JSON"),
-    "unprocessable": ("/request/unprocessable", "Unprocessable Request"),
-    # This type makes Scrapy close its spider, instead of failing each request in turn.
-    "unauthorized": ("/auth/key-not-found", "Authentication Key Not Found"),
-    "rate-limit-exceeded": ("/limits/over-user-limit", "Too Many Requests"),
-}
-_INVALID = ("/request/invalid", "Bad Request")
+MAX_ATTRIBUTE_VALUES = 50
+
 # The client retries 429 and 503 without end, so only what is sure to pass has one of those.
-_FAILURES: dict[Reason, tuple[int, str, str]] = {
-    "url": (400, *_INVALID),
-    "scheme": (400, *_INVALID),
+_PROBLEMS = {
+    **{reason: (status, "/request/invalid", "Bad Request") for reason, status in REFUSALS.items()},
+    **dict.fromkeys(("url", "scheme"), (400, "/request/invalid", "Bad Request")),
+    "malformed-json": (400, "/request/invalid-json", "Invalid JSON"),
+    # This type makes Scrapy close its spider, instead of failing each request in turn.
+    "unauthorized": (401, "/auth/key-not-found", "Authentication Key Not Found"),
     "dns": (421, "/website/domain-unreachable", "Domain Unreachable"),
-    "unreadable": (422, *_PROBLEMS["unprocessable"]),
-    "file": (422, *_PROBLEMS["unprocessable"]),
+    **dict.fromkeys(("unprocessable", "unreadable", "file"), (422, "/request/unprocessable", "Unprocessable Request")),
+    "rate-limit-exceeded": (429, "/limits/over-user-limit", "Too Many Requests"),
     "private": (451, "/download/domain-forbidden", "Domain Forbidden"),
     "extraction": (500, "/server/internal", "Internal Server Error"),
     "busy": (503, "/limits/over-global-limit", "Service Overloaded"),
@@ -37,45 +34,41 @@ _TEMPORARY = (520, "/download/temporary-error", "Temporary Download Error")
 _FRAMING = frozenset({"connection", "content-length", "expect", "transfer-encoding", "upgrade"})
 
 
-def problem_body(problem: RequestRefused) -> Json:
-    kind, title = _PROBLEMS.get(problem.slug, _INVALID)
-    return {"type": kind, "title": title, "status": problem.status, "detail": problem.detail}
-
-
-def failure_body(error: QueryError) -> Json:
-    status, kind, title = _FAILURES.get(error.reason, _TEMPORARY)
+def problem_body(error: QueryError) -> Json:
+    status, kind, title = _PROBLEMS.get(error.reason, _TEMPORARY)
     return {"type": kind, "title": title, "status": status, "detail": error.detail}
 
 
 async def answer(service: Service, sent: Json, may_relay: bool) -> Json:
-    """Raises `RequestRefused` or `QueryError`."""
+    """Raises `QueryError`."""
     request = ZyteRequest.parse(sent)
     check_url(request.url)
     if not may_relay and (relayed := request.raw_outputs + request.http_fields):
-        raise RequestRefused("unauthorized", f"From another machine, {relayed[0]} needs a server with an --api-key.")
-    if request.browser_fields and not service.can_render:
-        raise RequestRefused(
+        raise QueryError("unauthorized", f"From another machine, {relayed[0]} needs a server with an --api-key.")
+    if request.browser_fields and service.rendering.mode == "never":
+        raise QueryError(
             "unprocessable",
             f"{request.browser_fields[0]} needs the browser. Start the server with --render auto, or ask for "
             "httpResponseBody. The spider templates do that with -a extract_from=httpResponseBody.",
         )
-    outcome = await service.answer(_as_query(request))
+    kind, attributes = next(iter(request.kinds), None), request.customAttributes
+    wanted = tuple(field for name, attribute in attributes.items() for field in attribute.fields(name))
+    if len(wanted) > MAX_ATTRIBUTE_VALUES:
+        raise QueryError("unprocessable", f"customAttributes may have {MAX_ATTRIBUTE_VALUES} values in all.")
+    job = Job(KINDS[kind], partial(_shape, kind, attributes), wanted) if kind else None
+    may_render = not (request.http_fields or request.browser_fields)
+    reply, fields, _ = await service.answer("zyte", _source(request), job, may_render)
+    if kind and kind not in fields:
+        # A site's error is no error of the protocol: each key that was asked for is there, with nothing in it.
+        fields |= {kind: empty_item(kind, reply.page), **_attributes(attributes, {})}
+    outputs = {name: _raw_output(name, reply) for name in request.raw_outputs}
     echoed = {name: sent[name] for name in ("echoData", "jobId") if name in sent}
-    facts = {"url": outcome.reply.url, "statusCode": outcome.reply.status}
-    return facts | _raw_outputs(request, outcome) | _extracted(request, outcome) | outcome.warning | echoed
+    return {"url": reply.url, "statusCode": reply.status, **outputs, **fields, **echoed}
 
 
-def _as_query(request: ZyteRequest) -> PageQuery:
-    job = None
-    for kind in request.kinds:
-        shape = partial(_shape, kind, request.customAttributes)
-        job = Job(ITEM_TYPES[kind].page_type, shape, as_fields(request.customAttributes))
-    if (html := request.options.userHtml) is not None:
-        return PageQuery("zyte", given_page(request.url.strip(), html), job)
-    return PageQuery("zyte", _as_request(request), job, may_render=not (request.http_fields or request.browser_fields))
-
-
-def _as_request(request: ZyteRequest) -> PageRequest:
+def _source(request: ZyteRequest) -> PageRequest | Reply:
+    if request.options.userHtml is not None:
+        return page_source(request.url, request.options.userHtml)
     headers = [(own.name, own.value) for own in request.customHttpRequestHeaders if own.name.lower() not in _FRAMING]
     if referer := request.requestHeaders.referer:
         headers.append(("Referer", referer))
@@ -92,32 +85,19 @@ def _as_request(request: ZyteRequest) -> PageRequest:
     )
 
 
-def _shape(kind: Kind, attributes: dict[str, CustomAttribute], extraction: ExtractedPage) -> Json:
+def _shape(kind: str, attributes: dict[str, CustomAttribute], extraction: ExtractedPage) -> Json:
     """This runs in a worker."""
-    fields = {kind: zyte_item(kind, extraction)} | _attributes(attributes, extraction.attributes)
-    return fields | extraction.warning
+    return {kind: zyte_item(kind, extraction), **_attributes(attributes, extraction.attributes), **extraction.warning}
 
 
 def _attributes(attributes: dict[str, CustomAttribute], found: Json) -> Json:
-    return {"customAttributes": {"values": as_values(attributes, found), "metadata": {}}} if attributes else {}
+    values = {name: attribute.value(name, found) for name, attribute in attributes.items()}
+    return {"customAttributes": {"values": values, "metadata": {}}} if attributes else {}
 
 
-def _extracted(request: ZyteRequest, outcome: QueryOutcome) -> Json:
-    """A site's error is no error of the protocol: each key that was asked for is there, with nothing in it."""
-    if outcome.answer or not request.kinds:
-        return outcome.answer.fields if outcome.answer else {}
-    kind = request.kinds[0]
-    return {kind: empty_item(kind, outcome.reply.page)} | _attributes(request.customAttributes, {})
-
-
-def _raw_outputs(request: ZyteRequest, outcome: QueryOutcome) -> Json:
-    reply, outputs = outcome.reply, Json()
-    if request.httpResponseBody:
-        outputs["httpResponseBody"] = b64encode(reply.body).decode()
-    if request.httpResponseHeaders:
-        outputs["httpResponseHeaders"] = [{"name": name, "value": value} for name, value in reply.headers]
-    if request.browserHtml:
-        outputs["browserHtml"] = reply.page.decode()
-    if request.screenshot:
-        outputs["screenshot"] = b64encode(reply.screenshot or b"").decode()
-    return outputs
+def _raw_output(output: str, reply: Reply) -> object:
+    if output == "httpResponseHeaders":
+        return [{"name": name, "value": value} for name, value in reply.headers]
+    if output == "browserHtml":
+        return reply.page.decode()
+    return b64encode(reply.body if output == "httpResponseBody" else reply.screenshot or b"").decode()

@@ -1,28 +1,16 @@
 """The fields of a request, and which of them go together."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from emodels_pipeline.apps.server.errors import RequestRefused
+from emodels_pipeline.apps.server.errors import QueryError
 from emodels_pipeline.apps.server.jobs import Json
+from emodels_pipeline.apps.server.zyte.attributes import CustomAttribute
+from emodels_pipeline.apps.server.zyte.items import KINDS
 from emodels_pipeline.config.section import describe_faults
 
-Kind = Literal[
-    "product",
-    "productList",
-    "productNavigation",
-    "article",
-    "articleList",
-    "articleNavigation",
-    "jobPosting",
-    "jobPostingNavigation",
-    "forumThread",
-    "pageContent",
-]
 ExtractFrom = Literal["httpResponseBody", "browserHtml", "userHtml"]
-
-KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _OWN_ADDRESS = "Requests leave from the server's own address, or through the `proxy` under [fetch]."
 _COOKIES = "Cookies last for one request. Send a Cookie header, and read Set-Cookie in httpResponseHeaders."
@@ -39,6 +27,7 @@ _UNSUPPORTED: dict[str, tuple[tuple[object, ...], str]] = {
     "device": (("desktop",), "Send a User-Agent in customHttpRequestHeaders."),
     "verifyCertificate": ((True,), "Certificates are always verified."),
 }
+_RAW_OUTPUTS = ("httpResponseBody", "httpResponseHeaders", "browserHtml", "screenshot")
 _HTTP_ONLY = (
     *("httpResponseBody", "httpRequestMethod", "httpRequestBody", "httpRequestText"),
     *("customHttpRequestHeaders", "followRedirect"),
@@ -70,14 +59,6 @@ class Options(_Part):
     userHtml: str | None = None
 
 
-class CustomAttribute(_Part):
-    type: Literal["string", "number", "integer", "boolean", "array", "object"]
-    description: str = Field(default="", max_length=1000)
-    enum: list[str | int | float] = Field(default=[], max_length=200)
-    items: "CustomAttribute | None" = None
-    properties: "dict[str, CustomAttribute]" = Field(default={}, max_length=20)
-
-
 class AttributeOptions(_Part):
     """Values are always found in the page, and no token is spent on them."""
 
@@ -86,28 +67,12 @@ class AttributeOptions(_Part):
     maxOutputTokens: int | None = None
 
 
-class ZyteRequest(_Part):
+_FLAGS: Json = dict.fromkeys(KINDS, (bool, False))
+_OPTIONS: Json = {f"{kind}Options": (Options, Options()) for kind in KINDS}
+
+
+class ZyteRequest(create_model("Kinds", __base__=_Part, **_FLAGS, **_OPTIONS)):  # type: ignore[misc]
     url: str = Field(max_length=8192)
-    product: bool = False
-    productList: bool = False
-    productNavigation: bool = False
-    article: bool = False
-    articleList: bool = False
-    articleNavigation: bool = False
-    jobPosting: bool = False
-    jobPostingNavigation: bool = False
-    forumThread: bool = False
-    pageContent: bool = False
-    productOptions: Options = Options()
-    productListOptions: Options = Options()
-    productNavigationOptions: Options = Options()
-    articleOptions: Options = Options()
-    articleListOptions: Options = Options()
-    articleNavigationOptions: Options = Options()
-    jobPostingOptions: Options = Options()
-    jobPostingNavigationOptions: Options = Options()
-    forumThreadOptions: Options = Options()
-    pageContentOptions: Options = Options()
     extractFrom: ExtractFrom | None = None
     customAttributes: dict[str, CustomAttribute] = Field({}, max_length=20)
     customAttributesOptions: AttributeOptions = AttributeOptions()
@@ -128,22 +93,22 @@ class ZyteRequest(_Part):
 
     @classmethod
     def parse(cls, sent: Json) -> Self:
-        """A null is the same as no field. Raises `RequestRefused`."""
+        """A null is the same as no field. Raises `QueryError`."""
         given = {name: value for name, value in sent.items() if value is not None}
         for name in sorted(given.keys() & _UNSUPPORTED.keys()):
             harmless, advice = _UNSUPPORTED[name]
             if given.pop(name) not in harmless:
-                raise RequestRefused("unprocessable", f"This server does not support {name}. {advice}")
+                raise QueryError("unprocessable", f"This server does not support {name}. {advice}")
         try:
             request = cls.model_validate(given)
         except ValidationError as error:
-            raise RequestRefused("malformed-request", f"{describe_faults(error)}."[:2000]) from error
+            raise QueryError("malformed-request", f"{describe_faults(error)}."[:2000]) from error
         if conflict := request._conflict():
-            raise RequestRefused("unprocessable", conflict)
+            raise QueryError("unprocessable", conflict)
         return request
 
     @property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[str]:
         return [kind for kind in KINDS if getattr(self, kind)]
 
     @property
@@ -155,11 +120,7 @@ class ZyteRequest(_Part):
 
     @property
     def raw_outputs(self) -> list[str]:
-        return [
-            name
-            for name in ("httpResponseBody", "httpResponseHeaders", "browserHtml", "screenshot")
-            if getattr(self, name)
-        ]
+        return [name for name in _RAW_OUTPUTS if getattr(self, name)]
 
     @property
     def browser_fields(self) -> list[str]:
