@@ -3,7 +3,7 @@
 import argparse
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import mean
 from typing import Any, NamedTuple
 
@@ -15,12 +15,11 @@ import trafilatura
 from benchmarks.harness import corpus_path, is_test_site, print_table, score_module
 from benchmarks.pretraining_data import brand, scored_brands
 from emodels_pipeline.document import Document, Page
-from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.document.table import Numbers
 from emodels_pipeline.fields.layout import Layout, layout_of
-from emodels_pipeline.models.main_text.features import Columns, Lines, as_matrix
-from emodels_pipeline.models.main_text.model import MainTextModel, probabilities
+from emodels_pipeline.models.main_text.features import Lines
 from emodels_pipeline.models.page_types.body import main_text
+from emodels_pipeline.models.ranking.ranker import write_trees
 from emodels_pipeline.models.ranking.trees import Trees
 from emodels_pipeline.models.storage import pretrained_folder
 
@@ -39,8 +38,7 @@ _PARAMETERS = {
     "verbose": -1,
 }
 _CORPORA = ("articles", "stories", "news")
-_ROUNDS = 120
-_FOLDS = 3
+_ROUNDS = 150
 _LINES_A_PAGE = 100
 _RUN = 4
 # A stray "Advertisement" bothers a reader more than its one word costs in F1.
@@ -97,34 +95,20 @@ def lesson(site: str, layout: Layout, label: str) -> Lesson | None:
     return Lesson(site, lines, targets, (lines.lengths + _WEIGHT_OF_A_LINE) / (found + 500))
 
 
-def fit(lessons: Sequence[Lesson], tables: Iterable[Columns]) -> Trees:
+def fit(lessons: Sequence[Lesson]) -> Trees:
     """Learn from a sample of each page's lines, in which the weightier ones are likelier."""
     chance = np.random.default_rng(0)
     matrices, targets, weights = [], [], []
-    for page, features in zip(lessons, tables, strict=True):
+    for page in lessons:
         weight = page.weights / max(page.weights.sum() / 4, 1)
         odds = np.minimum(_LINES_A_PAGE * weight / weight.sum(), 1)
         drawn = chance.random(len(odds)) < odds
-        matrices.append(as_matrix(features)[drawn])
+        matrices.append(page.lines.matrix()[drawn])
         targets.append(page.targets[drawn])
         weights.append((weight / odds)[drawn])
     weight = np.concatenate(weights)
     data = lightgbm.Dataset(np.concatenate(matrices), np.concatenate(targets), weight=weight / weight.mean())
-    return Trees(tuple(features), lightgbm.train(_PARAMETERS, data, _ROUNDS).model_to_string())
-
-
-def train(lessons: Sequence[Lesson]) -> MainTextModel:
-    """The second round learns from guesses by trees that never saw the site, as it will get them."""
-
-    def first_round(pages: Sequence[Lesson]) -> Trees:
-        return fit(pages, (page.lines.own for page in pages))
-
-    def fold(page: Lesson) -> int:
-        return stable_hash(page.site) % _FOLDS
-
-    without = [first_round([page for page in lessons if fold(page) != left_out]) for left_out in range(_FOLDS)]
-    guessed = (page.lines.given(probabilities(without[fold(page)], page.lines.own)) for page in lessons)
-    return MainTextModel(first_round(lessons), fit(lessons, guessed))
+    return Trees(tuple(page.lines.features), lightgbm.train(_PARAMETERS, data, _ROUNDS).model_to_string())
 
 
 def training_lessons() -> Iterator[Lesson]:
@@ -160,7 +144,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", action="store_true")
     if parser.parse_args().train:
-        train(list(training_lessons())).save(pretrained_folder("main_text"))
+        write_trees(pretrained_folder("main_text") / "trees.json.gz", fit(list(training_lessons())))
     print_table(
         ("Main text", "Pages", "F1", "trafilatura's", "CPU-seconds a page", "trafilatura's"),
         (compared(corpus, list(labelled_rows(corpus, is_test_site))) for corpus in _CORPORA),

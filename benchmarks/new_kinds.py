@@ -28,7 +28,7 @@ from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.storage import TAGGER_FILE, pretrained_folder
-from emodels_pipeline.models.tagging.blend import Blends, PageContext
+from emodels_pipeline.models.tagging.blend import Blends
 from emodels_pipeline.models.tagging.tagger import Tagger
 from emodels_pipeline.models.tagging.windows import windows_of
 from emodels_pipeline.models.training import train_model
@@ -69,9 +69,9 @@ def _choices(kind: str, rows: Rows, network: Path) -> Iterator[tuple[str, CuedCh
     tagger, sites = Tagger(network, engine.stored.tagger.base), [row["site"] for row in rows]
     for row, document in zip(rows, documents(rows), strict=True):
         labels, accepted = json.loads(row["labels"]), json.loads(row["accept"] or "{}")
-        page = PageContext(document.url, document.locale)
+        page = document.url, document.locale
         cued = engine.marked(
-            tagger, windows_of(layout_of(document), engine.stored.data_keys), engine.options(document), page
+            tagger, windows_of(layout_of(document), engine.stored.data_keys), engine.options(document), *page
         )
         for name in sorted(labels.keys() & cued.keys()):
             values = [o.normalised or engine.fields[name].normalise(o.mention.value, *page) for o, _ in cued[name]]

@@ -28,8 +28,8 @@ def page_language(document: Document) -> str | None:
     sample = " ".join(sorted(document.text.split("\n"), key=len, reverse=True)[:10])[:2000]
     if len(sample.encode()) < (_ENOUGH_TEXT if declared else 20):
         return declared[1] if declared else None
-    if (not declared or declared[1] == "en") and len(_ENGLISH.findall(sample)) > len(sample) * _ENGLISH_RATE:
+    if len(_ENGLISH.findall(sample)) > len(sample) * _ENGLISH_RATE:
         return "en"
-    ranking = [str(code) for code, _ in language_identifier().rank(sample) if len(code) == 2]
-    # Close languages are confused, so a page that declares one of them is believed.
-    return declared[1] if declared and declared[1] != "en" and declared[1] in ranking[:3] else ranking[0]
+    if declared and declared[1] != "en":
+        return declared[1]
+    return next(str(code) for code, _ in language_identifier().rank(sample) if len(code) == 2)

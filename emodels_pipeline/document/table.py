@@ -29,6 +29,12 @@ def running(values: ArrayLike) -> NDArray[Any]:
     return np.concatenate([np.zeros((1, *totals.shape[1:]), totals.dtype), totals])
 
 
+def near(marked: Mask, reach: int) -> Mask:
+    """Tell which entries are at most `reach` places from a marked one."""
+    counts, places = running(marked), np.arange(len(marked))
+    return np.asarray(counts.take(places + reach + 1, mode="clip") > counts.take(places - reach, mode="clip"))
+
+
 def interned(texts: Iterable[str]) -> tuple[list[str], Indexes]:
     """Return the distinct texts, and each text's number among them."""
     numbers: dict[str, int] = {}
@@ -45,9 +51,9 @@ def hashed(*columns: ArrayLike) -> Indexes:
     return keys
 
 
-def ranks_within(groups: Indexes) -> tuple[Indexes, Indexes]:
-    """Give each entry its rank among the entries of its group, and their number."""
-    order = np.argsort(groups, kind="stable")
+def ranks_within(groups: Indexes, *by: Indexes) -> tuple[Indexes, Indexes]:
+    """Give each entry its rank among the entries of its group, `by` a column or else as they come, and their number."""
+    order = np.lexsort((*by, groups))
     ordered = groups[order]
     starts = np.searchsorted(ordered, groups)
     ranks = np.empty_like(starts)

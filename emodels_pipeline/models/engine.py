@@ -4,9 +4,10 @@ Document -> candidates -> ranker -> cues of the field's role -> (tagger) -> vote
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from emodels_pipeline.document import Document, Evidence, Result
@@ -15,10 +16,9 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.names import TITLE
-from emodels_pipeline.models.answers import answer, normalised
 from emodels_pipeline.models.cross_checks import discount_other_pages, discount_shared_values, keep_former_price_higher
 from emodels_pipeline.models.model import Model, TaggerMode
-from emodels_pipeline.models.options import Options
+from emodels_pipeline.models.options import Option, Options, offered
 from emodels_pipeline.models.other_pages import is_of_another_type
 from emodels_pipeline.models.siblings import with_siblings
 from emodels_pipeline.models.storage import StoredField, StoredModel
@@ -29,13 +29,14 @@ from emodels_pipeline.models.weighing import Cued, RoleValues, weighed, with_cue
 if TYPE_CHECKING:
     from emodels_pipeline.models.features.table import CandidateTable
     from emodels_pipeline.models.ranking.shortlisting import Shortlister
-    from emodels_pipeline.models.tagging.blend import PageContext
+    from emodels_pipeline.models.tagging.blend import Blends
     from emodels_pipeline.models.tagging.tagger import Tagger
 
 _USUAL_PRESENCE = 0.95
 _FEW_SITES = 5
 _ALTERNATIVES = 5
 _TITLE = {"title": Field()}
+_TAGGER_ALONE: "Blends" = defaultdict(lambda: {"tagger.span": 1})
 
 
 class _Page(NamedTuple):
@@ -105,7 +106,7 @@ class Engine(Model):
 
     def alternatives(self, document: Document) -> dict[str, list[tuple[str, Evidence]]]:
         return {
-            name: list(normalised(document, options[:_ALTERNATIVES], self.stored.fields[name], 0))
+            name: list(self._values(document, name, options[:_ALTERNATIVES], 0))
             for name, options in self._consult(document, self.options(document), "tuned").items()
         }
 
@@ -132,12 +133,8 @@ class Engine(Model):
         return settled
 
     def _page(self, document: Document) -> _Page:
-        found = {
-            name: known.role_values(document, self.stored.visible_only)
-            for name, known in self.stored.fields.items()
-            if known.role
-        }
-        return _Page(document, self._ranker.table(document) if self._ranked else None, found)
+        table = self._ranker.table(document) if self._ranked else None
+        return _Page(document, table, self.stored.role_values(document))
 
     def _options(self, page: _Page, site: Sequence[_Page]) -> Options:
         tables = [other.table for other in site if other.table]
@@ -146,19 +143,16 @@ class Engine(Model):
     def _consult(self, document: Document, options: Options, mode: TaggerMode) -> Options:
         if not self._ranked or not (tagger := self._tagger(mode)):
             return options
-        from emodels_pipeline.models.tagging.blend import PageContext, tagger_alone
-
+        assert self.stored.tagger
         windows = windows_of(layout_of(document, self.stored.visible_only), self.stored.data_keys)
-        cued = self.marked(tagger, windows, options, PageContext(document.url, document.locale))
-        if mode == "untuned-alone":
-            return options | {name: tagger_alone(found, self.fields[name].is_list) for name, found in cued.items()}
-        return options | self.blend(cued)
+        cued = self.marked(tagger, windows, options, document.url, document.locale)
+        return options | self.blend(cued, _TAGGER_ALONE if mode == "untuned-alone" else self.stored.tagger.blends)
 
     def marked(
-        self, tagger: "Tagger", windows: Sequence[Window], options: Options, page: "PageContext"
+        self, tagger: "Tagger", windows: Sequence[Window], options: Options, url: str, locale: str
     ) -> dict[str, list[Cued]]:
         """Have the tagger read a page, and return its fields' options with their cues."""
-        from emodels_pipeline.models.tagging.blend import windows_that_matter, with_marks
+        from emodels_pipeline.models.tagging.blend import PageContext, windows_that_matter, with_marks
 
         fields = {name: known.field for name, known in self.stored.fields.items() if known.is_tagged}
         if not fields:
@@ -166,27 +160,38 @@ class Engine(Model):
         # The item's own name is every field's rival, though nobody may have asked for it.
         asked = fields if any(known.role == TITLE.name for known in self.stored.fields.values()) else _TITLE | fields
         marks = tagger.read(windows_that_matter(windows, options, fields), asked)
-        cued = with_marks({name: [] for name in asked} | options, marks, asked, page)
+        cued = with_marks({name: [] for name in asked} | options, marks, asked, PageContext(url, locale))
         return {name: cued[name] for name in fields}
 
-    def blend(self, cued: Mapping[str, Sequence[Cued]]) -> Options:
+    def blend(self, cued: Mapping[str, Sequence[Cued]], blends: "Blends") -> Options:
         from emodels_pipeline.models.tagging.blend import blended
 
-        assert self.stored.tagger
-        blends, known = self.stored.tagger.blends, self.stored.fields
-        return {
-            name: blended(found, blends[known[name].sort], known[name].field.is_list) for name, found in cued.items()
-        }
+        known = self.stored.fields
+        return {name: blended(cued[name], blends[known[name].sort], known[name].field.is_list) for name in cued}
 
     def _result(self, document: Document, options: Options, thresholds: Mapping[str, float]) -> Result:
-        # A dataset's own trees have learned which items of a list its labels leave out.
-        lists = (name for name, known in self.stored.fields.items() if known.field.is_list and not known.trees)
-        options = options | {name: with_siblings(document.table, options[name]) for name in lists}
-        answers = {
-            name: answer(document, options[name], known, thresholds[name]) for name, known in self.stored.fields.items()
-        }
-        item = {name: value for name, (value, _) in answers.items()}
-        return Result(document.url, item, {name: proof for name, (_, proof) in answers.items() if proof})
+        result = Result(document.url, dict.fromkeys(self.fields))
+        for name, known in self.stored.fields.items():
+            is_list = known.field.is_list
+            # A dataset's own trees have learned which items of a list its labels leave out.
+            found = with_siblings(document.table, options[name]) if is_list and not known.trees else options[name]
+            in_order = sorted(offered(found, is_list), key=attrgetter("order"))
+            if pairs := list(self._values(document, name, in_order, thresholds[name])):
+                result.item[name], result.evidence[name] = map(list, zip(*pairs, strict=True)) if is_list else pairs[0]
+        return result
+
+    def _values(
+        self, document: Document, name: str, options: Sequence[Option], threshold: float
+    ) -> Iterator[tuple[str, Evidence]]:
+        """Yield the value and the evidence of each option that is valid and confident enough."""
+        field, calibration = self.fields[name], self.stored.fields[name].calibration
+        for option in options:
+            confidence = calibration.confidence(option.probability)
+            normalise = field.normalise if option.mention.place else field.normalise_stated
+            if confidence >= threshold and (
+                value := option.normalised or normalise(option.mention.value, document.url, document.locale)
+            ):
+                yield value, option.mention.evidence(document, confidence, "model")
 
     @cached_property
     def _ranker(self) -> "Shortlister":

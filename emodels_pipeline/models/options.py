@@ -113,3 +113,8 @@ def with_probabilities(options: list[Option], probabilities: list[float]) -> lis
     return likeliest_first(
         [replace(option, probability=probability) for option, probability in zip(options, probabilities, strict=True)]
     )
+
+
+def offered(options: Sequence[Option], is_list: bool) -> Sequence[Option]:
+    """Return the options that would be given if there were no threshold."""
+    return options if is_list else options[:1]

@@ -12,7 +12,7 @@ from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.roles import role_of, with_states
 from emodels_pipeline.fields.schema import Schema
-from emodels_pipeline.models.examples import PageExample, truth_of, truths_of
+from emodels_pipeline.models.examples import PageExample, truths_of
 from emodels_pipeline.models.features.data_keys import learn_data_keys
 from emodels_pipeline.models.features.table import make_table
 from emodels_pipeline.models.features.tokens import load_tokens
@@ -94,11 +94,7 @@ def prepare(sample: TrainingSample, settings: ModelSettings, encoder: str) -> tu
     learned = {name: with_meanings(name, retyped(name, start[name].field, examples), examples) for name in fields}
     if changed := {name: field for name, field in learned.items() if field != start[name].field}:
         stored = replace(stored, fields=start | {name: replace(start[name], field=f) for name, f in changed.items()})
-        examples = (
-            list(_respelled(examples, changed))
-            if _have_no_role(stored, changed)
-            else read_examples(sample, stored, tagged)
-        )
+        examples = read_examples(sample, stored, tagged)
     return stored, examples
 
 
@@ -131,12 +127,7 @@ def _examples(sample: TrainingSample, stored: StoredModel, tagged: bool) -> Iter
         document = Document(labelled.page)
         try:
             if table := make_table(document, tokens, wanted):
-                found = {
-                    name: known.role_values(document, stored.visible_only)
-                    for name, known in stored.fields.items()
-                    if known.role
-                }
-                example = PageExample(table, truths_of(labelled, document, table, fields), found)
+                example = PageExample(table, truths_of(labelled, document, table, fields), stored.role_values(document))
                 yield _for_tagger(example, labelled, document, stored) if tagged else example
         except PageError as error:
             say(str(error))
@@ -148,19 +139,5 @@ def _for_tagger(example: PageExample, labelled: LabelledPage, document: Document
     for name, truth in example.truths.items():
         places = [document.text_range(span) for span in labelled.spans.get(name, ()) if span]
         mentions[name] = mentions_of(document, truth.texts, stored.fields[name].field, places)
-    return replace(
-        example, windows=windows_of(layout_of(document, stored.visible_only), stored.data_keys), mentions=mentions
-    )
-
-
-def _have_no_role(stored: StoredModel, names: Mapping[str, Field]) -> bool:
-    return not any(stored.fields[name].role for name in names)
-
-
-def _respelled(examples: list[PageExample], changed: Mapping[str, Field]) -> Iterator[PageExample]:
-    for example in examples:
-        truths = {
-            name: truth_of(truth.texts, [], example.table, changed[name]) if name in changed else truth
-            for name, truth in example.truths.items()
-        }
-        yield replace(example, truths=truths)
+    windows = windows_of(layout_of(document, stored.visible_only), stored.data_keys)
+    return replace(example, windows=windows, mentions=mentions)

@@ -7,6 +7,8 @@ number: a server may be shared with other repositories, or be newer than this on
 import shutil
 from pathlib import Path
 
+from pydantic import Field
+
 from emodels_pipeline.atomic import remove_folder, rename, scratch_folder
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.config.names import as_name
@@ -29,11 +31,11 @@ def models_folder(dataset: str) -> Path:
 class Assessment(Manifest):
     """How a version did on the test pages, and on the validation pages against `rival`, the champion of the time."""
 
-    rival: int | None
-    promote: bool
-    compared: bool
+    rival: int | None = None
+    promote: bool = True
+    compared: bool = False
     reason: str
-    metrics: dict[str, float]
+    metrics: dict[str, float] = Field(default_factory=dict)
 
 
 class ModelVersion(Manifest):
@@ -54,6 +56,10 @@ class ModelVersion(Manifest):
     @property
     def title(self) -> str:
         return f"{self.dataset}, version {self.version}"
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"Dataset version": self.dataset_version, "MLflow run": self.run_id}
 
     @property
     def report(self) -> Path:

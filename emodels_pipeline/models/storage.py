@@ -1,11 +1,10 @@
 """A model's folder: `model.json` and, as far as it has those parts, its trees, profiles and tagger."""
 
 import dataclasses
-import gzip
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +16,7 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.registry import ROLES, TYPES
 from emodels_pipeline.models.calibration import Calibration
-from emodels_pipeline.models.ranking.ranker import Ranker
+from emodels_pipeline.models.ranking.ranker import Ranker, read_trees, write_trees
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
 from emodels_pipeline.models.weighing import ASIDE, LEARNED, RANKER, RoleValues, role_values
 from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
@@ -32,17 +31,16 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TAGGER_FILE = "tagger.onnx"
 _BLEND_THRESHOLD = 0.3
 _UNTAGGED_KINDS = ("url", "image", "availability", "boolean", "choice")
-_CUE_TREES = "cues.json.gz"
+_TREES, _CUE_TREES = "trees.json.gz", "cues.json.gz"
+_PLAIN_SETTINGS = ("encoder", "visible_only", "tagger_dropped", "page_type")
 
 
 def pretrained_folder(name: str) -> Path:
     """Return the folder of a shipped model, or of one that was rebuilt in its place."""
     rebuilt = os.environ.get("EMODELS_PRETRAINED")
-    return (
-        Path(rebuilt, name)
-        if rebuilt and Path(rebuilt, name).is_dir()
-        else Path(__file__).with_name("pretrained") / name
-    )
+    if rebuilt and Path(rebuilt, name).is_dir():
+        return Path(rebuilt, name)
+    return Path(__file__).with_name("pretrained") / name
 
 
 @dataclass(frozen=True)
@@ -57,15 +55,18 @@ class StoredField:
     weights: Mapping[str, float] = dataclasses.field(default_factory=dict)
     cue_trees: Ranker | None = None
 
-    def role_values(self, document: Document, visible_only: bool) -> RoleValues:
-        assert self.role
-        return role_values(document, self.role, self.field, visible_only, self.cue_trees)
+    def as_json(self) -> dict[str, Any]:
+        calibration = asdict(self.calibration)
+        return {"type": self.field.as_json(), "role": self.role, "weights": self.weights, "calibration": calibration}
+
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any]) -> Self:
+        calibration = Calibration(**entry["calibration"])
+        return cls(Field.from_json(entry["type"]), None, (), calibration, entry["role"], entry["weights"])
 
     def with_tagger(self) -> Self:
         """Start the calibration anew, since the blend's probabilities are not the ranker's."""
-        return (
-            dataclasses.replace(self, calibration=Calibration(threshold=_BLEND_THRESHOLD)) if self.is_tagged else self
-        )
+        return replace(self, calibration=Calibration(threshold=_BLEND_THRESHOLD)) if self.is_tagged else self
 
     @property
     def sort(self) -> "Sort":
@@ -119,37 +120,31 @@ class StoredModel:
     # The shipped page type that its training pages were of, if any.
     page_type: str | None = None
 
+    def role_values(self, document: Document) -> dict[str, RoleValues]:
+        return {
+            name: role_values(document, known.role, known.field, self.visible_only, known.cue_trees)
+            for name, known in self.fields.items()
+            if known.role
+        }
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if self.shared:
-            self._save_ranker(self.shared, folder)
-        if cue_trees := {name: known.cue_trees.as_json() for name, known in self.fields.items() if known.cue_trees}:
-            (folder / _CUE_TREES).write_bytes(gzip.compress(json.dumps(cue_trees).encode(), mtime=0))
+            self._save_ranker(folder)
+        if cue_trees := {name: known.cue_trees for name, known in self.fields.items() if known.cue_trees}:
+            write_trees(folder / _CUE_TREES, cue_trees)
         manifest = {
             "format": FORMAT,
             "ranker": self.shared is not None,
-            "encoder": self.encoder,
-            "visible_only": self.visible_only,
+            **{name: getattr(self, name) for name in _PLAIN_SETTINGS},
             "tagger": self.tagger and {name: value for name, value in vars(self.tagger).items() if name != "tuned"},
-            "tagger_dropped": self.tagger_dropped,
-            "page_type": self.page_type,
             "data_keys": self.data_keys,
-            "fields": {
-                name: {
-                    "type": stored.field.as_json(),
-                    "role": stored.role,
-                    "weights": stored.weights,
-                    "calibration": asdict(stored.calibration),
-                }
-                for name, stored in self.fields.items()
-            },
+            "fields": {name: known.as_json() for name, known in self.fields.items()},
         }
         (folder / "model.json").write_text(json.dumps(manifest), encoding="utf-8")
 
-    def _save_ranker(self, shared: SharedTrees, folder: Path) -> None:
-        own = {name: list(map(asdict, stored.trees)) for name, stored in self.fields.items()}
-        trees = json.dumps({"shared": asdict(shared), "own": own})
-        (folder / "trees.json.gz").write_bytes(gzip.compress(trees.encode(), mtime=0))
+    def _save_ranker(self, folder: Path) -> None:
+        write_trees(folder / _TREES, {"shared": self.shared, "own": {name: f.trees for name, f in self.fields.items()}})
         arrays: dict[str, Any] = {
             f"{index}.{part}": array
             for index, stored in enumerate(self.fields.values())
@@ -164,17 +159,17 @@ class StoredModel:
 
     @classmethod
     def load(cls, folder: Path, manifest: Mapping[str, Any]) -> Self:
-        fields = {name: _stored_field(entry) for name, entry in manifest["fields"].items()}
+        fields = {name: StoredField.from_json(entry) for name, entry in manifest["fields"].items()}
         if not all(map(_is_known, fields.values())):
             raise EmodelsError(f"{folder} holds a model that a later release made. Upgrade emodels-pipeline.")
         if any(LEARNED in known.weights for known in fields.values()):
-            for name, trees in json.loads(gzip.decompress((folder / _CUE_TREES).read_bytes())).items():
-                fields[name] = dataclasses.replace(fields[name], cue_trees=Ranker.from_json(trees))
+            for name, trees in read_trees(folder / _CUE_TREES).items():
+                fields[name] = replace(fields[name], cue_trees=trees)
         shared, fields = _with_ranker(folder, fields) if manifest["ranker"] else (None, fields)
         tuned = folder / TAGGER_FILE if (folder / TAGGER_FILE).exists() else None
         tagger = manifest["tagger"] and StoredTagger(**manifest["tagger"], tuned=tuned)
-        data_keys, rest = tuple(manifest["data_keys"]), (manifest["tagger_dropped"], manifest.get("page_type"))
-        return cls(shared, fields, manifest["encoder"], manifest["visible_only"], data_keys, tagger, *rest)
+        settings = {name: manifest[name] for name in _PLAIN_SETTINGS if name in manifest}
+        return cls(shared, fields, data_keys=tuple(manifest["data_keys"]), tagger=tagger, **settings)
 
 
 def shipped_tagger() -> StoredTagger:
@@ -186,34 +181,18 @@ def _shipped_manifest(folder: Path) -> dict[str, Any]:
     return dict(json.loads((folder / "model.json").read_bytes()))
 
 
-def _stored_field(entry: Mapping[str, Any]) -> StoredField:
-    calibration = Calibration(**entry["calibration"])
-    return StoredField(Field.from_json(entry["type"]), None, (), calibration, entry["role"], entry["weights"])
-
-
 def _is_known(stored: StoredField) -> bool:
-    cues = ROLES[stored.role][0].prior if stored.role in ROLES else {}
-    return stored.field.kind in (*TYPES, "choice", "category") and stored.weights.keys() <= {
-        *cues,
-        RANKER,
-        ASIDE,
-        LEARNED,
-    }
+    cues = {RANKER, ASIDE, LEARNED, *(ROLES[stored.role][0].prior if stored.role in ROLES else ())}
+    return stored.field.kind in (*TYPES, "choice", "category") and stored.weights.keys() <= cues
 
 
 def _with_ranker(folder: Path, fields: Mapping[str, StoredField]) -> tuple[SharedTrees, dict[str, StoredField]]:
     from emodels_pipeline.models.ranking.profile import Profile
 
-    def trees_of(entry: Mapping[str, Any]) -> Trees:
-        return Trees(tuple(entry["features"]), entry["text"])
-
-    trees = json.loads(gzip.decompress((folder / "trees.json.gz").read_bytes()))
-    complete = {}
+    trees, complete = read_trees(folder / _TREES), {}
     with np.load(folder / "profiles.npz") as arrays:
         for index, (name, stored) in enumerate(fields.items()):
             parts = {key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{index}.")}
             profile = Profile.from_arrays(parts) if parts else None
-            complete[name] = dataclasses.replace(
-                stored, profile=profile, trees=tuple(map(trees_of, trees["own"][name]))
-            )
-    return SharedTrees(trees_of(trees["shared"]["screen"]), trees_of(trees["shared"]["order"])), complete
+            complete[name] = replace(stored, profile=profile, trees=tuple(trees["own"][name]))
+    return SharedTrees(**trees["shared"]), complete

@@ -1,20 +1,20 @@
 """Training a model on labelled pages: its fields, the ranker, the roles' weights, the tagger, and the confidences."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.models.answers import offered
 from emodels_pipeline.models.calibration import HeldOutValue
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.examples import PageExample, Ranked, by_site
 from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.lists.labels import records_in
 from emodels_pipeline.models.lists.training import train_list_model
+from emodels_pipeline.models.options import offered
 from emodels_pipeline.models.preparation import prepare, read_examples, starting_models
 from emodels_pipeline.models.ranking.shortlisting import Shortlister
 from emodels_pipeline.models.ranking.training import Log, train_ranker
@@ -142,17 +142,9 @@ def _calibrated(stored: StoredModel, ranked: Sequence[Ranked]) -> StoredModel:
                 for option in offered(settled[name], engine.fields[name].is_list):
                     outcomes[name].append(HeldOutValue(option.probability, unmatched[option.key] > 0, 1 / len(site)))
                     unmatched[option.key] -= 1
-    return replace(stored, fields=_with_calibrations(stored.fields, outcomes, expected, len(sites)))
-
-
-def _with_calibrations(
-    fields: Mapping[str, StoredField],
-    outcomes: Mapping[str, list[HeldOutValue]],
-    expected: Mapping[str, float],
-    sites: int,
-) -> dict[str, StoredField]:
-    """A page type's field that no label teaches keeps the calibration that it came with."""
-    return {
-        name: replace(known, calibration=known.calibration.refitted(outcomes[name], expected[name], sites))
-        for name, known in fields.items()
+    # A page type's field that no label teaches keeps the calibration that it came with.
+    fitted = {
+        name: replace(known, calibration=known.calibration.refitted(outcomes[name], expected[name], len(sites)))
+        for name, known in stored.fields.items()
     }
+    return replace(stored, fields=fitted)

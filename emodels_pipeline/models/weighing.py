@@ -8,17 +8,17 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
+from emodels_pipeline.document.table import Numbers
 from emodels_pipeline.fields.article import WIDER_ROLES, value_cues
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import Layout, layout_of
 from emodels_pipeline.fields.registry import ROLES
 from emodels_pipeline.fields.type import Cues, Role, Support, score
 from emodels_pipeline.models.keys import label_key, text_hash
-from emodels_pipeline.models.odds import softmax
+from emodels_pipeline.models.odds import Choices, softmax
 from emodels_pipeline.models.options import Option, with_probabilities
 from emodels_pipeline.models.ranking.ranker import Features, Ranker
 
@@ -164,21 +164,18 @@ def fit_weights(choices: Sequence[CuedChoice], prior: Mapping[str, float]) -> di
     matrix = np.array([[cues.get(name, 0) for name in names] for cues in rows], float)
     pages = np.repeat(np.arange(len(choices)), [len(choice.cues) for choice in choices])
     right = np.concatenate([choice.right for choice in choices]).astype(bool)
-    counts = np.array([choice.weight for choice in choices])
+    stacked = Choices(pages, right, np.array([choice.weight for choice in choices]))
     is_ranker = np.array(names) == RANKER
     scaled = start * ~np.isin(names, (RANKER, ASIDE))
     l2_penalty = np.append(np.where(is_ranker, _RANKER_L2_PENALTY, _CUE_L2_PENALTY), _SCALE_L2_PENALTY)
 
-    def weights_at(changes: NDArray[np.float64]) -> NDArray[np.float64]:
+    def weights_at(changes: Numbers) -> Numbers:
         return np.asarray(start + changes[:-1] + changes[-1] * scaled)
 
-    def loss(changes: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds = np.exp((matrix @ weights_at(changes)).clip(-40, 40))
-        total, of_right = np.bincount(pages, odds) + 1, np.bincount(pages, odds * right)
-        of_right += np.bincount(pages, right) == 0
-        slope = (counts[pages] * odds * (1 / total[pages] - right / of_right[pages])) @ matrix
-        value = counts @ np.log(total / of_right) + l2_penalty @ changes**2
-        return float(value), np.append(slope, slope @ scaled) + 2 * l2_penalty * changes
+    def loss(changes: Numbers) -> tuple[float, Numbers]:
+        value, slopes, _ = stacked.loss(matrix @ weights_at(changes))
+        slope = slopes @ matrix
+        return value + l2_penalty @ changes**2, np.append(slope, slope @ scaled) + 2 * l2_penalty * changes
 
     bounds = [(-weight if own else None, None) for weight, own in zip(start, is_ranker, strict=True)] + [(-1, None)]
     changes = minimize(loss, np.zeros(len(names) + 1), jac=True, bounds=bounds).x

@@ -3,7 +3,7 @@ import pytest
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.metrics import Counts, compare
 from emodels_pipeline.models.evaluation.evaluation import UNTUNED_PAGES_A_SITE, evaluate
-from emodels_pipeline.models.evaluation.verdict import judge
+from emodels_pipeline.models.evaluation.promotion import judge
 from emodels_pipeline.spiders.demo import SHOPS
 
 PAGES = [labelled for shop in SHOPS[-2:] for labelled in shop.pages(6)]

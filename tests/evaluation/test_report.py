@@ -6,7 +6,7 @@ from playwright.sync_api import sync_playwright
 
 from emodels_pipeline.models.evaluation.evaluation import Evaluation, evaluate
 from emodels_pipeline.models.evaluation.report import write_report
-from emodels_pipeline.models.evaluation.verdict import Verdict
+from emodels_pipeline.models.registry import Assessment
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.evaluation.marked import marked_page
 
@@ -30,9 +30,8 @@ def rows(tree, name):
 
 
 def test_the_report_shows_the_figures(evaluation, tmp_path):
-    write_report(
-        evaluation, tmp_path / "r.html", "products", {"Pages": "test split"}, Verdict(False, True, "Not promoted.")
-    )
+    verdict = Assessment(promote=False, reason="Not promoted.")
+    write_report(evaluation, tmp_path / "r.html", "products", {"Pages": "test split"}, verdict)
     tree = lxml.html.parse(tmp_path / "r.html").getroot()
 
     for row, (name, counts) in zip(rows(tree, "fields"), evaluation.scores.fields.items(), strict=True):

@@ -1,10 +1,9 @@
 """Reading labelled pages with a model, and marking each of its guesses right or wrong."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Result, Value
 from emodels_pipeline.document.result import evidence_in
@@ -18,16 +17,14 @@ from emodels_pipeline.models.model import Model, TaggerMode
 BATCH_PAGES = 24
 
 
-@dataclass(frozen=True)
-class ParsedPage:
+class ParsedPage(NamedTuple):
     """A labelled page and its one parse, which every model under comparison shares."""
 
     labelled: LabelledPage
     document: Document
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(NamedTuple):
     """A value, or one element of a list, whether or not it reaches the threshold."""
 
     value: object
@@ -36,8 +33,7 @@ class Guess:
     right: bool
 
 
-@dataclass(frozen=True)
-class MarkedField:
+class MarkedField(NamedTuple):
     """A model's guesses for one field of one page, the most confident first."""
 
     field: str
@@ -51,8 +47,7 @@ class MarkedField:
         return Counts(sum(kept), len(kept), len(self.found))
 
 
-@dataclass(frozen=True)
-class MarkedPage:
+class MarkedPage(NamedTuple):
     """A model's marked answers for one page. On a page that it could not read, it has missed every value."""
 
     parsed: ParsedPage
@@ -79,19 +74,12 @@ def _parsed(batch: Sequence[LabelledPage]) -> list[ParsedPage]:
 
 
 def mark(
-    model: Model,
-    parsed_pages: Sequence[ParsedPage],
-    fields: Mapping[str, Field],
-    tagger_mode: TaggerMode = "tuned",
+    model: Model, parsed_pages: Sequence[ParsedPage], fields: Mapping[str, Field], tagger_mode: TaggerMode = "tuned"
 ) -> list[MarkedPage]:
     """Read the pages once with no threshold, so that they can be scored at any."""
     documents = list(dict.fromkeys(page.document for page in parsed_pages))
     every_guess = dict.fromkeys(model.thresholds(), 0.0)
-    read = (
-        model.read(documents, thresholds=every_guess, tagger_mode=tagger_mode, vote=tagger_mode == "tuned")
-        if documents
-        else []
-    )
+    read = model.read(documents, thresholds=every_guess, tagger_mode=tagger_mode, vote=tagger_mode == "tuned")
     results = dict(zip(documents, read, strict=True))
     return [mark_result(page, results[page.document], fields) for page in parsed_pages]
 

@@ -1,13 +1,18 @@
 """A trained version's way to being champion: its report, the verdict, and acting on that."""
 
+from collections.abc import Iterable
+
+from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.evaluation.report import TEST_SPLIT
-from emodels_pipeline.models.evaluation.verdict import Verdict, judge
-from emodels_pipeline.models.evaluation.versions import data_of, evaluate_test_split, report_on
+from emodels_pipeline.models.evaluation.marking import batches, mark
+from emodels_pipeline.models.evaluation.report import TEST_SPLIT, write_report
+from emodels_pipeline.models.evaluation.scores import ScoreComparison, Scores
+from emodels_pipeline.models.evaluation.versions import data_of, evaluate_test_split
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.registry import Assessment, ModelVersion
 from emodels_pipeline.models.tracking import Tracker
 from emodels_pipeline.store.locks import write_lock
+from emodels_pipeline.terminal import counted, track
 
 
 def assess(model: ModelVersion, tracker: Tracker) -> Assessment:
@@ -32,28 +37,41 @@ def assess(model: ModelVersion, tracker: Tracker) -> Assessment:
 def _report(model: ModelVersion, rival: int | None, earlier: Assessment | None, tracker: Tracker) -> Assessment:
     data, challenger = data_of(model), Model.load(registry.fetch(model, tracker))
     facts = {"Pages": TEST_SPLIT}
-    verdict = earlier and Verdict(earlier.promote, earlier.compared, earlier.reason, earlier.metrics)
     if rival is None or rival == model.version:
         reason = "It is the champion already." if rival else "Promoted, not compared: there was no champion."
-        verdict = verdict or Verdict(True, False, reason)
-        evaluation = evaluate_test_split(challenger, data)
+        verdict, evaluation = earlier or Assessment(reason=reason), evaluate_test_split(challenger, data)
     else:
         version = registry.model_version(model.dataset, rival)
         champion, seen = Model.load(registry.fetch(version, tracker)), data_of(version).training_pages()
         new_to_both = (page for page in data.pages("validation") if page.page not in seen)
-        verdict = verdict or judge(challenger, champion, new_to_both)
+        verdict = earlier or judge(challenger, champion, new_to_both)
         evaluation = evaluate_test_split(challenger, data, champion, seen)
         facts["Against"] = f"version {rival}"
     if challenger.tagger_dropped:
         evaluation.caveats.append("A tagger was trained, but did not help on the validation pages, so this has none.")
-    report_on(evaluation, model.report, model, facts, verdict)
-    return Assessment(
-        rival=rival,
-        promote=verdict.promote,
-        compared=verdict.compared,
-        reason=verdict.reason,
-        metrics=verdict.metrics | evaluation.metrics(),
+    write_report(evaluation, model.report, model.title, facts | model.facts, verdict)
+    return verdict.model_copy(update={"rival": rival, "metrics": verdict.metrics | evaluation.metrics()})
+
+
+def judge(challenger: Model, champion: Model, pages: Iterable[LabelledPage]) -> Assessment:
+    """Promote the challenger unless its mean F1 is lower. Give pages that neither trained on, ordered by site.
+
+    The fields of both models count, so a challenger gains by a field that it has learned and loses by one forgotten.
+    """
+    fields = {**champion.fields, **challenger.fields}
+    scores = ScoreComparison(Scores(challenger.thresholds()), Scores(champion.thresholds()))
+    labelled = (page for page in track(pages, "Comparing with the champion") if page.labels.keys() & fields.keys())
+    for cases in batches(labelled):
+        scores.add(mark(challenger, cases, fields), mark(champion, cases, fields))
+    if not scores.pages:
+        return Assessment(reason="Promoted, not compared: no validation page is new to both models.")
+    ours, theirs = scores.ours.f1, scores.theirs.f1
+    reason = (
+        f"{'Promoted' if ours >= theirs else 'Not promoted'}: mean F1 {ours:.3f} against the champion's {theirs:.3f},"
+        f" on {counted(scores.pages, 'validation page')} that neither trained on."
     )
+    metrics = {"validation_f1": ours, "champion_validation_f1": theirs}
+    return Assessment(promote=ours >= theirs, compared=True, reason=reason, metrics=metrics)
 
 
 def settle(model: ModelVersion, tracker: Tracker) -> None:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.models.evaluation.evaluation import Evaluation
-from emodels_pipeline.models.evaluation.verdict import Verdict
+from emodels_pipeline.models.registry import Assessment
 from emodels_pipeline.terminal import counted
 
 # What `facts` has under "Pages", unless the pages were given in files.
@@ -22,7 +22,7 @@ _TEMPLATES.filters["counted"] = counted
 
 
 def write_report(
-    evaluation: Evaluation, path: Path, title: str, facts: Mapping[str, object], verdict: Verdict | None = None
+    evaluation: Evaluation, path: Path, title: str, facts: Mapping[str, object], verdict: Assessment | None = None
 ) -> None:
     """Write the report. `facts`, such as the versions of the model and the dataset, are listed under the title."""
     html = _TEMPLATES.get_template("report.html").render(

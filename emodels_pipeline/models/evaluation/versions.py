@@ -1,6 +1,6 @@
 """Evaluating registered models: on their test split, or on other labelled pages."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,8 +9,7 @@ from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.evaluation.evaluation import Evaluation, evaluate
-from emodels_pipeline.models.evaluation.report import write_report
-from emodels_pipeline.models.evaluation.verdict import Verdict
+from emodels_pipeline.models.evaluation.report import TEST_SPLIT, write_report
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.sources import Failure, read_labelled
@@ -36,7 +35,7 @@ def evaluate_champion(
     else:
         raise EmodelsError(f"The dataset {dataset} has no test pages. Name a file of labelled pages to evaluate on.")
     report = report or champion.report.with_stem(f"{champion.report.stem}-{datetime.now(UTC):%Y%m%d-%H%M%S}")
-    report_on(evaluation, report, champion, {"Pages": ", ".join(inputs) or "test split"})
+    write_report(evaluation, report, champion.title, {"Pages": ", ".join(inputs) or TEST_SPLIT} | champion.facts)
     return evaluation, report
 
 
@@ -90,14 +89,3 @@ def _read(name: str, fetch: FetchSettings) -> Iterator[LabelledPage | Failure]:
 
 def data_of(version: ModelVersion) -> DatasetVersion:
     return DatasetVersion.load(version.dataset, version.dataset_version)
-
-
-def report_on(
-    evaluation: Evaluation,
-    path: Path,
-    version: ModelVersion,
-    facts: Mapping[str, object],
-    verdict: Verdict | None = None,
-) -> None:
-    facts = {**facts, "Dataset version": version.dataset_version, "MLflow run": version.run_id}
-    write_report(evaluation, path, f"{version.dataset}, version {version.version}", facts, verdict)

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import NamedTuple, Self
+from itertools import chain, compress, islice
+from typing import Literal, NamedTuple, Self
 from urllib.parse import unquote
 
+import numpy as np
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, TextNode
 from emodels_pipeline.document.structured import Markup
 from emodels_pipeline.document.subject import title_of
+from emodels_pipeline.document.table import near
 from emodels_pipeline.document.values import NUMBER
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.models.features.data_keys import script_data
 from emodels_pipeline.models.features.parts import PATTERNS, Part, date_parts, parts
-from emodels_pipeline.models.features.pruning import Skipped, kept_nodes
 
 # Of a longer page, the model reads the first 4,000 text nodes and the last 1,000.
 FIRST_NODES, LAST_NODES = 4000, 1000
@@ -26,6 +27,11 @@ _MAX_LINKS = 1000
 _MAX_PARTS = 40
 _MAX_BLOCK_NODES = 40
 _MAX_BLOCK_LENGTH = 2000
+# So many nodes stay at each end of a menu, and on each side of the title. A byline or a breadcrumb may lie there.
+_AT_ENDS, _NEAR_TITLE = 5, 15
+
+# A field with a role is the page's own item's, so it is in no aside. Any other may be in a footer.
+Skipped = Literal["nothing", "menus", "asides"]
 
 ALPHANUMERIC = re.compile(r"[^\W_]")
 _LEADING_MARKS = re.compile(r"(?:[\s▢☐□✓✔•·●▪►»|:;,]|[-–—*](?=\s))*+")
@@ -104,12 +110,23 @@ def candidates(document: Document, wanted: Wanted) -> list[Candidate]:
 
 
 def _visible(document: Document, wanted: Wanted) -> Iterator[Candidate]:
-    nodes = kept_nodes(layout_of(document, wanted.visible_only), wanted.skipped)
+    nodes = document.nodes if wanted.skipped == "nothing" else _outside_menus(document, wanted)
     if len(nodes) > FIRST_NODES + LAST_NODES:
         nodes = nodes[:FIRST_NODES] + nodes[-LAST_NODES:]
     yield from (Candidate(node.text, "node", node.element, node.offset, _end(node)) for node in nodes)
     yield from _blocks(document, nodes)
     yield from _lines(document, nodes)
+
+
+def _outside_menus(document: Document, wanted: Wanted) -> list[TextNode]:
+    """Leave out, before any feature is computed, the text that cannot be a value: a third of most pages."""
+    table, layout = document.table, layout_of(document, wanted.visible_only)
+    idle = table.within(table.tagged("a", "button", "option")) | (layout.is_aside & (wanted.skipped == "asides"))
+    options = np.flatnonzero(table.tagged("option")).tolist()
+    chosen = [row for row in options if table.elements[row].get("selected") is not None]
+    is_idle, title = (idle & ~table.mask_of(chosen))[table.owners], layout.index_at(layout.centre)
+    is_idle[max(title - _NEAR_TITLE, 0) : title + _NEAR_TITLE] = False
+    return list(compress(document.nodes, near(np.pad(~is_idle, 1, constant_values=True), _AT_ENDS)[1:-1].tolist()))
 
 
 def _end(node: TextNode) -> int:

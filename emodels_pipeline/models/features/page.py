@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.table import Floats
+from emodels_pipeline.document.table import Floats, ranks_within
 from emodels_pipeline.document.vocabulary import name_words
-from emodels_pipeline.models.features.arrays import group_ranks, group_sums, signed_log
 from emodels_pipeline.models.features.candidates import Candidate
 from emodels_pipeline.models.features.place import SOURCES
 from emodels_pipeline.models.features.tokens import Ints
@@ -21,6 +20,16 @@ PAGE_FEATURES = (
 # The logarithm of the length from which a text counts as prose.
 _PROSE = 4.7
 _H1, _H2 = 6, 5
+
+
+def signed_log(values: NDArray[np.number]) -> Floats:
+    return np.asarray(np.sign(values) * np.log1p(np.abs(values)), np.float32)
+
+
+def group_sums(keys: Ints, values: NDArray[np.number] | NDArray[np.bool_]) -> Floats:
+    """Give each entry the sum of the values of all entries with its key."""
+    groups = np.unique(keys, return_inverse=True)[1]
+    return np.bincount(groups, values.astype(float))[groups].astype(np.float32)
 
 
 def page_features(
@@ -50,10 +59,10 @@ def page_features(
         "from_title": distance_from(title_likeness),
         "from_prose": distance_from(prose > 0),
         "path_count": np.log(path_count),
-        "path_rank": signed_log(group_ranks(paths, nodes)),
+        "path_rank": signed_log(ranks_within(paths, nodes)[0]),
         "path_length": group_sums(paths, own["length"]) / path_count,
         "copies": np.log1p(group_sums(values, visible)),
-        "copy_rank": signed_log(group_ranks(values * visible, nodes)) * placed,
+        "copy_rank": signed_log(ranks_within(values * visible, nodes)[0]) * placed,
         "copies_in_meta": np.log1p(group_sums(values, is_from("meta", "title"))),
         "copies_in_data": np.log1p(group_sums(values, in_data)),
         "copies_in_heading": np.log1p(group_sums(values, own["heading"] >= _H2)),

@@ -1,6 +1,5 @@
 """A list model's folder: `model.json` with its fields, and `trees.json.gz` with its trees and their features' names."""
 
-import gzip
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -10,10 +9,11 @@ from typing import Self
 
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.calibration import Calibration
-from emodels_pipeline.models.ranking.ranker import Ranker
+from emodels_pipeline.models.ranking.ranker import Ranker, read_trees, write_trees
 from emodels_pipeline.models.storage import FORMAT, pretrained_folder
 
 KIND = "list"
+_TREES, _RANKERS = "trees.json.gz", ("rows", "posts", "next", "roles", "own")
 # The thresholds that gave the best F1 in cross-validation.
 _OF_ROWS, _OF_NEXT = Calibration(threshold=0.1), Calibration(threshold=0.35)
 
@@ -39,14 +39,7 @@ class ListWeights:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        trees = {
-            "rows": self.rows.as_json(),
-            "posts": self.posts.as_json(),
-            "next": self.next.as_json(),
-            "roles": {name: trees.as_json() for name, trees in self.roles.items()},
-            "own": {name: trees.as_json() for name, trees in self.own.items()},
-        }
-        (folder / "trees.json.gz").write_bytes(gzip.compress(json.dumps(trees).encode(), mtime=0))
+        write_trees(folder / _TREES, {name: getattr(self, name) for name in _RANKERS})
         fields = {name: field.as_json() for name, field in self.fields.items()}
         calibrations = {name: asdict(calibration) for name, calibration in self.calibrations.items()}
         manifest = {"format": FORMAT, "kind": KIND, "fields": fields, "calibrations": calibrations}
@@ -55,16 +48,9 @@ class ListWeights:
     @classmethod
     def load(cls, folder: Path) -> Self:
         manifest = json.loads((folder / "model.json").read_bytes())
-        trees = json.loads(gzip.decompress((folder / "trees.json.gz").read_bytes()))
-        return cls(
-            Ranker.from_json(trees["rows"]),
-            Ranker.from_json(trees["posts"]),
-            Ranker.from_json(trees["next"]),
-            {name: Ranker.from_json(data) for name, data in trees["roles"].items()},
-            {name: Ranker.from_json(data) for name, data in trees["own"].items()},
-            {name: Field.from_json(data) for name, data in manifest["fields"].items()},
-            {name: Calibration(**data) for name, data in manifest["calibrations"].items()},
-        )
+        fields = {name: Field.from_json(data) for name, data in manifest["fields"].items()}
+        calibrations = {name: Calibration(**data) for name, data in manifest["calibrations"].items()}
+        return cls(**read_trees(folder / _TREES), fields=fields, calibrations=calibrations)
 
 
 @cache

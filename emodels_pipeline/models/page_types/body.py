@@ -15,7 +15,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.table import Indexes, Mask
 from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.models.main_text.model import shipped_main_text
+from emodels_pipeline.models.main_text.model import main_lines
 
 _KEPT_TAGS = {
     *("a", "b", "blockquote", "br", "code", "dd", "dl", "dt", "em", "figcaption", "figure", "h2", "h3", "h4", "h5"),
@@ -37,7 +37,7 @@ class Body(NamedTuple):
 
 
 def main_text(layout: Layout) -> Body | None:
-    if not (lines := shipped_main_text().read(layout)):
+    if not (lines := main_lines(layout)):
         return None
     table = layout.table
     is_kept = np.isin(table.line_starts, [line.start for line in lines])

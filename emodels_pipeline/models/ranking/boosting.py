@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
-from numpy.typing import NDArray
 
-from emodels_pipeline.document.table import Floats, Mask
+from emodels_pipeline.document.table import Floats, Mask, Numbers
+from emodels_pipeline.models.odds import Choices
 from emodels_pipeline.models.ranking.trees import Trees
 
 _PARAMETERS = {
@@ -40,30 +40,14 @@ class Question(NamedTuple):
     weight: float
 
 
-class _Choices:
-    def __init__(self, questions: Sequence[Question]) -> None:
-        sizes = [np.ones(len(q.right), int) if q.is_list else np.array([len(q.right)]) for q in questions]
-        self.groups = np.repeat(np.arange(sum(map(len, sizes))), np.concatenate(sizes))
-        self.weights = np.repeat([q.weight for q in questions], list(map(len, sizes)))
-        self.right = np.concatenate([q.right for q in questions])
-        self.features = np.concatenate([q.features for q in questions], dtype=np.float32)
-        self.start = np.concatenate([q.start for q in questions])
-
-    def _masses(self, scores: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
-        odds = np.exp(scores.clip(-30, 30))
-        right = np.bincount(self.groups, odds * self.right)
-        return odds, np.bincount(self.groups, odds) + 1, right + (right == 0)
-
-    def gradients(self, scores: NDArray[np.float64], _: object) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        odds, total, right = self._masses(scores)
-        probabilities, weights = odds / total[self.groups], self.weights[self.groups]
-        return (probabilities - odds * self.right / right[self.groups]) * weights, (
-            probabilities * (1 - probabilities) + 1e-6
-        ) * weights
-
-    def loss(self, scores: NDArray[np.float64], _: object) -> tuple[str, float, bool]:
-        _, total, right = self._masses(scores)
-        return "loss", float(np.average(np.log(total / right), weights=self.weights)), False
+def _stacked(questions: Sequence[Question], **options: Any) -> tuple[lightgbm.Dataset, Choices]:
+    sizes = [np.ones(len(q.right), int) if q.is_list else np.array([len(q.right)]) for q in questions]
+    groups = np.repeat(np.arange(sum(map(len, sizes))), np.concatenate(sizes))
+    weights = np.repeat([q.weight for q in questions], list(map(len, sizes)))
+    features = np.concatenate([q.features for q in questions], dtype=np.float32)
+    start = np.concatenate([q.start for q in questions])
+    data = lightgbm.Dataset(features, np.zeros(len(start)), init_score=start, **options)
+    return data, Choices(groups, np.concatenate([q.right for q in questions]), weights)
 
 
 def fit(
@@ -74,24 +58,23 @@ def fit(
     log: Callable[[float, int], None] | None = None,
 ) -> Trees:
     """Fit trees. Given held-out questions, stop when the loss on those stops falling."""
-    training = _Choices(questions)
     settings = _PARAMETERS | dict(parameters)
-    data = lightgbm.Dataset(
-        training.features, np.zeros(len(training.right)), init_score=training.start, params=settings
-    )
-    settings["objective"] = training.gradients
+    data, choices = _stacked(questions, params=settings)
+    settings["objective"] = lambda scores, _: choices.loss(scores)[1:]
     if not held_out:
         return _named(lightgbm.train(settings, data, rounds), questions[0].names)
-    checking, history = _Choices(held_out), dict[str, Any]()
-    checks = data.create_valid(checking.features, np.zeros(len(checking.right)), init_score=checking.start)
-    callbacks: list[Callable[..., Any]] = [
-        lightgbm.early_stopping(25, verbose=False),
-        lightgbm.record_evaluation(history),
-    ]
-    booster = lightgbm.train(settings, data, rounds, [checks], ["held_out"], checking.loss, callbacks=callbacks)
+    checks, checked = _stacked(held_out, params=data.params, reference=data)
+    losses: list[float] = []
+
+    def check(scores: Numbers, _: object) -> tuple[str, float, bool]:
+        losses.append(checked.loss(scores)[0] / checked.weights.sum())
+        return "loss", losses[-1], False
+
+    stopping = lightgbm.early_stopping(25, verbose=False)
+    booster = lightgbm.train(settings, data, rounds, [checks], feval=check, callbacks=[stopping])
     if log:
-        for step, loss in list(enumerate(history["held_out"]["loss"]))[::10]:
-            log(loss, step)
+        for step in range(0, len(losses), 10):
+            log(losses[step], step)
     return _named(booster, questions[0].names)
 
 

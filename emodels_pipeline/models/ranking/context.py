@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emodels_pipeline.document.table import Floats
-from emodels_pipeline.models.features.arrays import group_ranks, group_sums, signed_log
+from emodels_pipeline.models.features.page import group_sums, signed_log
 from emodels_pipeline.models.features.table import CandidateTable
 from emodels_pipeline.models.features.tokens import Ints
 from emodels_pipeline.models.odds import expit
@@ -61,7 +61,7 @@ def _standing(table: CandidateTable, own: Shortlist) -> dict[str, Floats]:
         "score": own.scores,
         "lead": lead,
         "value_lead": value - value.max(),
-        "rank": group_ranks(np.zeros_like(own.keys), -own.scores).astype(np.float32),
+        "rank": np.argsort(np.argsort(-own.scores, kind="stable")).astype(np.float32),
         "value_copies": group_sums(own.keys, ones),
         "path_score": group_sums(paths, own.scores) / listed,
         "path_mass": mass / (mass.max() + 1e-9),

@@ -1,10 +1,13 @@
 """The one ranker: boosted trees over named features choose one of some candidates, or none."""
 
+import gzip
+import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, compress
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -114,13 +117,22 @@ class Ranker:
         settings = {"num_leaves": 12, "learning_rate": 0.08, "lambda_l2": 1.0, "feature_pre_filter": False}
         return replace(self, stages=(*self.stages, fit(questions, rounds, settings | parameters)))
 
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        stages = (Trees(tuple(stage["features"]), stage["text"]) for stage in data["stages"])
-        return cls(tuple(stages), data["prior"])
+def write_trees(path: Path, holder: object) -> None:
+    """Write a structure that holds `Trees` and `Ranker`s as compressed JSON."""
+    path.write_bytes(gzip.compress(json.dumps(holder, default=asdict).encode(), mtime=0))
+
+
+def read_trees(path: Path) -> Any:
+    def typed(entry: dict[str, Any]) -> object:
+        match entry:
+            case {"features": list(names), "text": str(text)}:
+                return Trees(tuple(names), text)
+            case {"stages": list(stages), "prior": dict(prior)}:
+                return Ranker(tuple(stages), prior)
+        return entry
+
+    return json.loads(gzip.decompress(path.read_bytes()), object_hook=typed)
 
 
 def choice_probabilities(scores: Floats, one_is_right: bool = False) -> NDArray[np.float64]:

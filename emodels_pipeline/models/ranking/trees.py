@@ -1,13 +1,22 @@
-"""Boosted trees that read their features by name."""
+"""Boosted trees that read their features by name.
 
+They are scored through LightGBM's C API. Its Python package imports scikit-learn and pandas, which takes over a second.
+"""
+
+import ctypes
+import weakref
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from emodels_pipeline.document.table import Floats
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.models.ranking.predictor import Predictor
+
+_FLOAT32, _ROW_MAJOR, _RAW_SCORE = 0, 1, 1
+_ALL_TREES = 0, -1
 
 
 @dataclass(frozen=True)
@@ -17,14 +26,35 @@ class Trees:
     features: tuple[str, ...]
     text: str
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.text)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Trees, (self.features, self.text)
 
-    def predict(self, names: tuple[str, ...], matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    def predict(self, names: tuple[str, ...], matrix: Floats) -> Floats:
         """Score the rows of a matrix whose columns have these names, in any order and among any others."""
         columns = matrix if names == self.features else matrix[:, _columns(names, self.features)]
-        return self._predictor.scores(columns)
+        rows, scores = np.ascontiguousarray(columns, np.float32), np.empty(len(matrix))
+        data = ctypes.c_void_p(rows.ctypes.data), _FLOAT32, *rows.shape, _ROW_MAJOR
+        output = ctypes.byref(ctypes.c_int64()), ctypes.c_void_p(scores.ctypes.data)
+        _call("PredictForMat", self._booster, *data, _RAW_SCORE, *_ALL_TREES, b"num_threads=1", *output)
+        return scores.astype(np.float32)
+
+    @cached_property
+    def _booster(self) -> ctypes.c_void_p:
+        booster, outputs = ctypes.c_void_p(), ctypes.c_int64()
+        _call("LoadModelFromString", self.text.encode(), ctypes.byref(ctypes.c_int()), ctypes.byref(booster))
+        weakref.finalize(self, _call, "Free", booster).atexit = False
+        _call("CalcNumPredict", booster, 1, _RAW_SCORE, *_ALL_TREES, ctypes.byref(outputs))
+        if outputs.value != 1:
+            raise EmodelsError(f"The model's trees give {outputs.value} scores in place of one. Train it again.")
+        return booster
+
+
+@dataclass(frozen=True)
+class SharedTrees:
+    """A few trees that screen every candidate, and more that order the best of them."""
+
+    screen: Trees
+    order: Trees
 
 
 @lru_cache(maxsize=64)
@@ -34,9 +64,16 @@ def _columns(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
     return [names.index(name) for name in wanted]
 
 
-@dataclass(frozen=True)
-class SharedTrees:
-    """A few trees that screen every candidate, and more that order the best of them."""
+@cache
+def _library() -> ctypes.CDLL:
+    package = find_spec("lightgbm")
+    assert package
+    library = ctypes.CDLL(str(min(Path(str(package.origin)).parent.glob("*/lib_lightgbm.*"))))
+    library.LGBM_GetLastError.restype = ctypes.c_char_p
+    return library
 
-    screen: Trees
-    order: Trees
+
+def _call(function: str, *arguments: object) -> None:
+    if getattr(_library(), f"LGBM_Booster{function}")(*arguments):
+        cause = _library().LGBM_GetLastError().decode(errors="replace")
+        raise EmodelsError(f"The model's trees are damaged ({cause}). Train it again.")

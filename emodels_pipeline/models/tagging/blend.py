@@ -92,10 +92,6 @@ def blended(cued: Sequence[Cued], weights: Cues, is_list: bool) -> list[Option]:
     return apart(elements)
 
 
-def tagger_alone(cued: Sequence[Cued], is_list: bool) -> list[Option]:
-    return blended(cued, {"tagger.span": 1}, is_list)
-
-
 def _key(text: str, field: Field, page: PageContext) -> int:
     """Return 0 for a text that is no value of the field."""
     value = field.normalise(text, page.url, page.locale)

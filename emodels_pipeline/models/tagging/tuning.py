@@ -11,13 +11,13 @@ from statistics import fmean
 
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.models.answers import offered
 from emodels_pipeline.models.engine import Engine
 from emodels_pipeline.models.examples import Ranked
 from emodels_pipeline.models.features.tokens import load_vocabulary
+from emodels_pipeline.models.options import offered
 from emodels_pipeline.models.ranking.training import Log
 from emodels_pipeline.models.storage import TAGGER_FILE, StoredModel, StoredTagger
-from emodels_pipeline.models.tagging.blend import Blends, PageContext, Sort
+from emodels_pipeline.models.tagging.blend import Blends, Sort
 from emodels_pipeline.models.tagging.inputs import TokenEncoder
 from emodels_pipeline.models.tagging.marking import spans_in
 from emodels_pipeline.models.tagging.network import Network
@@ -55,20 +55,16 @@ class Tuner:
         steps = self._tune(training, fields)
         folder.mkdir(parents=True, exist_ok=True)
         self._network.save(path := folder / TAGGER_FILE)
-        tuned = replace(stored, tagger=replace(self._start, tuned=path))
-        engine, tagger = Engine(tuned), Tagger(path, self._start.base)
+        engine, tagger = Engine(stored), Tagger(path, self._start.base)
         cued = [
-            engine.marked(tagger, example.windows, options, PageContext(example.table.url, example.table.locale))
+            engine.marked(tagger, example.windows, options, example.table.url, example.table.locale)
             for example, options in track(validation, "Validating")
         ]
         start = _with_misses(stored, training, self._start.blends) if self._start.untuned else self._start.blends
-        blends = _fitted_blends(stored, list(zip(validation, cued, strict=True)), start)
-        tuned = replace(stored, tagger=replace(self._start, tuned=path, blends=blends))
-        blended = [Ranked(p.example, p.options | Engine(tuned).blend(c)) for p, c in zip(validation, cued, strict=True)]
-        gains = [
-            _right_less_wrong(a, fields) - _right_less_wrong(b, fields)
-            for a, b in zip(blended, validation, strict=True)
-        ]
+        pages = list(zip(validation, cued, strict=True))
+        blends = _fitted_blends(stored, pages, start)
+        blended = [Ranked(example, options | engine.blend(marks, blends)) for (example, options), marks in pages]
+        gains = [_net_right(a, fields) - _net_right(b, fields) for a, b in zip(blended, validation, strict=True)]
         labels = sum(len(page.example.truths) for page in validation)
         self._log("tagger_gain", sum(gains) / (2 * labels or 1), steps)
         facts: dict[str, str | int | float] = {"reader_steps": steps}
@@ -79,7 +75,7 @@ class Tuner:
             say("The tagger did not help on the validation pages, so the model does without one, and is faster.")
             path.unlink()
             return replace(stored, tagger_dropped=True), validation, facts
-        return tuned, blended, facts
+        return replace(stored, tagger=replace(self._start, tuned=path, blends=blends)), blended, facts
 
     def _tune(self, pages: Sequence[Ranked], fields: Mapping[str, Field]) -> int:
         """Each site is drawn as often as any other, since its pages teach much the same."""
@@ -131,7 +127,7 @@ def _fitted_blends(stored: StoredModel, pages: Sequence[tuple[Ranked, _Cued]], s
     return {sort: fit_weights(choices[sort], weights) for sort, weights in start.items()}
 
 
-def _right_less_wrong(page: Ranked, fields: Mapping[str, Field]) -> int:
+def _net_right(page: Ranked, fields: Mapping[str, Field]) -> int:
     return sum(
         1 if option.key in truth.keys else -1
         for name, truth in page.example.truths.items()

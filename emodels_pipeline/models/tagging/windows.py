@@ -12,7 +12,7 @@ from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.document.subject import title_of
-from emodels_pipeline.document.table import Indexes, Mask, running
+from emodels_pipeline.document.table import Indexes, Mask, near, running
 from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.models.features.data_keys import script_data
@@ -127,9 +127,7 @@ def _read_lines(layout: Layout) -> Mask:
     is_idle = np.bincount(table.node_lines, ~is_pressed, len(table.line_texts)) == 0
     is_idle &= [not re.search(r"\d\d\d|@", text) for text in table.line_texts]
     is_idle[table.node_lines[layout.main_nodes & (layout.node_closeness[:-1] > 0.8)]] = False
-    busy, lines = running(~is_idle), np.arange(len(is_idle))
-    near = busy.take(lines + _ENDS_OF_A_MENU + 1, mode="clip") - busy.take(lines - _ENDS_OF_A_MENU, mode="clip")
-    return np.asarray(near > 0)
+    return near(~is_idle, _ENDS_OF_A_MENU)
 
 
 def _in_markup(layout: Layout, data_keys: Collection[str], title: str, site: str) -> Iterator[Window]:

@@ -8,8 +8,8 @@ from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.metrics import Counts
 from emodels_pipeline.models.evaluation.evaluation import evaluate
+from emodels_pipeline.models.evaluation.promotion import judge
 from emodels_pipeline.models.evaluation.report import write_report
-from emodels_pipeline.models.evaluation.verdict import judge
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.training import train_model
