@@ -1,4 +1,4 @@
-"""Rebuild the shipped weights: `python -m benchmarks.pretrain [--without VERTICAL] [FOLDER]`."""
+"""Rebuild the shipped weights: `python -m benchmarks.pretrain [FOLDER]`."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ from zlib import crc32
 from benchmarks.article_weights import questions, write_article
 from benchmarks.harness import ROOT, VERTICALS, print_table
 from benchmarks.pretrain_ranker import MatchedPage, matched_pages, pretrain
+from benchmarks.pretrain_tagger import stage
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
 from benchmarks.product_weights import write_product
 from emodels_pipeline.config.datasets import ModelSettings
@@ -35,9 +36,9 @@ def all_matched_pages() -> list[MatchedPage]:
     return [page for task in tasks(tokens) for page in matched_pages(task, tokens)]
 
 
-def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None = None) -> None:
-    """Write the shared trees and the known fields, leaving out a vertical of `swde` and its sites' other verticals."""
-    barred = {brand(site) for site in sites_of(f"swde/{without}")} if without else set()
+def write_fields(pages: Sequence[MatchedPage], folder: Path, without: Sequence[str] = ()) -> None:
+    """Write the shared trees and the known fields, leaving out verticals of `swde` and their sites' other verticals."""
+    barred = {brand(site) for vertical in without for site in sites_of(f"swde/{vertical}")}
     kept = [page for page in pages if barred.isdisjoint(map(brand, page.sites))]
     examples, types = defaultdict(list), {}
     for task in {page.task.name: page.task for page in kept}.values():
@@ -70,25 +71,23 @@ def write_job(sites: set[str], folder: Path) -> None:
 
 
 def weights_without(vertical: str) -> Path:
-    """Return a folder for `$EMODELS_PRETRAINED` whose ranker has not seen a vertical, though its tagger has."""
-    shipped = crc32((SHIPPED / "fields" / "trees.json.gz").read_bytes())
-    folder = ROOT / ".peers" / f"weights-{shipped:08x}" / vertical
+    """Return a folder for `$EMODELS_PRETRAINED`. Its ranker lacks this half of the verticals, and its tagger all."""
+    half, shipped = VERTICALS.index(vertical) % 2, crc32((SHIPPED / "fields" / "trees.json.gz").read_bytes())
+    folder = ROOT / ".peers" / f"weights-{shipped:08x}" / f"half-{half}"
     if not (folder / "fields" / "model.json").exists():
-        write_fields(all_matched_pages(), folder, vertical)
+        write_fields(all_matched_pages(), folder, VERTICALS[half::2])
+    shutil.copy(stage("no-swde"), folder / "fields" / TAGGER_FILE)
     return folder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=SHIPPED)
-    parser.add_argument("--without", choices=VERTICALS, help="leave a vertical of swde out, and build no page types")
-    arguments = parser.parse_args()
-    write_fields(all_matched_pages(), arguments.folder, arguments.without)
-    if not arguments.without:
-        write_product(arguments.folder)
-        write_job(usable_sites()["swde/job"], arguments.folder)
-        scores = write_article(arguments.folder, questions())
-        print_table(("`article`, in folds", "Corpus", "Pages", "F1"), scores)
+    folder = parser.parse_args().folder
+    write_fields(all_matched_pages(), folder)
+    write_product(folder)
+    write_job(usable_sites()["swde/job"], folder)
+    print_table(("`article`, in folds", "Corpus", "Pages", "F1"), write_article(folder, questions()))
 
 
 if __name__ == "__main__":
