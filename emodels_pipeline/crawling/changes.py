@@ -3,77 +3,31 @@
 import html
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
+from emodels_pipeline.crawling.rows import Rows
 from emodels_pipeline.crawling.urls import address_of
 from emodels_pipeline.document import Document
-from emodels_pipeline.extraction.outline import Parts, outline_of, similarity
+from emodels_pipeline.extraction.outline import outline_of, similarity
+from emodels_pipeline.store.target_pages import PageStore
+from emodels_pipeline.store.visit import Visit
 
 _SAME_DESIGN = 0.7
 _RENDITION = re.compile(r"(?:w|h|q|width|height|quality|size|fit|crop|dpr|format|auto)=.*", re.IGNORECASE)
 
 
-class PageText:
-    """A page in which values are looked up. It is loaded only if that is needed."""
-
-    def __init__(self, load: Callable[[], Document | None]) -> None:
-        self._load = load
-
-    @classmethod
-    def of(cls, document: Document) -> "PageText":
-        return cls(lambda: document)
-
-    @cached_property
-    def document(self) -> Document | None:
-        return self._load()
-
-    @cached_property
-    def parts(self) -> Parts:
-        return outline_of(self.document).parts if self.document else frozenset()
-
-    def parts_with(self, text: str) -> set[int]:
-        """Return the parts of the page that show a text."""
-        texts = outline_of(self.document).texts if self.document else ()
-        return {own.part for own in texts if text in own.text and re.search(_as_whole(text), own.text)}
-
-    def count(self, text: str, *, visible: bool) -> int:
-        return len(re.findall(_as_whole(text), self._text if visible else self._source))
-
-    def pieces(self, texts: set[str]) -> set[str]:
-        """Cut each text where it passes, between two words, from one of the page's text nodes to the next."""
-        return {piece for text in texts for piece in self._pieces(text)}
-
-    def _pieces(self, text: str) -> list[str]:
-        document = self.document
-        found = document and re.search(r"\s+".join(map(re.escape, text.split())), document.text)
-        if not (document and found):
-            return [text]
-        starts = (node.offset for node in document.nodes if found.start() < node.offset < found.end())
-        cuts = [start for start in starts if document.text[start - 1].isspace()]
-        return [document.text[start:end].strip() for start, end in pairwise([found.start(), *cuts, found.end()])]
-
-    @cached_property
-    def _text(self) -> str:
-        return _squashed(self.document.text) if self.document else ""
-
-    @cached_property
-    def _source(self) -> str:
-        return _squashed(html.unescape(self.document.page.decode())) if self.document else ""
-
-
-class State(NamedTuple):
-    """An item at one time: its columns in a table, the item and its evidence as JSON, and its page.
+class ItemState(NamedTuple):
+    """An item at one time: its columns in a table, the item and its evidence as JSON, and its page if stored.
 
     `rules` names the reader of each column that is read at the same place on every page, as a wrapper's is.
     """
 
-    values: Mapping[str, Any]
+    values: dict[str, Any]
     item: Mapping[str, Any]
     evidence: Mapping[str, Any]
-    page: PageText
+    page: Document | None
     rules: Mapping[str, str] = {}
 
 
@@ -88,7 +42,12 @@ class _Trace(NamedTuple):
     has_moved: bool
 
 
-def changed_fields(before: State, after: State) -> list[str]:
+def stored_state(store: PageStore, visit: Visit, rows: Rows) -> ItemState:
+    line = json.loads(visit.result or "")
+    return ItemState(rows.values(line["item"]), line["item"], line["evidence"], Document(store.page(visit)))
+
+
+def changed_fields(before: ItemState, after: ItemState) -> list[str]:
     """Name the fields in which the site itself has changed an item."""
     # A field that only one of the states has was added or dropped by the user.
     names = [name for name, value in after.values.items() if before.values.get(name, value) != value]
@@ -96,19 +55,19 @@ def changed_fields(before: State, after: State) -> list[str]:
     return [name for name in names if _is_sites_change(name, before, after)]
 
 
-def is_shown(state: State, page: PageText) -> bool:
+def is_shown(state: ItemState, page: Document) -> bool:
     """Tell whether another page shows most of an item's values."""
     traces = list(_traces(set(_texts(state.values)), state, page))
     return 2 * sum(trace.other > 0 for trace in traces) > len(traces)
 
 
-def _is_sites_change(name: str, before: State, after: State) -> bool:
+def _is_sites_change(name: str, before: ItemState, after: ItemState) -> bool:
     """The pages decide, since the same page may be read differently by a new model, wrapper or correction."""
     old, new = set(_texts(before.values[name])), set(_texts(after.values[name]))
     is_steady = old and new and name in before.rules and before.rules[name] == after.rules.get(name)
-    if before.page.document is None:
+    if before.page is None or after.page is None:
         return bool(is_steady)
-    is_redesigned = similarity(before.page.parts, after.page.parts) < _SAME_DESIGN
+    is_redesigned = similarity(outline_of(before.page).parts, outline_of(after.page).parts) < _SAME_DESIGN
     # A code stands for a sign, and a variant's price may be a sum, so neither need be on the page.
     if (is_steady or (old and new and name == "variants")) and not is_redesigned:
         return True
@@ -117,7 +76,7 @@ def _is_sites_change(name: str, before: State, after: State) -> bool:
     lost, gained = old - new, new - old
     if is_redesigned:
         # A redesign may part the pieces of a text, or put others between them.
-        lost, gained = before.page.pieces(lost), after.page.pieces(gained)
+        lost, gained = _pieces(before.page, lost), _pieces(after.page, gained)
     traces = [*_traces(lost, before, after.page), *_traces(gained, after, before.page)]
     if any(not trace.other for trace in traces):
         return True
@@ -129,7 +88,7 @@ def _is_sites_change(name: str, before: State, after: State) -> bool:
     return bool(traces) and not is_redesigned and is_replaced
 
 
-def _signs(state: State) -> list[object]:
+def _signs(state: ItemState) -> list[object]:
     """Return a price's currency as the page writes it."""
     return [offer.get("currency") for offer in state.item.get("offers") or [state.item]]
 
@@ -140,36 +99,57 @@ def _is_same_file(first: object, second: object) -> bool:
         return False
     one, other = address_of(str(first)), address_of(str(second))
     differing = set(one.parameters) ^ set(other.parameters)
-    is_rendition = all(map(_RENDITION.fullmatch, differing))
-    return one[:2] == other[:2] and is_rendition
+    return one[:2] == other[:2] and all(map(_RENDITION.fullmatch, differing))
 
 
-def _as_whole(text: str) -> str:
-    """Return a pattern for a text where it is not part of a longer word or number."""
-    return rf"{re.escape(text)}(?<!\w.{{{len(text)}}})(?<!\d[.,].{{{len(text)}}})(?!\w|[.,]\d)"
-
-
-def _traces(values: set[str], state: State, other: PageText) -> Iterator[_Trace]:
-    """Look each value up as it is or as the page spells it, in the visible text or else in the markup."""
-    spellings = dict(_spellings(state.item, state.evidence)) if values else {}
+def _traces(values: set[str], state: ItemState, other: Document) -> Iterator[_Trace]:
+    """Look each value up as it is or as the page writes it, in the visible text or else in the markup."""
+    written = dict(_written(state.item, state.evidence))
     for value in values:
-        texts = [text for text in dict.fromkeys(map(_squashed, (value, spellings.get(value, "")))) if text]
-        for text, visible in ((text, visible) for visible in (True, False) for text in texts):
-            if own := state.page.count(text, visible=visible):
-                has_moved = visible and not state.page.parts_with(text) <= other.parts_with(text)
-                yield _Trace(own, other.count(text, visible=visible), has_moved)
+        texts = filter(None, map(_squashed, (value, written.get(value, ""))))
+        for view, text in product((_visible_text, _markup), texts):
+            # It must not be part of a longer word or number.
+            whole = re.compile(rf"{re.escape(text)}(?<!\w.{{{len(text)}}})(?<!\d[.,].{{{len(text)}}})(?!\w|[.,]\d)")
+            if state.page and (own := len(whole.findall(state.page.derived(view)))):
+                has_moved = view is _visible_text and not _parts_with(state.page, whole) <= _parts_with(other, whole)
+                yield _Trace(own, len(whole.findall(other.derived(view))), has_moved)
                 break
 
 
-def _spellings(value: Any, proof: Any) -> Iterator[tuple[str, str]]:
+def _visible_text(page: Document) -> str:
+    return _squashed(page.text)
+
+
+def _markup(page: Document) -> str:
+    return _squashed(html.unescape(page.page.decode()))
+
+
+def _parts_with(page: Document, pattern: re.Pattern[str]) -> set[int]:
+    return {text.part for text in outline_of(page).texts if pattern.search(text.text)}
+
+
+def _pieces(page: Document, texts: set[str]) -> set[str]:
+    """Cut each text where it passes, between two words, from one of the page's text nodes to the next."""
+    pieces = set()
+    for text in texts:
+        if found := re.search(r"\s+".join(map(re.escape, text.split())), page.text):
+            starts = (node.offset for node in page.nodes if found.start() < node.offset < found.end())
+            cuts = [found.start(), *(start for start in starts if page.text[start - 1].isspace()), found.end()]
+            pieces.update(page.text[start:end].strip() for start, end in pairwise(cuts))
+        else:
+            pieces.add(text)
+    return pieces
+
+
+def _written(value: Any, proof: Any) -> Iterator[tuple[str, str]]:
     if isinstance(proof, dict) and isinstance(proof.get("text"), str):
         yield from ((text, proof["text"]) for text in _texts(value))
     elif isinstance(value, dict) and isinstance(proof, dict):
         for name, part in value.items():
-            yield from _spellings(part, proof.get(name))
+            yield from _written(part, proof.get(name))
     elif isinstance(value, list) and isinstance(proof, list):
         for part, evidence in zip(value, proof, strict=False):
-            yield from _spellings(part, evidence)
+            yield from _written(part, evidence)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -5,13 +5,12 @@ import string
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import quote, urljoin
 
 from lxml.html import HtmlElement
 from w3lib.encoding import html_to_unicode
 
-from emodels_pipeline.crawling.urls import clean_url, on_host
+from emodels_pipeline.crawling.urls import address_of, clean_url, on_host
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.urls import base_url
 from emodels_pipeline.spiders.logout import logs_out
@@ -19,39 +18,12 @@ from emodels_pipeline.spiders.logout import logs_out
 _NOFOLLOW = re.compile(r"\b(?:nofollow|none)\b", re.IGNORECASE)
 _REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 _ROOTED = ("/", "http://", "https://")
-_DIGITS = re.compile(r"\d+")
 _FRAME_TAGS = frozenset(("nav", "header", "footer", "aside"))
-_PLACE_DEPTH = 3
-
-
-class Link(NamedTuple):
-    """It `is_card` if it heads a block of a list."""
-
-    url: str
-    element: HtmlElement
-    is_card: bool = False
-
-    @property
-    def place(self) -> str:
-        """What the links of one menu, or of one list's cards, have in common."""
-        steps: list[str] = []
-        element: HtmlElement | None = self.element
-        while element is not None and len(steps) < _PLACE_DEPTH:
-            steps.append(".".join([str(element.tag), *element.get("class", "").split()[:1]]))
-            element = element.getparent()
-        return _DIGITS.sub("", " ".join(reversed(steps)))
-
-    @property
-    def is_in_frame(self) -> bool:
-        """Whether it stands in what surrounds a page's content. A card may have a header of its own."""
-        tags = [element.tag for element in self.element.iterancestors()]
-        outermost = next((tag for tag in reversed(tags) if tag in _FRAME_TAGS or tag in ("main", "article")), None)
-        return outermost in _FRAME_TAGS
 
 
 def page_links(
     document: Document, origin: str, sessions: frozenset[str] = frozenset(), seen: set[str] | None = None
-) -> Iterator[Link]:
+) -> Iterator[tuple[str, HtmlElement]]:
     """Yield the links to one host that a robot may follow, with clean URLs.
 
     Most links are on every page of a site. Those that are in `seen` are passed over, and the others are added to it.
@@ -66,7 +38,17 @@ def page_links(
             seen.add(href)
         url = link_url(document, element, sessions)
         if (url := url and on_host(url, origin)) and not logs_out(element):
-            yield Link(url, element)
+            yield url, element
+
+
+def linked_urls(document: Document) -> set[str]:
+    return {url for url, _ in page_links(document, address_of(document.url).origin)}
+
+
+def is_in_frame(link: HtmlElement) -> bool:
+    """Tell whether a link stands in what surrounds a page's content. A card may have a header of its own."""
+    around = list(link.iterancestors("main", "article", *_FRAME_TAGS))
+    return bool(around) and around[-1].tag in _FRAME_TAGS
 
 
 def link_url(document: Document, element: HtmlElement | None, sessions: frozenset[str] = frozenset()) -> str | None:
@@ -110,8 +92,10 @@ def forbids_following(directives: str) -> bool:
 
 
 def canonical_link(document: Document, sessions: frozenset[str] = frozenset()) -> str | None:
+    """Return the page's canonical URL, unless that is on another host, as a syndicated story's is."""
     links = (link for link in document.tree.iter("link") if "canonical" in link.get("rel", "").lower().split())
-    return link_url(document, next(links, None), sessions)
+    url = link_url(document, next(links, None), sessions)
+    return url and on_host(url, address_of(document.url).origin)
 
 
 @lru_cache(maxsize=4096)

@@ -1,21 +1,18 @@
-"""Reading a target's pages a few at a time, and telling which of them show the same item."""
+"""Reading a target's pages, a few at a time."""
 
 import json
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.crawling.identity import Sighting, fingerprint
-from emodels_pipeline.crawling.links import canonical_link
-from emodels_pipeline.crawling.rows import OFFER, Rows, has_identifier, name_in
-from emodels_pipeline.crawling.scope import Patterns
-from emodels_pipeline.crawling.urls import address_of, on_host
+from emodels_pipeline.crawling.rows import Rows
+from emodels_pipeline.crawling.scope import may_give_item
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor, Reading
@@ -27,7 +24,6 @@ from emodels_pipeline.extraction.stored import digest
 from emodels_pipeline.models import registry
 from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.manifests import Manifest
-from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.store.targets import marked_parts
 from emodels_pipeline.store.visit import Visit, result_of
 
@@ -36,47 +32,25 @@ BATCH_PAGES = 64
 _PAGES_PER_WAITING_BATCH = 4 * BATCH_PAGES
 _MOST_WAITING_BATCHES = 8
 _EARLY_PAGES = 100
-# Where a long text begins and ends is the reader's choice, so it is no sign that two items differ.
-_LONGEST_COMPARED = 300
 
 
 class _StoredSlots(Manifest):
     table: SlotTable
 
 
-def target_options(target: TargetSettings) -> ExtractorOptions | None:
-    """Return None if the target names no extractor, so that its columns are for the crawl to find."""
-    fields = target.fields and ",".join(target.fields)
-    choices = (target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
-    return ExtractorOptions(*choices) if any(choices) else None
-
-
 @dataclass
 class Fetched:
-    """A page on its way through a crawl. Once it is read, `line` has its `item` and `evidence`, if it gave values.
-
-    `score` then says, from 0 to 1, how much it looks like an item's page on its own. It is None if that was not asked.
-    """
+    """A page on its way through a crawl. Once it is read, `line` has its `item` and `evidence`, if it gave values."""
 
     visit: Visit
     document: Document
     old: Visit | None = None
     line: dict[str, Any] = field(default_factory=dict)
-    score: float | None = None
     seems_item: bool = False
     error: str | None = None
 
-    @property
-    def is_unchanged(self) -> bool:
-        return self.old is not None and self.old.digest == self.visit.digest
 
-
-def stored_pages(store: PageStore, generation: Generation, urls: Iterable[str]) -> Iterator[Fetched]:
-    visits = (store.get(url, generation) for url in urls)
-    return (Fetched(visit, Document(store.page(visit))) for visit in visits if visit)
-
-
-def batches(pages: Iterator[Fetched]) -> Iterator[list[Fetched]]:
+def batches(pages: Iterable[Fetched]) -> Iterator[list[Fetched]]:
     """Group pages so that few are parsed at a time."""
     batch, size = [], 0
     for page in pages:
@@ -97,14 +71,15 @@ class SiteReader:
     """
 
     def __init__(self, name: str, target: TargetSettings) -> None:
-        self.target = target
-        self.marks = marked_parts(name)
-        self.options = target_options(target)
+        self.name, self.target, self.marks = name, target, marked_parts(name)
+        fields = target.fields and ",".join(target.fields)
+        choices = (target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
+        # With no extractor, the columns are for the crawl to find.
+        self.options = ExtractorOptions(*choices) if any(choices) else None
         self.reads_all = False
+        self._pages_read = 0
         self.early: set[str] = set()
-        self.dataset = target.dataset
-        self.model_version = registry.champion(self.dataset).version if self.dataset else None
-        self.patterns = Patterns(target.include, target.exclude)
+        self.model_version = registry.champion(target.dataset).version if target.dataset else None
         self.slots: SlotTable | None = None
         self._slots_file = target_folder(name) / COLUMNS_FILE
         if self.options:
@@ -120,39 +95,50 @@ class SiteReader:
         self.extractor, self.version = extractor, f"{installed_version()} {version}"
         self.rows = Rows(extractor, self.target, is_open=self.slots is not None)
         self.run = extractor.run([])
-        self._columns: dict[str, None] = {}
 
-    def read(self, pages: Sequence[Fetched]) -> None:
+    def read(self, pages: list[Fetched]) -> list[Fetched]:
         """Give each page its result, unless its visit has one from this version already."""
-        self.start(pages)()
+        return self._start(pages)()
 
-    def start(self, pages: Sequence[Fetched]) -> Callable[[], None]:
+    def read_ahead(self, batches: Iterable[list[Fetched]]) -> Iterator[list[Fetched]]:
+        """Yield each batch once it is read. Starting several at once gives a cluster's workers something to do.
+
+        A crawl learns late from the pages that wait here, so they are kept few beside those that are done. That is the
+        same on one machine, and so is the crawl.
+        """
+        started: deque[Callable[[], list[Fetched]]] = deque()
+        for batch in chain(batches, [[]]):
+            started.extend([self._start(batch)] if batch else [])
+            most = min(self._pages_read // _PAGES_PER_WAITING_BATCH, _MOST_WAITING_BATCHES) if batch else 0
+            while len(started) > most:
+                yield (pages := started.popleft()())
+                self._pages_read += len(pages)
+                for page in pages:
+                    page.document.drop_derived()
+
+    def _start(self, pages: list[Fetched]) -> Callable[[], list[Fetched]]:
         """Begin to `read`, and return the function that completes it. No page is parsed here until then."""
-        unread = []
+        unread = defaultdict(list)
         for page in pages:
-            if not self.patterns.wants_item(page.visit.final_url):
+            if not may_give_item(self.target, page.visit.final_url):
                 page.visit.reader, page.visit.result = "", None
             elif page.visit.reader == self.version and not self.reads_all:
                 page.line = json.loads(page.visit.result or "{}")
                 page.seems_item = bool(page.old and page.old.item_url)
             else:
-                unread.append(page)
-        started = []
-        for _, alike in groupby(sorted(unread, key=_site), _site):
-            batch = list(alike)
-            # Only a page that had an item can show that a wrapper has lost it.
-            expected = {page.document.url for page in batch if page.old and page.old.item_url}
-            started.append((batch, self.run.start_batch([page.document for page in batch], expected)))
+                unread[page.visit.site].append(page)
+        # Only a page that had an item can show that a wrapper has lost it.
+        expected = {page.document.url for page in pages if page.old and page.old.item_url}
+        waits = [self.run.start_batch([page.document for page in batch], expected) for batch in unread.values()]
 
-        def finish() -> None:
+        def finish() -> list[Fetched]:
             for page in pages:
                 page.error = _parse_error(page.document)
-            for batch, wait in started:
+            for batch, wait in zip(unread.values(), waits, strict=True):
                 for page, reading in zip(batch, wait(), strict=True):
                     if not page.error:
                         self._note(page, reading)
-            for page in pages:
-                page.score = self._score(page.line) if page.visit.reader else None
+            return pages
 
         return finish
 
@@ -168,28 +154,14 @@ class SiteReader:
         if page.line and not (reading.by_wrapper_alone or self.extractor.page_type) and len(self.early) < _EARLY_PAGES:
             self.early.add(page.visit.url)
 
-    def _score(self, line: dict[str, Any]) -> float:
-        """Return the extractor's opinion of a page: a page type's probability, or else how much of an item it found."""
-        if not line or self.rows.field:
-            return float(bool(line))
+    def score(self, page: Fetched) -> float | None:
+        """Return the extractor's opinion of a page, if it was asked: a probability, or how much of an item it found."""
+        if not (line := page.line) or self.rows.field:
+            return float(bool(line)) if page.visit.reader else None
         if "probability" in line["item"] and self.extractor.page_type:
             return float(line["item"]["probability"])
         result = result_of("", line["item"], line["evidence"])
         return fmean(bool(value) * (1 + confidence_of(result, name)) / 2 for name, value in result.item.items())
-
-    def sighting(self, page: Fetched, canonical: str | None) -> Sighting:
-        """Describe the item that a page shows, for telling it from others."""
-        values = self.rows.values(page.line["item"])
-        self._columns |= dict.fromkeys(values)
-        content = fingerprint(_comparable(values.get(name)) for name in self._columns)
-        name = name_in(values) or content.rstrip(b"\0")
-        url, is_identified = page.visit.final_url, has_identifier(values)
-        key = self.rows.own_key(page.line["item"])
-        offer = fingerprint([key, *(_comparable(values.get(name)) for name in self._columns if OFFER.search(name))])
-        # A shop may give two products one code, and then their canonical links tell them apart.
-        own = (content.rstrip(b"\0"), canonical) if is_identified else page.visit.digest
-        identity = address_of(url).origin, key or own
-        return Sighting(page.visit.url, url, canonical, hash(name), content, offer, hash(identity))
 
     def save_columns(self) -> None:
         if self.slots:
@@ -199,60 +171,9 @@ class SiteReader:
         return self.run.save_wrappers() if self.run.can_save else []
 
 
-class ReadingQueue:
-    """Batches that are being read, in order. Several at once give a cluster's workers something to do.
-
-    A crawl learns late from the pages that wait here, so they are kept few beside those that are done. That is the
-    same on one machine, and so is the crawl.
-    """
-
-    def __init__(self, reader: SiteReader) -> None:
-        self._reader = reader
-        self._batches: deque[tuple[list[Fetched], Callable[[], None]]] = deque()
-        self._popped: list[Fetched] = []
-        self._done = 0
-
-    def __len__(self) -> int:
-        """Count the pages."""
-        return sum(len(pages) for pages, _ in self._batches)
-
-    @property
-    def is_full(self) -> bool:
-        return len(self._batches) > min(self._done // _PAGES_PER_WAITING_BATCH, _MOST_WAITING_BATCHES)
-
-    def add(self, pages: list[Fetched]) -> None:
-        self._batches.append((pages, self._reader.start(pages)))
-
-    def pop(self) -> list[Fetched]:
-        """Return the first batch, once it is read. The caller is then done with the one before it."""
-        for page in self._popped:
-            page.document.drop_derived()
-        self._popped, finish = self._batches.popleft()
-        finish()
-        self._done += len(self._popped)
-        return self._popped
-
-
-def canonical_on_host(page: Fetched, sessions: frozenset[str] = frozenset()) -> str | None:
-    """Return the page's canonical URL, unless that is on another host, as a syndicated story's is."""
-    url = page.visit.final_url
-    canonical = canonical_link(page.document, sessions)
-    canonical = canonical and on_host(canonical, address_of(url).origin)
-    return url if canonical == url else canonical
-
-
 def _parse_error(document: Document) -> str | None:
     try:
         document.tree  # noqa: B018 (it raises if the page cannot be parsed)
     except PageError as error:
         return str(error)
     return None
-
-
-def _site(page: Fetched) -> str:
-    return page.visit.site
-
-
-def _comparable(value: object) -> str | None:
-    is_short = isinstance(value, str | int | float) and len(str(value)) <= _LONGEST_COMPARED
-    return str(value) if is_short else None

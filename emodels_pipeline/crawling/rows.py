@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.identity import name_in
 from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import unknown
@@ -19,26 +20,14 @@ from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.visit import result_of
 
-# The fields in which the variants of one item differ.
-OFFER = re.compile(r"price|cost|sku|gtin|\bean|isbn|mpn|size|colou?r", re.IGNORECASE)
 # Ends the key of a row that has its link and its name in common with another.
 SIBLING_MARK = "#~"
 
 _CHANGING = re.compile(r"price|cost|offers|availability|stock|probability", re.IGNORECASE)
 # These say how the item was reached or read, or are items of their own.
 _ABOUT_THE_PAGE = frozenset(("url", "canonicalUrl", "probability", "breadcrumbs", "variants"))
-_IDENTIFIERS = ("gtin", "ean", "isbn", "sku")
-_NAMES = ("name", "title", "headline")
 # A card may cut a long name short.
 _COMPARED_NAME = 20
-
-
-def name_in(values: dict[str, Any]) -> str | None:
-    return next((str(values[field]) for field in _NAMES if values.get(field)), None)
-
-
-def has_identifier(values: dict[str, Any]) -> bool:
-    return any(values.get(field) for field in _IDENTIFIERS)
 
 
 def same_state(first: dict[str, Any], second: dict[str, Any]) -> bool:
@@ -70,7 +59,7 @@ class DistinctRows:
     """Drops the rows that a list has had before. Rows that only share a link are kept, as a shirt's sizes are."""
 
     def __init__(self) -> None:
-        self._keys: set[str] = set()
+        self.keys: set[str] = set()
         self._linked: dict[str, list[dict[str, Any]]] = {}
 
     def of(self, rows: Iterable[Row]) -> Iterator[Row]:
@@ -79,8 +68,8 @@ class DistinctRows:
         namesakes = Counter((row.key, row.name) for row in rows)
         for row in rows:
             keys = [row.key] if row.key != row.url else self._keys_for(row, namesakes[row.key, row.name] > 1)
-            if key := next((key for key in keys if key not in self._keys), None):
-                self._keys.add(key)
+            if key := next((key for key in keys if key not in self.keys), None):
+                self.keys.add(key)
                 yield row if key == row.key else row._replace(key=key, url=key)
 
     def _keys_for(self, row: Row, has_siblings: bool) -> list[str]:

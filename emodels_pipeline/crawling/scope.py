@@ -3,7 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from emodels_pipeline.crawling.urls import address_of, without_paging
+from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.crawling.urls import address_of, clean_url, without_paging
+from emodels_pipeline.errors import UsageError
+from emodels_pipeline.sources import Failure
+from emodels_pipeline.sources.inputs import read_urls
 
 # Following such a link does something.
 _ACTION = re.compile(
@@ -21,46 +25,52 @@ _NOT_A_PAGE = re.compile(
 )
 
 
-class Patterns:
-    """A URL that matches `exclude` is never asked for. If there is an `include`, only URLs that match it give items."""
+def may_give_item(target: TargetSettings, url: str) -> bool:
+    """If there is an `include`, only URLs that match it give items."""
+    return (not target.include or _matches(target.include, url)) and not _matches(target.exclude, url)
 
-    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        self._include = [re.compile(pattern) for pattern in include]
-        self._exclude = [re.compile(pattern) for pattern in exclude]
 
-    def excludes(self, url: str) -> bool:
-        return any(pattern.search(url) for pattern in self._exclude)
-
-    def wants_item(self, url: str) -> bool:
-        return (not self._include or any(pattern.search(url) for pattern in self._include)) and not self.excludes(url)
+def watched_urls(target: TargetSettings) -> list[str]:
+    """Read a file of URLs. A fault in it stops the crawl, which would otherwise take the lost pages for removed."""
+    urls = []
+    for entry in read_urls([str(target.urls)]):
+        if isinstance(entry, Failure):
+            raise UsageError(entry.message)
+        if (url := clean_url(entry)) is None:
+            raise UsageError(f"{target.urls}: {entry[:200]!r} is not a URL. It must start with http:// or https://.")
+        urls.append(url)
+    if not urls:
+        raise UsageError(f"{target.urls} lists no URLs. Write one on each line.")
+    return [url for url in urls if may_give_item(target, url)]
 
 
 class CrawlScope:
-    """The host of `start` and, for a category, the part of it that lies under `start`."""
+    """The host that a target's URL has led to, at `start`, and for a category the part of it that lies under that."""
 
-    def __init__(self, start: str, is_category: bool, patterns: Patterns) -> None:
+    def __init__(self, target: TargetSettings, start: str) -> None:
+        self._target = target
         self.origin, steps, parameters = without_paging(start)
-        self.patterns = patterns
+        # A home page may redirect to one that looks like a category.
+        is_category = target.scope == "category" and not without_paging(clean_url(str(target.url)) or start).is_home
         self._steps = _stems(steps) if is_category else ()
         self._parameters = frozenset(parameters if is_category else ())
-
-    @property
-    def is_whole_host(self) -> bool:
-        return not (self._steps or self._parameters)
+        self.is_whole_host = not (self._steps or self._parameters)
 
     def allows(self, url: str) -> bool:
-        return not (_ACTION.search(url) or _NOT_A_PAGE.fullmatch(url) or self.patterns.excludes(url))
+        return not (_ACTION.search(url) or _NOT_A_PAGE.fullmatch(url) or _matches(self._target.exclude, url))
 
     def may_list(self, url: str) -> bool:
         """Tell whether a URL from a sitemap is wanted. Nothing but its address says which category it is in."""
-        return self.allows(url) and self.contains(url) and self.patterns.wants_item(url)
+        return self.allows(url) and self.contains(url) and may_give_item(self._target, url)
 
     def contains(self, url: str) -> bool:
         """Tell whether a page belongs to the category. One outside may be an item of it, but leads no further."""
-        if self.is_whole_host:
-            return True
         _, steps, parameters = address_of(url)
         return _stems(steps[: len(self._steps)]) == self._steps and self._parameters.issubset(parameters)
+
+
+def _matches(patterns: Sequence[str], url: str) -> bool:
+    return any(re.search(pattern, url) for pattern in patterns)
 
 
 def _stems(steps: Sequence[str]) -> tuple[str, ...]:

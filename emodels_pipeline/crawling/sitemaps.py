@@ -15,51 +15,31 @@ from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher
 _MOST_SITEMAPS = 50_000
 
 
-class Sitemaps:
-    """Those that robots.txt names, or else the one at the usual place."""
-
-    def __init__(self, declared: Sequence[str], origin: str, fetcher: Fetcher, findings: Findings) -> None:
-        self._fetcher, self._findings = fetcher, findings
-        self._guess = None if declared else f"{origin}/sitemap.xml"
-        self._waiting: deque[str] = deque()
-        self._known: set[str] = set()
-        for url in declared or [str(self._guess)]:
-            self._add(urljoin(f"{origin}/", url) if "://" not in url else url)
-
-    def __bool__(self) -> bool:
-        return bool(self._waiting)
-
-    def read_next(self) -> tuple[str, Iterator[SitemapEntry]]:
-        """Return the next sitemap's URL, and the pages that it lists."""
-        url = self._waiting.popleft()
-        answer = self._fetcher.answer(self._fetcher.ask(url, any_host=True, max_bytes=MAX_SITEMAP_BYTES))
-        fault, sitemap = fault_of(answer), None
+def read_sitemaps(
+    declared: Sequence[str], origin: str, fetcher: Fetcher, findings: Findings
+) -> Iterator[tuple[str, Iterator[SitemapEntry]]]:
+    """Yield the URL and the pages of those that robots.txt names, or else of the one at the usual place."""
+    waiting = deque(url if "://" in url else urljoin(f"{origin}/", url) for url in declared or ["sitemap.xml"])
+    known: set[str] = set()
+    while waiting and len(known) < _MOST_SITEMAPS:
+        if not (url := clean_url(waiting.popleft())) or url in known:
+            continue
+        known.add(url)
+        answer = fetcher.answer(fetcher.ask(url, any_host=True, max_bytes=MAX_SITEMAP_BYTES))
+        fault, sitemap, status = fault_of(answer), None, answer.reply and answer.reply.status
         try:
             sitemap = read_sitemap(answer.reply.body) if answer.reply and not fault else None
         except PageError as error:
             fault = str(error).rstrip(".")
-        if sitemap is None:
-            self._note_lost(url, fault, answer.reply.status if answer.reply else None)
-            return url, iter(())
-        if not sitemap.is_whole:
-            self._findings.note_fault(url, "the sitemap is cut short")
-        if sitemap.is_index:
-            for entry in sitemap.entries:
-                self._add(entry.url)
-        return url, sitemap.entries
-
-    def _add(self, written: str) -> None:
-        if (url := clean_url(written)) and url not in self._known and len(self._known) < _MOST_SITEMAPS:
-            self._known.add(url)
-            self._waiting.append(url)
-
-    def _note_lost(self, url: str, fault: str | None, status: int | None) -> None:
-        self._findings.has_lost_sitemap = True
+        findings.has_lost_sitemap |= sitemap is None
         # Sites refuse a file that they do not have in many ways, but one that fails may well have it.
-        is_refused = fault == FORBIDDEN or (status is not None and status < 500 and status not in BUSY_STATUSES)
-        if not fault or fault in NOT_FOUND or (is_refused and url == self._guess):
-            return
-        if fault == FORBIDDEN:
-            self._findings.doubt(f"the sitemap {url} was not read, since robots.txt forbids it")
-        else:
-            self._findings.note_fault(url, fault)
+        is_refused = fault == FORBIDDEN or (status and status < 500 and status not in BUSY_STATUSES)
+        is_missing = fault in NOT_FOUND or (is_refused and not declared and len(known) == 1)
+        if fault == FORBIDDEN and not is_missing:
+            findings.doubt(f"the sitemap {url} was not read, since robots.txt forbids it")
+        elif (fault and not is_missing) or (sitemap and not sitemap.is_whole):
+            findings.note_fault(url, fault or "the sitemap is cut short")
+        if sitemap and sitemap.is_index:
+            waiting.extend(entry.url for entry in sitemap.entries)
+        elif sitemap:
+            yield url, sitemap.entries

@@ -4,15 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
-from statistics import median_low
-from typing import Any
 
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.items import TableUpdate
-from emodels_pipeline.crawling.reading import Fetched, ReadingQueue, SiteReader, batches
+from emodels_pipeline.crawling.reading import Fetched, SiteReader, batches
 from emodels_pipeline.crawling.site import SiteCrawl
 from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.document import Document
@@ -23,7 +19,6 @@ from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
 from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.spiders.target import fetching
-from emodels_pipeline.store.coverage import find_collapses
 from emodels_pipeline.store.extracted import Extraction, current_items, extractions, last_extraction, target_folder
 from emodels_pipeline.store.item_table import next_table
 from emodels_pipeline.store.locks import write_lock
@@ -35,20 +30,18 @@ from emodels_pipeline.terminal import counted, say, track
 # How much of a target that was never crawled is fetched to learn its wrappers from.
 _SAMPLE_PAGES = 60
 _CRAWLS_COMPARED = 5
-_FEWEST_LOST_ITEMS = 3
 _NO_CHANGES = {"added": 0, "changed": 0, "removed": 0, "requests": 0, "warnings": []}
 
 
 def read_target(name: str, settings: Settings, *, repair: bool = False) -> Extraction:
     """Store the items of a new crawl or, for a repair, of the stored pages, and keep the wrappers that were learned."""
-    with _opened(name, settings) as (target, reader, store), reader.run.using(_workers(settings, reader)):
-        last = last_extraction(name)
+    with _opened(name, settings) as (reader, store, last), reader.run.using(_workers(settings, reader)):
         reader.reads_all = bool(last and last.needs_repair)
         if repair and last and next(store.visits(), None):
             reader.reads_all = True
-            extraction = _read_again(name, reader, store, last)
+            extraction = _read_again(reader, store, last)
         else:
-            extraction = _crawl(name, target, settings, reader, store)
+            extraction = _crawl(reader, store, settings)
         # After the items: if this is killed, the drift is on record, and the repair learns the wrappers again.
         reader.save_wrappers()
     return extraction
@@ -58,25 +51,21 @@ def revise_items(
     name: str, settings: Settings, urls: Iterable[str] | None = None, reader: SiteReader | None = None
 ) -> Extraction:
     """Lay the corrections as they are now over what was read from all the stored pages, or from some."""
-    if last_extraction(name) is None:
-        raise UsageError(f"{name} has no items yet. Run `emodels crawl {name}` first.")
-    with _opened(name, settings, reader) as (_, reader, store), next_table(name, time := datetime.now(UTC)) as table:
-        chosen = None if urls is None else set(urls)
-        update = TableUpdate(name, time, table, store, reader)
-        for url in [None] if chosen is None else sorted(chosen):
-            update.add(store.item_visits(url=url))
-        update.settle_reading(chosen)
-        last = last_extraction(name)
-        assert last
-        changed = {"time": time, "is_revision": True, "coverage": update.coverage}
-        table.describe(extraction := last.model_copy(update=_NO_CHANGES | changed))
+    with _opened(name, settings, reader) as (reader, store, last):
+        if last is None:
+            raise UsageError(f"{name} has no items yet. Run `emodels crawl {name}` first.")
+        with next_table(name) as table:
+            update = TableUpdate(reader, store, table)
+            update.add_stored(None if urls is None else set(urls))
+            changed = {"time": table.time, "is_revision": True, "coverage": update.coverage}
+            table.describe(extraction := last.model_copy(update=_NO_CHANGES | changed))
     return extraction
 
 
 def mark_page(name: str, settings: Settings, url: str, is_item: bool | None) -> Extraction:
     """Say that a stored page shows an item or does not, or with None take that back. Its whole template follows."""
-    with _opened(name, settings) as (_, reader, store):
-        marks, last, visit = page_marks(name), last_extraction(name), store.get(url)
+    with _opened(name, settings) as (reader, store, last):
+        marks, visit = page_marks(name), store.get(url)
         if last is None or not (visit or (is_item is None and url in marks)):
             raise UsageError(f"{name} has no stored page {url}. Run `emodels crawl {name}` first.")
         marks.pop(url, None)
@@ -84,7 +73,7 @@ def mark_page(name: str, settings: Settings, url: str, is_item: bool | None) -> 
             marks[url] = PageMark(is_item, sorted(outline_of(Document(store.page(visit))).parts))
         save_page_marks(name, marks)
         reader.marks = marked_parts(name)
-        return _read_again(name, reader, store, last)
+        return _read_again(reader, store, last)
 
 
 def write_items(
@@ -100,11 +89,12 @@ def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
     learned = []
     for name, target in all_targets(settings).items():
         if target.dataset == dataset:
-            reader = SiteReader(name, target)
+            limit = min(target.max_pages or _SAMPLE_PAGES, _SAMPLE_PAGES)
+            reader = SiteReader(name, target.model_copy(update={"max_pages": limit}))
             reader.reads_all = True
-            with write_lock(target_folder(name)), page_store(name) as store:
+            with write_lock(target_folder(name)), page_store(name) as store, scratch_page_store() as scratch:
                 if not sum(1 for _ in _stored_readings(reader, store)):
-                    _sample(name, target, settings, reader)
+                    _fetch(reader, scratch, settings, None)
                 learned += reader.save_wrappers()
     return learned
 
@@ -112,14 +102,14 @@ def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
 @contextmanager
 def _opened(
     name: str, settings: Settings, reader: SiteReader | None = None
-) -> Iterator[tuple[TargetSettings, SiteReader, PageStore]]:
-    """Hold a target's lock, and write its `output` at the end."""
+) -> Iterator[tuple[SiteReader, PageStore, Extraction | None]]:
+    """Hold a target's lock, yield its last report with its reader and pages, and write its `output` at the end."""
     target = find_target(name, settings)
     if target.output:
         check_output(as_path(target.output))
     reader = reader or SiteReader(name, target)
     with write_lock(target_folder(name)), page_store(name) as store:
-        yield target, reader, store
+        yield reader, store, last_extraction(name)
         if target.output:
             reader.rows.write(current_items(name), as_path(target.output), target.columns, target.variants)
 
@@ -132,122 +122,67 @@ def _workers(settings: Settings, reader: SiteReader) -> Workers:
     return Cluster(settings.cluster, reader.options)
 
 
-def _crawl(name: str, target: TargetSettings, settings: Settings, reader: SiteReader, store: PageStore) -> Extraction:
-    selection = _selection(target, reader)
+def _crawl(reader: SiteReader, store: PageStore, settings: Settings) -> Extraction:
+    name, selection = reader.name, _selection(reader)
     crawls = [extraction for extraction in extractions(name) if extraction.is_crawl]
     earlier = [crawl for crawl in crawls[-_CRAWLS_COMPARED:] if crawl.selection == selection]
     last = crawls[-1] if crawls and crawls[-1].selection == selection else None
     if left := store.begin_crawl():
         say(f"Resuming a crawl of {name} that had fetched {counted(left, 'page')}.")
-    crawl = _fetch(name, target, settings, reader, store, last)
-    findings = crawl.findings
+    crawl, requests = _fetch(reader, store, settings, last)
     reader.save_columns()
-    with next_table(name, time := datetime.now(UTC)) as table:
-        update = TableUpdate(name, time, table, store, reader, findings, is_comparable=last is not None)
-        update.add(store.item_visits(Generation.NEW))
+    with next_table(name) as table:
+        update = TableUpdate(reader, store, table, crawl.findings)
         # Items that were asked for in another way are of no use. If the way is not known, they stay.
-        update.settle_crawl(keeps_unseen=last is not None or not (crawls and crawls[-1].selection))
-        extraction = Extraction(
-            target=name,
-            repair=False,
-            selection=selection,
-            **_reading(time, reader, update, earlier),
-            **findings.report(),
-            templates=crawl.survey.summaries(),
-            added=table.counts["added"],
-            changed=table.counts["changed"],
-            removed=table.counts["removed"],
-            trust=crawl.visitor.freshness.trust,
-        )
-        table.describe(extraction)
-    crawl.save_pages(update.kept_visits)
+        kept = update.add_crawled(keeps_unseen=last is not None or not (crawls and crawls[-1].selection))
+        report = crawl.report() | update.report(earlier) | {"selection": selection, "requests": requests}
+        table.describe(extraction := Extraction(target=name, repair=False, **report))
+    crawl.save_pages(kept)
     return extraction
 
 
-def _fetch(
-    name: str, target: TargetSettings, settings: Settings, reader: SiteReader, store: PageStore, last: Extraction | None
-) -> SiteCrawl:
-    log = target_folder(name) / "crawl.log"
+def _fetch(reader: SiteReader, store: PageStore, settings: Settings, last: Extraction | None) -> tuple[SiteCrawl, int]:
+    """Return the finished crawl, and the number of its requests."""
+    log = target_folder(reader.name) / "crawl.log"
     log.unlink(missing_ok=True)
-    with fetching(settings.fetch, target, log) as fetcher:
-        crawl = SiteCrawl(target, reader, store, fetcher, last)
-        deque(track(crawl, f"Crawling {target.url or name}"), maxlen=0)
-        crawl.findings.requests = fetcher.finish()
-    return crawl
-
-
-def _sample(name: str, target: TargetSettings, settings: Settings, reader: SiteReader) -> None:
-    few = target.model_copy(update={"max_pages": min(target.max_pages or _SAMPLE_PAGES, _SAMPLE_PAGES)})
-    with scratch_page_store() as store:
-        _fetch(name, few, settings, reader, store, None)
+    with fetching(settings.fetch, reader.target, log) as fetcher:
+        crawl = SiteCrawl(reader, store, fetcher, last)
+        deque(track(crawl, f"Crawling {reader.target.url or reader.name}"), maxlen=0)
+        return crawl, fetcher.finish()
 
 
 def _stored_readings(reader: SiteReader, store: PageStore) -> Iterator[Fetched]:
     pages = (Fetched(replace(visit), Document(store.page(visit)), visit) for visit in store.visits())
-    reading = ReadingQueue(reader)
-    for batch in batches(pages):
-        reading.add(batch)
-        if reading.is_full:
-            yield from reading.pop()
-            store.flush()
-    while reading:
-        yield from reading.pop()
-    store.flush()
+    for batch in reader.read_ahead(batches(pages)):
+        yield from batch
+        store.flush()
 
 
-def _read_again(name: str, reader: SiteReader, store: PageStore, last: Extraction) -> Extraction:
+def _read_again(reader: SiteReader, store: PageStore, last: Extraction) -> Extraction:
     survey, failed = Survey(reader), 0
     usual = {visit.url for visit in store.item_visits()}
-    for page in track(_stored_readings(reader, store), f"Reading {name}"):
+    for page in track(_stored_readings(reader, store), f"Reading {reader.name}"):
         store.put(page.visit, page.document.page, Generation.STORED)
         failed += bool(page.error)
         if not page.error:
             survey.add(page)
             survey.judge(only_if_due=True)
     survey.judge(is_final=True)
-    survey.read_items_again(store, Generation.STORED)
+    survey.settle(store, Generation.STORED, usual)
+    crawls = [crawl for crawl in extractions(reader.name) if crawl.is_crawl and crawl.selection == last.selection]
+    counts = {"pages": len(survey.pages) + failed, "failed": failed, "failures": {}, "templates": survey.summaries()}
+    counts |= {"repair": True, "is_revision": False} if reader.reads_all else {"is_revision": True}
     reader.save_columns()
-    store.set_item_urls(survey.item_urls(usual), Generation.STORED)
-    crawls = [crawl for crawl in extractions(name) if crawl.is_crawl and crawl.selection == last.selection]
-    with next_table(name, time := datetime.now(UTC)) as table:
-        update = TableUpdate(name, time, table, store, reader)
-        update.add(store.item_visits())
-        update.settle_reading()
-        counts = {
-            "pages": len(survey.pages) + failed,
-            "failed": failed,
-            "failures": {},
-            "templates": survey.summaries(),
-        }
-        counts |= {"repair": True, "is_revision": False} if reader.reads_all else {"is_revision": True}
-        reading = _reading(time, reader, update, crawls[-_CRAWLS_COMPARED - 1 : -1])
-        table.describe(extraction := last.model_copy(update=_NO_CHANGES | counts | reading))
+    with next_table(reader.name) as table:
+        update = TableUpdate(reader, store, table)
+        update.add_stored()
+        report = _NO_CHANGES | counts | update.report(crawls[-_CRAWLS_COMPARED - 1 : -1])
+        table.describe(extraction := last.model_copy(update=report))
     return extraction
 
 
-def _reading(time: datetime, reader: SiteReader, update: TableUpdate, earlier: list[Extraction]) -> dict[str, Any]:
-    """Return the part of the report that is about the items, with what has collapsed since the `earlier` crawls."""
-    drifts = reader.run.drifts
-    fills = find_collapses({"": update.coverage}, [{"": crawl.coverage} for crawl in earlier])
-    usual = median_low(crawl.items for crawl in earlier) if earlier else 0
-    has_collapsed = usual - update.items >= max(update.items, _FEWEST_LOST_ITEMS)
-    return {
-        "time": time,
-        "extractor": reader.options.name if reader.options else "slots",
-        "model": reader.dataset,
-        "model_version": reader.model_version,
-        "items": update.items,
-        "by_wrapper": update.by_wrapper,
-        "kept": update.kept,
-        "coverage": update.coverage,
-        "drifts": [str(drift) for drift in drifts],
-        "unrepaired": sum(not drift.repaired for drift in drifts),
-        "count_collapse": f"{counted(update.items, 'item')}, down from {usual:,}" if has_collapsed else None,
-        "fill_collapses": [f"{fill.field} is filled in {fill.now:.0%}, down from {fill.before:.0%}" for fill in fills],
-    }
-
-
-def _selection(target: TargetSettings, reader: SiteReader) -> str:
+def _selection(reader: SiteReader) -> str:
     """Name the items that a target asks for, whichever model or wrapper reads them."""
+    target = reader.target
     keys = {"url", "scope", "include", "exclude", "key", "page_type"} | ({"language"} if target.language else set())
     return digest_of([target.model_dump(mode="json", include=keys), bool(reader.rows.field)])[:12]

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from lxml.html import HtmlElement
 
@@ -27,10 +27,12 @@ from emodels_pipeline.extraction.outline import (
 )
 from emodels_pipeline.wrappers.contract import spread
 
-# A template with this many pages of different titles is no wall, and no lone page that happens to give values.
-ESTABLISHED = 3
-LIST_SHARE = 0.4
+Scoring: TypeAlias = Literal["probability", "watched", "fields", "open"]
+"""What pages' scores are: probabilities, also of pages that a person watches; shares of some fields; or mere hints."""
 
+# A template with this many pages of different titles is no wall, and no lone page that happens to give values.
+_ESTABLISHED = 3
+_LIST_SHARE = 0.4
 # The pages of an item template are studied, at the cost of another parse or two, until it has this many.
 _STUDIED_PAGES = 24
 _PAGES_FOR_BOILERPLATE = 128
@@ -41,7 +43,7 @@ _FRAME_SHARE, _SOME_PAGES = 0.6, 0.2
 _SCORE_MARGIN = 0.15
 _GROWTH_BETWEEN_VERDICTS = 1.1
 # What each kind of evidence adds to the log odds that a template shows items.
-_TEASED, _AMONG_ITEMS = 1.5, 3.0
+_TEASED, _WATCHED, _AMONG_ITEMS = 1.5, 1.5, 3.0
 _IN_MENU, _FEW_ITEMS, _IS_LIST, _IS_SATELLITE = -2.0, -2.5, -8.0, -8.0
 # Where scores are no probabilities, a template needs about this much of the best one's.
 _NEAR_BEST, _STEEPNESS, _FAR_FROM_BEST = 0.85, 12.0, -4.0
@@ -81,11 +83,19 @@ class SitePage:
         is_home = self.final_url.count("/") == 3 and self.final_url.endswith("/") and self.template.is_established
         return self.sighting is not None and self.template.is_item and not is_home
 
+    def listed_urls(self) -> set[str]:
+        """Return where its cards lead, if it may be a list. Even an item's page may, until its template is known."""
+        cards = (
+            [] if self.is_item and self.template.is_established else [one for one in self.teasers or () if one.is_card]
+        )
+        return {card.url for card in cards} if sum(card.share for card in cards) >= _LIST_SHARE else set()
+
 
 @dataclass(eq=False)
 class SiteTemplate:
     """Pages that are built alike. Most of them have all its `parts`, of which `core` are beyond the site's frame."""
 
+    site: "SiteTemplates"
     parts: Parts
     core: Parts
     pages: list[SitePage] = field(default_factory=list)
@@ -107,46 +117,47 @@ class SiteTemplate:
 
     @property
     def is_list(self) -> bool:
-        return self.list_share >= LIST_SHARE
+        return self.list_share >= _LIST_SHARE
+
+    @property
+    def lacks_frame(self) -> bool:
+        return 2 * len(self.site.frame & self.parts) < len(self.site.frame)
 
     @property
     def is_established(self) -> bool:
-        return len(self.titles) >= ESTABLISHED
+        return len(self.titles) >= _ESTABLISHED
 
 
 class SiteTemplates:
-    """The pages of one host, whose scores are probabilities.
+    """The pages of one host. `menu` has the text of each link that most of them have.
 
-    `marks` has the parts of pages that a person has called an item's, or not. `prior` adds to every template's odds.
-    `menu` has the text of each link that most pages have.
+    `marks` has the parts of pages that a person has called an item's, or not.
     """
 
-    def __init__(self, marks: Mapping[Parts, bool], prior: float = 0.0) -> None:
-        self._marks, self._prior = marks, prior
+    def __init__(self, marks: Mapping[Parts, bool], scoring: Scoring) -> None:
+        self._marks, self._scoring = marks, scoring
         self.templates: list[SiteTemplate] = []
         self.pages: dict[str, SitePage] = {}
-        self._homes: dict[str, str] = {}
-        self.menu = self._homes
+        self.menu: dict[str, str] = {}
         self.frame: Parts = frozenset()
         self._builds: dict[Parts, list[SitePage]] = {}
         self._texts: Counter[int] = Counter()
         self._studied = self._judged_at = 0
 
-    def add(self, page: SitePage, document: Document, sessions: frozenset[str], values: Sequence[str] = ()) -> None:
-        """Those of a page's `values` that only its cards show are other pages', and are taken off its score."""
+    def add(self, page: SitePage, document: Document, sessions: frozenset[str]) -> None:
         parts = outline_of(document).parts
         if (template := self.fitting(parts)) is None:
-            self.templates.append(template := SiteTemplate(parts, parts - self.frame))
+            self.templates.append(template := SiteTemplate(self, parts, parts - self.frame))
         elif parts not in self._builds and len(self._builds) >= _MOST_BUILDS:
             parts = template.parts
         if not template.is_item or len(template.pages) < _STUDIED_PAGES:
-            self._study(page, document, sessions, values)
+            self._study(page, document, sessions)
         self._builds.setdefault(parts, []).append(page)
         template.add(page)
         self.pages.setdefault(page.final_url, page)
         self.pages[page.url] = page
-        if not any(address_of(page.url)[1:]):
-            self._homes[page.url] = ""
+        if address_of(page.url).is_home:
+            self.menu[page.url] = ""
 
     def fitting(self, parts: Parts) -> SiteTemplate | None:
         own = parts - self.frame
@@ -167,10 +178,10 @@ class SiteTemplates:
             template.list_share = self._list_share(template)
         places = self._teased()
         teased = set().union(*places.values())
-        odds = {
-            template: self._prior + own + self._odds_by_links(template, teased)
-            for template, own in zip(self.templates, self._own_odds(teased, is_final), strict=True)
-        }
+        odds = self._own_odds(teased, is_final)
+        for template in self.templates:
+            odds[template] += _TEASED * template.share_in(teased) + _IN_MENU * template.share_in(self.menu)
+            odds[template] += _IS_LIST * min(template.list_share / _LIST_SHARE, 1) ** 3
         self._discount_minor(odds, teased)
         confident = {page.url for one, own in odds.items() if own > 0 and one.is_established for page in one.pages}
         among_items = set().union(*(urls for urls in places.values() if 2 * len(urls & confident) > len(urls)))
@@ -185,29 +196,29 @@ class SiteTemplates:
         most = min(self._studied, _PAGES_FOR_BOILERPLATE) / 2
         return [text for text in outline_of(document).texts if self._texts[hash(text[:2])] <= most]
 
-    def _study(self, page: SitePage, document: Document, sessions: frozenset[str], values: Sequence[str]) -> None:
+    def are_alike(self, first: Document, second: Document) -> bool:
+        return is_alike(outline_of(first).parts - self.frame, outline_of(second).parts - self.frame)
+
+    def _study(self, page: SitePage, document: Document, sessions: frozenset[str]) -> None:
         outline, own = outline_of(document), self.own_texts(document)
         self._studied += 1
         if self._studied <= _PAGES_FOR_BOILERPLATE:
             self._texts.update({hash(text[:2]) for text in outline.texts})
-        if self._studied > ESTABLISHED and self._studied.bit_count() == 1:
+        if self._studied > _ESTABLISHED and self._studied.bit_count() == 1:
             links = ((text.link, text.text) for text in set(outline.texts) - set(own))
-            self.menu = self._homes | {url: text for link, text in links if (url := link_url(document, link, sessions))}
+            homes = {url: "" for url in self.pages if address_of(url).is_home}
+            self.menu = homes | {url: text for link, text in links if (url := link_url(document, link, sessions))}
         blocks = outline.teasers(own)
-        texts: dict[HtmlElement | None, str] = defaultdict(str)
+        lengths = Counter[HtmlElement | None]()
         for text in own:
             around = [block for block in (text.element, *text.element.iterancestors()) if block in blocks]
-            texts[blocks[around[-1]] if around else None] += f" {text.text}"
-        total, page.teasers, in_cards = sum(map(len, texts.values())), [], ""
+            lengths[blocks[around[-1]] if around else None] += len(text.text) + 1
+        page.teasers = []
         for block, link in blocks.items():
             if url := link_url(document, link, sessions):
-                name = " ".join(link.text_content().split())
-                says_more = len(texts[link]) > len(name) + _LONGEST_COUNT or block.find(".//img") is not None
-                is_card = says_more or heads_block(link)
-                page.teasers.append(Teaser(outline.places[link].part, url, name, len(texts[link]) / total, is_card))
-                in_cards += texts[link] * is_card
-        if page.score and values:
-            page.score *= fmean(value in texts[None] or value not in in_cards for value in values)
+                name, share = " ".join(link.text_content().split()), lengths[link] / lengths.total()
+                says_more = lengths[link] > len(name) + _LONGEST_COUNT or block.find(".//img") is not None
+                page.teasers.append(Teaser(outline.places[link].part, url, name, share, says_more or heads_block(link)))
 
     def _regroup(self) -> None:
         """The frame is what most shapes of URL have. Most pages would not do: they may all be of one template."""
@@ -226,10 +237,11 @@ class SiteTemplates:
         groups.sort(key=lambda group: -sum(len(self._builds[parts]) for parts in group[1]))
         self.templates = []
         for core, members in groups:
-            score = _mean_score(page for parts in members for page in self._builds[parts])
+            pages = (page for parts in members for page in self._builds[parts])
+            score = fmean([page.score for page in pages if page.score is not None] or [0])
             # An item's page may have all of a plainer kind of page too, so none joins a template of less promise.
             hosts = [other for other in self.templates if other.score >= score - _SCORE_MARGIN]
-            template = SiteTemplate(common_parts(members[:_STUDIED_PAGES]), core, score=score)
+            template = SiteTemplate(self, common_parts(members[:_STUDIED_PAGES]), core, score=score)
             for parts in members:
                 host = next((other for other in hosts if has_core(parts, other.core)), template)
                 for page in self._builds[parts]:
@@ -278,38 +290,22 @@ class SiteTemplates:
                 for sighting in filter(None, (page.sighting for page in template.pages[:_MOST_BUILDS])):
                     items.add(sighting)
 
-    def _odds_by_links(self, template: SiteTemplate, teased: set[str]) -> float:
-        as_list = min(template.list_share / LIST_SHARE, 1) ** 3
-        return _TEASED * template.share_in(teased) + _IN_MENU * template.share_in(self.menu) + _IS_LIST * as_list
-
-    def _own_odds(self, teased: set[str], is_final: bool) -> list[float]:
-        return [math.log((template.score + 0.005) / (1.005 - template.score)) for template in self.templates]
-
-
-class RivalTemplates(SiteTemplates):
-    """The scores say how many of some fields a page has. Any page has a few, so only the best templates show items."""
-
-    def _own_odds(self, teased: set[str], is_final: bool) -> list[float]:
-        return self._beside_best({template: template.score for template in self.templates})
-
-    def _beside_best(self, merits: Mapping[SiteTemplate, float]) -> list[float]:
+    def _own_odds(self, teased: set[str], is_final: bool) -> dict[SiteTemplate, float]:
+        """Return the log odds that each template shows items, by the extractor's scores alone."""
+        merits = {template: template.score for template in self.templates}
+        if self._scoring in ("probability", "watched"):
+            prior = _WATCHED if self._scoring == "watched" else 0
+            return {one: prior + math.log((score + 0.005) / (1.005 - score)) for one, score in merits.items()}
+        if self._scoring == "open":
+            # Nobody has said what an item is. Any template could be the main one, until all its pages are counted.
+            sizes = {one: len(one.names) * one.score * (0.25 + one.share_in(teased)) for one in self.templates}
+            merits = sizes if is_final else dict.fromkeys(sizes, 1.0)
+        # Any page has a few of some fields, so only the best templates show items.
         rivals = [template for template in self.templates if not template.is_list]
         established = [template for template in rivals if template.is_established]
         best = max((merits[template] for template in established or rivals), default=0) or math.inf
-        return [max(_STEEPNESS * (min(merit / best, 1) - _NEAR_BEST), _FAR_FROM_BEST) for merit in merits.values()]
-
-
-class OpenTemplates(RivalTemplates):
-    """Nobody has said what an item is. Any template could be the main one, until all its pages have been counted."""
-
-    def _own_odds(self, teased: set[str], is_final: bool) -> list[float]:
-        sizes = {one: len(one.names) * one.score * (0.25 + one.share_in(teased)) for one in self.templates}
-        if not is_final:
-            return self._beside_best(dict.fromkeys(sizes, 1.0))
-        # A table has one kind of item, however close the second is.
-        odds = self._beside_best(sizes)
-        return [own if own == max(odds) else _FAR_FROM_BEST for own in odds]
-
-
-def _mean_score(pages: Iterable[SitePage]) -> float:
-    return fmean([page.score for page in pages if page.score is not None] or [0])
+        # A table that nobody has described has one kind of item, however close the second is.
+        shares = {
+            one: 1 if merit >= best else merit / best * (self._scoring != "open") for one, merit in merits.items()
+        }
+        return {one: max(_STEEPNESS * (share - _NEAR_BEST), _FAR_FROM_BEST) for one, share in shares.items()}

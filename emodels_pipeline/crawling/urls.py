@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 from w3lib.url import safe_url_string
 
-MAX_URL_LENGTH = 2000
-
+_LONGEST_URL = 2000
 _TRACKING = (
     r"(?:utm|mtm|pf_rd|pd_rd)_\w+|pk_(?:campaign|cpn|kwd|keyword|source|medium|content|cid|vid)|_hs(?:enc|mi)"
     r"|[gd]clid|[gw]braid|gad_\w+|(?:fb|ms|tt|tw|y)clid|srsltid|igshid|mc_[ce]id|_g[al]|mkt_tok|ref_"
@@ -39,12 +38,16 @@ class Address(NamedTuple):
     steps: tuple[str, ...]
     parameters: tuple[str, ...]
 
+    @property
+    def is_home(self) -> bool:
+        return not (self.steps or self.parameters)
+
 
 def clean_url(url: str, sessions: frozenset[str] = frozenset()) -> str | None:
     """Drop a password, the fragment and what tracks the visitor, as the parameters `sessions`. None if it is no URL."""
     try:
         parts = urlsplit(url if _SAFE.fullmatch(url) else safe_url_string(url))
-        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.port == 0 or len(url) > MAX_URL_LENGTH:
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.port == 0 or len(url) > _LONGEST_URL:
             return None
     except ValueError:
         return None
@@ -55,6 +58,7 @@ def clean_url(url: str, sessions: frozenset[str] = frozenset()) -> str | None:
     return f"{parts.scheme}://{host}{path}" + (f"?{query}" if query else "")
 
 
+@lru_cache(maxsize=4096)
 def address_of(url: str) -> Address:
     location, _, query = url.partition("?")
     scheme, _, host, *steps = location.split("/")
@@ -93,6 +97,7 @@ def session_parameters(urls: Iterable[str]) -> frozenset[str]:
     return frozenset(name for name in names if len(tokens[name]) == 1 or not _IDENTIFIER.search(name))
 
 
+@lru_cache(maxsize=4096)
 def without_paging(url: str) -> Address:
     """Return what all the pages of one list have in common."""
     location, _, query = url.partition("?")

@@ -1,25 +1,27 @@
 """Getting a page for a URL: from a killed crawl, from the last one if it has not changed, or from the site."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+from functools import partial
 from time import monotonic
-from typing import NamedTuple
+from typing import TypeAlias
 
 from emodels_pipeline.config.targets import TargetSettings
-from emodels_pipeline.crawling.freshness import Freshness, Validator, Validators
-from emodels_pipeline.crawling.links import forbids_following, page_links
-from emodels_pipeline.crawling.reading import Fetched
-from emodels_pipeline.crawling.tokens import differs_only_in_tokens
-from emodels_pipeline.crawling.urls import address_of, clean_url, session_parameters
+from emodels_pipeline.crawling.freshness import ETAG, LASTMOD, Freshness, differs_only_in_tokens
+from emodels_pipeline.crawling.links import forbids_following, linked_urls
+from emodels_pipeline.crawling.reading import Fetched, SiteReader
+from emodels_pipeline.crawling.urls import clean_url, session_parameters
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.messages import header
-from emodels_pipeline.sources.rendering import RenderChoice, url_template
+from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell, url_template
 from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.target import Fetcher, FetchResult
 from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.store.visit import Visit
+
+Arrival: TypeAlias = Callable[[], Fetched | str]
+"""Waits for a page, and returns it or else what was wrong."""
 
 NOT_HTML = "it is not an HTML page"
 SAYS_GONE = "it says that it does not exist"
@@ -28,121 +30,113 @@ NOT_FOUND = frozenset((SAYS_GONE, "it answered with status 404", "it answered wi
 _FLUSH_SECONDS = 0.25
 
 
-class Order(NamedTuple):
-    """A URL that is being fetched, with its `old` visit. With no `ticket`, the `known` one stands for it."""
-
-    url: str
-    lastmod: str | None
-    old: Visit | None
-    known: Visit | None = None
-    ticket: int | None = None
-    is_rendered: bool = False
-    validator: Validator | None = None
-
-
 class Visitor:
     """`sessions` are the parameters to drop from the URLs that answer. `cut_short` counts lists that had no end."""
 
     def __init__(self, target: TargetSettings, fetcher: Fetcher, store: PageStore, trust: dict[str, bool]) -> None:
-        self._target, self._fetcher, self._store = target, fetcher, store
-        self.freshness = Freshness(trust, store.shared_etags(), datetime.now(UTC))
-        self.rendering = RenderChoice(target.render)
+        self.target, self.fetcher, self.store = target, fetcher, store
+        self.freshness = Freshness(trust, set(store.shared_etags()))
         self.sessions: frozenset[str] = frozenset()
         self.cut_short = 0
-        self._assumed: dict[Validator, list[str]] = defaultdict(list)
+        self._rendering = RenderChoice(target.render)
         self._flushed_at = monotonic()
 
     def first_page(self, start: str) -> tuple[Fetched, FetchResult]:
         """Fetch the page that a crawl starts at, and learn from its links how the site marks a session."""
-        is_rendered = self._target.render == "always"
-        answer = self._fetcher.answer(self._fetcher.ask(start, render=is_rendered, with_robots=True))
-        url = clean_url(start) or start
-        page = self.collect(Order(url, None, self._store.get(url), is_rendered=is_rendered), answer)
+        is_rendered = self.target.render == "always"
+        answer = self.fetcher.answer(self.fetcher.ask(start, render=is_rendered, with_robots=True))
+        page = self._page_of(answer, clean_url(start) or start, None, is_rendered)
         if isinstance(page, str):
             raise EmodelsError(f"{start} cannot be read: {page}.")
-        before = Document(self._store.page(page.old)) if page.old and self._fetcher.uses_cookies else None
+        before = Document(self.store.page(page.old)) if page.old and self.fetcher.uses_cookies else None
         if before and offers_logout(before.tree) and not offers_logout(page.document.tree):
             raise EmodelsError(f"The cookies' session at {start} has ended. Renew them, or set `login`.")
-        links = page_links(page.document, address_of(page.visit.final_url).origin)
-        self.sessions = session_parameters(link.url for link in links)
+        self.sessions = session_parameters(linked_urls(page.document))
         return page, answer
 
     def note_lastmod(self, url: str, lastmod: str) -> None:
-        if lastmod and Validator.LASTMOD not in self.freshness.trust and (old := self._store.get(url)):
-            self.freshness.see_lastmod(old.lastmod, lastmod)
+        old = lastmod and LASTMOD not in self.freshness.trust and self.store.get(url)
+        if old and old.lastmod not in (None, lastmod):
+            self.freshness.trust[LASTMOD] = True
 
-    def order(self, url: str, lastmod: str | None = None) -> Order:
-        old = self._store.get(url)
-        if left := self._store.get(url, Generation.UNFINISHED):
+    def order(self, url: str, lastmod: str | None = None) -> Arrival:
+        old = self.store.get(url)
+        if left := self.store.get(url, Generation.UNFINISHED):
             # What the killed crawl learned from its pages was lost with it, so they are read again.
-            return Order(url, lastmod, old, replace(left, reader=""))
-        was_rendered = self._target.render == "auto" and old is not None and old.is_rendered
-        if was_rendered or self.rendering.renders_first(url_template(url)):
-            return self.order_rendered(url)
-        # A sitemap's date is about a page's own content, and not about what a list on it shows.
-        claimed = lastmod if old and old.item_url else None
-        validator = self.freshness.choose(_validators(old), claimed) if old and not old.is_rendered else None
-        if not (old and validator):
-            return Order(url, lastmod, old, ticket=self._fetcher.ask(url))
-        if validator is Validator.LASTMOD:
-            return Order(url, lastmod, old, old, validator=validator)
-        is_etag = validator is Validator.ETAG
-        condition = {"If-None-Match": str(old.etag)} if is_etag else {"If-Modified-Since": str(old.last_modified)}
-        ticket = self._fetcher.ask(url, {old.final_url: condition})
-        return Order(url, lastmod, old, old, ticket, validator=validator)
+            return partial(self._as_before, replace(left, reader="", lastmod=lastmod), old)
+        was_rendered = self.target.render == "auto" and old is not None and old.is_rendered
+        is_rendered = was_rendered or self._rendering.renders_first(url_template(url))
+        if old and not is_rendered and (validator := self.freshness.choose(old, lastmod)):
+            condition = {"If-None-Match": old.etag} if validator == ETAG else {"If-Modified-Since": old.last_modified}
+            ticket = None if validator == LASTMOD else self.fetcher.ask(url, {old.final_url: condition})
+            return partial(self._validated, old, lastmod, validator, ticket)
+        return self._download(url, lastmod, is_rendered)
 
-    def order_rendered(self, url: str) -> Order:
-        return Order(url, None, self._store.get(url), ticket=self._fetcher.ask(url, render=True), is_rendered=True)
+    def rendered_where_better(self, pages: list[Fetched], reader: SiteReader) -> list[Fetched]:
+        """Replace each page that shows no item with its rendering, if that shows one, or links to more pages."""
+        plain = {page.visit.url: page for page in pages}
+        arrivals = {
+            url: self._download(url, None, is_rendered=True)
+            for url, page in plain.items()
+            if not (page.error or page.visit.is_rendered)
+            and (page.seems_item or page.document.tree.find(".//script") is not None)
+            and self._rendering.worth_rendering(url_template(url), page.document.page, page.seems_item)
+        }
+        for url, arrival in arrivals.items():
+            if not isinstance(page := arrival(), str):
+                reader.read([page])
+                shows_more = page.seems_item or linked_urls(page.document) - linked_urls(plain[url].document)
+                self._rendering.record(url_template(url), is_better := not page.error and bool(shows_more))
+                plain[url] = page if is_better else plain[url]
+            elif is_empty_shell(plain[url].document):
+                plain[url].error = f"it cannot be rendered: {page}"
+        return list(plain.values())
 
-    def collect(self, order: Order, answer: FetchResult | None = None) -> Fetched | str:
-        """Wait for a page, and return it or else what was wrong."""
-        if order.ticket is not None:
-            answer = self._fetcher.answer(order.ticket)
-        reply = answer and answer.reply
-        if order.known and (answer is None or (reply and reply.status == 304)):
-            if order.validator and self.freshness.trust.get(order.validator) is False:
-                return self.collect(self.order(order.url, order.lastmod))
-            if order.validator:
-                self._assumed[order.validator].append(order.url)
-            visit = replace(order.known, lastmod=order.lastmod, item_url=None, is_useful=False)
-            return Fetched(visit, Document(self._store.page(visit)), order.old)
-        assert answer
+    def _download(self, url: str, lastmod: str | None, is_rendered: bool) -> Arrival:
+        ticket = self.fetcher.ask(url, render=is_rendered)
+        return lambda: self._page_of(self.fetcher.answer(ticket), url, lastmod, is_rendered)
+
+    def _validated(self, old: Visit, lastmod: str | None, validator: str, ticket: int | None) -> Fetched | str:
+        answer = None if ticket is None else self.fetcher.answer(ticket)
+        if answer and not (answer.reply and answer.reply.status == 304):
+            return self._page_of(answer, old.url, lastmod, is_rendered=False)
+        if self.freshness.trust.get(validator) is False:
+            return self.order(old.url, lastmod)()
+        self.freshness.assumed[validator].append(old.url)
+        return self._as_before(replace(old, lastmod=lastmod), old)
+
+    def _as_before(self, visit: Visit, old: Visit | None) -> Fetched:
+        return Fetched(replace(visit, item_url=None, is_useful=False), Document(self.store.page(visit)), old)
+
+    def _page_of(self, answer: FetchResult, url: str, lastmod: str | None, is_rendered: bool) -> Fetched | str:
+        reply, old = answer.reply, self.store.get(url)
         if reply is None or reply.status >= 300 or not answer.is_html:
             return fault_of(answer) or NOT_HTML
         self.cut_short += reply.has_more
-        url = order.url if reply.url == order.url else clean_url(reply.url, self.sessions) or order.url
-        page = Page(url, reply.body, header(reply.headers, "Content-Type"), site=self._target.site or "")
+        final_url = url if reply.url == url else clean_url(reply.url, self.sessions) or url
+        page = Page(final_url, reply.body, header(reply.headers, "Content-Type"), site=self.target.site or "")
         visit = Visit.of(
-            order.url,
+            url,
             page,
-            lastmod=order.lastmod,
+            lastmod=lastmod,
             etag=header(reply.headers, "ETag") or None,
             last_modified=header(reply.headers, "Last-Modified") or None,
-            is_rendered=order.is_rendered,
+            is_rendered=is_rendered,
             may_follow=not forbids_following(header(reply.headers, "X-Robots-Tag")),
         )
-        if (old := order.old) and old.final_url == visit.final_url and self._is_as_before(old, visit, page):
-            visit.reader, visit.result = old.reader, old.result
-            visit.read_by, visit.is_by_wrapper = old.read_by, old.is_by_wrapper
-        fetched = Fetched(visit, Document(page), order.old)
+        if old and old.final_url == final_url:
+            is_same = old.digest == visit.digest
+            if is_same or differs_only_in_tokens(self.store.page(old).body, page.body, old.result or ""):
+                visit.reader, visit.result = old.reader, old.result
+                visit.read_by, visit.is_by_wrapper = old.read_by, old.is_by_wrapper
         if not answer.doubt:
-            self._keep_for_resuming(fetched)
-        return fetched
+            self._keep_for_resuming(visit, page)
+        return Fetched(visit, Document(page), old)
 
-    def caught_out(self, old: Visit, new: Visit) -> list[str]:
-        """Note that an item has changed. Return the URLs that were taken as unchanged on a word that is now broken."""
-        validators = self.freshness.see_change(_validators(old), _validators(new))
-        return [url for validator in validators for url in self._assumed.pop(validator, ())]
-
-    def _is_as_before(self, old: Visit, new: Visit, page: Page) -> bool:
-        return old.digest == new.digest or differs_only_in_tokens(
-            self._store.page(old).body, page.body, old.result or ""
-        )
-
-    def _keep_for_resuming(self, page: Fetched) -> None:
-        self._store.put(page.visit, page.document.page, Generation.UNFINISHED)
+    def _keep_for_resuming(self, visit: Visit, page: Page) -> None:
+        self.store.put(visit, page, Generation.UNFINISHED)
         if monotonic() - self._flushed_at > _FLUSH_SECONDS:
-            self._store.flush()
+            self.store.flush()
             self._flushed_at = monotonic()
 
 
@@ -150,7 +144,3 @@ def fault_of(answer: FetchResult) -> str | None:
     if answer.reply is None:
         return answer.fault
     return f"it answered with status {answer.reply.status}" if answer.reply.status >= 300 else None
-
-
-def _validators(visit: Visit) -> Validators:
-    return Validators(visit.fetched_at, visit.lastmod, visit.etag, visit.last_modified)

@@ -1,5 +1,4 @@
 import json
-from datetime import UTC, datetime
 
 import pytest
 
@@ -15,7 +14,8 @@ MUG = "https://shop.example/mug"
 
 def alerts_on(*changes, **settings):
     """Store a crawl with changes, each a URL and either its fields' two values, or `added` or `removed`."""
-    with next_table("shop", time := datetime.now(UTC)) as table:
+    with next_table("shop") as table:
+        time = table.time
         for url, change in changes:
             table.report(url, *([change] if isinstance(change, str) else ["changed", change]))
         counts = dict.fromkeys(("pages", "items", "by_wrapper", "failed", "unrepaired"), 0) | table.counts

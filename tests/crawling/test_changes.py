@@ -1,12 +1,12 @@
 import pytest
 
-from emodels_pipeline.crawling.changes import PageText, State, changed_fields
+from emodels_pipeline.crawling.changes import ItemState, changed_fields
 from emodels_pipeline.document import Document, Page
 
 
 def state(html, price, normalised=None):
     evidence = {"price": {"text": normalised or price}} if price else {}
-    return State({"price": price}, {"price": price}, evidence, PageText.of(Document(Page.from_html(html))))
+    return ItemState({"price": price}, {"price": price}, evidence, Document(Page.from_html(html)))
 
 
 @pytest.mark.parametrize(
@@ -38,8 +38,8 @@ def test_a_value_that_is_only_read_differently_is_not(before, after):
 
 
 def named(html, name, rules=None):
-    page = PageText.of(Document(Page.from_html(html)))
-    return State({"name": name}, {"name": name}, {}, page, {"name": rules} if rules else {})
+    page = Document(Page.from_html(html))
+    return ItemState({"name": name}, {"name": name}, {}, page, {"name": rules} if rules else {})
 
 
 @pytest.mark.parametrize("rules", [None, "t1"])

@@ -1,19 +1,22 @@
 import pytest
 
-from emodels_pipeline.crawling.identity import ItemIndex, Sighting, fingerprint
+from emodels_pipeline.crawling.identity import ItemIndex, Sighting
+from emodels_pipeline.document import Page
+from emodels_pipeline.store.visit import Visit
 
 HOST = "http://a.test"
 
 
+def sighting(url, canonical=None, **values):
+    return Sighting.of(Visit.of(url, Page(url, url.encode())), values, canonical)
+
+
 def item_urls(*pages, lists=(), usual=()):
     """Each page is its path, its canonical path, and its item's name and price."""
-    index = ItemIndex()
-    for path in lists:
-        index.add_other_page(HOST + path)
-    for path, canonical, name, price in pages:
-        url = HOST + path
-        content, offer = fingerprint([name, price]), fingerprint([price])
-        index.add(Sighting(url, url, canonical and HOST + canonical, hash(name), content, offer, hash(url)))
+    sightings = [
+        sighting(HOST + path, link and HOST + link, name=name, price=price) for path, link, name, price in pages
+    ]
+    index = ItemIndex(sightings, [HOST + path for path in lists])
     return sorted(url.removeprefix(HOST) for _, url in index.resolve({HOST + path for path in usual}))
 
 

@@ -194,3 +194,13 @@ def test_each_size_of_a_product_has_a_row_with_its_own_price(open_shop, one_spid
 
 def test_a_target_has_no_limit_unless_one_is_set(open_shop):
     assert settings_for(open_shop(3)).targets["shop"].max_pages is None
+
+
+def test_copies_of_a_page_that_are_only_read_differently_are_one_item(open_shop, one_spider):
+    shop = open_shop(6)
+    prices = '<span class="{}">$10.50</span> <span class="{}">$12.00</span>'
+    page = shop.product_page(0).replace('<span class="price">$10.50</span>', prices)
+    shop.routes["/product/item-0"] = page.format("price", "price1")
+    shop.routes["/sale/item-0"] = page.format("price1", "price")
+    shop.routes["/sitemap.xml"] = f"<urlset><url><loc>{shop.url('/sale/item-0')}</loc></url></urlset>"
+    assert (crawl(shop).items, shop.paths("/sale/")) == (6, ["/sale/item-0"])

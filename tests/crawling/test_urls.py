@@ -1,9 +1,8 @@
 import pytest
 
-from emodels_pipeline.crawling.frontier import Frontier
-from emodels_pipeline.crawling.identity import ItemIndex, Sighting
+from emodels_pipeline.config.targets import TargetSettings
 from emodels_pipeline.crawling.links import page_links
-from emodels_pipeline.crawling.scope import CrawlScope, Patterns
+from emodels_pipeline.crawling.scope import CrawlScope
 from emodels_pipeline.crawling.urls import clean_url, session_parameters
 from emodels_pipeline.document import Document, Page
 
@@ -38,7 +37,7 @@ def test_a_token_on_every_link_is_a_session_but_one_on_a_scripts_links_is_not():
 def test_links_are_resolved_and_normalised_as_the_host_is():
     html = '<base href="/shop/"><a href="mug">a</a><a href="http://a.test/b">b</a><a href="//other.test/">c</a>'
     links = page_links(Document(Page.from_html(html, "https://www.a.test/x/y")), "https://www.a.test")
-    assert [link.url for link in links] == ["https://www.a.test/shop/mug", "https://www.a.test/b"]
+    assert [url for url, _ in links] == ["https://www.a.test/shop/mug", "https://www.a.test/b"]
 
 
 @pytest.mark.parametrize(
@@ -51,25 +50,11 @@ def test_links_are_resolved_and_normalised_as_the_host_is():
     ],
 )
 def test_a_category_is_what_lies_under_its_url(start, inside, outside):
-    scope = CrawlScope(f"http://a.test{start}", True, Patterns())
+    scope = CrawlScope(TargetSettings(url=f"http://a.test{start}", scope="category"), f"http://a.test{start}")
     assert scope.contains(f"http://a.test{inside}")
     assert not scope.contains(f"http://a.test{outside}")
 
 
 def test_a_query_is_sent_in_the_pages_encoding():
     page = Page("http://a.test/", '<a href="/я?name=я">a</a>'.encode("cp1251"), "text/html; charset=windows-1251")
-    assert [link.url for link in page_links(Document(page), "http://a.test")] == ["http://a.test/%D1%8F?name=%FF"]
-
-
-def test_any_number_of_queued_copies_is_passed_over():
-    items = ItemIndex()
-    frontier = Frontier(items)
-    for number in range(1500):
-        url = f"http://a.test/mug-{number}"
-        items.add(Sighting(url, url, None, number, b"", b"", number))
-        frontier.add_listed(f"http://a.test/sale/mug-{number}", None, "sitemap.xml")
-    asked = 0
-    while taken := frontier.take(1):
-        frontier.report_rows(taken[0], 0)
-        asked += 1
-    assert asked < 30
+    assert [url for url, _ in page_links(Document(page), "http://a.test")] == ["http://a.test/%D1%8F?name=%FF"]

@@ -1,0 +1,130 @@
+"""Finding a site's URLs, in its sitemaps and its links."""
+
+import re
+from collections.abc import Iterable
+
+from lxml.html import HtmlElement
+
+from emodels_pipeline.crawling.findings import Findings
+from emodels_pipeline.crawling.frontier import Frontier
+from emodels_pipeline.crawling.kinds import QueuedUrl, Via
+from emodels_pipeline.crawling.language import LanguageFilter, is_switch
+from emodels_pipeline.crawling.links import declared_next, is_in_frame, is_nofollow, page_links
+from emodels_pipeline.crawling.reading import Fetched
+from emodels_pipeline.crawling.scope import CrawlScope
+from emodels_pipeline.crawling.sitemaps import read_sitemaps
+from emodels_pipeline.crawling.templates import SitePage
+from emodels_pipeline.crawling.urls import address_of, clean_url, on_host, shape_of, without_paging
+from emodels_pipeline.crawling.visits import Visitor
+from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.extraction.outline import outline_of
+from emodels_pipeline.models.lists.model import next_page
+from emodels_pipeline.terminal import say
+
+_MOST_REMEMBERED_LINKS = 10_000
+
+
+class SiteWalk:
+    """Making one fetches the `first` page, which sets the language and the scope."""
+
+    def __init__(self, visitor: Visitor, frontier: Frontier, findings: Findings, *, uses_sitemaps: bool) -> None:
+        self._visitor, self._frontier, self._findings = visitor, frontier, findings
+        url, self.language = str(visitor.target.url), LanguageFilter(visitor.target.language)
+        first, answer = visitor.first_page(url)
+        if translation := self.language.translation(first.document):
+            first, _ = visitor.first_page(translation)
+        self.language.start_at(first.document)
+        if self.language.is_foreign(first.document):
+            raise EmodelsError(f"{url} is not in the language {self.language.wanted}. Start at a page that is.")
+        if is_nofollow(first.document) or not first.visit.may_follow:
+            findings.doubt("the start page is marked nofollow, so none of its links was followed")
+        if answer.crawl_delay >= 1:
+            say(f"The site's robots.txt asks for {answer.crawl_delay:g} seconds between requests.")
+        self.first, self._scope = first, CrawlScope(visitor.target, first.visit.final_url)
+        findings.extent = "site" if self._scope.is_whole_host else "category"
+        frontier.skip(first.visit.url, Via.START)
+        sitemaps = read_sitemaps(answer.sitemaps, self._scope.origin, visitor.fetcher, findings)
+        self._sitemaps = sitemaps if uses_sitemaps else iter(())
+        self._detail_shapes: set[str] = set()
+        self._on_item_pages: set[str] = set()
+
+    def read_sitemaps(self) -> None:
+        """Read the next ones, if the URLs from those before have run out or are pruned."""
+        while not self._frontier.has_more(Via.SITEMAP) and (listed := next(self._sitemaps, None)):
+            sitemap, entries = listed
+            was_missed, place = self._visitor.store.was_missed(sitemap), re.sub(r"\d", "", sitemap)
+            for written, lastmod in entries:
+                if url := self._on_site(written):
+                    self._findings.listed += 1
+                    if self._scope.may_list(url) and not self.language.excludes(url):
+                        self._frontier.add(url, Via.SITEMAP, place)
+                        self._frontier.urls[url].lastmod = lastmod or None
+                    self._visitor.note_lastmod(url, lastmod)
+                    if was_missed:
+                        self._findings.belated.add(url)
+
+    def follow(self, page: Fetched, known: SitePage, row_links: Iterable[str]) -> None:
+        """Take up the links of a page that has been reported to the frontier."""
+        frontier, url = self._frontier, page.visit.final_url
+        queued, cards = frontier.urls[page.visit.url], known.listed_urls()
+        queued.has_list = bool(cards)
+        if self._is_belated(queued):
+            self._findings.belated.add(queued.url)
+        # The rows of a list have what their own pages would give.
+        for link in row_links:
+            frontier.skip(link)
+            self._detail_shapes.add(shape_of(link))
+        if not (page.visit.may_follow and (self._scope.contains(url) or queued.kind.via in (Via.START, Via.PAGER))):
+            return
+        if len(self._on_item_pages) > _MOST_REMEMBERED_LINKS:
+            self._on_item_pages.clear()
+        seen, details = self._on_item_pages if queued.is_item_page else None, self._detail_shapes - {shape_of(url)}
+        next_url = (
+            None if queued.is_item_page else self._on_site(declared_next(page.document) or next_page(page.document))
+        )
+        for link, element in page_links(page.document, self._scope.origin, self._visitor.sessions, seen):
+            is_detail = link != next_url and shape_of(link) in details
+            if is_detail or not (frontier.see_link(queued, link) and self._is_wanted(link, url)):
+                continue
+            if link == next_url or without_paging(link) == without_paging(url):
+                # The next pages of a facet stand where the facet does, and so are judged apart from a category's.
+                frontier.add(
+                    link, Via.FILTER if queued.kind.via is Via.FILTER else Via.PAGER, queued.kind.place, queued
+                )
+            elif via := self._via(queued, url, link, element, is_card=link in cards):
+                place = outline_of(page.document).places.get(element)
+                frontier.add(link, via, None if via is Via.ITEM_PAGE else place and place.part, queued)
+        frontier.see_next(queued, next_url or "")
+
+    def _is_wanted(self, link: str, url: str) -> bool:
+        return self._scope.allows(link) and not (self.language.excludes(link) or is_switch(link, url))
+
+    def _via(self, page: QueuedUrl, url: str, link: str, element: HtmlElement, *, is_card: bool) -> Via | None:
+        """Say how a link stands on a page that answered at `url`, or return None if it is not to be followed."""
+        if not self._scope.contains(link):
+            return None if page.is_item_page or is_in_frame(element) else Via.OUTSIDE_CATEGORY
+        address, own, shape = address_of(link), address_of(url), shape_of(link)
+        if page.is_item_page:
+            is_option = address.steps == own.steps and set(address.parameters) > set(own.parameters)
+            return Via.COPY if is_option else Via.ITEM_PAGE
+        # Where a parameter does the work of the path, it is in the shape.
+        is_same_page = (
+            shape == shape_of(url) if "?" in shape else address.steps in (own.steps, without_paging(url).steps)
+        )
+        if address.parameters and is_same_page:
+            return Via.CARD if is_card else Via.FILTER
+        if page.kind.via is Via.START and "#" not in shape and (not address.parameters or "?" in shape):
+            return Via.MENU
+        return Via.CARD if is_card else Via.PAGE
+
+    def _is_belated(self, queued: QueuedUrl | None) -> bool:
+        """Tell whether the last crawl would have found a new page, but for a failure or a limit."""
+        while queued and not self._visitor.store.get(queued.url):
+            if self._visitor.store.was_missed(queued.url):
+                return True
+            queued = queued.parent
+        return False
+
+    def _on_site(self, written: str | None) -> str | None:
+        url = written and clean_url(written, self._visitor.sessions)
+        return url and on_host(url, self._scope.origin)
