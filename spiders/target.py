@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urljoin
 from pydantic import BaseModel
 
 from emodels_pipeline.config.fetch import FetchSettings, LoginSettings, SiteAccess, expanded
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError, split_userinfo

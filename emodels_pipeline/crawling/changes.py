@@ -11,8 +11,7 @@ from emodels_pipeline.crawling.rows import Rows
 from emodels_pipeline.crawling.urls import address_of
 from emodels_pipeline.document import Document
 from emodels_pipeline.extraction.outline import outline_of, similarity
-from emodels_pipeline.store.target_pages import PageStore
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import PageStore, Visit
 
 _SAME_DESIGN = 0.7
 _RENDITION = re.compile(r"(?:w|h|q|width|height|quality|size|fit|crop|dpr|format|auto)=.*", re.IGNORECASE)

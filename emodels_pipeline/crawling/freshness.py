@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import Visit
 
 # The validators: what a site says of a page's version.
 LASTMOD, ETAG, LAST_MODIFIED = "lastmod", "ETag", "Last-Modified"

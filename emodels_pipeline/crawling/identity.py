@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from emodels_pipeline.crawling.urls import address_of, is_script, name_of
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import Visit
 
 _PAGE_NUMBER = re.compile(r"(?<=/)[a-z-]*\d{1,2}/$|/[a-z-]*\d{1,2}$")
 # The fields in which the variants of one item differ.

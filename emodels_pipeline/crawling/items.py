@@ -16,10 +16,8 @@ from emodels_pipeline.document import Document
 from emodels_pipeline.extraction.boilerplate import SAMPLE_PAGES, Boilerplate
 from emodels_pipeline.extraction.corrections.overlay import Overlay
 from emodels_pipeline.store.coverage import Coverage, find_collapses
-from emodels_pipeline.store.extracted import Extraction, StoredItem
-from emodels_pipeline.store.item_table import ItemTable
-from emodels_pipeline.store.target_pages import Generation, PageStore
-from emodels_pipeline.store.visit import Visit, result_of
+from emodels_pipeline.store.extracted import Extraction, ItemTable, StoredItem
+from emodels_pipeline.store.target_pages import Generation, PageStore, Visit, result_of
 from emodels_pipeline.terminal import counted
 
 _FEWEST_LOST_ITEMS = 3

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from emodels_pipeline.config.environment import installed_version
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.rows import Rows
 from emodels_pipeline.crawling.scope import may_give_item
 from emodels_pipeline.document import Document
@@ -24,8 +24,8 @@ from emodels_pipeline.extraction.stored import digest
 from emodels_pipeline.models import registry
 from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.target_pages import Visit, result_of
 from emodels_pipeline.store.targets import marked_parts
-from emodels_pipeline.store.visit import Visit, result_of
 
 BATCH_PAGES = 64
 

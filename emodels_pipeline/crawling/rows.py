@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.identity import name_in
 from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document import Result
@@ -18,7 +18,7 @@ from emodels_pipeline.extraction.tables import for_products
 from emodels_pipeline.extraction.writers import is_table
 from emodels_pipeline.store.extracted import StoredItem
 from emodels_pipeline.store.records import digest_of
-from emodels_pipeline.store.visit import result_of
+from emodels_pipeline.store.target_pages import result_of
 
 # Ends the key of a row that has its link and its name in common with another.
 SIBLING_MARK = "#~"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.urls import address_of, clean_url, without_paging
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources import Failure

@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.atomic import scratch_folder
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import Settings, SourceSettings
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.sources import Failure
+from emodels_pipeline.sources.inputs import expand_inputs
 from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.store.batches import source_folder
+from emodels_pipeline.store.bodies import write_pages
 from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.ingest import Ingested, ingest, pages_folder
 from emodels_pipeline.store.landing import all_landed, land
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.page_files import write_pages
-from emodels_pipeline.store.patterns import expand_inputs
 from emodels_pipeline.store.spider_history import Break, SpiderCrawl, SpiderState, broken_spiders
 from emodels_pipeline.store.verdicts import Judge, judged_files
 from emodels_pipeline.terminal import counted, say, track

@@ -19,11 +19,17 @@ from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
 from emodels_pipeline.sources.files import as_path
 from emodels_pipeline.spiders.target import fetching
-from emodels_pipeline.store.extracted import Extraction, current_items, extractions, last_extraction, target_folder
-from emodels_pipeline.store.item_table import next_table
+from emodels_pipeline.store.extracted import (
+    Extraction,
+    current_items,
+    extractions,
+    last_extraction,
+    next_table,
+    target_folder,
+)
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import digest_of
-from emodels_pipeline.store.target_pages import Generation, PageStore, page_store, scratch_page_store
+from emodels_pipeline.store.target_pages import Generation, PageStore, page_store, page_store_at
 from emodels_pipeline.store.targets import PageMark, all_targets, find_target, marked_parts, page_marks, save_page_marks
 from emodels_pipeline.terminal import counted, say, track
 
@@ -92,7 +98,7 @@ def teach_wrappers(dataset: str, settings: Settings) -> list[Path]:
             limit = min(target.max_pages or _SAMPLE_PAGES, _SAMPLE_PAGES)
             reader = SiteReader(name, target.model_copy(update={"max_pages": limit}))
             reader.reads_all = True
-            with write_lock(target_folder(name)), page_store(name) as store, scratch_page_store() as scratch:
+            with write_lock(target_folder(name)), page_store(name) as store, page_store_at() as scratch:
                 if not sum(1 for _ in _stored_readings(reader, store)):
                     _fetch(reader, scratch, settings, None)
                 learned += reader.save_wrappers()

@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 from typing import TypeAlias
 
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.freshness import ETAG, LASTMOD, Freshness, differs_only_in_tokens
 from emodels_pipeline.crawling.links import forbids_following, linked_urls
 from emodels_pipeline.crawling.reading import Fetched, SiteReader
@@ -17,8 +17,7 @@ from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell, url_template
 from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.target import Fetcher, FetchResult
-from emodels_pipeline.store.target_pages import Generation, PageStore
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import Generation, PageStore, Visit
 
 Arrival: TypeAlias = Callable[[], Fetched | str]
 """Waits for a page, and returns it or else what was wrong."""

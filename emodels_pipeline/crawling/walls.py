@@ -20,8 +20,7 @@ from emodels_pipeline.document import Document
 from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.extraction.outline import outline_of
-from emodels_pipeline.store.target_pages import Generation, PageStore
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import Generation, PageStore, Visit
 
 # Why a page does not show what was expected of it, unless it `SAYS_GONE`.
 WALL = "it shows a refusal or an error in place of its content"

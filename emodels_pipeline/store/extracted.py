@@ -10,7 +10,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -258,7 +258,7 @@ class ItemTable:
     """Writes a table's next state against its last. `counts` has the items `added`, `changed` and `removed`."""
 
     def __init__(self, target: str, time: datetime, folder: Path, stack: ExitStack) -> None:
-        self._target, self._time, self._folder = target, time, folder
+        self._target, self.time, self._folder = target, time, folder
         self._items = stack.enter_context(RowWriter(folder / ITEMS_FILE, ITEM_SCHEMA))
         self._history = stack.enter_context(RowWriter(folder / HISTORY_FILE, ITEM_SCHEMA))
         self._changes = stack.enter_context(RowWriter(folder / CHANGES_FILE, CHANGE_SCHEMA))
@@ -295,15 +295,16 @@ class ItemTable:
         self.counts[change] += 1
         rows = [(name, *map(_normalised, values)) for name, values in (fields or {}).items()] or [(None, None, None)]
         for name, before, after in rows:
-            self._changes.append(Change(self._target, url, change, name, before, after, self._time)._asdict())
+            self._changes.append(Change(self._target, url, change, name, before, after, self.time)._asdict())
 
     def describe(self, extraction: Extraction) -> None:
         extraction.write(self._folder / _MANIFEST)
 
 
 @contextmanager
-def next_table(target: str, time: datetime) -> Iterator[ItemTable]:
+def next_table(target: str) -> Iterator[ItemTable]:
     """Write one reading. Its tables and its manifest appear together, when the block ends."""
+    time = datetime.now(UTC)
     with atomic_path(reading_folder(target, time)) as folder, ExitStack() as stack:
         folder.mkdir()
         yield ItemTable(target, time, folder, stack)

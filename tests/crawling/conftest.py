@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling import targets
 from emodels_pipeline.spiders.target import fetching
 from tests.crawling.shop import Shop, save_wrapper

@@ -5,8 +5,7 @@ import pytest
 from emodels_pipeline.config.settings import AlertSettings
 from emodels_pipeline.crawling.monitoring.alerts import target_alerts
 from emodels_pipeline.crawling.monitoring.webhook import deliver
-from emodels_pipeline.store.extracted import Extraction
-from emodels_pipeline.store.item_table import next_table
+from emodels_pipeline.store.extracted import Extraction, next_table
 from tests.mockserver import MockServer
 
 MUG = "https://shop.example/mug"

@@ -4,7 +4,7 @@ from email.utils import format_datetime
 import pytest
 
 from emodels_pipeline.crawling.freshness import Freshness, differs_only_in_tokens
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import Visit
 
 NOW = datetime.now(UTC)
 YESTERDAY = NOW - timedelta(days=1)

@@ -2,7 +2,7 @@ import pytest
 
 from emodels_pipeline.crawling.identity import ItemIndex, Sighting
 from emodels_pipeline.document import Page
-from emodels_pipeline.store.visit import Visit
+from emodels_pipeline.store.target_pages import Visit
 
 HOST = "http://a.test"
 

@@ -8,8 +8,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import Settings, TargetSettings
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.spiders.cookies import read_cookies

@@ -1,6 +1,6 @@
 import pytest
 
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.links import page_links
 from emodels_pipeline.crawling.scope import CrawlScope
 from emodels_pipeline.crawling.urls import clean_url, session_parameters

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from emodels_pipeline.config.datasets import DatasetSettings
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.settings import DatasetSettings
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.manifests import Manifest
