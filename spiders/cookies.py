@@ -7,7 +7,7 @@ from pathlib import Path
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.files import read_lines
+from emodels_pipeline.sources.lines import read_lines
 
 
 def read_cookies(path: Path, sites: Collection[str]) -> list[tuple[str, str]]:
