@@ -1,22 +1,28 @@
 """What all tables of a settings file share."""
 
 import codecs
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError, ValidationInfo, model_validator
 
 from emodels_pipeline.errors import UsageError
+
+
+def as_name(text: str) -> str:
+    """Return the nearest text that can name a source, a dataset or a target, and so a folder and a partition."""
+    return re.sub(r"\.{2,}|[^\w.+-]+", "_", text).lstrip(".+-")[:60] or "_"
+
+
+def checked_name(name: str) -> str:
+    if name != as_name(name):
+        raise ValueError(
+            f"{name!r} cannot be a name. Use up to 60 letters, digits and _ . + -, as in {as_name(name)!r}"
+        )
+    return name
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -36,6 +42,7 @@ def _web_address(url: str) -> str:
 
 _ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
+Name = Annotated[str, AfterValidator(checked_name)]
 SettingsPath = Annotated[Path, AfterValidator(_beside_settings)]
 Location = Annotated[str, AfterValidator(path_or_address)]
 Locations = Annotated[list[Location], _ONE_OR_MORE]
@@ -43,9 +50,7 @@ Texts = Annotated[list[str], _ONE_OR_MORE]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, validate_by_name=True, coerce_numbers_to_str=True)
-
+class Section(BaseModel, extra="forbid", frozen=True, validate_by_name=True, coerce_numbers_to_str=True):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: object) -> object:

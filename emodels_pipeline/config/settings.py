@@ -8,19 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 
+from emodels_pipeline.config import section
 from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings, RenderMode, SiteAccess, TopicSettings
-from emodels_pipeline.config.names import Name, checked_name
-from emodels_pipeline.config.section import (
-    Location,
-    Locations,
-    Section,
-    SettingsPath,
-    Texts,
-    WebAddress,
-    describe_faults,
-    path_or_address,
-    read_toml,
-)
+from emodels_pipeline.config.section import Location, Locations, Name, Section, SettingsPath, Texts, WebAddress
 from emodels_pipeline.errors import UsageError, split_userinfo
 
 SETTINGS_FILE = "emodels.toml"
@@ -111,7 +101,7 @@ class DatasetSettings(ModelSettings):
 
 
 def _dataset_or_folder(model: str, info: ValidationInfo) -> str:
-    return path_or_address(model, info) if "/" in model else checked_name(model)
+    return section.path_or_address(model, info) if "/" in model else section.checked_name(model)
 
 
 def _patterns(patterns: list[str]) -> list[str]:
@@ -242,12 +232,12 @@ class Settings(Section):
 def load_settings(folder: Path | None = None, only: str | None = None) -> Settings:
     """Read the settings in `folder`, by default the working one, or `only` one table. A missing file is empty."""
     path = (folder or Path()).absolute() / SETTINGS_FILE
-    tables = read_toml(path) if path.exists() else {}
+    tables = section.read_toml(path) if path.exists() else {}
     chosen = {name: table for name, table in tables.items() if only in (None, name.lower())}
     try:
         return Settings.model_validate(chosen, context=path.parent)
     except ValidationError as error:
-        raise UsageError(f"{path}: {describe_faults(error)}") from error
+        raise UsageError(f"{path}: {section.describe_faults(error)}") from error
 
 
 def sources_near(folder: Path) -> dict[str, SourceSettings]:

@@ -1,14 +1,13 @@
 """Deleting a source's or a site's pages for good, from every place in the repository that holds them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling import traces
 from emodels_pipeline.crawling.sources import route_pages
@@ -31,16 +30,16 @@ from emodels_pipeline.store.locks import removal_lock, write_lock
 from emodels_pipeline.store.removal import Keep, KeyRow, Removal, key_rows
 from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.spider_history import history_folder
-from emodels_pipeline.store.splits import SPLITS
 from emodels_pipeline.store.target_pages import page_store
+from emodels_pipeline.store.views import SPLITS
 
 
-@dataclass
-class Erasure:
+class Erasure(Removal):
     """What was deleted, and the `models` that were trained or tuned on it, which still hold what they learned."""
 
-    removal: Removal = field(default_factory=Removal)
-    models: list[ModelVersion] = field(default_factory=list)
+    def __init__(self) -> None:
+        super().__init__()
+        self.models: list[ModelVersion] = []
 
     def __str__(self) -> str:
         champions = registry.champions()
@@ -49,7 +48,7 @@ class Erasure:
         if names:
             learned = f"These models learned from them: {'; '.join(names)}. `emodels train` makes one that has not."
         later = "A later crawl or import would store them again, so take them out of emodels.toml too."
-        return f"{self.removal}\n{learned}\n{later}"
+        return f"{super().__str__()}\n{learned}\n{later}"
 
 
 def erase(name: str, settings: Settings, since: datetime | None = None) -> Erasure:
@@ -73,14 +72,14 @@ def erase_source(name: str, settings: Settings, since: datetime | None = None) -
             lambda row: row["body_hash"] in staying or not (row["body_hash"] in going or row["url"] in going), erasure
         )
         for batch in chosen:
-            erasure.removal.records(batch, lambda _: False)
+            erasure.records(batch, lambda _: False)
             if batch.folder in landed:
-                erasure.removal.path("item files", landed[batch.folder])
+                erasure.path("item files", landed[batch.folder])
             if Path(batch.input).parent.name == "pages":
-                erasure.removal.path("files of fetched pages", pages_folder(name) / Path(batch.input).name)
-        erasure.removal.unused_bodies()
-        _erase_logs(name, erasure.removal)
-        traces.erase_reports_on("sources", name, erasure.removal)
+                erasure.path("files of fetched pages", pages_folder(name) / Path(batch.input).name)
+        erasure.unused_bodies()
+        _erase_logs(name, erasure)
+        traces.erase_reports_on("sources", name, erasure)
         rest = [batch.folder for batch in chosen] if since else source_folder(name).glob("[!.]*")
         for path in list(rest):
             Removal().path("manifests", path)
@@ -92,7 +91,6 @@ def erase_site(name: str, settings: Settings) -> Erasure:
     domain = site_of(_as_url(name)).removeprefix("www.")
     sites = {name, domain, f"www.{domain}"} - {""}
     erasure = Erasure()
-    removal = erasure.removal
     _ingest_waiting(settings)
     _refuse_a_part(name, domain)
 
@@ -100,28 +98,28 @@ def erase_site(name: str, settings: Settings) -> Erasure:
         return row.get("site") not in sites and site_of(row["url"]) not in sites
 
     for site in sites:
-        removal.counts += {"corrected pages": corrections.erase_site(site)}
+        erasure.counts += {"corrected pages": corrections.erase_site(site)}
     for folder in _target_folders():
         with write_lock(folder):
-            _erase_from_target(folder, keep, removal)
+            _erase_from_target(folder, keep, erasure)
     wrappers = {each.path.parent for stored in stored_sites() if stored.site in sites for each in stored.templates}
     # A site that has no wrapper in use has a folder too.
     for folder in wrappers.union(*(repository().glob(f"wrappers/*/{as_name(site)}") for site in sites)):
-        removal.path("folders of wrappers", folder)
+        erasure.path("folders of wrappers", folder)
     with removal_lock(exclusive=True):
         _erase_from_datasets(keep, erasure)
         landed = landed_by_batch()
         for batch in stored_batches():
             if batch.folder in landed:
-                batch = _erase_from_item_file(landed[batch.folder], batch, keep, removal)
-            if removal.records(batch, keep) != batch:
-                _erase_logs(batch.source, removal)
+                batch = _erase_from_item_file(landed[batch.folder], batch, keep, erasure)
+            if erasure.records(batch, keep) != batch:
+                _erase_logs(batch.source, erasure)
         for source in source_names(settings):
             for path in page_files(pages_folder(source)):
-                removal.rows("fetched pages", path, keep)
-        removal.unused_bodies()
-    traces.erase_mentions(sites, removal)
-    if not removal.counts:
+                erasure.rows("fetched pages", path, keep)
+        erasure.unused_bodies()
+    traces.erase_mentions(sites, erasure)
+    if not erasure.counts:
         known = ", ".join(source_names(settings)) or "none"
         raise UsageError(f"Nothing is stored of a source or a site {name!r}. The sources are: {known}.")
     return erasure
@@ -181,7 +179,6 @@ def _pages_of(batches: Iterable[StoredBatch]) -> ScratchTable[None]:
 
 def _erase_from_datasets(keep: Keep, erasure: Erasure) -> None:
     """Take the rows out of every dataset version, and delete the reports that may quote their pages."""
-    removal = erasure.removal
     for version in stored_versions():
         touched = {split for split in SPLITS if not all(map(keep, key_rows(version.file(split))))}
         for model in registry.all_versions(version.name) if touched else ():
@@ -189,14 +186,14 @@ def _erase_from_datasets(keep: Keep, erasure: Erasure) -> None:
                 erasure.models += [model] if touched - {"test"} else []
                 copies = mlflow_files.own_artifacts().glob(f"*/{model.run_id}/artifacts/{model.report.name}")
                 for report in (model.report, *copies):
-                    removal.path("reports", report)
+                    erasure.path("reports", report)
         for split in touched:
-            removal.rows("rows of dataset versions", version.file(split), keep)
+            erasure.rows("rows of dataset versions", version.file(split), keep)
         version.recount()
     erasure.models.sort(key=lambda model: (model.dataset, model.version))
 
 
-def _erase_from_target(folder: Path, keep: Keep, removal: Removal) -> None:
+def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
     """A target that has nothing else goes whole. One that watches other sites too keeps theirs."""
     tables = sorted(folder.glob("[!.]*/*.parquet"))
     with page_store(folder.name) as store:
@@ -204,22 +201,22 @@ def _erase_from_target(folder: Path, keep: Keep, removal: Removal) -> None:
         verdicts = {*pages.values(), *(keep(row) for path in tables for row in key_rows(path))}
         if verdicts == {True, False}:
             store.erase(erased := [url for url, is_kept in pages.items() if not is_kept])
-            removal.counts["target pages"] += len(erased)
+            erasure.counts["target pages"] += len(erased)
             for path in tables:
-                removal.rows("items", path, keep)
-            removal.path("logs", folder / "crawl.log")
+                erasure.rows("items", path, keep)
+            erasure.path("logs", folder / "crawl.log")
             # Its columns are named after the pages' captions. The next crawl finds the other sites' again.
-            removal.path("lists of columns", folder / COLUMNS_FILE)
+            erasure.path("lists of columns", folder / COLUMNS_FILE)
     if verdicts == {False}:
-        removal.path("targets", folder)
-        traces.erase_reports_on("targets", folder.name, removal)
+        erasure.path("targets", folder)
+        traces.erase_reports_on("targets", folder.name, erasure)
 
 
-def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: Removal) -> StoredBatch:
+def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: Erasure) -> StoredBatch:
     """Write an item file again without some lines, and note that its batch stands for the new file too."""
     if is_scrape_file(path):
         if not all(map(keep, key_rows(batch.folder / RECORDS_FILE))):
-            removal.path("item files", path)
+            erasure.path("item files", path)
         return batch
 
     def lines() -> Iterable[tuple[ItemLine, bool]]:
@@ -228,7 +225,7 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: R
 
     if all(is_kept for _, is_kept in lines()):
         return batch
-    removal.counts["item files"] += 1
+    erasure.counts["item files"] += 1
     with scratch_folder(path.parent) as temporary:
         writer = ItemFileWriter(temporary / path.parent.name, path.name.removesuffix(".jl.gz"))
         for item in (item for item, is_kept in lines() if is_kept):
@@ -245,8 +242,8 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, removal: R
     return batch
 
 
-def _erase_logs(source: str, removal: Removal) -> None:
+def _erase_logs(source: str, erasure: Erasure) -> None:
     """A spider's log quotes the items that it dropped, and its history has a sample of its pages."""
-    removal.path("spiders' histories", history_folder(source))
+    erasure.path("spiders' histories", history_folder(source))
     for path in (*source_folder(source).glob("logs/*.log"), source_folder(source) / "crawl.log"):
-        removal.path("crawl logs", path)
+        erasure.path("crawl logs", path)

@@ -11,7 +11,7 @@ from typing import Any
 
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.crawling.monitoring.alerts import outbox, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Subject
 from emodels_pipeline.document.page import site_of

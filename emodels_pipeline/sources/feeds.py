@@ -12,7 +12,7 @@ import ijson
 from emodels_pipeline.document.page import Value
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.lines import read_json_lines, read_lines
+from emodels_pipeline.sources.files import read_json_lines, read_lines
 from emodels_pipeline.sources.rows import parse_labels
 from emodels_pipeline.sources.tables import cell_value, table_cells
 

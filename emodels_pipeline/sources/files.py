@@ -1,7 +1,11 @@
-"""Files on this machine, or at an address that fsspec knows, such as `s3://bucket/pages.warc.gz`."""
+"""Files on this machine, or at an address that fsspec knows, such as `s3://bucket/pages.warc.gz`.
+
+Text is read a line at a time, plain or gzipped, in bounded memory. A bad line costs only itself.
+"""
 
 import gzip
 import io
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -21,7 +25,11 @@ GZIP_START = b"\x1f\x8b\x08"
 # Compressed data may unpack to this many times its size, and always to FREE_EXPANSION bytes.
 MAX_EXPANSION = 500
 FREE_EXPANSION = 256 * 2**20
+MAX_LINE_LENGTH = 64 * 2**20
 
+# What a line counts for at least, since a file of bare line ends costs time rather than space.
+_LINE_COST = 64
+_SAVE_AS_UTF8 = 'Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 # How much of a remote file is fetched or sent at once. S3 takes up to 10,000 parts.
 _BLOCK_BYTES = 16 * 2**20
 
@@ -99,3 +107,61 @@ def _upload(path: Any) -> Iterator[Path]:
                 shutil.copyfileobj(local, remote)
         except Exception as error:
             raise EmodelsError(f"{path} cannot be written: {str(error).rstrip('.')}.") from error
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str] | Failure]:
+    """Yield each line with its number and its line end. A damaged file ends in a failure, after its whole lines."""
+    number, cost, starts_line = 0, 0, True
+    try:
+        with open_input(path) as data, io.TextIOWrapper(data, "utf-8-sig", "surrogateescape") as file:
+            packed = path.stat().st_size if is_gzip(path) else None
+            while text := file.readline(MAX_LINE_LENGTH + 1):
+                cost += max(len(text), _LINE_COST)
+                check_expansion(cost, packed or cost)
+                if not number and "\0" in text:
+                    yield Failure("", f"{path} is not text in UTF-8. {_SAVE_AS_UTF8}")
+                    return
+                if starts_line:
+                    number += 1
+                    yield Failure("", f"{path}, line {number}: {fault}") if (fault := _fault(text)) else (number, text)
+                starts_line = text.endswith("\n")
+    except OSError as error:
+        if isinstance(error.__cause__, EOFError):
+            yield Failure("", f"{path} is cut short after line {number}. The lines before the cut were read.")
+        else:
+            yield unreadable(path, error, f" past line {number}" if number else "")
+
+
+def _fault(line: str) -> str | None:
+    if len(line) > MAX_LINE_LENGTH:
+        return f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters."
+    try:
+        line.encode()
+    except UnicodeEncodeError:
+        return f"the line is not in UTF-8. {_SAVE_AS_UTF8}"
+    return None
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]] | Failure]:
+    """Yield each line's number and its JSON object, skipping blank lines."""
+    for entry in read_lines(path):
+        if isinstance(entry, Failure):
+            yield entry
+            continue
+        number, line = entry
+        # Files that were joined end to end keep their BOMs.
+        if not (line := line.lstrip("\ufeff").strip()):
+            continue
+        if number == 1 and re.match(r"\[\s*(\{|$)", line):
+            yield Failure("", f"{path} is a JSON array. Save an object on each line, as `jq -c '.[]'` does.")
+            return
+        try:
+            data = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+            yield Failure("", f"{path}, line {number}: not JSON ({cause}). Each line must be one whole object.")
+            continue
+        if isinstance(data, dict):
+            yield number, data
+        else:
+            yield Failure("", f"{path}, line {number}: not a JSON object. Each line must be one whole object.")

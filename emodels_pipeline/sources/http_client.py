@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from itertools import count
 from urllib.parse import urldefrag
 from urllib.request import getproxies
 
@@ -41,12 +42,23 @@ class HttpClient:
         await self._connector.close()
 
     async def send(self, request: PageRequest, policy: HeaderPolicy) -> Reply:
-        """Return the reply, whatever its status, or raise `DownloadError`."""
+        """Return the reply, whatever its status, or raise `DownloadError`. Each hop is spaced, and gets its headers."""
+        hops = count()
+
+        async def prepare(hop: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            if (number := next(hops)) > messages.MAX_REDIRECTS:
+                raise DownloadError(request.url, "redirects")
+            if number:
+                deadline.reschedule((deadline.when() or 0) + self._settings.delay)
+                await asyncio.sleep(self._settings.delay)
+            hop.url, hop.original_url = _as_sent(str(hop.url)), _as_sent(str(hop.original_url))
+            # With proxies from the environment, aiohttp also takes passwords from .netrc, for whichever host asks.
+            hop.headers.popall("Authorization", None)
+            hop.headers.update(policy.headers_for(str(hop.url), hop.headers.get("Cookie", "")))
+            return await send(hop)
+
         try:
-            async with (
-                asyncio.timeout(self._settings.timeout) as deadline,
-                self._session(_Hops(request.url, policy, self._settings.delay, deadline)) as session,
-            ):
+            async with asyncio.timeout(self._settings.timeout) as deadline, self._session(prepare) as session:
                 reply = await _exchange(session, request)
                 while request.follow_refresh and (url := _refresh_target(reply)):
                     reply = await _exchange(session, replace(request, url=url, method="GET", body=None))
@@ -56,12 +68,12 @@ class HttpClient:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _explain(request.url, error) from error
 
-    def _session(self, hops: "_Hops") -> aiohttp.ClientSession:
+    def _session(self, prepare: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         """Each download has its own, or else what a page shows would depend on the cookies of those before it."""
         return aiohttp.ClientSession(
             connector=self._connector,
             connector_owner=False,
-            middlewares=[hops],
+            middlewares=[prepare],
             headers={"User-Agent": self._settings.user_agent},
             cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
             proxy=self._settings.proxy,
@@ -71,27 +83,6 @@ class HttpClient:
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,
         )
-
-
-class _Hops:
-    """An aiohttp middleware that counts one download's requests, spaces them, and gives each its headers."""
-
-    def __init__(self, url: str, policy: HeaderPolicy, delay: float, deadline: asyncio.Timeout) -> None:
-        self._url, self._policy, self._delay, self._deadline = url, policy, delay, deadline
-        self._count = 0
-
-    async def __call__(self, hop: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if self._count > messages.MAX_REDIRECTS:
-            raise DownloadError(self._url, "redirects")
-        if self._count:
-            self._deadline.reschedule((self._deadline.when() or 0) + self._delay)
-            await asyncio.sleep(self._delay)
-        self._count += 1
-        hop.url, hop.original_url = _as_sent(str(hop.url)), _as_sent(str(hop.original_url))
-        # With proxies from the environment, aiohttp also takes passwords from .netrc, for whichever host asks.
-        hop.headers.popall("Authorization", None)
-        hop.headers.update(self._policy.headers_for(str(hop.url), hop.headers.get("Cookie", "")))
-        return await send(hop)
 
 
 async def _exchange(session: aiohttp.ClientSession, request: PageRequest) -> Reply:

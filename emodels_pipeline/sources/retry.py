@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from tenacity import AsyncRetrying, RetryCallState, stop_after_attempt, wait_exponential
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential
 from tenacity.stop import stop_base
 from tenacity.wait import wait_base
 
@@ -75,16 +75,14 @@ class RetryRule(NamedTuple):
 
 @dataclass(frozen=True)
 class RetryPolicy:
-    """A rule for each kind of fault that is retried. Its methods are tenacity's `retry`, `wait` and `stop`."""
+    """A rule for each kind of fault that is retried. Its methods are tenacity's `wait` and `stop`."""
 
     rules: Mapping[Fault, RetryRule]
     classify: Callable[[BaseException | None], Fault | None] = fault_of
 
     def retrying(self, **changes: Any) -> AsyncRetrying:
-        return AsyncRetrying(retry=self.retry, wait=self.wait, stop=self.stop, reraise=True).copy(**changes)
-
-    def retry(self, state: RetryCallState) -> bool:
-        return self.classify(last_error(state)) in self.rules
+        retry = retry_if_exception(lambda error: self.classify(error) in self.rules)
+        return AsyncRetrying(retry=retry, wait=self.wait, stop=self.stop, reraise=True).copy(**changes)
 
     def wait(self, state: RetryCallState) -> float:
         return max(self._rule(state).wait(state), _delay(state))

@@ -14,8 +14,7 @@ from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, Value
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure, NotAPage
-from emodels_pipeline.sources.files import open_input, unreadable
-from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_json_lines, read_lines
+from emodels_pipeline.sources.files import MAX_LINE_LENGTH, open_input, read_json_lines, read_lines, unreadable
 from emodels_pipeline.sources.sitemaps import read_sitemap
 from emodels_pipeline.sources.tables import TITLE_LINES, cell_value, table_cells
 

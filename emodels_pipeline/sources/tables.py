@@ -15,8 +15,15 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from emodels_pipeline.sources.failure import Failure, NotAPage
-from emodels_pipeline.sources.files import as_os_error, check_expansion, ending_of, open_input, unreadable
-from emodels_pipeline.sources.lines import MAX_LINE_LENGTH, read_lines
+from emodels_pipeline.sources.files import (
+    MAX_LINE_LENGTH,
+    as_os_error,
+    check_expansion,
+    ending_of,
+    open_input,
+    read_lines,
+    unreadable,
+)
 
 Sheet: TypeAlias = Iterator[tuple[str, list[str]] | Failure]
 Cells: TypeAlias = Iterator[tuple[str, dict[str, str]] | Failure]

@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from emodels_pipeline.config.names import as_name
-from emodels_pipeline.config.section import describe_faults
+from emodels_pipeline.config.section import as_name, describe_faults
 from emodels_pipeline.config.settings import DatasetSettings, Settings, SourceSettings
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.store.batches import batch_folders, forgotten, set_forgotten, source_folder, stored_batches

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 from pydantic import BaseModel, Field
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import Manifest
@@ -100,10 +100,10 @@ class LogEntry(Manifest):
 
     number: int
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    pages: list[CorrectedPage] = Field(default=[])
+    pages: list[CorrectedPage] = []
     by: Author = "person"
     undoes: int | None = None
-    taught: dict[str, dict[str, Any]] = Field(default={})
+    taught: dict[str, dict[str, Any]] = {}
 
     def corrections(self) -> Iterator["LoggedCorrection"]:
         for page in self.pages:
@@ -141,7 +141,8 @@ class Log:
 
     @classmethod
     def read(cls, kind: Kind, name: str) -> Self:
-        return cls(kind, name, tuple(map(_entry, sorted((_root() / kind / name).glob(_ENTRIES)))))
+        paths = sorted((_root() / kind / name).glob(_ENTRIES))
+        return cls(kind, name, tuple(_read_entry(path, path.stat().st_mtime_ns) for path in paths))
 
     @classmethod
     @contextmanager
@@ -218,10 +219,6 @@ def erase_site(site: str) -> int:
 
 def _root() -> Path:
     return repository() / "corrections"
-
-
-def _entry(path: Path) -> LogEntry:
-    return _read_entry(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1024)

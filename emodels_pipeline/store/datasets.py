@@ -22,8 +22,7 @@ from emodels_pipeline.store.formats import RowWriter, is_whole, open_parquet
 from emodels_pipeline.store.locks import removal_lock, write_lock
 from emodels_pipeline.store.manifests import DamagedStore, Manifest
 from emodels_pipeline.store.records import SCHEMA, SCHEMA_ORG, digest_of, labelled_page
-from emodels_pipeline.store.splits import SPLITS
-from emodels_pipeline.store.views import latest_records, select_members
+from emodels_pipeline.store.views import SPLITS, latest_records, select_members
 
 _MANIFEST = "version.json"
 _COLUMNS = [

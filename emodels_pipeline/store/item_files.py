@@ -5,28 +5,32 @@ A line of e-models' has `markdown` and `indexes`. Ours add the page, the values,
 
 import gzip
 import json
+import os
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import count
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from emodels_pipeline.atomic import abandoned, claim, make_folder, rename
 from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.document.page import LabelledPage, Page, Span, Value, stable_hash
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.lines import read_json_lines
-from emodels_pipeline.store.growing import GrowingFile
+from emodels_pipeline.sources.files import read_json_lines
 
 FORMAT_VERSION = 1
 ENDING = ".jl.gz"
 
 # The items of a list page share its HTML, which is left out of a line if it is among the last few written.
 _RECENT_PAGES = 8
+_GROWING = ".part"
 
 
 @dataclass(frozen=True)
@@ -107,31 +111,26 @@ def read_item_file(path: Path) -> Iterator[ItemLine | Failure]:
             continue
         if line.html is not None:
             recent.append((line.digest, line.html))
-        item, faults = _item(line, dict(recent).get(line.digest) if line.digest else line.html, path, number)
-        for name in faults:
-            yield Failure(line.url, f"{path}, line {number}: the span of `{name}` is outside the markdown.")
-        yield item
+        yield from _item(line, dict(recent).get(line.digest) if line.digest else line.html, path, number)
 
 
-def _item(line: _StoredLine, html: str | None, path: Path, number: int) -> tuple[ItemLine, list[str]]:
-    """Return a line's item, and the fields whose spans had to be left out."""
+def _item(line: _StoredLine, html: str | None, path: Path, number: int) -> Iterator[ItemLine | Failure]:
+    """Yield a failure for each field whose spans have to be left out, and then the item."""
     # JSON can spell half of a surrogate pair, which cannot be stored. Its stand-in has the same length.
     markdown = line.markdown.encode(errors="replace").decode()
     spans = line.spans
     if line.labels is None:
         spans = {name: [span] for name, span in line.indexes.items() if span}
-    faults = [
-        name
-        for name, parts in spans.items()
-        if not all(0 <= span.start < span.end <= len(markdown) for span in parts if span)
-    ]
-    spans = {name: parts for name, parts in spans.items() if name not in faults}
+    for name, parts in list(spans.items()):
+        if not all(0 <= span.start < span.end <= len(markdown) for span in parts if span):
+            del spans[name]
+            yield Failure(line.url, f"{path}, line {number}: the span of `{name}` is outside the markdown.")
     labels: Any = line.labels
     if labels is None:
         labels = {name: markdown[slice(*span)] for name, span in first_spans(spans).items()}
     kept = Page.from_markdown(markdown) if html is None else Page.from_html(html)
     page = Page(line.url, kept.body, kept.content_type, line.status, line.fetched_at, line.site)
-    item = ItemLine(
+    yield ItemLine(
         LabelledPage(page, labels, spans),
         item_class=line.item_class or line.source or path.absolute().parent.name,
         source=line.spider or re.sub(r"(-\d+)?\.jl(\.gz)?$", "", path.name),
@@ -140,7 +139,82 @@ def _item(line: _StoredLine, html: str | None, path: Path, number: int) -> tuple
         renderer=line.renderer,
         others=cast(dict[str, Value] | None, line.others),
     )
-    return item, faults
+
+
+class Decompressor(Protocol):
+    """Unpacks one gzip member or zstd frame."""
+
+    @property
+    def eof(self) -> bool: ...
+
+    @property
+    def unused_data(self) -> bytes: ...
+
+    def decompress(self, data: bytes, /) -> bytes: ...
+
+
+class GrowingFile:
+    """A compressed file that a crawl appends to. It has a hidden name until it lands, and never changes after that.
+
+    It first lands the whole members that killed crawls left in its folder, which a resumed crawl would not fetch.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        stem: str,
+        ending: str,
+        decompressor: Callable[[], Decompressor],
+        damage: type[Exception] = zlib.error,
+    ) -> None:
+        make_folder(folder)
+        for hidden in abandoned(folder, f"{ending}{_GROWING}"):
+            os.truncate(hidden, _whole_length(hidden, decompressor, damage))
+            _land(hidden)
+        for number in count():
+            self.path = folder / f"{stem}{f'-{number}' if number else ''}{ending}"
+            self._hidden = self.path.with_name(f".{self.path.name}{_GROWING}")
+            # Holding the hidden name first keeps another crawl from landing on ours after the check.
+            if not (held := claim(self._hidden)):
+                continue
+            if not (self.path.exists() or self._hidden.exists()):
+                self._hidden.touch()
+                self._held = held
+                return
+            held.close()
+
+    def append_member(self, member: bytes) -> None:
+        whole = self._hidden.stat().st_size
+        try:
+            with self._hidden.open("ab") as file:
+                file.write(member)
+        except OSError:
+            # Half a member, as a full disk leaves it, would hide every later one.
+            os.truncate(self._hidden, whole)
+            raise
+
+    def land(self) -> None:
+        """Give the file its name, or remove it if nothing was written."""
+        with self._held:
+            _land(self._hidden)
+
+
+def _land(hidden: Path) -> None:
+    if hidden.stat().st_size:
+        rename(hidden, hidden.with_name(hidden.stem.removeprefix(".")))
+    else:
+        hidden.unlink()
+
+
+def _whole_length(path: Path, decompressor: Callable[[], Decompressor], damage: type[Exception]) -> int:
+    """Return where a file's last whole member ends."""
+    whole, member = 0, decompressor()
+    with path.open("rb") as file, suppress(damage):
+        while block := file.read(2**14):
+            member.decompress(block)
+            if member.eof:
+                whole, member = file.seek(-len(member.unused_data), os.SEEK_CUR), decompressor()
+    return whole
 
 
 class ItemFileWriter(GrowingFile):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.config.environment import items_folder, repository
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import item_files, scrape_files
 from emodels_pipeline.store.batches import batch_folders, landed_fingerprint, stored_batches

@@ -110,13 +110,9 @@ def _confined(connection: duckdb.DuckDBPyConnection, sql: str) -> Iterator[None]
 
 def _show_extractions(connection: duckdb.DuckDBPyConnection) -> None:
     readings = [_readings(folder.name) for folder in sorted(extracted.target_folder("").glob("*/"))]
-    tables, rebuilt = [], []
-    for folders in filter(None, readings):
-        if is_whole(path := folders[-1] / extracted.ITEMS_FILE):
-            tables.append(path)
-        else:
-            rebuilt += extracted.rebuilt_items(folders)
-    create_view(connection, "current_tables", tables, extracted.ITEM_SCHEMA)
+    tables = {folders[-1] / extracted.ITEMS_FILE: folders for folders in readings if folders}
+    create_view(connection, "current_tables", whole := list(filter(is_whole, tables)), extracted.ITEM_SCHEMA)
+    rebuilt = [row for path in sorted(tables.keys() - whole) for row in extracted.rebuilt_items(tables[path])]
     connection.register("rebuilt_tables", pa.Table.from_pylist(rebuilt, extracted.ITEM_SCHEMA))
     for view, file, schema in (
         ("new_states", extracted.HISTORY_FILE, extracted.ITEM_SCHEMA),

@@ -10,11 +10,10 @@ import pyarrow as pa
 from emodels_pipeline.document.align import align, leaves
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.markdown import RENDERER_VERSION
-from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
+from emodels_pipeline.document.page import LabelledPage, Page, Span, Value, stable_hash
 from emodels_pipeline.store.bodies import content_hash
 from emodels_pipeline.store.formats import TIME, schema_of
 from emodels_pipeline.store.item_files import ItemLine
-from emodels_pipeline.store.splits import bucket_of
 
 SELECTOR, IMPORT, SCHEMA_ORG, MODEL, PERSON = "selector", "import", "schema.org", "model", "person"
 
@@ -51,6 +50,12 @@ SCHEMA = schema_of(
 def digest_of(*parts: object) -> str:
     """Return a hash of JSON values that is the same in every process."""
     return content_hash(json.dumps(parts, sort_keys=True, default=str).encode())
+
+
+def bucket_of(name: str) -> int:
+    """Return the number below 100 that gives a site its split. The lowest 20 are hashes that are a multiple of 5."""
+    number = stable_hash(name)
+    return number % 5 * 20 + number // 5 % 20
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, batch_fold
 from emodels_pipeline.store.bodies import body_files, new_body_file
 from emodels_pipeline.store.datasets import stored_versions
 from emodels_pipeline.store.formats import open_parquet, read_rows, write_rows
-from emodels_pipeline.store.splits import SPLITS
+from emodels_pipeline.store.views import SPLITS
 from emodels_pipeline.terminal import track
 
 KeyRow = Mapping[str, Any]

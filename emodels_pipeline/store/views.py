@@ -12,7 +12,8 @@ import pyarrow as pa
 from emodels_pipeline.config.settings import DatasetSettings
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch
 from emodels_pipeline.store.records import MODEL, PERSON, SCHEMA, SELECTOR
-from emodels_pipeline.store.splits import bucket_splits, needs_page_split
+
+SPLITS = ("train", "validation", "test")
 
 _COLLAPSED = pa.schema(dict.fromkeys(("filename", "item_class", "field"), pa.string()))
 
@@ -76,6 +77,19 @@ def latest_records(batches: Sequence[StoredBatch], memory: str) -> Iterator[duck
             connection.register("broken", pa.table({"filename": pa.array(broken, pa.string())}))
             connection.execute(f"CREATE VIEW latest AS {_LATEST}")
             yield connection
+
+
+def bucket_splits(shares: tuple[int, int, int]) -> list[str]:
+    """Return each bucket's split, given the percentages of train, validation and test. So a site never moves."""
+    train, validation, test = shares
+    return ["test"] * test + ["validation"] * validation + ["train"] * train
+
+
+def needs_page_split(site_buckets: list[int], shares: tuple[int, int, int]) -> bool:
+    """Say whether splitting by site would leave train, or a test split that was asked for, without a site."""
+    splits = bucket_splits(shares)
+    filled = {splits[bucket] for bucket in site_buckets}
+    return "train" not in filled or ("test" in splits and "test" not in filled)
 
 
 def select_members(connection: duckdb.DuckDBPyConnection, dataset: DatasetSettings) -> tuple[str, bool]:

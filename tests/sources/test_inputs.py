@@ -9,7 +9,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.sources import Failure, downloads, files, lines, read_labelled, read_pages
+from emodels_pipeline.sources import Failure, downloads, files, read_labelled, read_pages
 from emodels_pipeline.sources.inputs import check_apart
 
 MUG = {"url": "https://shop.example/mug", "html": "<h1>Café mug</h1>", "labels": {"name": "Café mug"}}
@@ -215,7 +215,7 @@ def test_a_cut_file_keeps_its_whole_lines(tmp_path):
 
 
 def test_an_overlong_line_is_skipped(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_LENGTH", 200)
+    monkeypatch.setattr(files, "MAX_LINE_LENGTH", 200)
     failure, pan = pages(saved(tmp_path / "a.jsonl", json_lines(MUG | {"html": "x" * 1000}, PAN)))
     assert "line 1: the line is longer than the limit of 200" in failure.message
     assert pan.url == PAN["url"]

@@ -12,7 +12,8 @@ from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.datasets import build_dataset
 from emodels_pipeline.store.ingest import ingest
-from emodels_pipeline.store.splits import SPLITS, bucket_of, bucket_splits, needs_page_split
+from emodels_pipeline.store.records import bucket_of
+from emodels_pipeline.store.views import SPLITS, bucket_splits, needs_page_split
 from tests.store.stores import add, crawl, row, sql, write_rows
 
 SITES = [f"site{number}.test" for number in range(40)]
