@@ -18,7 +18,7 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import Columns
-from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
+from emodels_pipeline.extraction.corrections.correctable import Correctable, OpenPage
 from emodels_pipeline.extraction.corrections.files import FileEdits, read_edits
 from emodels_pipeline.extraction.corrections.items import ItemRow, PageItem, PageItems
 from emodels_pipeline.extraction.corrections.overlay import Overlay
@@ -40,13 +40,9 @@ class TargetItems(Correctable):
     kind = "targets"
 
     def __init__(self, name: str, settings: Settings) -> None:
-        super().__init__(name, settings)
-        self._target = find_target(name, settings)
+        self._target = target = find_target(name, settings)
+        super().__init__(name, settings, target.dataset or as_name(target.page_type or name))
         self._kept: tuple[Path, list[ItemRow]] | None = None
-
-    @property
-    def dataset(self) -> str:
-        return self._target.dataset or as_name(self._target.page_type or self.name)
 
     @property
     def extractor(self) -> Extractor:
@@ -127,22 +123,22 @@ class TargetItems(Correctable):
         for page, result, _ in stored_readings(self.name, urls):
             yield PageItems(Document(page), result, self.columns)
 
-    def _labels(self, page: OpenPage) -> Labels:
+    def _labels(self, page: OpenPage) -> dict[str, Any]:
         """Of one item, only what the person set is a label. A list's record needs all its rows."""
         classes = known.item_classes if (known := all_datasets(self.settings).get(self.dataset)) else []
         item_class = classes[0] if classes else self.dataset
         if not (rows := page.shown.columns.rows):
-            return Labels(item_class, [{}])
-        labels: list[dict[str, Any]] = [
+            return {"item_class": item_class, "labels": [{}]}
+        labels = [
             {name: value for name in ("url", *row.values) if isinstance(value := item.value(name), str)}
             for item, row in zip(page.shown.items, self._rows_of(page.shown.result, ""), strict=True)
         ]
-        return Labels(item_class, labels, "records" if self._target.page_type else rows)
+        return {"item_class": item_class, "labels": labels, "rows": "records" if self._target.page_type else rows}
 
     def _with_overrides(self, log: Log, entry: LogEntry) -> LogEntry:
         return with_overrides(log, entry, self.columns, self._sample)
 
-    def _sample(self, site: str, corrected: set[str]) -> list[PageItem]:
+    def _sample(self, site: str, corrected: Container[str]) -> list[PageItem]:
         rows = spread([row for row in self.rows() if row.site == site and row.key not in corrected], _SAMPLE_ITEMS)
         keys = {row.key for row in rows}
         return [item for page in self._pages(row.page_url for row in rows) for item in page.items if item.key in keys]

@@ -14,7 +14,7 @@ from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.outline import outline_of
-from emodels_pipeline.extraction.workers import Workers
+from emodels_pipeline.extraction.run import Workers
 from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
 from emodels_pipeline.sources.files import as_path

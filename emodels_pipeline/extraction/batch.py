@@ -3,14 +3,18 @@
 Reading a batch is a pure function, which is why the output does not depend on the number of workers.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from emodels_pipeline.document import Document, Result
-from emodels_pipeline.extraction.baselines import Doubt
-from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.document import Document, Page, Result
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.extraction.template import Doubt, Template
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.sources.downloads import status_fault
+from emodels_pipeline.sources.rendering import is_empty_shell
 
 
 class Check(NamedTuple):
@@ -18,10 +22,6 @@ class Check(NamedTuple):
 
     wrapper: str
     faults: Mapping[str, Doubt | None]
-
-    def passed(self) -> "Check":
-        """Return the check with only the fields that were right."""
-        return Check(self.wrapper, {name: None for name, fault in self.faults.items() if fault is None})
 
 
 @dataclass(frozen=True)
@@ -46,37 +46,70 @@ class Reading:
         return self.wrapper is not None and not self.overruled
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """`position` counts the site's pages that came before. It is None if the pages are to teach nothing.
 
-    If the results may be `kept` long, their deferred evidence must not hold on to the parsed pages.
+    Results that may be kept long must not hold on to their parsed pages. For those, `held` is a list that does.
     """
 
     documents: Sequence[Document]
     templates: tuple[Template, ...] = ()
     position: int | None = None
-    kept: bool = False
+    held: list[Result] | None = None
+
+    def release(self, result: Result, document: Document, reread: Callable[[Document], Result] | None) -> Result:
+        """Return a result whose evidence comes from this parse while the batch lives, and later from `reread`."""
+        if self.held is None or result.error:
+            return result
+        if reread is None:
+            return Result(result.url, result.item, result.evidence)
+        self.held.append(result)
+        parsed, page = weakref.ref(result), document.page
+        return Result(result.url, result.item, lambda: (parsed() or reread(Document(page))).evidence)
 
 
 class Outcome(NamedTuple):
-    """A reading for each page of a batch, and the site's templates after it.
-
-    While `held` lives, the readings' evidence needs no second parse.
-    """
+    """A reading for each page of a batch, and the site's templates after it."""
 
     readings: list[Reading]
     templates: tuple[Template, ...] = ()
-    held: Sequence[Result] = ()
 
 
-class Reader(Protocol):
+class Reader(ABC):
     """A way to read batches. If it `votes`, a batch holds one site's pages, and ten or more where it can."""
 
     fields: tuple[str, ...]
     types: Mapping[str, Field]
-    batch_pages: int
-    votes: bool
-    learns: bool
+    batch_pages = 32
+    votes = teaches_only_to_save = False
 
-    def read(self, batch: Batch) -> Outcome: ...
+    @abstractmethod
+    def read_pages(self, batch: Batch) -> Outcome:
+        """Read a batch of one page or more, which can all be parsed."""
+
+    def read(self, batch: Batch) -> Outcome:
+        readings = {document: failed for document in batch.documents if (failed := _failed_reading(document))}
+        templates = batch.templates
+        if readable := [document for document in batch.documents if document not in readings]:
+            found, templates = self.read_pages(batch._replace(documents=readable))
+            for document, reading in zip(readable, found, strict=True):
+                is_shell = not reading.is_item and is_empty_shell(document)
+                readings[document] = replace(reading, is_empty_shell=True) if is_shell else reading
+        return Outcome([readings[document] for document in batch.documents], templates)
+
+    def read_sent(self, pages: Sequence[Page], templates: tuple[Template, ...], position: int | None) -> Outcome:
+        """Read a batch for another process."""
+        outcome = self.read(batch := Batch([Document(page) for page in pages], templates, position))
+        for document in batch.documents:
+            document.drop_derived()
+        return outcome
+
+
+def _failed_reading(document: Document) -> Reading | None:
+    try:
+        if fault := status_fault(document.page):
+            raise PageError(fault)
+        document.tree  # noqa: B018 (it raises if the page cannot be parsed)
+    except PageError as error:
+        return Reading(Result(document.url, error=str(error)), document.page.site)
+    return None

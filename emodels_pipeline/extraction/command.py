@@ -1,8 +1,8 @@
 """What `emodels extract` does: pages from inputs, results to an output, and a summary on stderr."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,11 +11,9 @@ from emodels_pipeline.config.fetch import RenderMode
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.options import ExtractorOptions
-from emodels_pipeline.extraction.run import Run
+from emodels_pipeline.extraction.run import Run, Workers
 from emodels_pipeline.extraction.tables import for_products
-from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.extraction.writers import check_output, is_table, is_typed, write_results
 from emodels_pipeline.processes import core_count
 from emodels_pipeline.sources import read_pages
@@ -35,13 +33,11 @@ def extract(
     flat: bool = False,
     variants: bool = False,
     columns: str | None = None,
-    wrappers: bool = True,
     save_wrappers: bool = False,
-    precision: float | None = None,
     workers: int | None = None,
 ) -> int:
     """Extract, and return how many pages failed."""
-    if save_wrappers and (options.wrapper is not None or not wrappers):
+    if save_wrappers and (options.wrapper is not None or not options.wrappers):
         raise UsageError("--save-wrappers cannot go with --no-wrappers or --wrapper.")
     picked = picked_columns(columns, output)
     settings = load_settings()
@@ -51,19 +47,18 @@ def extract(
         check_apart(output, [*inputs, options.wrapper, options.schema])
     # The workers are the only parallelism: sums come out the same in one thread, and threads do not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
-    extractor = options.build(wrappers=wrappers, precision=precision)
+    extractor = options.build()
     is_flat = bool(flat or options.records or is_typed(output) or picked or variants)
     table = for_products(extractor.table(flat=is_flat), tuple(picked), variants)
-    readers = workers or _all_workers(settings.cluster, options, wrappers, precision)
-    run = extractor.run(pages, workers=readers, saving=save_wrappers)
-    tally = _Tally(extractor.is_list, notes_shells=render == "never")
-    write_results(tally.counting(run), output, table)
-    for line in [tally.summary(), *map(str, run.drifts)]:
+    run = extractor.run(pages, workers=workers or _all_workers(settings.cluster, options), saving=save_wrappers)
+    counts: Counter[str] = Counter()
+    write_results(_counting(run, counts, notes_shells=render == "never"), output, table)
+    for line in [_summary(counts, extractor.is_list), *map(str, run.drifts)]:
         say(line)
     if save_wrappers:
         for line in [f"Saved {path}" for path in run.save_wrappers()] or ["There is no new wrapper of a site to save."]:
             say(line)
-    return tally.failed
+    return counts["failed"]
 
 
 def picked_columns(columns: str | None, output: Path | None) -> list[str]:
@@ -77,56 +72,38 @@ def picked_columns(columns: str | None, output: Path | None) -> list[str]:
     return names
 
 
-def _all_workers(
-    cluster: ClusterSettings | None, options: ExtractorOptions, wrappers: bool, precision: float | None
-) -> Workers:
+def _all_workers(cluster: ClusterSettings | None, options: ExtractorOptions) -> Workers:
     """Return the cluster's workers, or else this machine's cores. A light install has no way to a cluster."""
     if not (cluster and find_spec("celery")):
         return core_count()
     from emodels_pipeline.extraction.cluster import Cluster
 
-    return Cluster(cluster, options, wrappers=wrappers, precision=precision)
+    return Cluster(cluster, options)
 
 
-@dataclass
-class _Tally:
-    """Counts pages by what read them, and reports the first failures and empty shells as they pass."""
-
-    is_list: bool
-    notes_shells: bool
-    by_wrapper: int = 0
-    by_model: int = 0
-    failed: int = 0
-    shells: int = 0
-    without_list: int = 0
-
-    def counting(self, run: Run) -> Iterator[Result]:
-        for reading in track(run, "Extracting"):
-            self._count(reading)
-            yield reading.result
-
-    def _count(self, reading: Reading) -> None:
+def _counting(run: Run, counts: Counter[str], notes_shells: bool) -> Iterator[Result]:
+    """Count pages by what read them, and report the first failures and empty shells as they pass."""
+    for reading in track(run, "Extracting"):
         if reading.result.error is not None:
-            self.failed += 1
-            if self.failed <= _PAGES_SHOWN:
+            counts["failed"] += 1
+            if counts["failed"] <= _PAGES_SHOWN:
                 say(reading.result.error)
-            return
-        self.by_wrapper += reading.wrapper is not None
-        self.by_model += reading.wrapper is None
-        self.without_list += self.is_list and not reading.is_item
-        if reading.is_empty_shell and self.notes_shells:
-            self.shells += 1
-            if self.shells <= _PAGES_SHOWN:
+        else:
+            counts["by a wrapper" if reading.wrapper else "by the model"] += 1
+            counts["no item"] += not reading.is_item
+        if reading.is_empty_shell and notes_shells:
+            counts["shells"] += 1
+            if counts["shells"] <= _PAGES_SHOWN:
                 say(f"{reading.result.url} {EMPTY_SHELL}")
+        yield reading.result
 
-    def summary(self) -> str:
-        counts = {"by a wrapper": self.by_wrapper, "by the model": self.by_model, "failed": self.failed}
-        if not (pages := sum(counts.values())):
-            return "The input has no pages."
-        parts = [f"{count:,} {how}" for how, count in counts.items() if count]
-        sentences = [f"{counted(pages, 'page')}: {', '.join(parts)}."]
-        if self.without_list:
-            sentences.append(f"No list was found on {self.without_list:,}.")
-        if self.shells:
-            sentences.append(f"{counted(self.shells, 'empty shell')} gave no item.")
-        return " ".join(sentences)
+
+def _summary(counts: Counter[str], is_list: bool) -> str:
+    if not (read := {how: counts[how] for how in ("by a wrapper", "by the model", "failed") if counts[how]}):
+        return "The input has no pages."
+    summary = f"{counted(sum(read.values()), 'page')}: {', '.join(f'{count:,} {how}' for how, count in read.items())}."
+    if is_list and counts["no item"]:
+        summary += f" No list was found on {counts['no item']:,}."
+    if counts["shells"]:
+        summary += f" {counted(counts['shells'], 'empty shell')} gave no item."
+    return summary

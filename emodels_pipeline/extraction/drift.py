@@ -1,13 +1,13 @@
 """Telling a wrapper that has broken from one that met a few odd pages."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from emodels_pipeline.extraction.baselines import Doubt
 from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.teaching import FEWEST_PAGES as TEACHING_PAGES
-from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.extraction.template import Doubt, Template
 from emodels_pipeline.sources.rendering import url_template
 
 # How many pages in a row a field must fail on. The more pages it has served, the more it takes, up to the second.
@@ -33,47 +33,40 @@ class Drift:
         return f"The wrapper {self.wrapper}{place} has drifted, from {self.urls[0]} on: {self.cause}. {outcome}"
 
 
-@dataclass
-class _Streak:
-    """One field's record: the faults since it was last right, and the `longest` streak that it has recovered from."""
+class _Streak(NamedTuple):
+    """Faults on pages in a row: how many, the first one's cause, and the first pages."""
 
-    right: int = 0
     length: int = 0
     cause: str = ""
-    urls: list[str] = field(default_factory=list)
-    longest: "_Streak | None" = None
+    urls: tuple[str, ...] = ()
+
+
+class _FieldRecord:
+    """The faults since a field was last right, and the longest streak that it has `recovered` from."""
+
+    right = 0
+    streak = recovered = _Streak()
 
     def see(self, url: str, fault: Doubt | None) -> None:
-        if fault is None:
-            self.right += 1
-            if self.length > self.longest_recovered:
-                self.longest = replace(self, longest=None)
-            self.length, self.cause, self.urls = 0, "", []
+        length, cause, urls = self.streak
+        if fault:
+            self.streak = _Streak(length + 1, cause or fault.value, (*urls, url)[:FEWEST_PAGES])
         else:
-            self.length += 1
-            self.cause = self.cause or fault.value
-            self.urls = [*self.urls, url][:FEWEST_PAGES]
+            self.right, self.streak, self.recovered = self.right + 1, _Streak(), max(self.recovered, self.streak)
 
-    @property
-    def longest_recovered(self) -> int:
-        return self.longest.length if self.longest else 0
-
-    def breakage(self, repaired: bool) -> "_Streak | None":
+    def breakage(self, repaired: bool) -> _Streak | None:
         """Return the streak that shows drift. After a repair less will do, even one that a lucky page has ended."""
-        if self.is_unusual or (repaired and self.length >= FEWEST_PAGES):
-            return self
-        return self.longest if repaired and self.longest_recovered >= TEACHING_PAGES else None
-
-    @property
-    def is_unusual(self) -> bool:
-        return self.length >= max(FEWEST_PAGES * (1 + self.longest_recovered), min(self.right // 4, MOST_PAGES))
+        unusual = max(FEWEST_PAGES * (1 + self.recovered.length), min(self.right // 4, MOST_PAGES))
+        if self.streak.length >= (FEWEST_PAGES if repaired else unusual):
+            return self.streak
+        return self.recovered if repaired and self.recovered.length >= TEACHING_PAGES else None
 
 
 class DriftMonitor:
     """Follows each field of each wrapper through a run. Drift is a streak of faults that does not end."""
 
     def __init__(self) -> None:
-        self._streaks: dict[tuple[str, str], dict[str, _Streak]] = defaultdict(lambda: defaultdict(_Streak))
+        self._records: dict[tuple[str, str], dict[str, _FieldRecord]] = defaultdict(lambda: defaultdict(_FieldRecord))
         self._item_urls: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
     def see(self, site: str, reading: Reading) -> None:
@@ -84,23 +77,15 @@ class DriftMonitor:
             kinds.add(kind)
         # A crawl may end with its "about" and "contact" pages, which the wrapper was never meant for.
         if reading.is_item or kind in kinds or len(kinds) in (0, _MOST_URL_KINDS):
-            streaks = self._streaks[site, reading.check.wrapper]
             for name, fault in reading.check.faults.items():
-                streaks[name].see(reading.result.url, fault)
+                self._records[site, reading.check.wrapper][name].see(reading.result.url, fault)
 
-    def drifts(self, templates: Mapping[str, Sequence[Template]]) -> list[Drift]:
-        found = []
-        for (site, wrapper), streaks in self._streaks.items():
+    def drifts(self, templates: Mapping[str, Sequence[Template]]) -> Iterator[Drift]:
+        for (site, wrapper), records in self._records.items():
             repaired = any(template.succeeds(wrapper) for template in templates.get(site, ()))
-            broken = {name: fault for name, streak in streaks.items() if (fault := streak.breakage(repaired))}
-            if broken:
-                urls = max(broken.values(), key=lambda streak: streak.length).urls
-                found.append(Drift(site, wrapper, tuple(broken), _explain(broken), tuple(urls), repaired))
-        return found
-
-
-def _explain(broken: Mapping[str, _Streak]) -> str:
-    names = defaultdict(list)
-    for name, streak in broken.items():
-        names[streak.cause].append(name)
-    return "; ".join(f"{cause} ({', '.join(fields)})" for cause, fields in names.items())
+            if broken := {name: streak for name, record in records.items() if (streak := record.breakage(repaired))}:
+                names = defaultdict(list)
+                for name, streak in broken.items():
+                    names[streak.cause].append(name)
+                cause = "; ".join(f"{cause} ({', '.join(fields)})" for cause, fields in names.items())
+                yield Drift(site, wrapper, tuple(broken), cause, max(broken.values()).urls, repaired)

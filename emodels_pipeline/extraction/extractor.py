@@ -12,10 +12,9 @@ from emodels_pipeline.extraction.batch import Batch, Reader, Reading
 from emodels_pipeline.extraction.loop import LoopReader
 from emodels_pipeline.extraction.model_readers import ModelReader, PageTypeReader
 from emodels_pipeline.extraction.readers import WrapperReader
-from emodels_pipeline.extraction.run import Run
+from emodels_pipeline.extraction.run import Run, Workers
 from emodels_pipeline.extraction.stored import WrapperStore, digest
 from emodels_pipeline.extraction.tables import Table, flat_table, list_field
-from emodels_pipeline.extraction.workers import Workers
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.sources import Failure
@@ -37,24 +36,19 @@ class Extractor:
     `types` has the type of each field that a wrapper could read. `model` is None for a wrapper on its own.
     """
 
-    def __init__(
-        self,
-        reader: Reader,
-        store: WrapperStore | None = None,
-        *,
-        model: Model | None = None,
-        page_type: "PageType | None" = None,
-    ) -> None:
-        self._reader = reader
-        self._store = store
-        self.types = reader.types
-        self.model = model
-        self.page_type = page_type
+    def __init__(self, reader: Reader, store: WrapperStore | None = None, page_type: "PageType | None" = None) -> None:
+        """A model with a `store` teaches wrappers."""
+        self.model = reader.model if isinstance(reader, ModelReader) else None
+        self.reader = LoopReader(reader) if store and isinstance(reader, ModelReader) else reader
+        self.store, self.page_type = store, page_type
+        self.fields, self.types = reader.fields, reader.types
+        # The key of the item's list of rows, if it has one.
+        self.rows_key = page_type.rows if page_type else list_field(self.types)
+        self.is_list = self.rows_key is not None
 
     @classmethod
     def load(cls, dataset: str | PathLike[str], *, wrappers: bool = True, precision: float | None = None) -> Self:
         """Use a dataset's champion or an exported folder and, unless `wrappers` is false, the wrappers it teaches."""
-        _check_precision(precision)
         folder = model_folder(dataset)
         model = Model.load(upgraded_model(folder))
         if folder != Path(dataset):
@@ -62,7 +56,7 @@ class Extractor:
         else:
             name = f"@{as_name(folder.resolve().name)}-{digest((folder / 'model.json').read_bytes().hex())}"
             store = WrapperStore(name, model.fields, shipped=folder / "wrappers")
-        return cls._around(ModelReader(model, precision), store if wrappers else None)
+        return cls(ModelReader(model, precision), store if wrappers else None)
 
     @classmethod
     def from_wrapper(cls, path: str | PathLike[str]) -> Self:
@@ -76,21 +70,12 @@ class Extractor:
 
         if page_type := next((known for known in PAGE_TYPES.values() if known.name.lower() == name.lower()), None):
             store = WrapperStore(f"@{page_type.name}", page_type.model.fields)
-            return cls._around(PageTypeReader(page_type), store if wrappers else None, page_type)
+            return cls(PageTypeReader(page_type), store if wrappers else None, page_type)
         from emodels_pipeline.models.registry import champions
 
         if name not in champions():
             raise unknown("page type", name, [*PAGE_TYPES, *champions()])
         return cls.load(name, wrappers=wrappers)
-
-    @classmethod
-    def for_fields(
-        cls, names: str | Iterable[str], *, records: bool = False, wrappers: bool = True, precision: float | None = None
-    ) -> Self:
-        """Find fields by their names, as in `name,price:price`, with no training. A string is split at its commas."""
-        from emodels_pipeline.fields.schema import Schema
-
-        return cls.for_schema(Schema.parse(names), records=records, wrappers=wrappers, precision=precision)
 
     @classmethod
     def for_schema(
@@ -104,39 +89,27 @@ class Extractor:
         """Find the fields of a pydantic model, a dataclass or a schema file; with `records`, in each row of a list."""
         from emodels_pipeline.fields.schema import Schema
 
-        _check_precision(precision)
         fields = Schema.of(schema)
         return cls._untrained(_list_model(fields) if records else Model.for_schema(fields), wrappers, precision)
 
     @classmethod
+    def for_fields(
+        cls, names: str | Iterable[str], *, records: bool = False, wrappers: bool = True, precision: float | None = None
+    ) -> Self:
+        """Find fields by their names, as in `name,price:price`, with no training. A string is split at its commas."""
+        from emodels_pipeline.fields.schema import Schema
+
+        return cls.for_schema(Schema.parse(names), records=records, wrappers=wrappers, precision=precision)
+
+    @classmethod
     def for_records(cls, *, wrappers: bool = True, precision: float | None = None) -> Self:
         """Find a page's main list, with every column that its rows show, and the next page."""
-        _check_precision(precision)
         return cls._untrained(_list_model({}), wrappers, precision)
 
     @classmethod
     def _untrained(cls, model: Model, wrappers: bool, precision: float | None) -> Self:
         name = "@fields-" + digest({name: field.as_json() for name, field in model.fields.items()})
-        return cls._around(ModelReader(model, precision), WrapperStore(name, model.fields) if wrappers else None)
-
-    @classmethod
-    def _around(cls, reader: ModelReader, store: WrapperStore | None, page_type: "PageType | None" = None) -> Self:
-        """Put the loop around a model, unless it has no `store` for wrappers."""
-        return cls(LoopReader(reader) if store else reader, store, model=reader.model, page_type=page_type)
-
-    @property
-    def rows_key(self) -> str | None:
-        """The key of the item's list of rows, if it has one."""
-        return self.page_type.rows if self.page_type else list_field(self.types)
-
-    @property
-    def is_list(self) -> bool:
-        return self.rows_key is not None
-
-    @property
-    def store_name(self) -> str | None:
-        """The name that `stored_sites` knows this extractor's wrappers by, if it stores any."""
-        return self._store.name if self._store else None
+        return cls(ModelReader(model, precision), WrapperStore(name, model.fields) if wrappers else None)
 
     def table(self, *, flat: bool = False, columns: Sequence[str] = ()) -> Table:
         """Return the layout of results in a table. To pick `columns` makes it flat."""
@@ -146,10 +119,6 @@ class Extractor:
             return Table(tuple(self.page_type.paths), self.page_type.flat, self.is_list, picked=tuple(columns))
         return flat_table(self.types, tuple(columns))
 
-    @property
-    def fields(self) -> tuple[str, ...]:
-        return self._reader.fields
-
     def extract(self, page: PageLike, url: str = "") -> Result:
         """Read one page, given as HTML with its `url`, or as a `Page` or a Scrapy response. It teaches nothing."""
         return self.read(page, url).result
@@ -157,8 +126,8 @@ class Extractor:
     def read(self, page: PageLike, url: str = "") -> Reading:
         """Like `extract`, but also tell what read the page, and whether it shows an item."""
         document = page if isinstance(page, Document) else Document(_as_page(page, url))
-        templates = self._store.load(document.page.site) if self._store else ()
-        return self._reader.read(Batch([document], templates)).readings[0]
+        templates = self.store.load(document.page.site) if self.store else ()
+        return self.reader.read(Batch([document], templates)).readings[0]
 
     def extract_many(self, pages: "Iterable[PageLike | Failure]", *, workers: int = 1) -> Iterator[Result]:
         """Yield a result for each page, lazily and in order. The pages of a site vote, and teach it wrappers."""
@@ -172,8 +141,7 @@ class Extractor:
         if isinstance(pages, str | bytes):
             raise TypeError("Give several pages here, or one page to `extract`.")
         entries = (page if isinstance(page, Failure) else _as_page(page) for page in pages)
-        is_in_vain = not saving and isinstance(self._reader, LoopReader) and self._reader.teaches_only_to_save
-        return Run(self._reader, self._store, entries, workers, teaches=not is_in_vain)
+        return Run(self.reader, self.store, entries, workers, saving)
 
 
 def model_folder(model: str | PathLike[str]) -> Path:
@@ -195,16 +163,9 @@ def _list_model(fields: Mapping[str, Field]) -> Model:
     return ListModel.pretrained(fields)
 
 
-def _check_precision(precision: float | None) -> None:
-    if precision is not None and not 0 <= precision <= 1:
-        raise UsageError(f"The precision must be from 0 to 1, such as 0.95, not {precision:g}.")
-
-
 def _as_page(page: PageLike, url: str = "") -> Page:
-    if isinstance(page, Page):
-        return page
-    if isinstance(page, Document):
-        return page.page
+    if isinstance(page, Page | Document):
+        return page if isinstance(page, Page) else page.page
     if isinstance(page, str):
         return Page.from_html(page, url)
     if isinstance(page, bytes):

@@ -2,24 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from emodels_pipeline.document import Document, Result
-from emodels_pipeline.extraction.baselines import Doubt
-from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reading
+from emodels_pipeline.document.error_page import is_error_page
+from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reader, Reading
 from emodels_pipeline.extraction.boilerplate import without_boilerplate
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
-from emodels_pipeline.extraction.model_readers import ModelReader
+from emodels_pipeline.extraction.model_readers import ModelReader, PageTypeReader
 from emodels_pipeline.extraction.outline import group_alike, is_alike, outline_of
 from emodels_pipeline.extraction.page_state import PageState
 from emodels_pipeline.extraction.proofs import confidence_of
-from emodels_pipeline.extraction.readers import Releaser, unreadable_result
-from emodels_pipeline.extraction.slot_votes import FEWEST_PAGES as FEWEST_VOTERS
-from emodels_pipeline.extraction.slot_votes import SlotVote
-from emodels_pipeline.extraction.teaching import FEWEST_MISSES, FEWEST_PAGES, ReadPage, extend, teach
-from emodels_pipeline.extraction.template import Template, url_pattern
+from emodels_pipeline.extraction.slot_votes import FEWEST_VOTERS, SlotVote
+from emodels_pipeline.extraction.teaching import FEWEST_PAGES, teach
+from emodels_pipeline.extraction.template import Doubt, Template
 
 SPOT_CHECK_PAGES = 200
 MOST_TEMPLATES = 8
@@ -27,83 +26,77 @@ _MOST_FAILURES = 3
 # Pages are first grouped strictly, since a site's frame makes all of them somewhat alike.
 _LEAST_FITS = (0.75, 0.5)
 _STUCK_PAGES = 8
+_FEWEST_MISSES = 2
 # The share of a field's doubted pages on which the model must leave the wrapper's value standing.
 _UPHELD = 0.75
 
 
-class LoopReader:
+class LoopReader(Reader):
     """Reads a site's pages with its templates, and with the model wherever those find a doubt."""
 
     batch_pages = 64
-    votes = learns = True
+    votes = True
 
     def __init__(self, model: ModelReader) -> None:
         self._model = model
-        self.fields = model.fields
-        self.types = model.types
-        self.teaches_only_to_save = bool(model.own_fields)
+        self.fields, self.types, self.teaches_only_to_save = model.fields, model.types, model.teaches_only_to_save
 
-    def read(self, batch: Batch) -> Outcome:
-        pages = [unreadable_result(page, self._model.nulls) or PageState(page) for page in batch.documents]
-        loop = _Loop(self._model, [page for page in pages if isinstance(page, PageState)], batch.templates)
-        position = batch.position
-        learns = position is not None and self._is_worth_learning(position, len(pages))
-        if learns and position is not None:
-            loop.spot_check(position)
-            loop.doubt_nulls()
-            loop.learn()
-            loop.doubt_nulls()
-            loop.settle()
-            loop.fill_gaps()
+    def read_pages(self, batch: Batch) -> Outcome:
+        if self.teaches_only_to_save:
+            # Those wrappers save no time here, so they are looked after only as often as the site's pages double.
+            position = batch.position
+            is_due = position is not None and (position + len(batch.documents)).bit_length() > position.bit_length()
+            templates = _Loop(self._model, batch).templates if is_due else batch.templates
+            readings = self._model.read_pages(batch._replace(templates=tuple(templates))).readings
         else:
-            loop.settle()
-        loop.defer_to_model()
-        releaser = Releaser(batch.kept)
-        readings = [loop.reading(*page, releaser) for page in zip(batch.documents, pages, strict=True)]
-        if self._model.outranks_wrappers and batch.documents[0].page.site:
+            loop = _Loop(self._model, batch)
+            readings, templates = loop.readings(), loop.templates
+        if isinstance(self._model, PageTypeReader) and batch.documents[0].page.site:
             readings = without_boilerplate(batch.documents, readings)
-        if not learns:
-            # Drift that nothing has tried to repair would be a false alarm.
-            readings = [replace(one, check=one.check and one.check.passed()) for one in readings]
-        return Outcome(readings, tuple(loop.templates), releaser.held)
-
-    def _is_worth_learning(self, position: int, count: int) -> bool:
-        """A model that reads every page saves little time by teaching, so it does so as the site's pages double."""
-        return not self._model.own_fields or (position + count).bit_length() > position.bit_length()
+        return Outcome(readings, tuple(templates))
 
 
 class _Loop:
-    """The state of the loop within one batch of one site. The newest template comes first."""
+    """The loop over one batch of one site. The newest template comes first."""
 
-    def __init__(self, model: ModelReader, pages: Sequence[PageState], templates: Sequence[Template]) -> None:
-        self._model = model
-        self._pages = pages
-        self.templates = list(templates)
+    def __init__(self, model: ModelReader, batch: Batch) -> None:
+        self._model, self._batch = model, batch
+        self._states = [PageState(document, model) for document in batch.documents]
+        # The model gives nulls for an error page, on which rules might find a name.
+        self._pages = [page for page in self._states if not is_error_page(page.document)]
         # What the pages that led to a repair showed of the old wrapper, before the new one took them over.
         self._checks: dict[PageState, Check | None] = {}
-        self._are_items: dict[PageState, bool] = {}
-        for page in pages:
-            page.try_templates(templates)
+        # Other batches have the same templates, so this one changes copies.
+        self.templates = [
+            replace(template, baselines={name: copy(usual) for name, usual in template.baselines.items()})
+            for template in batch.templates
+        ]
+        for template in self.templates:
+            for page in self._pages:
+                page.try_template(template)
+        if batch.position is not None:
+            for template in self.templates:
+                self._spot_check(template, batch.position)
+            self._learn()
 
-    def doubt_nulls(self) -> None:
-        """Only the model can tell a true null from a value that the rules miss, until it has agreed with enough."""
-        for page in self._pages:
-            baselines = page.template.baselines if page.template else {}
-            unchecked = (name for name, usual in baselines.items() if usual.checks_nulls and not page.item[name])
-            page.doubts |= {} if page.prediction else dict.fromkeys(unchecked, Doubt.MISSING)
+    def readings(self) -> list[Reading]:
+        self._ask([page for page in self._states if page.awaits_model])
+        if self._batch.position is not None:
+            for template in list(self.templates):
+                self._fill_gaps(template)
+        return list(map(self._reading, self._states))
 
-    def spot_check(self, position: int) -> None:
+    def _spot_check(self, template: Template, position: int) -> None:
         """Have the model read a page that raises no doubt. If it reads another value, doubt all like it."""
-        for template in list(self.templates):
-            settled = [page for page in self._read_by(template) if page.is_settled]
-            # A check falls on the first page of a run, and again at a fixed interval.
-            if settled and (-position % SPOT_CHECK_PAGES < len(self._pages) or _is_stuck(template, settled)):
-                (prediction,) = self._model.ask([settled[-1].document])
-                for name in (name for name in template.baselines if settled[-1].is_contested(name, prediction)):
-                    for page in self._read_by(template):
-                        page.doubts.setdefault(name, Doubt.CONTESTED if page.item[name] else Doubt.MISSING)
+        settled = [page for page in self._read_by(template) if page.is_settled]
+        # A check falls on the first page of a run, and again at a fixed interval.
+        if settled and (-position % SPOT_CHECK_PAGES < len(self._states) or _is_stuck(template, settled)):
+            (prediction,) = self._model.ask([settled[-1].document])
+            for name in [name for name in template.baselines if settled[-1].loses(name, Doubt.CONTESTED, prediction)]:
+                for page in self._read_by(template):
+                    page.doubts.setdefault(name, Doubt.CONTESTED if page.readings[name].value else Doubt.MISSING)
 
-    def learn(self) -> None:
+    def _learn(self) -> None:
         """Have the model read unsettled pages of one design, a few at a time, until a wrapper can take over."""
         failures = 0
         for least_fit in _LEAST_FITS:
@@ -117,194 +110,128 @@ class _Loop:
                         failures += not self._teach(examples)
                         examples = []
 
-    def settle(self) -> None:
-        """Have the model read the pages that are still unsettled."""
-        for page in self._pages:
-            page.doubts = dict.fromkeys(page.invalid_fields(self._model.types), Doubt.KIND) | page.doubts
-        self._ask_with_voters([page for page in self._pages if page.awaits_model])
+    def _fill_gaps(self, template: Template) -> None:
+        """Teach a new version if the model has filled a few nulls. A streak that lasts to the end is drift instead."""
+        pages = self._read_by(template)
+        settled = [page for page in pages if page.is_settled]
+        before = pages[: pages.index(settled[-1])] if len(settled) >= FEWEST_PAGES else []
+        missed = [page for page in before if Doubt.MISSING in page.overruled().values() and self._shows_item(page)]
+        if len(missed) >= _FEWEST_MISSES:
+            examples = {page.document: page.result() for page in missed[:FEWEST_PAGES] + settled[:FEWEST_PAGES]}
+            if taught := teach(examples, self._model.types):
+                self._add(taught, template.number)
 
-    def fill_gaps(self) -> None:
-        """Give more rules to a field whose nulls the model has filled on a few pages."""
-        for template in list(self.templates):
-            pages = self._read_by(template)
-            for name in template.baselines:
-                # A streak of nulls that lasts to the end is drift instead.
-                end = max((index for index, page in enumerate(pages) if page.item[name]), default=0)
-                filled = (page for page in pages[:end] if name in page.overruled() and not page.item[name])
-                missed = list(filter(self._shows_item, filled))
-                if len(missed) < FEWEST_MISSES:
-                    continue
-                others = [page for page in pages if page not in missed]
-                field = self._model.types[name]
-                if extended := extend(template, name, field, self._as_read(missed), self._as_read(others)):
-                    self._checks = {page: self._check(page) for page in pages} | self._checks
-                    template = self._update(template, replace(extended, version=self._next_version(template.number)))
-
-    def defer_to_model(self) -> None:
-        """Have a model that outranks its wrappers replace their values on the pages that it reads."""
-        for page in self._pages if self._model.outranks_wrappers else ():
-            page.yield_to_model()
-
-    def reading(self, document: Document, page: PageState | Result, releaser: Releaser) -> Reading:
-        site = document.page.site
-        if isinstance(page, Result):
-            result = releaser.release(self._model.finish(document, page)[0], document.page, None)
-            return Reading(result, site, "model", check=None if page.error else self._vanished(page.url))
-        values, template = self._result(page), page.template
-        result, is_item = self._model.finish(document, values, is_settled=page.is_settled)
-        reread = partial(_reread, template, self._model) if template and page.is_settled and result is values else None
-        result = releaser.release(result, document.page, reread)
-        check = self._checks.get(page) or self._check(page)
-        if template is None:
-            return Reading(result, site, "model", is_item, check)
-        overruled = tuple(page.overruled())
-        by = f"wrapper {template.name} and model" if overruled else f"wrapper {template.name}"
-        return Reading(result, site, by, is_item, check, template.name, overruled)
-
-    def _read_by(self, template: Template | None) -> list[PageState]:
-        return [page for page in self._pages if page.template is template]
-
-    def _result(self, page: PageState) -> Result:
-        return page.result(self._model.thresholds, self._model.nulls())
-
-    def _as_read(self, pages: Sequence[PageState]) -> list[ReadPage]:
-        return [ReadPage(page.document, self._result(page)) for page in pages]
-
-    def _shows_item(self, page: PageState) -> bool:
-        if page not in self._are_items:
-            self._are_items[page] = self._model.finish(page.document, self._result(page))[1]
-        return self._are_items[page]
-
-    def _ask(self, pages: Sequence[PageState], voters: Sequence[PageState] = ()) -> None:
+    def _ask(self, pages: Sequence[PageState]) -> None:
         """Have the model read some pages, and withdraw the doubts that it does not see."""
-        predictions = self._model.ask([page.document for page in (*pages, *voters)])
-        for page, prediction in zip(pages, predictions, strict=False):
+        for page, prediction in zip(pages, self._model.ask([page.document for page in pages]), strict=True):
             page.prediction = prediction
-        read = [page for page in pages if page.prediction and not page.prediction.error]
-        for alike in () if self._model.outranks_wrappers else _by_design(read, _LEAST_FITS[-1]):
+        read = [page for page in self._pages if page in pages and page.prediction and not page.prediction.error]
+        for alike in _by_design(read, _LEAST_FITS[-1]) if self._model.votes and len(self._pages) > 1 else ():
             self._vote(alike)
-        # What a page that shows no item looks like must not become usual.
-        doubted = [page for page in read if page.doubts and self._shows_item(page)]
-        for template in list(self.templates):
-            self._confirm(template, [page for page in doubted if page.template is template])
+        for template in self.templates:
+            # What a page that shows no item looks like must not become usual.
+            self._confirm(template, [page for page in read if page.template is template and self._shows_item(page)])
 
     def _vote(self, pages: Sequence[PageState]) -> None:
         """Amend the model's answers on some pages of one design, by the slots that those and others like them have."""
         parts = outline_of(pages[0].document).parts
-        others = (
-            page for page in self._pages if page not in pages and is_alike(outline_of(page.document).parts, parts)
-        )
-        voters = [*pages, *islice(others, max(VOTE_PAGES - len(pages), 0))]
+        others = (one for one in self._pages if one not in pages and is_alike(outline_of(one.document).parts, parts))
+        voters = [page.document for page in (*pages, *islice(others, max(VOTE_PAGES - len(pages), 0)))]
         if len(voters) < FEWEST_VOTERS:
             return
-        ((template, _),) = Counter(
-            id(page.template or self._expecting(page.document.url)) for page in pages
-        ).most_common(1)
-        meant = next((one for one in self.templates if id(one) == template), None)
+        meant = self._meant_for(pages)
         # On pages that have not changed, a model that differs from the wrapper is a better one than taught it.
         has_changed = not all(page.is_contested_only for page in pages)
-        known = (
-            {
-                name: usual
-                for name, usual in meant.baselines.items()
-                if usual.confidence and (has_changed or usual.misleads_model)
-            }
-            if meant
-            else {}
-        )
-        by_document = {page.document: page for page in pages}
+        baselines = meant.baselines.items() if meant else ()
+        known = {name: usual for name, usual in baselines if usual.confidence and (has_changed or usual.misleads_model)}
+        states = {page.document: page for page in pages}
         read = {page.document: page.prediction for page in pages if page.prediction}
-        for document, name, answer in SlotVote([page.document for page in voters]).answers(
-            read, self._model.types, known
-        ):
-            if (
-                confidence_of(Result("", {}, {name: answer.proof}), name) >= self._model.thresholds.get(name, 0)
-                or not answer.value
-            ):
-                by_document[document].amend(name, *answer)
+        for document, name, (value, proof) in SlotVote(voters).answers(read, self._model.types, known):
+            if not value or confidence_of(Result("", {}, {name: proof}), name) >= self._model.thresholds.get(name, 0):
+                states[document].amend(name, value, proof)
         if meant:
-            self._update(meant, _noting_misreadings(meant, pages))
+            _note_misreadings(meant, pages)
 
     def _confirm(self, template: Template, doubted: Sequence[PageState]) -> None:
         """Where the model leaves the wrapper's values standing, what was new about them becomes usual."""
-        baselines = dict(template.baselines)
         strange = [page for page in doubted if template.is_strange(page.document)]
         if len(strange) >= FEWEST_PAGES and not any(page.overruled() for page in strange):
-            template = self._update(template, template.knowing(page.document for page in strange))
-        familiar = [page for page in self._read_by(template) if not template.is_strange(page.document)]
+            template.allow(page.document for page in strange)
+        familiar = [page for page in self._read_by(template) if doubted and not template.is_strange(page.document)]
         for name, usual in template.baselines.items():
             asked = [page for page in doubted if name in page.doubts and page in familiar]
             upheld = [page for page in asked if name not in page.overruled()]
-            nulls = [page in upheld for page in asked if not page.item[name]]
-            if nulls:
-                usual = replace(usual, checked_nulls=(usual.checked_nulls or 0) + len(nulls) if all(nulls) else 0)
+            if nulls := [page in upheld for page in asked if not page.readings[name].value]:
+                usual.checked_nulls = (usual.checked_nulls or 0) + len(nulls) if all(nulls) else 0
             if upheld and len(upheld) >= _UPHELD * len(asked):
-                usual = usual.allowing(page.readings[name] for page in upheld)
+                usual.allow(page.readings[name] for page in upheld)
                 for page in familiar:
-                    if name not in page.overruled() and not usual.doubt(page.readings[name]):
+                    if page in upheld or not (page.prediction or usual.doubt(page.readings[name])):
                         page.doubts.pop(name, None)
-            baselines[name] = usual
-        self._update(template, replace(template, baselines=baselines))
-
-    def _ask_with_voters(self, pages: Sequence[PageState]) -> None:
-        templates = [page.template for page in pages]
-        trusted = [page for page in self._pages if page.is_settled and page.template in templates and page not in pages]
-        self._ask(pages, trusted[: max(FEWEST_VOTERS - len(pages), 0)])
-
-    def _update(self, old: Template, new: Template) -> Template:
-        for page in self._read_by(old):
-            page.template = new
-        self.templates = [new if template is old else template for template in self.templates]
-        return new
 
     def _teach(self, pages: Sequence[PageState]) -> bool:
-        taught = teach(self._as_read(pages), self._model.types, self._model.own_fields)
-        if taught is None:
+        if not (taught := teach({page.document: page.result() for page in pages}, self._model.types)):
             return False
-        checks = {page: self._check(page) for page in pages}
-        if broken := self._broken(checks):
-            self._checks |= checks
-        number = broken.number if broken else 1 + max((other.number for other in self.templates), default=0)
-        pattern = url_pattern(page.document.url for page in pages)
-        template = _noting_misreadings(Template(number, self._next_version(number), *taught, pattern), pages)
-        if not self._model.outranks_wrappers:
-            template = template.knowing(page.document for page in pages)
+        _note_misreadings(taught, pages)
+        # A template that still serves pages among the later half of these is not broken: the site has two.
+        meant, later = self._meant_for(pages), self._pages[self._pages.index(pages[len(pages) // 2 - 1]) :]
+        if meant and not any(page.is_settled and page.template is meant for page in later):
+            self._checks |= {page: self._check(page) for page in pages}
+            self._add(taught, meant.number)
+        else:
+            self._add(taught, 1 + max((other.number for other in self.templates), default=0))
         # An old version serves on, for a site that goes back, unless nothing but the model can tell that it is wrong.
         silent = [page.template for page in pages if page.is_contested_only]
-        self.templates = [template, *(other for other in self.templates if other not in silent)][:MOST_TEMPLATES]
+        self.templates = [template for template in self.templates if template not in silent]
         for page in self._pages:
-            page.try_templates([template])
+            page.try_template(taught)
         return True
 
-    def _next_version(self, number: int) -> int:
-        return 1 + max((other.version for other in self.templates if other.number == number), default=0)
+    def _add(self, template: Template, number: int) -> None:
+        template.number = number
+        template.version = 1 + max((other.version for other in self.templates if other.number == number), default=0)
+        self.templates = [template, *self.templates][:MOST_TEMPLATES]
 
-    def _broken(self, checks: dict[PageState, Check | None]) -> Template | None:
-        """Return the template that these pages were meant for, unless it still serves pages among their later half."""
-        ((name, _),) = Counter(check and check.wrapper for check in checks.values()).most_common(1)
-        middle = list(checks)[len(checks) // 2 - 1]
-        later = self._pages[self._pages.index(middle) :]
-        if any(page.is_settled and page.template and page.template.name == name for page in later):
-            return None
-        return next((template for template in self.templates if template.name == name), None)
+    def _reading(self, page: PageState) -> Reading:
+        document, template, values = page.document, page.template, page.result()
+        result, is_item = self._model.finish(document, values, is_settled=page.is_settled)
+        reread = partial(_reread, self._model, template) if template and not page.prediction else None
+        result = self._batch.release(result, document, reread if result is values else None)
+        # Drift that nothing has tried to repair would be a false alarm.
+        check = None if self._batch.position is None else self._checks.get(page) or self._check(page)
+        if template is None:
+            return Reading(result, document.page.site, "model", is_item, check)
+        overruled = tuple(page.overruled())
+        by = f"wrapper {template.name} and model" if overruled else f"wrapper {template.name}"
+        return Reading(result, document.page.site, by, is_item, check, template.name, overruled)
 
     def _check(self, page: PageState) -> Check | None:
-        if page.template is None:
-            return self._vanished(page.document.url)
-        # A null that stands says nothing of whether the rules still work.
-        found = dict.fromkeys(name for name, value in page.item.items() if value)
-        faults = {name: why for name, why in page.overruled().items() if page.template.baselines[name].confidence}
-        return Check(page.template.name, found | faults)
-
-    def _expecting(self, url: str) -> Template | None:
-        return next((template for template in self.templates if template.expects(url)), None)
-
-    def _vanished(self, url: str) -> Check | None:
-        """Hold a page that no template fits against the one that its URL suggests."""
-        if (template := self._expecting(url)) is None:
+        """Tell how a wrapper did on a page. One that fits none is held against the template that its URL suggests."""
+        if (template := self._meant_for([page])) is None:
             return None
-        taught = [name for name, baseline in template.baselines.items() if baseline.confidence]
-        return Check(template.name, dict.fromkeys(taught, Doubt.MISSING))
+        taught = [name for name, usual in template.baselines.items() if usual.confidence]
+        if page.template is None:
+            return Check(template.name, dict.fromkeys(taught, Doubt.MISSING))
+        # A null that stands says nothing of whether the rules still work.
+        faults = page.overruled()
+        return Check(template.name, {at: faults.get(at) for at in taught if at in faults or page.readings[at].value})
+
+    def _meant_for(self, pages: Sequence[PageState]) -> Template | None:
+        """Return the template that most of some pages fit, or else have the URLs of."""
+        meant = [
+            page.template or next((one for one in self.templates if one.expects(page.document.url)), None)
+            for page in pages
+        ]
+        counts = Counter(map(id, meant))
+        return max(meant, key=lambda template: counts[id(template)])
+
+    def _read_by(self, template: Template) -> list[PageState]:
+        return [page for page in self._pages if page.template is template]
+
+    def _shows_item(self, page: PageState) -> bool:
+        if page.is_item is None:
+            page.is_item = self._model.finish(page.document, page.result())[1]
+        return page.is_item
 
 
 def _is_stuck(template: Template, pages: Sequence[PageState]) -> bool:
@@ -312,8 +239,8 @@ def _is_stuck(template: Template, pages: Sequence[PageState]) -> bool:
     last = pages[-_STUCK_PAGES:]
     return len(last) == _STUCK_PAGES and any(
         usual.confidence
-        and len({str(page.item[name]) for page in last}) == 1
-        and not (usual.is_closed and last[0].item[name])
+        and len({str(page.readings[name].value) for page in last}) == 1
+        and not (usual.is_closed and last[0].readings[name].value)
         for name, usual in template.baselines.items()
     )
 
@@ -323,14 +250,13 @@ def _by_design(pages: Sequence[PageState], least_fit: float) -> list[list[PageSt
     return [[pages[index] for index in members] for _, members in groups]
 
 
-def _noting_misreadings(template: Template, pages: Sequence[PageState]) -> Template:
-    """Return a template that knows in which fields the model had to be amended, so that no spot check undoes that."""
-    misread = [name for name in template.baselines if 2 * sum(name in page.amended for page in pages) > len(pages)]
-    noted = {name: replace(template.baselines[name], misleads_model=True) for name in misread}
-    return replace(template, baselines={**template.baselines, **noted})
+def _note_misreadings(template: Template, pages: Sequence[PageState]) -> None:
+    """Note in which fields the model had to be amended, so that no spot check undoes that."""
+    for name, usual in template.baselines.items():
+        usual.misleads_model |= 2 * sum(name in page.amended for page in pages) > len(pages)
 
 
-def _reread(template: Template, model: ModelReader, document: Document) -> Result:
-    page = PageState(document)
-    page.template, page.readings = template, template.inspect(document)
-    return page.result(model.thresholds, model.nulls())
+def _reread(model: ModelReader, template: Template, document: Document) -> Result:
+    page = PageState(document, model)
+    page.try_template(template)
+    return page.result()

@@ -8,8 +8,6 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.extractor import Extractor, model_folder
 from emodels_pipeline.extraction.stored import digest
 
-_CHOICES = ("model", "wrapper", "page_type", "fields", "schema")
-
 
 @dataclass(frozen=True)
 class ExtractorOptions:
@@ -24,13 +22,19 @@ class ExtractorOptions:
     fields: str | Sequence[str] | None = None
     schema: Path | None = None
     records: bool = False
+    wrappers: bool = True
+    precision: float | None = None
 
     def __post_init__(self) -> None:
-        given = sum(getattr(self, choice) is not None for choice in _CHOICES)
+        given = sum(one is not None for one in (self.model, self.page_type, self.wrapper, self.fields, self.schema))
         if given > 1 or not (given or self.records):
             raise UsageError(
                 "Give exactly one of --model, --wrapper, --page-type, --fields and --schema, or --records."
             )
+        if self.wrapper is not None and not self.wrappers:
+            raise UsageError("--no-wrappers cannot go with --wrapper.")
+        if self.precision is not None and (self.wrapper is not None or self.page_type is not None):
+            raise UsageError("--precision needs --model, --fields or --schema.")
 
     @property
     def name(self) -> str:
@@ -48,28 +52,23 @@ class ExtractorOptions:
         file = self.wrapper or self.schema
         return digest([self.page_type, self._field_names, self.records, file and Path(file).read_bytes().hex()])
 
-    def build(self, *, wrappers: bool = True, precision: float | None = None) -> Extractor:
-        if self.wrapper is not None and not wrappers:
-            raise UsageError("--no-wrappers cannot go with --wrapper.")
-        if precision is not None and (self.wrapper is not None or self.page_type is not None):
-            raise UsageError("--precision needs --model, --fields or --schema.")
-        extractor = self._build(wrappers, precision)
-        if self.records and not extractor.is_list:
+    def build(self) -> Extractor:
+        records, wrappers, precision = self.records, self.wrappers, self.precision
+        if self.model is not None:
+            extractor = Extractor.load(self.model, wrappers=wrappers, precision=precision)
+        elif self.wrapper is not None:
+            extractor = Extractor.from_wrapper(self.wrapper)
+        elif self.page_type is not None:
+            extractor = Extractor.for_page_type(self.page_type, wrappers=wrappers)
+        elif self.schema is not None:
+            extractor = Extractor.for_schema(self.schema, records=records, wrappers=wrappers, precision=precision)
+        elif self.fields is not None:
+            extractor = Extractor.for_fields(self.fields, records=records, wrappers=wrappers, precision=precision)
+        else:
+            extractor = Extractor.for_records(wrappers=wrappers, precision=precision)
+        if records and not extractor.is_list:
             raise UsageError(f"{self.name} reads one item a page, and --records needs a list. Leave one of them out.")
         return extractor
-
-    def _build(self, wrappers: bool, precision: float | None) -> Extractor:
-        if self.model is not None:
-            return Extractor.load(self.model, wrappers=wrappers, precision=precision)
-        if self.wrapper is not None:
-            return Extractor.from_wrapper(self.wrapper)
-        if self.page_type is not None:
-            return Extractor.for_page_type(self.page_type, wrappers=wrappers)
-        if self.schema is not None:
-            return Extractor.for_schema(self.schema, records=self.records, wrappers=wrappers, precision=precision)
-        if self.fields is not None:
-            return Extractor.for_fields(self.fields, records=self.records, wrappers=wrappers, precision=precision)
-        return Extractor.for_records(wrappers=wrappers, precision=precision)
 
     @property
     def _field_names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading and changing the evidence of a value."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from lxml.html import HtmlElement
 
@@ -20,6 +21,10 @@ def map_evidence(proof: Proof, change: Callable[[Evidence], Evidence]) -> Proof:
     if isinstance(proof, dict):
         return {name: map_evidence(part, change) for name, part in proof.items()}
     return proof and [map_evidence(part, change) for part in proof]
+
+
+def signed(proof: Proof, by: str) -> Proof:
+    return map_evidence(proof, lambda evidence: replace(evidence, by=by))
 
 
 def text_slice(document: Document, proof: Proof) -> Slice | None:

@@ -2,27 +2,43 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Protocol, TypeAlias
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.extraction.batch import Reader, Reading
+from emodels_pipeline.extraction.batch import Batch, Outcome, Reader, Reading
 from emodels_pipeline.extraction.drift import Drift, DriftMonitor
 from emodels_pipeline.extraction.grouping import VOTE_PAGES, WINDOW_PAGES, Group, groups
 from emodels_pipeline.extraction.stored import WrapperStore
 from emodels_pipeline.extraction.template import Template
-from emodels_pipeline.extraction.workers import Task, Workers, batches_ahead, in_this_process, pool
+from emodels_pipeline.processes import in_processes
 from emodels_pipeline.sources import Failure
+
+_BATCHES_PER_PROCESS, _BATCHES_PER_CLUSTER = 4, 16
+
+
+class Task(Protocol):
+    """A batch that a worker was given. Whatever has no task, or no result, is read in this process."""
+
+    def result(self) -> Outcome | None: ...
+
+    def cancel(self) -> object: ...
+
+
+Submit: TypeAlias = Callable[[Sequence[Page], tuple[Template, ...], int | None], Task | None]
+# A number of processes on this machine, or a cluster.
+Workers: TypeAlias = int | AbstractContextManager[Submit]
 
 
 @dataclass
 class _Job:
     site: str
     documents: Sequence[Document]
-    position: int
+    position: int | None
     expected: Container[str] | None
     task: Task | None = None
     readings: list[Reading] | None = None
@@ -32,7 +48,7 @@ class Run:
     """Iterate over it, once, for a `Reading` of each page. Afterwards it holds what it noticed and learned.
 
     A site's batch needs the templates that the batch before it leaves. Those seldom change, so later batches are
-    started on the present ones, and started again if they do. Unless it `teaches`, a run only uses stored ones.
+    started on the present ones, and started again if they do.
     """
 
     def __init__(
@@ -41,22 +57,19 @@ class Run:
         store: WrapperStore | None,
         pages: Iterable[Page | Failure],
         workers: Workers,
-        *,
-        teaches: bool = True,
+        saving: bool,
     ) -> None:
         if isinstance(workers, int) and workers < 1:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
-        self._reader = reader
-        self._store = store
-        self._teaches = teaches
+        self._reader, self._store = reader, store
+        self._teaches = saving or not reader.teaches_only_to_save
+        self.can_save = store is not None
         self._templates: dict[str, tuple[Template, ...]] = {}
         self._positions: Counter[str] = Counter()
         self._monitor = DriftMonitor()
-        self._submit = in_this_process(reader)
+        self._submit: Submit | None = None
         self._jobs: deque[_Job] = deque()
-        self._ready: dict[int, Reading] = {}
-        self._next = 0
-        self._held: Sequence[Result] = ()
+        self._held: list[Result] = []
         self._readings = self._read(pages, workers)
 
     def __iter__(self) -> Iterator[Reading]:
@@ -65,21 +78,17 @@ class Run:
     @property
     def drifts(self) -> list[Drift]:
         """The wrappers that have broken on the pages read so far."""
-        return self._monitor.drifts(self._templates)
-
-    @property
-    def can_save(self) -> bool:
-        return self._store is not None
+        return list(self._monitor.drifts(self._templates))
 
     @contextmanager
     def using(self, workers: Workers) -> Iterator[None]:
         """Have these workers read the batches that are started in the block."""
-        before = self._submit
-        try:
-            with pool(self._reader, workers) as self._submit:
-                yield
-        finally:
-            self._submit = before
+        pool: AbstractContextManager[Submit | None] = nullcontext()
+        if workers != 1:
+            pool = in_processes(self._reader.read_sent, workers) if isinstance(workers, int) else workers
+        with pool as self._submit:
+            yield
+        self._submit = None
 
     def start_batch(
         self, documents: Sequence[Document], expected: Container[str] | None = None
@@ -89,10 +98,13 @@ class Run:
         Given the URLs that are `expected` to show an item, no other page that shows none counts towards drift.
         """
         site = documents[0].page.site if self._reader.votes else ""
-        job = _Job(site, documents, self._advance(site, len(documents)), expected)
+        job = _Job(site, documents, self._positions[site] if self._teaches else None, expected)
+        if self._store:
+            if not self._positions[site] and (stored := self._store.load(site)):
+                self._templates[site] = stored
+            self._positions[site] += len(documents)
         # A site's first batch nearly always changes its templates, so it is waited for.
-        may_change = self._teaches and self._reader.learns
-        if not (may_change and any(other.site == site and other.position == 0 for other in self._jobs)):
+        if not (job.position and any(other.site == site and other.position == 0 for other in self._jobs)):
             self._start(job)
         self._jobs.append(job)
         return partial(self._wait_for, job)
@@ -101,72 +113,60 @@ class Run:
         """Store what was learned and noticed for each named site, and return the wrapper files that are new."""
         if self._store is None:
             raise UsageError("Only a model stores wrappers, and only while wrappers are in use.")
-        drifts = self.drifts
-        return [
-            path
-            for site, templates in self._templates.items()
-            if site
-            for path in self._store.save(site, templates, [drift for drift in drifts if drift.site == site])
-        ]
+        drifts, new = self.drifts, []
+        for site in filter(None, self._templates):
+            new += self._store.save(site, self._templates[site], [drift for drift in drifts if drift.site == site])
+        return new
 
     def _read(self, pages: Iterable[Page | Failure], workers: Workers) -> Iterator[Reading]:
-        started: deque[tuple[list[int], Callable[[], list[Reading]]]] = deque()
+        started: deque[tuple[dict[int, Document], Callable[[], list[Reading]]]] = deque()
+        ready: dict[int, Reading] = {}
+        turn = 0
 
-        def finish_first() -> Iterator[Reading]:
-            indexes, wait = started.popleft()
-            self._ready.update(zip(indexes, wait(), strict=True))
-            return self._in_order()
+        def in_order(most_started: int) -> Iterator[Reading]:
+            nonlocal turn
+            while turn in ready or (started and (len(started) > most_started or len(ready) > WINDOW_PAGES)):
+                if turn in ready:
+                    yield ready.pop(turn)
+                    turn += 1
+                else:
+                    documents, wait = started.popleft()
+                    ready.update(zip(documents, wait(), strict=True))
+                    for document in documents.values():
+                        document.drop_derived()
 
-        size = self._reader.batch_pages if self._teaches else VOTE_PAGES
+        ahead = _BATCHES_PER_PROCESS * workers if isinstance(workers, int) else _BATCHES_PER_CLUSTER
         with self.using(workers):
-            for entry in groups(pages, size, self._reader.votes):
+            for entry in groups(pages, self._reader.batch_pages if self._teaches else VOTE_PAGES, self._reader.votes):
                 if isinstance(entry, Group):
-                    started.append((entry.indexes, self.start_batch([Document(page) for page in entry.pages])))
+                    documents = dict(zip(entry.indexes, map(Document, entry.pages), strict=True))
+                    started.append((documents, self.start_batch(list(documents.values()))))
                 else:
                     index, failure = entry
-                    self._ready[index] = Reading(Result(failure.url, error=failure.message))
-                yield from self._in_order()
-                while started and (len(started) > batches_ahead(workers) or len(self._ready) > WINDOW_PAGES):
-                    yield from finish_first()
-            while started:
-                yield from finish_first()
-
-    def _in_order(self) -> Iterator[Reading]:
-        while self._next in self._ready:
-            self._next += 1
-            yield self._ready.pop(self._next - 1)
-
-    def _advance(self, site: str, count: int) -> int:
-        """Return how many of a site's pages came before these. Its first ones load its stored templates."""
-        position = self._positions[site]
-        if self._reader.learns:
-            self._positions[site] += count
-            if position == 0 and self._store and (stored := self._store.load(site)):
-                self._templates[site] = stored
-        return position
+                    ready[index] = Reading(Result(failure.url, error=failure.message))
+                yield from in_order(ahead if self._submit else 0)
+            yield from in_order(0)
 
     def _start(self, job: _Job) -> None:
         if job.task:
             job.task.cancel()
-        position = job.position if self._teaches else None
-        job.task = self._submit(job.documents, self._templates.get(job.site, ()), position)
+        pages = [document.page for document in job.documents]
+        job.task = self._submit(pages, self._templates.get(job.site, ()), job.position) if self._submit else None
 
     def _wait_for(self, job: _Job) -> list[Reading]:
         while job.readings is None:
-            self._finish_first()
+            self._finish(self._jobs.popleft())
         return job.readings
 
-    def _finish_first(self) -> None:
-        job = self._jobs.popleft()
-        assert job.task, "only a job that is behind another waits"
-        self._held = ()
-        outcome = job.task.result()
-        job.readings, self._held = outcome.readings, outcome.held
-        for reading in outcome.readings:
+    def _finish(self, job: _Job) -> None:
+        self._held, before = [], self._templates.get(job.site, ())
+        outcome = job.task.result() if job.task else None
+        job.readings, templates = outcome or self._reader.read(Batch(job.documents, before, job.position, self._held))
+        for reading in job.readings:
             if job.expected is None or reading.is_item or reading.result.url in job.expected:
                 self._monitor.see(job.site, reading)
-        if changed := outcome.templates != self._templates.get(job.site, ()):
-            self._templates[job.site] = outcome.templates
+        if templates != before:
+            self._templates[job.site] = templates
         for later in self._jobs:
-            if later.site == job.site and (changed or not later.task):
+            if later.site == job.site and (templates != before or (job.position == 0 and later.position)):
                 self._start(later)

@@ -9,10 +9,11 @@ from typing import Self
 
 from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.document.dates import parse_date
+from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.document.vocabulary import hints
-from emodels_pipeline.extraction.batch import Batch, Outcome, Reading
+from emodels_pipeline.extraction.batch import Batch, Outcome, Reader, Reading
 from emodels_pipeline.extraction.outline import OutlineText, Parts, outline_of
-from emodels_pipeline.extraction.readers import has_item, unreadable_result
+from emodels_pipeline.extraction.readers import has_item
 from emodels_pipeline.extraction.slots import Alignment, Cells, Slot, text_in, texts_in
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key
@@ -93,11 +94,8 @@ class SlotTable:
         return bool(self.alignment.constants) and all(now >= before - 0.4 for now, before in fills)
 
 
-class SlotReader:
+class SlotReader(Reader):
     """Reads each page by a `SlotTable`."""
-
-    batch_pages = 32
-    votes = learns = False
 
     def __init__(self, table: SlotTable) -> None:
         self._table = table
@@ -107,15 +105,13 @@ class SlotReader:
         self.types: Mapping[str, Field] = {"name": Field(), **roles, **columns}
         self.fields = tuple(self.types)
 
-    def read(self, batch: Batch) -> Outcome:
-        results = [unreadable_result(document, dict) or self.result(document) for document in batch.documents]
-        pairs = zip(batch.documents, results, strict=True)
-        return Outcome(
-            [
-                Reading(one, page.page.site, "slots", has_item(dict.fromkeys(one.evidence), len(self.fields)))
-                for page, one in pairs
-            ]
-        )
+    def read_pages(self, batch: Batch) -> Outcome:
+        readings = []
+        for document in batch.documents:
+            result = Result(document.url) if is_error_page(document) else self.result(document)
+            is_item = has_item(dict.fromkeys(result.evidence), len(self.fields))
+            readings.append(Reading(result, document.page.site, "slots", is_item))
+        return Outcome(readings)
 
     def result(self, document: Document) -> Result:
         alignment, columns = self._table.alignment, self._table.columns

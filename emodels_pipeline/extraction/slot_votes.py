@@ -13,16 +13,16 @@ from typing import NamedTuple
 from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.document.align import fold, leaves
 from emodels_pipeline.document.vocabulary import hints
-from emodels_pipeline.extraction.baselines import FieldBaseline
 from emodels_pipeline.extraction.outline import OutlineText
 from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
 from emodels_pipeline.extraction.slots import Alignment, Slot, caption_key, texts_in
+from emodels_pipeline.extraction.template import FIGURES, FieldBaseline
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.wrappers.contract import Found, Hit
 from emodels_pipeline.wrappers.evidence import prove
 
-FEWEST_PAGES = 4
+FEWEST_VOTERS = 4
 
 # What each kind of evidence adds to a slot's mean confidence in the model's answers, which is from 0 to 1.
 _BY_CAPTION, _BY_MARKUP, _BY_FORMER_CAPTION, _BY_FORMER_VALUES = 0.9, 0.45, 1.5, 3.0
@@ -98,7 +98,7 @@ class SlotVote:
             evidence = weight * self._likeness(name, slot, found)
             if known and known.caption and slot.caption == caption_key(known.caption):
                 evidence += _BY_FORMER_CAPTION
-            if len(former) >= FEWEST_PAGES and 2 * kept[slot] > len(former):
+            if len(former) >= FEWEST_VOTERS and 2 * kept[slot] > len(former):
                 evidence += _BY_FORMER_VALUES
             # Of two slots with the same values, the one with a caption or more of a list is the better.
             size = fmean(map(len, found.values())) if field.is_list else -fmean(map(len, found.values()))
@@ -142,7 +142,7 @@ class SlotVote:
         is_new = caption_key(known.caption) in captions or (
             is_confident and captions.difference(known.other_captions or ())
         )
-        return known.has_figures and bool(is_new)
+        return FIGURES in known.seen and bool(is_new)
 
     def _is_boilerplate(
         self, name: str, field: Field, read: Mapping[Document, Result], known: FieldBaseline | None
@@ -151,7 +151,7 @@ class SlotVote:
         values = {str(result.item.get(name)) for result in read.values()}
         is_unsure = fmean(confidence_of(result, name) for result in read.values()) < (_CONFIDENT if known else _UNSURE)
         may_be_fixed = known.is_closed if known else bool(role_of(name, field))
-        return len(read) >= FEWEST_PAGES and len(values) == 1 and is_unsure and not may_be_fixed
+        return len(read) >= FEWEST_VOTERS and len(values) == 1 and is_unsure and not may_be_fixed
 
     def _holding(self, document: Document, field: Field, value: Value) -> list[Slot]:
         """Return the slots of a page that have a value, or a part of a list, and not much else."""

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.names import as_name
 from emodels_pipeline.document.page import stable_hash
-from emodels_pipeline.extraction.baselines import FieldBaseline
 from emodels_pipeline.extraction.drift import Drift
-from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.extraction.template import FieldBaseline, Template
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import Manifest
@@ -44,8 +44,7 @@ class _State(Manifest):
     drifts: list[Drift]
 
 
-@dataclass(frozen=True)
-class StoredWrapper:
+class StoredWrapper(NamedTuple):
     name: str
     path: Path
 
@@ -80,9 +79,7 @@ class WrapperStore:
     """
 
     def __init__(self, name: str, types: Mapping[str, Field], shipped: Path | None = None) -> None:
-        self.name = name
-        self._folder = _root() / name
-        self._shipped = shipped
+        self._folder, self._shipped = _root() / name, shipped
         self._fields = digest({name: [kind.kind, kind.is_list, kind.normalised] for name, kind in types.items()})
 
     def load(self, site: str) -> tuple[Template, ...]:
@@ -133,22 +130,13 @@ def _last_state(folder: Path) -> Path | None:
 def _entry(template: Template) -> _Entry:
     # Two runs at once may each learn a version of the same name.
     file = f"{template.name}-{digest(template.wrapper.as_json())}.json"
-    return _Entry(
-        number=template.number,
-        version=template.version,
-        file=file,
-        url_pattern=template.url_pattern,
-        habits=dict(template.baselines),
-        parts=template.parts,
-    )
+    return _Entry.model_validate(vars(template) | {"file": file, "habits": template.baselines})
 
 
 @lru_cache(maxsize=256)
 def _templates(path: Path, _modified: int, fields: str) -> tuple[Template, ...]:
     state = _State.read(path)
     return tuple(
-        Template(
-            entry.number, entry.version, load(path.with_name(entry.file)), entry.habits, entry.url_pattern, entry.parts
-        )
-        for entry in (state.templates if state.fields == fields else ())
+        Template(load(path.with_name(one.file)), one.habits, one.url_pattern, one.parts, one.number, one.version)
+        for one in (state.templates if state.fields == fields else ())
     )

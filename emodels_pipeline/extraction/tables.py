@@ -1,7 +1,7 @@
 """A result as rows of a table: one as it is, or flat, with plain columns and a row for each record."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -11,6 +11,7 @@ from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.slots import caption_key
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.sources.rows import FIELD_PREFIX, RESERVED_COLUMNS
+from emodels_pipeline.terminal import json_line
 
 Row: TypeAlias = dict[str, Any]
 Flatten: TypeAlias = Callable[[dict[str, Any]], list[Row]]
@@ -37,7 +38,7 @@ def flat_table(types: Mapping[str, Field], picked: tuple[str, ...] = ()) -> "Tab
 
 def for_products(table: "Table", picked: tuple[str, ...], variants: bool) -> "Table":
     """Return a flat table of the `picked` columns, which may be specifications, and a row for each variant."""
-    captions = [name for name in picked if name not in (*table.all_columns(), "variant")]
+    captions = [name for name in picked if name not in (*table.columns(), "variant")]
     if not (table.flatten and "sku" in table.fields and (captions or variants)):
         if variants:
             raise UsageError("--variants needs a table of products. Use --page-type product.")
@@ -97,33 +98,30 @@ class Table:
     is_open: bool = False
     picked: tuple[str, ...] = ()
     types: Mapping[str, Field] = dataclasses.field(default_factory=dict)
+    has_evidence: bool = False
 
     def __post_init__(self) -> None:
         if len(set(self.picked)) < len(self.picked):
             raise UsageError("--columns names a column twice.")
         for name in () if self.is_open else self.picked:
-            if name not in self.all_columns():
-                raise unknown("column", name, self.all_columns())
+            if name not in self.columns():
+                raise unknown("column", name, self.columns())
 
     def rows(self, result: Result) -> list[Row]:
         """Return a page's rows, by column. A page that failed has one, with its `error`."""
         page = {PAGE_URL if self.is_list else "url": result.url}
         if result.error is not None:
-            return [page | {"error": result.error}] if "error" in self.columns() else []
+            return [page | {"error": result.error}] if "error" in (self.picked or self.columns()) else []
+        if self.has_evidence:
+            page["evidence"] = json_line(result.as_json()["evidence"])
         rows = self.flatten(result.item) if self.flatten else [{name: result.item.get(name) for name in self.fields}]
         return [page | {self._column(name): cell for name, cell in row.items()} for row in rows]
 
-    def all_rows(self, results: Iterable[Result]) -> Iterator[Row]:
-        return (row for result in results for row in self.rows(result))
-
     def columns(self, seen: Sequence[str] = ()) -> list[str]:
-        """Return the header, given the columns that were `seen` in the rows."""
-        return list(self.picked) or self.all_columns(seen)
-
-    def all_columns(self, seen: Sequence[str] = ()) -> list[str]:
+        """Return the header if none are picked, given the columns that were `seen` in the rows."""
         first, last = ([], [PAGE_URL, "error"]) if self.is_list else (["url"], ["error"])
-        cells = [name for name in (*map(self._column, self.fields), *seen) if name not in last]
-        return list(dict.fromkeys([*first, *cells, *last]))
+        cells = [*map(self._column, self.fields), *seen, *["evidence"] * self.has_evidence]
+        return list(dict.fromkeys([*first, *(name for name in cells if name not in last), *last]))
 
     def _column(self, field: str) -> str:
         if self.is_list and field == "url":

@@ -45,19 +45,33 @@ def test_a_page_type_teaches_a_wrapper_and_gives_the_items_that_it_would_without
     assert [reading.result.item for reading in readings] == [result.item for result in alone]
     assert alone[12].item["offers"][0]["regularPrice"] == "99.00"
     assert [reading.is_item for reading in readings[-9:]] == [False, *[True] * 8]
-    assert (readings[-1].by, readings[-1].result.evidence["name"].by, run.drifts) == ("wrapper t1-v1", "wrapper", [])
-    assert readings[-1].result.evidence["offers"][0]["price"].by == "model"
+    assert ({reading.by for reading in readings}, run.drifts) == ({"model"}, [])
     (path,) = run.save_wrappers()
     assert [site.dataset for site in stored_sites()] == ["@product"]
     assert Extractor.from_wrapper(path).extract(PLAIN[19]).item["price"] == "29.50"
 
 
-def test_product_teaches_only_wrappers_that_are_to_be_saved_and_uses_those_that_were():
+def test_product_teaches_only_wrappers_that_are_to_be_saved_and_repairs_those():
     extractor = Extractor.for_page_type("product")
-    assert {reading.by for reading in extractor.run(PLAIN, saving=False)} == {"model"}
-    list(run := extractor.run(PLAIN[:10]))
+    list(run := extractor.run(PLAIN, saving=False))
+    assert run.save_wrappers() == []
+    redesigned = [product(number, price="<div class=now><b>Now</b> <i>${}.50</i></div>") for number in range(20)]
+    for pages in (PLAIN, redesigned):
+        list(run := extractor.run(pages[:10]))
+        (path,) = run.save_wrappers()
+        assert Extractor.from_wrapper(path).extract(pages[19]).item["price"] == "29.50"
+
+
+def test_a_code_that_only_its_site_tells_from_a_name_is_read_on_any_page_of_a_run():
+    def captioned(page):
+        return Page.from_html(page.decode().replace("SKU:", "Model:"), page.url)
+
+    extractor, odd = Extractor.for_page_type("product"), captioned(product(1, sku="Mug"))
+    assert "sku" not in extractor.extract(odd).item
+    list(run := extractor.run(map(captioned, PLAIN)))
     run.save_wrappers()
-    assert {reading.by for reading in extractor.run(PLAIN, saving=False)} == {"wrapper t1-v1"}
+    skus = [reading.result.item["sku"] for reading in extractor.run([odd, captioned(PLAIN[0]), odd])]
+    assert skus == ["Mug", "K-100", "Mug"]
 
 
 def test_pages_that_show_no_item_teach_nothing():

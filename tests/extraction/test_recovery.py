@@ -4,9 +4,7 @@ import pytest
 
 from emodels_pipeline import Extractor
 from emodels_pipeline.document import Document, Evidence, Page, Result
-from emodels_pipeline.extraction.stored import WrapperStore
-from emodels_pipeline.extraction.teaching import ReadPage, teach
-from emodels_pipeline.extraction.template import Template
+from emodels_pipeline.extraction.teaching import teach
 
 FIELDS = "price:price,director"
 PEOPLE = [f"{first} {last}" for first in ("Ann", "Omar", "Li", "Eve", "Tom") for last in ("Ray", "Holt", "Kim", "Diaz")]
@@ -89,12 +87,12 @@ def test_what_follows_the_caption_of_a_missing_value_is_not_the_value(taught):
 def test_a_better_model_replaces_what_a_worse_one_taught():
     extractor = Extractor.for_fields(FIELDS)
     evidence = dict.fromkeys(extractor.fields, Evidence("", 0.6, "model", path="unknown"))
-    mistaken = [
-        ReadPage(Document(page), Result(page.url, item | {"price": f"{number + 12}.25"}, evidence))
+    mistaken = {
+        Document(page): Result(page.url, item | {"price": f"{number + 12}.25"}, evidence)
         for number, (page, item) in enumerate(zip(pages(PLAIN, FIRST), items(FIRST), strict=True))
-    ]
-    template = Template(1, 1, *teach(mistaken, extractor.types), "/film/*")
+    }
+    template = teach(mistaken, extractor.types)
     assert template.baselines["price"].caption == "members"
-    WrapperStore(extractor.store_name, extractor.types).save("films.example", [template], [])
+    extractor.store.save("films.example", [template], [])
     found, (drift,) = read(extractor, PLAIN, FIRST)
     assert (found, drift.fields) == (items(FIRST), ("price",))

@@ -7,7 +7,7 @@ from emodels_pipeline.wrappers import learn
 
 def test_a_wrapper_that_is_learned_again_after_a_fields_type_changed_is_in_use_again():
     wrapper = learn([LabelledPage(Page.from_html("<h1>Acme</h1>"), {"brand": "Acme"})], "dom")
-    templates = (Template(1, 1, wrapper, {}, "/*"),)
+    templates = (Template(wrapper, {}, "/*"),)
     WrapperStore("products", {"brand": Field("category")}).save("shop.test", templates, [])
 
     store = WrapperStore("products", {"brand": Field("text")})

@@ -152,7 +152,7 @@ def test_exit_statuses(wrapper, options, status):
         ({"model": "a", "save_wrappers": True, "wrappers": False}, "cannot go with --no-wrappers"),
         ({"wrapper": Path("a"), "wrappers": False}, "cannot go with --wrapper"),
         ({"page_type": "article", "precision": 0.9}, "--precision needs"),
-        ({"model": "a", "precision": 95}, "from 0 to 1"),
+        ({"fields": "a", "precision": 95}, "from 0 to 1"),
         ({"model": "a"}, "Unknown model 'a'"),
         ({"page_type": "a"}, "Known: article, .*product"),
         ({"fields": " , "}, "at least one field"),
@@ -160,7 +160,7 @@ def test_exit_statuses(wrapper, options, status):
     ],
 )
 def test_wrong_usage_is_named(options, cause):
-    choice = {name: options.pop(name) for name in ("model", "fields", "wrapper", "page_type") if name in options}
+    choice = {name: options.pop(name) for name in list(options) if name not in ("save_wrappers", "columns", "output")}
     with pytest.raises(UsageError, match=cause):
         extract([saved([page(7)])], options.pop("output", None), ExtractorOptions(**choice), **options)
 

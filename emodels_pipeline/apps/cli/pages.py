@@ -48,14 +48,12 @@ def extract(
     failed = extract(
         inputs,
         as_path(output) if output else None,
-        ExtractorOptions(model, page_type, wrapper, fields, schema, records),
+        ExtractorOptions(model, page_type, wrapper, fields, schema, records, not no_wrappers, precision),
         render=render,
         flat=flat,
         variants=variants,
         columns=columns,
-        wrappers=not no_wrappers,
         save_wrappers=save_wrappers,
-        precision=precision,
         workers=workers,
     )
     finish(failed)

@@ -69,13 +69,14 @@ class Columns:
     def type_of(self, name: str) -> Field:
         return self.types.get(name) or Field()
 
-    def item_in(self, data: object, row: int | None) -> Any:
-        """Return one item of a page's values or evidence."""
-        return value_at(data, self._prefix(row))
+    def way_to(self, row: int | None, name: str | None = None) -> Steps:
+        """Return the steps, in a page's values or evidence, to one item or to one of its columns."""
+        to_item = () if row is None or self.rows is None else (self.rows, row)
+        return to_item if name is None else (*to_item, *self.paths.get(name, (name,)))
 
-    def part_of(self, item: object, name: str) -> Any:
-        """Return a column's value in one item, or its proof in the item's evidence."""
-        return value_at(item, self.paths.get(name, (name,)))
+    def part_of(self, data: object, name: str, row: int | None = None) -> Any:
+        """Return a column's value or proof: in one item's, or in a `row` of a page's."""
+        return value_at(data, self.way_to(row, name))
 
     def as_stored(self, name: str, value: Any) -> Any:
         """A protocol's numbers and truth values are not text."""
@@ -83,16 +84,13 @@ class Columns:
 
     def put(self, data: dict[str, Any], row: int | None, name: str, part: object) -> None:
         """Set a column in a page's values or evidence. A protocol's item has no key for what is absent."""
-        *way, key = (*self._prefix(row), *self.paths.get(name, (name,)))
+        *way, key = self.way_to(row, name)
         if part is not None or not self.paths:
             _holder(data, way)[key] = part
-        elif isinstance(holder := value_at(data, tuple(way)), dict):
-            holder.pop(key, None)
         if self.paths and isinstance(holder := value_at(data, tuple(way)), dict):
             holder.pop(_COMPANIONS.get(name), None)
-
-    def _prefix(self, row: int | None) -> Steps:
-        return () if row is None or self.rows is None else (self.rows, row)
+            if part is None:
+                holder.pop(key, None)
 
 
 def _holder(data: Any, way: Sequence[str | int]) -> Any:

@@ -18,16 +18,7 @@ from emodels_pipeline.extraction.corrections.queue import Queued, queue
 from emodels_pipeline.extraction.corrections.records import describe_use, store_records
 from emodels_pipeline.extraction.corrections.report import CorrectionReport, differences
 from emodels_pipeline.extraction.proofs import text_slice
-from emodels_pipeline.store.corrections import (
-    Author,
-    CorrectedItem,
-    CorrectedPage,
-    Correction,
-    Kind,
-    Log,
-    LogEntry,
-    SavedCopy,
-)
+from emodels_pipeline.store.corrections import Author, CorrectedPage, Correction, Kind, Log, LogEntry, SavedCopy
 from emodels_pipeline.wrappers.examples import quote
 
 
@@ -58,27 +49,14 @@ class OpenPage(NamedTuple):
         return keys.index(key)
 
 
-class Labels(NamedTuple):
-    """What a page's records are made of, before any correction: see `CorrectedPage`."""
-
-    item_class: str
-    labels: list[dict[str, Any]]
-    rows: str | None = None
-
-
 class Correctable(ABC):
-    """A table of items with their pages."""
+    """A table of items with their pages. Its corrections join the `dataset`."""
 
     kind: ClassVar[Kind]
 
-    def __init__(self, name: str, settings: Settings) -> None:
-        self.name, self.settings = name, settings
+    def __init__(self, name: str, settings: Settings, dataset: str) -> None:
+        self.name, self.settings, self.dataset = name, settings, dataset
         self._queued: tuple[Sequence[ItemRow], int, list[Queued]] | None = None
-
-    @property
-    @abstractmethod
-    def dataset(self) -> str:
-        """The dataset that its corrections join."""
 
     @property
     @abstractmethod
@@ -98,7 +76,8 @@ class Correctable(ABC):
         """Raises `PageError` if the page is not stored."""
 
     @abstractmethod
-    def _labels(self, page: OpenPage) -> Labels: ...
+    def _labels(self, page: OpenPage) -> dict[str, Any]:
+        """Return a `CorrectedPage`'s `item_class`, `labels` and `rows`, before any correction."""
 
     @abstractmethod
     def _rows_after(self, log: Log, rows: Sequence[ItemRow], edited: set[str]) -> Iterable[ItemRow]:
@@ -156,18 +135,14 @@ class Correctable(ABC):
                 changes = differences(before, self._rows_after(log.with_entry(entry), before, edited), edited)
                 return CorrectionReport(corrected, changes, refused, is_applied=False)
             # A run that was killed may have got as far as the log.
-            if log.entries and log.entries[-1].pages == pages:
-                entry = log.entries[-1]
-            else:
+            if not (log.entries and log.entries[-1].pages == pages):
                 log = log.append(entry)
             if corrected:
-                self._revise(entry, before, edited)
+                self._revise(log.entries[-1], before, edited)
             store_records(log)
-            if not corrected:
-                return CorrectionReport(refused=refused, number=entry.number)
-            changes = differences(before, self.rows(), edited)
-            use = describe_use(self.dataset, self.settings, {page.saved.site for page in pages})
-            return CorrectionReport(corrected, changes, refused, number=entry.number, use=use)
+            changes = differences(before, self.rows(), edited) if corrected else []
+            use = describe_use(self.dataset, self.settings, {page.saved.site for page in pages}) if corrected else ""
+            return CorrectionReport(corrected, changes, refused, number=log.entries[-1].number, use=use)
 
     def undo(self, number: int | None = None) -> CorrectionReport:
         """Take back an entry of the log: by default the last that changed a value, or else the last that accepted."""
@@ -207,9 +182,7 @@ class Correctable(ABC):
             for edit in own:
                 try:
                     page = page or self.open(page_url)
-                    index = page.index_of(edit.key)
-                    _check_current(edit, page.shown.items[index])
-                    correction = _correction(item := page.own.items[index], edit)
+                    item, correction = _correction(page, edit)
                     # A file's cell that turns out to be another spelling of the value says nothing about it.
                     if correction.is_edit or not edit.origin:
                         corrections[item].append(correction)
@@ -218,36 +191,22 @@ class Correctable(ABC):
             refused += faults
             # A file's cells stand alone, but a page in the browser is saved whole or not at all.
             if page and corrections and (own[0].origin or not faults):
-                pages.append(_corrected_page(page, self._labels(page), corrections))
+                items = [item.corrected(listed) for item, listed in corrections.items()]
+                saved = SavedCopy.of(page.own.document.page)
+                pages.append(CorrectedPage(saved=saved, items=items, **self._labels(page)))
         return pages, refused
 
 
-def _check_current(edit: Edit, shown: PageItem) -> None:
-    """A file was compared with the table as it was read. An open page may be older."""
-    now = shown.value(edit.field) or None
-    if not edit.origin and now not in (edit.seen or None, edit.value or None):
+def _correction(page: OpenPage, edit: Edit) -> tuple[PageItem, Correction]:
+    index, value, seen = page.index_of(edit.key), edit.value or None, edit.seen or None
+    item, now = page.own.items[index], page.shown.items[index].value(edit.field) or None
+    # A file was compared with the table as it was read. An open page may be older.
+    if not edit.origin and now not in (seen, value):
         raise PageError(f"it has just been changed to {quote(now)}. Look at the page again")
-
-
-def _correction(item: PageItem, edit: Edit) -> Correction:
-    value, seen = edit.value or None, edit.seen or None
     if value in (None, seen, item.value(edit.field)):
-        return item.correction(edit.field, value, seen)
+        return item, item.correction(edit.field, value, seen)
     picked = edit.picked and (edit.picked[0] - item.extent[0], edit.picked[1] - item.extent[0])
     if (found := locate(item.document, item.page.columns.type_of(edit.field), value, picked)) is None:
         where = "on the page" if item.row is None else "in this row of the page"
         raise PageError(f"{quote(value)} is not {where} {item.page.document.url}")
-    return item.correction(edit.field, found[0], seen, picked and text_slice(item.document, found[1]))
-
-
-def _corrected_page(page: OpenPage, labels: Labels, corrections: Mapping[PageItem, list[Correction]]) -> CorrectedPage:
-    items = [
-        CorrectedItem(
-            key=item.key,
-            row=item.row,
-            part=None if item.row is None else SavedCopy.of(item.document.page),
-            corrections=own,
-        )
-        for item, own in corrections.items()
-    ]
-    return CorrectedPage(saved=SavedCopy.of(page.own.document.page), items=items, **labels._asdict())
+    return item, item.correction(edit.field, found[0], seen, picked and text_slice(item.document, found[1]))

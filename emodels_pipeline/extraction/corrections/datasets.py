@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 from emodels_pipeline.config.settings import Settings
@@ -13,7 +12,7 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import Columns
-from emodels_pipeline.extraction.corrections.correctable import Correctable, Labels, OpenPage
+from emodels_pipeline.extraction.corrections.correctable import Correctable, OpenPage
 from emodels_pipeline.extraction.corrections.items import ItemRow, PageItems
 from emodels_pipeline.extraction.corrections.places import shaped_like
 from emodels_pipeline.fields.inference import infer_field
@@ -40,16 +39,12 @@ class DatasetItems(Correctable):
     kind = "datasets"
 
     def __init__(self, name: str, settings: Settings) -> None:
-        super().__init__(name, settings)
+        super().__init__(name, settings, dataset=name)
         dataset_settings(name, settings)
         self._batches: list[StoredBatch] | None = None
         self._by_url: dict[str, list[dict[str, Any]]] = {}
         self._answers: dict[str, Result] = {}
         self._rows: list[ItemRow] | None = None
-
-    @property
-    def dataset(self) -> str:
-        return self.name
 
     @cached_property
     def extractor(self) -> Extractor | None:
@@ -70,8 +65,8 @@ class DatasetItems(Correctable):
     def open(self, page_url: str) -> OpenPage:
         if not (records := self._records().get(page_url)):
             raise PageError("the page is no longer in the dataset")
-        labelled = [labelled_page(record, Bodies()[record["body_hash"]]) for record in records[:1]]
-        labelled += (labelled_page(record, labelled[0].page.body) for record in records[1:])
+        body = Bodies()[records[0]["body_hash"]]
+        labelled = [labelled_page(record, body) for record in records]
         document = Document(labelled[0].page)
         items = [dict(one.labels) for one in labelled]
         proofs = [_proofs(document, one, records[0]["labelled_by"]) for one in labelled]
@@ -93,18 +88,16 @@ class DatasetItems(Correctable):
         waiting = [own[0] for url, own in self._records().items() if len(own) == 1 and url not in self._answers]
         if not (waiting and self.extractor):
             return 0
-        bodies = Bodies()
-        records = list(islice((one for one in waiting if one["site"] == waiting[0]["site"]), _PAGES_AT_ONCE))
+        records, bodies = [one for one in waiting[:_PAGES_AT_ONCE] if one["site"] == waiting[0]["site"]], Bodies()
         pages = [labelled_page(record, bodies[record["body_hash"]]).page for record in records]
-        for page, result in zip(pages, self.extractor.extract_many(pages), strict=True):
-            self._answers[page.url] = Result(page.url, result.item, result.evidence)
+        self._answers |= {result.url: result for result in self.extractor.extract_many(pages)}
         self._rows = None
         return len(waiting) - len(records)
 
-    def _labels(self, page: OpenPage) -> Labels:
-        own = page.own
-        labels = [own.columns.item_in(own.result.item, item.row) for item in own.items]
-        return Labels(self._records()[own.result.url][0]["item_class"], labels)
+    def _labels(self, page: OpenPage) -> dict[str, Any]:
+        own = page.own.result
+        labels = own.item[_ROWS] if page.own.columns.rows else [own.item]
+        return {"item_class": self._records()[own.url][0]["item_class"], "labels": labels}
 
     def _rows_after(self, log: Log, rows: Sequence[ItemRow], edited: set[str]) -> Iterable[ItemRow]:
         items = (item for page in log.entries[-1].pages for item in page.items)

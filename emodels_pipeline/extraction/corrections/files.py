@@ -61,21 +61,16 @@ def read_edits(
     field_of = cache(partial(_field_named, fields))
     found, used = FileEdits(), False
     edits: dict[tuple[str, str], Edit] = {}
-    for entry in _entries(path, flatten):
-        if isinstance(entry, Failure):
-            found.refused.append(entry.message)
-            continue
-        place, url, cells = entry
+    for place, url, cells in _entries(path, flatten, found.refused):
         values = {name: cell for column, cell in cells.items() if (name := field_of(column))}
         found.ignored += [column for column in cells if not field_of(column) and column not in found.ignored]
         used = used or bool(values)
         states = history.get(url, ())
         new = {name: cell for name, cell in values.items() if not any(is_same(cell, old.get(name)) for old in states)}
-        if new and url not in rows:
-            cause = "is no longer among the items" if states else "is not the URL of an item"
-            found.refused.append(f"{place}: {url} {cause}." if url else f"{place}: there is no `url`.")
-            continue
         if (row := rows.get(url)) is None:
+            cause = "is no longer among the items" if states else "is not the URL of an item"
+            if new:
+                found.refused.append(f"{place}: {url} {cause}." if url else f"{place}: there is no `url`.")
             continue
         found.outdated += sum(not is_same(values[name], row.values.get(name)) for name in values.keys() - new.keys())
         for name, written in new.items():
@@ -95,46 +90,29 @@ def read_edits(
 
 def _field_named(fields: Sequence[str], column: str) -> str | None:
     """Return the field that a header means. `Regular price` will do for `regularPrice`."""
-    spellings = (
-        name for normalised in (str.lower, fold) for name in fields if normalised(name) == normalised(column) != ""
-    )
-    return next(spellings, None)
+    return next((name for key in (str.lower, fold) for name in fields if key(name) == key(column) != ""), None)
 
 
-def _entries(path: Path, flatten: Flatten) -> Iterator[tuple[str, str, dict[str, Any]] | Failure]:
-    """Yield each row's place, its URL and its other cells."""
+def _entries(path: Path, flatten: Flatten, refused: list[str]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Yield each row's place, its URL and its other cells. A line of JSON may have an `item`, as we write it."""
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
     if (ending := ending_of(path)) in (".xls", ".ods", ".numbers", ".parquet", ".sqlite", ".duckdb"):
         raise UsageError(f'{path} is not read. Save the table as .xlsx, as "CSV UTF-8" or as JSON Lines.')
-    for entry in _json_cells(path, flatten) if ending in JSON_ENDINGS else _table_cells(path):
+    is_json = ending in JSON_ENDINGS
+    for entry in read_json_lines(path) if is_json else table_cells(path):
         if isinstance(entry, Failure):
-            yield entry
-        else:
-            place, cells = entry
-            url = next((str(cell).strip() for name, cell in cells.items() if name.lower() == "url" and cell), "")
-            own = ((name, cell) for name, cell in cells.items() if name.lower() not in _NOT_FIELDS)
-            yield place, url, {name.removeprefix(FIELD_PREFIX): as_value(cell) for name, cell in own}
-
-
-def _table_cells(path: Path) -> Iterator[tuple[str, dict[str, Any]] | Failure]:
-    for entry in table_cells(path):
-        if isinstance(entry, Failure):
-            yield entry
-        else:
-            yield entry[0], {name: cell_value(cell) for name, cell in entry[1].items()}
-
-
-def _json_cells(path: Path, flatten: Flatten) -> Iterator[tuple[str, dict[str, Any]] | Failure]:
-    """Read lines with a key for each field, or with an `item` as the product writes them."""
-    for entry in read_json_lines(path):
-        if isinstance(entry, Failure):
-            yield entry
+            refused.append(entry.message)
             continue
-        number, line = entry
-        if isinstance(item := line.get("item"), dict):
-            line = {**flatten(item), "url": line.get("url")}
-        yield f"{path}, line {number}", line
+        place, cells = entry
+        if not is_json:
+            cells = {name: cell_value(cell) for name, cell in cells.items()}
+        elif isinstance(item := cells.get("item"), dict):
+            cells = {**flatten(item), "url": cells.get("url")}
+        url = next((str(cell).strip() for name, cell in cells.items() if name.lower() == "url" and cell), "")
+        names = (name for name in cells if name.lower() not in _NOT_FIELDS)
+        own = {name.removeprefix(FIELD_PREFIX): as_value(cells[name]) for name in names}
+        yield f"{path}, line {place}" if is_json else str(place), url, own
 
 
 def is_same(cell: Any, value: Any) -> bool:

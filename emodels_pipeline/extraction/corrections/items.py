@@ -11,7 +11,8 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from html import escape
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple, cast
 
 from lxml.html import HtmlElement, tostring
 
@@ -21,7 +22,8 @@ from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.places import nodes_of, place_of
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
-from emodels_pipeline.store.corrections import Correction
+from emodels_pipeline.models.page_types.page_type import value_at
+from emodels_pipeline.store.corrections import CorrectedItem, Correction, SavedCopy
 from emodels_pipeline.wrappers.nodes import path_of
 
 _LOW_CONFIDENCE = 0.5
@@ -92,8 +94,8 @@ class PageItems:
     @cached_property
     def row_elements(self) -> list[list[HtmlElement]]:
         """For each row, the siblings that make it up. A row with no visible value has none."""
-        document = self.document
-        shown = [nodes_of(document, self.columns.item_in(self.result.evidence, item.row)) for item in self.items]
+        document, proofs = self.document, self.result.evidence
+        shown = [nodes_of(document, value_at(proofs, self.columns.way_to(item.row))) for item in self.items]
         firsts = [nodes[0] for nodes in shown if nodes]
         tops = [_row_top(document, nodes[0], firsts) if nodes else None for nodes in shown]
         starts = {top for top in tops if top is not None}
@@ -111,20 +113,17 @@ class PageItem:
 
     def value(self, name: str) -> Any:
         """Return the extractor's value, with a number or a truth value as text."""
-        columns = self.page.columns
-        value = columns.part_of(columns.item_in(self.page.result.item, self.row), name)
+        value = self.page.columns.part_of(self.page.result.item, name, self.row)
         return json.dumps(value) if isinstance(value, int | float) else value
 
     def proof(self, name: str) -> Proof:
         """Return the extractor's evidence, which points into the whole page."""
-        columns = self.page.columns
-        proof: Proof = columns.part_of(columns.item_in(self.page.result.evidence, self.row), name)
-        return proof
+        return cast(Proof, self.page.columns.part_of(self.page.result.evidence, name, self.row))
 
     def place(self, name: str) -> str:
         return place_of(self.page.document, self.proof(name))
 
-    def is_unsure(self, name: str) -> bool:
+    def is_doubtful(self, name: str) -> bool:
         return any(evidence.confidence < _LOW_CONFIDENCE for evidence in evidence_in(self.proof(name)))
 
     def correction(self, name: str, value: Any, seen: Any, picked: Slice | None = None) -> Correction:
@@ -132,8 +131,12 @@ class PageItem:
         if not (was := self.value(name)):
             return Correction(field=name, value=value, seen=seen, picked=picked)
         others = tuple(other for other in self.page.columns.types if other != name and self.value(other) == was)
-        read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_unsure(name)}
+        read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_doubtful(name)}
         return Correction(field=name, value=value, seen=seen, picked=picked, **read)
+
+    def corrected(self, corrections: list[Correction]) -> CorrectedItem:
+        part = None if self.row is None else SavedCopy.of(self.document.page)
+        return CorrectedItem(key=self.key, row=self.row, part=part, corrections=corrections)
 
     @cached_property
     def document(self) -> Document:
@@ -182,9 +185,4 @@ def _row_top(document: Document, node: int, firsts: Sequence[int]) -> HtmlElemen
 
 
 def _up_to_next(top: HtmlElement, starts: set[HtmlElement]) -> list[HtmlElement]:
-    row = [top]
-    for sibling in top.itersiblings("*"):
-        if sibling in starts:
-            break
-        row.append(sibling)
-    return row
+    return [top, *takewhile(lambda sibling: sibling not in starts, top.itersiblings("*"))]

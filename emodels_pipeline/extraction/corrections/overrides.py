@@ -1,17 +1,18 @@
 """What a site's corrections teach: a wrapper for the corrected fields, and where it outranks the extractor."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any, Self
 
 from pydantic import BaseModel
 
-from emodels_pipeline.document import Document, LabelledPage, Span
+from emodels_pipeline.document import Document, LabelledPage, Result, Span
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import PageItem
 from emodels_pipeline.extraction.corrections.places import STATE_KINDS, Wording, wordings
+from emodels_pipeline.extraction.template import watched_rules
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key, compare
 from emodels_pipeline.store.corrections import Correction, Log, LogEntry, LoggedCorrection
@@ -52,7 +53,7 @@ class Rejections(BaseModel, frozen=True):
         if not self.values:
             return False
         value = item.value(name)
-        if any(item.value(other) == value for other in self.fields) or (self.unsure and item.is_unsure(name)):
+        if any(item.value(other) == value for other in self.fields) or (self.unsure and item.is_doubtful(name)):
             return True
         place = item.place(name)
         return place in self.places or _text(value) in self.values.get(place, ())
@@ -80,77 +81,75 @@ class SiteOverrides(BaseModel, frozen=True):
     def wrapper(self) -> Wrapper | None:
         return Wrapper.from_json(self.rules, "The wrapper that corrections taught") if self.rules else None
 
+    def read(self, document: Document) -> Result:
+        return self.wrapper.read(document).result() if self.wrapper else Result(document.url)
+
+    def outranks(self, item: PageItem, name: str) -> bool:
+        """Tell whether a value that the wrapper reads replaces the extractor's."""
+        assert self.wrapper
+        override, rules = self.fields[name], self.wrapper.fields[name]
+        if not item.value(name):
+            return True
+        if not override.trusted:
+            # After a redesign a spare rule may stray, and must not overrule an extractor that has been repaired.
+            reading = self.wrapper.inspect(item.document)[name]
+            if any(reading.answers[index] == reading.value for index in watched_rules(rules)):
+                return True
+        return bool(override.wrong_places) and item.place(name) in override.wrong_places
+
 
 def with_overrides(
-    log: Log, entry: LogEntry, columns: Columns, sample: Callable[[str, set[str]], Sequence[PageItem]]
+    log: Log, entry: LogEntry, columns: Columns, sample: Callable[[str, frozenset[str]], Sequence[PageItem]]
 ) -> LogEntry:
     """Add to an entry what its sites learn. `sample` returns a few items of a site, but for those with some keys."""
-    touched: dict[str, list[str]] = defaultdict(list)
-    for one in next((old for old in log.entries if old.number == entry.undoes), entry).corrections():
-        touched[one.page.saved.site].append(one.correction.field)
-    active, known, taught = log.with_entry(entry).active(), log.taught(), {}
-    for site, names in touched.items():
-        own = [one for one in active if one.page.saved.site == site]
-        old = SiteOverrides.model_validate(known.get(site, {}))
-        others = cache(partial(sample, site, {one.item.key for one in own}))
-        if (new := _reteach(old, dict.fromkeys(names), own, others, columns)).model_dump() != old.model_dump():
+    touched = next((old for old in log.entries if old.number == entry.undoes), entry).corrections()
+    active, known, sample = log.with_entry(entry).active(), log.taught(), cache(sample)
+    taught: dict[str, dict[str, Any]] = {}
+    for site, name in dict.fromkeys(one.site_field for one in touched):
+        old = SiteOverrides.model_validate(taught.get(site) or known.get(site, {}))
+        fields = {other: override for other, override in old.fields.items() if other != name}
+        rules = {other: old.wrapper.fields[other] for other in fields} if old.wrapper else {}
+        own = [one for one in active if one.site_field == (site, name)]
+        # A field whose values were only ever accepted is left to the extractor.
+        if wrong := [one.correction for one in own if one.correction.overrules]:
+            others = sample(site, frozenset(one.item.key for one in active))
+            wrapper, trusted = _teach_field(name, columns.type_of(name), own, others)
+            rules |= wrapper.fields
+            places = sorted({one.was_at for one in wrong if one.was})
+            rejections = Rejections.of([one.correction for one in own])
+            fields[name] = FieldOverride(trusted=trusted, wrong_places=places, rejections=rejections)
+        new = SiteOverrides(fields=fields, rules=Wrapper(fields=rules).as_json() if rules else None)
+        if new.model_dump() != old.model_dump():
             taught[site] = new.model_dump(mode="json")
     return entry.model_copy(update={"taught": taught})
 
 
-def _reteach(
-    old: SiteOverrides,
-    names: Iterable[str],
-    active: Sequence[LoggedCorrection],
-    others: Callable[[], Sequence[PageItem]],
-    columns: Columns,
-) -> SiteOverrides:
-    """Learn some fields again from a site's corrections, and from a few `others` of its items.
-
-    A field whose values were only ever accepted is left to the extractor.
-    """
-    overrides, rules = dict(old.fields), dict(old.wrapper.fields) if old.wrapper else {}
-    for name in names:
-        overrides.pop(name, None)
-        rules.pop(name, None)
-        own = [one for one in active if one.correction.field == name]
-        if any(one.correction.overrules for one in own):
-            wrapper, trusted = _teach_field(name, own, others(), columns)
-            rules |= wrapper.fields
-            overrides[name] = _field_override([one.correction for one in own], trusted)
-    return SiteOverrides(fields=overrides, rules=Wrapper(fields=rules).as_json() if rules else None)
-
-
 def _teach_field(
-    name: str, own: Sequence[LoggedCorrection], others: Sequence[PageItem], columns: Columns
+    name: str, field: Field, own: Sequence[LoggedCorrection], others: Sequence[PageItem]
 ) -> tuple[Wrapper, bool]:
     """Return the field's wrapper, and whether the extractor's other values still stand.
 
     A correction may show that the extractor is wrong everywhere, or only on pages like this one, such as those of a
     sale. It is the latter if rules exist that give the person's values, and leave the extractor's on other pages.
     """
-    field, corrections = columns.type_of(name), [one.correction for one in own]
+    corrections = [one.correction for one in own]
     types = {name: field} if field.normalised or field.categories or field.is_list else None
+    learn_rules = partial(learn, kind="dom", types=types, strict=False)
     newest = sorted(own, key=lambda one: one.correction.overrules)[-_MOST_EXAMPLES:]
     if field.kind in STATE_KINDS and (states := _state_examples(name, field, newest, others)):
-        return learn(states, "dom", types=types, strict=False), False
-    examples = [_example(one) for one in newest]
-    wrong_places = _wrong_twice(corrections)
-    read = [
-        LabelledPage(item.document.page, {name: item.value(name)})
-        for item in others
-        if item.value(name) and item.place(name) not in wrong_places
-    ]
-    alone = learn(examples, "dom", types=types, strict=False)
-    only_missed = not any(one.was for one in corrections if one.overrules)
-    if not (read and any(one.value for one in corrections)):
-        return alone, only_missed
-    if _agreement(alone, read, or_silence=True) >= _MOSTLY:
-        return alone, True
-    both = learn([*examples, *read[::2]], "dom", types=types, strict=False)
-    if _agreement(both, examples) == 1 and _agreement(both, read) >= _MOSTLY:
-        return both, True
-    return alone, only_missed
+        return learn_rules(states), False
+    examples, wrong_places = [_example(one) for one in newest], _wrong_twice(corrections)
+    sound = (item for item in others if item.value(name) and item.place(name) not in wrong_places)
+    read = [LabelledPage(item.document.page, {name: item.value(name)}) for item in sound]
+    alone = learn_rules(examples)
+    if read and any(one.value for one in corrections):
+        if _agreement(alone, read, or_silence=True) >= _MOSTLY:
+            return alone, True
+        both = learn_rules([*examples, *read[::2]])
+        if _agreement(both, examples) == 1 and _agreement(both, read) >= _MOSTLY:
+            return both, True
+    # An extractor that has only missed values is not wrong about the others.
+    return alone, not any(one.was for one in corrections if one.overrules)
 
 
 def _state_examples(
@@ -204,11 +203,6 @@ def _wrong_twice(corrections: Sequence[Correction]) -> set[str]:
     wrong = {(one.was_at, _text(one.was)) for one in corrections if one.was and one.overrules}
     accepted = {one.was_at for one in corrections if one.was and not one.overrules}
     return {place for place, count in Counter(place for place, _ in wrong).items() if count > 1} - accepted
-
-
-def _field_override(corrections: Sequence[Correction], trusted: bool) -> FieldOverride:
-    wrong_places = sorted({one.was_at for one in corrections if one.was and one.overrules})
-    return FieldOverride(trusted=trusted, wrong_places=wrong_places, rejections=Rejections.of(corrections))
 
 
 def _text(value: object) -> str:

@@ -2,25 +2,27 @@
 
 import gzip
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError, needing_full_install
-from emodels_pipeline.extraction.tables import Row, Table
+from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.extraction.writers.databases import write_duckdb, write_sqlite
-from emodels_pipeline.extraction.writers.spool import spooled
+from emodels_pipeline.extraction.writers.typed import Spool
 from emodels_pipeline.extraction.writers.workbook import write_workbook
 from emodels_pipeline.sources.files import ending_of, is_gzip, is_remote, open_output
 from emodels_pipeline.terminal import csv_line, json_line
 
 # What stands in the first bytes of a database's file.
-_SIGNATURES = {".sqlite": b"SQLite format 3\0", ".duckdb": b"DUCK"}
+_DATABASES = {".sqlite": b"SQLite format 3\0", ".duckdb": b"DUCK"}
 _SIGNATURE_BYTES = 16
 
 
@@ -43,7 +45,7 @@ def check_output(path: Path) -> None:
 def _check_content(path: Path, ending: str) -> None:
     with path.open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)
-    actual = next((kind for kind, signature in _SIGNATURES.items() if signature in start and b"\0" in start), None)
+    actual = next((kind for kind, signature in _DATABASES.items() if signature in start and b"\0" in start), None)
     if actual not in (None, ending):
         raise UsageError(f"{path} is a database, and would be lost. To write a table in it, name it *{actual}.")
     if start and ending in _DATABASES and actual is None:
@@ -51,7 +53,7 @@ def _check_content(path: Path, ending: str) -> None:
 
 
 def is_table(path: Path | None) -> bool:
-    return path is not None and ending_of(path) in (*_FILES, *_DATABASES)
+    return path is not None and ending_of(path) in _WRITERS
 
 
 def is_typed(path: Path | None) -> bool:
@@ -64,18 +66,22 @@ def write_results(results: Iterable[Result], path: Path | None = None, fields: S
     table = fields if isinstance(fields, Table) else Table(tuple(fields))
     if path is None:
         sys.stdout.flush()
-        _write_json_lines(results, table, sys.stdout.buffer)
+        sys.stdout.buffer.writelines(_json_lines(results))
         sys.stdout.buffer.flush()
         return
     check_output(path)
-    if write_database := _DATABASES.get(ending_of(path)):
-        write_database(results, table, path)
-        return
+    ending = ending_of(path)
     with ExitStack() as stack:
-        file: Any = stack.enter_context(_open(path))
+        output: Any = path if ending in _DATABASES else stack.enter_context(_open(path))
         if is_gzip(path):
-            file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
-        _FILES.get(ending_of(path), _write_json_lines)(results, table, file)
+            output = stack.enter_context(gzip.GzipFile("", "wb", fileobj=output, mtime=0))
+        if ending not in _WRITERS:
+            output.writelines(_json_lines(results))
+            return
+        # A flat row has no evidence: the page's would be repeated for each of its records.
+        table = replace(table, has_evidence=ending == ".parquet" and not table.flatten)
+        rows = (row for result in results for row in table.rows(result))
+        _WRITERS[ending](Spool(stack.enter_context(TemporaryFile()), rows, table), output)
 
 
 def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
@@ -85,48 +91,45 @@ def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
     return path.open("wb") if path.exists() and not path.is_file() else open_output(path.resolve())
 
 
-def _write_json_lines(results: Iterable[Result], _: Table, file: IO[bytes]) -> None:
-    for result in results:
-        file.write(f"{json_line(result.as_json())}\n".encode())
+def _json_lines(results: Iterable[Result]) -> Iterator[bytes]:
+    return (f"{json_line(result.as_json())}\n".encode() for result in results)
 
 
-def _write_csv(results: Iterable[Result], table: Table, file: IO[bytes], separator: str = ",") -> None:
-    with spooled(table.all_rows(results), table) as spool:
-        for cells in chain([spool.columns], spool.rows()):
-            file.write(csv_line(cells, separator).encode(errors="replace"))
+def _write_csv(spool: Spool, file: IO[bytes], separator: str = ",") -> None:
+    for cells in chain([spool.columns], chain.from_iterable(spool.groups())):
+        file.write(csv_line(cells, separator).encode(errors="replace"))
 
 
-def _write_parquet(results: Iterable[Result], table: Table, file: IO[bytes]) -> None:
+def _write_parquet(spool: Spool, file: IO[bytes]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     types = {"text": pa.string(), "texts": pa.list_(pa.string()), "number": pa.float64()}
-    with spooled((row for result in results for row in _with_evidence(result, table)), table) as spool:
-        columns = spool.columns if table.flatten else table.columns([*spool.columns, "evidence"])
-        # A column of any other kind, or of several, holds JSON text.
-        plain = {name: types.get("+".join(spool.kinds[name])) for name in columns}
-        schema = pa.schema([(name, plain[name] or pa.string()) for name in columns])
-        with pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False) as writer:
-            for rows in spool.groups():
-                cells = {name: [_cell(row.get(name), bool(plain[name])) for row in rows] for name in columns}
-                writer.write_table(pa.Table.from_pydict(cells, schema))
+    # A column of any other kind, or of several, holds JSON text.
+    plain = {name: types.get("+".join(kinds)) for name, kinds in spool.kinds(_json_kind).items()}
+    schema = pa.schema([(name, kind or pa.string()) for name, kind in plain.items()])
+    with pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False) as writer:
+        for rows in spool.groups():
+            columns = zip(plain.values(), zip(*rows, strict=True), strict=True)
+            writer.write_table(pa.table([cells if kind else _as_json(cells) for kind, cells in columns], schema=schema))
 
 
-def _with_evidence(result: Result, table: Table) -> list[Row]:
-    """A flat row has none: the page's would be repeated for each of its records."""
-    if table.flatten or result.error is not None:
-        return table.rows(result)
-    return [row | {"evidence": json_line(result.as_json()["evidence"])} for row in table.rows(result)]
+def _json_kind(cell: object) -> str:
+    if isinstance(cell, list) and all(isinstance(part, str) for part in cell):
+        return "texts"
+    return "text" if isinstance(cell, str) else "number" if type(cell) in (int, float) else "nested"
 
 
-def _cell(value: object, is_plain: bool) -> object:
-    return value if value is None or is_plain else json_line(value)
+def _as_json(cells: Iterable[object]) -> list[str | None]:
+    return [None if cell is None else json_line(cell) for cell in cells]
 
 
-_FILES: dict[str, Callable[[Iterable[Result], Table, IO[bytes]], None]] = {
+# A database's writer takes its path, and any other an open file.
+_WRITERS: dict[str, Callable[[Spool, Any], None]] = {
     ".csv": _write_csv,
     ".tsv": partial(_write_csv, separator="\t"),
     ".parquet": _write_parquet,
     ".xlsx": write_workbook,
+    ".sqlite": write_sqlite,
+    ".duckdb": write_duckdb,
 }
-_DATABASES = {".sqlite": write_sqlite, ".duckdb": write_duckdb}

@@ -1,18 +1,18 @@
-"""A table whose columns have types. A column has one only if all its values are of it, and lose nothing by it."""
+"""A table's rows in a scratch file, since its columns and their types are known only once all its rows are."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date, datetime
-from typing import Any, NamedTuple
+from typing import IO, Any
 
-from emodels_pipeline.document import Result
 from emodels_pipeline.document.values import ISO_DATE
-from emodels_pipeline.extraction.tables import Table
-from emodels_pipeline.extraction.writers.spool import spooled
+from emodels_pipeline.extraction.tables import Row, Table
 from emodels_pipeline.fields.field import name_as_words
-from emodels_pipeline.terminal import json_line
+from emodels_pipeline.terminal import json_line, say
 
+_GROUP_BYTES = 2**22
 # No leading zero, which would be lost.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?")
 # A float keeps no more. A whole number that is longer than an amount is a code, unless its field is known to be none.
@@ -34,20 +34,37 @@ _TYPES: dict[str, tuple[set[str], Callable[[Any], object]]] = {
 }
 
 
-class TypedTable(NamedTuple):
-    """`types` has each column's type in SQL. The cells of `rows` are Python's values of those."""
+class Spool:
+    def __init__(self, scratch: IO[bytes], rows: Iterable[Row], table: Table) -> None:
+        self._scratch, self.table = scratch, table
+        seen: Row = {}
+        for row in rows:
+            scratch.write(json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n")
+            seen |= row
+        known = table.columns(list(seen))
+        self.columns = list(table.picked) or known
+        if absent := ", ".join(name for name in self.columns if name not in known):
+            say(f"Left empty, since no row has such a column: {absent}. The columns are: {', '.join(known)}.")
 
-    types: dict[str, str]
-    rows: Iterator[list[Any]]
+    def groups(self) -> Iterator[list[list[Any]]]:
+        self._scratch.seek(0)
+        while lines := self._scratch.readlines(_GROUP_BYTES):
+            yield [list(map(json.loads(line).get, self.columns)) for line in lines]
 
+    def kinds(self, kind_of: Callable[[Any], str]) -> dict[str, set[str]]:
+        """Return for each column what `kind_of` says of its cells."""
+        kinds: dict[str, set[str]] = {name: set() for name in self.columns}
+        for rows in self.groups():
+            for found, cells in zip(kinds.values(), zip(*rows, strict=True), strict=True):
+                found.update(kind_of(cell) for cell in cells if cell is not None)
+        return kinds
 
-@contextmanager
-def typed_table(results: Iterable[Result], table: Table) -> Iterator[TypedTable]:
-    with spooled(table.all_rows(results), table, _kind) as spool:
-        types = {name: _type(spool.kinds[name], _declared_type(name, table)) for name in spool.columns}
+    def typed(self) -> tuple[dict[str, str], Iterator[list[Any]]]:
+        """Return each column's type in SQL, and rows of those. A column has one only if no value loses by it."""
+        types = {name: _type(kinds, _declared_type(name, self.table)) for name, kinds in self.kinds(_kind).items()}
         conversions = [_TYPES[kind][1] if kind in _TYPES else _text for kind in types.values()]
-        rows = (zip(conversions, row, strict=True) for row in spool.rows())
-        yield TypedTable(types, ([None if cell is None else convert(cell) for convert, cell in row] for row in rows))
+        rows = (zip(conversions, row, strict=True) for rows in self.groups() for row in rows)
+        return types, ([None if cell is None else convert(cell) for convert, cell in row] for row in rows)
 
 
 def _kind(cell: object) -> str:
