@@ -1,23 +1,29 @@
 """What a model reads on a spider's pages, under the spider's own field names."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from difflib import SequenceMatcher
 from functools import cache, cached_property, lru_cache
-from itertools import islice
 from typing import Any, NamedTuple
 
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import leaves
-from emodels_pipeline.document.dates import date_readings
+from emodels_pipeline.document.dates import date_readings, parse_date
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.values import NUMBER, parse_price, stated_number
+from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.models.registry import champions
+from emodels_pipeline.scrapyutils.spelling import format_of
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets
+from emodels_pipeline.store.spider_history import CallbackRun
+from emodels_pipeline.terminal import say
 
 _RELIABLE_SHARE = 0.7
 _TRIAL_PAGES = 4
@@ -55,42 +61,65 @@ class ModelValue(NamedTuple):
     def agrees_with(self, text: str) -> bool:
         return not self.keys.isdisjoint(map(value_key, (text, without_caption(text)))) or text == self.node
 
+    def converted(self, kind: str, formats: Sequence[str]) -> object:
+        """Give the value a Python type, or as a string the likest of some formats. Raises `ValueError` if it cannot."""
+        if number_type := {"Decimal": Decimal, "float": float, "int": int}.get(kind):
+            if (amount := stated_number(self.value)) is None:
+                raise ValueError(f"{self.value!r} is no number")
+            return number_type(amount)
+        if kind in ("date", "datetime"):
+            time = datetime.fromisoformat(self.value if "T" in self.value else str(parse_date(self.value)))
+            return time.date() if kind == "date" else time
+        return self.value.lower() in ("true", "instock") if kind == "bool" else self._likest_text(formats)
+
+    def _likest_text(self, formats: Sequence[str]) -> str:
+        """Choose among `12.5`, `12.50`, `$12.50` and `Price: $12.50`."""
+        texts = [self.value, self.text]
+        if (digits := NUMBER.search(self.text)) and not self.value[:1].isalpha():
+            texts += [digits[0], f"{parse_price(self.text):f}"]
+        if self.text in self.node:
+            texts.append(self.node)
+
+        def fit(text: str) -> float:
+            likeness = max((SequenceMatcher(None, format_of(text), known).ratio() for known in {*formats}), default=0)
+            # The words of a name take any format, so only a clear difference counts against the model's own.
+            return likeness + 0.1 * (text == self.value and likeness < 1 and text[:1].isalpha())
+
+        return max(texts, key=fit)
+
 
 ModelRow = dict[str, list[ModelValue]]
 
 
 class SecondOpinion:
-    """Reads some fields with the first of some models that knows each, and the others with the shipped weights.
+    """Reads the fields of a callback's `sound` run: with the first model that knows each, else the shipped weights.
 
     Each model is a dataset's name or an exported folder.
     """
 
-    def __init__(self, fields: Collection[str], models: Sequence[str] = (), *, is_list: bool = False) -> None:
-        self.fields, self._models, self._is_list = list(fields), models, is_list
+    def __init__(self, sound: CallbackRun, models: Sequence[str]) -> None:
+        self._sound, self._models = sound, models
+        self.is_reliable = cache(self._is_reliable)
 
     @cached_property
     def trained(self) -> dict[str, Extractor]:
         """The trained model of each field that has one."""
         known: dict[str, Extractor] = {}
-        for extractor in (load_model(model) for model in self._models):
-            if extractor.is_list == self._is_list:
+        for extractor in map(load_model, self._models):
+            if extractor.is_list == self._sound.is_list:
                 types = dict(extractor.types[extractor.rows_key].fields) if extractor.rows_key else extractor.types
-                known = {name: extractor for name in self.fields if name in types} | known
+                known = dict.fromkeys(types, extractor) | known
         return known
 
     def rows(self, document: Document, field: str) -> list[ModelRow]:
         """Return the page's item, or its list's rows, as the model that knows a field reads them."""
-        extractor = self.trained.get(field) or self._shipped(field)
-        readings: dict[Extractor, list[ModelRow]] = document.derived(_no_readings)
-        if extractor not in readings:
-            readings[extractor] = list(_rows(document, extractor.extract(document), extractor.rows_key))
-        return readings[extractor]
+        return document.derived(_rows, self.trained.get(field) or self._shipped(field))
 
     def _shipped(self, field: str) -> Extractor:
         """Some fields take far longer to read than others, so each is read alone. A row is known by all of them."""
-        if self._is_list:
-            return _for_fields(tuple(self.fields), is_list=True)
-        if "price" in self.fields and field in product_reader().types:
+        if self._sound.is_list:
+            return _for_fields(tuple(self._sound.fields), is_list=True)
+        if "price" in self._sound.fields and field in product_reader().types:
             return product_reader()
         return _for_fields((field,), is_list=False)
 
@@ -102,10 +131,14 @@ class SecondOpinion:
         read = self.values(document, field)
         return sum(any(value.agrees_with(text) for value in read) for text in given) >= _RELIABLE_SHARE * len(given)
 
-    def is_reliable(self, field: str, sound: Iterable[tuple[Document, Sequence[str]]]) -> bool:
+    def _is_reliable(self, field: str) -> bool:
         """Try the model on a few of the pages that the spider read while it worked."""
-        pages = islice(((document, given) for document, given in sound if given), _TRIAL_PAGES)
-        verdicts = [self.agrees(document, field, given) for document, given in pages]
+        pages = [page for page in self._sound.sample if page.values(field)][:_TRIAL_PAGES]
+        try:
+            verdicts = [self.agrees(page.document, field, page.values(field)) for page in pages]
+        except EmodelsError as error:
+            say(f"No model gives a second opinion on {field}. {error}")
+            return False
         return sum(verdicts) >= _RELIABLE_SHARE * len(verdicts) > 0
 
 
@@ -133,18 +166,15 @@ def _for_fields(fields: tuple[str, ...], *, is_list: bool) -> Extractor:
     return Extractor.for_fields(typed, records=is_list, wrappers=False)
 
 
-def _no_readings(_: Document) -> dict[Extractor, list[ModelRow]]:
-    return {}
-
-
-def _rows(document: Document, result: Result, rows_key: str | None) -> Iterator[ModelRow]:
-    # A product has its price and its stock in its first offer.
+def _rows(document: Document, extractor: Extractor) -> list[ModelRow]:
+    result = extractor.extract(document)
     wholes: list[dict[str, Any]] = [result.item, result.evidence]
+    # A product has its price and its stock in its first offer.
     items, proofs = ([{**whole, **(whole.get("offers") or [{}])[0]}] for whole in wholes)
-    if rows_key:
-        items, proofs = (whole.get(rows_key) or [] for whole in wholes)
-    for item, proof in zip(items, proofs, strict=False):
-        row: ModelRow = {}
+    if extractor.rows_key:
+        items, proofs = (whole.get(extractor.rows_key) or [] for whole in wholes)
+    rows: list[ModelRow] = [{} for _ in items]
+    for row, item, proof in zip(rows, items, proofs, strict=False):
         for name, value in item.items():
             for text, found in zip(leaves(value), evidence_in(proof.get(name)), strict=False):
                 shown = node = found.text
@@ -152,4 +182,4 @@ def _rows(document: Document, result: Result, rows_key: str | None) -> Iterator[
                     start, end = document.text_range((found.start, found.end))
                     shown, node = document.text[start:end] or shown, document.nodes[document.node_at(start)].text
                 row.setdefault(name, []).append(ModelValue(str(text), shown, node))
-        yield row
+    return rows

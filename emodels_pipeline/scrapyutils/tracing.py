@@ -1,11 +1,18 @@
-"""Following a value through a loader's processors, back to the text that was selected."""
+"""Following a loader's value back through its processors, to the place on the page that its selector took it from."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from lxml.html import HtmlElement
+from parsel import Selector
 
 from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import Slice, find, fold
-from emodels_pipeline.scrapyutils.nodes import Selected
+
+STRING_OF = re.compile(r"\s*(normalize-space|string)\((.*)\)\s*", re.DOTALL)
 
 
 class Traced(NamedTuple):
@@ -15,14 +22,71 @@ class Traced(NamedTuple):
     span: Span | None
 
 
+class Selected(NamedTuple):
+    """What an XPath gave: an `element` of Scrapy's tree, or a string `node` that lxml hangs on it."""
+
+    element: HtmlElement
+    node: Any
+    text: str
+
+    def slices(self, document: Document) -> tuple[Slice | None, Slice | None]:
+        """Return the slice of the visible text that is this node, and the one that its element holds."""
+        if (twin := twin_of(self.element, document)) is None:
+            return None, None
+        inside = document.nodes_in(twin)
+        around = document.text_slice(inside) if inside else None
+        if self.node is self.element:
+            return around if twin.text_content() == self.text else None, around
+        index = inside.stop if getattr(self.node, "is_tail", False) else inside.start
+        is_text = getattr(self.node, "is_text", False) or getattr(self.node, "is_tail", False)
+        if is_text and index < len(document.nodes) and document.nodes[index].text == " ".join(self.text.split()):
+            return document.text_slice(range(index, index + 1)), around
+        return None, around
+
+
+def twin_of(element: HtmlElement, document: Document) -> HtmlElement | None:
+    """Find the element at the same place in a document's tree. A spider may have changed its own."""
+    *line, root = element, *element.iterancestors()
+    # What follows a stray </html> has a root of its own.
+    roots = [document.tree, *document.tree.itersiblings("html")]
+    with suppress(IndexError):
+        twin = roots[len(list(root.itersiblings("html", preceding=True)))]
+        for parent, child in pairwise([root, *reversed(line)]):
+            twin = twin[parent.index(child)]
+        return twin
+    return None
+
+
+def select(selector: Selector | list[Selector], query: str, options: Mapping[str, Any]) -> Iterator[Selected]:
+    """Yield the non-blank results of an XPath. Scrapy's own strings do not remember where they were."""
+    variables = {name: value for name, value in options.items() if name not in ("re", "namespaces")}
+    for context in selector if isinstance(selector, list) else [selector]:
+        if isinstance(root := context.root, HtmlElement):
+            namespaces = context.namespaces | (options.get("namespaces") or {})
+            for node in _evaluate(root, query, namespaces=namespaces, **variables):
+                if isinstance(node, HtmlElement):
+                    element, text = node, node.text_content()
+                else:
+                    element, text = node.getparent() if hasattr(node, "getparent") else None, str(node)
+                if text.strip():
+                    yield Selected(root if element is None else element, node, text)
+
+
+def _evaluate(root: HtmlElement, query: str, **options: Any) -> list[Any]:
+    result = root.xpath(query, **options)
+    if isinstance(result, str) and (call := STRING_OF.fullmatch(query)):
+        return _evaluate(root, call[2].strip() or ".", **options)[:1]
+    return result if isinstance(result, list) else [result]
+
+
 def trace_selected(document: Document, nodes: Sequence[Selected], values: Sequence[str]) -> list[Traced]:
     """Place the values that processors made of these nodes. One from an attribute or a script may be visible too."""
-    places = [node.place(document) for node in nodes]
-    sources = [Traced(node.text, place and document.span(*place)) for node, place in zip(nodes, places, strict=True)]
+    slices = [node.slices(document) for node in nodes]
+    sources = [Traced(node.text, own and document.span(*own)) for node, (own, _) in zip(nodes, slices, strict=True)]
     traced = trace(document, sources, values)
-    if nodes and all(places):
+    if nodes and all(source.span for source in sources):
         return traced
-    near = [place for node in nodes if (place := node.surroundings(document))]
+    near = [around for _, around in slices if around]
     return [value if value.span else Traced(value.text, _elsewhere(document, value.text, near)) for value in traced]
 
 

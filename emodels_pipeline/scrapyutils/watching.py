@@ -4,12 +4,12 @@ import inspect
 import time
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from operator import itemgetter
 from typing import Any
-from weakref import WeakKeyDictionary
 from zlib import crc32
 
 from itemadapter import ItemAdapter
@@ -19,7 +19,7 @@ from scrapy.spiders import CrawlSpider
 from scrapy.utils.httpobj import urlparse_cached
 
 from emodels_pipeline.scrapyutils.private import class_path, storable, without_secrets
-from emodels_pipeline.scrapyutils.spelling import flattened, item_values
+from emodels_pipeline.scrapyutils.spelling import flattened, format_of, item_values
 from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SampledPage, SpiderCrawl
 
@@ -28,6 +28,7 @@ _HASHED_PAGES = 20
 _PAGES_AN_OUTCOME = 4
 _MAX_OUTCOMES = 8
 _MAX_FIELDS = 200
+_FORMATS_KEPT = 20
 # The other sites of a broad crawl are watched as one.
 _MAX_SITES = 20
 
@@ -51,12 +52,15 @@ def code_digest(spider: Spider) -> str:
 
 
 @dataclass
-class PageOutput:
-    """What a callback has given for one page so far."""
+class Visit:
+    """One response in its callback. It has a `number` in the add-on's file, and a model may have `rescued` fields."""
 
     run: CallbackRun
-    items: list[Row] = field(default_factory=list)
-    links: Row = field(default_factory=dict)
+    page: SampledPage
+    number: int
+    has_ended: bool = False
+    is_saved: bool = False
+    rescued: set[str] = field(default_factory=set)
 
 
 class _Sampler:
@@ -68,14 +72,15 @@ class _Sampler:
     def __init__(self) -> None:
         self._strata: dict[object, list[tuple[int, SampledPage]]] = {"first": [], "hashed": []}
 
-    def offer(self, url: str, outcome: object, make: Callable[[], SampledPage]) -> None:
+    def offer(self, page: SampledPage, response: HtmlResponse) -> None:
+        filled = frozenset(name for row in page.items[:1] for name, texts in row.items() if texts)
+        outcome, rank = (page.error, filled, frozenset(page.links)), crc32(page.url.encode())
         if len(self._strata) < 2 + _MAX_OUTCOMES:
             self._strata.setdefault(outcome, [])
-        page, rank = None, crc32(url.encode())
         for name, size in {"first": _FIRST_PAGES, "hashed": _HASHED_PAGES, outcome: _PAGES_AN_OUTCOME}.items():
             kept = self._strata.get(name)
             if kept is not None and (len(kept) < size or (name != "first" and rank < kept[-1][0])):
-                page = page or make()
+                page.packed = page.packed or pack(response.text)
                 insort(kept, (rank, page), key=itemgetter(0))
                 del kept[size:]
 
@@ -88,62 +93,51 @@ class Watcher:
 
     def __init__(self, spider: Spider, excluded: Collection[str] = ()) -> None:
         self._spider, self._excluded = spider, excluded
-        self._started, self.code = time.time(), code_digest(spider)
+        self._started, self._code, self._numbers = time.time(), code_digest(spider), count()
         self._runs: dict[tuple[str, str], CallbackRun] = {}
         self._sites: set[str] = set()
         self._samplers: dict[str, _Sampler] = defaultdict(_Sampler)
-        self.open: WeakKeyDictionary[Response, PageOutput] = WeakKeyDictionary()
 
-    def start(self, response: Response) -> None:
-        if response.request is None or response.status >= 300:
-            return
+    def start(self, request: Request, url: str) -> Visit:
+        site, callback = site_name(request), callback_name(request, self._spider)
         if len(self._sites) < _MAX_SITES:
-            self._sites.add(site_name(response.request))
-        site = site if (site := site_name(response.request)) in self._sites else ""
-        callback = callback_name(response.request, self._spider)
+            self._sites.add(site)
+        site = site if site in self._sites else ""
         if (site, callback) not in self._runs:
-            self._runs[site, callback] = CallbackRun(site=site, callback=callback, code=self.code)
-        self.open[response] = PageOutput(self._runs[site, callback])
+            self._runs[site, callback] = CallbackRun(site=site, callback=callback, code=self._code)
+        return Visit(self._runs[site, callback], SampledPage(url=without_secrets(url)), next(self._numbers))
 
-    def note_request(self, page: PageOutput, request: Request) -> None:
-        urls = page.links.setdefault(callback_name(request, self._spider), [])
+    def note_request(self, visit: Visit, request: Request) -> None:
+        urls = visit.page.links.setdefault(callback_name(request, self._spider), [])
         if len(urls) < MAX_OUTPUTS:
             urls.append(without_secrets(request.url))
 
-    def note_item(self, page: PageOutput, item: Any) -> Row:
-        run, fields = page.run, ItemAdapter(item)
+    def note_item(self, visit: Visit, item: Any) -> Row:
+        run, fields = visit.run, ItemAdapter(item)
         row = flattened(storable(item_values(fields), self._excluded))
         run.items += 1
         run.item_class = run.item_class or class_path(type(item))
         for name, texts in row.items():
             if name in run.filled or len(run.filled) < _MAX_FIELDS:
                 run.filled[name] += bool(texts)
-                if texts and name not in run.types and name in fields:
-                    run.types[name] = _type_name(fields[name])
-        if len(page.items) < MAX_OUTPUTS:
-            page.items.append(row)
+                if texts and name in fields and run.filled[name] <= _FORMATS_KEPT:
+                    run.types.setdefault(name, "url" if texts == [visit.page.url] else _type_name(fields[name]))
+                    run.formats.setdefault(name, []).append(format_of(texts[0]))
+        if len(visit.page.items) < MAX_OUTPUTS:
+            visit.page.items.append(row)
         return row
 
-    def end(self, response: Response, error: Exception | None = None) -> None:
-        if (page := self.open.pop(response, None)) is None:
-            return
-        run = page.run
+    def end(self, visit: Visit, response: Response, error: Exception | None) -> None:
+        run, page, visit.has_ended = visit.run, visit.page, True
+        # An exception's message may quote an excluded field.
+        page.error = type(error).__name__ if error else ""
         run.pages += 1
         run.errors += error is not None
-        run.fruitful_pages += bool(page.items)
+        run.productive_pages += bool(page.items)
         run.linking.update({callback: len(urls) for callback, urls in page.links.items()})
         # The answer to a form or an API may hold a token, and only a page can be shown to a selector again.
         if isinstance(response, HtmlResponse) and response.request and response.request.method == "GET":
-            # An exception's message may quote an excluded field.
-            url, failure = without_secrets(response.url), type(error).__name__ if error else ""
-            filled = frozenset(name for row in page.items[:1] for name, texts in row.items() if texts)
-            self._samplers[run.key].offer(
-                url,
-                (failure, filled, frozenset(page.links)),
-                lambda: SampledPage(
-                    url=url, packed=pack(response.text), items=page.items, links=page.links, error=failure
-                ),
-            )
+            self._samplers[run.key].offer(page, response)
 
     def report(self) -> SpiderCrawl:
         for run in self._runs.values():

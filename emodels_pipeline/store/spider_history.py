@@ -2,13 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.store.manifests import Manifest
+from emodels_pipeline.store.scrape_files import unpack
+
+if TYPE_CHECKING:
+    from emodels_pipeline.document import Document
 
 # A page that gives more items or links than this is compared by its first ones.
 MAX_OUTPUTS = 300
@@ -26,18 +31,25 @@ class SampledPage(BaseModel):
 
     url: str
     packed: str = Field(default="", repr=False)
-    items: list[Row] = []
-    links: Row = {}
+    items: list[Row] = Field(default_factory=list)
+    links: Row = Field(default_factory=dict)
     error: str = ""
 
     def values(self, field: str) -> list[str]:
         return [text for row in self.items for text in row.get(field, [])]
 
+    @cached_property
+    def document(self) -> "Document":
+        from emodels_pipeline.document import Document, Page
+
+        return Document(Page.from_html(unpack(self.packed), self.url))
+
 
 class CallbackRun(BaseModel):
     """What one callback did on one site in one crawl, before the pipelines. `code` is a digest of the spider's source.
 
-    `filled` counts items by field, and `linking` counts requests by the callback that they went to.
+    `filled` counts items by field, and `linking` counts requests by the callback that they went to. `types` names each
+    field's Python type, or is `url` for the page's own, and `formats` tells how its first values were written.
     """
 
     site: str
@@ -45,9 +57,10 @@ class CallbackRun(BaseModel):
     code: str = ""
     item_class: str = ""
     types: dict[str, str] = {}
+    formats: dict[str, list[str]] = {}
     pages: int = 0
     errors: int = 0
-    fruitful_pages: int = 0
+    productive_pages: int = 0
     items: int = 0
     filled: Counter[str] = Counter()
     linking: Counter[str] = Counter()
@@ -59,7 +72,12 @@ class CallbackRun(BaseModel):
 
     @property
     def is_list(self) -> bool:
-        return self.items > 1.5 * self.fruitful_pages
+        return self.items > 1.5 * self.productive_pages
+
+    @property
+    def fields(self) -> list[str]:
+        """Those that had a value from the page."""
+        return [name for name, count in self.filled.items() if count and self.types.get(name) != "url"]
 
 
 class SpiderCrawl(BaseModel):
@@ -92,6 +110,10 @@ class Break(BaseModel):
     examples: list[BreakExample] = []
 
     @property
+    def key(self) -> str:
+        return f"{self.site} {self.callback}"
+
+    @property
     def is_field(self) -> bool:
         return self.kind in ("emptied", "wrong")
 
@@ -110,20 +132,6 @@ class Break(BaseModel):
         return f"{what} on {self.site}" if self.site else what
 
 
-class FieldHabit(BaseModel):
-    """A field while it worked: the `share` of items that had it, its Python type, and the `shapes` of its strings."""
-
-    share: float
-    type: str = "str"
-    shapes: list[str] = []
-
-
-class CallbackHabits(BaseModel):
-    item_class: str = ""
-    is_list: bool = False
-    fields: dict[str, FieldHabit] = {}
-
-
 class HistoryFile(Manifest):
     NAME: ClassVar[str]
 
@@ -137,14 +145,19 @@ class HistoryFile(Manifest):
 
 
 class SpiderState(HistoryFile):
-    """What is broken now, and what the add-on needs. `habits` are by a run's key."""
+    """What is broken now, and what the add-on needs: each callback's last `sound` run by its key, with no sample."""
 
     NAME = "state.json"
 
     spider_class: str
     exclude_fields: list[str]
     breaks: list[Break]
-    habits: dict[str, CallbackHabits]
+    sound: dict[str, CallbackRun]
+
+    @field_validator("sound")
+    @classmethod
+    def _drop_samples(cls, runs: dict[str, CallbackRun]) -> dict[str, CallbackRun]:
+        return {key: run.model_copy(update={"sample": []}) for key, run in runs.items()}
 
 
 class SpiderSamples(HistoryFile):

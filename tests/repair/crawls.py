@@ -17,7 +17,7 @@ from emodels_pipeline.crawling.repair.literals import project_modules
 from emodels_pipeline.crawling.repair.mending import mend
 from emodels_pipeline.crawling.repair.noticing import notice_breaks
 from emodels_pipeline.store.scrape_files import landed_scrape_files
-from emodels_pipeline.store.spider_history import SpiderSamples, SpiderState
+from emodels_pipeline.store.spider_history import SpiderState
 from emodels_pipeline.store.verdicts import judged_files
 
 NAME = "shop"
@@ -65,7 +65,7 @@ def crawl(site, **settings):
 
 def _enter_project():
     sys.path[:] = [str(Path.cwd()), *(folder for folder in sys.path if not Path(folder, FILE).exists())]
-    for name in (FILE.stem, *project_modules(Path.cwd())):
+    for name in (FILE.stem, *project_modules()):
         sys.modules.pop(name, None)
     invalidate_caches()
 
@@ -85,6 +85,6 @@ def breaks_of(site, **settings):
 
 def repair():
     """Propose a patch and apply it."""
-    proposed = mend(SpiderState.of(NAME), SpiderSamples.of(NAME), {}, [])
+    proposed = mend(NAME, {}, [])
     apply_repair(proposed)
     return proposed

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.crawling.repair.literals import read_source, write_source
-from emodels_pipeline.crawling.repair.noticing import save_history
+from emodels_pipeline.crawling.repair.literals import encoding_of, read_source
 from emodels_pipeline.crawling.sources import ingest_source, scrapy_folder
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.scrapyutils.opinion import champions_of
@@ -32,7 +31,7 @@ def propose_repair(name: str, settings: Settings, project: Path, arguments: Mapp
             fault = f"{state.spider_class} cannot run here ({cause}). If it needs arguments, give them with -a."
             repair = repair.model_copy(update={"proof": fault, "unmended": [fault]})
         else:
-            repair = Repair.model_validate_json(done.stdout)
+            repair = Repair.model_validate_json(done.stdout.splitlines()[-1])
     repair.save(name)
     return repair
 
@@ -42,8 +41,9 @@ def accept_breaks(name: str, settings: Settings) -> list[Break]:
     name, state = _state(name, settings)
     with write_lock(source_folder(name)):
         if samples := SpiderSamples.of(name):
-            accepted = SpiderSamples(sound=samples.sound | samples.latest, latest={})
-            save_history(name, state.spider_class, state.exclude_fields, accepted, [])
+            sound = samples.sound | samples.latest
+            SpiderSamples(sound=sound, latest={}).save(name)
+            SpiderState.model_validate(dict(state) | {"breaks": [], "sound": sound}).save(name)
     return state.breaks
 
 
@@ -62,8 +62,8 @@ def _state(name: str, settings: Settings) -> tuple[str, SpiderState]:
 def apply_repair(repair: Repair) -> list[Path]:
     """Write the patch, unless one of its files has changed since it was read."""
     for name, (before, _) in repair.files.items():
-        if read_source(Path(name)) != before:
+        if read_source(name) != before:
             raise EmodelsError(f"{name} has changed meanwhile, so nothing was written. Run the command again.")
     for name, (_, after) in repair.files.items():
-        write_source(Path(name), after)
+        Path(name).write_bytes(after.encode(encoding_of(name)))
     return list(map(Path, repair.files))

@@ -3,239 +3,201 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from decimal import Decimal
 from difflib import SequenceMatcher
 from functools import cache, cached_property
-from html import unescape
 from statistics import median
-from urllib.parse import urljoin, urlsplit
+from typing import NamedTuple, TypeVar
 
-from w3lib.url import safe_url_string
-
-from emodels_pipeline.document import Document, Page
-from emodels_pipeline.document.align import find
+from emodels_pipeline.crawling.repair.snapshot import LINKS, Snapshot
 from emodels_pipeline.document.error_page import is_error_page
-from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.values import NUMBER
-from emodels_pipeline.errors import EmodelsError, PageError
-from emodels_pipeline.scrapyutils.opinion import ModelValue, SecondOpinion, product_reader, value_key, without_caption
+from emodels_pipeline.errors import PageError
+from emodels_pipeline.metrics import Counts
+from emodels_pipeline.scrapyutils.opinion import ModelValue, SecondOpinion, value_key, without_caption
 from emodels_pipeline.store.labelling.values import page_key
-from emodels_pipeline.store.scrape_files import unpack
-from emodels_pipeline.store.spider_history import CallbackRun, SampledPage
-from emodels_pipeline.terminal import say
+from emodels_pipeline.store.spider_history import CallbackRun
+
+T = TypeVar("T")
 
 _WALL_COPIES = 3
 _WALL_SHARE_OF_TEXT = 0.15
-_STRUCK = "ancestor-or-self::*[self::s or self::del or self::strike or contains(@style, 'line-through')]"
+_VARYING = re.compile(r"[^/?&=]*\d[^/?&=]*|[^/?&=]+(?:-[^/?&=]+){2,}")
 
 
-class Snapshot:
-    """A sampled page, and what the callback gave for it."""
-
-    def __init__(self, sampled: SampledPage, html: str = "") -> None:
-        self.url, self.items, self.links, self.error = sampled.url, sampled.items, sampled.links, sampled.error
-        self.html = html or unpack(sampled.packed)
-        self.document = Document(Page.from_html(self.html, self.url))
-        self.values, self.shows = sampled.values, cache(self._shows)
-
-    def _shows(self, text: str) -> bool:
-        """Tell whether a reader sees a value, and not only struck out."""
-        nodes, places = self.document.nodes, find(self.document, without_caption(plain_text(text)))
-        return any(not nodes[self.document.node_at(start)].element.xpath(_STRUCK) for start, _ in places)
-
-    def mentions(self, text: str) -> bool:
-        """Tell whether a value is anywhere in the source, as a picture's address is."""
-        return self.shows(text) or (len(text) > 3 and (text if " " in text else _url_tail(text)) in self._source)
-
-    def places(self, value: str) -> set[tuple[str, str]]:
-        """Describe each place of a value by the elements around it, without and with its caption."""
-        document, places = self.document, set()
-        for start, _ in find(document, without_caption(plain_text(value))):
-            element = document.nodes[document.node_at(start)].element
-            path = " ".join(f"{above.tag!s}.{above.get('class')}" for above in [element, *element.iterancestors()][:4])
-            caption = document.text[max(start - 30, 0) : start].strip().rpartition("\n")[2]
-            places |= {(re.sub(r"\d", "", path), text) for text in ("", caption)}
-        return places
-
-    @cached_property
-    def _source(self) -> str:
-        return unescape(self.html)
-
-    @cached_property
-    def anchors(self) -> dict[str, set[str]]:
-        """The texts of the links to each URL."""
-        texts: dict[str, set[str]] = {}
-        base = urljoin(self.url, self.document.tree.xpath("string(//base/@href)"))
-        for link in self.document.tree.xpath("//a[@href]"):
-            if not (href := link.get("href").strip()).startswith(("#", "javascript:", "http://[", "https://[")):
-                text = " ".join(link.text_content().split())
-                texts.setdefault(page_key(safe_url_string(urljoin(base, href))), set()).update(filter(None, [text]))
-        return texts
-
-    @cached_property
-    def markup(self) -> set[tuple[object, ...]]:
-        """All that a selector can test of each element, but for its text and its place among its siblings."""
-        return {
-            (parent.tag, child.tag, *(re.sub(r"\d+", "", child.get(name, "")) for name in ("class", "id", "rel")))
-            for parent in self.document.tree.iter("*")
-            for child in parent.iterchildren("*")
-        }
-
-    @cached_property
-    def names(self) -> set[str]:
-        """What the page may be known by once its URL has changed."""
-        texts = (self.document.tree.xpath(f"normalize-space(//{tag})") for tag in ("title", "h1"))
-        return set(filter(None, texts))
-
-    @cached_property
-    def is_sold_out(self) -> bool:
-        offers = product_reader().extract(self.document).item.get("offers") or [{}]
-        return bool(offers[0].get("availability") == "OutOfStock")
-
-
-@dataclass(frozen=True)
-class Expected:
+class Expected(NamedTuple):
     """A value that a page should give, in any of the spellings that have one of the `keys`."""
 
     text: str
-    keys: frozenset[Hashable]
-    by_history: bool
+    keys: set[Hashable]
 
 
-@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`pairs` leaves out the walls: pages that say only that the site is down, or closed to us."""
+
+    def __init__(self, before: CallbackRun, now: CallbackRun, models: Sequence[str]) -> None:
+        self.before, self.now, self.opinion = before, now, SecondOpinion(before, models)
+        self.old_pages, new_pages = _readable(before), _readable(now)
+        pages = _without_walls(new_pages, self.old_pages)
+        self.is_outage = 2 * len(pages) < len(new_pages)
+        self.pairs = [PagePair(self, *both) for both in zip(_namesakes(pages, self.old_pages), pages, strict=True)]
+
+    def examples(self, column: str) -> list[tuple[Snapshot, str]]:
+        """Return some of the sound pages that had a column, each with its first value."""
+        return [(page, page.values(column)[0]) for page in self.old_pages if page.values(column)][:10]
+
+
 class PagePair:
     """A page now, and the same page in the sound run if that has it."""
 
-    old: Snapshot | None
-    new: Snapshot
+    def __init__(self, comparison: Comparison, old: Snapshot | None, new: Snapshot) -> None:
+        self.comparison, self.old, self.new = comparison, old, new
+        self.expected, self.are_links = cache(self._expected), cache(self._are_links)
+
+    def before(self, column: str) -> list[str]:
+        return self.old.values(column) if self.old else []
 
     @property
     def has_sold_out(self) -> bool:
-        return self.new.is_sold_out and not (self.old and self.old.is_sold_out)
+        return not self.comparison.before.is_list and self.new.is_sold_out and not (self.old and self.old.is_sold_out)
 
-    @property
+    @cached_property
     def has_new_numbers(self) -> bool:
         before, now = (set(NUMBER.findall(page.document.text if page else "")) for page in (self.old, self.new))
         return not now <= before
 
+    @property
+    def is_rebuilt(self) -> bool:
+        """If neither the code nor the markup has changed, a spider that skips something means to."""
+        is_edited = self.comparison.now.code != self.comparison.before.code
+        return is_edited or not (self.old and self.old.markup <= self.new.markup)
+
+    def is_in_place(self, column: str, value: str) -> bool:
+        """Tell whether a value stands in most places where the sound pages had theirs, after the same caption."""
+        places = usual(page.surroundings(text) for page, text in self.comparison.examples(column))
+        places = {(path, caption) for path, caption in places if caption} or places
+        return 2 * len(places & self.new.surroundings(value)) > len(places)
+
+    def read(self, column: str) -> list[ModelValue]:
+        """Return the model's values, if it read the sound pages rightly."""
+        opinion = self.comparison.opinion
+        return opinion.values(self.new.document, column) if opinion.is_reliable(column) else []
+
     def kept(self, values: Iterable[str]) -> list[str]:
         """Return those of the old page's values that the new page has as that did: in view, or else in its source."""
         old, new = self.old, self.new
-        return [text for text in values if old and (new.shows if old.shows(text) else new.mentions)(text)]
+        return [text for text in values if old and (new.shown(text) if old.shown(text) else new.mentions(text))]
 
-    def kept_links(self, urls: Iterable[str]) -> dict[str, set[str]]:
-        """Find some of the old page's links on the new page, by their URLs or else by their texts."""
-        found = {}
-        for url in urls:
-            texts = self.old.anchors.get(key := page_key(url), set()) if self.old else set()
-            same = {key} if self.old and key in self.new.anchors else set()
-            alike = {other for other, shown in self.new.anchors.items() if texts & shown}
-            if keys := same or (alike if len(alike) <= 3 else set()):
-                found[url] = keys
+    def kept_links(self, links: Iterable[str]) -> list[Expected]:
+        """Find some of the old page's links on the new page, by their addresses or else by their texts."""
+        found = []
+        for key in dict.fromkeys(map(self.old.link_key, links)) if self.old else ():
+            texts = self.old.anchors.get(key, set()) if self.old else set()
+            keys = [key] if key in self.new.anchors else [at for at, shown in self.new.anchors.items() if texts & shown]
+            found += [Expected(f"//{keys[0]}", {*keys})] if 0 < len(keys) <= 3 else []
         return found
 
+    def _are_links(self, column: str) -> bool:
+        old, first = self.old, next(iter(self.before(column)), "")
+        return column.startswith(LINKS) or bool(old and "/" in first and old.link_key(first) in old.anchors)
 
-class Comparison:
-    """`pairs` leaves out the `walls`: pages that say only that the site is down, or closed to us."""
+    def _expected(self, column: str) -> list[Expected] | None:
+        """Return None if nothing tells what is right."""
+        old, before = self.old, self.before(column)
+        if old and self.are_links(column):
+            expected = self._links(old, before)
+        elif old and before and not any(map(old.mentions, before)):
+            # What the spider made of the page's words, such as a boolean, is taken to be as it was.
+            expected = [Expected(text, {value_key(text)}) for text in before]
+        elif 2 * len(kept := self.kept(before)) >= len(before) and old and not self._has_new_amount(old, column):
+            expected = [Expected(text, {value_key(text)}) for text in kept]
+        else:
+            expected = [Expected(value.text, value.keys) for value in self.read(column)]
+        return expected or ([] if old and not before else None)
 
-    def __init__(self, before: CallbackRun, now: CallbackRun, models: Sequence[str]) -> None:
-        self.before, self.now = before, now
-        own_urls = {name for page in before.sample for name in before.filled if page.values(name) == [page.url]}
-        self.fields = [name for name, count in before.filled.items() if count and name not in own_urls]
-        self.opinion = SecondOpinion(self.fields, models, is_list=before.is_list)
-        self.old_pages, new_pages = _readable(before.sample), _readable(now.sample)
-        self.walls = _walls(new_pages, self.old_pages)
-        self.pairs = _paired(self.old_pages, [page for page in new_pages if page not in self.walls])
-        self.trusts_model, self.usual_places = cache(self._trusts_model), cache(self._usual_places)
-
-    def _trusts_model(self, field: str) -> bool:
-        try:
-            return self.opinion.is_reliable(field, ((page.document, page.values(field)) for page in self.old_pages))
-        except EmodelsError as error:
-            say(f"No model gives a second opinion on {field}. {error}")
+    def _has_new_amount(self, old: Snapshot, column: str) -> bool:
+        """A page may still show its old price. A model that read the old page rightly tells if there is a new one."""
+        if not (self.has_new_numbers and any(is_amount(text) for _, text in self.comparison.examples(column)[:1])):
             return False
+        is_new = not all(old.shown(value.text) for value in self.read(column))
+        return is_new and self.comparison.opinion.agrees(old.document, column, old.values(column))
 
-    def model_values(self, page: Snapshot, field: str) -> list[ModelValue]:
-        return self.opinion.values(page.document, field) if self.trusts_model(field) else []
+    def _links(self, old: Snapshot, before: list[str]) -> list[Expected]:
+        """If few of a page's links are left, as on a page of news, those of the same form take their place."""
+        kept, forms = self.kept_links(before), {_VARYING.sub("*", old.link_key(link)) for link in before}
+        if len(before) >= 5 and 2 * len(kept) < len(set(before)):
+            return [Expected(f"//{key}", {key}) for key in self.new.anchors if _VARYING.sub("*", key) in forms]
+        return kept
 
-    def expected(self, pair: PagePair, field: str) -> list[Expected]:
-        """What a page gave before is right if it still has that, unless the model reads an amount that is new."""
-        old, before = pair.old, pair.old.values(field) if pair.old else []
-        kept = pair.kept(before)
-        is_kept = 2 * len(kept) >= len(before) > 0
-        if old and (is_kept or not before):
-            has_amounts = is_amount(next((text for page in self.old_pages for text in page.values(field)), ""))
-            read = self.model_values(pair.new, field) if has_amounts and pair.has_new_numbers else []
-            if all(old.shows(value.text) for value in read) or not self.opinion.agrees(old.document, field, before):
-                return [Expected(text, frozenset([value_key(text)]), True) for text in kept]
-        read = self.model_values(pair.new, field)
-        return [Expected(value.text, frozenset(value.keys), any(map(value.agrees_with, kept))) for value in read]
+    def compare(self, column: str, given: Sequence[str]) -> tuple[list[Expected], list[str]]:
+        """Return the values that the page should give and were not given, and those that were given besides."""
+        expected = self.expected(column) or []
+        if self.are_links(column):
+            keys = set(map(self.new.link_key, given))
+            missing = [link for link in expected if link.keys.isdisjoint(keys)]
+            return missing, sorted(keys.difference(*(link.keys for link in expected)))
+        # A caption may stand before a value only if the spider has always left one there.
+        has_caption = any(text != without_caption(text) for _, text in self.comparison.examples(column)[:1])
+        spare = [(text, {value_key(text), value_key(without_caption(text) if has_caption else text)}) for text in given]
+        missing = []
+        for value in expected:
+            match = next((entry for entry in spare if entry[1] & value.keys), None)
+            spare.remove(match) if match else missing.append(value)
+        return missing, [text for text, _ in spare]
 
-    def is_in_place(self, page: Snapshot, field: str, value: str) -> bool:
-        """Tell whether a value stands in most places where the sound pages had theirs, after the same caption."""
-        usual = self.usual_places(field)
-        return 2 * len(usual & page.places(value)) > len(usual)
-
-    def _usual_places(self, field: str) -> set[tuple[str, str]]:
-        pages = [page for page in self.old_pages if page.values(field)][:10]
-        counts = Counter(place for page in pages for place in page.places(page.values(field)[0]))
-        usual = {place for place, count in counts.items() if 2 * count > len(pages)}
-        return {(path, caption) for path, caption in usual if caption.endswith(":")} or usual
+    def counts(self, column: str, given: Sequence[str]) -> Counts:
+        """A list may have new entries: as many as it has lost, and a few more."""
+        if (expected := self.expected(column)) is None:
+            return Counts()
+        missing, spare = self.compare(column, given)
+        right, size = len(expected) - len(missing), len((set if self.are_links(column) else list)(self.before(column)))
+        allowed = max(size - len(expected), 0) + size // 5
+        return Counts(right, right + max(len(spare) - allowed, 0), len(expected))
 
 
 def is_amount(text: str) -> bool:
     return isinstance(value_key(without_caption(text)), Decimal)
 
 
-def _url_tail(text: str) -> str:
-    """A page may give an address without its host."""
-    return text.partition("://")[2].partition("/")[2] or text
+def usual(sets: Iterable[set[T]]) -> set[T]:
+    """Return what most of some sets have."""
+    sets = list(sets)
+    return {entry for entry in set().union(*sets) if 2 * sum(entry in own for own in sets) > len(sets)}
 
 
-def _readable(sample: Iterable[SampledPage]) -> list[Snapshot]:
+def _readable(run: CallbackRun) -> list[Snapshot]:
     pages = []
-    for page in map(Snapshot, sample):
-        try:
-            _ = page.document.text
-        except PageError:
-            continue
-        pages.append(page)
+    for sampled in run.sample:
+        with suppress(PageError):
+            _ = sampled.document.text
+            pages.append(Snapshot(sampled))
     return pages
 
 
-def _walls(pages: Sequence[Snapshot], sound: Sequence[Snapshot]) -> list[Snapshot]:
+def _without_walls(pages: Sequence[Snapshot], sound: Sequence[Snapshot]) -> list[Snapshot]:
     """A wall is an error page, has next to no text, or has the same text at many URLs."""
-    least = _WALL_SHARE_OF_TEXT * median([len(page.document.text) for page in sound] or [0])
-    known = {page.document.text for page in sound}
+    known = [page.document.text for page in sound]
+    least = _WALL_SHARE_OF_TEXT * median([*map(len, known)] or [0])
     copies = Counter(page.document.text for page in pages if page.document.text not in known)
     many = _WALL_COPIES if len(pages) > _WALL_COPIES else 2
-    return [
-        page
-        for page in pages
-        if is_error_page(page.document) or len(page.document.text) < least or copies[page.document.text] >= many
-    ]
+    pages = [page for page in pages if len(page.document.text) >= least and copies[page.document.text] < many]
+    return [page for page in pages if not is_error_page(page.document)]
 
 
-def _paired(old_pages: Sequence[Snapshot], new_pages: Sequence[Snapshot]) -> list[PagePair]:
-    """Pair pages by URL or, if the site's URLs have changed, by a title or a heading that few pages have."""
-    by_url = {page_key(page.url): page for page in old_pages}
-    pairs = [PagePair(by_url.get(page_key(page.url)), page) for page in new_pages]
-    if 3 * sum(pair.old is not None for pair in pairs) >= min(len(old_pages), len(new_pages)):
-        return pairs
-    counts = Counter(name for page in old_pages for name in page.names)
-    rare = {name for name, count in counts.items() if count <= max(2, len(old_pages) / 4)}
+def _namesakes(pages: Sequence[Snapshot], sound: Sequence[Snapshot]) -> list[Snapshot | None]:
+    """Find each page among the sound ones: by URL or, if the site's URLs have changed, by a rare title or heading."""
+    by_url = {page_key(page.url): page for page in sound}
+    same = [by_url.get(page_key(page.url)) for page in pages]
+    if 3 * sum(map(bool, same)) >= min(len(sound), len(pages)):
+        return same
+    counts = Counter(name for page in sound for name in page.names)
+    rare = {name for name, count in counts.items() if count <= max(2, len(sound) / 4)}
 
     def namesake(new: Snapshot) -> Snapshot | None:
-        return max(
-            (old for old in old_pages if old.names & new.names & rare),
-            key=lambda old: SequenceMatcher(None, _url_words(old), _url_words(new)).ratio(),
-            default=None,
-        )
+        def likeness(old: Snapshot) -> float:
+            return SequenceMatcher(None, *(sorted(re.split(r"[/?&]", page.url)) for page in (old, new))).ratio()
 
-    return [PagePair(pair.old or namesake(pair.new), pair.new) for pair in pairs]
+        return max((old for old in sound if old.names & new.names & rare), key=likeness, default=None)
 
-
-def _url_words(page: Snapshot) -> list[str]:
-    parts = urlsplit(page.url)
-    return sorted(re.split(r"[/&]", f"{parts.path}&{parts.query}"))
+    return [old or namesake(new) for old, new in zip(same, pages, strict=True)]

@@ -1,235 +1,217 @@
 """From a spider's breaks to a patch of its source, and the proof that the patch is right."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from emodels_pipeline.crawling.repair.comparison import Comparison
-from emodels_pipeline.crawling.repair.lessons import Lesson, lessons_of, mistakes, total
-from emodels_pipeline.crawling.repair.literals import StringLiteral
-from emodels_pipeline.crawling.repair.replay import CARRIED, LINKS, Replayer
-from emodels_pipeline.crawling.repair.search import Patch, SelectorSearch, renamed_captions
+from emodels_pipeline.crawling.repair.literals import Edits
+from emodels_pipeline.crawling.repair.replay import CARRIED, Replayer
+from emodels_pipeline.crawling.repair.search import (
+    Feeds,
+    Lesson,
+    Patch,
+    feeds_of,
+    find_patch,
+    proven_feeds,
+    renamed_captions,
+)
+from emodels_pipeline.crawling.repair.snapshot import LINKS
 from emodels_pipeline.metrics import Counts
-from emodels_pipeline.store.spider_history import Break, Repair, SpiderSamples, SpiderState
+from emodels_pipeline.store.spider_history import Break, CallbackRun, Repair, SpiderSamples, SpiderState
 from emodels_pipeline.terminal import counted
 
 # Some values will really have changed, and a model may misread a page.
 _PASS_MARK = 0.8
 _LEARNING_PAGES = 10
+# With this many pages that have a history, the model's reading of the others would only add its mistakes.
+_ENOUGH_PAIRS = 6
 
-Edits = dict[StringLiteral, str]
-Loader = Callable[[Mapping[Path, str]], Replayer]
 
-
-def mend(state: SpiderState, samples: SpiderSamples, arguments: Mapping[str, str], models: Sequence[str]) -> Repair:
+def mend(source: str, arguments: Mapping[str, str], models: Sequence[str]) -> Repair:
     """Work in the Scrapy project's folder. Nothing is written, and no request is sent."""
-    runs = [*samples.sound.values(), *samples.latest.values()]
-
-    def load(texts: Mapping[Path, str]) -> Replayer:
-        return Replayer(state.spider_class, arguments, runs, state.exclude_fields, texts)
-
-    replayer = load({})
-    callbacks = {
-        key: _Callback(replayer, Comparison(samples.sound[key], run, models))
-        for key, run in samples.latest.items()
-        if key in samples.sound
-    }
-    for found in state.breaks:
-        own = callbacks[f"{found.site} {found.callback}"]
-        parents = [other for other in callbacks.values() if found.callback in other.comparison.before.linking]
-        if not [parent for parent in parents if found.is_field and parent.want_carried(found, own)]:
-            own.want(found)
-    edits: Edits = {}
-    for callback in (callback for callback in callbacks.values() if callback.columns):
-        edits = callback.mend(edits, load, partial(_harms, load(replayer.source.edited(edits)), callbacks.values()))
-    texts = replayer.source.edited(edits)
+    state, samples = SpiderState.of(source), SpiderSamples.of(source)
+    assert state
+    assert samples
+    replayer = Replayer(state, samples, arguments)
+    comparisons = [Comparison(samples.sound[key], run, models) for key, run in samples.latest.items()]
+    mender = _Mender(replayer, {comparison.now.key: _lessons(comparison, replayer) for comparison in comparisons})
+    for key, columns in mender.broken_columns(state.breaks).items():
+        mender.mend(samples.latest[key], columns)
+    code = replayer.source
     return Repair(
         breaks=state.breaks,
-        diff=replayer.source.diff(texts),
-        proof="\n".join(line for callback in callbacks.values() for line in callback.proof),
-        unmended=[line for callback in callbacks.values() for line in callback.unmended],
-        files={str(path): (replayer.source.texts[path], text) for path, text in texts.items()},
+        diff=code.diff(mender.edits),
+        proof="\n".join(mender.proof),
+        unmended=mender.unmended,
+        files={path: (code.texts[path], text) for path, text in code.edited(mender.edits).items()},
     )
 
 
-@dataclass
-class _Callback:
-    """One callback on one site, and the columns that it must be made to give."""
-
-    replayer: Replayer
-    comparison: Comparison
-    columns: set[str] = field(default_factory=set)
-    proof: list[str] = field(default_factory=list)
-    unmended: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.lessons = lessons_of(self.comparison, self.replayer)
-
-    def want(self, found: Break) -> None:
-        """A field is one column. Any other break may have hidden more, so all that now go wrong are wanted."""
-        if found.is_field:
-            self.columns.add(found.field)
-            return
-        replays = [lesson.replay(self.replayer) for lesson in self.lessons]
-        names = {name for lesson in self.lessons for name in lesson.old.columns}
-        names = {name for name in names if name in self.comparison.fields or name.startswith((LINKS, CARRIED))}
-        counts = {name: total(self.lessons, name, replays) for name in names}
-        wrong = [name for name in names if counts[name].right < counts[name].expected]
-        fed = set().union(*SelectorSearch(self.replayer, self.lessons, wrong).feeds.values())
-        self.columns |= fed or {LINKS + found.field if found.field else "its items"}
-
-    def want_carried(self, found: Break, child: "_Callback") -> bool:
-        """Take on a field that this callback selects and hands on to another, and say whether it does."""
-        if child is self or any(SelectorSearch(self.replayer, child.lessons, [found.field]).proven_feeds.values()):
-            return False
-        given = {text for page in child.comparison.old_pages for text in page.values(found.field)}
-        columns = {
-            name
-            for lesson in self.lessons
-            for name, texts in lesson.old.columns.items()
-            if name == CARRIED + found.field or (name.startswith(CARRIED) and given.intersection(texts))
+def _lessons(comparison: Comparison, replayer: Replayer) -> list[Lesson]:
+    """Pages with the same columns stand together, so that every other one makes a fair half."""
+    replays = {page: replayer.run(comparison.before, page.document.page) for page in comparison.old_pages}
+    for page, replayed in replays.items():
+        # Only a replay tells what requests carried. What it does not give again, such as the time, is no lesson.
+        page.columns = {
+            name: texts
+            for name, texts in (replayed.columns | page.columns).items()
+            if texts
+            and (texts == replayed.columns.get(name) or name.startswith(LINKS) or any(map(page.mentions, texts)))
         }
-        self.columns |= columns
-        return bool(columns)
+    fullest = max(replays, key=lambda page: len(page.columns), default=None)
+    paired = [pair for pair in comparison.pairs if pair.old and pair.old.columns]
+    pairs = [pair for pair in comparison.pairs if pair.old or len(paired) < _ENOUGH_PAIRS]
+    pairs.sort(key=lambda pair: (pair.old is None, sorted(pair.old.columns if pair.old else ()), pair.new.url))
+    return [Lesson(pair, replayer, replays[pair.old or fullest]) for pair in pairs] if fullest else []
 
-    def mend(self, edits: Edits, load: Loader, harms: Callable[[Replayer], bool]) -> Edits:
-        """Return the edits with this callback's added, if they pass their proof."""
-        search = SelectorSearch(self.replayer, self.lessons, self.columns)
-        patch, learning, held_out = self._learn(search)
-        proving = held_out or learning
+
+class _Mender:
+    """Gathers `edits`, callback by callback. `lessons` are by a run's key."""
+
+    def __init__(self, replayer: Replayer, lessons: Mapping[str, Sequence[Lesson]]) -> None:
+        self._replayer, self._lessons = replayer, lessons
+        self.edits: Edits = {}
+        self.proof: list[str] = []
+        self.unmended: list[str] = []
+
+    def broken_columns(self, breaks: Sequence[Break]) -> dict[str, set[str]]:
+        """A field is one column. Any other break may have hidden more, so all that now go wrong are taken."""
+        columns: dict[str, set[str]] = defaultdict(set)
+        for found in breaks:
+            lessons = self._lessons[found.key]
+            if found.is_field:
+                for key, name in [*self._carriers(found)] or [(found.key, found.field)]:
+                    columns[key].add(name)
+                continue
+            scores = _scores(lessons, {name for lesson in lessons for name in lesson.old.columns}, self._replayer)
+            feeds = feeds_of(lessons, [name for name, counts in scores.items() if counts.right < counts.expected])
+            columns[found.key] |= set().union(*feeds.values()) or {LINKS + found.field if found.field else "its items"}
+        return columns
+
+    def _carriers(self, found: Break) -> Iterator[tuple[str, str]]:
+        """Yield the run and the column of a field that another callback selects, and hands on."""
+        own = self._lessons[found.key]
+        if not any(proven_feeds(own, [found.field]).values()):
+            given = {text for lesson in own for text in lesson.pair.before(found.field)}
+            for key, lessons in self._lessons.items():
+                for name, texts in (column for lesson in lessons for column in lesson.old.columns.items()):
+                    if name == CARRIED + found.field or (name.startswith(CARRIED) and given.intersection(texts)):
+                        yield key, name
+
+    def mend(self, run: CallbackRun, columns: set[str]) -> None:
+        """Add the edits that make a callback give some columns, if they pass their proof."""
+        lessons = self._lessons[run.key]
+        feeds = feeds_of(lessons, columns)
+        patch, learning, held_out = _learn(lessons, columns, feeds)
 
         def prove(more: Edits) -> dict[str, Counts]:
-            patched = load(self.replayer.source.edited(edits | more))
-            replays = [lesson.replay(patched) for lesson in proving]
-            counts = {name: total(proving, name, replays) for name in self.columns}
-            return dict.fromkeys(counts, Counts(0, 1, 1)) if more and harms(patched) else counts
+            patched = self._replayer.patched(self.edits | more)
+            return {} if more and self._is_harmed(patched) else _scores(held_out or learning, columns, patched)
 
         # Another callback's edits may have mended this one too.
-        own = {} if edits and all(map(_passes, prove({}).values())) else self._literals(patch, edits, load)
-        best = prove(own)
-        kept = {query.origins for query in patch if any(_passes(best[name]) for name in search.feeds[query])}
-        own = {literal: text for literal, text in own.items() if any(literal in origins for origins in kept)}
-        counts = prove(own)
-        for name in sorted(self.columns):
-            for more in self._recaptioned(name, learning) if not _passes(counts[name]) else ():
-                if _passes((tried := prove(own | more))[name]) and not _passes(counts[name]):
-                    own, counts = own | more, tried
-        if not any(map(_passes, counts.values())):
-            own = {}
-        self._report(
-            search,
-            counts,
-            best,
-            len(learning),
-            proving if held_out else [],
-            load(self.replayer.source.edited(edits | own)),
-        )
-        return edits | own
+        patch = {} if self.edits and _passed(prove({})) == columns else patch
+        best = prove(self._edits_for(patch, lessons))
+        edits = self._edits_for({query: patch[query] for query in patch if feeds[query] & _passed(best)}, lessons)
+        scores = prove(edits)
+        for more in self._recaptioned(learning, columns - _passed(scores)):
+            if _passed(tried := prove(edits | more)) > _passed(scores):
+                edits, scores = edits | more, tried
+        self.edits |= edits if _passed(scores) else {}
 
-    def _learn(self, search: SelectorSearch) -> tuple[Patch, list[Lesson], list[Lesson]]:
-        """Learn from half of the pages. If others go wrong, learn again with some of those, and hold out the rest."""
-        known = [lesson for lesson in self.lessons if any(lesson.expected(name) for name in self.columns)]
-        blank = [lesson for lesson in self.lessons if lesson not in known]
-        learning = known[::2][:: len(known) // (2 * _LEARNING_PAGES) + 1] + blank[::2][:3]
-        attempts = []
-        for _ in range(2):
-            patch = search.run(learning) if known else {}
-            held_out = [lesson for lesson in [*known, *blank] if lesson not in learning]
-            wrong = [lesson for lesson in [*known, *blank] if self._has_mistakes(lesson, patch)]
-            provable = [lesson for lesson in held_out if lesson in known]
-            attempts.append((len(wrong), patch, learning, held_out if provable else []))
-            if not (more := [lesson for lesson in wrong if lesson in held_out][: min(2, len(provable) // 2)]):
-                break
-            learning = learning + more
-        return min(attempts, key=lambda attempt: attempt[0])[1:]
+        others = f"proved on {counted(len(held_out), 'other')}" if held_out else "no other is stored to prove it on"
+        self.proof.append(f"{run.callback} on {run.site}: learned from {counted(len(learning), 'page')}, and {others}.")
+        patched = self._replayer.patched(self.edits)
+        replays = [lesson._replace(replayer=patched).replay() for lesson in held_out or learning]
+        for name in sorted(columns):
+            if name in _passed(scores):
+                shown = next(replayed for replayed in replays if replayed.columns.get(name))
+                example = f"{shown.columns[name][0][:60]!r} on {shown.page.url}"
+                self.proof.append(f"  {name}: {scores[name].right} of {scores[name].expected} right, such as {example}")
+            else:
+                cause = _why_not(lessons, feeds, name, best.get(name))
+                self.proof.append(f"  {name}: not mended. {cause}")
+                self.unmended.append(f"{name} in {run.callback}: {cause}")
 
-    def _has_mistakes(self, lesson: Lesson, patch: Patch) -> bool:
-        replayed = lesson.replay(self.replayer, patch)
-        return any(mistakes(lesson.counts(name, replayed)) for name in self.columns)
-
-    def _literals(self, patch: Patch, edits: Edits, load: Loader) -> Edits:
+    def _edits_for(self, patch: Patch, lessons: Sequence[Lesson]) -> Edits:
         """Of several literals with one text, as in a table of selectors by site, edit the one that is run."""
-        own: Edits = {}
-        for query, text in patch.items():
-            prefix, _, suffix = query.text.partition(query.origins[0].value)
-            for literal in query.origins:
-                edit = {literal: text.removeprefix(prefix).removesuffix(suffix)}
-                if len(query.origins) > 1:
-                    patched = load(self.replayer.source.edited(edits | own | edit))
-                    calls = (call for lesson in self.lessons for call in lesson.replay(patched).calls)
-                    if not any(call.query.text == text for call in calls):
-                        continue
-                own |= edit
-                break
-        return own
 
-    def _recaptioned(self, column: str, lessons: Sequence[Lesson]) -> Iterator[Edits]:
+        def runs(edits: Edits, text: str) -> bool:
+            patched = self._replayer.patched(self.edits | edits)
+            replays = (lesson._replace(replayer=patched).replay() for lesson in lessons)
+            return any(call.query.text == text for replayed in replays for call in replayed.calls)
+
+        edits: Edits = {}
+        for query, text in patch.items():
+            options = (edits | {literal: query.own_part(text)} for literal in query.origins)
+            edits = next((option for option in options if len(query.origins) == 1 or runs(option, text)), edits)
+        return edits
+
+    def _recaptioned(self, lessons: Sequence[Lesson], columns: Collection[str]) -> Iterator[Edits]:
         """The clean-up code itself may know a caption, as in `text.startswith("Code:")`."""
-        for old, new in renamed_captions(lessons, column) if lessons else ():
+        literals = [
+            text for text in self._replayer.source.literals if len(text.value) < 200 and text.value not in columns
+        ]
+        for old, new in renamed_captions(lessons, sorted(columns)):
             pattern = re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
-            own = (text for text in self.replayer.source.literals if len(text.value) < 200 and text.value != column)
-            if edits := {text: pattern.sub(new, text.value) for text in own if pattern.search(text.value)}:
+            if edits := {text: pattern.sub(new, text.value) for text in literals if pattern.search(text.value)}:
                 yield edits
 
-    def _report(
-        self,
-        search: SelectorSearch,
-        counts: Mapping[str, Counts],
-        best: Mapping[str, Counts],
-        learned: int,
-        held_out: Sequence[Lesson],
-        patched: Replayer,
-    ) -> None:
-        now = self.comparison.now
-        others = f"proved on {counted(len(held_out), 'other')}" if held_out else "no other is stored to prove it on"
-        self.proof.append(f"{now.callback} on {now.site}: learned from {counted(learned, 'page')}, and {others}.")
-        for name in sorted(self.columns):
-            if _passes(counts[name]):
-                replays = (
-                    (lesson.page.url, lesson.replay(patched).columns.get(name)) for lesson in held_out or self.lessons
-                )
-                url, texts = next((url, texts) for url, texts in replays if texts)
-                outcome = f"{counts[name].right} of {counts[name].expected} right, such as {texts[0][:60]!r} on {url}"
-            else:
-                outcome = f"not mended. {self._why_not(search, name, best[name])}"
-                self.unmended.append(f"{name} in {now.callback}: {outcome.removeprefix('not mended. ')}")
-            self.proof.append(f"  {name}: {outcome}")
-
-    def _why_not(self, search: SelectorSearch, column: str, best: Counts) -> str:
-        queries = [query for query, columns in search.feeds.items() if column in columns]
-        if not self.lessons:
-            return "None of its pages is stored, since they are not HTML or came by POST."
-        if not queries:
-            error = next((lesson.old.error for lesson in self.lessons if lesson.old.error), None)
-            return f"The callback cannot run on a stored page: {error!r}." if error else "No selector gives it."
-        if not any(lesson.expected(column) for lesson in self.lessons):
-            return "The new pages lack its old values, and no model reads it reliably."
-        if not any(query.origins for query in queries):
-            return f"Its selector, {queries[-1].text!r}, is not a string in the project's Python files."
-        return (
-            f"Through the spider's code, no selector gave more than {best.right} of the {best.expected} right values."
-        )
+    def _is_harmed(self, patched: Replayer) -> bool:
+        """Tell whether a patch changes a column that works, as it may if two callbacks share a constant."""
+        spiders = self._replayer.patched(self.edits), patched
+        for lessons in (lessons[:: len(lessons) // 4 + 1] for lessons in self._lessons.values()):
+            before, after = ([lesson._replace(replayer=spider).replay() for lesson in lessons] for spider in spiders)
+            if sum(new.error is not None for new in after) > sum(old.error is not None for old in before):
+                return True
+            both = list(zip(before, after, strict=True))
+            changed = {name for old, new in both for name in old.columns if old.columns[name] != new.columns.get(name)}
+            old_scores, new_scores = (_scores(lessons, changed, spider) for spider in spiders)
+            if any(new_scores[name].right < old_scores[name].right for name in changed):
+                return True
+        return False
 
 
-def _passes(counts: Counts) -> bool:
-    return counts.right > 0 and min(counts.precision, counts.recall) >= _PASS_MARK
+def _learn(lessons: Sequence[Lesson], columns: set[str], feeds: Feeds) -> tuple[Patch, list[Lesson], list[Lesson]]:
+    """Learn from half of the pages. If others go wrong, learn again with some of those, and hold out the rest."""
+    known = [lesson for lesson in lessons if lesson.values(columns)]
+    blank = [lesson for lesson in lessons if lesson not in known]
+    learning = known[::2][:: len(known) // (2 * _LEARNING_PAGES) + 1] + blank[::2][:3]
+    attempts = []
+    for _ in range(2):
+        patch = find_patch(learning, feeds) if known else {}
+        held_out = [lesson for lesson in [*known, *blank] if lesson not in learning]
+        wrong = [lesson for lesson in [*known, *blank] if lesson.mistakes(columns, lesson.replay(patch)) >= 1]
+        provable = sum(lesson in known for lesson in held_out)
+        attempts.append((len(wrong), patch, learning, held_out if provable else []))
+        if not (more := [lesson for lesson in wrong if lesson in held_out][: min(2, provable // 2)]):
+            break
+        learning = learning + more
+    return min(attempts, key=lambda attempt: attempt[0])[1:]
 
 
-def _harms(replayer: Replayer, callbacks: Iterable[_Callback], patched: Replayer) -> bool:
-    """Tell whether a patch changes a column that works, as it may if two callbacks share a constant."""
-    for callback in callbacks:
-        lessons = callback.lessons[:: len(callback.lessons) // 4 + 1]
-        before, after = ([lesson.replay(spider) for lesson in lessons] for spider in (replayer, patched))
-        if sum(run.error is not None for run in after) > sum(run.error is not None for run in before):
-            return True
-        names = {name for run in before for name in run.columns}
-        changed = (
-            name
-            for name in names
-            if [run.columns.get(name) for run in before] != [run.columns.get(name) for run in after]
-        )
-        if any(total(lessons, name, after).right < total(lessons, name, before).right for name in changed):
-            return True
-    return False
+def _scores(lessons: Sequence[Lesson], columns: Collection[str], replayer: Replayer) -> dict[str, Counts]:
+    given = {lesson.pair: lesson._replace(replayer=replayer).replay().columns for lesson in lessons}
+    return {name: sum((pair.counts(name, given[pair].get(name, [])) for pair in given), Counts()) for name in columns}
+
+
+def _passed(scores: Mapping[str, Counts]) -> set[str]:
+    return {
+        name for name, counts in scores.items() if counts.right and min(counts.precision, counts.recall) >= _PASS_MARK
+    }
+
+
+def _why_not(lessons: Sequence[Lesson], feeds: Feeds, column: str, best: Counts | None) -> str:
+    queries = [query for query, columns in feeds.items() if column in columns]
+    if not lessons:
+        return "None of its pages is stored, since they are not HTML or came by POST."
+    if not queries:
+        error = next((lesson.old.error for lesson in lessons if lesson.old.error), None)
+        return f"The callback cannot run on a stored page: {error!r}." if error else "No selector gives it."
+    if not any(lesson.pair.expected(column) for lesson in lessons):
+        return "The new pages lack its old values, and no model reads it reliably."
+    if not any(query.origins for query in queries):
+        return f"Its selector, {queries[-1].text!r}, is not a string in the project's Python files."
+    if best is None:
+        return "The best selector would break something else that uses the same string."
+    return f"Through the spider's code, no selector gave more than {best.right} of the {best.expected} right values."

@@ -6,20 +6,21 @@ import inspect
 import re
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partialmethod
 from importlib.machinery import SourceFileLoader
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, cast
+from traceback import walk_stack
+from typing import Any, NamedTuple, TypeAlias
 from unittest.mock import patch
 
 import itemloaders
 import parsel.selector
 from itemadapter import ItemAdapter
-from lxml.html import HtmlElement, HTMLParser
+from lxml.html import HtmlElement
 from parsel import Selector, css2xpath
 from parsel.selector import create_root_node
 from parsel.utils import extract_regex
@@ -30,23 +31,23 @@ from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.misc import arg_to_iter, load_object
 from scrapy.utils.project import get_project_settings
 
-from emodels_pipeline.crawling.repair.comparison import Snapshot
 from emodels_pipeline.crawling.repair.literals import (
+    Edits,
     ProjectSource,
-    SourceLine,
     StringLiteral,
     is_project_file,
     project_modules,
 )
+from emodels_pipeline.crawling.repair.snapshot import LINKS
+from emodels_pipeline.document import Page
 from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.scrapyutils.spelling import flattened, item_values
 from emodels_pipeline.scrapyutils.watching import callback_name, site_name
-from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row
+from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SpiderSamples, SpiderState
 
-LINKS, CARRIED = "links to ", "carried "
+CARRIED = "carried "
 
 _START_REQUESTS = 1000
-_CONTAINERS = (set, list, dict)
 
 
 class Query(NamedTuple):
@@ -56,6 +57,14 @@ class Query(NamedTuple):
     text: str
     origins: tuple[StringLiteral, ...]
 
+    def own_part(self, text: str) -> str:
+        """Return what the literal must be for the query to have another text. It may be only a part of the query."""
+        prefix, _, suffix = self.text.partition(self.origins[0].value)
+        return text.removeprefix(prefix).removesuffix(suffix)
+
+    def can_become(self, text: str) -> bool:
+        return bool(self.origins) and self.text.replace(self.origins[0].value, self.own_part(text), 1) == text
+
 
 class Call(NamedTuple):
     """A query was run on an element or a text, its `context`, and found some selectors or texts."""
@@ -64,16 +73,21 @@ class Call(NamedTuple):
     context: Any
     results: list[Any]
 
+    @property
+    def is_in_tree(self) -> bool:
+        return isinstance(self.context, HtmlElement)
 
-Changes: TypeAlias = Mapping[Query, str | Sequence[list[Any]]]
-"""For some queries, another text to run, or the results to give each call in turn."""
+
+Change: TypeAlias = str | Sequence[list[Any]]
+"""Another text for a query to run, or the results to give each of its calls in turn."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Replayed:
-    """What a callback gave. Its `columns` are its items' fields, its links, and what its requests carry."""
+    """What a run's callback gave for a page. Its `columns` are its items' fields, its links, and what those carry."""
 
-    page: Snapshot
+    run: CallbackRun
+    page: Page
     calls: list[Call] = field(default_factory=list)
     columns: Row = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)
@@ -82,103 +96,97 @@ class Replayed:
     def results(self, query: Query) -> list[list[Any]]:
         return [call.results for call in self.calls if call.query == query]
 
+    def _nodes(self, query: Query) -> list[Any]:
+        return [getattr(result, "root", result) for results in self.results(query) for result in results]
+
+    def elements(self, query: Query) -> list[HtmlElement]:
+        return [node for node in self._nodes(query) if isinstance(node, HtmlElement)]
+
+    def texts(self, query: Query) -> list[str]:
+        texts = (node.text_content() if isinstance(node, HtmlElement) else str(node) for node in self._nodes(query))
+        return [" ".join(text.split()) for text in texts]
+
+    def is_container(self, query: Query) -> bool:
+        """Tell whether other queries were run inside what one found."""
+        return not {call.context for call in self.calls if call.is_in_tree}.isdisjoint(self.elements(query))
+
 
 class Replayer:
     """A spider of the project in the working folder. It is imported afresh, with `texts` in place of some files."""
 
     def __init__(
-        self,
-        spider_class: str,
-        arguments: Mapping[str, str],
-        runs: Collection[CallbackRun],
-        excluded: Collection[str] = (),
-        texts: Mapping[Path, str] = {},
+        self, state: SpiderState, samples: SpiderSamples, arguments: Mapping[str, str], texts: Mapping[str, str] = {}
     ) -> None:
-        self._project, self._runs, self._excluded = Path.cwd(), runs, excluded
-        with _offline(), _importing(self._project, texts):
-            crawler = Crawler(load_object(spider_class), get_project_settings())
+        self._state, self._samples, self._arguments = state, samples, arguments
+        with _offline(), _importing(texts):
+            crawler = Crawler(load_object(state.spider_class), get_project_settings())
             crawler.stats = MemoryStatsCollector(crawler)
-            self.spider: Spider = crawler.spidercls.from_crawler(crawler, **arguments)
-            crawler.spider = self.spider
-        self.source = ProjectSource(self._project)
-        self._restore = _state_keeper(self.spider, self._project)
-        self._trees: dict[str, Any] = {}
+            self._spider = crawler.spider = crawler.spidercls.from_crawler(crawler, **arguments)
+        self.source, self._restore = ProjectSource(), _state_keeper(self._spider)
         self._query, self._requests = cache(self._find_query), cache(self._make_requests)
-        self._own_files = set(map(str, self.source.texts))
+        # All runs share one parse of a page, whoever makes the selector.
+        self._parse = cache(create_root_node)
 
-    def run(self, run: CallbackRun, page: Snapshot, changes: Changes | None = None) -> Replayed:
+    def patched(self, edits: Edits) -> "Replayer":
+        return Replayer(self._state, self._samples, self._arguments, self.source.edited(edits)) if edits else self
+
+    def run(
+        self, run: CallbackRun, page: Page, changes: Mapping[Query, Change] = {}, route: tuple[str, ...] = ()
+    ) -> Replayed:
         """Give a page to the callback of a run, with the request that the spider itself would make for it."""
-        return self._run(run, page, changes or {}, ())
-
-    def tree(self, page: Snapshot) -> HtmlElement:
-        return cast(HtmlElement, self._parse(page.html, HTMLParser))
-
-    def _parse(self, text: str, parser_cls: type, **options: Any) -> Any:
-        """All runs share one parse of a page, whoever makes the selector."""
-        if not text or text not in self._trees:
-            self._trees[text] = create_root_node(text, parser_cls, **options)
-        return self._trees[text]
-
-    def _run(self, run: CallbackRun, page: Snapshot, changes: Changes, route: tuple[str, ...]) -> Replayed:
-        made, replayed = self._requests(run.site, run.callback, route), Replayed(page)
+        made, replayed = self._requests(run.site, run.callback, route), Replayed(run, page)
         # The sound runs come first. A new page is to be handed what the new page before it gave.
-        made = made if run is next(known for known in self._runs if known.key == run.key) else made[::-1]
-        request = next((request for request in made if request.url == page.url), made[0] if made else None)
-        carried: dict[str, Any]
+        made = made if run is self._samples.sound[run.key] else made[::-1]
+        plain = Request(page.url, callback=getattr(self._spider, run.callback, None))
+        request = next((request for request in made if request.url == page.url), made[0] if made else plain)
         try:
             # A callback may change the item that it is handed.
-            carried = copy.deepcopy({"meta": request.meta, "cb_kwargs": request.cb_kwargs}) if request else {}
+            request = request.replace(meta=copy.deepcopy(request.meta), cb_kwargs=copy.deepcopy(request.cb_kwargs))
         except TypeError:
             self._requests.cache_clear()
-            carried = {}
-        request = request or Request(page.url, callback=getattr(self.spider, run.callback, None))
-        request = request.replace(url=page.url, **carried)
-        response = HtmlResponse(page.url, body=page.html, encoding="utf-8", request=request)
+        response = HtmlResponse(page.url, body=page.body, encoding="utf-8", request=request.replace(url=page.url))
+        callback = request.callback or self._spider._parse
         self._restore()
         with _offline(), self._watching(replayed.calls, changes):
-            outputs, replayed.error = _drain(
-                lambda: (request.callback or self.spider._parse)(response, **request.cb_kwargs)
-            )
-        for output in outputs:
-            self._note(output, replayed)
+            outputs, replayed.error = _drain(lambda: callback(response, **request.cb_kwargs))
+        replayed.requests = [output for output in outputs if isinstance(output, Request)]
+        for name, texts in (column for output in outputs for column in self._columns(output).items()):
+            replayed.columns.setdefault(name, []).extend(texts)
         return replayed
 
-    def _note(self, output: Any, replayed: Replayed) -> None:
-        row: Row = {}
+    def _columns(self, output: Any) -> Row:
         if isinstance(output, Request):
-            replayed.requests.append(output)
-            row[LINKS + callback_name(output, self.spider)] = [output.url]
-            carried = {key: value for key, value in output.meta.items() if key not in ("rule", "link_text")}
-            for name, texts in flattened(item_values(carried | output.cb_kwargs)).items():
-                row[CARRIED + name.rpartition(".")[2]] = texts
-        elif ItemAdapter.is_item(output):
-            row = flattened(storable(item_values(ItemAdapter(output)), self._excluded))
-        for name, texts in row.items():
-            replayed.columns.setdefault(name, []).extend(texts)
+            meta = {key: value for key, value in output.meta.items() if key not in ("rule", "link_text")}
+            carried = flattened(item_values(meta | output.cb_kwargs))
+            columns = {CARRIED + name.rpartition(".")[2]: texts for name, texts in carried.items()}
+            return columns | {LINKS + callback_name(output, self._spider): [output.url]}
+        values = item_values(ItemAdapter(output)) if ItemAdapter.is_item(output) else {}
+        return flattened(storable(values, self._state.exclude_fields))
 
     def _make_requests(self, site: str, callback: str, route: tuple[str, ...]) -> list[Request]:
         """No request is stored, so some are made again: by `start`, or by another callback on its stored pages."""
 
         def wanted(outputs: Sequence[Any]) -> list[Request]:
-            own = [out for out in outputs if isinstance(out, Request) and callback_name(out, self.spider) == callback]
+            own = [out for out in outputs if isinstance(out, Request) and callback_name(out, self._spider) == callback]
             return [request for request in own if site_name(request) == site] or own
 
         with _offline():
             self._restore()
-            found = wanted(_drain(self.spider.start, _START_REQUESTS)[0])
-        for run in () if found else self._runs:
-            if callback in run.linking and run.callback not in (*route, callback):
+            found = wanted(_drain(self._spider.start, _START_REQUESTS)[0])
+        for run in () if found else (*self._samples.sound.values(), *self._samples.latest.values()):
+            if run.callback not in (*route, callback):
                 for page in islice((page for page in run.sample if callback in page.links), 3):
-                    found += wanted(self._run(run, Snapshot(page), {}, (*route, callback)).requests)
+                    found += wanted(self.run(run, page.document.page, {}, (*route, callback)).requests)
         return found
 
     @contextmanager
-    def _watching(self, calls: list[Call], changes: Changes) -> Iterator[None]:
+    def _watching(self, calls: list[Call], changes: Mapping[Query, Change]) -> Iterator[None]:
         """Loaders, link extractors and `follow_all` all come down to these few functions of parsel."""
         xpath, drop = Selector.xpath, Selector.drop
 
         def evaluate(language: str, text: str, context: Any, find: Callable[[str, str], list[Any]]) -> list[Any]:
-            query = self._query(language, text, self._stack())
+            stack = ((frame.f_code.co_filename, line) for frame, line in walk_stack(inspect.currentframe()))
+            query = self._query(language, text, tuple(call for call in stack if call[0] in self.source.texts))
             change = changes.get(query, query.text)
             if isinstance(change, str):
                 results = find(query.language, change)
@@ -187,53 +195,37 @@ class Replayer:
             calls.append(Call(query, context, list(results)))
             return results
 
-        def select(language: str) -> Callable[..., Any]:
-            def method(selector: Selector, text: str, *args: Any, **kwargs: Any) -> Any:
-                def find(language: str, text: str) -> list[Any]:
-                    return xpath(selector, css2xpath(text) if language == "css" else text, *args, **kwargs)
+        def select(selector: Selector, language: str, query: str, *args: Any, **kwargs: Any) -> Any:
+            def find(language: str, text: str) -> list[Any]:
+                return xpath(selector, css2xpath(text) if language == "css" else text, *args, **kwargs)
 
-                return selector.selectorlist_cls(evaluate(language, text, selector.root, find))
-
-            return method
+            return selector.selectorlist_cls(evaluate(language, query, selector.root, find))
 
         def search(regex: str | re.Pattern[str], text: str, *args: Any, **kwargs: Any) -> list[str]:
-            pattern = re.compile(regex)
-
             def find(_: str, source: str) -> list[str]:
-                return extract_regex(re.compile(source, pattern.flags), text, *args, **kwargs)
+                return extract_regex(re.compile(source, re.compile(regex).flags), text, *args, **kwargs)
 
-            return evaluate("re", pattern.pattern, text, find)
+            return evaluate("re", re.compile(regex).pattern, text, find)
 
         def drop_from_shared_tree(selector: Selector) -> None:
-            self._trees.clear()
+            self._parse.cache_clear()
             drop(selector)
 
+        methods = {language: partialmethod(select, language) for language in ("css", "xpath")}
         with (
-            patch.multiple(Selector, css=select("css"), xpath=select("xpath"), drop=drop_from_shared_tree),
+            patch.multiple(Selector, **methods, drop=drop_from_shared_tree),
             patch.multiple(parsel.selector, extract_regex=search, create_root_node=self._parse),
             patch.object(itemloaders, "extract_regex", search),
         ):
             yield
 
-    def _stack(self) -> tuple[tuple[Any, int], ...]:
-        """Return the code and the instruction of each of the project's calls that are running."""
-        calls, frame = [], inspect.currentframe()
-        while frame and frame.f_code is not _drain.__code__:
-            calls += [(frame.f_code, frame.f_lasti)] if frame.f_code.co_filename in self._own_files else []
-            frame = frame.f_back
-        return tuple(calls)
-
-    def _find_query(self, language: str, text: str, stack: tuple[tuple[Any, int], ...]) -> Query:
-        lines = []
-        for code, instruction in stack:
-            first, last, *_ = next(islice(code.co_positions(), instruction // 2, None))
-            lines.append(SourceLine(Path(code.co_filename), first or 0, last or 0))
+    def _find_query(self, language: str, text: str, stack: tuple[tuple[str, int], ...]) -> Query:
         # A link extractor has translated its `restrict_css` long before.
         if language == "xpath" and text.startswith("descendant-or-self::"):
             for literal in self.source.literals:
                 with suppress(Exception):
                     language, text = ("css", literal.value) if css2xpath(literal.value) == text else (language, text)
-        return Query(language, text, tuple(self.source.origins(text, lines)))
+        return Query(language, text, self.source.origins(text, stack))
 
 
 def _drain(call: Callable[[], Any], limit: int = 10 * MAX_OUTPUTS) -> tuple[list[Any], Exception | None]:
@@ -267,32 +259,27 @@ def _offline() -> Iterator[None]:
 
 
 @contextmanager
-def _importing(project: Path, texts: Mapping[Path, str]) -> Iterator[None]:
+def _importing(texts: Mapping[str, str]) -> Iterator[None]:
     """Have the project's modules compiled anew, from `texts` or their files. Cached code may be out of date."""
-    for name in project_modules(project):
+    for name in project_modules():
         del sys.modules[name]
     get_code = SourceFileLoader.get_code
 
     def compiled(loader: SourceFileLoader, name: str) -> Any:
-        if not is_project_file(path := Path(loader.path), project):
+        if not is_project_file(path := loader.path):
             return get_code(loader, name)
-        return compile(texts.get(path) or path.read_bytes(), path, "exec", dont_inherit=True)
+        return compile(texts.get(path) or Path(path).read_bytes(), path, "exec", dont_inherit=True)
 
     with patch.object(SourceFileLoader, "get_code", compiled):
         yield
 
 
-def _state_keeper(spider: Spider, project: Path) -> Callable[[], None]:
+def _state_keeper(spider: Spider) -> Callable[[], None]:
     """Return a function that makes a spider forget its pages, so that a set of seen URLs does not hide the next run."""
-    modules = project_modules(project)
-    classes = [kind for kind in type(spider).__mro__ if kind.__module__ in modules]
-    values = (
-        value
-        for owner in (spider, *classes, *modules.values())
-        for name, value in vars(owner).items()
-        if name[:2] != "__"
-    )
-    saved = [(kept, copy.copy(kept)) for kept in (vars(spider), *values) if isinstance(kept, _CONTAINERS)]
+    modules = project_modules()
+    owners = [spider, *(kind for kind in type(spider).__mro__ if kind.__module__ in modules), *modules.values()]
+    values = (value for owner in owners for name, value in vars(owner).items() if not name.startswith("__"))
+    saved = [(kept, copy.copy(kept)) for kept in (vars(spider), *values) if isinstance(kept, set | list | dict)]
 
     def restore() -> None:
         for container, content in saved:

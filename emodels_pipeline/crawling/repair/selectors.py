@@ -1,12 +1,20 @@
 """Selectors as a person would write them: a few steps over stable attributes or captions, in CSS or in XPath."""
 
 import re
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import product
+from operator import itemgetter
+from typing import TypeAlias
 
 from lxml.html import HtmlElement
 
+from emodels_pipeline.crawling.repair.snapshot import Snapshot
 from emodels_pipeline.document.vocabulary import name_words
+
+Option: TypeAlias = tuple[str, float]
+"""A selector or a part of one, and its cost. The lower that is, the likelier it is to last."""
+Endings: TypeAlias = Callable[[str, int], Mapping[str, float]]
+"""Formats for a whole selector, with their costs, given a value's attribute and how far below the element that is."""
 
 _ANCHOR_DEPTH = 8
 _CAPTION_DEPTH = 3
@@ -14,16 +22,7 @@ _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _VALUE = re.compile(r"[\w./:+-][\w./:+ -]{0,49}", re.ASCII)
 _CAPTION = re.compile(r"[^\W\d_][^\d'\"\\\n]{0,29}")
 _LINK_TEXT = re.compile(r"[^\d'\"\\]{1,15}")
-_NAMING_COSTS = {
-    "itemprop": 0.2,
-    "property": 0.5,
-    "id": 0.4,
-    "class": 0.5,
-    "name": 0.6,
-    "rel": 0.4,
-    "aria-label": 1.2,
-    "type": 1.2,
-}
+_NAMING_COSTS = {"itemprop": 0.2, "id": 0.4, "rel": 0.4, "class": 0.5, "property": 0.5, "name": 0.6, "aria-label": 1.2}
 # Names that a build tool made up, or that only lay a page out, are the first to change.
 _GENERATED = re.compile(r"\d.*\d|\d[A-Za-z]|^(css|sc|jsx|svelte)-|[_-][A-Za-z]*[A-Z]{2}[a-z]|^_|^[A-Z\d]{5,}$")
 _LAYOUT = re.compile(
@@ -31,146 +30,120 @@ _LAYOUT = re.compile(
     r"|container|wrapper|clearfix|hidden|visible|active|first|last|odd|even)(-|$)"
 )
 _CAPTION_TAGS = ("th", "dt", "label", "b", "strong")
+# How CSS and XPath write each kind of step.
+_SYNTAX = {
+    "descendant": (" {}", "//{}"),
+    "child": (" > {}", "/{}"),
+    "next": (" + {}", "/following-sibling::{}[1]"),
+    "nth": ("{}:nth-of-type({})", "{}[{}]"),
+    "text": ("{}:contains('{}')", "{}[contains(., '{}')]"),
+    "href": ("{}[href*='{}']", "{}[contains(@href, '{}')]"),
+    "id": ("#{1}", "{}[@id='{}']"),
+    "class": (".{1}", "{}[@class='{}']"),
+    "tag and class": ("{}.{}", "{}[contains(@class, '{}')]"),
+    "attribute": ("{0}[{2}='{1}']", "{0}[@{2}='{1}']"),
+}
 
 
-class SelectorStep(NamedTuple):
-    """A step to a descendant (` `), a child (`>`) or the next sibling (`+`), which has a tag and passes a test.
-
-    `test` is an attribute's name, or `href*`, `caption` or `nth`.
-    """
-
-    tag: str = ""
-    test: str = ""
-    value: str = ""
-    way: str = " "
-
-    @property
-    def css(self) -> str:
-        tests = {"": "", "class": ".{}", "id": "#{}", "nth": ":nth-of-type({})", "caption": ":contains('{}')"}
-        value = self.value if _NAME.fullmatch(self.value) else f"'{self.value}'"
-        test = tests[self.test].format(self.value) if self.test in tests else f"[{self.test}={value}]"
-        return f"{'' if self.way == ' ' else f' {self.way}'} {self.tag}{test}"
-
-    @property
-    def xpath(self) -> str:
-        tests = {
-            "": "",
-            "class": "[contains(@class, '{}')]",
-            "href*": "[contains(@href, '{}')]",
-            "nth": "[{}]",
-            "caption": "[contains(., '{}')]",
-        }
-        test = tests.get(self.test, f"[@{self.test.removesuffix('=')}='{{}}']").format(self.value)
-        way = {" ": "//", ">": "/", "+": "/following-sibling::"}[self.way]
-        return f"{way}{self.tag or '*'}{test}{'[1]' if self.way == '+' else ''}"
+def cheapest(options: Iterable[Option], most: int) -> list[Option]:
+    costs = dict(sorted(options, key=itemgetter(1), reverse=True))
+    return sorted(costs.items(), key=lambda option: (option[1], len(option[0]), option[0]))[:most]
 
 
-class SelectorPath(NamedTuple):
-    """The steps to an element. The lower the `cost`, the likelier a person would write them, and they would last."""
-
-    steps: tuple[SelectorStep, ...]
-    cost: float
-
-    def write(self, language: str, ending: str, *, is_relative: bool = False) -> str:
-        """`ending` is nothing for the element, `text`, `all text` for its descendants' too, or `@` and an attribute."""
-        if language == "css":
-            endings = {"": "", "text": "::text", "all text": " ::text"}
-            return "".join(step.css for step in self.steps).strip() + endings.get(ending, f"::attr({ending[1:]})")
-        endings = {"": "", "text": "/text()", "all text": "//text()"}
-        path = "".join(step.xpath for step in self.steps)
-        return ("." if is_relative else "") + path + endings.get(ending, f"/{ending}")
-
-
-class RouteFinder:
+class SelectorWriter:
     """`hints` are words that a good selector may have, and `values` texts that it must not: they differ by page."""
 
     def __init__(self, language: str, hints: Collection[str], values: Collection[str]) -> None:
-        self._language, self._hints, self._values = language, hints, [value.casefold() for value in values]
+        self._is_xpath, self._hints, self._values = language == "xpath", hints, [value.casefold() for value in values]
 
-    def routes(self, element: HtmlElement, scope: HtmlElement) -> Iterator[SelectorPath]:
-        """Yield routes from the scope that lead to an element, though perhaps to others too."""
-        line = [element, *element.iterancestors()]
-        line = line[: line.index(scope)] if scope in line else []
-        if element is scope and scope.getparent() is not None:
-            yield SelectorPath((), 0.5)
+    def selectors(
+        self, page: Snapshot, values: Iterable[str], scopes: Collection[HtmlElement | None], endings: Endings
+    ) -> Iterator[Option]:
+        """Yield selectors that lead from one of the scopes to a value's place, though perhaps to other places too."""
+        for holder in {holder for value in values for holder in page.holders(value)}:
+            line = [holder.element, *holder.element.iterancestors()]
+            scope = next((depth for depth, element in enumerate(line) if element in scopes), -1)
+            is_relative = scope < len(line) - 1
+            for depth in range(scope + is_relative):
+                forms = endings(holder.attribute, depth)
+                for (path, cost), form in product(self._paths(line[depth:scope]) if forms else (), forms):
+                    path = f".{path}" if self._is_xpath and is_relative else path.strip()
+                    if selector := form.format(path):
+                        yield selector, holder.cost + 0.1 * depth + cost + forms[form]
+
+    def _step(self, kind: str, *parts: object) -> str:
+        return _SYNTAX[kind][self._is_xpath].format(*parts)
+
+    def _paths(self, line: list[HtmlElement]) -> Iterator[Option]:
+        """Yield paths to the first element of a line, whose others are its ancestors within the scope."""
+        if not line:
+            yield "", 0.5
         if not line or not all(_NAME.fullmatch(str(above.tag)) for above in line[:_ANCHOR_DEPTH]):
             return
-        own = sorted(self._steps(element), key=lambda option: option[1])[:5]
+        own, tag = cheapest(self._names(line[0]), 5), str(line[0].tag)
         # A tag alone, such as `li`, is right only until the page has another.
-        yield from (SelectorPath((step,), cost + 0.7 * (not step.test and step.tag != "h1")) for step, cost in own)
-        leaves = {*own[:2], (SelectorStep(str(element.tag)), 0.3)}
+        yield from ((self._step("descendant", name), cost + 0.7 * (name == tag != "h1")) for name, cost in own)
         for depth, above in enumerate(line[1:_ANCHOR_DEPTH], 1):
-            for anchor, cost in sorted(self._steps(above), key=lambda option: option[1])[:3]:
-                start = cost + 0.3 + 0.05 * depth
-                yield from (SelectorPath((anchor, leaf), start + price) for leaf, price in leaves)
-                yield from self._paths((anchor,), line[:depth], start) if depth <= 3 else ()
+            ways = [(self._step("descendant", name), cost) for name, cost in [*own[:2], (tag, 0.3)]]
+            ways += self._through_children(line[:depth]) if depth <= 3 else ()
+            for (anchor, cost), (way, extra) in product(cheapest(self._names(above), 3), ways):
+                yield self._step("descendant", anchor) + way, cost + 0.3 + 0.05 * depth + extra
         yield from self._by_caption(line)
 
-    def _paths(self, start: tuple[SelectorStep, ...], line: list[HtmlElement], cost: float) -> Iterator[SelectorPath]:
-        """Yield the ways down a line of children: by their tags alone, and with one or all counted."""
-        plain = [SelectorStep(str(child.tag), way=">") for child in reversed(line)]
-        counted = [_counted(child) for child in reversed(line)]
-        forms = {tuple(plain), tuple(counted)}
-        forms |= {(*plain[:at], counted[at], *plain[at + 1 :]) for at in range(len(line))}
-        for steps in forms:
-            yield SelectorPath((*start, *steps), cost + sum(1.5 if step.test else 0.4 for step in steps))
+    def _through_children(self, line: list[HtmlElement]) -> Iterator[Option]:
+        """Yield the ways down a line of children, each by its tag alone or counted among those of its tag."""
+        choices = []
+        for child in reversed(line):
+            alike = [sibling for sibling in child.xpath("../*") if sibling.tag == child.tag]
+            counted = [(self._step("nth", child.tag, alike.index(child) + 1), 1.5)] if len(alike) > 1 else []
+            choices.append([(str(child.tag), 0.4), *counted])
+        for steps in product(*choices):
+            yield "".join(self._step("child", name) for name, _ in steps), sum(cost for _, cost in steps)
 
-    def _by_caption(self, line: list[HtmlElement]) -> Iterator[SelectorPath]:
-        """Yield the routes by a text that opens the element or one around it, or that stands before that one."""
+    def _by_caption(self, line: list[HtmlElement]) -> Iterator[Option]:
+        """Yield the paths by a text that opens the element or one around it, or that stands before that one."""
         for depth, holder in enumerate(line[:_CAPTION_DEPTH]):
-            leaf = (SelectorStep(str(line[0].tag)),) if depth else ()
-            opening = next(filter(None, map(str.strip, holder.itertext())), "")
-            caption, colon, _ = opening.partition(":")
-            if (cost := self._caption_cost(caption + colon, holder[0] if len(holder) else holder)) is not None:
-                step = SelectorStep(str(holder.tag), "caption", caption + colon)
-                yield SelectorPath((step, *leaf), cost + 0.3 * depth + (holder.tag == "div"))
-                yield SelectorPath((step, *(child._replace(way=">") for child in leaf)), cost + 0.4 * depth + 0.5)
-            if (before := next(holder.itersiblings("*", preceding=True), None)) is not None:
-                caption = before.text_content().strip()
-                if _NAME.fullmatch(str(before.tag)) and (cost := self._caption_cost(caption, before)) is not None:
-                    steps = (
-                        SelectorStep(str(before.tag), "caption", caption),
-                        SelectorStep(str(holder.tag), way="+"),
-                        *leaf,
-                    )
-                    yield SelectorPath(steps, cost + 0.1 + 0.3 * depth)
+            descendant, child = (self._step(kind, line[0].tag) if depth else "" for kind in ("descendant", "child"))
+            caption, colon, _ = next(filter(None, map(str.strip, holder.itertext())), "").partition(":")
+            for path, cost in self._captioned(holder.tag, caption + colon, holder[0] if len(holder) else holder):
+                yield path + descendant, cost + 0.3 * depth + (holder.tag == "div")
+                yield path + child, cost + 0.4 * depth + 0.5
+            for before in holder.xpath("preceding-sibling::*[1]"):
+                for path, cost in self._captioned(before.tag, before.text_content().strip(), before):
+                    yield path + self._step("next", holder.tag) + descendant, cost + 0.1 + 0.3 * depth
 
-    def _caption_cost(self, text: str, element: HtmlElement) -> float | None:
-        if not _CAPTION.fullmatch(text) or self._is_data(text):
-            return None
-        is_marked = text.endswith(":") or element.tag in _CAPTION_TAGS
-        return (0.8 if is_marked else 1.8) - 0.3 * self._is_hinted(text)
+    def _captioned(self, tag: object, text: str, element: HtmlElement) -> Iterator[Option]:
+        """Yield the path to a tag that has a text, if the text of that element can be a caption."""
+        if _NAME.fullmatch(str(tag)) and _CAPTION.fullmatch(text) and not self._is_data(text):
+            cost = 0.8 if text.endswith(":") or element.tag in _CAPTION_TAGS else 1.8
+            yield self._step("descendant", self._step("text", tag, text)), cost - 0.3 * self._is_hinted(text)
 
-    def _steps(self, element: HtmlElement) -> Iterator[tuple[SelectorStep, float]]:
-        """Yield the steps that name an element, with their costs."""
+    def _names(self, element: HtmlElement) -> Iterator[Option]:
+        """Yield the tests that an element passes."""
         tag = str(element.tag)
         if tag not in ("html", "body", "head"):
-            yield SelectorStep(tag), 0.3 if tag == "h1" else 1.6 if tag in ("div", "span") else 1.0
+            yield tag, {"h1": 0.3, "div": 1.6, "span": 1.6}.get(tag, 1.0)
         for name, whole in element.items():
             if (name in _NAMING_COSTS or name.startswith("data-")) and _NAME.fullmatch(name):
                 for value in whole.split()[:8] if name == "class" else [whole]:
-                    yield from self._attribute_steps(tag, name, value, is_whole=value == whole)
+                    yield from self._by_attribute(tag, name, value, is_whole=value == whole)
         for part in _address_parts(element.get("href", "")):
-            yield SelectorStep(tag, "href*", part), 1.1 - 0.3 * self._is_hinted(part)
+            yield self._step("href", tag, part), 1.1 - 0.3 * self._is_hinted(part)
         text = element.text_content().strip() if tag == "a" else ""
         if _LINK_TEXT.fullmatch(text) and not self._is_data(text):
-            yield SelectorStep(tag, "caption", text), 1.5
+            yield self._step("text", tag, text), 1.5
 
-    def _attribute_steps(
-        self, tag: str, name: str, value: str, *, is_whole: bool
-    ) -> Iterator[tuple[SelectorStep, float]]:
+    def _by_attribute(self, tag: str, name: str, value: str, *, is_whole: bool) -> Iterator[Option]:
         is_name = name in ("class", "id")
         if not (_NAME if is_name else _VALUE).fullmatch(value) or self._is_data(value):
             return
-        cost = (
-            _NAMING_COSTS.get(name, 0.7) + 2 * bool(_GENERATED.search(value)) + bool(is_name and _LAYOUT.match(value))
-        )
-        cost += 0.004 * len(value) + 0.5 * any(map(str.isdigit, value)) - 0.3 * self._is_hinted(value)
-        shown = tag if self._language == "xpath" or not is_name else ""
-        yield SelectorStep(shown, name, value), cost + 0.05 * (shown != "")
-        # In XPath a part of a class name matches too, and in CSS a tag may tell two of one class apart.
-        if name == "class" and (is_whole or not shown):
-            yield SelectorStep(tag, "class=" if shown else name, value), cost + (-0.01 if shown else 0.1)
+        cost = _NAMING_COSTS.get(name, 0.7) + 0.004 * len(value) - 0.3 * self._is_hinted(value)
+        cost += 2 * bool(_GENERATED.search(value)) + bool(is_name and _LAYOUT.match(value))
+        cost += 0.5 * any(map(str.isdigit, value))
+        if is_whole or not self._is_xpath:
+            yield self._step(name if is_name else "attribute", tag, value, name), cost + 0.05 * (not is_name)
+        if name == "class":
+            yield self._step("tag and class", tag, value), cost + 0.1
 
     def _is_hinted(self, text: str) -> bool:
         return any(word in self._hints for word in name_words(text))
@@ -182,16 +155,6 @@ class RouteFinder:
             value == text or (len(value) > 3 and value in text) or (len(text) > 20 and text in value)
             for value in self._values
         )
-
-
-def _counted(element: HtmlElement) -> SelectorStep:
-    before = len(list(element.itersiblings(str(element.tag), preceding=True)))
-    is_alone = not before and next(element.itersiblings(str(element.tag)), None) is None
-    return (
-        SelectorStep(str(element.tag), way=">")
-        if is_alone
-        else SelectorStep(str(element.tag), "nth", str(before + 1), ">")
-    )
 
 
 def _address_parts(href: str) -> list[str]:

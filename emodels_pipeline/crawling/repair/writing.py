@@ -4,31 +4,36 @@ import inspect
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
-from itertools import islice, product
-from typing import Any, NamedTuple
-from urllib.parse import urljoin, urlsplit
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from jinja2 import Environment, PackageLoader
-from parsel import Selector, SelectorList
+from parsel import Selector
+from w3lib.url import url_query_parameter
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.repair import cleaners
-from emodels_pipeline.crawling.repair.comparison import Snapshot
-from emodels_pipeline.crawling.repair.places import holders
-from emodels_pipeline.crawling.repair.selectors import RouteFinder
+from emodels_pipeline.crawling.repair.selectors import SelectorWriter, cheapest
+from emodels_pipeline.crawling.repair.snapshot import Snapshot
 from emodels_pipeline.crawling.urls import shape_of
+from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.document.vocabulary import name_words
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.tables import Table
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.scrapyutils.opinion import value_key
+from emodels_pipeline.scrapyutils.tracing import twin_of
 from emodels_pipeline.store.extracted import current_items
 from emodels_pipeline.store.labelling.values import page_key
+from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import SampledPage
 from emodels_pipeline.store.target_pages import page_store
 from emodels_pipeline.store.targets import find_target, target_name
@@ -43,28 +48,28 @@ _DAY_FORMS = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y", "%m/%d/%Y", "%d/
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), trim_blocks=True, keep_trailing_newline=True)
 
 
-class _Item(NamedTuple):
+@dataclass(eq=False)
+class _Item:
     """An item's `values`, in the `scope` of its page or its row. `shown` has the texts that the crawl read."""
 
     page: Snapshot
     scope: Selector
-    values: dict[str, Any]
-    shown: dict[str, list[str]]
+    values: Mapping[str, Any] = field(default_factory=dict)
+    shown: Mapping[str, list[str]] = field(default_factory=dict)
 
+    @cached_property
+    def _names(self) -> dict[str, Any]:
+        scope = SimpleNamespace(css=cache(self.scope.css), url=self.page.url, urljoin=partial(urljoin, self.page.url))
+        return vars(cleaners) | {"response": scope, "row": scope}
 
-class _Expression(NamedTuple):
-    """Some `code` with `{}` for the scope, and a function that does the same."""
+    def read(self, code: str) -> Any:
+        """Run an expression as the spider will. Only this module writes one, and it quotes every text of a page."""
+        return eval(f"({code})", self._names)
 
-    code: str
-    read: Callable[[_Item], Any]
-
-
-class _Stored(NamedTuple):
-    """What a crawl left: a sample of its `items`, the other `pages` that led to items, and all the items' URLs."""
-
-    items: list[_Item]
-    pages: list[Snapshot]
-    item_urls: list[str]
+    def fits(self, code: str, column: str) -> bool:
+        with suppress(ValueError):
+            return _comparable(self.read(code)) == _comparable(self.values.get(column))
+        return False
 
 
 def write_spider(text: str, settings: Settings) -> str:
@@ -72,32 +77,32 @@ def write_spider(text: str, settings: Settings) -> str:
     name = target_name(text, settings)
     target = find_target(name, settings)
     table = SiteReader(name, target).extractor.table(flat=True)
-    stored = _stored(name, table)
-    if not (stored.items and target.url):
+    items, others, item_urls = _stored(name, table)
+    if not (items and target.url):
         raise UsageError(f"{name} has no start URL or no items. Run `emodels crawl URL` first.")
-    rows, items = _rows(stored.items) if table.is_list else (None, stored.items)
-    fields, remarks = _fields(items, is_list=table.is_list)
+    rows, items = _rows(items) if table.is_list else (None, items)
+    fields, remarks = _fields(items, "row" if rows else "response")
     access = {"login": target.login, "cookies": target.cookies, "headers": target.headers}
     remarks += [f"The target's `{setting}` is not carried over." for setting, is_set in access.items() if is_set]
     remarks += ["The crawl ran pages' scripts, and this does not."] if target.render != "never" else []
-    code = {column: field.code.replace("{}", "row" if rows else "response") for column, field in fields.items()}
-    used = [name for name in ("amount", "day") if any(f"{name}(" in line for line in code.values())]
+    used = [name for name in ("amount", "day") if any(f"{name}(" in code for code in fields.values())]
     return _TEMPLATES.get_template("spider.py.txt").render(
-        _links(stored, fields),
+        _links(items, others, item_urls, fields),
         name=name,
         class_name="".join(word.capitalize() for word in re.findall(r"[A-Za-z]+", name)[:3] or ["site"]) + "Spider",
         start=target.url,
         root=urljoin(target.url, "/"),
         host=urlsplit(target.url).hostname,
         rows=rows,
-        fields=code,
+        fields=fields,
         remarks=remarks,
         cleaners={name: inspect.getsource(getattr(cleaners, name)) for name in ("texts", "text", *used)},
         quoted=_quoted,
     )
 
 
-def _stored(name: str, table: Table) -> _Stored:
+def _stored(name: str, table: Table) -> tuple[list[_Item], list[_Item], list[str]]:
+    """Return a sample of a crawl's items, the other pages that led to items, and all the items' own URLs."""
     # Corrected items come first, so that they are among those that the selectors must fit.
     rows = sorted(current_items(name), key=lambda row: ('"person"' not in json.dumps(row.evidence), row.digest))
     with page_store(name) as store:
@@ -107,38 +112,19 @@ def _stored(name: str, table: Table) -> _Stored:
         @cache
         def parsed(url: str) -> tuple[Snapshot, Selector]:
             html = store.page(visits[url]).decode()
-            return Snapshot(SampledPage(url=visits[url].final_url), html), Selector(text=html)
+            return Snapshot(SampledPage(url=visits[url].final_url, packed=pack(html))), Selector(text=html)
 
         items = []
-        for row in rows[: _ITEMS * (3 if table.is_list else 1)]:
+        for row in rows[: _ITEMS * (2 if table.is_list else 1)]:
             result = result_of(row.url, row.item, row.evidence)
             values = row.item if table.is_list else table.rows(result)[0]
             items.append(_Item(*parsed(row.visit), values, dict(_shown(result.evidence))))
         useful = [url for url, visit in visits.items() if visit.is_useful and (table.is_list or not visit.item_url)]
-        pages = [parsed(url)[0] for url in useful[:_LIST_PAGES]]
-    return _Stored(items, pages, [] if table.is_list else [visits[row.visit].final_url for row in rows])
+        others = [_Item(*parsed(url)) for url in useful[:_LIST_PAGES]]
+    return items, others, [] if table.is_list else [visits[row.visit].final_url for row in rows]
 
 
-def _links(stored: _Stored, fields: Mapping[str, _Expression]) -> dict[str, Any]:
-    """Describe the way to the items. If other pages have URLs like theirs, a `required` field tells them apart."""
-    key = _key_parameter(stored.item_urls)
-    patterns = _patterns(stored.item_urls, "(&|$)" if key else "$")
-    alike = [page for page in stored.pages if any(re.search(pattern, page.url) for pattern in patterns)]
-    others = [_Item(page, Selector(text=page.html), {}, {}) for page in alike]
-    always = [column for column in fields if all(item.values.get(column) for item in stored.items)]
-    gaps = Counter(column for column in always for item in others if _is_right(fields[column], item, column))
-    pages = [*stored.pages, *(item.page for item in stored.items)]
-    linked = {_identity(url, key) for page in pages for url in page.anchors}
-    return {
-        "key": key,
-        "item_links": patterns,
-        "list_links": _patterns([page.url for page in stored.pages if page not in alike], r"(\W?page\W\d+/?)?$"),
-        "required": max(gaps, key=gaps.__getitem__, default=None),
-        "needs_sitemap": any(_identity(page_key(url), key) not in linked for url in stored.item_urls),
-    }
-
-
-def _shown(proof: Any, name: str = "") -> Iterator[tuple[str, list[str]]]:
+def _shown(proof: Any) -> Iterator[tuple[str, list[str]]]:
     """Yield the texts in an item's evidence by the last key on the way to them, which is their column."""
     for key, part in proof.items() if isinstance(proof, dict) else ():
         yield from _shown(part[0] if isinstance(part, list) and part else part)
@@ -146,194 +132,158 @@ def _shown(proof: Any, name: str = "") -> Iterator[tuple[str, list[str]]]:
 
 
 def _rows(items: Sequence[_Item]) -> tuple[str, list[_Item]]:
-    """Find the selector of a list's rows, and give each item the element that shows it as its scope."""
+    """Find the selector of a list's rows, and give each item the row that shows it as its scope."""
+
+    def marks(item: _Item) -> list[str]:
+        return [value for value in item.values.values() if isinstance(value, str) and item.page.shown(value)][:3]
 
     def placed(selector: str) -> list[_Item]:
-        found = []
+        found = {}
         for item in items:
-            marks = [value for value in item.values.values() if isinstance(value, str) and item.page.shows(value)][:3]
-            own = [
-                {
-                    above
-                    for at in holders(item.page, mark, item.scope.root)
-                    for above in (at.element, *at.element.iterancestors())
-                }
-                for mark in marks
-            ]
-            rows = [row for row in item.scope.css(selector) if all(row.root in above for above in own)]
-            found += [item._replace(scope=rows[0])] if rows else []
-        return list({item.scope.root: item for item in found}.values())
+            texts = {row: fold(row.root.text_content()) for row in item.read(f"response.css({selector!r})")}
+            own = [row for row in texts if all(fold(mark) in texts[row] for mark in marks(item))]
+            found |= {row.root: replace(item, scope=row) for row in own[:1]}
+        return list(found.values())
 
-    first = items[0]
-    values = [value for value in first.values.values() if isinstance(value, str)]
-    finder, root = RouteFinder("css", (), values), first.scope.root
-    around = {
-        above
-        for value in values[:2]
-        for at in holders(first.page, value, root)
-        for above in islice(at.element.iterancestors(), 6)
-    }
-    routes = sorted(
-        (route for element in around for route in finder.routes(element, root)), key=lambda route: route.cost
+    page, values = items[0].page, marks(items[0])
+    options = SelectorWriter("css", (), values).selectors(
+        page, values[:2], [page.document.tree], lambda _, depth: {"{}": -0.1 * depth} if 0 < depth <= 6 else {}
     )
-    selectors = list(dict.fromkeys(route.write("css", "") for route in routes))[:_TRIED]
-    on_page, items = sum(item.page is first.page for item in items), items[:100]
-    fitting = [selector for selector in selectors if on_page <= len(first.scope.css(selector)) <= 1.5 * on_page]
-    best = max(fitting[:20], key=lambda selector: len(placed(selector)), default="")
+    on_page = sum(item.page is page for item in items)
+    fitting = [text for text, _ in cheapest(options, _TRIED) if on_page <= len(items[0].scope.css(text))]
+    best = max(fitting[:20], key=lambda text: (len(placed(text)), -len(items[0].scope.css(text))), default="")
     return (best, placed(best)) if best else ("body", [])
 
 
-def _fields(items: Sequence[_Item], *, is_list: bool) -> tuple[dict[str, _Expression], list[str]]:
+def _fields(items: Sequence[_Item], scope: str) -> tuple[dict[str, str], list[str]]:
     """Return an expression for each column that selectors can give, and remarks on the rest."""
-    fields = {} if is_list else {"url": _Expression("response.url", lambda item: item.page.url)}
+    fields = {"url": "response.url"} if scope == "response" else {}
     counts = Counter(name for item in items for name, value in item.values.items() if value and name != "probability")
     remarks = []
     for column in [name for name in counts if name not in fields]:
-        expression, wrong = _best(items, column)
-        if expression and len(wrong) <= (1 - _WORTH_WRITING) * counts[column]:
-            fields[column] = expression
+        code, wrong = _best(items, column, scope)
+        if len(wrong) <= (1 - _WORTH_WRITING) * counts[column]:
+            fields[column] = code
             remarks += [f"{column!r} differs from the crawl's in {len(wrong)} of {len(items)} items."] if wrong else []
     lists = {
         "No selector gives": [column for column in counts if column not in fields],
-        "These never varied, so they are constants:": [name for name in fields if fields[name].code.startswith('"')],
+        "These never varied, so they are constants:": [name for name in fields if fields[name].startswith('"')],
     }
     return fields, [*remarks, *(f"{what} {', '.join(map(repr, names))}." for what, names in lists.items() if names)]
 
 
-def _best(items: Sequence[_Item], column: str) -> tuple[_Expression | None, list[_Item]]:
+def _best(items: Sequence[_Item], column: str, scope: str) -> tuple[str, list[_Item]]:
     """Take the cheapest expression with the fewest mistakes, and then up to two fallbacks that mend some."""
-    best: _Expression | None = None
-    wrong = [item for item in items if item.values.get(column)]
+    best, wrong = "", [item for item in items if item.values.get(column)]
     for _ in range(3):
-        known, order = best, [*wrong, *(item for item in items if item not in wrong)]
-        most = len(wrong) - (known is not None)
-        sources = [item for item in wrong if item.values.get(column)][:3]
-        for new in _expressions(sources, items, column):
-            if not any(_is_right(new, item, column) for item in sources):
-                continue
-            for expression in [_either(known, new), _either(new, known)] if known else [new]:
-                mistakes = list(islice((item for item in order if not _is_right(expression, item, column)), len(wrong)))
-                # A fallback for a single page would only learn that page by heart.
-                if len(mistakes) < min(len(wrong), most):
-                    best, wrong = expression, mistakes
+        # A fallback for a single page would only learn that page by heart.
+        known, most = best, len(wrong) - bool(best)
+        order, sources = dict.fromkeys([*wrong, *items]), [item for item in wrong if item.values.get(column)][:3]
+        for new in _expressions(sources, items, column, scope) if most > 0 else ():
+            options = [f"{known}\n            or {new}", f"{new}\n            or {known}"] if known else [new]
+            for code in options if any(item.fits(new, column) for item in sources) else ():
+                if len(mistakes := [*islice((item for item in order if not item.fits(code, column)), most)]) < most:
+                    best, wrong, most = code, mistakes, len(mistakes)
             if not wrong:
-                return best, wrong
-        if best is known:
+                break
+        if best == known:
             break
     return best, wrong
 
 
-def _either(first: _Expression, second: _Expression) -> _Expression:
-    return _Expression(
-        f"{first.code}\n            or {second.code}", lambda item: first.read(item) or second.read(item)
-    )
+def _comparable(value: object) -> list[object]:
+    """`$12.50` is the amount `12.50`, but not as the crawl writes it."""
+    return [(value_key(str(part)), str(part)[:1].isalnum()) for part in elements(value)]
 
 
-def _is_right(expression: _Expression, item: _Item, column: str) -> bool:
-    with suppress(ValueError):
-        given, value = expression.read(item), item.values.get(column)
-        # `$12.50` is the amount `12.50`, but not as the crawl spells it.
-        return _keys(given) == _keys(value) and str(given or "")[:1].isalnum() == str(value or "")[:1].isalnum()
-    return False
+def _expressions(sources: Sequence[_Item], items: Sequence[_Item], column: str, scope: str) -> Iterator[str]:
+    def endings(attribute: str, depth: int) -> dict[str, float]:
+        if attribute:
+            return {} if depth else {f"{{}}::attr({attribute})": 0.3}
+        return {0: {"{}": 0, "{}::text": 0.3}, 1: {"{}": 0.2}, 2: {"{}": 0.4}}.get(depth, {})
 
-
-def _keys(value: object) -> list[object]:
-    return [value_key(str(part)) for part in elements(value)]
-
-
-def _expressions(sources: Sequence[_Item], items: Sequence[_Item], column: str) -> Iterator[_Expression]:
-    costs: dict[str, float] = {}
+    options: list[tuple[str, float]] = []
     for item in sources:
-        value = item.values[column]
-        texts = [*map(str, value[:2] if isinstance(value, list) else [value]), *item.shown.get(column, [])[:1]]
-        finder = RouteFinder("css", name_words(column), texts)
-        for at in {at for text in texts for at in holders(item.page, text, item.scope.root.getroottree().getroot())}:
-            endings = [f"@{at.attribute}"] if at.attribute else ["", "text"]
-            places = [at.element, *islice(at.element.iterancestors(), 0 if at.attribute else 2)]
-            for depth, element in enumerate(places):
-                for route, ending in product(finder.routes(element, item.scope.root), endings[: 1 if depth else 2]):
-                    cost = route.cost + at.cost + 0.3 * bool(ending) + 0.3 * depth
-                    selector = route.write("css", ending)
-                    costs[selector] = min(cost, costs.get(selector, cost))
-    for selector in sorted(filter(None, costs), key=lambda selector: (costs[selector], selector))[:_TRIED]:
-        yield from _cleanings(selector, sources[0].values[column], items, column)
-    if len(usual := {str(item.values.get(column)) for item in items}) == 1 and len(items) > 1:
-        yield _Expression(_quoted(min(usual)), lambda _: min(usual))
+        texts = [*map(str, elements(item.values[column])[:2]), *item.shown.get(column, [])[:1]]
+        scopes = [twin_of(item.scope.root, item.page.document)]
+        options += SelectorWriter("css", name_words(column), texts).selectors(item.page, texts, scopes, endings)
+    distinct = {str(item.values.get(column)) for item in items}
+    for selector, _ in cheapest(options, _TRIED):
+        nodes = f"{scope}.css({_quoted(selector)})"
+        yield from _cleanings(nodes, sources[0].values[column])
+        if 1 < len(distinct) <= min(_MAX_CHOICES, len(items) / 3):
+            yield from _choices(nodes, items, column)
+    if len(distinct) == 1 and len(items) > 1:
+        yield _quoted(min(distinct))
 
 
-def _cleanings(selector: str, example: Any, items: Sequence[_Item], column: str) -> Iterator[_Expression]:
-    """Yield the ways to make a value that is like an example from what a selector finds."""
-
-    def cleaned(cleaner: Callable[..., Any], *options: str) -> _Expression:
-        code = f"{cleaner.__name__}({', '.join([f'{{}}.css({_quoted(selector)})', *map(_quoted, options)])})"
-        return _Expression(code, lambda item: cleaner(_select(item.scope, selector), *options))
-
-    plain = cleaned(cleaners.text)
+def _cleanings(nodes: str, example: object) -> list[str]:
+    """Return the ways to make a value that is like an example from some selected nodes."""
     if isinstance(example, list):
-        yield cleaned(cleaners.texts)
-    elif re.fullmatch(r"\d{4}-\d\d-\d\d\S*", example := str(example)):
-        yield from [
-            cleaned(cleaners.text, r"\d{4}-\d\d-\d\d[\w:.+-]*"),
-            *(cleaned(cleaners.day, form) for form in _DAY_FORMS),
-        ]
-    elif re.fullmatch(r"\d+\.\d+", example):
-        yield from (cleaned(cleaners.amount), cleaned(cleaners.amount, ","))
-    elif re.match(r"https?://", example):
-        code = f"(link := {plain.code}) and response.urljoin(link)"
-        yield _Expression(code, lambda item: (link := plain.read(item)) and urljoin(item.page.url, link))
-    else:
-        yield from (plain, cleaned(cleaners.text, r": *(.+)"), cleaned(cleaners.text, r"\S+$"))
-        if 1 < len({str(item.values.get(column)) for item in items}) <= min(_MAX_CHOICES, len(items) / 3):
-            yield from _choices(cleaned(cleaners.text, r"(?:.*: *)?([^\d(]*[^\d(\s])"), items, column)
+        return [f"texts({nodes})"]
+    if re.fullmatch(r"\d{4}-\d\d-\d\d\S*", str(example)):
+        return [rf'text({nodes}, r"\d{{4}}-\d\d-\d\d[\w:.+-]*")', *(f'day({nodes}, "{form}")' for form in _DAY_FORMS)]
+    if re.fullmatch(r"\d+\.\d+", str(example)):
+        return [f"amount({nodes})", f'amount({nodes}, ",")']
+    if re.match(r"https?://", str(example)):
+        return [f"(link := text({nodes})) and response.urljoin(link)"]
+    return [f"text({nodes})", f'text({nodes}, ": *(.+)")', rf'text({nodes}, r"\S+$")', f'text({nodes}, "[$€£¥]")']
 
 
-@lru_cache(maxsize=1024)
-def _select(scope: Selector, selector: str) -> SelectorList[Selector]:
-    return scope.css(selector)
-
-
-def _choices(words: _Expression, items: Sequence[_Item], column: str) -> Iterator[_Expression]:
+def _choices(nodes: str, items: Sequence[_Item], column: str) -> Iterator[str]:
     """A page may say "Ships in 2 days" where the crawl says `InStock`."""
-    meanings: dict[str | None, Counter[Any]] = defaultdict(Counter)
-    for item in items:
-        meanings[words.read(item)][item.values.get(column)] += 1
-    table = {phrase: counts.most_common(1)[0][0] for phrase, counts in meanings.items()}
+    words = rf'text({nodes}, r"(?:.*: *)?([^\d(]*[^\d(\s])")'
+    pairs = Counter((item.read(words), str(item.values.get(column) or "")) for item in items)
+    table = dict(pair for pair, _ in reversed(pairs.most_common()))
     # Words that always mean the same are those of a menu, and tell nothing.
     if len(table) <= _MAX_CHOICES and len(set(table.values())) > 1:
-        entries = [
-            f"{_quoted(phrase) if phrase else None}: {_quoted(str(value))}," for phrase, value in table.items() if value
-        ]
-        code = "\n                ".join(["{", *entries]) + f"\n            }}.get({words.code})"
-        yield _Expression(code, lambda item: table.get(words.read(item)))
+        entries = [f"{phrase and _quoted(phrase)}: {_quoted(value)}," for phrase, value in table.items() if value]
+        yield "\n                ".join(["{", *entries]) + f"\n            }}.get({words})"
 
 
-def _key_parameter(urls: Sequence[str]) -> str | None:
-    """Name the parameter that tells the items apart, if there is one. The others lead to the same item again."""
-    values: dict[str, set[str]] = defaultdict(set)
-    for name, _, value in (pair.partition("=") for url in urls for pair in urlsplit(url).query.split("&")):
-        values[name].add(value)
-    return next((name for name in values if name and len(values[name]) == len(urls) > 1), None)
+def _links(items: list[_Item], others: list[_Item], urls: list[str], fields: Mapping[str, str]) -> dict[str, Any]:
+    """Describe the way to the items' URLs. If other pages have such URLs, a `required` field tells them apart."""
+    # One parameter may tell the items apart. Then the others lead to the same item again.
+    counts = Counter(name for name, _ in {pair for url in urls for pair in parse_qsl(urlsplit(url).query)})
+    key = min((name for name, count in counts.items() if count == len(urls) > 1), default=None)
 
+    def identity(address: str) -> str:
+        return url_query_parameter(address, key or "") or address
 
-def _identity(url: str, key: str | None) -> str:
-    return found[1] if key and (found := re.search(rf"[?&]{re.escape(key)}=([^&]*)", url)) else url
+    patterns = _patterns(urls, "(&|$)" if key else "$")
+    alike = [other for other in others if any(re.search(pattern, other.page.url) for pattern in patterns)]
+    always = [column for column in fields if all(item.values.get(column) for item in items)]
+    gaps = Counter(column for column in always for other in alike if other.fits(fields[column], column))
+    linked = {identity(address) for item in (*items, *others) for address in item.page.anchors}
+    return {
+        "key": key,
+        "item_links": patterns,
+        "list_links": _patterns([other.page.url for other in others if other not in alike], r"(\W?page\W\d+/?)?$"),
+        "required": max(gaps, key=gaps.__getitem__, default=None),
+        "needs_sitemap": any(identity(page_key(url)) not in linked for url in urls),
+    }
 
 
 def _patterns(urls: Iterable[str], ending: str) -> list[str]:
     """Return a regular expression for each form of URL. An `ending` of `&` stands for any more parameters."""
     forms: dict[object, list[list[str]]] = defaultdict(list)
+    routes = set()
     for url in urls:
         address = re.sub(r"^\w+://[^/]+|[?&]page=\d+|page/\d+/?$", "", url)
         parts = re.split(r"([/?&=])", address.partition("&")[0] if "&" in ending else address)
-        forms[shape_of(url), len(parts), *re.findall(r"[?&](\w+)=", "".join(parts))].append(parts)
-    patterns = {"".join(map(_part_pattern, zip(*group, strict=True))) for group in forms.values()}
+        forms[shape_of(url).partition("=")[0], len(parts), *re.findall(r"[?&](\w+)=", "".join(parts))].append(parts)
+        routes.add(shape_of(url).partition("=")[2])
+    patterns = {
+        "".join(_part_pattern({*texts}, routes) for texts in zip(*group, strict=True)) for group in forms.values()
+    }
     return sorted(f"//[^/]+{pattern}{ending}" for pattern in patterns)
 
 
-def _part_pattern(texts: Sequence[str]) -> str:
-    """A part that has a number in it varies, even if the crawl met only one."""
-    if len(set(texts)) == 1 and not re.search(r"\d", texts[0].replace("%2F", "")):
-        return re.sub(r"[.?*+()\[\]{}|^$\\]", r"\\\g<0>", texts[0]).replace('"', "%22")
+def _part_pattern(texts: set[str], routes: set[str]) -> str:
+    """A part that has a number in it varies, even if the crawl met only one. One that names a kind of page does not."""
+    if texts <= routes or (len(texts) == 1 and not re.search(r"\d", min(texts).replace("%2F", ""))):
+        escaped = [re.sub(r"[.?*+()\[\]{}|^$\\]", r"\\\g<0>", text).replace('"', "%22") for text in sorted(texts)]
+        return f"({'|'.join(escaped)})" if len(texts) > 1 else escaped[0]
     if all(map(str.isdigit, texts)):
         return r"\d+"
     return r"[^/?&]+" + (r"\d" if all(text[-1:].isdigit() for text in texts) else "")
