@@ -1,17 +1,20 @@
-"""The string literals in a Scrapy project's source: which of them a selector came from, and rewriting them."""
+"""A Scrapy project's source: which string literal a selector came from, and the project with others in their place."""
 
 import ast
 import difflib
 import re
 import sys
 import tokenize
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
+from importlib.machinery import SourceFileLoader
 from io import StringIO
 from math import inf
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import NamedTuple, TypeAlias
+from unittest.mock import patch
 
 _OPENING = re.compile(r"([rRuU]?)('''|\"\"\"|'|\")")
 
@@ -29,7 +32,7 @@ class StringLiteral(NamedTuple):
 Edits: TypeAlias = dict[StringLiteral, str]
 
 
-def is_project_file(path: str) -> bool:
+def _is_in_project(path: str) -> bool:
     """The project is in the working folder, which may hold installed packages too."""
     return path.endswith(".py") and Path(path).is_relative_to(Path.cwd()) and "site-packages" not in path
 
@@ -37,7 +40,21 @@ def is_project_file(path: str) -> bool:
 def project_modules() -> dict[str, ModuleType]:
     others = (name for name in list(sys.modules) if not name.startswith(("emodels_pipeline", "__main__")))
     files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in others}
-    return {name: sys.modules[name] for name, path in files.items() if is_project_file(path or "")}
+    return {name: sys.modules[name] for name, path in files.items() if _is_in_project(path or "")}
+
+
+def importing(texts: Mapping[str, str]) -> AbstractContextManager[object]:
+    """Have the project's modules compiled anew, from `texts` or their files. Cached code may be out of date."""
+    for name in project_modules():
+        del sys.modules[name]
+    get_code = SourceFileLoader.get_code
+
+    def compiled(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if not _is_in_project(loader.path):
+            return get_code(loader, name)
+        return compile(texts.get(loader.path) or loader.get_data(loader.path), loader.path, "exec", dont_inherit=True)
+
+    return patch.object(SourceFileLoader, "get_code", compiled)
 
 
 def encoding_of(path: str) -> str:

@@ -2,20 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from emodels_pipeline.crawling.repair.comparison import Comparison
+from emodels_pipeline.crawling.repair.comparison import Comparison, usual
 from emodels_pipeline.crawling.repair.literals import Edits
 from emodels_pipeline.crawling.repair.replay import CARRIED, Replayer
-from emodels_pipeline.crawling.repair.search import (
-    Feeds,
-    Lesson,
-    Patch,
-    feeds_of,
-    find_patch,
-    proven_feeds,
-    renamed_captions,
-)
+from emodels_pipeline.crawling.repair.search import Feeds, Lesson, Patch, feeds_of, find_patch, proven_feeds
 from emodels_pipeline.crawling.repair.snapshot import LINKS
 from emodels_pipeline.metrics import Counts
 from emodels_pipeline.store.spider_history import Break, CallbackRun, Repair, SpiderSamples, SpiderState
@@ -84,7 +76,7 @@ class _Mender:
                 for key, name in [*self._carriers(found)] or [(found.key, found.field)]:
                     columns[key].add(name)
                 continue
-            scores = _scores(lessons, {name for lesson in lessons for name in lesson.old.columns}, self._replayer)
+            scores = _scores(lessons, _columns(lessons))
             feeds = feeds_of(lessons, [name for name, counts in scores.items() if counts.right < counts.expected])
             columns[found.key] |= set().union(*feeds.values()) or {LINKS + found.field if found.field else "its items"}
         return columns
@@ -100,45 +92,51 @@ class _Mender:
                         yield key, name
 
     def mend(self, run: CallbackRun, columns: set[str]) -> None:
-        """Add the edits that make a callback give some columns, if they pass their proof."""
-        lessons = self._lessons[run.key]
+        """Try selectors alone. The clean-up code may know a caption too, which the page has renamed or set apart."""
+        causes = self._attempt(run, {name: {} for name in columns})
+        for reword in (_renamed, _without_caption):
+            rewordings = {name: self._rewordings(run, name, reword) for name in causes}
+            if any(rewordings.values()):
+                causes = {name: causes[name] for name in self._attempt(run, rewordings)}
+        for name, cause in sorted(causes.items()):
+            self.unmended.append(f"{name} in {run.callback}: {cause}")
+            self.proof.append(f"{name} in {run.callback} is not mended. {cause}")
+
+    def _attempt(self, run: CallbackRun, columns: Mapping[str, Edits]) -> dict[str, str]:
+        """Mend some columns, each with some edits to begin with. Say why for those that fail their proof."""
+
+        def edits_of(names: Collection[str]) -> Edits:
+            return self.edits | {literal: text for name in names for literal, text in columns[name].items()}
+
+        lessons = _through(self._replayer.patched(edits_of(columns)), self._lessons[run.key])
         feeds = feeds_of(lessons, columns)
         patch, learning, held_out = _learn(lessons, columns, feeds)
 
-        def prove(more: Edits) -> dict[str, Counts]:
-            patched = self._replayer.patched(self.edits | more)
-            return {} if more and self._is_harmed(patched) else _scores(held_out or learning, columns, patched)
+        def prove(names: Collection[str]) -> tuple[Edits, list[Lesson], dict[str, Counts]]:
+            wanted = {query: text for query, text in patch.items() if feeds[query].intersection(names)}
+            patched = self._replayer.patched(edits := edits_of(names) | self._edits_for(wanted, lessons))
+            proving = _through(patched, held_out or learning)
+            return edits, proving, {} if self._is_harmed(patched) else _scores(proving, names)
 
-        # Another callback's edits may have mended this one too.
-        patch = {} if self.edits and _passed(prove({})) == columns else patch
-        best = prove(self._edits_for(patch, lessons))
-        edits = self._edits_for({query: patch[query] for query in patch if feeds[query] & _passed(best)}, lessons)
-        scores = prove(edits)
-        for more in self._recaptioned(learning, columns - _passed(scores)):
-            if _passed(tried := prove(edits | more)) > _passed(scores):
-                edits, scores = edits | more, tried
-        self.edits |= edits if _passed(scores) else {}
-
-        others = f"proved on {counted(len(held_out), 'other')}" if held_out else "no other is stored to prove it on"
-        self.proof.append(f"{run.callback} on {run.site}: learned from {counted(len(learning), 'page')}, and {others}.")
-        patched = self._replayer.patched(self.edits)
-        replays = [lesson._replace(replayer=patched).replay() for lesson in held_out or learning]
-        for name in sorted(columns):
-            if name in _passed(scores):
-                shown = next(replayed for replayed in replays if replayed.columns.get(name))
-                example = f"{shown.columns[name][0][:60]!r} on {shown.page.url}"
-                self.proof.append(f"  {name}: {scores[name].right} of {scores[name].expected} right, such as {example}")
-            else:
-                cause = _why_not(lessons, feeds, name, best.get(name))
-                self.proof.append(f"  {name}: not mended. {cause}")
-                self.unmended.append(f"{name} in {run.callback}: {cause}")
+        *_, best = prove(columns)
+        edits, proving, scores = prove(_passed(best))
+        if passed := _passed(scores):
+            self.edits = edits
+            others = f"proved on {counted(len(held_out), 'other')}" if held_out else "no other is stored to prove it on"
+            self.proof += [
+                f"{run.callback} on {run.site}: learned from {counted(len(learning), 'page')}, and {others}."
+            ]
+        for name in sorted(passed):
+            shown = next(replayed for replayed in map(Lesson.replay, proving) if replayed.columns.get(name))
+            example = f"{shown.columns[name][0][:60]!r} on {shown.page.url}"
+            self.proof.append(f"  {name}: {scores[name].right} of {scores[name].expected} right, such as {example}")
+        return {name: _why_not(lessons, feeds, name, best.get(name)) for name in columns.keys() - passed}
 
     def _edits_for(self, patch: Patch, lessons: Sequence[Lesson]) -> Edits:
         """Of several literals with one text, as in a table of selectors by site, edit the one that is run."""
 
         def runs(edits: Edits, text: str) -> bool:
-            patched = self._replayer.patched(self.edits | edits)
-            replays = (lesson._replace(replayer=patched).replay() for lesson in lessons)
+            replays = map(Lesson.replay, _through(self._replayer.patched(self.edits | edits), lessons))
             return any(call.query.text == text for replayed in replays for call in replayed.calls)
 
         edits: Edits = {}
@@ -147,32 +145,40 @@ class _Mender:
             edits = next((option for option in options if len(query.origins) == 1 or runs(option, text)), edits)
         return edits
 
-    def _recaptioned(self, lessons: Sequence[Lesson], columns: Collection[str]) -> Iterator[Edits]:
-        """The clean-up code itself may know a caption, as in `text.startswith("Code:")`."""
-        literals = [
-            text for text in self._replayer.source.literals if len(text.value) < 200 and text.value not in columns
-        ]
-        for old, new in renamed_captions(lessons, sorted(columns)):
-            pattern = re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
-            if edits := {text: pattern.sub(new, text.value) for text in literals if pattern.search(text.value)}:
-                yield edits
+    def _rewordings(self, run: CallbackRun, column: str, reword: Callable[[str, str, str], str]) -> Edits:
+        """Edit the literals that have the caption that most pages had before a column's value."""
+        lessons = self._lessons[run.key]
+        before = [(lesson.pair.old, text) for lesson in lessons for text in lesson.pair.before(column)[:1]]
+        now = [(lesson.pair.new, text) for lesson in lessons for text in lesson.values([column], 1)]
+        old, new = (usual(page.captions(text) for page, text in shown if page) for shown in (before, now))
+        literals = [text for text in self._replayer.source.literals if len(text.value) < 200 and text.value != column]
+        edits = (
+            (text, reword(text.value, caption, min(new - old, default=caption))) for text in literals for caption in old
+        )
+        return {text: reworded for text, reworded in edits if reworded != text.value}
 
     def _is_harmed(self, patched: Replayer) -> bool:
-        """Tell whether a patch changes a column that works, as it may if two callbacks share a constant."""
+        """Tell whether a patch spoils a column that works, as it may if two callbacks share a constant."""
         spiders = self._replayer.patched(self.edits), patched
         for lessons in (lessons[:: len(lessons) // 4 + 1] for lessons in self._lessons.values()):
-            before, after = ([lesson._replace(replayer=spider).replay() for lesson in lessons] for spider in spiders)
-            if sum(new.error is not None for new in after) > sum(old.error is not None for old in before):
-                return True
-            both = list(zip(before, after, strict=True))
-            changed = {name for old, new in both for name in old.columns if old.columns[name] != new.columns.get(name)}
-            old_scores, new_scores = (_scores(lessons, changed, spider) for spider in spiders)
-            if any(new_scores[name].right < old_scores[name].right for name in changed):
+            before, after = (_scores(_through(spider, lessons), _columns(lessons)) for spider in spiders)
+            if any(after[name].right < before[name].right for name in before):
                 return True
         return False
 
 
-def _learn(lessons: Sequence[Lesson], columns: set[str], feeds: Feeds) -> tuple[Patch, list[Lesson], list[Lesson]]:
+def _renamed(text: str, old: str, new: str) -> str:
+    return re.sub(rf"(?<!\w){re.escape(old)}(?!\w)", new, text)
+
+
+def _without_caption(pattern: str, old: str, _: str) -> str:
+    """`Code: (.+)` gives `(.+)`."""
+    return re.sub(rf"^[^(]*{re.escape(old)}[^(]*(?=\()", "", pattern)
+
+
+def _learn(
+    lessons: Sequence[Lesson], columns: Collection[str], feeds: Feeds
+) -> tuple[Patch, list[Lesson], list[Lesson]]:
     """Learn from half of the pages. If others go wrong, learn again with some of those, and hold out the rest."""
     known = [lesson for lesson in lessons if lesson.values(columns)]
     blank = [lesson for lesson in lessons if lesson not in known]
@@ -190,8 +196,16 @@ def _learn(lessons: Sequence[Lesson], columns: set[str], feeds: Feeds) -> tuple[
     return min(attempts, key=lambda attempt: attempt[0])[1:]
 
 
-def _scores(lessons: Sequence[Lesson], columns: Collection[str], replayer: Replayer) -> dict[str, Counts]:
-    given = {lesson.pair: lesson._replace(replayer=replayer).replay().columns for lesson in lessons}
+def _through(replayer: Replayer, lessons: Sequence[Lesson]) -> list[Lesson]:
+    return [lesson._replace(replayer=replayer) for lesson in lessons]
+
+
+def _columns(lessons: Sequence[Lesson]) -> set[str]:
+    return {name for lesson in lessons for name in lesson.old.columns}
+
+
+def _scores(lessons: Sequence[Lesson], columns: Collection[str]) -> dict[str, Counts]:
+    given = {lesson.pair: lesson.replay().columns for lesson in lessons}
     return {name: sum((pair.counts(name, given[pair].get(name, [])) for pair in given), Counts()) for name in columns}
 
 

@@ -166,25 +166,17 @@ def _wrong(comparison: Comparison, field: str) -> _Finding:
     filled = [pair for pair in comparison.pairs if pair.new.values(field)]
     if _is_stuck(comparison, field, filled, is_on_page=is_on_page):
         return [_example(pair, next(iter(pair.before(field)), None), pair.new.values(field)[0]) for pair in filled]
-    doubtful = [pair for pair in filled if is_on_page and _may_be_wrong(pair, field)]
-    judged = sorted(doubtful, key=lambda pair: _is_same(pair, field))[:_JUDGED_PAGES]
+    changed = [pair for pair in filled if pair.has_new_numbers or pair.before(field) != pair.new.values(field)]
+    # A text in its usual place is right. But an amount there may now be the former price.
+    firsts = {pair: pair.new.values(field)[0] for pair in changed if is_on_page}
+    doubtful = [pair for pair, text in firsts.items() if is_amount(text) or not pair.is_in_place(field, text)]
+    judged = sorted(doubtful, key=lambda pair: pair.before(field) == pair.new.values(field))[:_JUDGED_PAGES]
     faults = sorted((fault for pair in judged for fault in _replaced(pair, field)), key=lambda fault: -fault[0])
     values = sum(len(pair.new.values(field)) for pair in filled) * len(judged) / max(len(doubtful), 1)
     certain, least = sum(signs > 1 for signs, _ in faults), 1 if any(pair.old for pair in judged) else 3
     if certain >= min(2, values) > 0 or len(faults) >= max(values / 2, least):
         return [example for _, example in faults]
     return None
-
-
-def _is_same(pair: PagePair, field: str) -> bool:
-    return [*map(value_key, pair.before(field))] == [*map(value_key, pair.new.values(field))]
-
-
-def _may_be_wrong(pair: PagePair, field: str) -> bool:
-    """A text that is as it was, or in its usual place, is right. But an amount there may now be the former price."""
-    if is_amount(first := pair.new.values(field)[0]):
-        return not _is_same(pair, field) or pair.has_new_numbers
-    return not (_is_same(pair, field) or pair.is_in_place(field, first))
 
 
 def _is_stuck(comparison: Comparison, field: str, filled: Sequence[PagePair], *, is_on_page: bool) -> bool:

@@ -3,41 +3,29 @@
 import asyncio
 import copy
 import inspect
-import re
 import socket
-import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partialmethod
-from importlib.machinery import SourceFileLoader
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 from traceback import walk_stack
 from typing import Any, NamedTuple, TypeAlias
 from unittest.mock import patch
 
-import itemloaders
-import parsel.selector
 from itemadapter import ItemAdapter
 from lxml.html import HtmlElement
 from parsel import Selector, css2xpath
 from parsel.selector import create_root_node
-from parsel.utils import extract_regex
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse
 from scrapy.statscollectors import MemoryStatsCollector
+from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.misc import arg_to_iter, load_object
 from scrapy.utils.project import get_project_settings
 
-from emodels_pipeline.crawling.repair.literals import (
-    Edits,
-    ProjectSource,
-    StringLiteral,
-    is_project_file,
-    project_modules,
-)
+from emodels_pipeline.crawling.repair.literals import Edits, ProjectSource, StringLiteral, importing, project_modules
 from emodels_pipeline.crawling.repair.snapshot import LINKS
 from emodels_pipeline.document import Page
 from emodels_pipeline.scrapyutils.private import storable
@@ -51,7 +39,7 @@ _START_REQUESTS = 1000
 
 
 class Query(NamedTuple):
-    """A selector or a regular expression: its `language` is css, xpath or re. `origins` are the literals it may be."""
+    """A selector, whose `language` is css or xpath. `origins` are the literals that it may have come from."""
 
     language: str
     text: str
@@ -67,18 +55,14 @@ class Query(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A query was run on an element or a text, its `context`, and found some selectors or texts."""
+    """A query was run, within an element unless it was on a text."""
 
     query: Query
-    context: Any
-    results: list[Any]
-
-    @property
-    def is_in_tree(self) -> bool:
-        return isinstance(self.context, HtmlElement)
+    scope: HtmlElement | None
+    results: list[Selector]
 
 
-Change: TypeAlias = str | Sequence[list[Any]]
+Change: TypeAlias = str | Sequence[list[Selector]]
 """Another text for a query to run, or the results to give each of its calls in turn."""
 
 
@@ -93,22 +77,21 @@ class Replayed:
     requests: list[Request] = field(default_factory=list)
     error: Exception | None = None
 
-    def results(self, query: Query) -> list[list[Any]]:
+    def results(self, query: Query) -> list[list[Selector]]:
         return [call.results for call in self.calls if call.query == query]
 
-    def _nodes(self, query: Query) -> list[Any]:
-        return [getattr(result, "root", result) for results in self.results(query) for result in results]
-
     def elements(self, query: Query) -> list[HtmlElement]:
-        return [node for node in self._nodes(query) if isinstance(node, HtmlElement)]
+        return [found.root for found in chain(*self.results(query)) if isinstance(found.root, HtmlElement)]
 
     def texts(self, query: Query) -> list[str]:
-        texts = (node.text_content() if isinstance(node, HtmlElement) else str(node) for node in self._nodes(query))
-        return [" ".join(text.split()) for text in texts]
+        nodes = (found.root for found in chain(*self.results(query)))
+        return [
+            " ".join((node.text_content() if isinstance(node, HtmlElement) else str(node)).split()) for node in nodes
+        ]
 
     def is_container(self, query: Query) -> bool:
         """Tell whether other queries were run inside what one found."""
-        return not {call.context for call in self.calls if call.is_in_tree}.isdisjoint(self.elements(query))
+        return not {call.scope for call in self.calls}.isdisjoint(self.elements(query))
 
 
 class Replayer:
@@ -118,7 +101,7 @@ class Replayer:
         self, state: SpiderState, samples: SpiderSamples, arguments: Mapping[str, str], texts: Mapping[str, str] = {}
     ) -> None:
         self._state, self._samples, self._arguments = state, samples, arguments
-        with _offline(), _importing(texts):
+        with _offline(), importing(texts):
             crawler = Crawler(load_object(state.spider_class), get_project_settings())
             crawler.stats = MemoryStatsCollector(crawler)
             self._spider = crawler.spider = crawler.spidercls.from_crawler(crawler, **arguments)
@@ -181,31 +164,18 @@ class Replayer:
 
     @contextmanager
     def _watching(self, calls: list[Call], changes: Mapping[Query, Change]) -> Iterator[None]:
-        """Loaders, link extractors and `follow_all` all come down to these few functions of parsel."""
+        """Loaders, link extractors and `follow_all` all come down to these two methods of parsel."""
         xpath, drop = Selector.xpath, Selector.drop
 
-        def evaluate(language: str, text: str, context: Any, find: Callable[[str, str], list[Any]]) -> list[Any]:
-            stack = ((frame.f_code.co_filename, line) for frame, line in walk_stack(inspect.currentframe()))
-            query = self._query(language, text, tuple(call for call in stack if call[0] in self.source.texts))
-            change = changes.get(query, query.text)
-            if isinstance(change, str):
-                results = find(query.language, change)
-            else:
-                results = change[sum(call.query == query for call in calls) % len(change)] if change else []
-            calls.append(Call(query, context, list(results)))
-            return results
-
         def select(selector: Selector, language: str, query: str, *args: Any, **kwargs: Any) -> Any:
-            def find(language: str, text: str) -> list[Any]:
-                return xpath(selector, css2xpath(text) if language == "css" else text, *args, **kwargs)
-
-            return selector.selectorlist_cls(evaluate(language, query, selector.root, find))
-
-        def search(regex: str | re.Pattern[str], text: str, *args: Any, **kwargs: Any) -> list[str]:
-            def find(_: str, source: str) -> list[str]:
-                return extract_regex(re.compile(source, re.compile(regex).flags), text, *args, **kwargs)
-
-            return evaluate("re", re.compile(regex).pattern, text, find)
+            stack = ((frame.f_code.co_filename, line) for frame, line in walk_stack(inspect.currentframe()))
+            own = self._query(language, query, tuple(call for call in stack if call[0] in self.source.texts))
+            if isinstance(change := changes.get(own, own.text), str):
+                results = [*xpath(selector, css2xpath(change) if own.language == "css" else change, *args, **kwargs)]
+            else:
+                results = change[sum(call.query == own for call in calls) % len(change)] if change else []
+            calls.append(Call(own, selector.root if isinstance(selector.root, HtmlElement) else None, results))
+            return selector.selectorlist_cls(results)
 
         def drop_from_shared_tree(selector: Selector) -> None:
             self._parse.cache_clear()
@@ -214,8 +184,7 @@ class Replayer:
         methods = {language: partialmethod(select, language) for language in ("css", "xpath")}
         with (
             patch.multiple(Selector, **methods, drop=drop_from_shared_tree),
-            patch.multiple(parsel.selector, extract_regex=search, create_root_node=self._parse),
-            patch.object(itemloaders, "extract_regex", search),
+            patch("parsel.selector.create_root_node", self._parse),
         ):
             yield
 
@@ -234,10 +203,7 @@ def _drain(call: Callable[[], Any], limit: int = 10 * MAX_OUTPUTS) -> tuple[list
 
     async def collect(result: Any) -> None:
         result = await result if inspect.isawaitable(result) else result
-        if not isinstance(result, AsyncIterator):
-            outputs.extend(islice(arg_to_iter(result), limit))
-            return
-        async for output in result:
+        async for output in result if isinstance(result, AsyncIterator) else as_async_generator(arg_to_iter(result)):
             outputs.append(output)
             if len(outputs) >= limit:
                 break
@@ -255,22 +221,6 @@ def _offline() -> Iterator[None]:
         raise ConnectionRefusedError("a repair sends no request")
 
     with patch.multiple(socket.socket, connect=refuse, connect_ex=refuse), patch.object(socket, "getaddrinfo", refuse):
-        yield
-
-
-@contextmanager
-def _importing(texts: Mapping[str, str]) -> Iterator[None]:
-    """Have the project's modules compiled anew, from `texts` or their files. Cached code may be out of date."""
-    for name in project_modules():
-        del sys.modules[name]
-    get_code = SourceFileLoader.get_code
-
-    def compiled(loader: SourceFileLoader, name: str) -> Any:
-        if not is_project_file(path := loader.path):
-            return get_code(loader, name)
-        return compile(texts.get(path) or Path(path).read_bytes(), path, "exec", dont_inherit=True)
-
-    with patch.object(SourceFileLoader, "get_code", compiled):
         yield
 
 

@@ -4,10 +4,11 @@ Each is tried through the callback itself, so it has to suit the spider's own cl
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from math import inf
 from typing import NamedTuple, TypeAlias
 
-from emodels_pipeline.crawling.repair.comparison import PagePair, usual
+from emodels_pipeline.crawling.repair.comparison import PagePair
 from emodels_pipeline.crawling.repair.replay import Change, Query, Replayed, Replayer
 from emodels_pipeline.crawling.repair.selectors import Option, SelectorWriter, cheapest
 from emodels_pipeline.document.align import fold
@@ -16,9 +17,8 @@ from emodels_pipeline.scrapyutils.opinion import without_caption
 from emodels_pipeline.scrapyutils.tracing import STRING_OF, twin_of
 
 _TRACED_PAGES = 6
-_SOURCE_PAGES = 3
+_SOURCE_PAGES = 4
 _TRIED = 200
-_BEFORE_GROUP = re.compile(r"[^(]*[A-Za-z]{2}[^(]*(?=\()")
 
 Patch: TypeAlias = dict[Query, str]
 Feeds: TypeAlias = Mapping[Query, set[str]]
@@ -74,35 +74,19 @@ def feeds_of(lessons: Sequence[Lesson], columns: Collection[str]) -> Feeds:
 def find_patch(lessons: Sequence[Lesson], feeds: Feeds) -> Patch:
     """Mend one selector after another. Those still to come give what they gave before, so as not to be in the way."""
     patch: Patch = {}
-    selectors = [query for query in feeds if query.language != "re"]
-    leaves = [query for query in selectors if not any(lesson.old.is_container(query) for lesson in lessons)]
-    for at, query in enumerate(selectors):
+    leaves = [query for query in feeds if not any(lesson.old.is_container(query) for lesson in lessons)]
+    for query, columns in feeds.items():
+        is_leaf, leaves = query in leaves, [later for later in leaves if later != query]
         if query.origins:
-            search = _Search(
-                lessons, query, feeds[query], patch, [later for later in selectors[at + 1 :] if later in leaves]
-            )
-            patterns = [other for other in feeds if other.language == "re" and feeds[other] & feeds[query]]
-            patch |= search.best_leaf(patterns) if query in leaves else search.best_container()
+            search = _Search(lessons, query, columns, patch, leaves)
+            patch[query] = search.best_leaf() if is_leaf else search.best_container()
     return {query: text for query, text in patch.items() if text != query.text}
-
-
-def renamed_captions(lessons: Sequence[Lesson], columns: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Yield the captions that most pages had before a column's value, each with one that most have now."""
-    for column in columns if lessons else ():
-        shown = [(lesson.pair.new, text) for lesson in lessons for text in lesson.values([column], 1)]
-        before, now = (
-            usual({holder.caption for holder in page.shown(text)} - {""} for page, text in examples)
-            for examples in (lessons[0].pair.comparison.examples(column), shown)
-        )
-        yield from (
-            (old, new) for old in sorted(before - now) for new in sorted(now - before) if not {*new} & {*"'\"\\()"}
-        )
 
 
 class _Trial(NamedTuple):
     mistakes: float
     cost: float
-    patch: Patch
+    text: str
 
 
 class _Search:
@@ -113,51 +97,41 @@ class _Search:
     ) -> None:
         self._query, self._columns, self._patch, self._later = query, columns, patch, later
         # The pages that go wrong come first, so that a poor candidate is soon given up.
-        self._lessons = sorted(lessons, key=lambda lesson: -lesson.mistakes(columns, self._replay(lesson, {})))
-        self._sources = [lesson for lesson in self._lessons if lesson.values(columns)]
+        self._lessons = sorted(lessons, key=lambda lesson: -lesson.mistakes(columns, self._replay(lesson, query.text)))
+        self._sources = [lesson for lesson in self._lessons if lesson.values(columns)][:_SOURCE_PAGES]
 
-    def _replay(self, lesson: Lesson, change: Patch) -> Replayed:
-        return lesson.replay({query: lesson.old.results(query) for query in self._later} | self._patch | change)
+    def _replay(self, lesson: Lesson, text: str) -> Replayed:
+        stand_ins = {query: lesson.old.results(query) for query in self._later}
+        return lesson.replay({**stand_ins, **self._patch, self._query: text})
 
-    def _better(self, best: _Trial, change: Patch, cost: float) -> _Trial:
-        """Try a change. It costs more if it finds other texts than the old selector did."""
+    def _better(self, best: _Trial, text: str, cost: float) -> _Trial:
+        """Try a text. It costs more if it finds other strings than the old selector did."""
         mistakes = 0.0
         for lesson in self._lessons:
             if (mistakes, cost) >= best[:2]:
                 return best
-            replayed = self._replay(lesson, change)
+            replayed = self._replay(lesson, text)
             mistakes += lesson.mistakes(self._columns, replayed)
             before, now = lesson.old.texts(self._query), replayed.texts(self._query)
             differs = lesson.pair.old is not None and before[:1] != now[:1]
             cost += (0.3 * differs + 0.4 * (len(now) > 1.5 * len(before) > 0)) / len(self._lessons)
-        return _Trial(mistakes, cost, change) if (mistakes, cost) < best[:2] else best
+        return min(best, _Trial(mistakes, cost, text), key=lambda trial: trial[:2])
 
-    def best_leaf(self, patterns: Sequence[Query]) -> Patch:
-        """A regular expression that reads the selector's texts may have to change with it."""
-        query, best = self._query, self._better(_Trial(float("inf"), 0, {}), {}, -1)
-        if not best.mistakes:
-            return {}
-        candidates = self._candidates(is_container=False)
-        rewordings = [{pattern: text} for pattern in patterns for text in self._rewordings(pattern)]
+    def best_leaf(self) -> str:
+        query, best = self._query, self._better(_Trial(inf, 0, ""), self._query.text, -1)
+        candidates = self._candidates(is_container=False) if best.mistakes else []
         for text, cost in candidates:
-            for more in ({}, *rewordings):
-                best = self._better(best, {query: text} | more, cost + 0.5 * bool(more))
+            best = self._better(best, text, cost)
         # Pages may come in two designs, as with and without a sale. One odd page is likelier to have really changed.
-        first, union = best.patch.get(query, query.text), _Trial(best.mistakes - 2.5, 0, best.patch)
-        for text, cost in candidates[:40] if not STRING_OF.fullmatch(first) else ():
-            if query.can_become(both := (", " if query.language == "css" else " | ").join([first, text])):
-                union = self._better(union, best.patch | {query: both}, cost)
-        return union.patch
+        union = _Trial(best.mistakes - 2.5, 0, best.text)
+        for text, cost in candidates[:40] if not STRING_OF.fullmatch(best.text) else ():
+            if query.can_become(both := (", " if query.language == "css" else " | ").join([best.text, text])):
+                union = self._better(union, both, cost)
+        return union.text
 
-    def _rewordings(self, pattern: Query) -> list[str]:
-        """Give a regular expression the page's new caption, or none."""
-        texts = {pattern.text.replace(*captions) for captions in renamed_captions(self._lessons, self._columns)}
-        texts.add(_BEFORE_GROUP.sub("", pattern.text, 1))
-        return [text for text in sorted(texts - {pattern.text}) if pattern.can_become(text)]
-
-    def best_container(self) -> Patch:
+    def best_container(self) -> str:
         """The selectors inside it may be broken too. Unless they work, take the elements that hold the values."""
-        lessons, current = self._sources[:_SOURCE_PAGES], (self._query.text, -1.0)
+        lessons, current = self._sources, (self._query.text, -1.0)
 
         def rank(option: Option) -> tuple[float, ...]:
             replays = {lesson.pair: lesson.replay(self._patch | {self._query: option[0]}) for lesson in lessons}
@@ -167,8 +141,8 @@ class _Search:
             return share if share <= 0.2 else 1, -round(fit, 1), option[1]
 
         if not lessons or rank(current)[:2] <= (0, -0.9):
-            return {}
-        return {self._query: min([current, *self._candidates(is_container=True)[: _TRIED // 2]], key=rank)[0]}
+            return self._query.text
+        return min([current, *self._candidates(is_container=True)[: _TRIED // 2]], key=rank)[0]
 
     def _fit(self, lesson: Lesson, replayed: Replayed) -> float:
         """Score how many of the values the elements hold, and how near their number is to what it was."""
@@ -184,7 +158,6 @@ class _Search:
     def _candidates(self, *, is_container: bool) -> list[Option]:
         """Return the texts for the query that its literal can hold."""
         query, columns = self._query, self._columns
-        options = [(query.text.replace(*captions), 0.1) for captions in renamed_captions(self._lessons, columns)]
         hints = {word for text in (query.text, *columns) for word in name_words(text)} - {"text", "attr", "class"}
         takes_elements = any(lesson.old.elements(query) for lesson in self._lessons)
 
@@ -193,13 +166,15 @@ class _Search:
                 return {"{}": 0} if depth <= (8 if is_container else 3) else {}
             return _endings(query, attribute, depth)
 
-        for lesson in [*self._sources[:_SOURCE_PAGES], *self._sources[_SOURCE_PAGES:][-1:]]:
-            page, calls = lesson.pair.new, self._replay(lesson, {}).calls
-            scopes = {twin_of(call.context, page.document) for call in calls if call.query == query and call.is_in_tree}
+        options: list[Option] = []
+        for lesson in self._sources:
+            page, calls = lesson.pair.new, self._replay(lesson, query.text).calls
+            elements = (call.scope for call in calls if call.query == query and call.scope is not None)
+            scopes = {twin_of(element, page.document) for element in elements}
             found_before = lesson.old.texts(query)[:1] if lesson.pair.old and not is_container else []
             writer = SelectorWriter(query.language, hints, [*map(without_caption, lesson.values(columns, 5))])
             options += writer.selectors(page, lesson.values(columns, 2) + found_before, scopes, endings)
-        return cheapest([(query.text, 0), *(option for option in options if query.can_become(option[0]))], _TRIED)
+        return cheapest((option for option in options if query.can_become(option[0])), _TRIED)
 
 
 def _endings(query: Query, attribute: str, depth: int) -> dict[str, float]:

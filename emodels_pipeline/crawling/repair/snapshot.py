@@ -22,7 +22,7 @@ LINKS = "links to "
 
 _MAX_PLACES = 8
 _HIDDEN = "//*[self::title or self::script or @*[name() != 'class' and name() != 'id']]"
-_CAPTION = re.compile(r"([^\W\d_][^\d\n:|]{1,29}?)(\s*:)?[\s#$€£]*\Z")
+_CAPTION = re.compile(r"([^\W\d_][^\d\n:|'\"\\()]{1,29}?)(\s*:)?[\s#$€£]*\Z")
 
 
 class Holder(NamedTuple):
@@ -86,6 +86,9 @@ class Snapshot:
     @cached_property
     def _source(self) -> str:
         return unescape(self.document.page.decode())
+
+    def captions(self, value: str) -> set[str]:
+        return {holder.caption for holder in self.shown(value) if holder.caption}
 
     def surroundings(self, value: str) -> set[tuple[str, str]]:
         """Describe each place of a value by the elements around it and by its caption, as on the site's other pages."""
