@@ -31,7 +31,7 @@ class CrawlOptions(dg.Config):
     max_pages: int | None = None
 
 
-@asset(kinds={"scrapy"}, checks={"meets_expectations": "The crawl gave what `expect` says."})
+@asset(kinds={"scrapy"})
 def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, project: Project) -> dg.MaterializeResult:
     """What a source yields. One row is an item that its spider labelled, or a page of its files, archive or topic."""
     name, settings = context.partition_key, project.settings()
@@ -47,8 +47,7 @@ def crawled_items(context: dg.AssetExecutionContext, config: CrawlOptions, proje
         _show_log(context, run.log)
     if facts.get("failed") and "lost_pages" in facts:
         context.log.warning(f"The crawl lost pages: {facts['lost_pages']}.")
-    check = check_result("meets_expectations", facts.get("misses", ()))
-    return dg.MaterializeResult(metadata=facts, check_results=[check])
+    return dg.MaterializeResult(metadata=facts)
 
 
 def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
@@ -66,6 +65,7 @@ def _show_log(context: dg.AssetExecutionContext, log: Path) -> None:
         "spans_match_text": "Each span's slice of the markdown is its text.",
         "coverage_holds": "No field has lost half of its values.",
         "spider_holds": "The spider still gives what its pages show.",
+        "meets_expectations": "The spider's last crawl gave what `expect` says.",
     },
 )
 def extraction_records(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
@@ -100,6 +100,7 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
             check_result("spans_match_text", (span for batch in batches for span in batch.misplaced_spans())),
             check_result("coverage_holds", (collapse for batch in batches for collapse in batch.collapses)),
             check_result("spider_holds", (found.with_example for found in breaks)),
+            check_result("meets_expectations", state.misses if state else ()),
         ],
     )
 

@@ -266,9 +266,9 @@ def rescue_cost() -> None:
         with Profile(builtins=False) as profile:
             crawl(recording("opencart3"), EMODELS_RESCUE=True)
     seconds = {entry.code.co_qualname: entry.totaltime for entry in profile.getstats()}  # type: ignore[attr-defined]
-    rescue = sum(seconds[f"Rescuer.{name}"] for name in ("if_wanted", "fill", "was_noticed", "summary"))
+    rescue = sum(seconds[f"Rescuer.{name}"] for name in ("if_wanted", "fill", "items", "log_totals"))
     own = sum(seconds[f"Watcher.{name}"] for name in ("start", "note_request", "note_item", "end"))
-    own += sum(seconds[f"ItemSaver.{name}"] for name in ("_note_link", "_settle", "_close"))
+    own += sum(seconds[f"ItemSaver.{name}"] for name in ("_item_left_pipelines", "_close"))
     print_table(["The add-on's seconds", "The rescue's", "Added (under 0.05)"], [[own, rescue, rescue / own]])
 
 

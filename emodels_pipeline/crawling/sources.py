@@ -1,6 +1,5 @@
 """Getting a source's pages, by whichever means it names."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,15 +58,14 @@ def fetch_source(
 
 def ingest_source(name: str, settings: Settings, shares: Mapping[str, Ingested] = {}) -> Ingested:
     """Store what is new of a source. Each of its spider's crawls is first compared with the spider's history."""
-    source = find_source(name, settings)
-    return ingest(name, source, settings, route_pages, shares, _judge(name, source, settings))
+    return ingest(name, find_source(name, settings), settings, route_pages, shares, _judge(name, settings))
 
 
-def _judge(name: str, source: SourceSettings | None, settings: Settings) -> Judge:
+def _judge(name: str, settings: Settings) -> Judge:
     def judge(crawl: SpiderCrawl) -> list[Break] | None:
         from emodels_pipeline.crawling.repair.noticing import notice_breaks
 
-        return notice_breaks(name, source.exclude_fields if source else [], crawl, settings)
+        return notice_breaks(name, crawl, settings)
 
     return judge
 
@@ -101,18 +99,14 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
             settings={"EMODELS_SOURCE": addon, **run.settings},
             environment={"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)},
             log=run.log,
-            items=bool(source.expect.required),
             labels=True,
             max_pages=run.max_pages,
         ) as crawl:
-            items, filled = 0, Counter[str]()
-            for item in track(crawl, f"Crawling with {source.spider}"):
-                items += 1
-                filled.update(name for name, value in item.items() if value not in (None, "", [], {}))
+            items = sum(1 for _ in track(crawl, f"Crawling with {source.spider}"))
             stats = crawl.wait()
         # A crawl with no items fails, unless that is a break, which has its own alert and may be mended.
         if not items and SpiderState.of(name):
-            judged_files(all_landed(staging), _judge(name, source, settings))
+            judged_files(all_landed(staging), _judge(name, settings))
         files = land(staging, name) if items or name in broken_spiders() else []
     losses = Losses.of(stats)
     if not files:
@@ -124,7 +118,6 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
     return {
         "responses": losses.responses,
         "items": items,
-        "misses": source.expect.misses(items, filled),
         "failed": losses.failed,
         "lost_pages": str(losses) or "none",
         "finish_reason": stats["finish_reason"],

@@ -15,7 +15,7 @@ from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
-from emodels_pipeline.scrapyutils.private import excluded_fields, note_secrets, storable
+from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
 from emodels_pipeline.scrapyutils.rescue import Rescuer
 from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.scrapyutils.watching import Visit, Watcher
@@ -72,7 +72,8 @@ class ItemSaver:
             yield item
 
     def process_spider_exception(self, response: Response, exception: Exception) -> list[Any] | None:
-        if isinstance(exception, CloseSpider) or not (items := self._end(response, exception)):
+        items = self._end(response, None if isinstance(exception, CloseSpider) else exception)
+        if isinstance(exception, CloseSpider) or not items:
             return None
         # Scrapy takes an error that a middleware answers for no error at all.
         logger.error("The callback raised on %s, so a model read the page.", response.url, exc_info=exception)
@@ -84,6 +85,9 @@ class ItemSaver:
         if not (visit := self._visits.get(response)) or visit.has_ended:
             return []
         self._watcher.end(visit, response, error)
+        while visit.waiting:
+            item, signal = visit.waiting.pop(0)
+            self._item_left_pipelines(item, response, signal)
         items = list(self._rescuer.items(visit, response)) if self._rescuer else []
         # A link that leads back to the same callback is the next page, if it is the only one.
         if (items or visit.page.items) and len(links := {*visit.page.links.get(visit.run.callback, ())}) == 1:
@@ -104,7 +108,7 @@ class ItemSaver:
         if self._rescuer:
             self._rescuer.log_totals()
         try:
-            if (report := self._watcher.report()).runs:
+            if (report := self._watcher.report()).runs or report.items:
                 self._write({"report": report.model_dump(mode="json")})
         finally:
             if self._file:
@@ -115,6 +119,11 @@ class ItemSaver:
             return
         page, kept = response if isinstance(response, Response) else None, signal is signals.item_scraped
         request, visit = (page.request, self._visits.get(page)) if page else (None, None)
+        if visit and self._excluded and not visit.has_ended:
+            visit.waiting.append((item, signal))
+            return
+        if kept:
+            self._watcher.note_delivery(item)
         loaded, nested = loaded_items.take(item, request), list(loaded_items.take_nested(item, request))
         # A loader would pass a model's values off as its selectors'.
         if visit and visit.rescued:
@@ -128,21 +137,25 @@ class ItemSaver:
                 self._write({"skipped": fault or "no response"})
             for prefix, part, labels in [("", item, loaded), *nested] if kept else ():
                 if labels and prefix.removesuffix(".") not in self._excluded:
-                    self._save_loaded(prefix, part, labels, visit.page.url if visit else "")
+                    self._save_loaded(prefix, part, labels, visit)
         except Exception as error:
             # Scrapy would only log a signal handler's error, and a crawl that cannot save would pass for a whole one.
             self._report_error(error, page)
             raise
 
-    def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], url: str) -> None:
+    def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], visit: Visit | None) -> None:
         from emodels_pipeline.scrapyutils.saving import save_loaded
 
         excluded = {name.removeprefix(prefix) for name in self._excluded if name.startswith(prefix)}
-        save_loaded(ItemAdapter(item), loaded, url, excluded)
+        save_loaded(item, loaded, excluded, visit)
 
     def _save(self, item: Any, visit: Visit, response: TextResponse, *, kept: bool) -> None:
         """A dropped item teaches nothing, but it tells that the items beside it were not alone on their page."""
+        values = item_values(item)
         if kept and not visit.is_saved:
+            if self._excluded:
+                text = masked(response.text, visit.withheld | withheld_texts(values, self._excluded))
+                response = response.replace(body=text.encode(errors="replace"), encoding="utf-8")
             page = {
                 "url": visit.page.url,
                 "site": str(response.meta.get("emodels_site") or ""),
@@ -152,8 +165,7 @@ class ItemSaver:
             }
             self._write({"response": visit.number, "page": page}, response.body)
             visit.is_saved = True
-        item_class = "" if isinstance(item, dict) else type(item).__name__
-        values = storable(item_values(ItemAdapter(item)), self._excluded)
+        item_class, values = "" if isinstance(item, dict) else type(item).__name__, storable(values, self._excluded)
         line = {"response": visit.number, "item_class": item_class, "values": values, "dropped": not kept}
         self._write(line | ({"url": visit.page.url, "rescued": sorted(visit.rescued)} if visit.rescued else {}))
 

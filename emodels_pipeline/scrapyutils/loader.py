@@ -4,28 +4,26 @@ import inspect
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import scrapy
-from itemadapter import ItemAdapter
 from parsel import css2xpath
 from scrapy.http import TextResponse
 from scrapy.loader import ItemLoader
 
 from emodels_pipeline.config.environment import items_stem, saves_items
-from emodels_pipeline.document import Document, LabelledPage, Span, Value
+from emodels_pipeline.document import LabelledPage, Span
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
-from emodels_pipeline.scrapyutils.nodes import Selected, select
-from emodels_pipeline.scrapyutils.private import storable
+from emodels_pipeline.scrapyutils.private import storable, withheld_texts
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files
-from emodels_pipeline.scrapyutils.spelling import as_label
-from emodels_pipeline.scrapyutils.tracing import Traced, trace, trace_selected
+from emodels_pipeline.scrapyutils.spelling import as_label, item_values
+from emodels_pipeline.scrapyutils.tracing import Selected, Traced, select, trace, trace_selected
 from emodels_pipeline.store.item_files import ItemLine, first_spans
 
 __all__ = ["ExtractItemLoader"]
@@ -37,17 +35,11 @@ _converted: WeakKeyDictionary[TextResponse, ExtractTextResponse] = WeakKeyDictio
 _first_callers: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
-@dataclass
-class _Selection:
+class _Selection(NamedTuple):
     """What one call selected, and which of the field's collected values it added."""
 
     source: list[Selected] | Traced
     added: range
-
-    def trace(self, document: Document, values: list[str]) -> list[Traced]:
-        if isinstance(self.source, Traced):
-            return trace(document, [self.source], values)
-        return trace_selected(document, self.source, values)
 
 
 class ExtractItemLoader(ItemLoader):
@@ -90,8 +82,7 @@ class ExtractItemLoader(ItemLoader):
         """Add match number `idx` of `text_re`, unless the field has a span already: later calls are fallbacks."""
         if self._response is None:
             raise ValueError(f"add_text_re({attr!r}) needs a text response. Pass response= to the loader.")
-        self._selections.setdefault(attr, [])
-        if any(value.span for value in self._collected(attr)):
+        if self._selections.setdefault(attr, []) and any(self._spans(attr, self.get_collected_values(attr))):
             return
         if matches := self._response.text_re(reg, tid, flags, skip_prefix, idx, optimize=True):
             text, start, end = matches[0]
@@ -122,7 +113,7 @@ class ExtractItemLoader(ItemLoader):
         item = super().load_item()
         if saves_items() or loaded_items.watchers:
             try:
-                (self._outermost or self)._save(ItemAdapter(item))
+                (self._outermost or self)._save(item)
             except PageError as error:
                 logger.warning("An item's labels were not saved. %s", error)
         return item
@@ -155,59 +146,49 @@ class ExtractItemLoader(ItemLoader):
         if not name:
             yield
             return
-        self._selections.setdefault(name, [])
-        before = len(self.get_collected_values(name))
+        earlier, before = self._selections.setdefault(name, []), len(self.get_collected_values(name))
         yield
-        replaced = name not in self._selections
+        # A call that replaces the field's values has dropped its selections too.
         selections = self._selections.setdefault(name, [])
-        if added := range(0 if replaced else before, len(self.get_collected_values(name))):
+        if added := range(before if selections is earlier else 0, len(self.get_collected_values(name))):
             selections.append(_Selection(source(), added))
 
-    def _collected(self, name: str) -> list[Traced]:
-        """Return the strings in a field's collected values, each with its span if a selector gave it."""
-        values = self.get_collected_values(name)
-        if self._response is None:
-            return []
-        traced: list[Traced] = []
-        done = 0
-        for selection in self._selections[name]:
-            start, stop = selection.added.start, selection.added.stop
-            traced += [Traced(text, None) for text in _strings(values[done:start])]
-            traced += selection.trace(self._response.document, _strings(values[start:stop]))
-            done = stop
-        return traced + [Traced(text, None) for text in _strings(values[done:])]
-
     def _spans(self, name: str, output: object) -> list[Span | None]:
+        """Follow a field's strings from the page to its collected values, and from those to its output."""
         if self._response is None:
             return []
-        traced = trace(self._response.document, self._collected(name), _strings(output))
-        return [value.span for value in traced]
+        document, values, done = self._response.document, self.get_collected_values(name), 0
+        collected: list[Traced] = []
+        for source, added in self._selections[name]:
+            collected += [Traced(text, None) for text in _strings(values[done : added.start])]
+            texts, done = _strings(values[added.start : added.stop]), added.stop
+            if isinstance(source, Traced):
+                collected += trace(document, [source], texts)
+            else:
+                collected += trace_selected(document, source, texts)
+        collected += [Traced(text, None) for text in _strings(values[done:])]
+        return [value.span for value in trace(document, collected, _strings(output))]
 
-    def _save(self, item: ItemAdapter) -> None:
+    def _save(self, item: Any) -> None:
         if (response := self._response) is None:
             logger.warning("An item's labels were not saved. Pass response= to %s.", type(self).__name__)
             return
-        labels: dict[str, Value] = {}
-        for name, selections in self._selections.items():
-            # Where the selectors missed and the spider filled the field itself, the label is unknown.
-            if selections or not self.get_collected_values(name):
-                labels[name] = as_label(item.get(name)) if selections else None
+        # Where the selectors missed and the spider filled the field itself, the label is unknown.
+        values, known = item_values(item), self._selections.items()
+        labels = {name: values.get(name) if own else None for name, own in known if own or not values.get(name)}
         # The add-on leaves the excluded fields out itself, once the pipelines are done.
-        labels = storable(labels, () if loaded_items.watchers and response.request else open_files.excluded)
-        spans = {name: self._spans(name, label) for name, label in labels.items() if label}
-        if not spans:
+        excluded = () if loaded_items.watchers and response.request else open_files.excluded
+        labels = storable(labels, excluded)
+        if not (spans := {name: self._spans(name, label) for name, label in labels.items() if label}):
             return
         if self._position is None:
             download = response.request or response.split_from or response
             self._position = open_files.next_position(download, self._item_class)
         page = LabelledPage(response.document.page, labels, spans)
-        record = ItemLine(
-            page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION
-        )
-        if not loaded_items.watchers:
-            open_files.append(record, self._stem)
-        elif not loaded_items.hold(item.item, response.request, Loaded(record, self._stem)):
-            open_files.append(replace(record, others={}), self._stem)
+        line = ItemLine(page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION)
+        if not (loaded_items.watchers and loaded_items.hold(item, response.request, Loaded(line, self._stem))):
+            line = replace(line, others={} if loaded_items.watchers else None)
+            open_files.append(line, self._stem, withheld_texts(values, excluded))
 
 
 def _convert(response: TextResponse) -> ExtractTextResponse:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
 from scrapy import Spider
 
-from emodels_pipeline.config.sources import SourceSettings, sources_near
+from emodels_pipeline.config.settings import SourceSettings, sources_near
 from emodels_pipeline.errors import without_passwords
+from emodels_pipeline.scrapyutils.spelling import flattened
 from emodels_pipeline.store.spider_history import SpiderState, spider_states
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ SECRET_NAME = re.compile(
     r"(?i)pass(?:$|[wpc_])|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$"
 )
 
+# A short value or a single word is as likely to stand for something else on its page.
+_TOO_COMMON = re.compile(r".{0,5}|[^\W\d]+")
 _PARAMETER = re.compile(r"(?<==)[^&#\s]+")
 # A loader has no crawler to ask, so a process has one set of these.
 _secrets: set[str] = set()
@@ -68,6 +72,23 @@ def storable(values: Mapping[str, "Value"], excluded: Collection[str], prefix: s
         return value and without_secrets(value)
 
     return {key: kept(f"{prefix}{key}", value) for key, value in values.items() if f"{prefix}{key}" not in excluded}
+
+
+def withheld_texts(values: Mapping[str, "Value"], excluded: Collection[str]) -> set[str]:
+    """Return the strings that only an item's excluded fields have."""
+    if not excluded:
+        return set()
+    kept = "\n".join(text for texts in flattened(storable(values, excluded)).values() for text in texts)
+    texts = (without_secrets(text) for texts in flattened(values).values() for text in texts)
+    return {text for text in texts if text not in kept and not _TOO_COMMON.fullmatch(text)}
+
+
+def masked(source: str, withheld: Collection[str]) -> str:
+    """Blank some texts out of a page's HTML or markdown. Each keeps its length, so that the spans of others hold."""
+    for text in sorted(withheld, key=len, reverse=True):
+        blank = "".join("1" if character.isdigit() else "x" if character.isalpha() else character for character in text)
+        source = source.replace(text, blank).replace(escape(text, quote=False), escape(blank, quote=False))
+    return source
 
 
 def note_secrets(spider: Spider) -> None:

@@ -2,7 +2,7 @@
 
 import atexit
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +17,9 @@ from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.document import LabelledPage, Page, Span, Value
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.scrapyutils.loaded import Loaded
-from emodels_pipeline.scrapyutils.private import excluded_fields, note_secrets, storable
+from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
 from emodels_pipeline.scrapyutils.spelling import item_values
+from emodels_pipeline.scrapyutils.watching import Visit
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine
 
 
@@ -58,7 +59,12 @@ class OpenFiles:
                 self._writers[key] = ItemFileWriter(*key)
             return self._writers[key]
 
-    def append(self, item: ItemLine, stem: str) -> None:
+    def append(self, item: ItemLine, stem: str, withheld: Collection[str] = ()) -> None:
+        if withheld:
+            page = item.labelled.page
+            blanked = Page.from_html(masked(page.decode(), withheld))
+            page = replace(page, body=blanked.body, content_type=blanked.content_type)
+            item = replace(item, labelled=replace(item.labelled, page=page), markdown=masked(item.markdown, withheld))
         with self._lock:
             self.writer(item.item_class, stem).append(item)
 
@@ -82,12 +88,13 @@ class OpenFiles:
 open_files = OpenFiles()
 
 
-def save_loaded(item: Mapping[str, object], loaded: Sequence[Loaded], url: str, excluded: Collection[str]) -> None:
+def save_loaded(item: object, loaded: Sequence[Loaded], excluded: Collection[str], visit: Visit | None) -> None:
     """Save a line for each page that loaders filled an item from, with the values that it left the pipelines with.
 
-    The fields that no selector gave go with the page at `url`, which yielded the item.
+    The fields that no selector gave go with the page of the `visit` that yielded the item.
     """
     values = storable(item_values(item), excluded)
+    withheld = withheld_texts(item_values(item), excluded).union(visit.withheld if visit else ())
     by_page: dict[Page, list[Loaded]] = {}
     for entry in loaded:
         by_page.setdefault(entry.line.labelled.page, []).append(entry)
@@ -104,9 +111,9 @@ def save_loaded(item: Mapping[str, object], loaded: Sequence[Loaded], url: str, 
                 if name in labels and before:
                     spans[name] = _kept_spans(leaves(before), labelled.spans[name], leaves(now))
         rest = {name: value for name, value in values.items() if name not in selected and name not in labels}
-        others = rest if page.url == url else {}
+        others = rest if visit and page.url == visit.page.url else {}
         line = replace(entries[-1].line, labelled=LabelledPage(page, labels, spans), others=others)
-        open_files.append(line, entries[-1].stem)
+        open_files.append(line, entries[-1].stem, withheld)
 
 
 def _kept_spans(before: list[str], spans: Sequence[Span | None], now: list[str]) -> Sequence[Span | None]:

@@ -1,9 +1,8 @@
-"""Spelling any item's values as labels: strings, lists and objects."""
+"""Any item's values as labels: strings, lists and objects."""
 
-import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from enum import Enum
 from typing import TYPE_CHECKING
 
@@ -13,23 +12,23 @@ if TYPE_CHECKING:
     from emodels_pipeline.document import Value
 
 
-def as_label(value: object, normalise: Callable[[object], str] = str) -> "Value":
-    """What is blank is null, and is left out of a list."""
-    if isinstance(value, str):
-        return normalise(value).strip() or None
+def as_label(value: object) -> "Value":
+    """Write a value as a feed would, rather than as Python shows it. What is blank is null, and left out of a list."""
+    value = value.value if isinstance(value, Enum) else value
+    if isinstance(value, str | bytes):
+        return (value if isinstance(value, str) else value.decode(errors="replace")).strip() or None
     if isinstance(value, bool):
-        return json.dumps(value)
+        return str(value).lower()
     if isinstance(value, list | tuple | set | frozenset):
         ordered = value if isinstance(value, list | tuple) else sorted(value, key=str)
-        return [label for part in ordered if (label := as_label(part, normalise))] or None
+        return [label for part in ordered if (label := as_label(part))] or None
     if ItemAdapter.is_item(value):
-        parts = {str(name): as_label(part, normalise) for name, part in ItemAdapter(value).items()}
-        return parts if any(parts.values()) else None
-    return None if value is None else normalise(value).strip() or None
+        return parts if any((parts := item_values(value)).values()) else None
+    return None if value is None or (isinstance(value, float) and math.isnan(value)) else as_label(str(value))
 
 
-def item_values(item: Mapping[str, object]) -> dict[str, "Value"]:
-    return {str(name): as_label(value, _plain) for name, value in item.items()}
+def item_values(item: object) -> dict[str, "Value"]:
+    return {str(name): as_label(value) for name, value in ItemAdapter(item).items()}
 
 
 def flattened(values: Mapping[str, "Value"]) -> dict[str, list[str]]:
@@ -56,12 +55,3 @@ def format_of(text: str) -> str:
     text = re.sub(r"(?<![.,\d])\d+", "9", text[:40])
     text = "".join("9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text)
     return re.sub(r"([Aa\s])\1+", r"\1", text)
-
-
-def _plain(value: object) -> str:
-    """Spell a value as a feed would, rather than as Python shows it."""
-    if isinstance(value, Enum):
-        value = value.value
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return "" if isinstance(value, float) and math.isnan(value) else str(value)

@@ -18,8 +18,8 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.spiders import CrawlSpider
 from scrapy.utils.httpobj import urlparse_cached
 
-from emodels_pipeline.scrapyutils.private import class_path, storable, without_secrets
-from emodels_pipeline.scrapyutils.spelling import flattened, format_of, item_values
+from emodels_pipeline.scrapyutils.private import class_path, masked, storable, withheld_texts, without_secrets
+from emodels_pipeline.scrapyutils.spelling import as_label, flattened, format_of, item_values
 from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SampledPage, SpiderCrawl
 
@@ -53,7 +53,10 @@ def code_digest(spider: Spider) -> str:
 
 @dataclass
 class Visit:
-    """One response in its callback. It has a `number` in the add-on's file, and a model may have `rescued` fields."""
+    """One response in its callback. It has a `number` in the add-on's file, and a model may have `rescued` fields.
+
+    Its page is stored without the `withheld` texts. Until all of those are known, its items are `waiting` to be saved.
+    """
 
     run: CallbackRun
     page: SampledPage
@@ -61,6 +64,8 @@ class Visit:
     has_ended: bool = False
     is_saved: bool = False
     rescued: set[str] = field(default_factory=set)
+    withheld: set[str] = field(default_factory=set)
+    waiting: list[tuple[Any, object]] = field(default_factory=list)
 
 
 class _Sampler:
@@ -72,7 +77,7 @@ class _Sampler:
     def __init__(self) -> None:
         self._strata: dict[object, list[tuple[int, SampledPage]]] = {"first": [], "hashed": []}
 
-    def offer(self, page: SampledPage, response: HtmlResponse) -> None:
+    def offer(self, page: SampledPage, response: HtmlResponse, withheld: Collection[str]) -> None:
         filled = frozenset(name for row in page.items[:1] for name, texts in row.items() if texts)
         outcome, rank = (page.error, filled, frozenset(page.links)), crc32(page.url.encode())
         if len(self._strata) < 2 + _MAX_OUTCOMES:
@@ -80,7 +85,7 @@ class _Sampler:
         for name, size in {"first": _FIRST_PAGES, "hashed": _HASHED_PAGES, outcome: _PAGES_AN_OUTCOME}.items():
             kept = self._strata.get(name)
             if kept is not None and (len(kept) < size or (name != "first" and rank < kept[-1][0])):
-                page.packed = page.packed or pack(response.text)
+                page.packed = page.packed or pack(masked(response.text, withheld))
                 insort(kept, (rank, page), key=itemgetter(0))
                 del kept[size:]
 
@@ -93,7 +98,8 @@ class Watcher:
 
     def __init__(self, spider: Spider, excluded: Collection[str] = ()) -> None:
         self._spider, self._excluded = spider, excluded
-        self._started, self._code, self._numbers = time.time(), code_digest(spider), count()
+        self._code, self._numbers = code_digest(spider), count()
+        self._crawl = SpiderCrawl(spider_class=class_path(type(spider)), started=time.time())
         self._runs: dict[tuple[str, str], CallbackRun] = {}
         self._sites: set[str] = set()
         self._samplers: dict[str, _Sampler] = defaultdict(_Sampler)
@@ -114,7 +120,8 @@ class Watcher:
 
     def note_item(self, visit: Visit, item: Any) -> Row:
         run, fields = visit.run, ItemAdapter(item)
-        row = flattened(storable(item_values(fields), self._excluded))
+        row = flattened(storable(values := item_values(item), self._excluded))
+        visit.withheld |= withheld_texts(values, self._excluded)
         run.items += 1
         run.item_class = run.item_class or class_path(type(item))
         for name, texts in row.items():
@@ -127,6 +134,11 @@ class Watcher:
             visit.page.items.append(row)
         return row
 
+    def note_delivery(self, item: Any) -> None:
+        """Count an item that has passed the pipelines."""
+        self._crawl.items += 1
+        self._crawl.filled.update(str(name) for name, value in ItemAdapter(item).items() if as_label(value))
+
     def end(self, visit: Visit, response: Response, error: Exception | None) -> None:
         run, page, visit.has_ended = visit.run, visit.page, True
         # An exception's message may quote an excluded field.
@@ -137,13 +149,12 @@ class Watcher:
         run.linking.update({callback: len(urls) for callback, urls in page.links.items()})
         # The answer to a form or an API may hold a token, and only a page can be shown to a selector again.
         if isinstance(response, HtmlResponse) and response.request and response.request.method == "GET":
-            self._samplers[run.key].offer(page, response)
+            self._samplers[run.key].offer(page, response, visit.withheld)
 
     def report(self) -> SpiderCrawl:
         for run in self._runs.values():
             run.sample = self._samplers[run.key].pages()
-        runs = [run for run in self._runs.values() if run.pages]
-        return SpiderCrawl(spider_class=class_path(type(self._spider)), started=self._started, runs=runs)
+        return self._crawl.model_copy(update={"runs": [run for run in self._runs.values() if run.pages]})
 
 
 def _type_name(value: object) -> str:

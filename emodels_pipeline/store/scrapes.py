@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import SourceSettings
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError

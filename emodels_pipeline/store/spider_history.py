@@ -81,11 +81,16 @@ class CallbackRun(BaseModel):
 
 
 class SpiderCrawl(BaseModel):
-    """The add-on's report of a crawl. `spider_class` is a dotted path, and `started` a POSIX time."""
+    """The add-on's report of a crawl. `spider_class` is a dotted path, and `started` a POSIX time.
+
+    `items` counts those that passed the pipelines, and `filled` those that had each field.
+    """
 
     spider_class: str
     started: float
-    runs: list[CallbackRun]
+    runs: list[CallbackRun] = []
+    items: int = 0
+    filled: Counter[str] = Counter()
 
 
 class BreakExample(BaseModel):
@@ -145,13 +150,14 @@ class HistoryFile(Manifest):
 
 
 class SpiderState(HistoryFile):
-    """What is broken now, and what the add-on needs: each callback's last `sound` run by its key, with no sample."""
+    """What is broken now, how the last crawl `misses` what is expected, and each last `sound` run with no sample."""
 
     NAME = "state.json"
 
     spider_class: str
     exclude_fields: list[str]
     breaks: list[Break]
+    misses: list[str] = []
     sound: dict[str, CallbackRun]
 
     @field_validator("sound")

@@ -72,7 +72,7 @@ def _enter_project():
 
 def judge():
     """Return the last crawl's breaks. Its file is removed, where ingestion would also label its pages."""
-    judged_files(paths := landed_scrape_files(), lambda report: notice_breaks(NAME, [], report, Settings()))
+    judged_files(paths := landed_scrape_files(), lambda report: notice_breaks(NAME, report, Settings()))
     for path in paths:
         path.unlink()
     return SpiderState.of(NAME).breaks

@@ -63,6 +63,18 @@ def test_a_break_fails_a_check_alerts_once_is_rescued_and_is_mended(server):
     assert not commands.crawl("shop").is_faulty
 
 
+def test_the_sensor_checks_a_plain_crawl_against_what_is_expected(server):
+    write_settings('[sources.shop]\nspider = "shop"\nexpect = {min_items = 9, required = ["price"]}')
+    crawl(Shop(prices={3: ""}))
+    os.utime(*landed_scrape_files(), (0, 0))
+    (request,) = tick("ingest_landed_items").run_requests
+    (check,) = (check for check in launch("ingest", request).get_asset_check_evaluations() if not check.passed)
+    assert (check.check_name, check.description) == (
+        "meets_expectations",
+        "at least 9 items are expected, and it found 8; price is required, and is missing from 1 of 8 items",
+    )
+
+
 def test_the_sensor_notices_a_plain_crawl_that_no_longer_gives_any_item(server):
     for shop in (Shop(), redesigned("card")):
         crawl(shop)

@@ -15,7 +15,7 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.store.ingest import ingest
 from emodels_pipeline.store.landing import all_landed, waiting_files
-from emodels_pipeline.store.scrape_files import is_scrape_file, read_scrape_file
+from emodels_pipeline.store.scrape_files import is_scrape_file, read_scrape_file, unpack
 from tests.mockserver import MockServer, Reply
 from tests.store.stores import sql
 
@@ -199,6 +199,24 @@ def test_a_plain_crawl_leaves_no_excluded_field_or_password_in_its_files(site, s
     values = [line.get("values") or line.get("labels", {}) | (line.get("others") or {}) for line in lines]
     assert sorted(filter(None, values), key=str) == [{"name": "Oak tray"}, {"name": "Tin jug"}]
     assert "s3cret" not in repr(lines)
+
+
+@pytest.mark.parametrize("spider", ["shop", "loaders"])
+def test_an_excluded_value_is_blanked_out_of_every_stored_copy_of_its_page(site, spider):
+    site.routes["/list"] = "<ul><li><i>Oak tray</i> <b>$1,003.50</b><li><i>Tin jug</i> <b>$2,004.50</b></ul>"
+    crawl(site, spider, "/list", {"CONCURRENT_ITEMS": "1"}, exclude_fields=["price"])
+    ((markdown,),) = sql("SELECT markdown FROM records")
+    assert markdown.rstrip() == " * _Oak tray_ **$1,111.11**\n * _Tin jug_ **$1,111.11**"
+    assert sql("SELECT text FROM fields ORDER BY start") == [("Oak tray",), ("Tin jug",)]
+    assert "004.50" not in repr([line for path in all_landed() for line in stored_lines(path)])
+
+
+def test_an_excluded_value_is_blanked_out_of_the_pages_that_a_repair_is_learned_from(site):
+    Path("shop_settings.py").write_text(SETTINGS + ADDON + "EMODELS_EXCLUDE_FIELDS = ['email']")
+    scrapy_crawl(site, "shop", "/mug.html")
+    *lines, (last, _) = read_scrape_file(*all_landed())
+    copies = [unpack(last["report"]["runs"][0]["sample"][0]["packed"]), *(body.decode() for _, body in lines if body)]
+    assert copies == [product("Blue mug").body.replace("ann@x.test", "xxx@x.xxxx")] * 2
 
 
 def stored_lines(path):

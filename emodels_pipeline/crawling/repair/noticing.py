@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from typing import TypeAlias
 
-from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.settings import Settings, SourceSettings
 from emodels_pipeline.crawling.repair.comparison import Comparison, PagePair, is_amount
 from emodels_pipeline.crawling.repair.snapshot import LINKS, Snapshot
 from emodels_pipeline.scrapyutils.opinion import champions_of, value_key
+from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.labelling.places import is_short
 from emodels_pipeline.store.labelling.values import BOOLEANS, page_key
@@ -34,7 +35,7 @@ _Finding: TypeAlias = list[BreakExample] | None
 """None if nothing is broken. A break has no examples if none of its callback's pages could be stored."""
 
 
-def notice_breaks(name: str, excluded: list[str], crawl: SpiderCrawl, settings: Settings) -> list[Break] | None:
+def notice_breaks(name: str, crawl: SpiderCrawl, settings: Settings) -> list[Break] | None:
     """Judge a crawl, and bring the source's history up to date. Return None if there was nothing to judge it by."""
     samples, state = SpiderSamples.of(name), SpiderState.of(name)
     sound, latest = (dict(samples.sound), dict(samples.latest)) if samples else ({}, {})
@@ -53,7 +54,14 @@ def notice_breaks(name: str, excluded: list[str], crawl: SpiderCrawl, settings: 
     unjudged = [old for old in state.breaks if old.key not in judged] if state else []
     breaks += [old for old in unjudged if all(run.code == old.code for run in crawl.runs)]
     SpiderSamples(sound=sound, latest=latest | judged if breaks else {}).save(name)
-    SpiderState(spider_class=crawl.spider_class, exclude_fields=excluded, breaks=breaks, sound=sound).save(name)
+    source = find_source(name, settings) or SourceSettings(spider=name)
+    SpiderState(
+        spider_class=crawl.spider_class,
+        exclude_fields=source.exclude_fields,
+        breaks=breaks,
+        misses=source.expect.misses(crawl.items, crawl.filled),
+        sound=sound,
+    ).save(name)
     return breaks if samples else None
 
 

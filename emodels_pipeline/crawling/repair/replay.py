@@ -143,7 +143,7 @@ class Replayer:
             carried = flattened(item_values(meta | output.cb_kwargs))
             columns = {CARRIED + name.rpartition(".")[2]: texts for name, texts in carried.items()}
             return columns | {LINKS + callback_name(output, self._spider): [output.url]}
-        values = item_values(ItemAdapter(output)) if ItemAdapter.is_item(output) else {}
+        values = item_values(output) if ItemAdapter.is_item(output) else {}
         return flattened(storable(values, self._state.exclude_fields))
 
     def _make_requests(self, site: str, callback: str, route: tuple[str, ...]) -> list[Request]:

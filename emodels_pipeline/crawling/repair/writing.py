@@ -35,9 +35,8 @@ from emodels_pipeline.store.extracted import current_items
 from emodels_pipeline.store.labelling.values import page_key
 from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import SampledPage
-from emodels_pipeline.store.target_pages import page_store
+from emodels_pipeline.store.target_pages import page_store, result_of
 from emodels_pipeline.store.targets import find_target, target_name
-from emodels_pipeline.store.visit import result_of
 
 _ITEMS = 60
 _LIST_PAGES = 200
