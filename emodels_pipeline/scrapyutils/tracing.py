@@ -65,11 +65,12 @@ def select(selector: Selector | list[Selector], query: str, options: Mapping[str
             namespaces = context.namespaces | (options.get("namespaces") or {})
             for node in _evaluate(root, query, namespaces=namespaces, **variables):
                 if isinstance(node, HtmlElement):
-                    element, text = node, node.text_content()
+                    selected = Selected(node, node, node.text_content())
                 else:
-                    element, text = node.getparent() if hasattr(node, "getparent") else None, str(node)
-                if text.strip():
-                    yield Selected(root if element is None else element, node, text)
+                    owner = node.getparent() if hasattr(node, "getparent") else None
+                    selected = Selected(root if owner is None else owner, node, str(node))
+                if selected.text.strip():
+                    yield selected
 
 
 def _evaluate(root: HtmlElement, query: str, **options: Any) -> list[Any]:

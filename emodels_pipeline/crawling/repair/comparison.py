@@ -196,7 +196,8 @@ def _namesakes(pages: Sequence[Snapshot], sound: Sequence[Snapshot]) -> list[Sna
 
     def namesake(new: Snapshot) -> Snapshot | None:
         def likeness(old: Snapshot) -> float:
-            return SequenceMatcher(None, *(sorted(re.split(r"[/?&]", page.url)) for page in (old, new))).ratio()
+            before, now = (sorted(re.split(r"[/?&]", page.url)) for page in (old, new))
+            return SequenceMatcher(None, before, now).ratio()
 
         return max((old for old in sound if old.names & new.names & rare), key=likeness, default=None)
 

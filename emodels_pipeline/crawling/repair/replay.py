@@ -181,9 +181,9 @@ class Replayer:
             self._parse.cache_clear()
             drop(selector)
 
-        methods = {language: partialmethod(select, language) for language in ("css", "xpath")}
+        by_css, by_xpath = partialmethod(select, "css"), partialmethod(select, "xpath")
         with (
-            patch.multiple(Selector, **methods, drop=drop_from_shared_tree),
+            patch.multiple(Selector, css=by_css, xpath=by_xpath, drop=drop_from_shared_tree),
             patch("parsel.selector.create_root_node", self._parse),
         ):
             yield

@@ -137,7 +137,7 @@ def _rows(items: Sequence[_Item]) -> tuple[str, list[_Item]]:
         return [value for value in item.values.values() if isinstance(value, str) and item.page.shown(value)][:3]
 
     def placed(selector: str) -> list[_Item]:
-        found = {}
+        found: dict[object, _Item] = {}
         for item in items:
             texts = {row: fold(row.root.text_content()) for row in item.read(f"response.css({selector!r})")}
             own = [row for row in texts if all(fold(mark) in texts[row] for mark in marks(item))]
