@@ -21,8 +21,9 @@ from emodels_pipeline.store.locks import write_lock
 LOCATION = "emodels"
 PROCESS_TAG = "emodels/process"
 PARTITION_TAG = "dagster/partition"
-# On the runs that sensors and schedules launch: the change that they are for.
+# On the runs that sensors and schedules launch: the change that they are for, and their turn.
 CHANGE_TAG = "emodels/change"
+ATTEMPT_TAG = "emodels/attempt"
 MODEL_TAG = "mlflow/run_id"
 REPORTED_TAG = "emodels/reported"
 # On a run until the status and the webhook know how it has ended.

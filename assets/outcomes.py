@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import PARTITION_TAG, REPORTED_TAG, UNREPORTED, run_name, subject_of
+from emodels_pipeline.assets.instance import ATTEMPT_TAG, PARTITION_TAG, REPORTED_TAG, UNREPORTED, run_name, subject_of
 from emodels_pipeline.assets.partitions import ASSET_PARTITIONS
-from emodels_pipeline.assets.requests import ATTEMPT_TAG
 from emodels_pipeline.config.settings import AlertSettings
 from emodels_pipeline.crawling.monitoring.alerts import Alert, check_alert, failure_alert, target_alerts, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Severity, Subject, health_folder, subjects

@@ -1,19 +1,30 @@
-"""What happens by itself while the daemon runs. A tick on which nothing has changed opens no records."""
+"""What happens by itself while the daemon runs. A tick on which nothing has changed opens no records.
+
+A run is asked for once for each change, never two at a time, with a few retries. Dagster's `AutomationCondition` sees
+only its own events, and so neither an edit of the settings nor `emodels forget`. Its `RetryPolicy` lives in the run's
+process, so it ends with a kill, and would keep a command waiting.
+"""
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from logging import Logger
 from typing import Any, TypeAlias
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import fail_dead_runs
+from emodels_pipeline.assets.instance import (
+    ATTEMPT_TAG,
+    CHANGE_TAG,
+    PARTITION_TAG,
+    UNFINISHED,
+    UNREPORTED,
+    fail_dead_runs,
+)
 from emodels_pipeline.assets.links import describe_model
 from emodels_pipeline.assets.outcomes import report_outcomes
-from emodels_pipeline.assets.partitions import CORRECTIONS, DATASETS, SOURCES, TARGETS
-from emodels_pipeline.assets.requests import REASON_TAG, busy_partitions, request
+from emodels_pipeline.assets.partitions import CORRECTIONS, DATASETS, JOB_PARTITIONS, SOURCES, TARGETS
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.config.settings import SETTINGS_FILE, Settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
@@ -37,6 +48,9 @@ Finder: TypeAlias = Callable[[dg.DagsterInstance, Settings], Answers]
 
 # e-models itself appends to its files in place, so a file must lie still for this long.
 QUIET_SECONDS = 5
+ATTEMPTS = 3
+RETRY_SECONDS = 60
+REASON_TAG = "emodels/reason"
 
 _TICKING: dict[str, Any] = {"default_status": dg.DefaultSensorStatus.RUNNING, "minimum_interval_seconds": 15}
 _NIGHTLY = "0 5 * * *"
@@ -45,6 +59,42 @@ _SCHEDULED = {
     "train": "Retrains {}, unless its records and settings are unchanged.",
     "extract": "Crawls the target {} and reads its items.",
 }
+
+
+def _busy_partitions(instance: dg.DagsterInstance, job: str) -> set[str]:
+    """Return the partitions that have an unfinished run, of this job or of any other on the same partitions."""
+    jobs = {name for name, partitions in JOB_PARTITIONS.items() if partitions == JOB_PARTITIONS[job]}
+    runs = instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
+    # A run that was launched from the asset graph belongs to none of our jobs.
+    ours = (run for run in runs if run.job_name in jobs or run.job_name not in JOB_PARTITIONS)
+    return {run.tags[PARTITION_TAG] for run in ours if PARTITION_TAG in run.tags}
+
+
+def _request(
+    instance: dg.DagsterInstance, job: str, partition: str, change: object, reason: str, config: Mapping[str, Any] = {}
+) -> dg.RunRequest | str:
+    """Return the request for the run that deals with a change, or the reason why there is none now."""
+    if partition in _busy_partitions(instance, job):
+        return f"{partition} has a run going on."
+    key = f"{job}:{partition}:{digest_of(change)[:12]}"
+    earlier = instance.get_run_records(dg.RunsFilter(tags={CHANGE_TAG: key}))
+    statuses = {record.dagster_run.status for record in earlier}
+    if dg.DagsterRunStatus.SUCCESS in statuses:
+        return f"{partition} has had its run."
+    if dg.DagsterRunStatus.CANCELED in statuses or len(earlier) >= ATTEMPTS:
+        ending = "was cancelled" if dg.DagsterRunStatus.CANCELED in statuses else f"failed {ATTEMPTS} times"
+        return f"The run of {partition} {ending}. It starts again at the next change, on its schedule, or by hand."
+    if earlier and time.time() < (earlier[0].end_time or 0) + RETRY_SECONDS * len(earlier):
+        return f"{partition} failed, and will be tried again shortly."
+    instance.add_dynamic_partitions(str(JOB_PARTITIONS[job].name), [partition])
+    attempt = len(earlier) + 1
+    # A run key fires only once. One made from the last failed run is new even if other runs were deleted.
+    return dg.RunRequest(
+        run_key=f"{key}:{earlier[0].dagster_run.run_id if earlier else 1}",
+        partition_key=partition,
+        tags={CHANGE_TAG: key, ATTEMPT_TAG: f"{attempt} of {ATTEMPTS}", REASON_TAG: reason, **UNREPORTED},
+        run_config=config,
+    )
 
 
 def _launching(job: str) -> Callable[[Finder], dg.SensorDefinition]:
@@ -95,7 +145,7 @@ def keep_in_step(context: dg.SensorEvaluationContext, project: Project) -> dg.Se
 
 def _unrecorded_champions(instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
     """Yield an event for each dataset whose `champion` asset shows another version than the one in use."""
-    busy = busy_partitions(instance, "train")
+    busy = _busy_partitions(instance, "train")
     for dataset, version in registry.champions().items():
         wanted = dg.AssetRecordsFilter(dg.AssetKey("champion"), asset_partitions=[dataset])
         shown = [record.asset_materialization for record in instance.fetch_materializations(wanted, 1).records]
@@ -116,13 +166,13 @@ def ingest_landed_items(instance: dg.DagsterInstance, settings: Settings) -> Ans
         with suppress(FileNotFoundError):
             if not any(0 <= time.time() - path.stat().st_mtime < QUIET_SECONDS for path in paths):
                 change = [landed_fingerprint(path) for path in paths]
-                yield request(instance, "ingest", source, change, f"{counted(len(paths), 'file')} of {source} landed.")
+                yield _request(instance, "ingest", source, change, f"{counted(len(paths), 'file')} of {source} landed.")
 
 
 @_launching("train")
 def retrain_on_change(instance: dg.DagsterInstance, settings: Settings) -> Answers:
     """Retrains a dataset once for each real change of its records or its settings."""
-    crawling = busy_partitions(instance, "ingest")
+    crawling = _busy_partitions(instance, "ingest")
     unfinished = [batch for batch in live_batches() if batch.source in crawling]
     for name, dataset in all_datasets(settings).items():
         if not dataset.retrain_on_change:
@@ -143,7 +193,7 @@ def _request_training(
     if last and last.recipe == recipe:
         return f"{dataset} is unchanged."
     change = f"has changed since version {last.version} was trained" if last else "has records, and no model yet"
-    return request(instance, "train", dataset, [recipe, last and last.version, occasion], f"{dataset} {change}.")
+    return _request(instance, "train", dataset, [recipe, last and last.version, occasion], f"{dataset} {change}.")
 
 
 @_launching("learn_wrappers")
@@ -153,7 +203,7 @@ def teach_on_promotion(instance: dg.DagsterInstance, settings: Settings) -> Answ
     for dataset, version in registry.champions().items():
         if names := sorted(name for name, target in targets.items() if target.dataset == dataset):
             reason = f"Version {version} of {dataset} has yet to check the wrappers of {', '.join(names)}."
-            yield request(instance, "learn_wrappers", dataset, [version, names], reason)
+            yield _request(instance, "learn_wrappers", dataset, [version, names], reason)
 
 
 @_launching("extract")
@@ -166,10 +216,10 @@ def extract_and_repair(instance: dg.DagsterInstance, settings: Settings) -> Answ
             yield f"{name} waits for a champion of {target.dataset}."
         # One that a command has made is crawled only when that is asked for.
         elif not last and name in settings.targets:
-            yield request(instance, "extract", name, target.model_dump(mode="json"), f"{name} was never read.")
+            yield _request(instance, "extract", name, target.model_dump(mode="json"), f"{name} was never read.")
         elif last and last.needs_repair:
             config = {"ops": {"extracted_items": {"config": {"repair": True}}}}
-            yield request(instance, "extract", name, last.time, f"The wrappers of {name} have drifted.", config)
+            yield _request(instance, "extract", name, last.time, f"The wrappers of {name} have drifted.", config)
 
 
 SENSORS = [keep_in_step, ingest_landed_items, retrain_on_change, teach_on_promotion, extract_and_repair]
@@ -189,7 +239,7 @@ def _schedule(job: str, partition: str | None, cron: str) -> dg.ScheduleDefiniti
     def tick(context: dg.ScheduleEvaluationContext, project: Project) -> list[dg.RunRequest] | dg.SkipReason:
         instance, now = context.instance, context.scheduled_execution_time
         if partition and job != "train":
-            answers = [request(instance, job, partition, now, f"The schedule of {partition}, {cron}, is due.")]
+            answers = [_request(instance, job, partition, now, f"The schedule of {partition}, {cron}, is due.")]
         else:
             answers = [
                 _request_training(instance, name, summarize(name, dataset).recipe, now)

@@ -3,9 +3,8 @@
 import dagster as dg
 
 from emodels_pipeline.assets.declaring import asset, check_result, on_all_of
-from emodels_pipeline.assets.instance import MODEL_TAG
+from emodels_pipeline.assets.instance import CHANGE_TAG, MODEL_TAG
 from emodels_pipeline.assets.links import describe_model, run_link
-from emodels_pipeline.assets.requests import is_requested
 from emodels_pipeline.assets.resources import Project
 from emodels_pipeline.config.cluster import WorkerQueue
 from emodels_pipeline.errors import EmodelsError, UsageError
@@ -60,7 +59,7 @@ def model(context: dg.AssetExecutionContext, project: Project) -> dg.Materialize
     data = DatasetVersion.load(context.partition_key, _upstream_version(context, "dataset"))
     settings = dataset_settings(data.name, project.settings())
     # A sensor and a schedule may both have seen the same change.
-    if is_requested(context.instance, context.run) and is_trained(data, settings):
+    if _is_requested(context.instance, context.run) and is_trained(data, settings):
         context.log.info("The last model was trained on this very version.")
         return None
     run_id, url = context.run.run_id, run_link(context.run)
@@ -70,6 +69,14 @@ def model(context: dg.AssetExecutionContext, project: Project) -> dg.Materialize
         metadata = describe_model(trained, mlflow) | {"visible_only": trained.settings.visible_only}
     context.instance.add_run_tags(run_id, {MODEL_TAG: trained.run_id})
     return dg.MaterializeResult(data_version=dg.DataVersion(trained.run_id), metadata=metadata)
+
+
+def _is_requested(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Tell whether a sensor or a schedule asked for a run. One that a person repeats in the UI has the same tags."""
+    if CHANGE_TAG not in run.tags or run.parent_run_id:
+        return False
+    done = dg.RunsFilter(tags={CHANGE_TAG: run.tags[CHANGE_TAG]}, statuses=[dg.DagsterRunStatus.SUCCESS])
+    return not instance.get_runs_count(done)
 
 
 @asset(deps=[model], kinds={"mlflow"}, op_tags=_ON_TRAINING_QUEUE)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from emodels_pipeline.apps.mcp.server import MAX_REPLY_LENGTH, create_server
+from emodels_pipeline.apps.mcp import MAX_REPLY_LENGTH, create_server
 from tests.corrections.shops import NAMES, price, product_page, shipping, shop_routes
 from tests.mockserver import MockServer
 from tests.repair import crawls

@@ -72,7 +72,7 @@ def serve(
 
 def mcp(allow_private: AllowPrivate = False) -> None:
     """Offer extract, crawl, query, correct and repair to an agent, in the Model Context Protocol on stdio."""
-    from emodels_pipeline.apps.mcp.server import create_server
+    from emodels_pipeline.apps.mcp import create_server
 
     create_server(Path(), allow_private).run()
 

@@ -3,12 +3,16 @@
 import json
 import os
 import socket
+import subprocess
+import sys
+import sysconfig
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from emodels_pipeline.apps.ui.services import Services
+from emodels_pipeline.apps.web.front_end import LOOPBACK, listening
 from emodels_pipeline.assets import definitions
 from emodels_pipeline.assets.instance import LOCATION, dagster_home, open_instance
 from emodels_pipeline.assets.links import Links
@@ -17,86 +21,121 @@ from emodels_pipeline.config.settings import SETTINGS_FILE
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
-from emodels_pipeline.models.tracking import Tracker, tracker
+from emodels_pipeline.models.tracking import tracker
 from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.terminal import say
 
-_HOST = "127.0.0.1"
 _REVIEW_PORT = 3001
+# Our end of the pipe closes however this process ends. The shell then asks the program's whole group to stop, and
+# kills what is left once the program has gone, or after 15 seconds.
+_TIED_TO_STDIN = """
+exec 3<&0
+(
+    trap '' TERM
+    read -r _ <&3
+    kill -s TERM 0
+    waited=0
+    while [ $waited -lt 15 ] && kill -0 $$ 2>/dev/null; do sleep 1; waited=$((waited + 1)); done
+    kill -s KILL 0
+) &
+exec "$@" </dev/null 3<&-
+"""
 
 
-def run_ui(
-    port: int = 3000, mlflow_port: int = 5000, review_port: int | None = None, *, project: Path = Path()
-) -> None:
+class _Services:
+    """Programs of this Python environment that end, with all their children, when this process does."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = {**os.environ, **environment}
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self.logs = repository() / "logs"
+        self.logs.mkdir(exist_ok=True)
+
+    def start(self, name: str, *arguments: object, module: str | None = None) -> None:
+        """Start the script of this name, or else a module."""
+        program = [sys.executable, "-P", "-m", module] if module else [Path(sysconfig.get_path("scripts"), name)]
+        command = ["sh", "-c", _TIED_TO_STDIN, "sh", *map(str, [*program, *arguments])]
+        with (self.logs / f"{name}.log").open("wb") as log:
+            self._processes[name] = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=self._environment, start_new_session=True
+            )
+
+    def wait_until(self, is_over: Callable[[], bool]) -> None:
+        while not is_over():
+            for name, process in self._processes.items():
+                if (status := process.poll()) is not None:
+                    raise EmodelsError(f"{name} ended with status {status}. Its log is {self.logs / name}.log")
+            time.sleep(1)
+
+    def close(self) -> None:
+        for process in self._processes.values():
+            assert process.stdin
+            process.stdin.close()
+        for process in self._processes.values():
+            process.wait()
+
+
+def run_ui(port: int = 3000, mlflow_port: int = 5000, review_port: int | None = None) -> None:
     """Serve until this process is interrupted, or one of the services ends."""
-    settings = _settings_text(project)
-    definitions.build_definitions(project)
+    settings = _settings_text()
+    definitions.build_definitions(Path())
     if is_locked(lock := repository() / "locks" / "ui"):
         raise EmodelsError(f"`emodels ui` is running for {repository()} already, at {Links.current().dagster}")
     ports = {"--port": port} if has_server() else {"--port": port, "--mlflow-port": mlflow_port}
-    ports["--review-port"] = review_port = review_port or _review_port(taken=ports.values())
-    _check_free(ports)
+    ports["--review-port"] = review_port = _checked_review_port(review_port, ports)
     environment = {
         "DAGSTER_HOME": str(dagster_home()),
         "EMODELS_REPOSITORY": str(repository()),
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    logs = repository() / "logs"
-    with write_lock(lock), TemporaryDirectory() as scratch, Services(project, environment, logs) as services:
-        say(f"Starting. The logs are in {logs}")
+    with write_lock(lock), TemporaryDirectory() as scratch, closing(_Services(environment)) as services:
+        say(f"Starting. The logs are in {services.logs}")
         # The databases are created before the services can race to.
         with open_instance():
-            runs = _link_mlflow(Links(dagster=f"http://{_HOST}:{port}", mlflow=f"http://{_HOST}:{mlflow_port}"))
+            runs = _link_mlflow(Links(dagster=f"http://{LOOPBACK}:{port}", mlflow=f"http://{LOOPBACK}:{mlflow_port}"))
         if not has_server():
-            services.start("mlflow", "server", "--host", _HOST, "--port", mlflow_port, "--workers", 1)
+            services.start("mlflow", "server", "--host", LOOPBACK, "--port", mlflow_port, "--workers", 1)
         services.start("review", "review", "--port", review_port, module="emodels_pipeline")
         _start_dagster(services, port, Path(scratch))
-        _wait(services, lambda: all(map(_is_listening, ports.values())))
+        services.wait_until(lambda: all(map(_is_listening, ports.values())))
         print(f"Dagster: {Links.current().dagster}\nMLflow:  {Links.current().mlflow}/{runs}")
-        print(f"Review:  http://{_HOST}:{review_port}", flush=True)
+        print(f"Review:  http://{LOOPBACK}:{review_port}", flush=True)
         say("Sensors and schedules run until you press Ctrl-C.")
         while True:
-            _wait(services, lambda: _settings_text(project) != settings)  # noqa: B023 (it is called at once)
-            settings = _settings_text(project)
-            _reload(project, port)
+            services.wait_until(lambda: _settings_text() != settings)  # noqa: B023 (it is called at once)
+            settings = _settings_text()
+            _reload(port)
 
 
-def _start_dagster(services: Services, port: int, scratch: Path) -> None:
+def _start_dagster(services: _Services, port: int, scratch: Path) -> None:
     """Give the UI and the daemon one code server. Left to itself, the daemon would start a new one every minute."""
     address, workspace = scratch / "socket", scratch / "workspace.yaml"
     code = ("--module-name", definitions.__name__, "--location-name", LOCATION)
     services.start("dagster", "code-server", "start", "--socket", address, *code)
-    _wait(services, address.exists)
+    services.wait_until(address.exists)
     location = {"grpc_server": {"socket": str(address), "location_name": LOCATION}}
     workspace.write_text(json.dumps({"load_from": [location]}), encoding="utf-8")
-    services.start("dagster-webserver", _HOST, port, workspace, module="emodels_pipeline.apps.ui.webserver")
+    services.start("dagster-webserver", LOOPBACK, port, workspace, module="emodels_pipeline.apps.ui.webserver")
     services.start("dagster-daemon", "run", "--workspace", workspace)
 
 
-def _settings_text(project: Path) -> bytes:
-    try:
-        return (project / SETTINGS_FILE).read_bytes()
-    except FileNotFoundError:
-        return b""
+def _settings_text() -> bytes:
+    with suppress(FileNotFoundError):
+        return Path(SETTINGS_FILE).read_bytes()
+    return b""
 
 
-def _reload(project: Path, port: int) -> None:
+def _reload(port: int) -> None:
     """Load the definitions again, since the schedules are made from the settings."""
     from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
 
     try:
-        definitions.build_definitions(project)
-        DagsterGraphQLClient(_HOST, port).reload_repository_location(LOCATION)
+        definitions.build_definitions(Path())
+        DagsterGraphQLClient(LOOPBACK, port).reload_repository_location(LOCATION)
         say(f"Loaded the new {SETTINGS_FILE}.")
     except (UsageError, DagsterGraphQLClientError) as error:
         say(f"Error: {error}")
-
-
-def _wait(services: Services, is_over: Callable[[], bool]) -> None:
-    while not is_over():
-        services.check()
-        time.sleep(1)
 
 
 def _link_mlflow(links: Links) -> str:
@@ -104,9 +143,10 @@ def _link_mlflow(links: Links) -> str:
     former = Links.current().dagster
     try:
         with tracker() as mlflow:
-            if former != links.dagster:
-                for dataset in registry.champions():
-                    _repoint_runs(dataset, mlflow, former, links.dagster)
+            for dataset in registry.champions() if former != links.dagster else ():
+                ours = {model.run_id for model in registry.all_versions(dataset)}
+                for twin in (twin for run_id, twin in mlflow.registered(dataset).items() if run_id in ours):
+                    mlflow.replace_in_tags(twin.run_id, f"{former}/runs/", f"{links.dagster}/runs/")
             return mlflow.runs_path()
     except EmodelsError as error:
         # The UI and the sensors are of use while a server is down.
@@ -118,33 +158,16 @@ def _link_mlflow(links: Links) -> str:
         links.save()
 
 
-def _repoint_runs(dataset: str, mlflow: Tracker, former: str, address: str) -> None:
-    registered = mlflow.registered(dataset)
-    for model in registry.all_versions(dataset):
-        if model.run_id in registered:
-            mlflow.replace_in_tags(registered[model.run_id].run_id, f"{former}/runs/", f"{address}/runs/")
-
-
-def _review_port(taken: Collection[int]) -> int:
-    """Return the usual port, or else any free one, so that only a port that was asked for can be in the way."""
-    if _REVIEW_PORT not in taken and not _is_listening(_REVIEW_PORT):
-        return _REVIEW_PORT
-    with socket.create_server((_HOST, 0)) as free:
-        return int(free.getsockname()[1])
-
-
-def _check_free(ports: Mapping[str, int]) -> None:
-    if len(set(ports.values())) < len(ports):
-        raise UsageError("--port, --mlflow-port and --review-port must differ.")
-    for option, port in ports.items():
-        try:
-            socket.create_server((_HOST, port)).close()
-        except OSError as error:
-            raise EmodelsError(
-                f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with {option}."
-            ) from error
+def _checked_review_port(port: int | None, others: Mapping[str, int]) -> int:
+    """Check that all the ports are free and differ. Only a port that was asked for can be in the way."""
+    with ExitStack() as held:
+        for option, other in others.items():
+            held.enter_context(listening(LOOPBACK, other, option))
+        usual = 0 if _is_listening(_REVIEW_PORT) else _REVIEW_PORT
+        with listening(LOOPBACK, port or usual, "--review-port") as (listener, _):
+            return int(listener.getsockname()[1])
 
 
 def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((_HOST, port)) == 0
+        return probe.connect_ex((LOOPBACK, port)) == 0

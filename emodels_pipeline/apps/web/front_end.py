@@ -12,18 +12,21 @@ from fastapi.staticfiles import StaticFiles
 
 from emodels_pipeline.errors import EmodelsError
 
+LOOPBACK = "127.0.0.1"
+
 _STATIC = Path(__file__).with_name("static")
 _PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 _FRAME_POLICY = "sandbox allow-same-origin; default-src 'none'; form-action 'none'; frame-ancestors 'self'"
 
 
 @contextmanager
-def listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
+def listening(host: str, port: int, option: str = "--port") -> Iterator[tuple[socket.socket, str]]:
     """Yield a socket and its URL. Port 0 takes any free one."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise EmodelsError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from error
+        cause = str(error.strerror).partition(" (")[0]
+        raise EmodelsError(f"Cannot listen on {host}:{port}: {cause}. Choose another with {option}.") from error
     with listener:
         # A reply is written in two pieces, and the second would otherwise wait 40 ms for the first's receipt.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from emodels_pipeline.apps.web import new_target, tables, targets
-from emodels_pipeline.apps.web.front_end import add_front_end, listening
+from emodels_pipeline.apps.web.front_end import LOOPBACK, add_front_end, listening
 from emodels_pipeline.apps.workspace import Workspace
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
 from emodels_pipeline.models import registry
@@ -20,7 +20,6 @@ from emodels_pipeline.store.spider_history import Repair, broken_spiders
 from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.terminal import say
 
-_HOST = "127.0.0.1"
 _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -34,7 +33,7 @@ def create_app(folder: Path) -> FastAPI:
     app.state.workspace = Workspace(folder)
     app.middleware("http")(_guard)
     # A web site can point a name of its own at 127.0.0.1, and would then be this page's origin.
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
     app.exception_handler(EmodelsError)(_refuse)
     app.exception_handler(OSError)(_refuse)
     app.get("/api/overview")(_overview)
@@ -45,11 +44,11 @@ def create_app(folder: Path) -> FastAPI:
     return app
 
 
-def serve(port: int = 3001, *, project: Path = Path()) -> None:
+def serve(port: int) -> None:
     """Serve until the process is interrupted."""
-    app = create_app(project)
+    app = create_app(Path())
     app.state.workspace.settings()
-    with listening(_HOST, port) as (listener, address):
+    with listening(LOOPBACK, port) as (listener, address):
         say(f"Review your items at {address}/ until you press Ctrl-C.")
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 

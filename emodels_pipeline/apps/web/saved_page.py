@@ -7,13 +7,13 @@ policy allows no script and, unless the user asks for styles and images, no requ
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urljoin
 
 from lxml import etree
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence
 from emodels_pipeline.document.align import Slice, fold
+from emodels_pipeline.document.urls import base_url
 
 # These run code, load other documents, or make requests that no policy covers.
 _LEFT_OUT = frozenset(
@@ -40,7 +40,7 @@ class SavedPage:
 
     def as_json(self) -> dict[str, Any]:
         """List the nodes in order, each with its parent's index. A visible text has its `offset` in `Document.text`."""
-        return {"base": self._base(), "nodes": self._nodes}
+        return {"base": base_url(self._document), "nodes": self._nodes}
 
     def places(self, evidence: Evidence, value: object = None) -> list[dict[str, int]]:
         """Return where a value shows: slices of `Document.text`, or a node. There are none if it is not visible."""
@@ -68,12 +68,6 @@ class SavedPage:
                 position = found + len(text)
             is_open = is_held
         return parts
-
-    def _base(self) -> str:
-        declared = self._document.tree.find(".//base[@href]")
-        with suppress(ValueError):
-            return urljoin(self._document.url, "" if declared is None else declared.get("href", ""))
-        return self._document.url
 
     def _add_tree(self, root: HtmlElement) -> None:
         walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, cast
 from urllib.parse import quote
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Query, Request, Response
-from pydantic import BaseModel
 
 from emodels_pipeline.apps.web.editing import Selection, alternatives, describe_page, picked_cell
 from emodels_pipeline.apps.web.listing import TableQuery
@@ -39,14 +38,6 @@ def _table(workspace: CurrentWorkspace, kind: Kind, name: str) -> Correctable:
 
 
 CurrentTable = Annotated[Correctable, Depends(_table)]
-
-
-class _SentEdit(BaseModel):
-    key: str
-    field: str
-    value: Any
-    seen: Any
-    picked: tuple[int, int] | None = None
 
 
 @routes.get("/items")
@@ -126,9 +117,9 @@ def list_corrections(table: CurrentTable) -> list[dict[str, Any]]:
 
 @routes.post("/corrections")
 def correct(
-    table: CurrentTable, edits: list[_SentEdit], workspace: CurrentWorkspace, tasks: BackgroundTasks, dry_run: bool
+    table: CurrentTable, edits: list[Edit], workspace: CurrentWorkspace, tasks: BackgroundTasks, dry_run: bool
 ) -> dict[str, Any]:
-    report = table.correct([Edit(**edit.model_dump()) for edit in edits], dry_run=dry_run)
+    report = table.correct(edits, dry_run=dry_run)
     if report.number:
         tasks.add_task(workspace.record_lineage, table)
     return report.as_json(MOST_CHANGES)

@@ -1,1 +1,0 @@
-"""`emodels mcp`: the product's functions as tools for an agent, in the Model Context Protocol."""
