@@ -16,6 +16,7 @@ from emodels_pipeline.store.formats import TIME, schema_of
 from emodels_pipeline.store.item_files import ItemLine
 
 SELECTOR, IMPORT, SCHEMA_ORG, MODEL, PERSON = "selector", "import", "schema.org", "model", "person"
+CORRECTORS = (PERSON, "agent")
 
 _PART = schema_of(
     {"field": pa.string(), "value": pa.string(), "start": pa.int32(), "end": pa.int32(), "text": pa.string()}
@@ -131,4 +132,4 @@ def labelled_page(row: Mapping[str, Any], body: bytes) -> LabelledPage:
             if part["value"] is not None:
                 span = None if part["start"] is None else Span(part["start"], part["end"])
                 spans.setdefault(part["field"], []).append(span)
-    return LabelledPage(page, json.loads(row["labels"]), spans, by_person=row["labelled_by"] == PERSON)
+    return LabelledPage(page, json.loads(row["labels"]), spans, by_person=row["labelled_by"] in CORRECTORS)

@@ -11,19 +11,19 @@ import pyarrow as pa
 
 from emodels_pipeline.config.settings import DatasetSettings
 from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch
-from emodels_pipeline.store.records import MODEL, PERSON, SCHEMA, SELECTOR
+from emodels_pipeline.store.records import CORRECTORS, MODEL, SCHEMA, SELECTOR
 
 SPLITS = ("train", "validation", "test")
 
 _COLLAPSED = pa.schema(dict.fromkeys(("filename", "item_class", "field"), pa.string()))
 
-# Of all the fetches of a page a person's wins, or else the latest while its spider worked, with all its items.
+# Of all the fetches of a page a corrected one wins, or else the latest while its spider worked, with all its items.
 # A selector's miss is a null label, unless its field has collapsed: then the field is unknown.
 _LATEST = f"""
     WITH winners AS (
         SELECT * FROM stored
         WHERE visit_id IN (
-            SELECT arg_max(visit_id, (labelled_by = '{PERSON}', is_sound, fetched_at, stored_at, row, filename))
+            SELECT arg_max(visit_id, (labelled_by IN {CORRECTORS}, is_sound, fetched_at, stored_at, row, filename))
             FROM (SELECT *, filename NOT IN (FROM broken) AS is_sound FROM stored) GROUP BY page_id
         )
     ), collapses AS (
