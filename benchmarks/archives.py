@@ -17,9 +17,8 @@ from typing import Any
 from warcio import ArchiveIterator, StatusAndHeaders, WARCWriter
 
 from benchmarks.harness import SHARED, Usage, corpus_rows, emodels, measure, peer_python, print_table
-from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
-from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
-from emodels_pipeline.sources.commoncrawl_index import IndexQuery, list_crawls, search
+from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings
+from emodels_pipeline.sources.commoncrawl import CommonCrawlClient
 from emodels_pipeline.sources.warc import read_archive
 from tests.mockserver import MockServer, Reply
 
@@ -140,10 +139,11 @@ def sample_replies() -> Iterator[tuple[object, ...]]:
         return Reply(reply["response_text"], reply["response_status_code"])
 
     with MockServer({"/collinfo.json": crawls["response_text"], "*": answer}) as server:
-        service = CommonCrawlService(index_url=server.url(), data_url=server.url(), max_requests_per_second=1000)
-        with CommonCrawlClient(service, FetchSettings()) as client:
-            listed = list_crawls(client)
-            captures = list(search(client, IndexQuery(["commoncrawl.org/*"], crawls=[listed[0].id])))
+        query = CommonCrawlSettings(urls=["commoncrawl.org/*"], index_url=server.url(), max_requests_per_second=1000)
+        with CommonCrawlClient(query, FetchSettings()) as client:
+            listed = client.crawls()
+        with CommonCrawlClient(query.model_copy(update={"crawls": [listed[0].id]}), FetchSettings()) as client:
+            captures = list(client.search())
     yield "Crawls read from the recorded list", len(listed), crawls["response_text"].count('"cdx-api"')
     expected = sum(reply["response_text"].count('"urlkey"') for reply in replies)
     yield f"Captures read from {len(replies)} recorded replies", len(captures), expected

@@ -2,7 +2,7 @@
 
 import os
 import re
-from datetime import date
+from datetime import date, datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -89,25 +89,23 @@ class SiteAccess(Section):
         return {name: value for name, value in values.items() if value}
 
 
-class CommonCrawlService(Section):
-    """Where Common Crawl's servers are, and how gently they are asked."""
+class CommonCrawlSettings(Section):
+    """A query of Common Crawl's index, where its servers are, and how gently they are asked.
 
+    Both times are inclusive. A crawl is an id, such as CC-MAIN-2025-33, or its index's URL; none means all.
+    """
+
+    urls: Texts
+    match_type: Literal["exact", "prefix", "host", "domain"] = "prefix"
+    since: date | datetime | None = None
+    to: date | datetime | None = None
+    limit: int | None = Field(default=None, gt=0)
+    crawls: Texts = []
     index_url: str = "https://index.commoncrawl.org/"
     data_url: str = "https://data.commoncrawl.org/"
     max_retry: int = Field(default=30, ge=0)
     sleep_base: float = Field(default=1.3, gt=0, le=120)
     max_requests_per_second: float = Field(default=10, gt=0)
-
-
-class CommonCrawlSettings(CommonCrawlService):
-    """A query of Common Crawl's index."""
-
-    urls: Texts
-    match_type: Literal["exact", "prefix", "host", "domain"] = "prefix"
-    since: date | None = None
-    to: date | None = None
-    limit: int | None = Field(default=None, gt=0)
-    crawls: Texts = []
 
 
 class TopicSettings(Section):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.fetch import CommonCrawlService, FetchSettings
+from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.plugins import responses
@@ -21,11 +21,9 @@ from emodels_pipeline.plugins.responses import RecordLine, Response, dispatch
 from emodels_pipeline.plugins.router import Router, create_router
 from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.processes import in_processes
-from emodels_pipeline.sources.commoncrawl import distinct
-from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
-from emodels_pipeline.sources.commoncrawl_index import IndexQuery, search
+from emodels_pipeline.sources.commoncrawl import CommonCrawlClient, distinct
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.warc import describe_skipped
+from emodels_pipeline.sources.warc_record import describe_skipped
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.terminal import say, track
 
@@ -35,7 +33,7 @@ class ArchiveOptions:
     """What the commands take besides their inputs. The names are those of the flags."""
 
     mode: Literal["record", "html", "warc"]
-    service: CommonCrawlService
+    query: CommonCrawlSettings
     fetch: FetchSettings
     max_crawls_per_file: int = 500_000
     max_directory_size: int | None = None
@@ -67,15 +65,15 @@ class PageCounts:
         return f"{self.written} written, {self.failed} failed, {skipped}"
 
 
-def download(query: IndexQuery, folder: Path, options: ArchiveOptions) -> PageCounts:
+def download(folder: Path, options: ArchiveOptions) -> PageCounts:
     """Write the first captures that the query finds, as record lines or as HTML files."""
     log_to_terminal(options.verbosity)
     as_html, counts, router = options.mode == "html", PageCounts(), Router()
     router.load_extractor("page", HTMLExtractor(encoding=options.encoding) if as_html else DomainRecordExtractor())
     router.register_route("page", "")
-    with _locked(folder), CommonCrawlClient(options.service, options.fetch) as client:
+    with _locked(folder), CommonCrawlClient(options.query, options.fetch) as client:
         # A page that changed between crawls is kept in each of its versions, for the routes that go by date.
-        found = distinct(search(client, query), lambda at: f"{at.page_key} {at.digest or at.timestamp}", counts.skipped)
+        found = distinct(client.search(), lambda at: f"{at.page_key} {at.digest or at.timestamp}", counts.skipped)
         records = (DomainRecord(**capture.model_dump()) for capture in islice(found, options.limit))
         if as_html:
             pages = responses.from_commoncrawl(client, (RecordLine(domain_record=record) for record in records))
@@ -97,8 +95,8 @@ def extract(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveO
     for path in files:
         groups[path.stem].append(path)
     workers = min(options.n_proc, len(groups))
-    share = {"max_requests_per_second": options.service.max_requests_per_second / workers}
-    options = replace(options, service=options.service.model_copy(update=share))
+    share = {"max_requests_per_second": options.query.max_requests_per_second / workers}
+    options = replace(options, query=options.query.model_copy(update=share))
     with in_processes(_extract_files, workers) as start:
         jobs = [start(routes, folder / stem, paths, options) for stem, paths in groups.items()]
         return sum((job.result() for job in jobs), PageCounts())
@@ -107,7 +105,7 @@ def extract(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveO
 def _extract_files(routes: Path, folder: Path, files: Sequence[Path], options: ArchiveOptions) -> PageCounts:
     log_to_terminal(options.verbosity)
     router, counts = create_router(load_config(routes)), PageCounts()
-    with _locked(folder), CommonCrawlClient(options.service, options.fetch) as client:
+    with _locked(folder), CommonCrawlClient(options.query, options.fetch) as client:
         output = OutputFolder(folder, False, options.max_crawls_per_file, options.max_directory_size)
         for path in files:
             if options.mode == "warc":

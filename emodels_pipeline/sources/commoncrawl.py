@@ -6,10 +6,9 @@ Every reply is cached, so a run that is repeated goes on from where it stopped.
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import date, datetime, time
 from itertools import islice, product
 from typing import Annotated, Protocol, TypeVar, get_args
 from urllib.parse import quote, urlencode
@@ -19,7 +18,7 @@ from tenacity import stop_after_attempt, wait_exponential, wait_random
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.fetch import CommonCrawlService, CommonCrawlSettings, FetchSettings
+from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings
 from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page, site_of, stable_hash
@@ -48,26 +47,6 @@ _MIN_TIMEOUT_SECONDS = 300
 # A published crawl's index never changes. The list of crawls does, about once a month.
 _LIST_SECONDS = 24 * 3600
 _STAMP = "%Y%m%d%H%M%S"
-
-
-@dataclass(frozen=True)
-class IndexQuery:
-    """Both times are inclusive. A crawl is an id, such as CC-MAIN-2025-33, or its index's URL; none means all."""
-
-    urls: Sequence[str]
-    match_type: str = "exact"
-    since: datetime | None = None
-    to: datetime | None = None
-    crawls: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if not self.overlaps(self.since, None):
-            raise UsageError(f"`since` ({self.since}) is after `to` ({self.to}), so no capture can match.")
-
-    def overlaps(self, first: datetime | None, last: datetime | None) -> bool:
-        """Tell whether a stretch of time, which may be open at either end, meets the query's."""
-        pairs = ((self.since, last), (first, self.to))
-        return all(as_utc(early) <= as_utc(late) for early, late in pairs if early and late)
 
 
 class ListedCrawl(BaseModel):
@@ -115,18 +94,58 @@ class CapturePlace(Protocol):
 
 
 class CommonCrawlClient(BackgroundDownloader):
-    def __init__(self, service: CommonCrawlService, fetch: FetchSettings) -> None:
-        base = service.sleep_base
+    def __init__(self, query: CommonCrawlSettings, fetch: FetchSettings) -> None:
+        base = query.sleep_base
         wait = wait_exponential(base, MAX_WAIT_SECONDS, base) + wait_random(0, base / 4)
-        rules = dict.fromkeys(get_args(Fault), RetryRule(wait, stop_after_attempt(service.max_retry + 1)))
+        rules = dict.fromkeys(get_args(Fault), RetryRule(wait, stop_after_attempt(query.max_retry + 1)))
         settings = fetch.for_services(timeout=max(fetch.timeout, _MIN_TIMEOUT_SECONDS), delay=0.0)
         super().__init__(settings, RetryPolicy(rules))
-        self.service, self.index_url = service, service.index_url.rstrip("/")
+        self.query, self._index_url = query, query.index_url.rstrip("/")
+        self._since, self._to = _moment(query.since, time.min), _moment(query.to, time.max)
+        if not self._overlaps(self._since, None):
+            raise UsageError(f"`since` ({query.since}) is after `to` ({query.to}), so no capture can match.")
 
-    def ask(self, url: str, parse: Callable[[bytes], T], max_age: float = math.inf) -> T:
+    def crawls(self) -> list[ListedCrawl]:
+        """Return the crawls, newest first."""
+        parse = TypeAdapter(list[ListedCrawl]).validate_json
+        return self._ask(f"{self._index_url}/collinfo.json", parse, _LIST_SECONDS)
+
+    def search(self) -> Iterator[Capture]:
+        """Yield every capture that the query matches, a crawl at a time. Raises `EmodelsError` if the index fails."""
+        # `%Y` does not pad a year before 1000, which the server would read as another.
+        bounds = {"from": self._since, "to": self._to}
+        stamps = {name: bound.strftime(_STAMP).zfill(14) for name, bound in bounds.items() if bound}
+        for index, url in product(self._indexes(), dict.fromkeys(url.strip() for url in self.query.urls)):
+            # The server reads a wildcard only if it is given no match type.
+            scope = {} if url.startswith("*.") or url.endswith("*") else {"matchType": self.query.match_type}
+            address = f"{index}?{urlencode({'url': url, **scope, 'output': 'json'})}"
+            # Times are filtered after paging, so an empty page is not the last.
+            for page in range(self._ask(f"{address}&showNumPages=true", _page_count)):
+                captures = self._ask(f"{address}&{urlencode({'page': page, **stamps})}", _captures)
+                yield from (capture for capture in captures if self._overlaps(capture.timestamp, capture.timestamp))
+
+    def _indexes(self) -> Iterator[str]:
+        """Yield the indexes' URLs. They are made from the setting, so that a mirror's list cannot lead elsewhere."""
+        yield from (crawl for crawl in self.query.crawls if "://" in crawl)
+        wanted = {crawl.strip().upper().removesuffix("-INDEX") for crawl in self.query.crawls if "://" not in crawl}
+        if self.query.crawls and not wanted:
+            return
+        crawls = {crawl.id.upper(): crawl for crawl in self.crawls()}
+        if missing := wanted - crawls.keys():
+            raise unknown("crawl", min(missing), crawls)
+        for name, crawl in crawls.items():
+            if name in (wanted or crawls) and self._overlaps(crawl.first, crawl.last):
+                yield f"{self._index_url}/{crawl.id}-index"
+
+    def _overlaps(self, first: datetime | None, last: datetime | None) -> bool:
+        """Tell whether a stretch of time, which may be open at either end, meets the query's."""
+        pairs = ((self._since, last), (first, self._to))
+        return all(as_utc(early) <= as_utc(late) for early, late in pairs if early and late)
+
+    def _ask(self, url: str, parse: Callable[[bytes], T], max_age: float = math.inf) -> T:
         """Return `parse` of a reply of the index, where "no captures" is an empty body. Raises `EmodelsError`."""
         # A query costs far more than a file does, and Common Crawl bans those who send more than one a second.
-        interval = max(10 / self.service.max_requests_per_second, float(site_of(url) == "commoncrawl.org"))
+        interval = max(10 / self.query.max_requests_per_second, float(site_of(url) == "commoncrawl.org"))
         try:
             return self.start(self._get(url, parse, interval, max_age=max_age)).result()
         except PageError as error:
@@ -136,9 +155,9 @@ class CommonCrawlClient(BackgroundDownloader):
     async def record_at(self, place: CapturePlace) -> ArchiveRecord:
         if place.offset < 0 or not 0 < place.length <= MAX_PAGE_BYTES:
             raise PageError(f"the offset must not be negative, and the length must be from 1 to {MAX_PAGE_BYTES:,}")
-        url = f"{self.service.data_url.rstrip('/')}/{quote(place.filename.lstrip('/'), errors='replace')}"
+        url = f"{self.query.data_url.rstrip('/')}/{quote(place.filename.lstrip('/'), errors='replace')}"
         span = range(place.offset, place.offset + place.length)
-        record = await self._get(url, parse_record, 1 / self.service.max_requests_per_second, span)
+        record = await self._get(url, parse_record, 1 / self.query.max_requests_per_second, span)
         if not record.is_capture:
             raise PageError(f"this is a {record.kind} record, which holds no page")
         return record
@@ -170,36 +189,13 @@ class CommonCrawlClient(BackgroundDownloader):
 
 def read_commoncrawl(settings: CommonCrawlSettings, fetch: FetchSettings) -> Iterator[Page | Failure]:
     """Yield one capture of each web page that the settings match, from the newest crawl that has it."""
-    since = datetime.combine(settings.since, time.min) if settings.since else None
-    to = datetime.combine(settings.to, time.max) if settings.to else None
-    query = IndexQuery(settings.urls, settings.match_type, since, to, settings.crawls)
     skipped: Counter[str] = Counter()
     with CommonCrawlClient(settings, fetch) as client:
-        captures = distinct(search(client, query), lambda capture: capture.page_key, skipped, only_html=True)
+        captures = distinct(client.search(), lambda capture: capture.page_key, skipped, only_html=True)
         downloads = fetch_records(client, islice(captures, settings.limit), lambda capture: capture)
         yield from pages_of((record for _, record in downloads), "Common Crawl")
     if skipped:
         say(f"Common Crawl's index: {describe_skipped(skipped)}")
-
-
-def list_crawls(client: CommonCrawlClient) -> list[ListedCrawl]:
-    """Return the crawls, newest first."""
-    return client.ask(f"{client.index_url}/collinfo.json", TypeAdapter(list[ListedCrawl]).validate_json, _LIST_SECONDS)
-
-
-def search(client: CommonCrawlClient, query: IndexQuery) -> Iterator[Capture]:
-    """Yield every capture that the query matches, a crawl at a time. Raises `EmodelsError` if the index fails."""
-    # `%Y` does not pad a year before 1000, which the server would read as another.
-    bounds = {"from": query.since, "to": query.to}
-    stamps = {name: as_utc(time).strftime(_STAMP).zfill(14) for name, time in bounds.items() if time}
-    for index, url in product(_indexes(client, query), dict.fromkeys(url.strip() for url in query.urls)):
-        # The server reads a wildcard only if it is given no match type.
-        scope = {} if url.startswith("*.") or url.endswith("*") else {"matchType": query.match_type}
-        address = f"{index}?{urlencode({'url': url, **scope, 'output': 'json'})}"
-        # Times are filtered after paging, so an empty page is not the last.
-        for page in range(client.ask(f"{address}&showNumPages=true", _page_count)):
-            captures = client.ask(f"{address}&{urlencode({'page': page, **stamps})}", _captures)
-            yield from (capture for capture in captures if query.overlaps(capture.timestamp, capture.timestamp))
 
 
 def distinct(
@@ -233,21 +229,11 @@ def fetch_records(
         failures_in_a_row = failures_in_a_row + 1 if fault_of(download.exception()) else 0
         if failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             advice = "Run the command again later to go on from there."
-            raise EmodelsError(f"{client.service.data_url} failed for {failures_in_a_row} captures in a row. {advice}")
+            raise EmodelsError(f"{client.query.data_url} failed for {failures_in_a_row} captures in a row. {advice}")
 
 
-def _indexes(client: CommonCrawlClient, query: IndexQuery) -> Iterator[str]:
-    """Yield the indexes' URLs. They are made from the setting, so that a mirror's list cannot lead elsewhere."""
-    yield from (crawl for crawl in query.crawls if "://" in crawl)
-    wanted = {crawl.strip().upper().removesuffix("-INDEX") for crawl in query.crawls if "://" not in crawl}
-    if query.crawls and not wanted:
-        return
-    crawls = {crawl.id.upper(): crawl for crawl in list_crawls(client)}
-    if missing := wanted - crawls.keys():
-        raise unknown("crawl", min(missing), crawls)
-    for name, crawl in crawls.items():
-        if name in (wanted or crawls) and query.overlaps(crawl.first, crawl.last):
-            yield f"{client.index_url}/{crawl.id}-index"
+def _moment(bound: date | None, time_of_day: time) -> datetime | None:
+    return bound and as_utc(bound if isinstance(bound, datetime) else datetime.combine(bound, time_of_day))
 
 
 def _page_count(body: bytes) -> int:

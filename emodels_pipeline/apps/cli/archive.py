@@ -46,7 +46,7 @@ def download(context: Context) -> None:
     add("--since", type=_iso_time, help="the earliest time of capture, such as 2024-01-31")
     add("--to", type=_iso_time, help="the latest time of capture; a date alone means its first second")
     add("--match_type", type=str.lower, choices=["exact", "prefix", "host", "domain"], default="exact")
-    add("--cc_server", nargs="+", default=[], help="crawls, by id or by their index's URL (all, newest first)")
+    add("--cc_server", nargs="+", dest="crawls", help="crawls, by id or by their index's URL (all, newest first)")
     add("--index_url", help="the index server (https://index.commoncrawl.org/)")
     add("--encoding", type=_encoding, help="html: the encoding to try first")
     add("--filter_non_200", action="store_true", help="always on")
@@ -57,16 +57,15 @@ def download(context: Context) -> None:
         raise UsageError(_NO_AWS.format("--aggregator and --s3_bucket"))
 
     from emodels_pipeline.plugins.commands import download
-    from emodels_pipeline.sources.commoncrawl_index import IndexQuery
 
-    query = IndexQuery(given.urls, given.match_type, given.since, given.to, given.cc_server)
-    _finish(download(query, given.output, _options(given)))
+    _finish(download(given.output, _options(given)))
 
 
 @commands.command(context_settings=_LEFT_TO_ARGPARSE, add_help_option=False)
 def extract(context: Context) -> None:
     """Put pages through the plug-ins or the extractors that a routes file names."""
     parser = _parser(context)
+    parser.set_defaults(urls=[])
     add = parser.add_argument
     add("config", type=Path, help="the routes file")
     add("output", type=Path, help="the folder to write to")
@@ -121,7 +120,7 @@ def _encoding(text: str) -> str:
 def _options(given: Namespace) -> "ArchiveOptions":
     from pydantic import ValidationError
 
-    from emodels_pipeline.config.fetch import CommonCrawlService
+    from emodels_pipeline.config.fetch import CommonCrawlSettings
     from emodels_pipeline.config.section import describe_faults
     from emodels_pipeline.plugins.commands import ArchiveOptions
 
@@ -129,11 +128,11 @@ def _options(given: Namespace) -> "ArchiveOptions":
         raise UsageError(_NO_AWS.format("--download_method"))
     values = {name: value for name, value in vars(given).items() if value is not None}
     try:
-        service = CommonCrawlService(**{name: values[name] for name in values.keys() & CommonCrawlService.model_fields})
+        query = CommonCrawlSettings(**{name: values[name] for name in values.keys() & CommonCrawlSettings.model_fields})
     except ValidationError as error:
         raise UsageError(f"--{describe_faults(error)}") from error
     names = values.keys() & {field.name for field in dataclasses.fields(ArchiveOptions)}
-    return ArchiveOptions(service=service, fetch=settings().fetch, **{name: values[name] for name in names})
+    return ArchiveOptions(query=query, fetch=settings().fetch, **{name: values[name] for name in names})
 
 
 def _finish(tally: "PageCounts") -> None:
