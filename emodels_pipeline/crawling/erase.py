@@ -1,6 +1,6 @@
 """Deleting a source's or a site's pages for good, from every place in the repository that holds them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,6 +10,7 @@ from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling import traces
+from emodels_pipeline.crawling.monitoring.health import Subject
 from emodels_pipeline.crawling.sources import route_pages
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError, unknown
@@ -35,10 +36,14 @@ from emodels_pipeline.store.views import SPLITS
 
 
 class Erasure(Removal):
-    """What was deleted, and the `models` that were trained or tuned on it, which still hold what they learned."""
+    """What was deleted, and the `models` that were trained or tuned on it, which still hold what they learned.
 
-    def __init__(self) -> None:
+    Dagster's history has yet to lose the runs of the `subjects`, and those that name the `sites`.
+    """
+
+    def __init__(self, sites: Collection[str] = ()) -> None:
         super().__init__()
+        self.sites, self.subjects = sites, set[Subject]()
         self.models: list[ModelVersion] = []
 
     def __str__(self) -> str:
@@ -90,7 +95,7 @@ def erase_site(name: str, settings: Settings) -> Erasure:
     """`name` is a site as the views have it. A host or a URL will do if nothing else of its site is stored."""
     domain = site_of(_as_url(name)).removeprefix("www.")
     sites = {name, domain, f"www.{domain}"} - {""}
-    erasure = Erasure()
+    erasure = Erasure(sites)
     _ingest_waiting(settings)
     _refuse_a_part(name, domain)
 
@@ -115,6 +120,9 @@ def erase_site(name: str, settings: Settings) -> Erasure:
             if erasure.records(batch, keep) != batch:
                 _erase_logs(batch.source, erasure)
         for source in source_names(settings):
+            # Its records of the site may have been pruned.
+            if any(traces.file_names(path, sites) for path in history_folder(source).glob("*.json")):
+                _erase_logs(source, erasure)
             for path in page_files(pages_folder(source)):
                 erasure.rows("fetched pages", path, keep)
         erasure.unused_bodies()
@@ -207,6 +215,8 @@ def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
             erasure.path("logs", folder / "crawl.log")
             # Its columns are named after the pages' captions. The next crawl finds the other sites' again.
             erasure.path("lists of columns", folder / COLUMNS_FILE)
+    if False in verdicts:
+        erasure.subjects.add(Subject("targets", folder.name))
     if verdicts == {False}:
         erasure.path("targets", folder)
         traces.erase_reports_on("targets", folder.name, erasure)
@@ -244,6 +254,7 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: E
 
 def _erase_logs(source: str, erasure: Erasure) -> None:
     """A spider's log quotes the items that it dropped, and its history has a sample of its pages."""
+    erasure.subjects.add(Subject("sources", source))
     erasure.path("spiders' histories", history_folder(source))
     for path in (*source_folder(source).glob("logs/*.log"), source_folder(source) / "crawl.log"):
         erasure.path("crawl logs", path)

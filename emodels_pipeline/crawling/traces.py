@@ -47,32 +47,32 @@ def erase_mentions(sites: Collection[str], removal: Removal) -> None:
     """Delete each line of an alert, each message in a manifest and each dispensable file that names a site."""
     with write_lock(outbox()):
         for alert in waiting_alerts():
-            lines = [line for line in alert.text.splitlines() if not _names(line, sites)]
+            lines = [line for line in alert.text.splitlines() if not names_site(line, sites)]
             if not lines:
                 removal.path("alerts", alert.path)
             elif lines != alert.text.splitlines():
                 alert.model_copy(update={"text": "\n".join(lines)}).save()
     for path in (path for pattern in _MANIFESTS for path in repository().glob(pattern)):
-        if _file_names(path, sites):
+        if file_names(path, sites):
             # The texts at a manifest's top identify it.
             parts = json.loads(path.read_bytes()).items()
             redacted = {key: part if isinstance(part, str) else _redacted(part, sites) for key, part in parts}
             write_text(path, json.dumps(redacted, indent=2) + "\n")
     for pattern, kind in _DISPENSABLE.items():
         for path in repository().glob(pattern):
-            if _file_names(path, sites):
+            if file_names(path, sites):
                 removal.path(kind, path)
 
 
-def _names(text: str, sites: Collection[str]) -> bool:
+def names_site(text: str, sites: Collection[str]) -> bool:
     hosts = _HOST.findall(text.lower()) if any(site in text.lower() for site in sites) else ()
     return any(site_of(f"//{host}") in sites for host in hosts)
 
 
-def _file_names(path: Path, sites: Collection[str]) -> bool:
+def file_names(path: Path, sites: Collection[str]) -> bool:
     with path.open("rb") as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
         lines = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
-        return any(_names(line.decode(errors="replace"), sites) for line in lines)
+        return any(names_site(line.decode(errors="replace"), sites) for line in lines)
     return False
 
 
@@ -82,4 +82,4 @@ def _redacted(data: Any, sites: Collection[str]) -> Any:
         return {_redacted(key, sites): _redacted(part, sites) for key, part in data.items()}
     if isinstance(data, list):
         return [_redacted(part, sites) for part in data]
-    return _ERASED if isinstance(data, str) and data != as_name(data) and _names(data, sites) else data
+    return _ERASED if isinstance(data, str) and data != as_name(data) and names_site(data, sites) else data

@@ -8,7 +8,9 @@ import dagster as dg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from typer.testing import CliRunner
 
+from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.assets import commands
 from emodels_pipeline.assets.instance import open_instance
 from emodels_pipeline.config.settings import Settings
@@ -88,6 +90,22 @@ def test_a_spider_that_misses_what_is_expected_fails_a_check_and_alerts_from_its
     assert (crawl.records, crawl.is_faulty) == (2, True)
     assert status_rows("Failing") == [("shop", "meets_expectations", why, "error")]
     assert [json.loads(request.body)["text"] for request in hook.requests] == [f"shop: {why}"]
+
+
+@pytest.mark.parametrize("before", [[], ["forget shop", "prune --older-than 0"]], ids=["stored", "pruned"])
+def test_erasing_a_site_reaches_the_runs_that_quote_it_and_no_others(site, repository, before):
+    commands.import_files([write_rows("other.jsonl", [row("https://other.test/")])], "shop")
+    site.routes["/"] += '<a href="/gone-for-good">More</a>'
+    commands.crawl("shop", {"url": site.url()})
+    address = site.url("").encode()
+
+    def quoting():
+        return {path.parts[-3] for path in repository.rglob("*") if path.is_file() and address in path.read_bytes()}
+
+    assert "history" in quoting()
+    for line in [*before, "forget --site 127.0.0.1 --erase"]:
+        CliRunner().invoke(build_app(), line, catch_exceptions=False)
+    assert (quoting(), run_statuses()) == (set(), ["SUCCESS"])
 
 
 def test_a_cut_crawl_is_a_failed_run_and_leaves_no_records(site, repository):
