@@ -1,16 +1,15 @@
 """What every kind of wrapper is given, and what it answers."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Span, Value
+from emodels_pipeline.document.nodes import Node, element_of
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.nodes import Node, element_of
 from emodels_pipeline.wrappers.shapes import Address, Shape, WrapperPart
 
 T = TypeVar("T")
@@ -30,6 +29,10 @@ class Hit(NamedTuple):
     start: int
     node: Node | None = None
     path: str | None = None
+
+    @property
+    def place(self) -> HtmlElement | str | None:
+        return self.path if self.node is None else element_of(self.node)
 
 
 Found: TypeAlias = "Hit | list[Found] | dict[str, Found] | None"
@@ -67,7 +70,10 @@ def pruned(found: Found) -> Found:
 
 
 class Rules(WrapperPart):
-    """How one field is read. Each kind of wrapper has a subclass, and a function that learns it."""
+    """How one field is read. Each kind of wrapper has a subclass, and a function that learns it.
+
+    That takes a field's name, its shape, and examples of which one at least has a value. It may raise `FitError`.
+    """
 
     @abstractmethod
     def read(self, document: Document, shape: Shape) -> Found: ...
@@ -98,13 +104,9 @@ class FieldExample:
     spans: Mapping[Address, Span] = field(default_factory=dict)
     partial: bool = False
 
-    @cached_property
+    @property
     def source(self) -> str:
         return self.document.derived(source_of)
-
-
-Learner: TypeAlias = Callable[[str, Shape, Sequence[FieldExample]], Rules]
-"""Given a field's name, its shape and examples of which at least one has a value, return rules or raise `FitError`."""
 
 
 class FitError(EmodelsError):

@@ -1,16 +1,16 @@
 """Where on the page the values of a wrapper stand."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import cast
 
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Span
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nodes import Node, element_of, holder_of, is_attribute, path_of, visible_nodes
 from emodels_pipeline.wrappers.contract import Found, Hit, hits_in, source_of
-from emodels_pipeline.wrappers.nodes import Node, element_of, holder_of, is_attribute, path_of, visible_nodes
 
 # Unicode keeps these two characters for a program's own use, so pages do not have them.
 _MARK = re.compile("\ufdd0(\\d+)\ufdd1")
@@ -22,36 +22,23 @@ _PAST_THE_TAG = 2000
 def prove(document: Document, found: dict[str, Found], confidences: dict[str, float]) -> dict[str, Proof]:
     """Return the evidence for each field that has a value."""
     hits = list(hits_in(found))
-    in_source = [_source_slice(hit) for hit in hits if _is_in_source(hit)]
-    traced = trace(document, in_source)
+    in_source = {hit: (hit.start, hit.start + len(hit.text)) for hit in hits if hit.node is None and hit.path is None}
+    places, traced = trace(document, in_source.values())
     # Rendering costs several times what parsing does, so it stops at the last value, and is skipped if none is shown.
     holders = {holder_of(hit.node) for hit in hits if hit.node is not None and not is_attribute(hit.node)}
     opening = document.opening(holders) if holders else document
-    return {name: _proof(part, confidences[name], opening, traced) for name, part in found.items() if part is not None}
 
+    def proof(part: Found, confidence: float) -> Proof:
+        if isinstance(part, dict):
+            return {name: proof(inner, confidence) for name, inner in part.items()}
+        if not isinstance(part, Hit):
+            return None if part is None else [proof(inner, confidence) for inner in part]
+        page, place = (traced, places[in_source[part]]) if part in in_source else (opening, _place(opening, part))
+        if isinstance(place, str):
+            return Evidence(part.text, confidence, "wrapper", path=place)
+        return Evidence(page.markdown[place.start : place.end], confidence, "wrapper", *place)
 
-def _proof(found: Found, confidence: float, document: Document, traced: "SourceTrace") -> Proof:
-    if isinstance(found, list):
-        return [_proof(part, confidence, document, traced) for part in found]
-    if isinstance(found, dict):
-        return {name: _proof(part, confidence, document, traced) for name, part in found.items()}
-    if found is None:
-        return None
-    if _is_in_source(found):
-        document, place = traced.document, traced.places[_source_slice(found)]
-    else:
-        place = _place(document, found)
-    if isinstance(place, str):
-        return Evidence(found.text, confidence, "wrapper", path=place)
-    return Evidence(document.markdown[place.start : place.end], confidence, "wrapper", *place)
-
-
-def _is_in_source(hit: Hit) -> bool:
-    return hit.node is None and hit.path is None
-
-
-def _source_slice(hit: Hit) -> Slice:
-    return hit.start, hit.start + len(hit.text)
+    return {name: proof(part, confidences[name]) for name, part in found.items() if part is not None}
 
 
 def _place(document: Document, hit: Hit) -> Span | str:
@@ -65,20 +52,14 @@ def _place(document: Document, hit: Hit) -> Span | str:
     return path_of(hit.node)
 
 
-class SourceTrace(NamedTuple):
-    """The place of each slice of a source, and the page as far as the last of them."""
-
-    places: dict[Slice, Span | str]
-    document: Document
-
-
-def trace(document: Document, slices: Sequence[Slice]) -> SourceTrace:
+def trace(document: Document, slices: Collection[Slice]) -> tuple[dict[Slice, Span | str], Document]:
     """Follow slices of a page's source to its markdown, or to the path of an attribute or an unseen element.
 
     The parser keeps no offsets, so the slices' ends are marked in a copy of the source's opening, which is parsed too.
+    The page as far as the last of them is returned too.
     """
     if not slices or document.page.is_markdown:
-        return SourceTrace({where: Span(*where) for where in slices}, document)
+        return {where: Span(*where) for where in slices}, document
     ends = [_inner_ends(document.derived(source_of), *where) for where in slices]
     marked = _marked_copy(document, sorted({offset for pair in ends for offset in pair}))
     strings = cast("list[Node]", marked.tree.xpath("(//@* | //text())[contains(., '\ufdd0')]"))
@@ -99,7 +80,7 @@ def trace(document: Document, slices: Sequence[Slice]) -> SourceTrace:
         else paths.get(start, f"source[{start}:{end}]")
         for start, end in ends
     ]
-    return SourceTrace(dict(zip(slices, places, strict=True)), opening)
+    return dict(zip(slices, places, strict=True)), opening
 
 
 def _marked_copy(document: Document, offsets: Sequence[int]) -> Document:

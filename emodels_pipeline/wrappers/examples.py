@@ -1,20 +1,29 @@
 """Turning labelled pages into each field's examples, and refusing those that nothing could learn from."""
 
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from emodels_pipeline.document import Document, LabelledPage, Span, Value
+from emodels_pipeline.document import Document, LabelledPage, Value
 from emodels_pipeline.document.align import find, leaves
 from emodels_pipeline.document.dates import date_readings
+from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.wrappers.classic.source import SourceText, without_entities
+from emodels_pipeline.wrappers.classic.source import ENTITY, shown, source_places
 from emodels_pipeline.wrappers.contract import FieldExample
-from emodels_pipeline.wrappers.dom.places import PageIndex
+from emodels_pipeline.wrappers.dom.places import dom_places
 from emodels_pipeline.wrappers.meanings import with_meanings
-from emodels_pipeline.wrappers.shapes import Address, Shape, addressed, column_name, column_of, infer_shape, squeeze
+from emodels_pipeline.wrappers.shapes import (
+    STATE_TYPES,
+    Address,
+    Shape,
+    addressed,
+    column_name,
+    column_of,
+    infer_shape,
+    quoted,
+)
 
 
 class TrainingPage(NamedTuple):
@@ -36,7 +45,8 @@ def examples_of(
         labels = _as_meant(labels, documents)
     shape = infer_shape(field, list(zip(labels, documents, strict=True)), known)
     examples = [_example(field, page, label, shape) for page, label in zip(pages, labels, strict=True)]
-    if _may_stand_for_phrases(shape, examples, known):
+    is_open = shape.type == "category" or (shape.type == "text" and known is None)
+    if shape.type in STATE_TYPES or (is_open and all(_absent(example, shape) for example in examples if example.label)):
         shape = with_meanings(field, shape, examples)
     return shape, [example for example in examples if _is_usable(field, example, shape, strict=strict)]
 
@@ -49,19 +59,21 @@ def _example(field: str, page: TrainingPage, label: Value, shape: Shape) -> Fiel
             f"The labels of {field!r} mix records with plain values, as on the page {page.name}. "
             "Give the field one shape."
         ) from None
-    return FieldExample(page.document, page.name, tidy, _spans(label, tidy, page.labelled.spans.get(field, ())))
-
-
-def _may_stand_for_phrases(shape: Shape, examples: Sequence[FieldExample], known: Field | None) -> bool:
-    if shape.is_state:
-        return True
-    is_open = shape.type == "category" or (shape.type == "text" and known is None)
-    return is_open and all(_absent(example, shape) for example in examples if example.label)
+    given = [
+        span for text, span in zip(leaves(label), page.labelled.spans.get(field, ()), strict=False) if text.strip()
+    ]
+    spans = {address: span for (address, _), span in zip(addressed(tidy), given, strict=False) if span}
+    return FieldExample(page.document, page.name, tidy, spans)
 
 
 def _absent(example: FieldExample, shape: Shape) -> list[tuple[Address, str]]:
-    values = addressed(example.label)
-    return [(at, text) for at, text in values if not _is_on_page(example.document, text, shape.at(column_of(at)))]
+    """Return the values that are neither in the page's tree nor in its source."""
+    absent = []
+    for address, text in addressed(example.label):
+        field = shape.at(column_of(address)).field
+        if not any(example.document.derived(search, text, field) for search in (dom_places, source_places)):
+            absent.append((address, text))
+    return absent
 
 
 def _is_usable(field: str, example: FieldExample, shape: Shape, *, strict: bool) -> bool:
@@ -84,16 +96,16 @@ def _as_meant(labels: list[Value], documents: list[Document]) -> list[Value]:
         spelling = Shape(type="number")
     else:
         return labels
-    shown = {
+    found = {
         at: documents[at].text[slice(*places[0])] for at, text in texts.items() if (places := find(documents[at], text))
     }
-    if all(squeeze(text).casefold() == texts[at].casefold() for at, text in shown.items()):
+    if all(squeeze(text).casefold() == texts[at].casefold() for at, text in found.items()):
         return labels
-    return [spelling.normalise(shown[at], documents[at]) if at in shown else label for at, label in enumerate(labels)]
+    return [spelling.normalise(found[at], documents[at]) if at in found else label for at, label in enumerate(labels)]
 
 
 def quote(value: Value) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    text = quoted(value)
     return text if len(text) <= 100 else f"{text[:97]}..."
 
 
@@ -108,22 +120,8 @@ def _tidy(label: Value, shape: Shape, document: Document) -> Value:
         return {key: kept for key, part in label.items() if (kept := _tidy(part, shape.parts[key], document))} or None
     if shape.parts or not isinstance(label, str):
         raise TypeError
-    return _tidy_text(squeeze(label), shape, document)
-
-
-def _tidy_text(label: str, shape: Shape, document: Document) -> str:
     if shape.type == "boolean":
-        return label.lower()
+        return squeeze(label).lower()
     # A label that was copied from the source has entities where the page shows characters.
-    if shape.type != "markup" and "&" in label and label not in document.text:
-        return squeeze(without_entities(label)) or label
-    return label
-
-
-def _spans(label: Value, tidy: Value, spans: Sequence[Span | None]) -> dict[Address, Span]:
-    kept = [span for text, span in zip(leaves(label), spans, strict=False) if text.strip()]
-    return {address: span for (address, _), span in zip(addressed(tidy), kept, strict=False) if span is not None}
-
-
-def _is_on_page(document: Document, label: str, shape: Shape) -> bool:
-    return bool(document.derived(PageIndex).places(label, shape) or document.derived(SourceText).find(label, shape))
+    is_copied = shape.type != "markup" and "&" in label and squeeze(label) not in document.text
+    return squeeze(ENTITY.sub(shown, label) if is_copied else label) or None

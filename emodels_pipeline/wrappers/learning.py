@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -14,14 +14,14 @@ from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass
 from emodels_pipeline.wrappers.classic.wien_learner import learn_wien
-from emodels_pipeline.wrappers.contract import FieldExample, FitError, Learner, Rules, spread, value_of
-from emodels_pipeline.wrappers.dom.records import learn_dom
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, Rules, spread, value_of
+from emodels_pipeline.wrappers.dom.learner import learn_dom
 from emodels_pipeline.wrappers.dom.rows import unlabelled_rows
 from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote
 from emodels_pipeline.wrappers.shapes import Shape
 from emodels_pipeline.wrappers.wrapper import FieldRules, Wrapper
 
-_LEARNERS: dict[str, Learner] = {
+_LEARNERS: dict[str, Callable[[str, Shape, Sequence[FieldExample]], Rules]] = {
     "dom": learn_dom,
     "wien": functools.partial(learn_wien, get_args(WienClass)),
     **{kind: functools.partial(learn_wien, [kind]) for kind in get_args(WienClass)},

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from lxml.html import HtmlElement
-
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nodes import first_style, lineage
 from emodels_pipeline.fields.field import name_as_words, phrase_key
+from emodels_pipeline.fields.locator import stock_state
 from emodels_pipeline.wrappers.contract import FieldExample
-from emodels_pipeline.wrappers.nodes import lineage
-from emodels_pipeline.wrappers.shapes import Shape, stock_state
+from emodels_pipeline.wrappers.shapes import Shape
 
 _LONGEST_PHRASE = 60
 _SLOT_DEPTH = 3
@@ -62,14 +61,10 @@ def _phrases(document: Document) -> Iterator[tuple[str, str]]:
     for node in reversed(document.nodes):
         if len(node.text) <= _LONGEST_PHRASE:
             element, *around = lineage(node.element)[:_SLOT_DEPTH]
-            above = " ".join(map(_first_style, around))
-            yield f"{above} {_first_style(element)}", node.text
+            above = " ".join(map(first_style, around))
+            yield f"{above} {first_style(element)}", node.text
             # The element's own class often changes with the phrase, as from `in` to `out`.
             yield f"{above} {element.tag!s}", node.text
-
-
-def _first_style(element: HtmlElement) -> str:
-    return f"{element.tag!s}.{element.get('class', '').partition(' ')[0]}"
 
 
 def _support(slot: str, pairs: Sequence[tuple[str, str]], hints: Sequence[str]) -> int:

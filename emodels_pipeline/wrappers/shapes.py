@@ -1,21 +1,24 @@
 """A field's shape: its lists and records, and how the values in them are spelled."""
 
+import json
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Annotated, Self, TypeAlias
+from functools import cached_property
+from typing import Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from emodels_pipeline.document import Document, Value
-from emodels_pipeline.document.urls import base_url
+from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.fields.locator import value_in
 
 EACH = "*"
-TAG = r"<[/!]?[A-Za-z-][^<>]*>"
-_TAG = re.compile(TAG)
+TAG = re.compile(r"<[/!]?[A-Za-z-][^<>]*>")
+# These have a few labels for values, which the page may put in other words.
+STATE_TYPES = ("boolean", "choice", "availability")
 _OWN_TYPES = ("text", "markup", "category", "choice", "list", "record")
 
 Address: TypeAlias = tuple[str | int, ...]
@@ -31,28 +34,24 @@ class WrapperPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-def _known_type(name: str) -> str:
-    if name not in _OWN_TYPES:
-        from emodels_pipeline.fields.registry import TYPES
-
-        if name not in TYPES:
-            raise ValueError(f"the type must be one of {', '.join(sorted({*_OWN_TYPES, *TYPES}))}")
-    return name
-
-
 class Shape(WrapperPart):
     """A record has a part for each of its fields, and a list the one part `*`. `markup` is text with its tags.
 
     Any other `type` is a `Field`'s kind, and `categories` and `meanings` are that field's.
     """
 
-    type: Annotated[str, AfterValidator(_known_type)]
+    type: str
     parts: dict[str, "Shape"] = {}
     categories: tuple[str, ...] = ()
     meanings: dict[str, str] = {}
 
     @model_validator(mode="after")
-    def _check_parts(self) -> Self:
+    def _check(self) -> Self:
+        if self.type not in _OWN_TYPES:
+            from emodels_pipeline.fields.registry import TYPES
+
+            if self.type not in TYPES:
+                raise ValueError(f"the type must be one of {', '.join(sorted({*_OWN_TYPES, *TYPES}))}")
         if self.is_list and set(self.parts) != {EACH}:
             raise ValueError(f"a list needs the one part {EACH!r}")
         if bool(self.parts) != (self.type in ("list", "record")):
@@ -78,50 +77,25 @@ class Shape(WrapperPart):
     def columns(self) -> list[Column]:
         return [(name, *rest) for name, part in self.parts.items() for rest in part.columns()] or [()]
 
-    @property
-    def is_state(self) -> bool:
-        """Whether its values are a few labels, which the page may put in other words."""
-        return self.type in ("boolean", "choice", "availability")
-
-    @property
-    def key(self) -> Hashable:
-        """What two shapes of a value share if they spell every text alike."""
-        return self.type, self.categories, *self.meanings.items()
-
-    def as_field(self) -> Field:
+    @cached_property
+    def field(self) -> Field:
         if self.is_list:
-            return replace(self.each.as_field(), is_list=True)
+            return replace(self.each.field, is_list=True)
         if self.parts:
-            return Field("records", fields=tuple((name, part.as_field()) for name, part in self.parts.items()))
+            return Field("records", fields=tuple((name, part.field) for name, part in self.parts.items()))
         if self.type in ("text", "markup"):
             return Field()
         return Field(self.type, normalised=True, categories=self.categories, meanings=tuple(self.meanings.items()))
 
     def normalise(self, text: str, document: Document, *, stated: bool = False) -> str | None:
-        """Return a page's text as the labels spell it, or None if it is blank or of another type.
-
-        A value is `stated` if it is written for machines, to whom 4.667 is not in the thousands.
-        """
+        """Return a page's text as the labels spell it, or None if it is blank or of another type."""
         if self.type in ("text", "markup"):
             return squeeze(text) or None
-        if self.type == "availability" and not self.meanings:
-            return stock_state(text)
-        field = self.as_field()
-        url = document.derived(base_url) if self.type in ("url", "image") else document.url
-        value = (field.normalise_stated if stated else field.normalise)(text, url, document.locale)
-        if value is None and self.meanings and (state := stock_state(text)):
-            return field.normalise(state)
-        return value
+        return value_in(text, self.field, document, stated=stated)
 
 
-@lru_cache(maxsize=8192)
-def stock_state(text: str) -> str | None:
-    """Return `InStock` or `OutOfStock`, if a phrase says either."""
-    return Field("availability", normalised=True).normalise(text)
-
-
-def squeeze(text: str) -> str:
-    return " ".join(text.split())
+def quoted(value: Value) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def addressed(value: Value, address: Address = ()) -> Iterator[tuple[Address, str]]:
@@ -144,28 +118,17 @@ def column_name(field: str, column: Column) -> str:
 
 def infer_shape(name: str, labels: Sequence[tuple[Value, Document]], known: Field | None = None) -> Shape:
     """Return the shape that a field's labels share. Each comes with its page, which shows whether it was respelled."""
-    labels = [(label, page) for label, page in labels if label is not None]
     if any(isinstance(label, list) for label, _ in labels) or (known and known.is_list):
-        return _list_shape(name, labels, known)
+        each = [(part, page) for label, page in labels for part in (label if isinstance(label, list) else [label])]
+        return Shape(type="list", parts={EACH: infer_shape(name, each, known and replace(known, is_list=False))})
     records = [(label, page) for label, page in labels if isinstance(label, dict)]
-    if parts := _part_shapes(records, dict(known.fields) if known else {}):
+    fields, parts = dict(known.fields) if known else {}, {}
+    for key in dict.fromkeys([*fields, *(key for record, _ in records for key in record)]):
+        parts[key] = infer_shape(key, [(record.get(key), page) for record, page in records], fields.get(key))
+    if parts:
         return Shape(type="record", parts=parts)
-    if known is not None:
-        return _shape_of(known)
     texts = [(label.strip(), page) for label, page in labels if isinstance(label, str) and label.strip()]
-    return _infer_spelling(name, texts)
-
-
-def _list_shape(name: str, labels: Sequence[tuple[Value, Document]], known: Field | None) -> Shape:
-    elements = [(part, page) for label, page in labels for part in (label if isinstance(label, list) else [label])]
-    return Shape(type="list", parts={EACH: infer_shape(name, elements, known and replace(known, is_list=False))})
-
-
-def _part_shapes(records: Sequence[tuple[dict[str, Value], Document]], known: dict[str, Field]) -> dict[str, Shape]:
-    shapes = {}
-    for name in dict.fromkeys([*known, *(name for record, _ in records for name in record)]):
-        shapes[name] = infer_shape(name, [(record.get(name), page) for record, page in records], known.get(name))
-    return shapes
+    return _shape_of(known) if known else _infer_spelling(name, texts)
 
 
 def _shape_of(field: Field) -> Shape:
@@ -174,7 +137,7 @@ def _shape_of(field: Field) -> Shape:
 
 
 def _infer_spelling(name: str, labels: list[tuple[str, Document]]) -> Shape:
-    if any(_TAG.search(label) and label not in page.text and label in page.page.decode() for label, page in labels):
+    if any(TAG.search(label) and label not in page.text and label in page.page.decode() for label, page in labels):
         return Shape(type="markup")
     if labels and all(label in ("InStock", "OutOfStock") for label, _ in labels):
         return Shape(type="availability")

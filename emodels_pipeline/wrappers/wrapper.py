@@ -87,7 +87,7 @@ class Wrapper(WrapperPart):
 
     @property
     def types(self) -> dict[str, Field]:
-        return {name: own.shape.as_field() for name, own in self.fields.items()}
+        return {name: own.shape.field for name, own in self.fields.items()}
 
     def apply(self, document: Document) -> Result:
         """Extract the item. The evidence, which needs the page's markdown, is computed on first use."""
@@ -127,7 +127,11 @@ class Wrapper(WrapperPart):
         return f"{name}: {fit}. {own.note}".rstrip()
 
     def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            **self.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+        }
 
     @classmethod
     def from_json(cls, data: object, name: str = "The wrapper") -> Self:

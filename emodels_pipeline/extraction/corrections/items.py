@@ -18,13 +18,13 @@ from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nodes import path_of
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.places import nodes_of, place_of
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.models.page_types.page_type import value_at
 from emodels_pipeline.store.corrections import CorrectedItem, Correction, SavedCopy
-from emodels_pipeline.wrappers.nodes import path_of
 
 _LOW_CONFIDENCE = 0.5
 

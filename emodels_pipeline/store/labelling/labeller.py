@@ -4,13 +4,14 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from emodels_pipeline.document.align import MAX_PLACES
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store.labelling.places import PagePlaces
-from emodels_pipeline.store.labelling.report import ClassReport, FieldReport, Report
+from emodels_pipeline.store.labelling.report import ClassReport, Report
 from emodels_pipeline.store.labelling.rows import arrange
 from emodels_pipeline.store.labelling.scraped import ScrapedPage
 from emodels_pipeline.store.labelling.shapes import DictShapes
@@ -34,15 +35,13 @@ class DictShape:
     keys: set[str] = field(default_factory=set)
 
 
-@dataclass(frozen=True)
-class LabelledItem:
+class LabelledItem(NamedTuple):
     labelled: LabelledPage
     item_class: str
     markdown: str
 
 
-@dataclass(frozen=True)
-class _ItemGroup:
+class _ItemGroup(NamedTuple):
     """A page's items of one kind."""
 
     kind: Kind
@@ -50,8 +49,7 @@ class _ItemGroup:
     is_list: bool
 
 
-@dataclass(frozen=True)
-class _Aligned:
+class _Aligned(NamedTuple):
     """A page after the first pass. Its body is compressed."""
 
     page: Page
@@ -91,7 +89,7 @@ class Labeller:
                     is_list = group.is_list or known[group.kind, True].holds(group.items[0])
                     item_class = class_of(group.kind) + (LIST_SUFFIX if is_list else "")
                     report = self.report.classes.setdefault(item_class, ClassReport())
-                    items = [_settle(fields, page, known[group.kind, is_list], report) for fields in group.items]
+                    items = [known[group.kind, is_list].settle(fields, page, report) for fields in group.items]
                     if taught := [item for item in items if item]:
                         report.pages += 1
                         yield LabelledItem(
@@ -107,7 +105,7 @@ class Labeller:
             kinds[kind].setdefault(_identity(fields), (fields, item.is_dropped))
         for kind, distinct in kinds.items():
             items, are_dropped = zip(*distinct.values(), strict=True)
-            arranged, is_list = arrange(items, places)
+            arranged, is_list = arrange(items, places.table)
             kept = [fields for index, fields in arranged.items() if not are_dropped[index]]
             if is_list:
                 self.report.skipped += Counter({"in no row of a list": are_dropped.count(False) - len(kept)})
@@ -136,22 +134,6 @@ class Labeller:
 def _identity(fields: Fields) -> str:
     """Return what an item that was yielded twice has both times, unlike a time or a random id."""
     return repr({name: value.label for name, value in fields.items() if any(part.places for part in value.parts)})
-
-
-def _settle(fields: Fields, page: Page, site: SiteFields, report: ClassReport) -> LabelledPage | None:
-    """Return an item's labels, unless the page has none of its values."""
-    labels, spans = {}, {}
-    is_on_page = False
-    for name, value in fields.items():
-        settled = site.settle(name, value)
-        outcome = report.fields.setdefault(name, FieldReport())
-        for part, is_found in zip(value.parts, settled.found, strict=True):
-            outcome.add(part.text, is_found=is_found, is_choice=settled.is_choice)
-        if settled.is_known:
-            labels[name], spans[name] = settled.label, settled.spans
-            outcome.taught |= bool(settled.label)
-            is_on_page |= any(settled.found) or (value.is_selected and bool(settled.label))
-    return LabelledPage(page, labels, spans) if is_on_page else None
 
 
 def _as_list(items: list[LabelledPage], aligned: _Aligned) -> LabelledPage:

@@ -3,13 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from urllib.parse import urldefrag
 
-from lxml.html import HtmlElement
-
 from emodels_pipeline.document.align import fold
-from emodels_pipeline.store.labelling.places import PagePlaces, ValuePlace
+from emodels_pipeline.document.nodes import lineage
+from emodels_pipeline.document.table import NodeTable
+from emodels_pipeline.store.labelling.places import ValuePlace
 from emodels_pipeline.store.labelling.values import Fields, FieldValue, ValuePart, parts_of
 
 # A value with more places than this does not tell which row is its item's.
@@ -18,84 +17,70 @@ _NAME = re.compile(r"(product|item)?[_ ]?(name|title)|product|headline", re.IGNO
 _CONTEXT = re.compile(r"categor|collection|section|department|tag|topic|thread|query|search|list|page", re.IGNORECASE)
 
 
-def arrange(items: Sequence[Fields], places: PagePlaces) -> tuple[dict[int, Fields], bool]:
+def arrange(items: Sequence[Fields], table: NodeTable) -> tuple[dict[int, Fields], bool]:
     """Return the items that label a page, by index, and whether they are a list. Those with no row are left out."""
     if len(items) == 1:
         return {0: items[0]}, False
-    rows = _find_rows(items, places)
+    rows = _find_rows(items, table)
     headed = [index for index, fields in enumerate(items) if has_heading(fields)]
-    if len(headed) == 1 and not _is_like_others(headed[0], rows):
+    looks = {
+        index: (table.parents[row], table.tags[row], table.elements[row].get("class")) for index, row in rows.items()
+    }
+    if len(headed) == 1 and sum(look == looks.get(headed[0]) for look in looks.values()) <= 2:
         # The others are its variants, or cards of related items.
         return {headed[0]: items[headed[0]]}, False
-    if _are_variants(items, rows, places):
+    if _are_variants(items, rows, table):
         return {0: _merged(items)}, False
-    return dict(_confined(items, rows, places)), True
+    return dict(_confined(items, rows, table)), True
 
 
 def has_heading(fields: Fields) -> bool:
     return any(place.is_heading for part in parts_of(fields) for place in part.places)
 
 
-def _is_like_others(index: int, rows: dict[int, HtmlElement]) -> bool:
-    looks = Counter((row.getparent(), row.tag, row.get("class")) for row in rows.values())
-    return index in rows and looks[rows[index].getparent(), rows[index].tag, rows[index].get("class")] > 2
-
-
-def _lineage(element: HtmlElement) -> list[HtmlElement]:
-    return [element, *element.iterancestors()]
-
-
-def _find_rows(items: Sequence[Fields], places: PagePlaces) -> dict[int, HtmlElement]:
+def _find_rows(items: Sequence[Fields], table: NodeTable) -> dict[int, int]:
     """Give items an element each, such that those elements have the same tags above them and hold the most values."""
-    covers: dict[int, Counter[HtmlElement]] = {}
+    covers = {index: Counter[int]() for index in range(len(items))}
     for index, fields in enumerate(items):
-        covers[index] = Counter()
-        for part in (part for part in parts_of(fields) if len(part.places) <= _RARE):
-            elements = (places.elements[place] for place in part.places if place in places.elements)
-            covers[index].update(dict.fromkeys((above for element in elements for above in _lineage(element)), 1))
-    rows: dict[int, HtmlElement] = {}
+        for part in parts_of(fields):
+            own = [place.row for place in part.places if place.row is not None and len(part.places) <= _RARE]
+            covers[index].update(dict.fromkeys((above for row in own for above in _lineage(row, table)), 1))
+    rows: dict[int, int] = {}
+    paths = table.paths(table.tag_ids).tolist()
     # Some rows stand apart from the others, as featured items, a thread's first post and nested replies do.
-    while found := _best_rows(covers, least=1 if rows else 2):
-        rows |= found
-        taken = {above for row in found.values() for above in _lineage(row)}
-        covers = {
-            index: Counter({element: count for element, count in cover.items() if element not in taken})
-            for index, cover in covers.items()
-            if index not in found
-        }
-    return rows
+    while True:
+        owners: dict[int, dict[int, int]] = defaultdict(dict)
+        used = {above for row in rows.values() for above in _lineage(row, table)}
+        for index, cover in covers.items():
+            for row, _ in cover.most_common() if index not in rows else ():
+                if row not in used:
+                    used.add(owners[paths[row]].setdefault(index, row))
+        if not (options := [own for own in owners.values() if len(own) >= (1 if rows else 2)]):
+            return rows
+        rows |= max(
+            options, key=lambda own: (sum(covers[at][row] for at, row in own.items()), -table.depths[min(own.values())])
+        )
 
 
-def _best_rows(covers: dict[int, Counter[HtmlElement]], least: int) -> dict[int, HtmlElement]:
-    paths: dict[HtmlElement, tuple[object, ...]] = {}
-    owners: dict[tuple[object, ...], dict[HtmlElement, int]] = defaultdict(dict)
-    for index, cover in covers.items():
-        done = set()
-        for element, _ in cover.most_common():
-            if element not in paths:
-                paths[element] = tuple(above.tag for above in _lineage(element))
-            if (path := paths[element]) not in done and element not in owners[path]:
-                done.add(path)
-                owners[path][element] = index
-
-    def merit(path: tuple[object, ...]) -> tuple[int, int]:
-        return sum(covers[index][element] for element, index in owners[path].items()), -len(path)
-
-    best = max((path for path in owners if len(owners[path]) >= least), key=merit, default=())
-    return {index: element for element, index in owners[best].items()}
+def _lineage(row: int, table: NodeTable) -> Iterator[int]:
+    return (table.rows[element] for element in lineage(table.elements[row]))
 
 
-def _are_variants(items: Sequence[Fields], rows: dict[int, HtmlElement], places: PagePlaces) -> bool:
+def _are_variants(items: Sequence[Fields], rows: dict[int, int], table: NodeTable) -> bool:
     shared = _shared(items)
     name = next((name for name in items[0] if _NAME.fullmatch(name)), None)
     if name in shared and any(part.places for part in items[0][name].parts):
         return True
     if not rows:
         return not any(len(_visible_values(items, name)) > 1 for name in items[0]) and has_heading(items[0])
-    if _lead_to_own_pages(rows):
+    # Variants link to one page, if to any, and differ in its query.
+    links = (link.get("href", "") for row in rows.values() for link in table.elements[row].iter("a"))
+    if 2 * len({urldefrag(link).url.partition("?variant")[0] for link in links}) > max(len(rows), 2):
         return False
     if name:
-        heading = fold(places.heading)
+        heading = fold(
+            next((table.text_of(row) for row in range(len(table)) if table.tags[row] == "h1" and table.sizes[row]), "")
+        )
         names = (fold(str(fields[name].label)) if name in fields else "" for fields in items)
         return bool(heading) and all(text.startswith(heading) for text in names)
     return has_heading({name: items[0][name] for name in shared if not _CONTEXT.search(name)})
@@ -107,12 +92,6 @@ def _shared(items: Sequence[Fields]) -> set[str]:
         for name, value in items[0].items()
         if all(name in fields and fields[name].label == value.label for fields in items)
     }
-
-
-def _lead_to_own_pages(rows: dict[int, HtmlElement]) -> bool:
-    """Variants link to one page, if to any, and differ in its query."""
-    links = (link.get("href", "") for row in rows.values() for link in row.iter("a"))
-    return 2 * len({urldefrag(link).url.partition("?variant")[0] for link in links}) > max(len(rows), 2)
 
 
 def _visible_values(items: Sequence[Fields], name: str) -> list[FieldValue]:
@@ -132,32 +111,23 @@ def _merged(items: Sequence[Fields]) -> Fields:
     return merged
 
 
-def _confined(
-    items: Sequence[Fields], rows: dict[int, HtmlElement], places: PagePlaces
-) -> Iterator[tuple[int, Fields]]:
+def _confined(items: Sequence[Fields], rows: dict[int, int], table: NodeTable) -> Iterator[tuple[int, Fields]]:
     """Yield the items that have a row, in the page's order, each with only the places that are its own."""
-    order = {element: number for number, element in enumerate(places.document.tree.iter("*"))}
-    indexes = sorted(rows, key=lambda index: order[rows[index]])
-    # A nested row comes after the one around it, and takes its own elements from it.
-    owners = {below: index for index in indexes for below in rows[index].iter("*")}
-    starts = [-1, *(order[rows[index]] for index in indexes), len(order)]
-    shared = _shared(items)
+    owners, shared = table.nearest(table.mask_of(rows.values())), _shared(items)
+    starts = [-1, *sorted(rows.values()), len(table)]
 
-    def own_places(part: ValuePart, number: int, name: str) -> list[ValuePlace]:
-        located = [(place, places.elements[place]) for place in part.places if place in places.elements]
-        if inside := [place for place, element in located if owners.get(element) == indexes[number]]:
+    def own_places(part: ValuePart, name: str, previous: int, row: int, following: int) -> list[ValuePlace]:
+        located = {place: place.row for place in part.places if place.row is not None}
+        if (inside := [place for place, at in located.items() if owners[at] == row]) or name in shared:
             return inside
-        if name in shared:
-            return []
         # A record may be spread over siblings, as a `dt` and its `dd` are. A script's data is no row's.
-        free = [(place, order[element]) for place, element in located if element not in owners]
-        after = [place for place, at in free if starts[number + 1] < at < starts[number + 2]]
-        before = [place for place, at in free if starts[number] < at < starts[number + 1]]
-        return after[:1] or before[-1:] or [place for place in part.places if place not in places.elements]
+        after = [place for place, at in located.items() if not owners[at] and row < at < following]
+        before = [place for place, at in located.items() if not owners[at] and previous < at < row]
+        return after[:1] or before[-1:] or [place for place in part.places if place.row is None]
 
-    for number, index in enumerate(indexes):
+    for number, index in enumerate(sorted(rows, key=rows.__getitem__)):
         fields = {}
         for name, value in items[index].items():
-            parts = [replace(part, places=own_places(part, number, name)) for part in value.parts]
-            fields[name] = value if value.is_selected else replace(value, parts=parts)
+            parts = [part._replace(places=own_places(part, name, *starts[number : number + 3])) for part in value.parts]
+            fields[name] = value if value.is_selected else value._replace(parts=parts)
         yield index, fields

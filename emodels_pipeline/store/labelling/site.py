@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from emodels_pipeline.document.page import Span, Value
+from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
 from emodels_pipeline.store.labelling.places import ValuePlace, is_short
+from emodels_pipeline.store.labelling.report import ClassReport, FieldReport
 from emodels_pipeline.store.labelling.rows import has_heading
 from emodels_pipeline.store.labelling.values import BOOLEANS, Fields, FieldValue, ValuePart, parts_of
 
@@ -14,17 +15,6 @@ _MAX_CHOICES = 12
 # With fewer values than this, the site's other pages cannot expose a match by chance.
 _ENOUGH_VALUES = 4
 _STOCK = re.compile(r"stock|availab|sold", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Settled:
-    """A field's label and spans, and what became of each of its strings. With no span, one may still be `found`."""
-
-    label: Value
-    spans: list[Span | None]
-    found: list[bool]
-    is_known: bool = True
-    is_choice: bool = False
 
 
 @dataclass
@@ -56,30 +46,46 @@ class SiteFields:
     def holds(self, fields: Fields) -> bool:
         """Say whether an item stands where these ones do, as the only card on a list's last page does."""
         # The heading that a list's items all carry, such as their category, is no part of their rows.
-        own = {name: value for name, value in fields.items() if not self._is_outside(name)}
+        own = {
+            name: value
+            for name, value in fields.items()
+            if self._columns[name].is_found or not self._columns[name].values
+        }
         found = [part for part in parts_of(own) if part.places]
         agree = (any(self._columns[part.column].votes[place.structure] for place in part.places) for part in found)
         return bool(found) and not has_heading(own) and 3 * sum(agree) > 2 * len(found)
 
-    def settle(self, name: str, value: FieldValue) -> Settled:
-        if value.is_selected:
-            given = [part.places[0].span if part.places else None for part in value.parts]
-            return Settled(value.label, given, [span is not None for span in given])
+    def settle(self, fields: Fields, page: Page, report: ClassReport) -> LabelledPage | None:
+        """Return an item's labels, unless the page has none of its values, and report what became of each."""
+        labels, spans, is_on_page = {}, {}, False
+        for name, value in fields.items():
+            places = (
+                [next(iter(part.places), None) for part in value.parts] if value.is_selected else [*self._choose(value)]
+            )
+            is_missing = isinstance(value.label, str) and not (any(places) or value.is_selected)
+            is_choice = is_missing and name in self._choices and not value.parts[0].is_bookkeeping
+            outcome = report.fields.setdefault(name, FieldReport())
+            for part, place in zip(value.parts, places, strict=True):
+                outcome.add(part.text, is_found=bool(place), is_choice=is_choice)
+            if value.is_selected or self._is_known(name, value, places, is_choice):
+                labels[name], spans[name] = value.label, [place and place.span for place in places]
+                if not value.is_selected:
+                    spans[name] = []
+                    labels[name] = _pruned(value.label, iter(places), spans[name]) if places else None
+                outcome.taught |= bool(labels[name])
+                is_on_page |= any(places) or (value.is_selected and bool(value.label))
+        return LabelledPage(page, labels, spans) if is_on_page else None
+
+    def _is_known(self, name: str, value: FieldValue, places: list[ValuePlace | None], is_choice: bool) -> bool:
         column = self._columns[name]
         if not value.parts:
             # Where a spider never fills a field, its null is the item's default and says nothing of the page.
-            is_filled = column.is_found or name in self._choices
-            return Settled(None, [], [], is_known=is_filled or (name in self._filled_before and not column.values))
-        places = list(self._choose(value))
-        found = [place is not None for place in places]
+            return column.is_found or name in self._choices or (name in self._filled_before and not column.values)
         if isinstance(value.label, str):
-            is_choice = not found[0] and name in self._choices and not value.parts[0].is_bookkeeping
-            is_known = (found[0] or is_choice) and not self._is_rare_key(name)
-            return Settled(value.label, [places[0].span if places[0] else None], found, is_known, is_choice)
-        spans: list[Span | None] = []
-        label = _pruned(value.label, iter(places), spans)
-        strings = [is_found for is_found, part in zip(found, value.parts, strict=True) if part.column == name]
-        return Settled(label, spans, found, is_known=any(found) and 2 * sum(strings) >= len(strings))
+            # An object's keys may be data themselves, as in a table of specifications. Only the common ones are fields.
+            return (any(places) or is_choice) and ("." not in name or 4 * column.items >= self._items)
+        strings = [bool(place) for place, part in zip(places, value.parts, strict=True) if part.column == name]
+        return any(places) and 2 * sum(strings) >= len(strings)
 
     def _count(self, fields: Fields, cues: dict[int, int]) -> None:
         for name, value in fields.items():
@@ -88,18 +94,13 @@ class SiteFields:
                 column = self._columns[part.column]
                 column.values[part.text] += not part.is_bookkeeping
                 column.is_found |= bool(part.places)
-                column.votes.update({key for place in part.places for key in _keys(place)})
+                column.votes.update(
+                    {key for place in part.places for key in (place.structure, place.caption, place.position)}
+                )
             if isinstance(value.label, str) and len(self._columns[name].values) <= _MAX_CHOICES:
                 others = (part for part in parts_of(fields) if part.column != name)
                 taken = {place.node for part in others for place in part.places}
                 self._columns[name].cues.append((value.label, {cue for node, cue in cues.items() if node not in taken}))
-
-    def _is_outside(self, name: str) -> bool:
-        return bool(self._columns[name].values) and not self._columns[name].is_found
-
-    def _is_rare_key(self, name: str) -> bool:
-        """An object's keys may be data themselves, as in a table of specifications. Only the common ones are fields."""
-        return "." in name and 4 * self._columns[name].items < self._items
 
     def _choose(self, value: FieldValue) -> Iterator[ValuePlace | None]:
         """Yield each part's place. Those of a list keep apart, and in order where they can."""
@@ -131,10 +132,6 @@ class SiteFields:
                 return []
             places = [place for place in places if 3 * column.votes[place.structure] > total]
         return places
-
-
-def _keys(place: ValuePlace) -> tuple[int, ...]:
-    return place.structure, place.caption, place.position
 
 
 def _is_choice(name: str, column: _FieldVotes) -> bool:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from w3lib.url import canonicalize_url
 
@@ -25,8 +25,7 @@ _CLOCK_NAME = re.compile(r"scrap|crawl|fetch|extract|download|retriev|collect|se
 _CLOCK_SLACK = timedelta(minutes=2)
 
 
-@dataclass(frozen=True)
-class ValuePart:
+class ValuePart(NamedTuple):
     """One string of a field. Its `column` is the field's name, and in a list of objects the key after it.
 
     It `is_bookkeeping` if it tells of the crawl, as its time does, and so is on the page only by chance.
@@ -38,8 +37,7 @@ class ValuePart:
     is_bookkeeping: bool = False
 
 
-@dataclass(frozen=True)
-class FieldValue:
+class FieldValue(NamedTuple):
     """A label, and a part for each of its strings, depth first. It `is_selected` if a loader's selector gave it."""
 
     label: Value
@@ -52,9 +50,8 @@ Fields = dict[str, FieldValue]
 
 def fields_of(item: ScrapedItem, scraped: ScrapedPage, places: PagePlaces, excluded: Collection[str]) -> Fields:
     fields = {}
-    for name, label in _flattened(item.values, excluded):
-        parts = [_part(column, text, scraped, places) for column, text in columns(name, label)]
-        fields[name] = FieldValue(label, parts)
+    for name, label in _flattened(_tidied_object("", item.values, excluded)):
+        fields[name] = FieldValue(label, [*_parts(name, label, scraped, places)])
     for name, label in item.selected.items():
         texts, spans = leaves(label), item.spans.get(name, ())
         if len(spans) == len(texts):
@@ -70,18 +67,6 @@ def parts_of(fields: Fields) -> Iterator[ValuePart]:
     return (part for value in fields.values() for part in value.parts)
 
 
-def columns(name: str, label: Value) -> Iterator[tuple[str, str]]:
-    """Yield each string of a label, depth first, after its column."""
-    if isinstance(label, dict):
-        for key, part in label.items():
-            yield from columns(f"{name}.{key}", part)
-    elif isinstance(label, list):
-        for part in label:
-            yield from columns(name, part)
-    elif label is not None:
-        yield name, label
-
-
 def page_key(url: str) -> str:
     """Return what the spellings of one URL share."""
     with suppress(ValueError):
@@ -89,22 +74,23 @@ def page_key(url: str) -> str:
     return re.sub(r"^https?://(www\.)?|/(?=\?|$)", "", url)
 
 
-def _flattened(values: Mapping[str, Value], excluded: Collection[str], prefix: str = "") -> Iterator[tuple[str, Value]]:
+def _flattened(values: Mapping[str, Value], prefix: str = "") -> Iterator[tuple[str, Value]]:
     """Yield an item's fields. A model learns no objects, so each key of one is a field of its own, as `offer.price`."""
     for key, value in values.items():
-        name = _storable(f"{prefix}{key}")
-        if name in excluded:
-            continue
         if isinstance(value, dict):
-            yield from _flattened(value, excluded, f"{name}.")
+            yield from _flattened(value, f"{prefix}{key}.")
         else:
-            yield name, _tidied(name, value, excluded)
+            yield prefix + key, value
+
+
+def _tidied_object(prefix: str, values: Mapping[str, Value], excluded: Collection[str]) -> dict[str, Value]:
+    named = ((_storable(key), part) for key, part in values.items())
+    return {key: _tidied(prefix + key, part, excluded) for key, part in named if prefix + key not in excluded}
 
 
 def _tidied(column: str, value: Value, excluded: Collection[str]) -> Value:
     if isinstance(value, dict):
-        named = ((_storable(key), part) for key, part in value.items() if f"{column}.{key}" not in excluded)
-        return {key: _tidied(f"{column}.{key}", part, excluded) for key, part in named}
+        return _tidied_object(f"{column}.", value, excluded)
     if isinstance(value, list):
         return [tidy for part in value if (tidy := _tidied(column, part, excluded))] or None
     if value is None:
@@ -118,10 +104,18 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _part(column: str, text: str, scraped: ScrapedPage, places: PagePlaces) -> ValuePart:
-    if len(text) > _MAX_LENGTH or _is_bookkeeping(column, text, scraped):
-        return ValuePart(column, text[:_MAX_LENGTH], [], is_bookkeeping=True)
-    return ValuePart(column, text, [] if text in BOOLEANS or (not fold(text) and len(text) > 3) else places.find(text))
+def _parts(column: str, label: Value, scraped: ScrapedPage, places: PagePlaces) -> Iterator[ValuePart]:
+    if isinstance(label, dict):
+        for key, part in label.items():
+            yield from _parts(f"{column}.{key}", part, scraped, places)
+    elif not isinstance(label, str):
+        for part in label or ():
+            yield from _parts(column, part, scraped, places)
+    elif len(label) > _MAX_LENGTH or _is_bookkeeping(column, label, scraped):
+        yield ValuePart(column, label[:_MAX_LENGTH], [], is_bookkeeping=True)
+    else:
+        is_anywhere = label in BOOLEANS or (not fold(label) and len(label) > 3)
+        yield ValuePart(column, label, [] if is_anywhere else places.find(label))
 
 
 def _is_bookkeeping(column: str, text: str, scraped: ScrapedPage) -> bool:

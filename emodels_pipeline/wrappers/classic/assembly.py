@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from emodels_pipeline.wrappers.contract import Found, Hit, pruned
+from emodels_pipeline.document import Document
+from emodels_pipeline.wrappers.classic.source import hit_at
+from emodels_pipeline.wrappers.contract import Found, pruned
 from emodels_pipeline.wrappers.shapes import Address, Column, Shape
 
 NO_LIST = -1
@@ -20,10 +22,10 @@ def opened_list(previous: Address | None, address: Address) -> int:
     return NO_LIST
 
 
-def assemble(values: Iterable[tuple[Column, int, Hit | None]], shape: Shape) -> Found:
-    """Build a field from values, each with its column and the depth of the list in which it opens an element."""
+def assemble(document: Document, values: Iterable[tuple[Column, int, int, int]], shape: Shape) -> Found:
+    """Build a field from values, each a column, the depth of the list that it opens, and a slice of the source."""
     root: dict[str, Any] = {}
-    for column, opens, hit in values:
+    for column, opens, start, end in values:
         holder: Any = root
         key: Any = ""
         for depth, name in enumerate(column):
@@ -34,7 +36,7 @@ def assemble(values: Iterable[tuple[Column, int, Hit | None]], shape: Shape) -> 
             if is_list and (not holder or depth in (opens, len(column) - 1)):
                 holder.append(None)
         if isinstance(holder, list) or key not in holder:
-            holder[key] = hit
+            holder[key] = hit_at(document, start, end, shape.at(column))
     return pruned(root.get(""))
 
 

@@ -3,20 +3,18 @@
 The tree is the labels' shape. STALKER and multi-pass SoftMealy differ only in the rules that do the cutting.
 """
 
-from abc import abstractmethod
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.wrappers.classic.assembly import check_columns
-from emodels_pipeline.wrappers.classic.locate import Mark, locate
+from emodels_pipeline.wrappers.classic.locate import Marks
 from emodels_pipeline.wrappers.classic.source import hit_at
-from emodels_pipeline.wrappers.classic.splitters import Case, S, Splitter, Stretch, learn_splitter
-from emodels_pipeline.wrappers.classic.tokens import TAG_NAME, PageTokens
-from emodels_pipeline.wrappers.contract import FieldExample, Found, Rules, pruned
-from emodels_pipeline.wrappers.shapes import EACH, Address, Column, Shape, column_name
+from emodels_pipeline.wrappers.classic.splitters import S, SplitCase, Splitter, Stretch, learn_splitter
+from emodels_pipeline.wrappers.classic.tokens import PageTokens
+from emodels_pipeline.wrappers.contract import Found, Rules, pruned
+from emodels_pipeline.wrappers.shapes import EACH, Column, Shape, column_name
 
 _EDGE_REACH = 60
 
@@ -27,10 +25,7 @@ class CatalogRules(Rules):
     blanks: ClassVar[bool]
     kind: str
     opened: tuple[str, ...] = ()
-
-    @property
-    @abstractmethod
-    def splitters(self) -> Sequence[Splitter]: ...
+    splitters: tuple[Splitter, ...]
 
     def read(self, document: Document, shape: Shape) -> Found:
         tokens = document.derived(PageTokens, self.opened, self.blanks)
@@ -41,7 +36,7 @@ class CatalogRules(Rules):
                 if shape.at(column).parts:
                     yield part(column, own.start, own.end)
                 else:
-                    yield hit_at(document, *tokens.source_slice(own.start, own.end), shape.at(column))
+                    yield hit_at(document, tokens.starts[own.start], tokens.ends[own.end - 1], shape.at(column))
 
         def part(column: Column, start: int, end: int) -> Found:
             if shape.at(column).is_list:
@@ -54,153 +49,80 @@ class CatalogRules(Rules):
     def describe(self, name: str) -> Iterator[str]:
         for splitter in self.splitters:
             yield column_name(name, splitter.column)
-            yield from (f"  {line}" for line in splitter.describe([""]))
+            yield from splitter.describe()
 
     def check(self, shape: Shape) -> None:
         known = {column[:depth] for column in shape.columns() for depth in range(len(column) + 1)}
         check_columns((splitter.column for splitter in self.splitters), known)
 
 
-class CatalogPage(NamedTuple):
-    """An example, its tokens, and the stretch of each of its values, in the page's order."""
-
-    example: FieldExample
-    tokens: PageTokens
-    values: dict[Address, Stretch]
-
-
-def marked_pages(
-    shape: Shape, examples: Sequence[FieldExample], *, blanks: bool
-) -> tuple[tuple[str, ...], list[CatalogPage]]:
-    """Return the names of the tags that are opened, since labelled values stand in them, and the examples' tokens."""
-    located = dict(zip(examples, locate(shape, examples), strict=True))
-    tags = {_tag_around(example.source, mark.start) for example, marks in located.items() for mark in marks}
-    opened = tuple(sorted(filter(None, tags)))
-    return opened, [_marked(example, marks, opened, blanks) for example, marks in located.items()]
-
-
-def _tag_around(source: str, position: int) -> str | None:
-    opening = source.rfind("<", 0, position)
-    tag = TAG_NAME.match(source, opening) if opening > source.rfind(">", 0, position) else None
-    return tag[1].lower() if tag else None
-
-
-def _marked(example: FieldExample, marks: Sequence[Mark], opened: tuple[str, ...], blanks: bool) -> CatalogPage:
-    """Find the tokens of each value, with the blanks around it, unless those are all that part it from the next."""
-    tokens = example.document.derived(PageTokens, opened, blanks)
-    spans = [(bisect_left(tokens.ends, mark.start + 1), bisect_left(tokens.starts, mark.end, 1)) for mark in marks]
-    edges = {edge for span in spans for edge in span}
-    values = {}
-    for mark, (start, end) in zip(marks, spans, strict=True):
-        start -= tokens.words[start - 1].isspace() and start - 1 not in edges
-        end += tokens.words[end].isspace() and end + 1 not in edges
-        values[mark.address] = Stretch(start, end)
-    return CatalogPage(example, tokens, values)
-
-
-class _Parent(NamedTuple):
-    page: CatalogPage
-    address: Address
-    start: int
-    end: int
-
-
 def learn_catalog(
-    learn: Callable[[Sequence[Case], bool], S], name: str, shape: Shape, pages: Sequence[CatalogPage]
-) -> tuple[S, ...]:
-    extents = {page.example: _extents(page.values) for page in pages}
-
-    def learn_part(column: Column, shape: Shape, parents: list[_Parent]) -> Iterator[S]:
-        if shape.type == "record":
-            for key, part in shape.parts.items():
-                inside = [parent._replace(address=(*parent.address, key)) for parent in parents]
-                yield from learn_part((*column, key), part, inside)
-            return
-        cases = [_case(parent, extents[parent.page.example], shape) for parent in parents]
-        if not any(case.wanted for case in cases):
-            return
-        column += (EACH,) * shape.is_list
-        cases = _widened(cases) if shape.each.parts else cases
-        splitter = learn_splitter(learn, cases, column_name(name, column), many=shape.is_list)
-        yield splitter.model_copy(update={"column": column})
-        if shape.each.parts:
-            elements = [
-                _Parent(parent.page, (*parent.address, index), *stretch[:2])
-                for parent, case in zip(parents, cases, strict=True)
-                for index, stretch in enumerate(case.wanted)
-            ]
-            yield from learn_part(column, shape.each, elements)
-
-    return tuple(learn_part((), shape, [_Parent(page, (), *page.tokens.page) for page in pages]))
+    learn: Callable[[Sequence[SplitCase], int], S], name: str, shape: Shape, cases: list[SplitCase], column: Column = ()
+) -> Iterator[S]:
+    """Yield the splitters for a column, which has this shape, and for all below it. The cases are its parents."""
+    if shape.type == "record":
+        for key, part in shape.parts.items():
+            inside = [case._replace(marks=_parts(case.marks)[key]) for case in cases]
+            yield from learn_catalog(learn, name, part, inside, (*column, key))
+        return
+    elements = [[*_parts(case.marks).values()] if shape.is_list else [*filter(None, [case.marks])] for case in cases]
+    if not any(elements):
+        return
+    column += (EACH,) * shape.is_list
+    cases = [case._replace(wanted=[*map(_extent, own)]) for case, own in zip(cases, elements, strict=True)]
+    if shape.each.parts:
+        cases = _widened(_widened(cases, opening=True), opening=False)
+    splitter = learn_splitter(learn, cases, column_name(name, column), many=shape.is_list)
+    yield splitter.model_copy(update={"column": column})
+    if shape.each.parts:
+        inside = [
+            case._replace(start=stretch.start, end=stretch.end, marks=marks)
+            for case, own in zip(cases, elements, strict=True)
+            for stretch, marks in zip(case.wanted, own, strict=True)
+        ]
+        yield from learn_catalog(learn, name, shape.each, inside, column)
 
 
-def _extents(values: Mapping[Address, Stretch]) -> dict[Address, Stretch]:
-    """Return the stretch from the first to the last value of every part of a label."""
-    parts = defaultdict(list)
-    for address, stretch in values.items():
-        for depth in range(len(address) + 1):
-            parts[address[:depth]].append(stretch)
-    return {address: Stretch(own[0].start, own[-1].end) for address, own in parts.items()}
+def _parts(marks: Marks) -> dict[str | int, Marks]:
+    parts: dict[str | int, Marks] = defaultdict(dict)
+    for address, place in marks.items():
+        parts[address[0]][address[1:]] = place
+    return parts
 
 
-def _case(parent: _Parent, extents: Mapping[Address, Stretch], shape: Shape) -> Case:
-    wanted = [extents[parent.address]] if parent.address in extents and not shape.is_list else []
-    while shape.is_list and (*parent.address, len(wanted)) in extents:
-        wanted.append(extents[(*parent.address, len(wanted))])
-    return Case(parent.page.example, parent.page.tokens, parent.start, parent.end, wanted)
+def _extent(marks: Marks) -> Stretch:
+    return Stretch(min(marks.values())[0], max(marks.values())[1])
 
 
-def _widened(cases: list[Case]) -> list[Case]:
-    """Widen each record to the tags that open and close it, so that it holds the caption of its first value."""
-    for opening in (True, False):
-        if (symbol := _edge_tag(cases, opening=opening)) is not None:
-            cases = [_moved(case, symbol, opening=opening) for case in cases]
+def _widened(cases: list[SplitCase], *, opening: bool) -> list[SplitCase]:
+    """Widen the records on one side, so that each holds the caption of its first value.
+
+    They reach to the outermost tag that stands between them, beside every one and inside none.
+    """
+    margins = [_margins(case, opening=opening) for case in cases]
+    gaps = [margin for own in margins for margin in (own[1:] if opening else own[:-1])]
+    narrowest = min(gaps, key=len) if gaps else {}
+    for symbol in reversed(narrowest):
+        is_beside = all(symbol in margin for own in margins for margin in own)
+        inside = (case.tokens.find((symbol,), one.start, one.end - 1) for case in cases for one in case.wanted)
+        if is_beside and not any(inside):
+            widened = []
+            for case, own in zip(cases, margins, strict=True):
+                widened.append(case._replace(wanted=[margin[symbol] for margin in own]))
+            return widened
     return cases
 
 
-def _margins(case: Case, *, opening: bool) -> list[range]:
-    """Return the positions beside each wanted stretch, outwards, as far as the next one."""
-    if opening:
-        limits = [case.start, *(stretch.end for stretch in case.wanted)]
-        return [range(own.start - 1, limit - 1, -1) for own, limit in zip(case.wanted, limits, strict=False)]
-    limits = [*(stretch.start for stretch in case.wanted[1:]), case.end]
-    return [range(own.end, limit) for own, limit in zip(case.wanted, limits, strict=False)]
-
-
-def _edge_tag(cases: Sequence[Case], *, opening: bool) -> str | None:
-    """Return the outermost tag that stands beside every record on one side, and inside none."""
-    margins = [(case, margin[:_EDGE_REACH]) for case in cases for margin in _margins(case, opening=opening)]
-    for symbol in reversed(_tags_between(cases, opening=opening)):
-        is_beside = all(any(symbol in case.tokens.lineages[at] for at in margin) for case, margin in margins)
-        if is_beside and not any(_is_inside(symbol, case) for case in cases):
-            return symbol
-    return None
-
-
-def _tags_between(cases: Sequence[Case], *, opening: bool) -> list[str]:
-    """Return the tags, and their classes, in the narrowest gap between two records, outwards from one of them."""
-    gaps = [(case, gap) for case in cases for gap in _margins(case, opening=opening)[opening:][: len(case.wanted) - 1]]
-    if not gaps:
-        return []
-    case, narrowest = min(gaps, key=lambda entry: len(entry[1]))
-    symbols: list[str] = []
-    for position in narrowest[:_EDGE_REACH]:
-        word = case.tokens.words[position]
-        if word.startswith("<") and not (opening and word.startswith("</")):
-            symbols += case.tokens.lineages[position][1::-1]
-    return list(dict.fromkeys(symbols))
-
-
-def _is_inside(symbol: str, case: Case) -> bool:
-    return any(case.tokens.find((symbol,), own.start, own.end - 1) is not None for own in case.wanted)
-
-
-def _moved(case: Case, symbol: str, *, opening: bool) -> Case:
-    edges = (
-        next(at for at in margin if symbol in case.tokens.lineages[at]) for margin in _margins(case, opening=opening)
-    )
-    wanted = [
-        Stretch(edge + 1, own.end) if opening else Stretch(own.start, edge)
-        for own, edge in zip(case.wanted, edges, strict=True)
-    ]
-    return case._replace(wanted=wanted)
+def _margins(case: SplitCase, *, opening: bool) -> list[dict[str, Stretch]]:
+    """Return for each record the tags beside it and their classes, outwards, each with the record widened to it."""
+    edges = [case.start, *(edge for one in case.wanted for edge in one[:2]), case.end]
+    margins = []
+    for one, before, after in zip(case.wanted, edges[::2], edges[3::2], strict=False):
+        margin: dict[str, Stretch] = {}
+        for at in (range(one.start - 1, before - 1, -1) if opening else range(one.end, after))[:_EDGE_REACH]:
+            word = case.tokens.words[at]
+            if word.startswith("<") and not (opening and word.startswith("</")):
+                for symbol in case.tokens.lineages[at][1::-1]:
+                    margin.setdefault(symbol, Stretch(at + 1, one.end) if opening else Stretch(one.start, at))
+        margins.append(margin)
+    return margins

@@ -1,211 +1,173 @@
-"""From plain example values to their offsets in the source, which the classic learners need."""
+"""From plain example values to their offsets in the source, which the classic learners need.
 
+A value often stands in several places. Those are taken whose surroundings are like those of its column's other values,
+that keep a record together, and that keep a list in order.
+"""
+
+import math
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from heapq import nlargest, nsmallest
+from collections.abc import Mapping, Sequence
 from itertools import combinations, groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from emodels_pipeline.document import Document, Span, Value
+from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import Slice
-from emodels_pipeline.wrappers.classic.source import SourceText
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.wrappers.classic.source import source_places
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, source_of
 from emodels_pipeline.wrappers.evidence import trace
 from emodels_pipeline.wrappers.shapes import Address, Column, Shape, addressed, column_of
 
-_BEAM = 8
-_NEAREST = 3
-_MAX_PIVOTS = 100
 _PER_CHARACTER = 0.002
 _DIGITS = re.compile(r"\d+")
-_START, _SCORE = attrgetter("start"), attrgetter("score")
+
+Marks: TypeAlias = dict[Address, Slice]
+"""Where each string of a label is, in the page's order."""
+
+_Scores: TypeAlias = dict[Slice, float]
 
 
-class Mark(NamedTuple):
-    """Where one string of a label is in the source."""
+def locate(shape: Shape, examples: Sequence[FieldExample]) -> dict[FieldExample, Marks]:
+    places = {example: _places_of_values(example, shape) for example in examples}
+    located: dict[FieldExample, Marks] = {}
+    # A second round goes by what most values chose in the first, which brings the strays into line.
+    for _ in range(2):
+        support: dict[Column, Counter[str]] = defaultdict(Counter)
+        for example, values in places.items():
+            for address, own in values.items():
+                contexts = [own[located[example][address]]] if located else own.values()
+                support[column_of(address)].update({""}.union(*contexts))  # The empty context counts the values.
+        located = {example: _place_columns(example, values, support) for example, values in places.items()}
+    _untangle(located)
+    return {example: dict(sorted(marks.items(), key=lambda mark: mark[1])) for example, marks in located.items()}
 
-    start: int
-    end: int
-    address: Address
+
+def _places_of_values(example: FieldExample, shape: Shape) -> dict[Address, dict[Slice, tuple[str, ...]]]:
+    """Return each value's places with their contexts: only those at its span, if it has one."""
+    document = example.document
+    values = {
+        address: document.derived(_contexts, label, shape.at(column_of(address)).field)
+        for address, label in addressed(example.label)
+    }
+    doubtful = [address for address in example.spans if len(values[address]) > 1]
+    traced, _ = document.derived(trace, frozenset(place for address in doubtful for place in values[address]))
+    for address in doubtful:
+        meant = {
+            place: own for place, own in values[address].items() if _overlap(traced[place], example.spans[address])
+        }
+        values[address] = meant or values[address]
+    return values
 
 
-class _Placement(NamedTuple):
-    """One way to place a part of a label: a string at `address`, or some smaller `parts`."""
+def _overlap(place: Span | str, span: Span) -> bool:
+    return isinstance(place, Span) and place.start < span.end and span.start < place.end
+
+
+def _contexts(document: Document, label: str, field: Field) -> dict[Slice, tuple[str, ...]]:
+    """Return for each place of a label the marks beside it, and some longer stretches of the source on each side."""
+    source, contexts = document.derived(source_of), {}
+    for start, end in document.derived(source_places, label, field):
+        left = _DIGITS.sub("0", source[max(start - 60, 0) : start].rstrip())
+        right = _DIGITS.sub("0", source[end : end + 40].lstrip())
+        sides = *(f"<{left[-size:]}" for size in (1, 4, 12, 30)), *(f">{right[:size]}" for size in (1, 4, 12))
+        contexts[start, end] = left[-1:] + right[:1], *sides
+    return contexts
+
+
+def _score(contexts: tuple[str, ...], support: Counter[str]) -> float:
+    """Favour what the column's other values have around them too, and then a whole text node or attribute."""
+    wholeness = {"><": 1, '""': 0.8, "''": 0.8}.get(contexts[0], 0.5 * (contexts[1] == "<>" or contexts[5] == "><"))
+    return sum(support[context] for context in contexts[1:]) / support[""] + wholeness
+
+
+def _place_columns(
+    example: FieldExample,
+    values: Mapping[Address, Mapping[Slice, tuple[str, ...]]],
+    support: Mapping[Column, Counter[str]],
+) -> Marks:
+    """Place one column after another, each beside those before it. The one with the fewest places goes first."""
+    columns: dict[Column, dict[Address, _Scores]] = defaultdict(dict)
+    for address, places in values.items():
+        column = column_of(address)
+        columns[column][address] = {place: _score(contexts, support[column]) for place, contexts in places.items()}
+    waiting = sorted(columns.values(), key=lambda own: sum(map(len, own.values())) / len(own))
+    # If the first is placed in a copy of the list, such as an index, the others find no room, and another starts.
+    for _ in range(len(waiting) + 1):
+        marks: Marks = {}
+        for own in waiting:
+            marks |= zip(own, _in_order(_beside(own, marks)), strict=False)
+        if len(marks) == len(values):
+            return marks
+        waiting.append(waiting.pop(0))
+    raise FitError(example, "its values are not in the page's source one after the other, as labelled")
+
+
+def _beside(column: Mapping[Address, _Scores], marks: Marks) -> list[_Scores]:
+    """Keep each value's free places between the neighbours of its record, and favour those near that record."""
+    extents: dict[Address, Slice] = {}
+    for address, (start, end) in sorted(marks.items(), key=lambda mark: mark[1]):
+        for depth in range(len(address) + 1):
+            extents[address[:depth]] = extents.get(address[:depth], (start, end))[0], end
+    starts, ends = sorted(start for start, _ in marks.values()), sorted(end for _, end in marks.values())
+    kept = []
+    for address, scores in column.items():
+        lists = [(address[:depth], index) for depth, index in enumerate(address) if isinstance(index, int)]
+        first = max((own[1] for above, index in lists if (own := extents.get((*above, index - 1)))), default=0)
+        last = min((own[0] for above, index in lists if (own := extents.get((*above, index + 1)))), default=math.inf)
+        record = extents.get(address[:-1]) or extents.get(address[:-2])
+        kept.append(
+            {
+                (start, end): score - _PER_CHARACTER * (max(record[0] - end, start - record[1], 0) if record else 0)
+                for (start, end), score in scores.items()
+                if first <= start and end <= last and bisect_left(starts, end) == bisect_right(ends, start)
+            }
+        )
+    return kept
+
+
+class _Chain(NamedTuple):
+    """The place of a value, and those of the values before it. Its score is less the length of the gaps."""
 
     start: int
     end: int
     score: float
-    parts: tuple["_Placement", ...] = ()
-    address: Address = ()
-
-    def marks(self) -> Iterator[Mark]:
-        waiting = [self]
-        while waiting:
-            option = waiting.pop()
-            waiting += option.parts
-            if not option.parts:
-                yield Mark(option.start, option.end, option.address)
-
-    def joined(self, other: "_Placement") -> "_Placement":
-        start, end = min(self.start, other.start), max(self.end, other.end)
-        gap = max(end - start - (self.end - self.start) - (other.end - other.start), 0)
-        score = self.score + other.score - _PER_CHARACTER * gap
-        return _Placement(start, end, score, (self, other))
+    before: "_Chain | None" = None
 
 
-def locate(shape: Shape, examples: Sequence[FieldExample]) -> list[list[Mark]]:
-    """Return each example's marks, in the page's order.
-
-    A value often stands in several places. Those are taken whose surroundings are like those of the same column's
-    other values, that keep a record together, and that keep a list in order.
-    """
-    possible: dict[Column, Counter[str]] = defaultdict(Counter)
-    for example in examples:
-        for address, label in addressed(example.label):
-            column = column_of(address)
-            possible[column].update(example.document.derived(_all_contexts, label, shape.at(column).type))
-    located = [_Placer(example, possible, Counter()).marks(shape) for example in examples]
-    # A second round goes by what most values chose in the first, which brings the strays into line.
-    chosen: dict[Column, Counter[str]] = defaultdict(Counter)
-    for example, marks in zip(examples, located, strict=True):
-        for mark in marks:
-            chosen[column_of(mark.address)].update(("", *_contexts(example.source, mark.start, mark.end)))
-    orders = Counter(pair for marks in located for pair in _column_pairs(marks))
-    return [_Placer(example, chosen, orders).marks(shape) for example in examples]
-
-
-def _column_pairs(marks: list[Mark]) -> Iterator[tuple[Column, Column]]:
-    """Yield the columns of each two values of one record, in the page's order."""
-    for _, record in groupby(marks, key=lambda mark: mark.address[:-1]):
-        columns = dict.fromkeys(column_of(mark.address) for mark in record)
-        yield from combinations(columns, 2)
-
-
-def _contexts(source: str, start: int, end: int) -> tuple[str, ...]:
-    """Return four stretches of the source before a place, and three after it, each from the shortest."""
-    left = _DIGITS.sub("0", source[max(start - 60, 0) : start].rstrip())
-    right = _DIGITS.sub("0", source[end : end + 40].lstrip())
-    return *(f"<{left[-size:]}" for size in (1, 4, 12, 30)), *(f">{right[:size]}" for size in (1, 4, 12))
-
-
-def _places(document: Document, label: str, spelling: str) -> dict[Slice, tuple[str, ...]]:
-    places = document.derived(SourceText).find(label, Shape.model_validate({"type": spelling}))
-    return {place: _contexts(document.derived(source_of), *place) for place in places}
-
-
-def _all_contexts(document: Document, label: str, spelling: str) -> frozenset[str]:
-    """Return the contexts of all of a label's places, and the empty one, which counts the labels."""
-    return frozenset({"", *(context for own in document.derived(_places, label, spelling).values() for context in own)})
-
-
-class _Placer:
-    def __init__(
-        self, example: FieldExample, support: dict[Column, Counter[str]], orders: Counter[tuple[Column, Column]]
-    ) -> None:
-        self.example, self.support, self.orders = example, support, orders
-        self._scored: dict[tuple[Column, str], list[_Placement]] = {}
-
-    def marks(self, shape: Shape) -> list[Mark]:
-        label = self.example.label
-        return sorted(max(self.options(label, shape, ()), key=_SCORE).marks()) if label else []
-
-    def options(self, label: Value, shape: Shape, address: Address) -> list[_Placement]:
-        """Return the best few ways to place a part of the label, by their start."""
-        if isinstance(label, dict):
-            fields = [self.options(part, shape.parts[key], (*address, key)) for key, part in label.items()]
-            options = self._together(fields, [column_of((*address, key)) for key in label])
-        elif isinstance(label, list):
-            options = _in_order([self.options(part, shape.each, (*address, at)) for at, part in enumerate(label)])
-        else:
-            options = self._string(label or "", shape, address)
-        if not options:
-            raise FitError(self.example, "its values are not in the page's source one after the other, as labelled")
-        return sorted(options, key=_START)
-
-    def _together(self, fields: list[list[_Placement]], columns: list[Column]) -> list[_Placement]:
-        """Place a record: around each place of its rarest value, the nearest places of the others."""
-        rarest = min(range(len(fields)), key=lambda at: len(fields[at]))
-        options: list[_Placement] = []
-        for pivot in nlargest(_MAX_PIVOTS, fields[rarest], key=_SCORE):
-            beam = [_Beam(pivot, (pivot,))]
-            for at, field in enumerate(fields):
-                if at != rarest:
-                    after, before = self.orders[columns[rarest], columns[at]], self.orders[columns[at], columns[rarest]]
-                    # With nothing else to go by, the label's own order is the page's.
-                    lean = 1.5 * (after - before) / (after + before + 1) + 0.05 * (1 if at > rarest else -1)
-                    beam = _grown(beam, _near(pivot, field, lean))
-            options += (entry.whole for entry in beam)
-        return options
-
-    def _string(self, label: str, shape: Shape, address: Address) -> list[_Placement]:
-        key = (column_of(address), label)
-        if key not in self._scored:
-            support = self.support[key[0]]
-            self._scored[key] = [
-                _Placement(*place, sum(map(support.__getitem__, contexts)) / support[""] + _wholeness(contexts))
-                for place, contexts in self.example.document.derived(_places, label, shape.type).items()
-            ]
-        options = [option._replace(address=address) for option in self._scored[key]]
-        if len(options) > 1 and (span := self.example.spans.get(address)):
-            traced = self.example.document.derived(_traced, self.example)
-            return [option for option in options if _overlap(traced.get(option[:2]), span)] or options
-        return options
-
-
-def _traced(document: Document, example: FieldExample) -> dict[Slice, Span | str]:
-    texts = [label for address, label in addressed(example.label) if address in example.spans]
-    places = sorted({place for label in texts for place in document.derived(_places, label, "text")})
-    return trace(document, places).places
-
-
-def _overlap(place: Span | str | None, span: Span) -> bool:
-    return isinstance(place, Span) and place.start < span.end and span.start < place.end
-
-
-def _wholeness(contexts: tuple[str, ...]) -> float:
-    """Favour a whole text node, and then a whole attribute."""
-    left, right = contexts[0][1:], contexts[4][1:]
-    return 0.5 * (left == ">") + 0.5 * (right == "<") + 0.8 * (left == right and left in "\"'")
-
-
-class _Beam(NamedTuple):
-    whole: _Placement
-    parts: tuple[_Placement, ...]
-
-
-def _near(pivot: _Placement, field: list[_Placement], lean: float) -> list[_Placement]:
-    """Return the nearest options on both sides of a pivot. Those after it gain `lean`."""
-    before, after = (bisect_left(field, edge, key=_START) for edge in (pivot.start, pivot.end))
-    later = [option._replace(score=option.score + lean) for option in field[after : after + _NEAREST]]
-    return field[max(before - _NEAREST, 0) : before] + later
-
-
-def _grown(beam: list[_Beam], options: list[_Placement]) -> list[_Beam]:
-    """Add a value to a record. The tightest result is kept too, as the surest to fit between its neighbours."""
-    grown = [
-        _Beam(whole.joined(option), (*parts, option))
-        for whole, parts in beam
-        for option in options
-        if all(option.end <= part.start or part.end <= option.start for part in parts)
-    ]
-    grown.sort(key=lambda entry: -entry.whole.score)
-    return grown[:_BEAM] + nsmallest(2, grown[_BEAM:], key=lambda entry: entry.whole.end - entry.whole.start)
-
-
-def _in_order(elements: list[list[_Placement]]) -> list[_Placement]:
-    """Place a list, by dynamic programming: each element after the one before."""
-    chains = elements[0]
-    for options in elements[1:]:
-        waiting, best, grown = sorted(chains, key=attrgetter("end"), reverse=True), None, []
-        for option in options:
-            while waiting and waiting[-1].end <= option.start:
+def _in_order(values: Sequence[_Scores]) -> list[Slice]:
+    """Return the best places that come one after the other, by dynamic programming, or none."""
+    chains = [_Chain(*place, score) for place, score in values[0].items()]
+    for scores in values[1:]:
+        waiting, best, chains = sorted(chains, key=attrgetter("end"), reverse=True), None, []
+        for (start, end), score in scores.items():
+            while waiting and waiting[-1].end <= start:
                 chain = waiting.pop()
                 if best is None or chain.score + _PER_CHARACTER * (chain.end - best.end) > best.score:
                     best = chain
-            if best is not None:
-                grown.append(best.joined(option))
-        chains = grown
-    return nlargest(_MAX_PIVOTS, chains, key=_SCORE)
+            if best:
+                chains.append(_Chain(start, end, best.score + score - _PER_CHARACTER * (start - best.end), best))
+    places, link = [], max(chains, key=attrgetter("score"), default=None)
+    while link:
+        places.append((link.start, link.end))
+        link = link.before
+    return places[::-1]
+
+
+def _untangle(located: Mapping[FieldExample, Marks]) -> None:
+    """Where two values of a record are equal, put them in the order that their columns have where they differ."""
+    orders: Counter[tuple[Column, Column]] = Counter()
+    equal = []
+    for example, marks in located.items():
+        for _, record in groupby(addressed(example.label), key=lambda value: value[0][:-1]):
+            named = [value for value in record if value[0] and isinstance(value[0][-1], str)]
+            for (one, text), (other, other_text) in combinations(named, 2):
+                if text == other_text:
+                    equal.append((marks, one, other))
+                else:
+                    orders[column_of(one), column_of(other)] += 1 if marks[one] < marks[other] else -1
+    for marks, one, other in equal:
+        is_reversed = orders[column_of(one), column_of(other)] < orders[column_of(other), column_of(one)]
+        marks[one], marks[other] = sorted((marks[one], marks[other]), reverse=is_reversed)

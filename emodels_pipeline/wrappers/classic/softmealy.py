@@ -1,22 +1,20 @@
 """SoftMealy (Hsu and Dung, 1998): a transducer whose edges fire on the tokens around a separator."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.wrappers.classic import splitters
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns, opened_list
-from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog, marked_pages
-from emodels_pipeline.wrappers.classic.source import hit_at
-from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Case, Splitter, Stretch, learn_splitter
+from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog
+from emodels_pipeline.wrappers.classic.splitters import BEGIN, MAX_DISJUNCTS, Leg, SplitCase, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, lineage, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules
 from emodels_pipeline.wrappers.shapes import Column, Shape, WrapperPart, column_name, column_of
 
-BEGIN = -1
 # How many tokens a context may have outside a value, and inside it.
 _OUTSIDE, _INSIDE = 16, 3
 
@@ -77,16 +75,12 @@ class Transducer(Splitter):
                 return
             yield Stretch(opening, start, state, edges[index].opens)
 
-    @property
-    def disjuncts(self) -> int:
-        return max(map(len, (*self.ends, *(edge.contexts for edge in self.edges))))
-
-    def describe_body(self, names: Sequence[str]) -> Iterator[str]:
+    def rules(self, names: Sequence[str]) -> Iterator[tuple[str, Sequence[object]]]:
         for edge in self.edges:
+            target = f" {names[edge.target]}" if names else ""
             after = f" after {names[edge.source]}" if len(names) > 1 and edge.source != BEGIN else ""
-            yield f"start {names[edge.target]}".rstrip() + f"{after} at " + "  or  ".join(map(str, edge.contexts))
-        for name, contexts in zip(names, self.ends, strict=False):
-            yield f"end {name}".rstrip() + " at " + "  or  ".join(map(str, contexts))
+            yield f"start{target}{after} at", edge.contexts
+        yield from ((f"end {names[at]} at" if names else "end at", contexts) for at, contexts in enumerate(self.ends))
 
 
 class SinglePassRules(Rules):
@@ -99,14 +93,14 @@ class SinglePassRules(Rules):
 
     def read(self, document: Document, shape: Shape) -> Found:
         tokens = document.derived(PageTokens, self.opened, True)
-        values = []
-        for start, end, attribute, opens in self.transducer.split(tokens, *tokens.page):
-            column = self.columns[attribute]
-            values.append((column, opens, hit_at(document, *tokens.source_slice(start, end), shape.at(column))))
-        return assemble(values, shape)
+        values = (
+            (self.columns[attribute], opens, tokens.starts[start], tokens.ends[end - 1])
+            for start, end, attribute, opens in self.transducer.split(tokens, *tokens.page)
+        )
+        return assemble(document, values, shape)
 
     def describe(self, name: str) -> Iterator[str]:
-        return (f"  {line}" for line in self.transducer.describe([column_name(name, own) for own in self.columns]))
+        return self.transducer.describe([column_name(name, column) for column in self.columns])
 
     def check(self, shape: Shape) -> None:
         check_columns(self.columns, shape.columns())
@@ -119,79 +113,54 @@ class MultiPassRules(CatalogRules):
 
     blanks = True
     kind: Literal["softmealy-multi"]
-    passes: tuple[Transducer, ...]
-
-    @property
-    def splitters(self) -> Sequence[Splitter]:
-        return self.passes
+    splitters: tuple[Transducer, ...] = Field(alias="passes")
 
     def check(self, shape: Shape) -> None:
         super().check(shape)
-        if any(len(own.ends) != 1 for own in self.passes):
+        if any(len(own.ends) != 1 for own in self.splitters):
             raise ValueError("each pass needs one end rule")
 
 
 def learn_single_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> SinglePassRules:
-    opened, pages = marked_pages(shape, examples, blanks=True)
-    columns = [*dict.fromkeys(column_of(address) for page in pages for address in page.values)]
-    cases = []
+    opened, pages = splitters.page_cases(shape, examples, blanks=True)
+    columns, cases = tuple(dict.fromkeys(column_of(address) for page in pages for address in page.marks)), []
     for page in pages:
         wanted = [
-            Stretch(*page.values[address][:2], columns.index(column_of(address)), opened_list(previous, address))
-            for previous, address in zip([None, *page.values], page.values, strict=False)
+            Stretch(*page.marks[address], columns.index(column_of(address)), opened_list(previous, address))
+            for previous, address in zip([None, *page.marks], page.marks, strict=False)
         ]
-        cases.append(Case(page.example, page.tokens, *page.tokens.page, wanted))
-    transducer = learn_splitter(_learn_transducer, cases, f"value of {name}", many=shape.has_list)
-    return SinglePassRules(kind="softmealy", opened=opened, columns=tuple(columns), transducer=transducer)
+        cases.append(page._replace(wanted=wanted))
+    transducer = splitters.learn_splitter(_learn_transducer, cases, f"value of {name}", many=shape.has_list)
+    return SinglePassRules(kind="softmealy", opened=opened, columns=columns, transducer=transducer)
 
 
 def learn_multi_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> MultiPassRules:
-    opened, pages = marked_pages(shape, examples, blanks=True)
-    passes = learn_catalog(_learn_transducer, name, shape, pages)
+    opened, pages = splitters.page_cases(shape, examples, blanks=True)
+    passes = tuple(learn_catalog(_learn_transducer, name, shape, pages))
     return MultiPassRules(kind="softmealy-multi", opened=opened, passes=passes)
 
 
-class _Separators(NamedTuple):
-    """The separators of a case from `first` to `last`, inclusive."""
-
-    case: Case
-    first: int
-    last: int
-
-
-def _learn_transducer(cases: Sequence[Case], many: bool) -> Transducer:
-    # A list's first element is entered as its others are, so that a page with one element teaches both.
-    begin = next(case.wanted[-1].attribute for case in cases if case.wanted) if many else BEGIN
-    starts, ends = defaultdict(list), defaultdict(list)
-    skipped, extracted = defaultdict(list), defaultdict(list)
-    for case in cases:
-        state, position = begin, case.start
-        for one in case.wanted:
-            skipped[state].append(_Separators(case, position, one.start - 1))
-            starts[state, one.attribute, one.opens].append(_Separators(case, one.start, one.start))
-            extracted[one.attribute].append(_Separators(case, one.start + 1, one.end - 1))
-            ends[one.attribute].append(_Separators(case, one.end, one.end))
-            state, position = one.attribute, one.end
-        skipped[state].append(_Separators(case, position, case.end - 1))
-    edges = []
-    for key, own in starts.items():
-        rivals = [one for other, theirs in starts.items() if other[0] == key[0] and other != key for one in theirs]
-        contexts = _learn_rule(own, [*skipped[key[0]], *rivals], opening=True)
-        edges.append(Edge(source=key[0], target=key[1], opens=key[2], contexts=contexts))
-    end_rules = tuple(_learn_rule(ends[index], extracted[index], opening=False) for index in range(len(ends)))
-    return Transducer(begin=begin, edges=tuple(edges), ends=end_rules)
+def _learn_transducer(cases: Sequence[SplitCase], begin: int) -> Transducer:
+    starts, ends = splitters.legs_of(cases, begin)
+    edges = tuple(
+        Edge(source=source, target=target, opens=opens, contexts=_learn_rule(legs, opening=True))
+        for (source, target, opens), legs in starts.items()
+    )
+    return Transducer(begin=begin, edges=edges, ends=tuple(_learn_rule(legs, opening=False) for legs in ends))
 
 
-def _learn_rule(wanted: list[_Separators], unwanted: list[_Separators], *, opening: bool) -> tuple[Context, ...]:
-    """Merge the contexts of the wanted separators, as far as that fires on no unwanted one."""
+def _learn_rule(legs: list[Leg], *, opening: bool) -> tuple[Context, ...]:
+    """Merge the contexts of the legs' goals, as far as that fires on no separator on the way to one."""
 
     def is_safe(context: Context) -> bool:
-        return all(context.fires(case.tokens, first, last) is None for case, first, last in unwanted)
+        return all(
+            context.fires(case.tokens, start, goal - 1 if goal else end) is None for case, start, end, goal in legs
+        )
 
     left, right = (_OUTSIDE, _INSIDE) if opening else (_INSIDE, _OUTSIDE)
     contexts: list[Context] = []
-    for case, at, _ in wanted:
-        if any(context.fires(case.tokens, at, at) is not None for context in contexts):
+    for case, _, _, at in legs:
+        if at is None or any(context.fires(case.tokens, at, at) is not None for context in contexts):
             continue
         words = case.tokens.words
         own = Context(left=tuple(words[max(at - left, 0) : at]), right=tuple(words[at : at + right]))
@@ -208,11 +177,8 @@ def _learn_rule(wanted: list[_Separators], unwanted: list[_Separators], *, openi
 
 def _merged(first: Context, second: Context) -> Context:
     """Align two contexts outwards from the separator, and keep each column's least common ancestor."""
-
-    def common(symbols: Pattern, tokens: Pattern) -> Pattern:
-        return tuple(_ancestor(symbol, token) for symbol, token in zip(symbols, tokens, strict=False))
-
-    return Context(left=common(first.left[::-1], second.left[::-1])[::-1], right=common(first.right, second.right))
+    left = tuple(map(_ancestor, reversed(first.left), reversed(second.left)))
+    return Context(left=left[::-1], right=tuple(map(_ancestor, first.right, second.right)))
 
 
 def _ancestor(symbol: str, token: str) -> str:

@@ -1,18 +1,18 @@
 """A page's source as tokens, each with its place in a taxonomy, for SoftMealy and STALKER."""
 
-import json
 import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.fields.locator import LETTER
 from emodels_pipeline.wrappers.classic.source import ENTITY
 from emodels_pipeline.wrappers.contract import source_of
-from emodels_pipeline.wrappers.haystack import LETTER
-from emodels_pipeline.wrappers.shapes import TAG
+from emodels_pipeline.wrappers.shapes import TAG, quoted
 
 Pattern: TypeAlias = tuple[str, ...]
 """Symbols for consecutive tokens: each a token itself, or a class such as `_Num_`."""
@@ -24,6 +24,7 @@ _PARENTS = {
     **dict.fromkeys(("_Html_", "_Punc_", "_NL_", "_Tab_", "_Spc_"), "_NonWord_"),
     **dict.fromkeys(("_Word_", "_NonWord_"), ANY),
 }
+_PHRASE_REACH = 250
 TAG_NAME = re.compile(r"<([/!]?[A-Za-z-][^\s/>]*)")
 
 
@@ -54,7 +55,7 @@ def is_class(symbol: str) -> bool:
 
 
 def show(pattern: Pattern) -> str:
-    return " ".join(symbol if is_class(symbol) else json.dumps(symbol, ensure_ascii=False) for symbol in pattern)
+    return " ".join(symbol if is_class(symbol) else quoted(symbol) for symbol in pattern)
 
 
 class PageTokens:
@@ -62,21 +63,18 @@ class PageTokens:
 
     def __init__(self, document: Document, opened: tuple[str, ...], blanks: bool) -> None:
         inside = rf"(?i:<(?:{'|'.join(map(re.escape, opened))})(?=\s))|" if opened else ""
-        pattern = rf"{inside}{TAG}|(?=&\w*;|&#){ENTITY}|\d+|{LETTER}+|\S" + r"|\s+" * blanks
+        pattern = rf"{inside}{TAG.pattern}|(?=&\w*;|&#){ENTITY.pattern}|\d+|{LETTER}+|\S" + r"|\s+" * blanks
         source = document.derived(source_of)
         matches = [*re.finditer(pattern, source)]
         self.words = ["", *(match[0] for match in matches), ""]
         self.starts = [0, *(match.start() for match in matches), len(source)]
         self.ends = [0, *(match.end() for match in matches), len(source)]
+        self.page = 1, len(self.words) - 1
         self.lineages = [*map(lineage, self.words)]
         self._positions: dict[str, list[int]] = defaultdict(list)
         for position, symbols in enumerate(self.lineages):
             for symbol in symbols:
                 self._positions[symbol].append(position)
-
-    @property
-    def page(self) -> tuple[int, int]:
-        return 1, len(self.words) - 1
 
     def find(self, pattern: Pattern, first: int, last: int) -> int | None:
         """Return the first position from `first` to `last`, inclusive, where a pattern starts."""
@@ -92,5 +90,21 @@ class PageTokens:
                 return start
         return None
 
-    def source_slice(self, start: int, end: int) -> tuple[int, int]:
-        return self.starts[start], self.ends[end - 1]
+
+def phrases(tokens: Sequence[str], *, from_end: bool) -> list[Pattern]:
+    """Return short runs of the tokens at one end, to find a list's edge by: near before far, template before data."""
+    near = tokens[-_PHRASE_REACH:] if from_end else tokens[:_PHRASE_REACH]
+    ranked = []
+    for size in (1, 2, 3):
+        for start in range(len(near) - size + 1):
+            run = tuple(near[start : start + size])
+            if run[0].strip() and run[-1].strip():
+                distance = len(near) - start - size if from_end else start
+                ranked.append((distance + 5 * size + sum(map(_doubt, run)) + 100 * (len("".join(run)) < 3), size, run))
+    return [*dict.fromkeys(run for *_, run in sorted(ranked))]
+
+
+def _doubt(token: str) -> int:
+    if token.startswith("<"):
+        return len(token) // 4
+    return 200 if token.isdigit() else 10 if token.isalpha() else 2

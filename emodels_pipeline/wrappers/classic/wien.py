@@ -1,6 +1,5 @@
 """WIEN's six classes of wrapper (Kushmerick, Weld and Doorenbos, 1997), whose delimiters are literal strings."""
 
-import json
 from collections.abc import Iterator
 from itertools import count, islice
 from typing import Annotated, Literal, TypeAlias
@@ -10,9 +9,8 @@ from pydantic import Field
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns
-from emodels_pipeline.wrappers.classic.source import hit_at
 from emodels_pipeline.wrappers.contract import Found, Rules, source_of
-from emodels_pipeline.wrappers.shapes import Column, Shape, WrapperPart, column_name
+from emodels_pipeline.wrappers.shapes import Column, Shape, WrapperPart, column_name, quoted
 
 WienClass: TypeAlias = Literal["lr", "hlrt", "oclr", "hoclrt", "n-lr", "n-hlrt"]
 
@@ -83,16 +81,10 @@ class WienRules(Rules):
     def read(self, document: Document, shape: Shape) -> Found:
         columns = [attribute.column for attribute in self.attributes]
         opens = [_opened_list(columns, index, shape) for index in range(len(columns))]
-        values = (
-            (columns[index], opens[index], hit_at(document, start, end, shape.at(columns[index])))
-            for index, start, end in self.scan(document.derived(source_of), many=shape.has_list)
-        )
-        return assemble(values, shape)
+        values = self.scan(document.derived(source_of), many=shape.has_list)
+        return assemble(document, ((columns[index], opens[index], start, end) for index, start, end in values), shape)
 
     def describe(self, name: str) -> Iterator[str]:
-        def quoted(text: str) -> str:
-            return json.dumps(text, ensure_ascii=False)
-
         bounds = {"head": self.head, "tail": self.tail, "open": self.open, "close": self.close}
         yield from (f"  {role} {quoted(text)}" for role, text in bounds.items() if text)
         for one in self.attributes:

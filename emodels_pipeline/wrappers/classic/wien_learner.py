@@ -1,213 +1,175 @@
 """Learning WIEN's wrappers: list candidates for each delimiter, keep the valid, and confirm by running."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice, product, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, product
 from typing import NamedTuple
 
-from emodels_pipeline.wrappers.classic.locate import Mark, locate
-from emodels_pipeline.wrappers.classic.phrases import phrases
+from emodels_pipeline.wrappers.classic.locate import locate
+from emodels_pipeline.wrappers.classic.tokens import phrases
 from emodels_pipeline.wrappers.classic.wien import Attribute, WienClass, WienRules
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
-from emodels_pipeline.wrappers.shapes import TAG, Column, Shape, column_name, column_of
+from emodels_pipeline.wrappers.shapes import TAG, Shape, column_name, column_of
 
 _MAX_DELIMITER = 100
-_MAX_BLANKS = 2000
-_MAX_CANDIDATES = 12
-_MAX_BRACKETS = 30
+_MAX_CANDIDATES = 30
+_MAX_CHOICES = 200
 _MAX_RUNS = 60
 _FEW = 6
 _WORD = re.compile(r"[^\W\d_]{2}")
 _PIECE = re.compile(r"</?\w+|\w+|\s+|\S")
-_TOKEN = re.compile(rf"{TAG}|<\w+|\w+|\s+|\S")
-_TAG = re.compile(TAG)
+_TOKEN = re.compile(rf"{TAG.pattern}|<\w+|\w+|\s+|\S")
 
 
-class _Value(NamedTuple):
-    """A labelled value. The scan comes to it from `resumes`, and the `previous` value's attribute."""
+class _WienValue(NamedTuple):
+    """A labelled value. The scan comes to it from `resumes`, where a value of the attribute `previous` ends."""
 
     example: FieldExample
-    source: str
     attribute: int
     start: int
     end: int
     resumes: int
-    previous: int | None
-    in_turn: bool  # It is the attribute that the scan expects, so none before it is blank or missing.
+    previous: int
+
+    @property
+    def gap(self) -> str:
+        return self.example.source[self.resumes : self.start]
 
     def starts_at(self, position: int) -> bool:
-        return 0 <= position <= self.start and not self.source[position : self.start].strip()
+        """A wrapper may as well count blanks as part of the value."""
+        return 0 <= position <= self.start and not self.example.source[position : self.start].strip()
 
     def ends_at(self, position: int) -> bool:
-        return position >= self.end and not self.source[self.end : position].strip()
+        return position >= self.end and not self.example.source[self.end : position].strip()
 
-    def is_reached(self, left: str, position: int) -> bool:
-        found = self.source.find(left, position, self.start) if position >= 0 else -1
-        return found >= 0 and self.starts_at(found + len(left))
+    def is_at(self, found: tuple[int, int, int]) -> bool:
+        return found[0] == self.attribute and self.starts_at(found[1]) and self.ends_at(found[2])
+
+    def is_ended_by(self, right: str) -> bool:
+        return self.ends_at(self.example.source.find(right, self.start))
+
+    def is_reached(self, *delimiters: str) -> bool:
+        """Tell whether the scan comes to this value by skipping to each delimiter in turn, and past the last."""
+        position = self.resumes
+        for delimiter in delimiters:
+            if (position := self.example.source.find(delimiter, position)) < 0:
+                return False
+        return self.starts_at(position + len(delimiters[-1]))
 
 
 def learn_wien(kinds: Sequence[WienClass], name: str, shape: Shape, examples: Sequence[FieldExample]) -> WienRules:
     """Learn the first of some classes that fits."""
-    marks = locate(shape, examples)
-    errors = []
+    search, errors = _DelimiterSearch(name, shape, examples), []
     for kind in kinds:
         try:
-            return _DelimiterSearch(kind, name, shape, examples, marks).run()
+            return search.run(kind)
         except FitError as error:
-            errors.append(error)
+            errors.append(search.uneven_record(kind) or error)
     raise errors[0]
 
 
 class _DelimiterSearch:
-    def __init__(
-        self, kind: WienClass, name: str, shape: Shape, examples: Sequence[FieldExample], marks: list[list[Mark]]
-    ) -> None:
-        self.kind, self.name, self.many = kind, name, shape.has_list
-        self.nested = kind.startswith("n-")
-        longest = sorted(marks, key=lambda own: -len({column_of(mark.address) for mark in own}))
-        self.columns: list[Column] = [*dict.fromkeys(column_of(mark.address) for own in longest for mark in own)]
-        self.pages = {example: self._values(example, own) for example, own in zip(examples, marks, strict=True)}
+    def __init__(self, name: str, shape: Shape, examples: Sequence[FieldExample]) -> None:
+        located = locate(shape, examples)
+        fullest = sorted(located.values(), key=lambda marks: -len({*map(column_of, marks)}))
+        self.name, self.many = name, shape.has_list
+        self.columns = [*dict.fromkeys(column_of(address) for marks in fullest for address in marks)]
+        self.pages: dict[FieldExample, list[_WienValue]] = {example: [] for example in examples}
+        for example, marks in located.items():
+            resumes, previous = 0, -1
+            for address, (start, end) in marks.items():
+                attribute = self.columns.index(column_of(address))
+                self.pages[example].append(_WienValue(example, attribute, start, end, resumes, previous))
+                resumes, previous = end, attribute
         self.values = [value for own in self.pages.values() for value in own]
         self.firsts = [own[0] for own in self.pages.values() if own]
-        self.lasts = [own[-1] for own in self.pages.values() if own]
-        self.inner = [value for value in self.values if value.previous is not None and value.in_turn]
-        self.later = [value for value in self.inner if value.attribute == 0]
+        self.rests = [example.source[own[-1].end :] for example, own in self.pages.items() if own]
 
-    def _values(self, example: FieldExample, marks: list[Mark]) -> list[_Value]:
-        values: list[_Value] = []
-        for mark in marks:
-            attribute = self.columns.index(column_of(mark.address))
-            resumes, previous = (values[-1].end, values[-1].attribute) if values else (0, None)
-            expected = 0 if previous is None else previous + 1
-            in_turn = attribute <= expected if self.nested else attribute == expected % len(self.columns)
-            values.append(_Value(example, example.source, attribute, mark.start, mark.end, resumes, previous, in_turn))
-        return values
-
-    def run(self) -> WienRules:
-        try:
-            return self._search()
-        except FitError as error:
-            uneven = [value for value in self.values if not value.in_turn]
-            uneven += (last for last in self.lasts if last.attribute < len(self.columns) - 1 and not self.nested)
-            if not uneven:
-                raise
-            raise FitError(uneven[0].example, "WIEN needs the same fields in every record, in one order") from error
-
-    def _search(self) -> WienRules:
-        rights = [self._right(index) for index in range(len(self.columns))]
-        lefts = [self._lefts(index) for index in range(len(self.columns))]
-        culprit = self.firsts[0].example
-        choices = product(*(own if self.nested or not index else own[:1] for index, own in enumerate(lefts)))
-        for chosen, bounds in islice(self._with_bounds(islice(choices, _MAX_RUNS)), _MAX_RUNS):
-            attributes = [
-                Attribute(column=column, left=left, right=right)
-                for column, left, right in zip(self.columns, chosen, rights, strict=True)
-            ]
-            rules = WienRules(kind=self.kind, attributes=tuple(attributes), **bounds)
-            misread = next((example for example in self.pages if not self._reproduces(rules, example)), None)
-            if misread is None:
-                return rules
-            culprit = misread
+    def run(self, kind: WienClass) -> WienRules:
+        culprit, tails = self.values[0].example, self._tails() if "h" in kind else []
+        for open_ended in islice(self._candidates(kind), _MAX_RUNS):
+            if misread := self._misread(open_ended, to_the_end=False):
+                culprit = misread
+                continue
+            for rules in [*(open_ended.model_copy(update={"tail": tail}) for tail in tails), open_ended]:
+                if not (misread := self._misread(rules, to_the_end=True)):
+                    return rules
+                culprit = misread
         raise FitError(culprit, "what stands before its first value also stands elsewhere on the page")
 
-    def _reproduces(self, rules: WienRules, example: FieldExample) -> bool:
-        values = self.pages[example]
-        source = example.source
-        filled = (found for found in rules.scan(source, many=self.many) if source[found[1] : found[2]].strip())
-        found = [*islice(filled, len(values) + 1)]
-        return len(found) == len(values) and all(
-            index == value.attribute and value.starts_at(start) and value.ends_at(end)
-            for (index, start, end), value in zip(found, values, strict=True)
+    def uneven_record(self, kind: WienClass) -> FitError | None:
+        uneven = [value for value in self.values if not self._is_in_turn(value, kind)]
+        if "n-" not in kind:
+            uneven += (own[-1] for own in self.pages.values() if own and own[-1].attribute < len(self.columns) - 1)
+        return (
+            FitError(uneven[0].example, "WIEN needs the same fields in every record, in one order") if uneven else None
         )
 
-    def _of(self, index: int) -> list[_Value]:
-        return [value for value in self.values if value.attribute == index]
+    def _is_in_turn(self, value: _WienValue, kind: WienClass) -> bool:
+        """Tell whether a value is of an attribute that the scan expects, so that none before it is blank or missing."""
+        expected = value.previous + 1
+        return value.attribute <= expected if "n-" in kind else value.attribute == expected % len(self.columns)
 
-    def _fit_error(self, value: _Value, side: str) -> FitError:
-        column = column_name(self.name, self.columns[value.attribute])
-        return FitError(value.example, f"no one string marks the {side} of every {column}")
-
-    def _right(self, index: int) -> str:
-        values = self._of(index)
-        for right in _delimiters(values, leftwards=False):
-            if all(value.ends_at(value.source.find(right, value.start)) for value in values):
-                return right
-        raise self._fit_error(_odd_one(values, leftwards=False), "end")
-
-    def _lefts(self, index: int) -> list[str]:
-        """Return the valid left delimiters. The first attribute's are judged later, with the bounds of the tuples."""
-        values = self._of(index)
-        lefts = _delimiters(values, leftwards=True)
-        if index or self.kind not in ("oclr", "hoclrt"):
-            inner = [value for value in self.inner if value.attribute == index]
-            lefts = [left for left in lefts if all(value.is_reached(left, value.resumes) for value in inner)]
-        if self.nested:
-            # A delimiter must not come first where another attribute follows, unless as the end of that one's own.
-            others = [v for v in self.values if v.previous is not None and v.attribute != index <= v.previous + 1]
-            gaps = {value.source[value.resumes : value.start].rstrip() for value in others}
-            lefts.sort(key=lambda left: any(left.rstrip() in gap for gap in gaps))
-        if not lefts:
-            raise self._fit_error(_odd_one(values, leftwards=True), "start")
-        return lefts[: 3 if self.nested and index else _MAX_CANDIDATES]
-
-    def _with_bounds(self, choices: Iterator[tuple[str, ...]]) -> Iterator[tuple[tuple[str, ...], dict[str, str]]]:
-        """Search for the head, tail, open and close that this class has, jointly with the first left delimiter."""
-        searches = 0
-        for lefts in choices:
-            for opening, closing in self._brackets(lefts[0]) if "oc" in self.kind else [("", "")]:
-                if "h" not in self.kind:
-                    yield lefts, {"open": opening, "close": closing}
-                    continue
-                if (searches := searches + 1) > _MAX_RUNS:
-                    return
-                if (head := self._head(opening, lefts[0])) is not None:
-                    tail = self._tail(head, [opening] if opening else lefts if self.nested else lefts[:1], closing)
-                    if tail is not None:
-                        yield lefts, {"head": head, "tail": tail, "open": opening, "close": closing}
-
-    def _brackets(self, left: str) -> Iterator[tuple[str, str]]:
-        """Yield the pairs of open and close that lead from each tuple to the next."""
-        starts = spread([*self.later, *self.firsts], 40)
-        before = [value.source[value.resumes : value.start] for value in starts]
-        after = [*(value.source[value.resumes : value.start] for value in spread(self.later, 40)), *self._tails()]
-        closings = _shared(after, from_end=False)[:_MAX_BRACKETS]
-        for opening in _shared(before, from_end=True)[:_MAX_BRACKETS]:
-            if "h" not in self.kind and not all(v.is_reached(left, v.source.find(opening)) for v in self.firsts):
-                continue
-            valid = (
-                closing
-                for closing in closings
-                if all(
-                    value.is_reached(left, value.source.find(opening, value.source.find(closing, value.resumes)))
-                    for value in spread(self.later, 40)
-                )
-            )
-            yield from ((opening, closing) for closing in islice(valid, 3))
-
-    def _head(self, opening: str, left: str) -> str | None:
-        for head in [*_shared([value.source[: value.start] for value in self.firsts], from_end=True), ""]:
-            if all(v.is_reached(left, v.source.find(opening, v.source.find(head))) for v in self.firsts):
-                return head
+    def _misread(self, rules: WienRules, *, to_the_end: bool) -> FieldExample | None:
+        """Return a page whose values the rules do not begin with or, `to_the_end`, on which they find more."""
+        for example, values in self.pages.items():
+            source, scan = example.source, rules.scan(example.source, many=self.many)
+            found = [*islice((one for one in scan if source[one[1] : one[2]].strip()), len(values) + to_the_end)]
+            if len(found) != len(values) or not all(map(_WienValue.is_at, values, found)):
+                return example
         return None
 
-    def _tail(self, head: str, openers: Sequence[str], closing: str) -> str | None:
-        """Return a string that follows every page's last value before a false tuple does, and is nowhere earlier."""
-        bodies = [
-            first.source[first.source.find(head) : last.end]
-            for first, last in zip(self.firsts, self.lasts, strict=True)
-        ]
-        tails = [tail[max(tail.find(closing), 0) :] for tail in self._tails()]
-        limits = [min((at for opener in openers if (at := tail.find(opener)) >= 0), default=None) for tail in tails]
-        if not self.many:
-            limits = [None] * len(tails)
-        for tail in _shared(tails, from_end=False):
-            in_time = all(limit is None or text.find(tail) <= limit for text, limit in zip(tails, limits, strict=True))
-            if in_time and not any(tail in body for body in bodies):
-                return tail
-        return "" if set(limits) == {None} else None
+    def _candidates(self, kind: WienClass) -> Iterator[WienRules]:
+        """Search for the head, open and close that a class has, jointly with the first left delimiter."""
+        indexes = range(len(self.columns))
+        rights = [self._delimiters(index, "end", _WienValue.is_ended_by)[0] for index in indexes]
+        later = spread(
+            [one for one in self.values if one.resumes and not one.attribute and self._is_in_turn(one, kind)], 40
+        )
+        heads = [*_shared([first.gap for first in self.firsts], from_end=True), ""] if "h" in kind else [""]
+        opens = closes = [""]
+        if "oc" in kind:
+            opens = _shared([value.gap for value in later + self.firsts], from_end=True)[:_MAX_CANDIDATES]
+            closes = _shared([value.gap for value in later] + self.rests, from_end=False)[:_MAX_CANDIDATES]
+        for *lefts, opening in islice(product(*(self._lefts(index, kind) for index in indexes), opens), _MAX_CHOICES):
+            valid = [close for close in closes if all(value.is_reached(close, opening, lefts[0]) for value in later)]
+            leading = (
+                head for head in heads if all(value.is_reached(head, opening, lefts[0]) for value in self.firsts)
+            )
+            if valid and (head := next(leading, None)) is not None:
+                attributes = tuple(
+                    Attribute(column=self.columns[at], left=lefts[at], right=rights[at]) for at in indexes
+                )
+                for close in valid[:3]:
+                    yield WienRules(kind=kind, attributes=attributes, head=head, open=opening, close=close)
 
     def _tails(self) -> list[str]:
-        return [value.source[value.end :] for value in self.lasts]
+        bodies = "\0".join(example.source[own[0].start : own[-1].end] for example, own in self.pages.items() if own)
+        return [tail for tail in _shared(self.rests, from_end=False) if tail not in bodies][:_MAX_CANDIDATES]
+
+    def _lefts(self, index: int, kind: WienClass) -> list[str]:
+        def starts(value: _WienValue, left: str) -> bool:
+            if value.resumes and self._is_in_turn(value, kind) and (index or "oc" not in kind):
+                return value.is_reached(left)
+            return value.starts_at(value.example.source.rfind(left, 0, value.start) + len(left))
+
+        lefts = self._delimiters(index, "start", starts)
+        if "n-" not in kind:
+            return lefts[: 1 if index else _MAX_CANDIDATES]
+        # A delimiter must not come first where another attribute follows, unless as the end of that one's own.
+        gaps = {one.gap.rstrip() for one in self.values if one.resumes and one.attribute != index <= one.previous + 1}
+        lefts.sort(key=lambda left: any(left.rstrip() in gap for gap in gaps))
+        return lefts[: 3 if index else _MAX_CANDIDATES]
+
+    def _delimiters(self, index: int, side: str, is_valid: Callable[[_WienValue, str], bool]) -> list[str]:
+        """Return the strings beside an attribute's first value that are valid for all, the best first."""
+        values, leftwards = [value for value in self.values if value.attribute == index], side == "start"
+        candidates = _beside(values[0], leftwards=leftwards)
+        for value in values:
+            if not (candidates := [delimiter for delimiter in candidates if is_valid(value, delimiter)]):
+                column = column_name(self.name, self.columns[index])
+                raise FitError(value.example, f"no one string marks the {side} of every {column}")
+        return sorted(candidates, key=lambda delimiter: _rank(delimiter, len(values), leftwards=leftwards))
 
 
 def _shared(texts: Sequence[str], *, from_end: bool) -> list[str]:
@@ -218,40 +180,27 @@ def _shared(texts: Sequence[str], *, from_end: bool) -> list[str]:
     return [phrase for phrase in candidates if all(phrase in text for text in texts)]
 
 
-def _side(value: _Value, *, leftwards: bool, past_blanks: bool) -> str:
-    """Return the source beside a value, read outwards. A wrapper may as well count blanks as part of the value."""
-    before, after = value.source[value.resumes : value.start], value.source[value.end : value.end + _MAX_BLANKS]
-    side = before[-_MAX_BLANKS:][::-1] if leftwards else after
-    return (side.lstrip() if past_blanks else side)[:_MAX_DELIMITER]
-
-
-def _common_start(texts: Sequence[str]) -> str:
-    return "".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False)))
-
-
-def _delimiters(values: Sequence[_Value], *, leftwards: bool) -> list[str]:
-    """Return the strings that adjoin all the values: the shortest that is telling, longer ones, then shorter ones."""
-    candidates: list[str] = []
-    for past_blanks in (True, False):
-        common = _common_start([_side(value, leftwards=leftwards, past_blanks=past_blanks) for value in values])
-        common = common[::-1] if leftwards else common
-        pieces = [*_PIECE.finditer(common)]
-        cuts = [common[piece.start() :] if leftwards else common[: piece.end()] for piece in pieces]
-        candidates += (cut for cut in cuts if cut == common or not cut[0 if leftwards else -1].isspace())
-    return sorted(dict.fromkeys(candidates), key=lambda delimiter: _rank(delimiter, len(values), leftwards=leftwards))
+def _beside(value: _WienValue, *, leftwards: bool) -> list[str]:
+    """Return the strings that adjoin a value, or the blanks around it."""
+    cuts: list[str] = []
+    if leftwards:
+        for side in (value.gap.rstrip()[-_MAX_DELIMITER:], value.gap[-_MAX_DELIMITER:]):
+            cuts += (side[piece.start() :] for piece in _PIECE.finditer(side))
+    else:
+        after = value.example.source[value.end :]
+        for side in (after.lstrip()[:_MAX_DELIMITER], after[:_MAX_DELIMITER]):
+            cuts += (side[: piece.end()] for piece in _PIECE.finditer(side))
+    return [*dict.fromkeys(cuts)]
 
 
 def _rank(delimiter: str, examples: int, *, leftwards: bool) -> tuple[bool, bool, int]:
-    telling = bool(_TAG.search(delimiter)) or len(delimiter) >= 8 or (not leftwards and delimiter.endswith(">"))
+    """Put first the shortest that is telling, then longer ones, then shorter ones."""
+    telling = bool(TAG.search(delimiter)) or len(delimiter) >= 8 or (not leftwards and delimiter.endswith(">"))
     # What a few examples have in common may be data, so a word is enough.
     telling = telling or (examples < _FEW and bool(_WORD.search(delimiter)))
-    # One that stops inside a tag, or at a letter beside the value, would match more than it should.
-    ragged = delimiter.startswith(("/", "=")) or delimiter.endswith(("<", "/", "="))
-    ragged = ragged or delimiter[-1 if leftwards else 0].isalpha()
+    # One that stops at a blank or inside a tag, or at a letter beside the value, would match more than it should.
+    inner, outer = (delimiter[-1], delimiter[0]) if leftwards else (delimiter[0], delimiter[-1])
+    ragged = (
+        delimiter.startswith(("/", "=")) or delimiter.endswith(("<", "/", "=")) or inner.isalpha() or outer.isspace()
+    )
     return not telling, ragged, len(delimiter) if telling else -len(delimiter)
-
-
-def _odd_one(values: Sequence[_Value], *, leftwards: bool) -> _Value:
-    """Return the value whose surroundings are least like the first's."""
-    sides = [_side(value, leftwards=leftwards, past_blanks=True) for value in values]
-    return min(zip(values, sides, strict=True), key=lambda pair: len(_common_start([sides[0], pair[1]])))[0]

@@ -1,13 +1,12 @@
 """Taking a value out of a longer text."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import product
 
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.values import NUMBER
-from emodels_pipeline.wrappers.shapes import WrapperPart
+from emodels_pipeline.wrappers.shapes import WrapperPart, quoted
 
 _TOKEN = re.compile(r"\d+|[^\W\d_\u2e80-\U0010ffff]+|\S|\s")
 _MAX_DELIMITER_TOKENS = 3
@@ -61,12 +60,12 @@ class Cut(WrapperPart):
         return cost
 
     def describe(self) -> str:
-        def quoted(text: str, nth: int = 1) -> str:
-            return {1: "", -1: "the last "}.get(nth, f"occurrence {nth} of ") + json.dumps(text, ensure_ascii=False)
+        def counted(text: str, nth: int) -> str:
+            return {1: "", -1: "the last "}.get(nth, f"occurrence {nth} of ") + quoted(text)
 
         phrases = [
-            self.after and f"after {quoted(self.after, self.after_nth)}",
-            self.before and f"before {quoted(self.before, self.before_nth)}",
+            self.after and f"after {counted(self.after, self.after_nth)}",
+            self.before and f"before {counted(self.before, self.before_nth)}",
             "if there" * self.lenient,
             self.split and f"split at {quoted(self.split)}",
             f"number {self.number}" * bool(self.number),
@@ -78,12 +77,10 @@ WHOLE = Cut()
 
 
 def _nth(text: str, delimiter: str, nth: int, start: int) -> int:
+    """Return where an occurrence of a delimiter is in the text from `start` on, or -1."""
     if nth < 0:
-        found = len(text)
-        for _ in range(-nth):
-            if (found := text.rfind(delimiter, start, found)) < 0:
-                break
-        return found
+        first, *rest = text[start:].rsplit(delimiter, min(-nth, len(text)))
+        return start + len(first) if len(rest) == -nth else -1
     pieces = text[start:].split(delimiter, min(nth, len(text)))
     return len(text) - len(pieces[-1]) - len(delimiter) if len(pieces) > nth > 0 else -1
 
@@ -93,43 +90,25 @@ def cuts_for(text: str, places: Sequence[Slice]) -> Iterator[Cut]:
     start, end = places[0][0], places[-1][1]
     gap = text[places[0][1] : places[1][0]] if len(places) > 1 else ""
     splits = dict.fromkeys([gap.strip(" ") or gap, gap])
-    for (after, after_nth), (before, before_nth), split in product(
-        _openings(text, start), _closings(text, start, end), splits
-    ):
-        for lenient in (False, True) if after or before else (False,):
-            yield Cut.model_construct(
-                after=after, after_nth=after_nth, before=before, before_nth=before_nth, lenient=lenient, split=split
-            )
+    openings, closings = [("", 1)] * (start == 0), [("", 1)] * (end == len(text))
+    for delimiter in _delimiters(_TOKEN.findall(text, max(start - 80, 0), start)[::-1], leftwards=True):
+        openings += [(delimiter, nth)] if (nth := text.count(delimiter, 0, start)) <= 4 else []
+        openings += [(delimiter, -1)] if len(delimiter.strip()) <= 1 and delimiter not in text[start:] else []
+    for delimiter in _delimiters(_TOKEN.findall(text, end, end + 80), leftwards=False):
+        closings += [(delimiter, nth)] if (nth := text.count(delimiter, start, end) + 1) <= 3 else []
+        closings += [(delimiter, -1)] if len(delimiter.strip()) <= 1 and text.count(delimiter, end) == 1 else []
+    for (after, after_nth), (before, before_nth), split, lenient in product(openings, closings, splits, (False, True)):
+        yield Cut(after=after, after_nth=after_nth, before=before, before_nth=before_nth, lenient=lenient, split=split)
     numbers = [match.span() for match in NUMBER.finditer(text)]
     if (start, end) in numbers:
         index = numbers.index((start, end))
         yield from (Cut(number=index + 1), Cut(number=index - len(numbers)))
 
 
-def _delimiters(tokens: Iterator[str], leftwards: bool) -> list[str]:
+def _delimiters(tokens: list[str], leftwards: bool) -> list[str]:
     """Return the stretches of one, two and more tokens that reach outwards from a value."""
     delimiters, stretch = [], ""
-    for token in islice(tokens, _MAX_DELIMITER_TOKENS + 2):
+    for token in tokens[: _MAX_DELIMITER_TOKENS + 2]:
         stretch = token + stretch if leftwards else stretch + token
         delimiters += [stretch, stretch.rstrip(" ") if leftwards else stretch.lstrip(" ")]
     return [delimiter for delimiter in dict.fromkeys(delimiters) if delimiter][: 2 * _MAX_DELIMITER_TOKENS]
-
-
-def _openings(text: str, start: int) -> Iterator[tuple[str, int]]:
-    if start == 0:
-        yield "", 1
-    for delimiter in _delimiters(reversed(_TOKEN.findall(text, max(start - 80, 0), start)), leftwards=True):
-        if (nth := text.count(delimiter, 0, start)) <= 4:
-            yield delimiter, nth
-        if len(delimiter.strip()) <= 1 and delimiter not in text[start:]:
-            yield delimiter, -1
-
-
-def _closings(text: str, start: int, end: int) -> Iterator[tuple[str, int]]:
-    if end == len(text):
-        yield "", 1
-    for delimiter in _delimiters(iter(_TOKEN.findall(text, end, end + 80)), leftwards=False):
-        if (nth := text.count(delimiter, start, end) + 1) <= 3:
-            yield delimiter, nth
-        if len(delimiter.strip()) <= 1 and text.count(delimiter, end) == 1:
-            yield delimiter, -1

@@ -6,14 +6,14 @@ A path starts at `script[NAME]`, or at `@` for the row of a list. Its steps are 
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import islice
+from typing import Any
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.javascript import Tree
-from emodels_pipeline.document.scripts import MAX_NODES, Script, Steps, children, leaf_text, scripts, walk
+from emodels_pipeline.document.nodes import JsonPart
+from emodels_pipeline.document.scripts import MAX_NODES, children, leaf_text, scripts, walk
 
 ROW = "@"
 EVERY = "[*]"
@@ -26,95 +26,46 @@ _STEP = re.compile(
     rf"|\[\?(?P<member>{_STRING})=(?P<text>{_STRING})\]"
 )
 
-_JsonStep: TypeAlias = Callable[["JsonPart"], Iterator["JsonPart"]]
-
-
-class JsonPart(NamedTuple):
-    """A part of a script's tree, and the way to it."""
-
-    script: Script
-    steps: Steps
-    tree: Tree
-
-    @property
-    def path(self) -> str:
-        return self.script.path(self.steps)
-
-    def holds(self, other: "JsonPart") -> bool:
-        return other.script[:2] == self.script[:2] and other.steps[: len(self.steps)] == self.steps
-
-    def line(self) -> list["JsonPart"]:
-        """Return the parts on the way to this one, from the script's root on."""
-        line = [JsonPart(self.script, (), self.script.tree)]
-        for step in self.steps:
-            line += filter(None, [line[-1].child(step)])
-        return line
-
-    def child(self, step: str | int) -> "JsonPart | None":
-        if isinstance(self.tree, dict) and isinstance(step, str) and step in self.tree:
-            return JsonPart(self.script, (*self.steps, step), self.tree[step])
-        if isinstance(self.tree, list) and isinstance(step, int) and step < len(self.tree):
-            return JsonPart(self.script, (*self.steps, step), self.tree[step])
-        return None
-
-
-def _children(part: JsonPart) -> Iterator[JsonPart]:
-    return (JsonPart(part.script, (*part.steps, step), tree) for step, tree in children(part.tree))
-
-
-def _child(key: str | int, part: JsonPart) -> Iterator[JsonPart]:
-    return filter(None, [part.child(key)])
-
-
-def _search(key: str, part: JsonPart) -> Iterator[JsonPart]:
-    below = walk([part.script._replace(tree=part.tree)])
-    return (JsonPart(part.script, part.steps + steps, tree) for _, steps, tree in below if steps[-1:] == (key,))
-
-
-def _having(key: str, text: str, part: JsonPart) -> Iterator[JsonPart]:
-    return (child for child in _children(part) if (member := child.child(key)) and leaf_text(member.tree) == text)
-
-
-def filter_step(key: str, text: str) -> str:
-    return f"[?{json.dumps(key, ensure_ascii=False)}={json.dumps(text, ensure_ascii=False)}]"
-
 
 @lru_cache(maxsize=4096)
-def compile_path(path: str) -> tuple[str | None, list[_JsonStep]]:
+def compile_path(path: str) -> tuple[str | None, list[dict[str, Any]]]:
     """Return the name of a path's script and its steps. Raises ValueError if it is malformed or could run for long."""
     start = _START.match(path)
     if not start or len(path) > _MAX_LENGTH:
         raise ValueError(f"a JSON path starts with script[NAME] or @, and may have {_MAX_LENGTH:,} characters")
-    steps: list[_JsonStep] = []
+    steps: list[dict[str, Any]] = []
     position = start.end()
     while position < len(path):
         if not (match := _STEP.match(path, position)):
             raise ValueError(f"the JSON path has no valid step at {path[position : position + 20]!r}")
         if steps and match["search"]:
             raise ValueError("only the first step of a JSON path may search with ..")
-        steps.append(_step(match))
+        parts = {name: text for name, text in match.groupdict().items() if text}
+        steps.append({name: text if name in ("search", "key") else json.loads(text) for name, text in parts.items()})
         position = match.end()
     return start[1], steps
-
-
-def _step(match: re.Match[str]) -> _JsonStep:
-    if match["search"]:
-        return partial(_search, match["search"])
-    if match["member"]:
-        return partial(_having, json.loads(match["member"]), json.loads(match["text"]))
-    if match["key"] or match["literal"]:
-        return partial(_child, match["key"] or json.loads(match["literal"]))
-    return _children
 
 
 def follow(document: Document, path: str, row: JsonPart | None) -> list[JsonPart]:
     """Return the parts that a path leads to, in every script of its name or in a row."""
     name, steps = compile_path(path)
-    parts = document.derived(_roots, name) if name else list(filter(None, [row]))
+    if name:
+        parts = [JsonPart(script, (), script.tree) for script in document.derived(scripts, name)]
+    else:
+        parts = [row] if row else []
     for step in steps:
-        parts = list(islice(chain.from_iterable(map(step, parts)), MAX_NODES))
+        parts = list(islice((reached for part in parts for reached in _take(step, part)), MAX_NODES))
     return parts
 
 
-def _roots(document: Document, name: str) -> list[JsonPart]:
-    return [JsonPart(script, (), script.tree) for script in scripts(document, name)]
+def _take(step: dict[str, Any], part: JsonPart) -> Iterable[JsonPart]:
+    inside = (JsonPart(part.script, (*part.steps, key), tree) for key, tree in children(part.tree))
+    match step:
+        case {"key": key} | {"literal": key}:
+            return part.child(key)
+        case {"member": key, "text": text}:
+            return (child for child in inside for member in child.child(key) if leaf_text(member.tree) == text)
+        case {"search": key}:
+            below = walk([part.script._replace(tree=part.tree)])
+            return (JsonPart(part.script, part.steps + steps, tree) for _, steps, tree in below if steps[-1:] == (key,))
+    return inside

@@ -1,192 +1,171 @@
-"""Finding the rows of a list in the tree, from the places of all its records or of only some."""
+"""Finding the rows of a list, in the tree or in a script, from the places of all its records or of only some.
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+Routes are proposed to whatever may be the row of a few records. Those whose rows hold the most values win.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, pairwise
-from typing import NamedTuple, TypeAlias
+from itertools import chain
+from typing import TypeAlias, cast
 
 from lxml.html import HtmlElement
 
+from emodels_pipeline.document import Document
+from emodels_pipeline.document.nodes import JsonPart, element_of, first_style, lineage
+from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.wrappers.contract import FieldExample, spread
-from emodels_pipeline.wrappers.dom.learner import propose
+from emodels_pipeline.wrappers.dom.json_paths import EVERY
 from emodels_pipeline.wrappers.dom.places import DomPlace, DomSample
-from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter
+from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter, most_proposed
 from emodels_pipeline.wrappers.dom.rules import DomRules, Rule
 from emodels_pipeline.wrappers.dom.scope import DomScope
-from emodels_pipeline.wrappers.nodes import element_of, lineage
-from emodels_pipeline.wrappers.shapes import Address, Shape, addressed
+from emodels_pipeline.wrappers.shapes import Shape, addressed, column_of
 
-_MAX_KEYS = 3
 _MAX_RECORDS = 100
-_MAX_PLACES = 24
+_MAX_VALUES = 12
+_MAX_PLACES = 60
+_MAX_CANDIDATES = 4
 _SAME_STYLES = 0.4
 
-Rows: TypeAlias = dict[int, HtmlElement]
-"""For the elements of a list label, by index, the element of the page that each was found in."""
+Row: TypeAlias = HtmlElement | JsonPart
 
 
-class RowChoice(NamedTuple):
-    """The rules for a list's rows, and each labelled record as a sample in its row."""
+class _ListSample:
+    """For each of a list's records, `covers` says how many of its values each element or part of a script holds."""
 
-    rules: DomRules
-    records: list[DomSample]
+    def __init__(self, sample: DomSample, shape: Shape) -> None:
+        self.sample = sample
+        self.covers = {at: self._cover(at, shape) for at in spread(range(len(sample.records)), _MAX_RECORDS)}
+        pairs = [(held, at, row) for at, cover in self.covers.items() for row, held in cover.items()]
+        self._pairs = sorted(pairs, key=lambda pair: -pair[0])
+
+    def _cover(self, at: int, shape: Shape) -> dict[Row, float]:
+        labels = spread([*addressed(self.sample.records[at])], _MAX_VALUES)
+        values = [
+            self.sample.places((at, *address), label, shape.each.at(column_of(address))) for address, label in labels
+        ]
+        cover: dict[Row, float] = defaultdict(float)
+        # A value that stands in many places does not tell which row is its record's.
+        for places in [places for places in values if 0 < len(places) <= _MAX_PLACES] or values:
+            costs: dict[Row, float] = {}
+            for holder, cost, _ in places[:_MAX_PLACES]:
+                if not isinstance(holder, Datum):
+                    for row in _lineage(holder if isinstance(holder, JsonPart) else element_of(holder)):
+                        costs.setdefault(row, cost)
+            for row, cost in costs.items():
+                # A cost of 2 or more is that of a place away from the label's span, or deep inside a text.
+                cover[row] += 1 / (1 + max(cost, 0) // 2)
+        outside = [] if self.sample.scope.row is None else lineage(self.sample.scope.row)
+        return {row: held for row, held in cover.items() if row not in outside}
+
+    def candidates(self, at: int, kind: type[Row]) -> list[Row]:
+        """Return the smallest likely rows of a record that are one of several, and the smallest with all its values."""
+        cover = self.covers[at]
+        rows = sorted(
+            (row for row in cover if isinstance(row, kind)), key=lambda row: (-cover[row], -len(_lineage(row)))
+        )
+        chosen: list[Row] = []
+        for row in rows:
+            is_smallest = not any(cover[other] == cover[row] and row in _lineage(other) for other in chosen)
+            if len(chosen) < _MAX_CANDIDATES and is_smallest and _is_repeated(row, cover[row]):
+                chosen.append(row)
+        return chosen + [row for row in rows[:1] if not any(cover[other] == cover[row] for other in chosen)]
+
+    def paired(self, rows: Sequence[Row]) -> dict[int, Row]:
+        """Give records a row each, those that hold the most first."""
+        free, paired = set(rows), {}
+        for _, at, row in self._pairs:
+            if at not in paired and row in free:
+                paired[at] = row
+                free.remove(row)
+        return dict(sorted(paired.items()))
+
+    def fit(self, rows: Sequence[Row], *, partial: bool) -> tuple[float, float]:
+        """Count the records in some rows, and their values. Both count less if the rows are not just those wanted."""
+        paired = self.paired(rows)
+        # A spare row may be a heading that gives no values, so it counts for little.
+        if partial and paired:
+            wanted = self.alike([*paired.values()]) or {*rows}
+            share = len(wanted & {*rows}) / (len(wanted) + len({*rows} - wanted) / 2)
+            share *= 1 if len(rows) > len(paired) == len(self.covers) else 0.3
+        else:
+            share = 2 / max(1 + len(rows) / (len(self.sample.records) or 1), 2)
+        return share * len(paired), share * sum(self.covers[at][row] for at, row in paired.items())
+
+    def alike(self, rows: Sequence[Row]) -> set[Row]:
+        models = [row for row in spread(rows, 3) if isinstance(row, HtmlElement)]
+        return set(rows if models else ()).union(*(self.sample.scope.document.derived(_like, row) for row in models))
+
+    def records(self, rows: Sequence[Row]) -> list[DomSample]:
+        scopes = dict(zip(rows, self.sample.scope.rows(rows), strict=True))
+        return [self.sample.part(at, self.sample.records[at], scopes[row]) for at, row in self.paired(rows).items()]
 
 
-def tree_rows(name: str, shape: Shape, samples: Sequence[DomSample], *, partial: bool) -> Iterator[RowChoice]:
-    """Try a few of the records' fields as the key that leads to their rows."""
-    tried = []
-    for key in _keys(samples):
-        # Most keys lead to the same rows, and it is the rules that take long to learn.
-        if (known := [_labelled_rows(sample, shape, key) for sample in samples]) in tried:
-            continue
-        tried.append(known)
-        if rules := _row_rules(name, samples, known, partial=partial):
-            records = []
-            for sample, rows in zip(samples, known, strict=True):
-                scopes = {scope.row: scope for scope in sample.scope.rows(rules.vote_on_rows(sample.scope))}
-                records += [
-                    sample.part(at, sample.records[at], scopes[row]) for at, row in rows.items() if row in scopes
-                ]
-            yield RowChoice(rules, records)
+def row_choices(
+    name: str, shape: Shape, samples: Sequence[DomSample], *, partial: bool
+) -> Iterator[tuple[DomRules, list[DomSample]]]:
+    """Yield the best rules for rows in the tree and then in a script, with each labelled record in its row."""
+    lists = [_ListSample(sample, shape) for sample in samples]
+    for kind in (HtmlElement, JsonPart):
+        groups: dict[tuple[tuple[Row, ...], ...], dict[str, Rule]] = defaultdict(dict)
+        for route in sorted(set(_routes(name, lists, kind))):
+            with suppress(ValueError):  # It is past the limits on a stored XPath.
+                rule = Rule(basis=route.basis, select=route.select)
+                selected = tuple(tuple(cast("list[Row]", rule.selection(sample.scope))) for sample in samples)
+                groups[selected].setdefault(route.basis, rule)
+        fits = {key: [one.fit(rows, partial=partial) for one, rows in zip(lists, key, strict=True)] for key in groups}
+        by_values = max(fits, key=lambda key: sum(values for _, values in fits[key]), default=())
+        by_records = max(fits, key=lambda key: sum(records for records, _ in fits[key]), default=())
+        for key in filter(None, dict.fromkeys([by_values, by_records])):
+            records = [record for own, rows in zip(lists, key, strict=True) for record in own.records(rows)]
+            yield DomRules(kind="dom", rules=tuple(groups[key].values())), records
+
+
+def _routes(name: str, lists: Sequence[_ListSample], kind: type[Row]) -> Iterator[DomRoute]:
+    proposals: list[list[list[DomRoute]]] = [[] for _ in range(_MAX_CANDIDATES + 1)]
+    for own in spread([own for own in lists if own.covers], 8):
+        router = DomRouter(own.sample, name, many=True, alone=len(lists) == 1)
+        for at in spread([at for at, cover in own.covers.items() if cover], 3):
+            for rank, row in enumerate(own.candidates(at, kind)):
+                routes = router.routes(DomPlace(row, 0))
+                proposals[rank].append([one for one in routes if kind is HtmlElement or one.select.endswith(EVERY)])
+    return chain.from_iterable(map(most_proposed, proposals))
 
 
 def unlabelled_rows(example: FieldExample, shape: Shape) -> int:
     """Count the rows of a page that look like those of a list's label, beyond as many as it has."""
-    sample = DomSample(DomScope(example.document), example.label, example.spans)
-    return max(len(_alike_rows([*_labelled_rows(sample, shape, _keys([sample])[0]).values()])) - len(sample.records), 0)
+    own = _ListSample(DomSample(DomScope(example.document), example.label, example.spans), shape)
+    options = [[*own.alike([row])] for at in [*own.covers][:1] for row in own.candidates(at, HtmlElement)]
+    rows = max(options, key=lambda rows: own.fit(rows, partial=True)[1], default=[])
+    return max(len(rows) - len(own.sample.records), 0)
 
 
-def _keys(samples: Sequence[DomSample]) -> list[Address]:
-    """Return the fields that have the most different values, and so best tell the records apart."""
-    values = dict.fromkeys(value for sample in samples for record in sample.records for value in addressed(record))
-    return [key for key, _ in Counter(address for address, _ in values).most_common(_MAX_KEYS)]
+def _lineage(row: Row) -> Sequence[Row]:
+    return row.lineage() if isinstance(row, JsonPart) else lineage(row)
 
 
-def _row_rules(name: str, samples: Sequence[DomSample], known: Sequence[Rows], *, partial: bool) -> DomRules | None:
-    """Select the known rows and little else but, if the labels are `partial`, the rows like them."""
-    wanted = [_alike_rows([*rows.values()]) if partial else {*rows.values()} for rows in known]
-
-    def routes(sample: DomSample, rows: Rows) -> Iterator[DomRoute]:
-        router = DomRouter(sample.scope, name, sample.labels[:50], many=True, repeated=len(samples) > 1)
-        for row in spread([*rows.values()], 3):
-            yield from router.routes(DomPlace(row, 0))
-
-    def fit(xpath: str) -> float:
-        right = spare = 0
-        for sample, labelled, rows in zip(samples, known, wanted, strict=True):
-            selected = set(sample.scope.select(xpath)) if labelled or not partial else set()
-            if partial and not selected >= set(labelled.values()):
-                return 0
-            unplaced = 0 if partial else len(sample.records) - len(rows)
-            right, spare = right + len(selected & rows), spare + abs(len(selected - rows) - unplaced)
-        # A spare row may be a heading that gives no values, so it counts for little.
-        return right and right / (sum(map(len, wanted)) + spare / 2)
-
-    fits = {}
-    for route in propose(map(routes, samples, known)):
-        with suppress(ValueError):  # It is past the limits on a stored XPath.
-            fits[route] = fit(route.select)
-    best = max(fits.values(), default=0)
-    chosen: dict[str, Rule] = {}
-    for route in sorted(fits, key=lambda route: (route.cost, route)):
-        if fits[route] == best > 0:
-            chosen.setdefault(route.basis, Rule(basis=route.basis, select=route.select))
-    return DomRules(kind="dom", rules=tuple(chosen.values())) if chosen else None
+def _is_repeated(row: Row, held: float) -> bool:
+    if isinstance(row, JsonPart):
+        return any(isinstance(step, int) for step in row.steps[-1:])
+    siblings = chain(row.itersiblings(str(row.tag)), row.itersiblings(str(row.tag), preceding=True))
+    # A cell with one value is repeated within its row, and is no row itself.
+    return (held > 1 or row.tag not in ("td", "th")) and any(_looks_alike(row, sibling) for sibling in siblings)
 
 
-class _Location(NamedTuple):
-    """Where a record may stand: the element of its key, and the smallest around that with its other values too."""
-
-    key: HtmlElement
-    core: HtmlElement
-
-
-def _labelled_rows(sample: DomSample, shape: Shape, key: Address) -> Rows:
-    indexes = spread(range(len(sample.records)), _MAX_RECORDS)
-    options = {at: _locations(sample, at, shape, key) for at in indexes}
-    # A value may be in a menu too. The list is where most of the records stand alike.
-    models = next(filter(None, options.values()), [])
-    locations = max((_locations_like(model, options) for model in models), key=len, default={})
-    locations = {at: locations.get(at, own[0]) for at, own in options.items() if own}
-    lines = [set(lineage(location.key)) for location in locations.values()]
-    shared = {element for one, other in pairwise(lines) for element in one & other}
-    shared.update(() if sample.scope.row is None else lineage(sample.scope.row))
-    return {at: row for at, location in locations.items() if (row := _row_at(location, shared)) is not None}
-
-
-def _locations(sample: DomSample, at: int, shape: Shape, key: Address) -> list[_Location]:
-    """Return the locations of a record, the likeliest first."""
-    values: list[list[tuple[HtmlElement, float]]] = []
-    for _, places in sorted(sample.record_places(at, shape).items(), key=lambda entry: entry[0] != key):
-        costs = [(element_of(place.node), place.cost) for place in places if place.node is not None]
-        values += filter(None, [[(element, cost) for element, cost in costs if element.tag != "script"]])
-    holders = [{above for element, _ in places for above in lineage(element)} for places in values]
-    ranks: dict[_Location, tuple[float, int, float]] = {}
-    for anchor, cost in values[0][:_MAX_PLACES] if values else ():
-        core = next((element for element in lineage(anchor) if all(element in own for own in holders)), anchor)
-        # A cost of 2 or more is that of a place away from the label's span, or deep inside a text.
-        ranks.setdefault(_Location(anchor, core), (cost // 2, len(sample.scope.document.nodes_in(core)), cost))
-    return sorted(ranks, key=ranks.__getitem__)
-
-
-def _locations_like(model: _Location, options: Mapping[int, Sequence[_Location]]) -> dict[int, _Location]:
-    chosen: dict[int, _Location] = {}
-    for at, locations in options.items():
-        alike = (
-            location
-            for location in locations
-            if location not in chosen.values() and _is_placed_alike(location.key, model.key)
-        )
-        if location := next(alike, None):
-            chosen[at] = location
-    return chosen
-
-
-def _row_at(location: _Location, shared: set[HtmlElement]) -> HtmlElement | None:
-    """Return the lowest element that holds a record and is one of several. Those `shared` hold two records."""
-    line = [element for element in lineage(location.key) if element not in shared]
-    if location.core not in line:
-        # A record that spans several siblings has no element of its own, and stands at that of its key.
-        return line[-1] if line else None
-    below, above = line[: line.index(location.core)], line[line.index(location.core) :]
-    if location.core is location.key:
-        # A cell with one value is repeated within its row, and is no row itself.
-        above = [element for element in above if element.tag not in ("td", "th")] or above
-    repeated = (element for element in (*above, *reversed(below)) if _has_twin(element))
-    return next(repeated, above[0] if shared else None)
-
-
-def _has_twin(element: HtmlElement) -> bool:
-    siblings = chain(element.itersiblings(str(element.tag)), element.itersiblings(str(element.tag), preceding=True))
-    return any(_looks_alike(element, sibling) for sibling in siblings)
-
-
-def _alike_rows(rows: Sequence[HtmlElement]) -> set[HtmlElement]:
-    if not rows:
-        return set()
-    models = spread(rows, 3)
-    return {
-        *rows,
-        *(
-            element
-            for element in rows[0].getroottree().iter(str(rows[0].tag))
-            if any(_is_placed_alike(element, row) and _looks_alike(element, row) for row in models)
-        ),
-    }
+def _like(document: Document, row: HtmlElement) -> list[HtmlElement]:
+    others = document.tree.iter(str(row.tag))
+    return [other for other in others if _is_placed_alike(other, row) and _looks_alike(other, row)]
 
 
 def _is_placed_alike(first: HtmlElement, second: HtmlElement) -> bool:
     """Tell whether two elements are in the same container, or in containers that are set alike."""
-    one, other = first.getparent(), second.getparent()
-    while one is not other:
-        if one is None or other is None or one.tag != other.tag:
-            return False
-        classes = _classes(one), _classes(other)
-        if any(classes) and not set.intersection(*classes):
-            return False
-        one, other = one.getparent(), other.getparent()
-    return True
+    for one, other in zip(first.iterancestors(), second.iterancestors(), strict=False):
+        if one is other:
+            return True
+        if one.tag != other.tag or ((_classes(one) or _classes(other)) and not _classes(one) & _classes(other)):
+            break
+    return False
 
 
 def _looks_alike(first: HtmlElement, second: HtmlElement) -> bool:
@@ -199,7 +178,5 @@ def _classes(element: HtmlElement) -> set[str]:
     return set(element.get("class", "").split())
 
 
-def _inner_styles(element: HtmlElement) -> set[tuple[str, str]]:
-    """Return the tags and first classes inside an element."""
-    inside = {(str(part.tag), part.get("class", "").partition(" ")[0]) for part in element.iterdescendants("*")}
-    return inside or {(str(element.tag), "")}
+def _inner_styles(element: HtmlElement) -> set[str]:
+    return {*map(first_style, element.iterdescendants("*"))} or {str(element.tag)}

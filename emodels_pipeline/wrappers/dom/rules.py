@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nodes import text_before, text_of
 from emodels_pipeline.document.scripts import leaf_text
 from emodels_pipeline.document.structured import json_ld_values
 from emodels_pipeline.wrappers.contract import Found, Hit, Rules, pruned
@@ -15,18 +16,9 @@ from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
 from emodels_pipeline.wrappers.dom.scope import DomScope, Selection
 from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
-from emodels_pipeline.wrappers.nodes import Node, element_of, text_before, text_of
 from emodels_pipeline.wrappers.shapes import EACH, Shape, WrapperPart, column_name
 
 Basis: TypeAlias = Literal["caption", "attribute", "tag", "position", "json-ld", "script"]
-
-
-class DomText(NamedTuple):
-    """The text of a node, or of a value at a path in JSON-LD or a script."""
-
-    text: str
-    node: Node | None
-    path: str | None = None
 
 
 class Rule(WrapperPart):
@@ -56,23 +48,21 @@ class Rule(WrapperPart):
     def selection(self, scope: DomScope) -> Selection:
         return follow(scope.document, self.select, scope.data) if self.basis == "script" else scope.select(self.select)
 
-    def texts(self, scope: DomScope) -> Iterator[DomText]:
+    def texts(self, scope: DomScope) -> Iterator[Hit]:
         """Yield what is selected and not blank."""
         if self.basis == "json-ld":
             data = scope.document.derived(json_ld_values)
-            return (DomText(datum.text, None, datum.path) for datum in data if datum.key == self.select)
+            return (Hit(datum.text, datum.text, 0, path=datum.path) for datum in data if datum.key == self.select)
         if self.basis == "script":
             parts = follow(scope.document, self.select, scope.data)
-            return (DomText(text, None, part.path) for part in parts if (text := leaf_text(part.tree)))
-        read = (
-            text_of if self.struck is None else partial(scope.document.derived(StruckText).text_if, struck=self.struck)
-        )
-        return (DomText(text, node) for node in scope.select(self.select) if (text := read(node)))
+            return (Hit(text, text, 0, path=part.path) for part in parts if (text := leaf_text(part.tree)))
+        read = text_of if self.struck is None else partial(scope.document.derived(StruckText).text, struck=self.struck)
+        return (Hit(text, text, 0, node) for node in scope.select(self.select) if (text := read(node)))
 
-    def hits(self, scope: DomScope, shape: Shape) -> list[Hit]:
-        """Return a list's values, or the one value in the first text."""
+    def hits(self, scope: DomScope, shape: Shape, texts: Iterable[Hit] | None = None) -> list[Hit]:
+        """Return a list's values, or the one value in the first text. A learner has selected the `texts` already."""
         hits = []
-        for text in self.texts(scope):
+        for text in self.texts(scope) if texts is None else texts:
             for start, end in self.cut.slices(text.text):
                 piece = text.text[start:end]
                 if value := shape.each.normalise(piece, scope.document, stated=self.is_stated):
@@ -137,7 +127,7 @@ class DomRules(Rules):
         if shape.type == "record":
             return {name: part.read_in(scope, shape.parts[name]) for name, part in self.parts.items()}
         if self.parts:
-            return self._read_rows(scope, self.vote_on_rows(scope), shape)
+            return self._read_rows(scope, self._vote_on_rows(scope), shape)
         return _shaped(self.vote(rule.hits(scope, shape) for rule in self.rules), shape)
 
     def answers(self, document: Document, shape: Shape, found: Found) -> list[Found]:
@@ -145,7 +135,7 @@ class DomRules(Rules):
         if shape.type == "record":
             return [found]
         if self.parts:
-            chosen = self.vote_on_rows(scope)
+            chosen = self._vote_on_rows(scope)
             selections = (rule.selection(scope) for rule in self.rules)
             return [found if rows == chosen else pruned(self._read_rows(scope, rows, shape)) for rows in selections]
         return [_shaped(rule.hits(scope, shape), shape) for rule in self.rules]
@@ -174,7 +164,7 @@ class DomRules(Rules):
         added = [rule for rule in other.rules if rule not in self.rules][:2]
         return self.model_copy(update={"rules": (*self.rules, *added), "expect": self.expect.joined(other.expect)})
 
-    def vote_on_rows(self, scope: DomScope) -> Selection:
+    def _vote_on_rows(self, scope: DomScope) -> Selection:
         given: list[Selection] = []
         for rule in self.rules:
             if (rows := rule.selection(scope)) in given:
@@ -208,7 +198,5 @@ def _shaped(hits: list[Hit], shape: Shape) -> Found:
 
 def _confirms(rule: Rule, hits: list[Hit], other: Rule, earlier: list[Hit]) -> bool:
     """Tell whether two rules give the same values, on different grounds or from different places."""
-    if [hit.value for hit in hits] != [hit.value for hit in earlier]:
-        return False
-    here, there = (hit.path if hit.node is None else element_of(hit.node) for hit in (hits[0], earlier[0]))
-    return rule.basis != other.basis or here != there
+    are_independent = rule.basis != other.basis or hits[0].place != earlier[0].place
+    return are_independent and [hit.value for hit in hits] == [hit.value for hit in earlier]

@@ -7,10 +7,9 @@ from lxml import etree
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nodes import JsonPart, Node, holder_of, is_tail
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.dom.json_paths import JsonPart
 from emodels_pipeline.wrappers.dom.xpaths import compile_xpath, split_at_anchor
-from emodels_pipeline.wrappers.nodes import Node, holder_of, is_tail
 
 Selection: TypeAlias = Sequence[Node | JsonPart]
 

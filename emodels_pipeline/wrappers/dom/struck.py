@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from itertools import chain, islice
 
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.wrappers.nodes import Node, element_of, is_attribute, lineage, text_of
+from emodels_pipeline.document.nodes import Node, element_of, is_attribute, lineage, text_of
 
 _TAGS = ("del", "s", "strike")
 _FORMER = re.compile(r"strike|crossed|(?<![a-z])(?:old|was|former|compare)(?![a-z])")
@@ -19,15 +20,10 @@ class StruckText:
     """What is struck out on one page. Rules ask about the same elements again and again, so answers are kept."""
 
     def __init__(self, _: Document) -> None:
-        self._struck: dict[HtmlElement, bool] = {}
-        self._repeats: dict[HtmlElement, bool] = {}
+        self.is_struck = cache(_is_struck)
+        self._repeats_former = cache(self._spells_out_former)
 
-    def is_struck(self, element: HtmlElement) -> bool:
-        if element not in self._struck:
-            self._struck[element] = _is_struck(element)
-        return self._struck[element]
-
-    def text_if(self, node: Node, *, struck: bool) -> str:
+    def text(self, node: Node, *, struck: bool) -> str:
         """Return as much of a node's text as is struck out, or as is not. An attribute is neither, and stays whole."""
         if is_attribute(node):
             return text_of(node)
@@ -42,15 +38,13 @@ class StruckText:
             text = text.replace(former, "", 1).strip()
         return "" if text and not inside and self._repeats_former(element) else text
 
-    def _repeats_former(self, element: HtmlElement) -> bool:
+    def _spells_out_former(self, element: HtmlElement) -> bool:
         """Tell whether a text spells out the struck price before it, as "Original price was $14" does."""
-        if element not in self._repeats:
-            self._repeats[element] = any(
-                text_of(around).rstrip(".").endswith(f" {former}")
-                for around in lineage(element)[: _REACH - 1]
-                for former in self._struck_texts(islice(around.itersiblings("*", preceding=True), 1))
-            )
-        return self._repeats[element]
+        return any(
+            text_of(around).rstrip(".").endswith(f" {former}")
+            for around in lineage(element)[: _REACH - 1]
+            for former in self._struck_texts(islice(around.itersiblings("*", preceding=True), 1))
+        )
 
     def _struck_texts(self, elements: Iterable[HtmlElement]) -> list[str]:
         texts: list[str] = []

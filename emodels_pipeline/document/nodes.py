@@ -1,12 +1,16 @@
-"""What an XPath selects, an element or a text or attribute string, and the way from it to the page's text."""
+"""What a selector gives, an element, a text or attribute string or a part of a script, and the way to its text."""
 
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from lxml import etree
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Document
+from emodels_pipeline.document.document import Document
+from emodels_pipeline.document.javascript import Tree
 from emodels_pipeline.document.markdown import BLOCK_TAGS
+from emodels_pipeline.document.scripts import Script, Steps
 
 if TYPE_CHECKING:
     String: TypeAlias = etree._ElementUnicodeResult[HtmlElement]
@@ -16,6 +20,40 @@ else:
 Node: TypeAlias = HtmlElement | String
 
 _SILENT = frozenset({"script", "style"})
+
+
+@dataclass(slots=True)
+class JsonPart:
+    """A part of a script's tree, and the way to it."""
+
+    script: Script
+    steps: Steps
+    tree: Tree
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, JsonPart) and (self.script[:2], self.steps) == (other.script[:2], other.steps)
+
+    def __hash__(self) -> int:
+        return hash(self.steps)
+
+    @property
+    def path(self) -> str:
+        return self.script.path(self.steps)
+
+    def lineage(self) -> list["JsonPart"]:
+        """Return this part and those that hold it, from it upwards."""
+        line = [JsonPart(self.script, (), self.script.tree)]
+        for step in self.steps:
+            line += line[-1].child(step)
+        return line[::-1]
+
+    def child(self, step: str | int) -> list["JsonPart"]:
+        """Return the part under a key or an index, if there is one."""
+        try:
+            is_apt = isinstance(self.tree, list if isinstance(step, int) else dict)
+            return [JsonPart(self.script, (*self.steps, step), self.tree[step])] if is_apt else []  # type: ignore[index]
+        except LookupError:
+            return []
 
 
 def holder_of(node: Node) -> HtmlElement:
@@ -41,12 +79,18 @@ def lineage(element: HtmlElement) -> list[HtmlElement]:
     return [element, *element.iterancestors()]
 
 
+def first_style(element: HtmlElement) -> str:
+    return f"{element.tag!s}.{element.get('class', '').partition(' ')[0]}"
+
+
+def squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
 def text_of(node: Node) -> str:
     """Return a node's text as `Document.text` has it: a line for each block, and single spaces."""
-    if isinstance(node, str):
-        return " ".join(node.split())
-    if len(node) == 0:
-        return " ".join((node.text or "").split())
+    if isinstance(node, str) or len(node) == 0:
+        return squeeze(node if isinstance(node, str) else node.text or "")
     pieces = []
     for event, element in etree.iterwalk(node, events=("start", "end", "comment", "pi")):
         # The parser leaves no NUL in a text, so it can stand for a block's edge.
@@ -61,23 +105,21 @@ def text_of(node: Node) -> str:
 
 def text_before(node: Node) -> str:
     """Return the last text that comes before a node."""
-    element: HtmlElement | None = holder_of(node)
     if is_tail(node) and (text := _last_text(holder_of(node))):
         return text
-    while element is not None:
+    for element, parent in pairwise(lineage(holder_of(node))):
         for sibling in element.itersiblings(preceding=True):
-            if text := text_of(sibling.tail or "") or _last_text(sibling):  # type: ignore[arg-type]
+            if text := squeeze(sibling.tail or "") or _last_text(sibling):
                 return text
-        element = element.getparent()
-        if element is not None and (words := (element.text or "").split()):
-            return " ".join(words)
+        if text := squeeze(parent.text or ""):
+            return text
     return ""
 
 
 def _last_text(element: HtmlElement) -> str:
     if not isinstance(element.tag, str) or element.tag in _SILENT:
         return ""
-    return next((" ".join(text.split()) for text in reversed([*element.itertext()]) if text.strip()), "")
+    return next(filter(None, map(squeeze, reversed([*element.itertext()]))), "")
 
 
 def visible_nodes(document: Document, node: Node) -> range:
