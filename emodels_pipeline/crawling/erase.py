@@ -116,7 +116,7 @@ def erase_site(name: str, settings: Settings) -> Erasure:
         landed = landed_by_batch()
         for batch in stored_batches():
             if batch.folder in landed:
-                batch = _erase_from_item_file(landed[batch.folder], batch, keep, erasure)
+                _erase_from_item_file(landed[batch.folder], batch, keep, erasure)
             if erasure.records(batch, keep) != batch:
                 _erase_logs(batch.source, erasure)
         for source in source_names(settings):
@@ -222,19 +222,19 @@ def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
         traces.erase_reports_on("targets", folder.name, erasure)
 
 
-def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: Erasure) -> StoredBatch:
+def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: Erasure) -> None:
     """Write an item file again without some lines, and note that its batch stands for the new file too."""
     if is_scrape_file(path):
         if not all(map(keep, key_rows(batch.folder / RECORDS_FILE))):
             erasure.path("item files", path)
-        return batch
+        return
 
     def lines() -> Iterable[tuple[ItemLine, bool]]:
         for item in (entry for entry in read_item_file(path) if isinstance(entry, ItemLine)):
             yield item, keep({"site": item.labelled.page.site or path.name, "url": item.labelled.page.url})
 
     if all(is_kept for _, is_kept in lines()):
-        return batch
+        return
     erasure.counts["item files"] += 1
     with scratch_folder(path.parent) as temporary:
         writer = ItemFileWriter(temporary / path.parent.name, path.name.removesuffix(".jl.gz"))
@@ -243,13 +243,10 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: E
         writer.land()
         if not writer.path.exists():
             path.unlink()
-            return batch
-        batch = batch.model_copy(
-            update={"rewritten_inputs": (*batch.rewritten_inputs, landed_fingerprint(writer.path))}
-        )
+            return
+        batch.rewritten_inputs += (landed_fingerprint(writer.path),)
         batch.save()
         rename(writer.path, path)
-    return batch
 
 
 def _erase_logs(source: str, erasure: Erasure) -> None:
