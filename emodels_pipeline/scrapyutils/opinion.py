@@ -22,7 +22,7 @@ from emodels_pipeline.models.registry import champions
 from emodels_pipeline.scrapyutils.spelling import format_of
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets
-from emodels_pipeline.store.spider_history import CallbackRun
+from emodels_pipeline.store.spider_history import CallbackRun, SampledPage
 from emodels_pipeline.terminal import say
 
 _RELIABLE_SHARE = 0.7
@@ -99,7 +99,7 @@ class SecondOpinion:
 
     def __init__(self, sound: CallbackRun, models: Sequence[str]) -> None:
         self._sound, self._models = sound, models
-        self.is_reliable = cache(self._is_reliable)
+        self.is_reliable, self.usual_fields = cache(self._is_reliable), cache(self._usual_fields)
 
     @cached_property
     def trained(self) -> dict[str, Extractor]:
@@ -133,13 +133,20 @@ class SecondOpinion:
 
     def _is_reliable(self, field: str) -> bool:
         """Try the model on a few of the pages that the spider read while it worked."""
-        pages = [page for page in self._sound.sample if page.values(field)][:_TRIAL_PAGES]
         try:
-            verdicts = [self.agrees(page.document, field, page.values(field)) for page in pages]
+            verdicts = [self.agrees(page.document, field, page.values(field)) for page in self._trial_pages(field)]
         except EmodelsError as error:
             say(f"No model gives a second opinion on {field}. {error}")
             return False
         return sum(verdicts) >= _RELIABLE_SHARE * len(verdicts) > 0
+
+    def _usual_fields(self, field: str) -> set[str]:
+        """Name what the model finds in every row of the sound pages, even if that is not the spider's value."""
+        rows = [row for page in self._trial_pages(field) for row in self.rows(page.document, field)]
+        return {name for name in self._sound.fields if sum(name in row for row in rows) > 0.9 * len(rows)}
+
+    def _trial_pages(self, field: str) -> list[SampledPage]:
+        return [page for page in self._sound.sample if page.values(field)][:_TRIAL_PAGES]
 
 
 def champions_of(source: str, settings: Settings) -> list[str]:

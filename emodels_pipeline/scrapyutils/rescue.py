@@ -83,7 +83,6 @@ class Rescuer:
                 name: rows[number][name] for name, rows in readings.items() if rows[number:] and name in rows[number]
             }
             is_given = any(not sound.is_list or 2 * _likeness(found, row) > len(found) for row in visit.page.items)
-            # A row must have all the usual fields, or a menu would pass for a list.
             if is_given or (len(found) < max(usual, 1) if sound.is_list else 2 * len(found) <= usual):
                 continue
             try:
@@ -143,7 +142,9 @@ class Rescuer:
                 self._opinions[sound.key] = SecondOpinion(samples.sound[sound.key] if samples else sound, models)
             opinion = self._opinions[sound.key]
             if isinstance(response, HtmlResponse) and (name in opinion.trained or opinion.is_reliable(name)):
-                return opinion.rows(self._page[1], name)
+                # A menu would pass for a list, but that its rows lack some field.
+                usual = opinion.usual_fields(name) if sound.is_list else set()
+                return [row for row in opinion.rows(self._page[1], name) if usual <= row.keys()]
         except Exception as error:  # Whatever goes wrong here must not cost the spider its item.
             logger.warning("%s was not rescued on %s. %s", name, response.url, error)
         return []

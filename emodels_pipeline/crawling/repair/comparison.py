@@ -21,6 +21,8 @@ from emodels_pipeline.store.spider_history import CallbackRun
 
 T = TypeVar("T")
 
+# With this many pages that were crawled before, a model would only add its mistakes to what they gave.
+_ENOUGH_PAIRS = 6
 _WALL_COPIES = 3
 _WALL_SHARE_OF_TEXT = 0.15
 _VARYING = re.compile(r"[^/?&=]*\d[^/?&=]*|[^/?&=]+(?:-[^/?&=]+){2,}")
@@ -42,6 +44,7 @@ class Comparison:
         pages = _without_walls(new_pages, self.old_pages)
         self.is_outage = 2 * len(pages) < len(new_pages)
         self.pairs = [PagePair(self, *both) for both in zip(_namesakes(pages, self.old_pages), pages, strict=True)]
+        self.has_history = sum(bool(pair.old and pair.old.columns) for pair in self.pairs) >= _ENOUGH_PAIRS
 
     def examples(self, column: str) -> list[tuple[Snapshot, str]]:
         """Return some of the sound pages that had a column, each with its first value."""
@@ -110,18 +113,22 @@ class PagePair:
         elif old and before and not any(map(old.mentions, before)):
             # What the spider made of the page's words, such as a boolean, is taken to be as it was.
             expected = [Expected(text, {value_key(text)}) for text in before]
-        elif 2 * len(kept := self.kept(before)) >= len(before) and old and not self._has_new_amount(old, column):
+        elif 2 * len(kept := self.kept(before)) >= len(before) and old and not self._is_outdated(old, column):
             expected = [Expected(text, {value_key(text)}) for text in kept]
         else:
             expected = [Expected(value.text, value.keys) for value in self.read(column)]
         return expected or ([] if old and not before else None)
 
-    def _has_new_amount(self, old: Snapshot, column: str) -> bool:
-        """A page may still show its old price. A model that read the old page rightly tells if there is a new one."""
-        if not (self.has_new_numbers and any(is_amount(text) for _, text in self.comparison.examples(column)[:1])):
-            return False
-        is_new = not all(old.shown(value.text) for value in self.read(column))
-        return is_new and self.comparison.opinion.agrees(old.document, column, old.values(column))
+    def _is_outdated(self, old: Snapshot, column: str) -> bool:
+        """A page may still show a value that is no longer its own. A model that read the old page rightly tells."""
+        comparison, before = self.comparison, old.values(column)
+        if any(is_amount(text) for _, text in comparison.examples(column)[:1]):
+            is_new = self.has_new_numbers and not all(old.shown(value.text) for value in self.read(column))
+        else:
+            # Among many pages, the few whose text has changed do no harm.
+            is_doubtful = not comparison.has_history and len(before) == 1 and not self.is_in_place(column, before[0])
+            is_new = is_doubtful and any(not value.agrees_with(before[0]) for value in self.read(column))
+        return is_new and comparison.opinion.agrees(old.document, column, before)
 
     def _links(self, old: Snapshot, before: list[str]) -> list[Expected]:
         """If few of a page's links are left, as on a page of news, those of the same form take their place."""

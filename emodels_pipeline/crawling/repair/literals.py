@@ -16,17 +16,43 @@ from types import CodeType, ModuleType
 from typing import NamedTuple, TypeAlias
 from unittest.mock import patch
 
-_OPENING = re.compile(r"([rRuU]?)('''|\"\"\"|'|\")")
+_FIELD = re.compile(r"\{[^{}]*\}|%s")
+_ENDING = re.compile(r"::text|::attr\(.*\)|/text\(\)")
+_OPENING = re.compile(r"([rRuUfF]{0,2})('''|\"\"\"|'|\")")
 
 
 class StringLiteral(NamedTuple):
-    """`start` and `end` are offsets in the text of the file at `path`."""
+    """`start` and `end` are offsets in the text of the file at `path`. An f-string's `value` has its fields."""
 
     path: str
     line: int
     start: int
     end: int
     value: str
+
+    def share_of(self, selector: str) -> int:
+        """Count the characters of a selector that this may have given: as all of it, some steps, or its template."""
+        before, found, after = selector.partition(self.value)
+        are_steps = found and before[-1:] in " /(" and after[:1] in " /):" and not found.startswith(":")
+        if self.value == selector or are_steps or self._template.fullmatch(selector):
+            return len(_ENDING.sub("", _FIELD.sub("", self.value)).strip()) + (self.value == selector)
+        return 0
+
+    def rewritten(self, old: str, new: str) -> str | None:
+        """Return the value that makes a new selector where this one makes the old, if any does."""
+        if match := self._template.fullmatch(old):
+            for field, text in zip(_FIELD.findall(self.value), match.groups(), strict=True):
+                if text not in new:
+                    return None
+                new = new.replace(text, field, 1)
+            return new
+        prefix, _, suffix = old.partition(self.value)
+        value = new.removeprefix(prefix).removesuffix(suffix)
+        return value if prefix + value + suffix == new else None
+
+    @property
+    def _template(self) -> re.Pattern[str]:
+        return re.compile("(.+?)".join(map(re.escape, _FIELD.split(self.value))))
 
 
 Edits: TypeAlias = dict[StringLiteral, str]
@@ -76,15 +102,16 @@ class ProjectSource:
         self.literals = [literal for path, text in self.texts.items() for literal in _literals(path, text)]
 
     def origins(self, text: str, stack: Sequence[tuple[str, int]]) -> tuple[StringLiteral, ...]:
-        """Return the literals that have a text, or else its longest part. Those near a running line come first."""
+        """Return the literals that give most of a selector. Those near a running line come first."""
 
         def distance(literal: StringLiteral) -> float:
             # A call's arguments follow its line.
             return min((abs(literal.line - line - 0.1) for path, line in stack if path == literal.path), default=inf)
 
-        parts = [literal for literal in self.literals if _is_part(literal.value, text)]
-        longest = max((literal.value for literal in parts), key=len, default=None)
-        return tuple(sorted((literal for literal in parts if literal.value == longest), key=distance))
+        shares = {literal: literal.share_of(text) for literal in self.literals if len(literal.value) < len(text) + 99}
+        best = max(shares, key=shares.__getitem__, default=None)
+        alike = (literal for literal, share in shares.items() if share and best and literal.value == best.value)
+        return tuple(sorted(alike, key=distance))
 
     def edited(self, edits: Edits) -> dict[str, str]:
         """Return the new text of each file that the edits change."""
@@ -115,20 +142,19 @@ def _literals(path: str, text: str) -> list[StringLiteral]:
         return sum(map(len, lines[: line - 1])) + len(lines[line - 1].encode()[:column].decode())
 
     # The parts of an f-string have no quotes of their own.
-    parts = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in ast.walk(node)}
+    parts = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in [*ast.walk(node)][1:]}
     literals = []
     for node in nodes:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value and node not in parts:
+        if isinstance(node, ast.Constant | ast.JoinedStr) and node not in parts and (value := _value(node)):
             start, end = offset(node.lineno, node.col_offset), offset(node.end_lineno or 0, node.end_col_offset or 0)
-            literals.append(StringLiteral(path, node.lineno, start, end, node.value))
+            literals.append(StringLiteral(path, node.lineno, start, end, value))
     return literals
 
 
-def _is_part(part: str, selector: str) -> bool:
-    """Tell whether a text is a selector or some whole steps of it, as `.price` is of `main .price::text`."""
-    before, found, after = selector.partition(part)
-    are_steps = before[-1:] in " /(" and after[:1] in " /):" and not part.startswith((":", "/text"))
-    return part == selector or (bool(found) and are_steps)
+def _value(node: ast.expr) -> str:
+    if isinstance(node, ast.Constant):
+        return node.value if isinstance(node.value, str) else ""
+    return "".join(map(_value, node.values)) if isinstance(node, ast.JoinedStr) else ast.unparse(node)
 
 
 def _quoted(value: str, like: str) -> str:
@@ -136,5 +162,5 @@ def _quoted(value: str, like: str) -> str:
     prefix, quote = opening.groups() if (opening := _OPENING.match(like)) else ("", '"')
     quote = quote if quote not in value else "'" if quote == '"' else '"'
     is_plain = quote not in value and value.isprintable() and not value.endswith(("\\", quote[0]))
-    needs_escapes = "\\" in value and prefix.lower() != "r"
-    return f"{prefix}{quote}{value}{quote}" if is_plain and not needs_escapes else repr(value)
+    needs_escapes = "\\" in value and "r" not in prefix.lower()
+    return f"{prefix}{quote}{value}{quote}" if is_plain and not needs_escapes else prefix.strip("rR") + repr(value)

@@ -16,8 +16,6 @@ from emodels_pipeline.terminal import counted
 # Some values will really have changed, and a model may misread a page.
 _PASS_MARK = 0.8
 _LEARNING_PAGES = 10
-# With this many pages that have a history, the model's reading of the others would only add its mistakes.
-_ENOUGH_PAIRS = 6
 
 
 def mend(source: str, arguments: Mapping[str, str], models: Sequence[str]) -> Repair:
@@ -52,8 +50,7 @@ def _lessons(comparison: Comparison, replayer: Replayer) -> list[Lesson]:
             and (texts == replayed.columns.get(name) or name.startswith(LINKS) or any(map(page.mentions, texts)))
         }
     fullest = max(replays, key=lambda page: len(page.columns), default=None)
-    paired = [pair for pair in comparison.pairs if pair.old and pair.old.columns]
-    pairs = [pair for pair in comparison.pairs if pair.old or len(paired) < _ENOUGH_PAIRS]
+    pairs = [pair for pair in comparison.pairs if pair.old or not comparison.has_history]
     pairs.sort(key=lambda pair: (pair.old is None, sorted(pair.old.columns if pair.old else ()), pair.new.url))
     return [Lesson(pair, replayer, replays[pair.old or fullest]) for pair in pairs] if fullest else []
 
@@ -133,16 +130,19 @@ class _Mender:
         return {name: _why_not(lessons, feeds, name, best.get(name)) for name in columns.keys() - passed}
 
     def _edits_for(self, patch: Patch, lessons: Sequence[Lesson]) -> Edits:
-        """Of several literals with one text, as in a table of selectors by site, edit the one that is run."""
+        """Of several literals with one text, as in a table of selectors by site, edit the nearest line that is run."""
 
-        def runs(edits: Edits, text: str) -> bool:
+        def calls(text: str, edits: Edits) -> int:
             replays = map(Lesson.replay, _through(self._replayer.patched(self.edits | edits), lessons))
-            return any(call.query.text == text for replayed in replays for call in replayed.calls)
+            return sum(call.query.text == text for replayed in replays for call in replayed.calls)
 
         edits: Edits = {}
         for query, text in patch.items():
-            options = (edits | {literal: query.own_part(text)} for literal in query.origins)
-            edits = next((option for option in options if len(query.origins) == 1 or runs(option, text)), edits)
+            line = None
+            for literal in query.origins:
+                more = edits | {literal: literal.rewritten(query.text, text) or ""}
+                if len(query.origins) == 1 or (line in (None, literal.line) and calls(text, more) > calls(text, edits)):
+                    edits, line = more, literal.line
         return edits
 
     def _rewordings(self, run: CallbackRun, column: str, reword: Callable[[str, str, str], str]) -> Edits:

@@ -45,13 +45,8 @@ class Query(NamedTuple):
     text: str
     origins: tuple[StringLiteral, ...]
 
-    def own_part(self, text: str) -> str:
-        """Return what the literal must be for the query to have another text. It may be only a part of the query."""
-        prefix, _, suffix = self.text.partition(self.origins[0].value)
-        return text.removeprefix(prefix).removesuffix(suffix)
-
     def can_become(self, text: str) -> bool:
-        return bool(self.origins) and self.text.replace(self.origins[0].value, self.own_part(text), 1) == text
+        return any(literal.rewritten(self.text, text) for literal in self.origins[:1])
 
 
 class Call(NamedTuple):
@@ -89,9 +84,10 @@ class Replayed:
             " ".join((node.text_content() if isinstance(node, HtmlElement) else str(node)).split()) for node in nodes
         ]
 
-    def is_container(self, query: Query) -> bool:
-        """Tell whether other queries were run inside what one found."""
-        return not {call.scope for call in self.calls}.isdisjoint(self.elements(query))
+    def inside(self, query: Query) -> set[Query]:
+        """Return the queries that were run within what one found."""
+        elements = set(self.elements(query))
+        return {call.query for call in self.calls if call.scope in elements}
 
 
 class Replayer:

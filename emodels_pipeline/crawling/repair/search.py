@@ -56,7 +56,7 @@ def proven_feeds(lessons: Sequence[Lesson], columns: Collection[str]) -> Feeds:
                 without = lesson.replayer.run(whole.run, whole.page, {query: []})
                 changed = {name for name, texts in whole.columns.items() if texts != without.columns.get(name, [])}
                 # If the callback then gives nothing at all, the query's own texts tell which columns are its.
-                if (without.error or not without.columns) and not whole.is_container(query):
+                if without.error or not (without.columns or whole.inside(query)):
                     found = fold(" ".join(whole.texts(query)))
                     changed = {name for name in changed if fold("".join(whole.columns[name][:1])) in found} or changed
                 feeds.setdefault(query, set()).update(changed.intersection(columns))
@@ -74,7 +74,7 @@ def feeds_of(lessons: Sequence[Lesson], columns: Collection[str]) -> Feeds:
 def find_patch(lessons: Sequence[Lesson], feeds: Feeds) -> Patch:
     """Mend one selector after another. Those still to come give what they gave before, so as not to be in the way."""
     patch: Patch = {}
-    leaves = [query for query in feeds if not any(lesson.old.is_container(query) for lesson in lessons)]
+    leaves = [query for query in feeds if not any(lesson.old.inside(query) for lesson in lessons)]
     for query, columns in feeds.items():
         is_leaf, leaves = query in leaves, [later for later in leaves if later != query]
         if query.origins:
@@ -147,6 +147,10 @@ class _Search:
     def _fit(self, lesson: Lesson, replayed: Replayed) -> float:
         """Score how many of the values the elements hold, and how near their number is to what it was."""
         page, found, values = lesson.pair.new, replayed.elements(self._query), lesson.values(self._columns)[:30]
+        # What was found inside the old elements, such as a row's caption, should be inside the new ones too.
+        values += lesson.pair.kept(
+            text for inner in lesson.old.inside(self._query) for text in lesson.old.texts(inner)[:2]
+        )
         twins = (twin_of(element, page.document) for element in found)
         inside = {element for twin in twins if twin is not None for element in twin.iter()}
         held = sum(any(holder.element in inside for holder in page.holders(value)) for value in values)

@@ -77,14 +77,16 @@ class SelectorWriter:
     def _paths(self, line: list[HtmlElement]) -> Iterator[Option]:
         """Yield paths to the first element of a line, whose others are its ancestors within the scope."""
         if not line:
-            yield "", 0.5
+            yield "", 0.8
         if not line or not all(_NAME.fullmatch(str(above.tag)) for above in line[:_ANCHOR_DEPTH]):
             return
         own, tag = cheapest(self._names(line[0]), 5), str(line[0].tag)
-        # A tag alone, such as `li`, is right only until the page has another.
-        yield from ((self._step("descendant", name), cost + 0.7 * (name == tag != "h1")) for name, cost in own)
+        # Outside a row, a tag alone, such as `li`, is right only until the page has another.
+        risk = 0.7 * (line[-1].tag in ("head", "body") and tag != "h1")
+        yield from ((self._step("descendant", name), cost + risk * (name == tag)) for name, cost in own)
+        leaves = [*own[:2], (tag, 0.7 if tag in ("div", "span") else 0.3)]
         for depth, above in enumerate(line[1:_ANCHOR_DEPTH], 1):
-            ways = [(self._step("descendant", name), cost) for name, cost in [*own[:2], (tag, 0.3)]]
+            ways = [(self._step("descendant", name), cost) for name, cost in leaves]
             ways += self._through_children(line[:depth]) if depth <= 3 else ()
             for (anchor, cost), (way, extra) in product(cheapest(self._names(above), 3), ways):
                 yield self._step("descendant", anchor) + way, cost + 0.3 + 0.05 * depth + extra
