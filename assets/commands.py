@@ -14,24 +14,21 @@ from pydantic import ValidationError
 
 from emodels_pipeline.assets.launch import run_job
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.names import as_name, checked_name
-from emodels_pipeline.config.section import describe_faults
-from emodels_pipeline.config.settings import SETTINGS_FILE, Settings, load_settings
-from emodels_pipeline.config.sources import SourceSettings
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.section import as_name, checked_name, describe_faults
+from emodels_pipeline.config.settings import SETTINGS_FILE, Settings, SourceSettings, TargetSettings, load_settings
 from emodels_pipeline.crawling.sources import scrapy_folder
 from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
 from emodels_pipeline.models import registry
 from emodels_pipeline.sources.files import as_path
+from emodels_pipeline.sources.inputs import expand_inputs, refuse_password
 from emodels_pipeline.sources.rows import is_url
 from emodels_pipeline.spiders.runner import project_spiders
 from emodels_pipeline.store import catalog
 from emodels_pipeline.store.extracted import Extraction, extractions
 from emodels_pipeline.store.landing import source_for_spider
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.patterns import expand_inputs, refuse_password
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import find_target, trying_target
 from emodels_pipeline.terminal import counted, printable, say
@@ -64,6 +61,7 @@ class Ingestion(Outcome):
     records: int
     new: int
     failed: int
+    unlabelled: int
 
 
 class Training(NamedTuple):
@@ -89,11 +87,10 @@ def crawl(
     known = load_settings(project)
     name = spider if spider in known.sources else source_for_spider(spider, known)
     config = {"crawled_items": {"spider": spider, "max_pages": max_pages}}
-    return _ingest(name, project, config, {"arguments": {**arguments}, "settings": {**settings}})[0]
+    return _ingest(name, project, config, {"arguments": {**arguments}, "settings": {**settings}})
 
 
-def _ingest(name: str, project: Path, *options: Mapping[str, Any]) -> tuple[Ingestion, int]:
-    """Also return the number of pages that had no labels."""
+def _ingest(name: str, project: Path, *options: Mapping[str, Any]) -> Ingestion:
     made, is_faulty = run_job("crawl", name, project, *options)
     facts = made["extraction_records"]
     if learned := textwrap.dedent(facts["learned"]):
@@ -109,7 +106,7 @@ def _ingest(name: str, project: Path, *options: Mapping[str, Any]) -> tuple[Inge
         f"Left out until `emodels forget {name} --undo`: {forgotten:,}.": forgotten,
     }
     summary = " ".join(sentence for sentence, applies in sentences.items() if applies)
-    return Ingestion(name, summary, is_faulty or failed > 0, records, new, failed), unlabelled
+    return Ingestion(name, summary, is_faulty or failed > 0, records, new, failed, unlabelled)
 
 
 def crawl_all(
@@ -188,10 +185,10 @@ def import_files(
         raise UsageError(f"emodels.toml has a source {name} already. Give this one another name with --source.")
     with _command_lock("import", name):
         catalog.remember_source(name, given)
-        ingestion, unlabelled = _ingest(name, project)
+        ingestion = _ingest(name, project)
     if ingestion.records:
         return ingestion
-    if unlabelled:
+    if ingestion.unlabelled:
         advice = f"No page has {schema_org} markup." if schema_org else "Give the pages `labels`, or use --schema-org."
     elif ingestion.failed:
         advice = "No page could be read."

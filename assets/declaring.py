@@ -24,8 +24,8 @@ def asset(checks: Mapping[str, str] = {}, **options: Any) -> Callable[[Callable[
                 dg.AssetCheckSpec(name, asset=compute.__name__, description=text, partitions_def=partitions)
                 for name, text in checks.items()
             ]
-        common = {"partitions_def": partitions, "check_specs": specs, "group_name": "emodels"}
-        return dg.asset(**common | options)(_failing_plainly(compute))  # type: ignore[no-any-return]
+        declared = dg.asset(partitions_def=partitions, check_specs=specs, group_name="emodels", **options)
+        return declared(_failing_plainly(compute))  # type: ignore[no-any-return]
 
     return declare
 

@@ -39,7 +39,7 @@ def erase_runs(erasure: Erasure) -> None:
     """Delete the runs of the sources and targets that have lost pages, and any other that names an erased site."""
     with open_instance() as instance:
         for run, _ in list(_finished_runs(instance)):
-            events = " ".join(entry.to_json() for entry in instance.all_logs(run.run_id)) if erasure.sites else ""
+            events = repr(instance.all_logs(run.run_id)) if erasure.sites else ""
             if subject_of(run) in erasure.subjects or names_site(events.replace("\\n", " "), erasure.sites):
                 _delete(instance, run.run_id, erasure)
         for subject in erasure.subjects:

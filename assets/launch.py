@@ -30,7 +30,6 @@ def run_job(
     An asset's error is raised as it is. Dagster keeps `config`, which is by asset, and not `withheld`.
     """
     settings, partitions = load_settings(project), str(JOB_PARTITIONS[name].name)
-    execute = _on_workers if settings.cluster else _in_process
     ops = {asset: {"config": values} for asset, values in config.items()}
     run_config = {"ops": ops, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with open_instance() as instance, withholding(withheld, settings) as tags:
@@ -40,7 +39,7 @@ def run_job(
         instance.add_dynamic_partitions(partitions, [partition])
         tags |= {PARTITION_TAG: partition, PROCESS_TAG: process_tag()}
         try:
-            result = execute(str(project.absolute()), name, run_config, tags, instance)
+            result = _execute(str(project.absolute()), name, bool(settings.cluster), instance, run_config, tags)
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except UsageError:
@@ -62,24 +61,19 @@ def run_job(
     return facts, any(check.check_name in _FAULTING_CHECKS for check in failed)
 
 
-def _in_process(
-    folder: str, name: str, config: Mapping[str, Any], tags: Mapping[str, str], instance: dg.DagsterInstance
-) -> dg.ExecuteInProcessResult:
+def _execute(
+    folder: str, name: str, on_workers: bool, instance: dg.DagsterInstance, config: dict[str, Any], tags: dict[str, str]
+) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+    if on_workers:
+        arguments: Any = (folder, name)  # Dagster's annotation allows only one.
+        job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments, None, folder)
+        say("Waiting for the cluster's workers, whose logs have the details. `emodels worker` starts one.")
+        if not (result := dg.execute_job(job, instance, config, tags)).success:
+            raise failure_of(instance, result.run_id)
+        return result
     try:
         return build_job(folder, name).execute_in_process(config, instance, tags[PARTITION_TAG], tags=tags)
     except dg.Failure as failure:
         error = failure.__context__ or failure
     # Outside the handler, so that it keeps its own causes.
     raise error
-
-
-def _on_workers(
-    folder: str, name: str, config: Mapping[str, Any], tags: Mapping[str, str], instance: dg.DagsterInstance
-) -> dg.JobExecutionResult:
-    arguments: Any = (folder, name)  # Dagster's annotation allows only one.
-    job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments, None, folder)
-    say("Waiting for the cluster's workers, whose logs have the details. `emodels worker` starts one.")
-    result = dg.execute_job(job, instance, config, tags)
-    if not result.success:
-        raise failure_of(instance, result.run_id)
-    return result

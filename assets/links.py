@@ -28,10 +28,8 @@ class Links(Manifest):
 
     @classmethod
     def current(cls) -> Self:
-        path = repository() / "ui.json"
-        links = cls.read(path) if path.exists() else cls()
         server = {"mlflow": without_passwords(tracking_uri()).rstrip("/")} if has_server() else {}
-        return links.model_copy(update=server)
+        return cls.read_or_empty(repository() / "ui.json").model_copy(update=server)
 
     def save(self) -> None:
         self.write(repository() / "ui.json")

@@ -32,11 +32,10 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.mlflow_files import aliased_run
 from emodels_pipeline.models.tracking import tracker
-from emodels_pipeline.store.batches import live_batches
+from emodels_pipeline.store.batches import landed_fingerprint, live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
-from emodels_pipeline.store.fingerprints import landed_fingerprint
 from emodels_pipeline.store.landing import waiting_files
 from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.targets import all_targets

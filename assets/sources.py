@@ -8,7 +8,7 @@ import dagster as dg
 from emodels_pipeline.assets.declaring import asset, check_result
 from emodels_pipeline.assets.links import run_link
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import SourceSettings
 from emodels_pipeline.crawling.monitoring.alerts import break_alert
 from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source, ingest_source
 from emodels_pipeline.errors import EmodelsError
@@ -108,11 +108,12 @@ def describe_records(name: str, ingested: Ingested) -> dg.MaterializeResult:
 @asset(deps=[extraction_records], kinds={"python"})
 def spider_repair(context: dg.AssetExecutionContext, project: Project) -> dg.MaterializeResult:
     """A patch for a broken spider's source, with its proof. Only `emodels repair --apply` writes it."""
-    from emodels_pipeline.crawling.repair import propose_repair
-
     name, settings = context.partition_key, project.settings()
     if not SpiderState.of(name):
         return dg.MaterializeResult(metadata={"breaks": 0})
+    # This loads Scrapy and the extractors, which a source without a spider does without.
+    from emodels_pipeline.crawling.repair import propose_repair
+
     known = set(map(str, last.breaks)) if (last := Repair.of(name)) else set()
     repair = propose_repair(name, settings, Path(project.folder))
     # A break that lasts is no news.

@@ -4,7 +4,7 @@ import dagster as dg
 
 from emodels_pipeline.assets.declaring import asset, check_result, on_all_of
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.config.targets import TargetSettings
+from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.store.corrections import Log, all_logs
 from emodels_pipeline.store.records import digest_of

@@ -6,7 +6,7 @@ from emodels_pipeline.assets.declaring import asset, check_result, on_all_of
 from emodels_pipeline.assets.instance import CHANGE_TAG, MODEL_TAG
 from emodels_pipeline.assets.links import describe_model, run_link
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.config.cluster import WorkerQueue
+from emodels_pipeline.config.settings import WorkerQueue
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.tracking import Tracker, tracker

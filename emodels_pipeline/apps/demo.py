@@ -14,9 +14,8 @@ from emodels_pipeline.metrics import Counts, compare
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.spiders.demo import project as demo
 from emodels_pipeline.spiders.demo.project import DATASET, TARGET
-from emodels_pipeline.store.extracted import target_folder
+from emodels_pipeline.store.extracted import current_items, target_folder
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.query import query
 from emodels_pipeline.store.targets import remember_target
 from emodels_pipeline.terminal import say
 
@@ -85,9 +84,7 @@ def _read_new_shop(project: Path) -> None:
         say("Under `emodels ui` a sensor now starts the repair. The demo starts it directly.")
         extraction = extract_target(TARGET, repair=True, project=project)
     say(str(extraction))
-    sql = f"SELECT url, item FROM items WHERE target = '{TARGET}' ORDER BY url"
-    with query(sql, load_settings(project)) as (_, rows):
-        items = {row[0]: row[1] for row in rows}
+    items = {item.url: item.item for item in current_items(TARGET)}
     counts = Counts()
     for labelled in demo.new_shop().pages(demo.PRODUCTS_OF_NEW_SHOP):
         item = items.get(labelled.page.url, {})

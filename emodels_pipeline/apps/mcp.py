@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from emodels_pipeline.apps.workspace import Workspace, download, typed_fields
 from emodels_pipeline.config.environment import installed_version
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError, PageError, UsageError, disk_fault, unknown
 from emodels_pipeline.extraction import Extractor

@@ -22,8 +22,7 @@ from emodels_pipeline.store.ingest import pages_folder
 from emodels_pipeline.store.landing import landed_by_batch
 from emodels_pipeline.store.locks import is_locked, removal_lock, write_lock
 from emodels_pipeline.store.removal import Removal, key_rows
-from emodels_pipeline.store.splits import SPLITS
-from emodels_pipeline.store.views import latest_records
+from emodels_pipeline.store.views import SPLITS, latest_records
 from emodels_pipeline.terminal import say
 
 # MLflow copies an artifact under this name, and never clears what a killed process has left.

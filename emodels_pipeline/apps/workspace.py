@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from emodels_pipeline.config.fetch import FetchSettings
-from emodels_pipeline.config.names import checked_name
+from emodels_pipeline.config.section import checked_name
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.crawling.corrections import TargetItems
 from emodels_pipeline.document import Page

@@ -1,6 +1,5 @@
 """The commands that crawl sites and spiders, and mend what they give."""
 
-import gc
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from emodels_pipeline.apps.cli import shared
-from emodels_pipeline.apps.cli.shared import finish, settings
+from emodels_pipeline.apps.cli.shared import finish, given, settings
 from emodels_pipeline.apps.cli.tables import print_rows
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.terminal import counted, printable, say
@@ -62,8 +61,7 @@ def crawl(
     if all_ + targets + (spider is not None) != 1:
         raise UsageError("Give a URL, the name of a spider, a source or a target, --all or --targets.")
     arguments, overrides = _pairs(argument, "-a NAME=VALUE"), _pairs(setting, "-s SETTING=VALUE")
-    site_options = {name: context.params[name] for name in _SITE_OPTIONS if context.params[name]}
-    _collect_garbage_later()
+    site_options = {name: value for name, value in given(context, _SITE_OPTIONS).items() if value}
     from emodels_pipeline.assets import commands
     from emodels_pipeline.store.targets import all_targets
 
@@ -85,13 +83,6 @@ def crawl(
     else:
         print(outcome := commands.crawl(name, arguments, settings=overrides, max_pages=max_pages))
     return finish(outcome.is_faulty)
-
-
-def _collect_garbage_later() -> None:
-    """Loading Dagster makes most of a million objects, none of them garbage. Searching them is a tenth of the start."""
-    usual = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
 
 
 def _pairs(texts: list[str] | None, form: str) -> dict[str, str]:
@@ -141,8 +132,8 @@ def changes(
     output: shared.Format = "table",
 ) -> None:
     """List the items that a site has added, changed and removed, oldest first."""
-    from emodels_pipeline.store.changes import target_changes
     from emodels_pipeline.store.extracted import Change
+    from emodels_pipeline.store.targets import target_changes
 
     print_rows(Change._fields, target_changes(target, since, settings()), output)
 

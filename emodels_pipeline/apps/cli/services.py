@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emodels_pipeline.apps.cli.shared import Render
-from emodels_pipeline.config.cluster import WorkerQueue
+from emodels_pipeline.config.settings import WorkerQueue
 from emodels_pipeline.terminal import printable, say
 
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
@@ -83,6 +83,6 @@ def worker(
     ] = None,
 ) -> None:
     """Run the steps of a cluster, one at a time."""
-    from emodels_pipeline.assets.worker import run_worker
+    from emodels_pipeline.assets.cluster import run_worker
 
     run_worker(queue or list(WorkerQueue))

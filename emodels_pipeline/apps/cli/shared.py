@@ -1,9 +1,10 @@
 """What the commands share: options that are spelled alike, the settings, and the exit status."""
 
+from collections.abc import Container
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 if TYPE_CHECKING:
     from emodels_pipeline.config.settings import Settings
@@ -28,6 +29,11 @@ def settings() -> "Settings":
     from emodels_pipeline.config.settings import load_settings
 
     return load_settings()
+
+
+def given(context: Context, names: Container[str]) -> dict[str, Any]:
+    """Return some of a command's parameters, for a library that has the same names for them."""
+    return {name: value for name, value in context.params.items() if name in names}
 
 
 def finish(faults: object) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
-from emodels_pipeline.apps.cli.shared import finish, settings
+from emodels_pipeline.apps.cli.shared import finish, given, settings
 from emodels_pipeline.terminal import json_line, say, track
 
 if TYPE_CHECKING:
@@ -73,11 +73,10 @@ def collect(
 
 
 def _topic(context: Context) -> "TopicSettings":
-    """The options are named after the settings."""
     from emodels_pipeline.topics import TopicSettings
     from emodels_pipeline.topics.scoring import topic_settings
 
-    return topic_settings(**{name: context.params[name] for name in context.params.keys() & TopicSettings.model_fields})
+    return topic_settings(**given(context, TopicSettings.model_fields))
 
 
 def _print(answers: Iterable["ScoredPage | Failure"]) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.service import Service, check_url, page_source
+from emodels_pipeline.apps.server.workers import ExtractedPage, Job, Json
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.document.language import page_language
@@ -51,10 +51,6 @@ class UserQuery(BaseModel):
     evidence: bool = Field(False, description="Add each value's `evidence`, and the `markdown` that it points into.")
 
 
-class _Malformed(Exception):
-    """The message is the protocol's error."""
-
-
 def problem_body(problem: QueryError) -> Json:
     return {"title": problem.detail, "type": f"http://errors.xod.scrapinghub.com/{problem.reason}.html"}
 
@@ -78,9 +74,9 @@ async def _answer_one(service: Service, sent: Json) -> Json:
         query = _validated(sent)
         job = Job(query.pageType, partial(_result, query.model_copy(update={"customHtml": None})))
         reply, fields, _ = await service.answer("autoextract", page_source(query.url, query.customHtml), job)
-    except _Malformed as error:
-        return row | {"error": str(error)}
     except QueryError as error:
+        if error.reason == "query":
+            return row | {"error": error.detail}
         return row | {"error": _ERRORS.get(error.reason, _NO_RESPONSE).format(domain=domain), "detail": error.detail}
     return row | (fields if reply.status < 300 else {"error": f"Downloader error: http{reply.status}"})
 
@@ -89,13 +85,13 @@ def _validated(sent: Json) -> UserQuery:
     if not isinstance(url := sent.get("url"), str):
         raise QueryError("url", "The query needs a url, as a string.")
     if len(url.encode("utf-16-le", "surrogatepass")) > 2 * MAX_URL_LENGTH:
-        raise _Malformed(f"URL cannot be longer than {MAX_URL_LENGTH} UTF-16 characters")
+        raise QueryError("query", f"URL cannot be longer than {MAX_URL_LENGTH} UTF-16 characters")
     check_url(url)
     try:
         return UserQuery.model_validate({name: _whole(value) for name, value in sent.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
-        raise _Malformed(f"malformed query: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+        raise QueryError("query", f"malformed query: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
 
 
 def _whole(value: object) -> object:

@@ -3,7 +3,6 @@
 The browser holds the pages and their labels until then, so nothing is stored of an attempt that is given up.
 """
 
-import json
 from typing import Any
 
 from fastapi import APIRouter
@@ -12,13 +11,14 @@ from pydantic import BaseModel
 from emodels_pipeline.apps.web.editing import Selection, describe_page, picked_cell
 from emodels_pipeline.apps.web.tables import CurrentWorkspace
 from emodels_pipeline.apps.workspace import download, typed_fields, web_address
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.document import Document, LabelledPage, Result
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import PageItems
 from emodels_pipeline.extraction.corrections.overrides import picked_spans
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.store.corrections import Correction, SavedCopy
+from emodels_pipeline.terminal import json_line
 from emodels_pipeline.wrappers import Wrapper, learn
 
 routes = APIRouter(prefix="/api/new")
@@ -41,14 +41,11 @@ class _TargetDraft(BaseModel):
     examples: list[_Example]
     url: str
     render: bool = False
+    name: str = ""
 
     def wrapper(self, *, strict: bool) -> Wrapper:
         types = typed_fields(self.fields)
         return learn([example.labelled() for example in self.examples], "dom", types=types, strict=strict)
-
-
-class _NamedDraft(_TargetDraft):
-    name: str
 
 
 class _DraftSelection(Selection):
@@ -74,16 +71,12 @@ def pick_value(pick: _DraftSelection) -> dict[str, Any]:
 
 
 @routes.post("/target")
-def make_target(workspace: CurrentWorkspace, target: _NamedDraft) -> dict[str, Any]:
+def make_target(workspace: CurrentWorkspace, target: _TargetDraft) -> dict[str, Any]:
     """Save the wrapper beside the settings, and return the entry for them. That file is its owner's to edit."""
     name, url = target.name.strip(), web_address(target.url)
     path = workspace.wrapper_path(name, is_new=True)
     wrapper, file = target.wrapper(strict=True), str(path.relative_to(workspace.folder))
     wrapper.save(path)
     keys = {"url": url, "wrapper": file} | ({"render": "always"} if target.render else {})
-    lines = [f"[targets.{_toml(name)}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
+    lines = [f"[targets.{json_line(name)}]", *(f"{key} = {json_line(value)}" for key, value in keys.items())]
     return {"name": name, "file": file, "entry": "\n".join(lines), "summary": wrapper.summary()}
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from emodels_pipeline.apps.server.jobs import RECORDS, ExtractedPage, Json
+from emodels_pipeline.apps.server.workers import RECORDS, ExtractedPage, Json
 from emodels_pipeline.apps.server.zyte import navigation
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.values import NUMBER, parse_price
@@ -136,7 +136,7 @@ def _variant(variant: Json, currency: str | None) -> Json:
     return {
         "currency": currency if "price" in variant else None,
         **variant,
-        "gtin": [_gtin(code_type(variant["gtin"]), variant["gtin"])] if "gtin" in variant else None,
+        "gtin": [_gtin(code_type(variant["gtin"]) or "", variant["gtin"])] if "gtin" in variant else None,
         "mainImage": {"url": variant.get("mainImage")},
     }
 

@@ -4,8 +4,8 @@ from base64 import b64encode
 from functools import partial
 
 from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
-from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.service import Service, check_url, page_source
+from emodels_pipeline.apps.server.workers import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.zyte.attributes import CustomAttribute
 from emodels_pipeline.apps.server.zyte.items import KINDS, empty_item, zyte_item
 from emodels_pipeline.apps.server.zyte.request import ZyteRequest
@@ -62,7 +62,7 @@ async def answer(service: Service, sent: Json, may_relay: bool) -> Json:
         # A site's error is no error of the protocol: each key that was asked for is there, with nothing in it.
         fields |= {kind: empty_item(kind, reply.page), **_attributes(attributes, {})}
     outputs = {name: _raw_output(name, reply) for name in request.raw_outputs}
-    echoed = {name: sent[name] for name in ("echoData", "jobId") if name in sent}
+    echoed: Json = {name: sent[name] for name in ("echoData", "jobId") if name in sent}
     return {"url": reply.url, "statusCode": reply.status, **outputs, **fields, **echoed}
 
 

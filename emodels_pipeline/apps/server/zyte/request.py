@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.jobs import Json
+from emodels_pipeline.apps.server.workers import Json
 from emodels_pipeline.apps.server.zyte.attributes import CustomAttribute
 from emodels_pipeline.apps.server.zyte.items import KINDS
 from emodels_pipeline.config.section import describe_faults
@@ -100,7 +100,7 @@ class ZyteRequest(create_model("Kinds", __base__=_Part, **_FLAGS, **_OPTIONS)): 
             if given.pop(name) not in harmless:
                 raise QueryError("unprocessable", f"This server does not support {name}. {advice}")
         try:
-            request = cls.model_validate(given)
+            request: Self = cls.model_validate(given)
         except ValidationError as error:
             raise QueryError("malformed-request", f"{describe_faults(error)}."[:2000]) from error
         if conflict := request._conflict():
