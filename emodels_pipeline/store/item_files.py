@@ -7,15 +7,17 @@ import gzip
 import json
 import os
 import re
+import sys
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
@@ -24,6 +26,11 @@ from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.document.page import LabelledPage, Page, Span, Value, stable_hash
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.files import read_json_lines
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 FORMAT_VERSION = 1
 ENDING = ".jl.gz"
@@ -141,35 +148,16 @@ def _item(line: _StoredLine, html: str | None, path: Path, number: int) -> Itera
     )
 
 
-class Decompressor(Protocol):
-    """Unpacks one gzip member or zstd frame."""
-
-    @property
-    def eof(self) -> bool: ...
-
-    @property
-    def unused_data(self) -> bytes: ...
-
-    def decompress(self, data: bytes, /) -> bytes: ...
-
-
 class GrowingFile:
     """A compressed file that a crawl appends to. It has a hidden name until it lands, and never changes after that.
 
     It first lands the whole members that killed crawls left in its folder, which a resumed crawl would not fetch.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        stem: str,
-        ending: str,
-        decompressor: Callable[[], Decompressor],
-        damage: type[Exception] = zlib.error,
-    ) -> None:
+    def __init__(self, folder: Path, stem: str, ending: str) -> None:
         make_folder(folder)
         for hidden in abandoned(folder, f"{ending}{_GROWING}"):
-            os.truncate(hidden, _whole_length(hidden, decompressor, damage))
+            os.truncate(hidden, _whole_length(hidden))
             _land(hidden)
         for number in count():
             self.path = folder / f"{stem}{f'-{number}' if number else ''}{ending}"
@@ -206,10 +194,11 @@ def _land(hidden: Path) -> None:
         hidden.unlink()
 
 
-def _whole_length(path: Path, decompressor: Callable[[], Decompressor], damage: type[Exception]) -> int:
-    """Return where a file's last whole member ends."""
+def _whole_length(path: Path) -> int:
+    """Return where a file's last whole gzip member or zstd frame ends."""
+    decompressor = zstd.ZstdDecompressor if path.stem.endswith(".zst") else partial(zlib.decompressobj, wbits=31)
     whole, member = 0, decompressor()
-    with path.open("rb") as file, suppress(damage):
+    with path.open("rb") as file, suppress(zlib.error, zstd.ZstdError):
         while block := file.read(2**14):
             member.decompress(block)
             if member.eof:
@@ -219,7 +208,7 @@ def _whole_length(path: Path, decompressor: Callable[[], Decompressor], damage: 
 
 class ItemFileWriter(GrowingFile):
     def __init__(self, folder: Path, stem: str) -> None:
-        super().__init__(folder, stem, ENDING, lambda: zlib.decompressobj(wbits=31))
+        super().__init__(folder, stem, ENDING)
         self._recent: deque[str] = deque(maxlen=_RECENT_PAGES)
 
     def append(self, item: ItemLine) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.growing import GrowingFile
+from emodels_pipeline.store.item_files import GrowingFile
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -48,7 +48,7 @@ def unpack(packed: str) -> str:
 class ScrapeFileWriter(GrowingFile):
     def __init__(self, spider: str) -> None:
         stem = re.sub(r"\W", "_", spider)[:60] or "_"
-        super().__init__(items_folder() / _FOLDER, stem, ENDING, zstd.ZstdDecompressor, zstd.ZstdError)
+        super().__init__(items_folder() / _FOLDER, stem, ENDING)
         self._shared = {"version": FORMAT_VERSION, "spider": spider}
         self._compressor = zstd.ZstdCompressor(level=1)
 

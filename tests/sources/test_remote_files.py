@@ -93,6 +93,13 @@ def test_an_output_appears_whole_or_not_at_all(bucket, monkeypatch, size):
     assert (bucket / "out/items").read_bytes() == data
 
 
+@pytest.mark.parametrize("scheme", ["memory", "file"])
+def test_an_output_may_be_on_any_file_system(tmp_path, scheme):
+    with open_output(path := as_path(f"{scheme}://{tmp_path}/items")) as file:
+        file.write(b"whole")
+    assert path.read_bytes() == b"whole"
+
+
 def test_an_output_that_cannot_be_written_is_named(bucket):
     with (
         pytest.raises(EmodelsError, match="s3://other/a cannot be written"),

@@ -267,6 +267,10 @@ def test_a_time_may_be_normalised_in_several_ways(text):
     assert parse_time(text).timestamp() == 1772375400
 
 
+def test_a_time_may_be_an_age():
+    assert round((parse_time("1 D") - parse_time("2w")).total_seconds() / 3600) == 13 * 24
+
+
 def test_an_ambiguous_time_is_refused():
     with pytest.raises(UsageError, match="year first"):
         parse_time("03/01/2026")

@@ -7,6 +7,7 @@ import pytest
 from emodels_pipeline.document import LabelledPage, Page, Span
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, is_item_file, landed_files, read_item_file
+from emodels_pipeline.store.scrape_files import ScrapeFileWriter, read_scrape_file
 
 GOOD = {"indexes": {"name": [2, 10], "fax": None}, "markdown": "# Café pot\n"}
 
@@ -95,3 +96,15 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 def test_an_item_file_is_told_from_a_file_of_pages(tmp_path):
     assert is_item_file(write_lines(tmp_path / "a.jl.gz", GOOD))
     assert not is_item_file(write_lines(tmp_path / "b.jl.gz", {"url": "https://s.test/", "html": "A"}))
+
+
+def test_the_whole_frames_of_a_killed_add_on_land_with_the_next(repository):
+    writer = ScrapeFileWriter("killed")
+    for number in range(2):
+        writer.append({"response": number}, b"<h1>Mug</h1>")
+    writer.land()
+    writer.path.with_name(f".{writer.path.name}.part").write_bytes(writer.path.read_bytes()[:-3])
+    writer.path.unlink()
+    ScrapeFileWriter("next").land()
+    faults = []
+    assert ([line["response"] for line, _ in read_scrape_file(writer.path, faults)], faults) == ([0], [])

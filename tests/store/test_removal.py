@@ -101,6 +101,7 @@ def test_a_reader_finds_a_body_that_pruning_has_moved(repository):
     crawl(repository, "acme", [row(A, name="New")])
     ((body_hash,),) = sql("SELECT body_hash FROM records WHERE url LIKE '%b.test%'")
     bodies = Bodies()
+    bodies.refresh()
     bodies._open.cache_clear()
     prune(Settings(), NOW)
     assert b"Kept" in bodies[body_hash]
