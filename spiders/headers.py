@@ -1,6 +1,6 @@
 """The `HeaderPolicy` in Scrapy, for the user's spiders and for ours."""
 
-from typing import Self
+from typing import Self, cast
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
@@ -9,24 +9,38 @@ from scrapy.utils.url import url_is_from_any_domain
 
 from emodels_pipeline.sources.header_policy import HeaderPolicy
 
-# In a request's meta: for a URL, the headers that only it gets, wherever in a chain of redirects it comes.
-HEADERS_BY_URL = "emodels_headers_by_url"
 _OWN_HEADERS = "emodels_own_headers"
 
 
-class HeadersMiddleware:
-    """Adds the headers just before a request leaves and takes them back at once, so no redirect or cache sees them."""
+class CrawlerPart:
+    """A downloader middleware that is built from the crawler."""
 
-    PRIORITY = 950
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        return cast(Self, crawler.get_downloader_middleware(cls))
+
+
+class HeadersMiddleware(CrawlerPart):
+    """Adds the headers just before a request leaves and takes them back at once, so no redirect or cache sees them.
+
+    In a request's meta, `headers_by_url` has those that only one URL gets, wherever in a chain of redirects it comes.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self.policy = HeaderPolicy(settings.getdict("EMODELS_HEADERS"), settings.getlist("EMODELS_NAMED_URLS"))
         crawler.signals.connect(self._trust, signals.request_scheduled)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+    def headers_for(self, request: Request, jar_cookies: str = "") -> dict[str, str]:
+        headers = self.policy.headers_for(request.url, jar_cookies)
+        return {name: text for name, text in headers.items() if name != request.meta.get("without_header")}
 
     def _trust(self, request: Request, spider: Spider) -> None:
         """A user's spider names where it starts and its `allowed_domains`, but not where links or redirects lead."""
@@ -36,8 +50,8 @@ class HeadersMiddleware:
 
     def process_request(self, request: Request) -> None:
         own = request.meta[_OWN_HEADERS] = request.headers
-        added = self.policy.headers_for(request.url, (own.get("Cookie") or b"").decode(errors="replace"))
-        added |= request.meta.get(HEADERS_BY_URL, {}).get(request.url, {})
+        added = self.headers_for(request, (own.get("Cookie") or b"").decode(errors="replace"))
+        added |= request.meta.get("headers_by_url", {}).get(request.url, {})
         request.headers = own.copy()
         request.headers.update({name: value for name, value in added.items() if name == "Cookie" or name not in own})
 

@@ -12,11 +12,9 @@ from scrapy.utils.response import get_base_url
 from emodels_pipeline.config.fetch import LoginSettings
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.spiders.polite import UNCHECKED
 
 Download: TypeAlias = Callable[[Request], Awaitable[Response]]
-
-# The user has named the login page, which robots.txt often keeps from search engines.
-_NAMED_BY_USER = {"dont_obey_robotstxt": True, "allow_offsite": True}
 
 _BUTTONS = ".//input[@type='submit'] | .//button[not(@type) or @type='submit']"
 
@@ -28,8 +26,9 @@ class LoginError(EmodelsError):
 
 async def post_form(login: LoginSettings, download: Download) -> None:
     """Fill in the form and send it. Raises `LoginError` if it plainly refuses."""
-    page = await download(Request(login.url, meta=_NAMED_BY_USER))
-    if not (forms := _forms_with_fields(page, login)):
+    # The user has named the login page, which robots.txt often keeps from search engines.
+    page = await download(Request(login.url, meta=UNCHECKED))
+    if not (forms := [form for form in _forms(page) if _field_names(form) & login.fields.keys()]):
         names = ", ".join(sorted({name for form in _forms(page) for name in _field_names(form)})) or "none"
         raise LoginError(login, f"no form has those fields. The page has status {page.status} and the fields: {names}")
     # A form for new customers has the same fields, and more.
@@ -40,10 +39,10 @@ async def post_form(login: LoginSettings, download: Download) -> None:
     button = {each.get("name"): each.get("value", "") for each in form.xpath(_BUTTONS)[:1] if each.get("name")}
     values = dict(form.form_values()) | button | login.fields
     # A redirect with status 307 would take the password along, to any site.
-    meta = _NAMED_BY_USER | {"dont_redirect": True}
+    meta = UNCHECKED | {"dont_redirect": True}
     answer = await download(FormRequest(action, formdata=values, headers={"Referer": page.url}, meta=meta))
     location = (answer.headers.get("Location") or b"").decode("latin-1")
-    landing = await download(Request(answer.urljoin(location), meta=_NAMED_BY_USER)) if location else answer
+    landing = await download(Request(answer.urljoin(location), meta=UNCHECKED)) if location else answer
     if answer.status >= 400:
         raise LoginError(login, f"the site answered with status {answer.status}")
     if _identity(page, form) in (_identity(landing, other) for other in _forms(landing)):
@@ -53,10 +52,6 @@ async def post_form(login: LoginSettings, download: Download) -> None:
 
 def _forms(page: Response) -> list[FormElement]:
     return list(page.selector.root.iter("form")) if isinstance(page, HtmlResponse) else []
-
-
-def _forms_with_fields(page: Response, login: LoginSettings) -> list[FormElement]:
-    return [form for form in _forms(page) if _field_names(form) & login.fields.keys()]
 
 
 def _field_names(form: FormElement) -> set[str]:

@@ -25,11 +25,6 @@ class MaskedOutput(io.TextIOWrapper):
     def masked(self, text: str) -> str:
         return self._secrets.sub("***", without_passwords(text))
 
-    def masked_stats(self, stats: Mapping[str, Any]) -> dict[str, Any]:
-        """The reason for closing may quote an error, and our own keys do."""
-        masked = {self.masked(key) if key.startswith("emodels/") else key: value for key, value in stats.items()}
-        return masked | {"finish_reason": self.masked(stats.get("finish_reason", ""))}
-
 
 def _secrets(values: Mapping[str, Any]) -> Iterator[str]:
     for name, value in values.items():

@@ -12,7 +12,6 @@ from typing import Any, Self
 
 from emodels_pipeline.config.fetch import PUBLIC_HEADERS, FetchSettings, expanded
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.spiders.losses import Losses
 
 # What imports make is no garbage, and searching it takes a tenth of the start. `main` switches the collector on again.
 _PROGRAM = "import gc; gc.disable(); from emodels_pipeline.spiders.runner_process import main; main()"
@@ -104,11 +103,11 @@ class Crawl:
         if "error" in self._outcome:
             raise (UsageError if self._outcome["usage"] else EmodelsError)(self._outcome["error"])
         # A crawl that was terminated exits with status 0, so only the reason tells.
-        reason = self._outcome.get("stats", {}).get("finish_reason") or f"its process ended with status {status}"
+        stats = self._outcome.get("stats", {})
+        reason = stats.get("finish_reason") or f"its process ended with status {status}"
         if reason != "finished" and not reason.startswith("closespider_"):
             where = f" Its log is {self._log}." if self._log else ""
-            losses = Losses.of(self._outcome.get("stats", {}))
-            lost = f" It lost pages: {losses}." if self._project and losses.causes else ""
+            lost = f" It lost pages: {stats['emodels/causes']}." if self._project and stats.get("emodels/lost") else ""
             raise EmodelsError(f"The spider {self._spider} did not finish: {reason.rstrip('.')}.{lost}{where}")
 
 

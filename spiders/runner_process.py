@@ -17,12 +17,13 @@ from scrapy.settings import Settings
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.misc import load_object
 from scrapy.utils.project import get_project_settings
+from scrapy.utils.python import global_object_name
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown
 from emodels_pipeline.spiders.headers import HeadersMiddleware
-from emodels_pipeline.spiders.loss_counter import LossCounter, describe_error
+from emodels_pipeline.spiders.losses import LossCounter, describe_error
 from emodels_pipeline.spiders.masking import MaskedOutput
 
 # Both open a port that runs code.
@@ -47,7 +48,9 @@ def main() -> None:
             print(json.dumps(message, default=str), file=channel, flush=True)
 
         try:
-            send(stats=log.masked_stats(_crawl(job, send)))
+            # The reason for closing may quote an error, and our own stats do.
+            stats = _crawl(job, send).items()
+            send(stats={name: log.masked(value) if isinstance(value, str) else value for name, value in stats})
         except EmodelsError as error:
             send(error=log.masked(str(error)), usage=isinstance(error, UsageError))
         except Exception as error:
@@ -81,12 +84,14 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
             f"The spider {job['spider']} has only start_requests(), and Scrapy now calls start() in its place. "
             "Rename it, and make it `async def start(self)`."
         )
-    _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", LossCounter, 0)
-    _add_component(settings, "DOWNLOADER_MIDDLEWARES_BASE", HeadersMiddleware, HeadersMiddleware.PRIORITY)
+    # Among Scrapy's own, ours stay whatever a spider's `custom_settings` replace.
+    settings["DOWNLOADER_MIDDLEWARES_BASE"].update(
+        {global_object_name(LossCounter): 0, global_object_name(HeadersMiddleware): 950}
+    )
     if job["labels"]:
         from emodels_pipeline.scrapyutils.addon import ItemSaver
 
-        _add_component(settings, "SPIDER_MIDDLEWARES_BASE", ItemSaver, ItemSaver.PRIORITY)
+        settings["SPIDER_MIDDLEWARES_BASE"][global_object_name(ItemSaver)] = ItemSaver.PRIORITY
     process = _process_for(settings)
     crawler = process.create_crawler(spider)
     if job["max_pages"]:
@@ -97,11 +102,6 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
     )
     _run(process, crawler, job["arguments"])
     return crawler.stats.get_stats()
-
-
-def _add_component(settings: Settings, name: str, component: type, priority: int) -> None:
-    """Among Scrapy's own, it stays whatever a spider's `custom_settings` replace."""
-    settings[name][f"{component.__module__}.{component.__name__}"] = priority
 
 
 def _process_for(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:

@@ -16,14 +16,13 @@ from scrapy.http.cookies import CookieJar
 
 from emodels_pipeline.config.fetch import LoginSettings
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.spiders.headers import HEADERS_BY_URL
+from emodels_pipeline.spiders.channel import SpiderPlan
 from emodels_pipeline.spiders.login import Download, LoginError, post_form
 from emodels_pipeline.spiders.logout import offers_logout
 from emodels_pipeline.spiders.polite import Refused, explain
-from emodels_pipeline.spiders.target import SpiderPlan
 
 _LARGEST_BATCH = 16
-_MOST_COMPARED = 200
+_MOST_COMPARED, _MOST_COMPARED_FOR_HEADER = 200, 16
 _MOST_LOGINS_IN_VAIN = 8
 _GUEST = "guest"
 _LOGOUT = "<a link that logs out>"
@@ -58,8 +57,8 @@ class Session:
 
     def __init__(self, download: Download, plan: SpiderPlan, jars: dict[str | None, CookieJar]) -> None:
         self._download, self._start, self._login, self._jars = download, plan.start, plan.login, jars
-        self._by_cookies = bool(plan.cookies) and not plan.login
-        if self._by_cookies:
+        self._is_watched, self._by_header = plan.login or plan.has_cookies, not (plan.login or plan.cookies)
+        if plan.cookies and not plan.login:
             jars[_GUEST] = CookieJar()
         self._waiting: list[_PendingPage] = []
         self._turn = asyncio.Lock()
@@ -71,7 +70,7 @@ class Session:
     @property
     def doubt(self) -> EmodelsError | None:
         """The crawl's error, if it ends before any page has shown that it is logged in."""
-        if self._probe or not (self._login or self._by_cookies):
+        if self._probe or self._by_header:
             return None
         cause = "the site shows the same pages as to a guest"
         if self._login:
@@ -80,6 +79,8 @@ class Session:
 
     async def download(self, request: Request) -> Response:
         """Raises `EmodelsError` if there is no session to be had."""
+        if not self._is_watched:
+            return await self._download(request)
         self._waiting.append(pending := _PendingPage(request))
         async with self._turn:
             while pending.outcome is None:
@@ -114,11 +115,10 @@ class Session:
                 raise
             except Exception as error:  # Each middleware and protocol has errors of its own.
                 raise LoginError(self._login, explain(error)) from error
-        elif self._probe:
-            if not await self._has_lasted():
-                raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
-        elif not self._by_cookies and _LOGOUT in _marks(await self._download(start := Request(self._start))):
-            self._probe = _Probe(start, {_LOGOUT}, set())
+        elif not await self._has_lasted():
+            raise EmodelsError(f"The cookies' session at {self._start} has ended. Renew them, or set `login`.")
+        elif self._by_header and not self._probe:
+            self._probe = await self._compare_with_guest(start := Request(self._start), await self._download(start))
 
     async def _log_in(self, login: LoginSettings) -> None:
         self._logins_in_vain += 1
@@ -131,20 +131,23 @@ class Session:
 
     async def _download_all(self, requests: list[Request]) -> list[Response | BaseException]:
         """Until there is a probe, every page is fetched in full and tried as one."""
-        if doubt := self.doubt:
+        if self._compared > _MOST_COMPARED and (doubt := self.doubt):
+            raise doubt
+        is_seeking = not self._probe and not (self._by_header and self._compared >= _MOST_COMPARED_FOR_HEADER)
+        if is_seeking:
             self._compared += len(requests)
-            if self._compared > _MOST_COMPARED:
-                raise doubt
-            requests = [request.replace(meta=request.meta | {HEADERS_BY_URL: {}}) for request in requests]
+            requests = [request.replace(meta=request.meta | {"headers_by_url": {}}) for request in requests]
         outcomes = await asyncio.gather(*map(self._download, requests), return_exceptions=True)
         for request, outcome in zip(requests, outcomes, strict=True):
-            if self.doubt and isinstance(outcome, HtmlResponse) and outcome.status == 200:
+            if is_seeking and not self._probe and isinstance(outcome, HtmlResponse) and outcome.status == 200:
                 self._probe = await self._compare_with_guest(request, outcome)
         return outcomes
 
     async def _compare_with_guest(self, request: Request, response: Response) -> _Probe | None:
         """A guest looks twice, so that what changes at every visit is not taken for a difference."""
-        as_guest = request.replace(meta=request.meta | {"cookiejar": _GUEST})
+        as_guest = request.replace(
+            meta=request.meta | {"cookiejar": _GUEST, "without_header": "Cookie" * self._by_header}
+        )
         ours = _marks(response)
         try:
             first = _marks(await self._download(as_guest))
@@ -153,6 +156,9 @@ class Session:
             return _Probe(request, ours, set())
         if _LOGOUT in ours - first:
             return _Probe(request, {_LOGOUT}, set())
+        # A header may change nothing, and then a page that changes by itself must not pass for a member's.
+        if self._by_header and (first == ours or first != second or ours != _marks(await self._download(request))):
+            return None
         probe = _Probe(request, ours - first if first == second else set(), (first & second) - ours)
         return probe if probe.members_only or probe.guests_only else None
 

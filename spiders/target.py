@@ -7,70 +7,26 @@ import asyncio
 import json
 import pickle
 import socket
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 from urllib.parse import quote, unquote, urljoin
-
-from pydantic import BaseModel
 
 from emodels_pipeline.config.fetch import FetchSettings, LoginSettings, SiteAccess, expanded
 from emodels_pipeline.config.settings import TargetSettings
-from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError, split_userinfo
 from emodels_pipeline.sources.fetch import Downloader
 from emodels_pipeline.sources.inputs import read_urls
-from emodels_pipeline.sources.messages import Reply, header
+from emodels_pipeline.sources.messages import header
+from emodels_pipeline.spiders.channel import FetchResult, SpiderPlan
 from emodels_pipeline.spiders.cookies import read_cookies
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.terminal import say
 
-FORBIDDEN = "Forbidden by robots.txt"
-OFF_SITE = "it redirects to another site, or to a URL that is excluded"
-
 _SPIDER = "emodels_pipeline.spiders.target_spider.TargetSpider"
-
-
-class SpiderPlan(BaseModel):
-    """The spider's arguments. `cookies` are pairs of a URL and a `Set-Cookie`."""
-
-    channel: int
-    fetch: FetchSettings
-    start: str
-    allowed_domains: list[str]
-    exclude: list[str]
-    cookies: list[tuple[str, str]]
-    has_cookies: bool
-    login: LoginSettings | None
-
-
-class FetchOrder(NamedTuple):
-    ticket: int
-    url: str
-    headers_by_url: Mapping[str, Mapping[str, str]]
-    render: bool
-    with_robots: bool
-    any_host: bool
-    max_bytes: int
-
-
-class FetchResult(NamedTuple):
-    """A reply, or else the `fault`. With it comes what the robots.txt of its host says, if that was asked for.
-
-    There is a `doubt` as long as no page has shown that the crawl is logged in.
-    """
-
-    reply: Reply | None = None
-    fault: str = ""
-    is_html: bool = False
-    sitemaps: tuple[str, ...] = ()
-    crawl_delay: float = 0.0
-    warning: str = ""
-    doubt: str = ""
-    is_fatal: bool = False
 
 
 class Fetcher:
@@ -86,22 +42,16 @@ class Fetcher:
         self._arrived: dict[int, FetchResult] = {}
         self._doubt = ""
 
-    def ask(
-        self,
-        url: str,
-        headers_by_url: Mapping[str, Mapping[str, str]] = {},
-        *,
-        render: bool = False,
-        with_robots: bool = False,
-        any_host: bool = False,
-        max_bytes: int = MAX_PAGE_BYTES,
-    ) -> int:
-        """Start a download, and return the ticket for its answer. A URL's headers are not sent on to any other."""
-        order = FetchOrder(next(self._tickets), url, headers_by_url, render, with_robots, any_host, max_bytes)
+    def ask(self, url: str, **meta: object) -> int:
+        """Start a download, and return the ticket for its answer.
+
+        `meta` is that of Scrapy's request, where we add `render`, `headers_by_url`, and `is_start` for the first page.
+        """
+        ticket = next(self._tickets)
         # If the spider is dead, waiting for the answer says why.
         with suppress(ConnectionError):
-            self._channel.sendall(json.dumps(order).encode() + b"\n")
-        return order.ticket
+            self._channel.sendall(json.dumps([ticket, url, meta]).encode() + b"\n")
+        return ticket
 
     def answer(self, ticket: int) -> FetchResult:
         """Raises `EmodelsError` if the crawl cannot go on, as when its login fails."""
@@ -160,13 +110,13 @@ def start_fetcher(
             fetch=fetch.for_services(delay=0),
             start=start,
             allowed_domains=list(allowed_domains),
-            exclude=list(exclude),
             cookies=read_cookies(access.cookies, set(map(site_of, urls))) if access.cookies else [],
             has_cookies=bool(access.cookies or (allowed_domains and header(fetch.headers, "Cookie"))),
             login=login and LoginSettings(url=urljoin(start, login.url), fields=expanded(login.fields)),
         )
-        # `PoliteSpider` reads robots.txt itself.
-        settings = expanded(access.settings) | {"EMODELS_NAMED_URLS": named_urls, "ROBOTSTXT_OBEY": False}
+        # `PermissionMiddleware` reads robots.txt itself.
+        settings = expanded(access.settings) | {"ROBOTSTXT_OBEY": False}
+        settings |= {"EMODELS_NAMED_URLS": named_urls, "EMODELS_EXCLUDED_URLS": exclude}
         settings |= {"COOKIES_ENABLED": True} if access.cookies or login else {}
         with Crawl(_SPIDER, plan.model_dump(), fetch, settings=settings, log=log, pass_fds=[plan.channel]) as crawl:
             theirs.close()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from emodels_pipeline.crawling.visits import NOT_FOUND, NOT_HTML
-from emodels_pipeline.spiders.target import FORBIDDEN, OFF_SITE
+from emodels_pipeline.spiders.channel import FORBIDDEN, OFF_SITE
 from emodels_pipeline.terminal import counted, say
 
 _FAILURES_SHOWN = 5

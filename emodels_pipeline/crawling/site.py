@@ -18,7 +18,8 @@ from emodels_pipeline.crawling.walk import SiteWalk
 from emodels_pipeline.crawling.walls import MOVED, UNREAD, WallFinder, stated_absence
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.rendering import is_empty_shell
-from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher
+from emodels_pipeline.spiders.channel import FORBIDDEN
+from emodels_pipeline.spiders.target import Fetcher
 from emodels_pipeline.store.extracted import Extraction
 from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.terminal import counted

@@ -10,7 +10,8 @@ from emodels_pipeline.crawling.visits import NOT_FOUND, fault_of
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.retry import BUSY_STATUSES
 from emodels_pipeline.sources.sitemaps import MAX_SITEMAP_BYTES, SitemapEntry, read_sitemap
-from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher
+from emodels_pipeline.spiders.channel import FORBIDDEN
+from emodels_pipeline.spiders.target import Fetcher
 
 _MOST_SITEMAPS = 50_000
 
@@ -25,7 +26,7 @@ def read_sitemaps(
         if not (url := clean_url(waiting.popleft())) or url in known:
             continue
         known.add(url)
-        answer = fetcher.answer(fetcher.ask(url, any_host=True, max_bytes=MAX_SITEMAP_BYTES))
+        answer = fetcher.answer(fetcher.ask(url, allow_offsite=True, download_maxsize=MAX_SITEMAP_BYTES))
         fault, sitemap, status = fault_of(answer), None, answer.reply and answer.reply.status
         try:
             sitemap = read_sitemap(answer.reply.body) if answer.reply and not fault else None

@@ -11,7 +11,6 @@ from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.inputs import expand_inputs
-from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.store.batches import source_folder
 from emodels_pipeline.store.bodies import write_pages
@@ -26,9 +25,11 @@ from emodels_pipeline.terminal import counted, say, track
 _STATUS_COUNT = "downloader/response_status_count/"
 # Stats that may explain why a crawl has no items.
 _SIGNS = {
-    "robotstxt/forbidden": "Requests that robots.txt forbids",
-    "offsite/filtered": "Requests outside allowed_domains",
-    "item_dropped_count": "Items that its pipelines dropped",
+    "emodels/causes": "Lost pages: {}",
+    "robotstxt/forbidden": "Requests that robots.txt forbids: {:,}",
+    "offsite/filtered": "Requests outside allowed_domains: {:,}",
+    "item_dropped_count": "Items that its pipelines dropped: {:,}",
+    "emodels/landing": "Redirects that led to {}",
 }
 
 
@@ -108,33 +109,31 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
         if not items and SpiderState.of(name):
             judged_files(all_landed(staging), _judge(name, settings))
         files = land(staging, name) if items or name in broken_spiders() else []
-    losses = Losses.of(stats)
     if not files:
-        raise EmodelsError(f"The spider {source.spider} {_why_empty(stats, losses)}. Its log is {run.log}.")
-    if losses.causes:
-        say(f"The spider {source.spider} lost {counted(losses.causes.total(), 'page')}: {losses}. See {run.log}")
+        raise EmodelsError(f"The spider {source.spider} {_why_empty(stats)}. Its log is {run.log}.")
+    if lost := stats["emodels/lost"]:
+        say(f"The spider {source.spider} lost {counted(lost, 'page')}: {stats['emodels/causes']}. See {run.log}")
     if stats["finish_reason"] != "finished":
         say(f"The spider {source.spider} stopped at a limit ({stats['finish_reason']}), so its site may have more.")
     return {
-        "responses": losses.responses,
+        "responses": stats.get("response_received_count", 0),
         "items": items,
-        "failed": losses.failed,
-        "lost_pages": str(losses) or "none",
+        "failed": stats["emodels/failed"],
+        "lost_pages": stats["emodels/causes"] or "none",
         "finish_reason": stats["finish_reason"],
         "log": str(run.log),
     }
 
 
-def _why_empty(stats: Mapping[str, Any], losses: Losses) -> str:
-    if losses.causes and not stats.get("downloader/response_count") and stats.get("downloader/exception_count"):
-        return f"got no answer from its site: {losses}. Check the site, and `timeout` and `proxy` in [fetch]"
-    causes = [f"Lost pages: {losses}"] if losses.causes else []
-    causes += [f"{sign}: {stats[key]:,}" for key, sign in _SIGNS.items() if stats.get(key)]
-    causes += [f"Redirects that led to {url}: {count:,}" for url, count in losses.redirects.items()]
+def _why_empty(stats: Mapping[str, Any]) -> str:
+    lost = stats["emodels/causes"]
+    if lost and not stats.get("downloader/response_count") and stats.get("downloader/exception_count"):
+        return f"got no answer from its site: {lost}. Check the site, and `timeout` and `proxy` in [fetch]"
+    causes = [sign.format(stats[key]) for key, sign in _SIGNS.items() if stats.get(key)]
     if not causes:
         statuses = ", ".join(sorted(key.removeprefix(_STATUS_COUNT) for key in stats if key.startswith(_STATUS_COUNT)))
         causes = [f"Their statuses were {statuses}, so check its selectors" if statuses else "It sent no request"]
-    return ". ".join([f"saved no items from {losses.responses:,} responses", *causes])
+    return ". ".join([f"saved no items from {stats.get('response_received_count', 0):,} responses", *causes])
 
 
 def _remote_pages(source: SourceSettings, settings: Settings) -> Iterator[Page | Failure]:

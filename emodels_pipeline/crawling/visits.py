@@ -15,8 +15,9 @@ from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.sources.rendering import RenderChoice, is_empty_shell, url_template
+from emodels_pipeline.spiders.channel import FetchResult
 from emodels_pipeline.spiders.logout import offers_logout
-from emodels_pipeline.spiders.target import Fetcher, FetchResult
+from emodels_pipeline.spiders.target import Fetcher
 from emodels_pipeline.store.target_pages import Generation, PageStore, Visit
 
 Arrival: TypeAlias = Callable[[], Fetched | str]
@@ -43,7 +44,7 @@ class Visitor:
     def first_page(self, start: str) -> tuple[Fetched, FetchResult]:
         """Fetch the page that a crawl starts at, and learn from its links how the site marks a session."""
         is_rendered = self.target.render == "always"
-        answer = self.fetcher.answer(self.fetcher.ask(start, render=is_rendered, with_robots=True))
+        answer = self.fetcher.answer(self.fetcher.ask(start, render=is_rendered, is_start=True))
         page = self._page_of(answer, clean_url(start) or start, None, is_rendered)
         if isinstance(page, str):
             raise EmodelsError(f"{start} cannot be read: {page}.")
@@ -67,7 +68,7 @@ class Visitor:
         is_rendered = was_rendered or self._rendering.renders_first(url_template(url))
         if old and not is_rendered and (validator := self.freshness.choose(old, lastmod)):
             condition = {"If-None-Match": old.etag} if validator == ETAG else {"If-Modified-Since": old.last_modified}
-            ticket = None if validator == LASTMOD else self.fetcher.ask(url, {old.final_url: condition})
+            ticket = None if validator == LASTMOD else self.fetcher.ask(url, headers_by_url={old.final_url: condition})
             return partial(self._validated, old, lastmod, validator, ticket)
         return self._download(url, lastmod, is_rendered)
 

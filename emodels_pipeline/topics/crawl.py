@@ -18,8 +18,9 @@ from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.downloads import status_fault
 from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST
 from emodels_pipeline.sources.inputs import read_urls
+from emodels_pipeline.spiders.channel import FORBIDDEN, FetchResult
 from emodels_pipeline.spiders.logout import is_logout_url
-from emodels_pipeline.spiders.target import FORBIDDEN, Fetcher, FetchResult, start_fetcher
+from emodels_pipeline.spiders.target import Fetcher, start_fetcher
 from emodels_pipeline.terminal import say, track
 from emodels_pipeline.topics.scoring import ScoredPage, TopicScorer
 from emodels_pipeline.topics.search import WIKIPEDIA, is_web_address, search_links

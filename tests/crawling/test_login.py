@@ -178,9 +178,10 @@ def test_a_password_is_not_posted_to_another_site():
     assert not other.requests
 
 
-def test_a_session_from_cookies_that_ends_fails_the_crawl():
-    shop = TradeShop()
-    shop.sessions["id=1"] = 5
+@pytest.mark.parametrize("guests", ["links", "no sign"])
+def test_a_session_from_a_cookie_header_that_ends_fails_the_crawl(guests):
+    shop = TradeShop(guests=guests)
+    shop.sessions["id=1"] = 5 if guests == "links" else 14
     with shop, pytest.raises(EmodelsError, match=r"session at .* has ended"):
         fetch_products(shop, headers={"Cookie": "id=1"})
 

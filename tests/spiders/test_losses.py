@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from emodels_pipeline.spiders.losses import Losses
+from emodels_pipeline.spiders.losses import failed_pages
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from emodels_pipeline.spiders.losses import Losses
     ],
 )
 def test_only_a_few_dead_links_are_no_failure(causes, responses, failed):
-    assert Losses(Counter(causes), responses).failed == failed
+    assert failed_pages(Counter(causes), responses) == failed

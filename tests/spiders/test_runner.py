@@ -7,7 +7,6 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.spiders.losses import Losses
 from emodels_pipeline.spiders.runner import Crawl
 from tests.mockserver import MockServer, Reply
 
@@ -93,14 +92,14 @@ def test_a_users_spider_leaks_no_secret_and_its_redirects_are_named(project, ser
         arguments = {"urls": [server.url(path) for path in ways], "password": "s3cret 3"}
         settings = {"ZYTE_API_KEY": "s3cret-4", "REDIRECT_MAX_TIMES": 1}
         with Crawl("careless", arguments, fetch, project=project, settings=settings, log=log) as crawl:
-            losses = Losses.of(crawl.wait())
+            stats = crawl.wait()
     for site, sent in ((server, ("s3cret-1", "s=s3cret-2")), (other, (None, None))):
         assert {(request.headers["X-Api-Key"], request.headers["Cookie"]) for request in site.requests} == {sent}
     assert "*** *** http://shop.test/" in log.read_text()
     assert not [path for path in project.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
-    assert "2 with ValueError: ***" in str(losses)
-    assert f"1 with a loop of redirects, as at {server.url('/loop')}" in str(losses)
-    assert losses.redirects == {other.url("/login"): 2}
+    assert "2 with ValueError: ***" in stats["emodels/causes"]
+    assert f"1 with a loop of redirects, as at {server.url('/loop')}" in stats["emodels/causes"]
+    assert stats["emodels/landing"] == f"{other.url('/login')}: 2"
 
 
 def test_a_killed_crawl_is_an_error(project, server):
