@@ -2,12 +2,12 @@
 
 import json
 import os
-import subprocess
 import sys
-from collections import ChainMap
+from collections import ChainMap, deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from subprocess import PIPE, Popen, run
 from typing import Any, Self
 
 from emodels_pipeline.config.fetch import PUBLIC_HEADERS, FetchSettings, expanded
@@ -22,7 +22,7 @@ class Crawl:
 
     `spider` is a name in the Scrapy project in the folder `project`, or a class's dotted path. `fetch` gives defaults,
     which the project overrides, and `settings` overrides both. The log goes to the file `log`, else to stderr.
-    `labels` switches the add-on on, and `max_pages` lowers the spider's own limit of responses.
+    With a folder for `labels`, the add-on saves the items there. `max_pages` lowers the spider's own limit.
     """
 
     def __init__(
@@ -33,88 +33,74 @@ class Crawl:
         *,
         project: Path | None = None,
         settings: Mapping[str, object] | None = None,
-        environment: Mapping[str, str] | None = None,
         log: Path | None = None,
-        items: bool = False,
-        labels: bool = False,
+        labels: Path | None = None,
         max_pages: int | None = None,
         pass_fds: Sequence[int] = (),
     ) -> None:
-        self._spider, self._project, self._log, self._pass_fds = spider, project, log, pass_fds
+        self._spider, self._log = spider, log
+        self._outcome: dict[str, Any] = {}
         fetch = fetch.model_copy(update=expanded(fetch.model_dump(exclude_unset=True)))
-        self._job = {
+        job = {
             "spider": spider,
             "arguments": dict(arguments),
             "defaults": _scrapy_settings(fetch, only_given=project is not None),
             "settings": {"EMODELS_HEADERS": fetch.headers, **(settings or {})},
             "in_project": project is not None,
-            "items": items,
-            "labels": labels,
+            "labels": labels is not None,
             "max_pages": max_pages,
         }
-        proxies = {"http_proxy": fetch.proxy, "https_proxy": fetch.proxy, "no_proxy": ""} if fetch.proxy else {}
-        self._environment = {**os.environ, **proxies, **(environment or {})}
-        self._outcome: dict[str, Any] = {}
+        environment = dict(os.environ)
+        environment |= {"http_proxy": fetch.proxy, "https_proxy": fetch.proxy, "no_proxy": ""} if fetch.proxy else {}
+        environment |= {"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(labels)} if labels else {}
+        command = [sys.executable, "-c", _PROGRAM]
+        with log.open("ab") if log else nullcontext() as stderr:
+            self._process = Popen(
+                command, stdin=PIPE, stdout=PIPE, stderr=stderr, cwd=project, env=environment, pass_fds=pass_fds
+            )
+        assert self._process.stdin
+        # If the process is already dead, reading from it says so.
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(job).encode() + b"\n")
+            self._process.stdin.flush()
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=stack.enter_context(self._log.open("ab")) if self._log else None,
-                cwd=self._project,
-                env=self._environment,
-                pass_fds=self._pass_fds,
-            )
-            stack.enter_context(self._process)
-            stack.callback(self._process.kill)
-            assert self._process.stdin
-            # If the process is already dead, reading from it says so.
-            with suppress(BrokenPipeError):
-                self._process.stdin.write(json.dumps(self._job).encode() + b"\n")
-                self._process.stdin.flush()
-            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(BrokenPipeError):
-            self._stack.close()
+        with suppress(BrokenPipeError), self._process:
+            self._process.kill()
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        """Yield each scraped item, empty unless `items` was set. Raises `EmodelsError` if the crawl fails."""
+    def __iter__(self) -> Iterator[None]:
+        """Yield once for each scraped item."""
         assert self._process.stdout
         for line in self._process.stdout:
+            if line == b"\n":
+                yield
             # A process that is killed may leave half a line.
-            message = json.loads(line) if line.endswith(b"\n") else {}
-            if "item" in message:
-                yield message["item"]
-            else:
-                self._outcome |= message
-        self._check(self._process.wait())
+            elif line.endswith(b"\n"):
+                self._outcome = json.loads(line)
 
     def wait(self) -> dict[str, Any]:
-        """Let the crawl finish, and return Scrapy's stats."""
-        for _ in self:
-            pass
-        return dict(self._outcome["stats"])
-
-    def _check(self, status: int) -> None:
+        """Let the crawl finish, and return Scrapy's stats. Raises `EmodelsError` if it fails."""
+        deque(self, maxlen=0)
+        status = self._process.wait()
         if "error" in self._outcome:
-            raise (UsageError if self._outcome["usage"] else EmodelsError)(self._outcome["error"])
+            raise (UsageError if self._outcome.get("usage") else EmodelsError)(self._outcome["error"])
         # A crawl that was terminated exits with status 0, so only the reason tells.
         stats = self._outcome.get("stats", {})
         reason = stats.get("finish_reason") or f"its process ended with status {status}"
         if reason != "finished" and not reason.startswith("closespider_"):
             where = f" Its log is {self._log}." if self._log else ""
-            lost = f" It lost pages: {stats['emodels/causes']}." if self._project and stats.get("emodels/lost") else ""
+            lost = f" It lost pages: {stats['emodels/causes']}." if stats.get("emodels/lost") else ""
             raise EmodelsError(f"The spider {self._spider} did not finish: {reason.rstrip('.')}.{lost}{where}")
+        return dict(stats)
 
 
 def project_spiders(project: Path) -> list[str]:
     """Return the names of a Scrapy project's spiders. Listing them imports them, so another process does it."""
     script = "from emodels_pipeline.spiders.runner_process import list_spiders; list_spiders()"
-    listing = subprocess.run([sys.executable, "-c", script], cwd=project, capture_output=True, text=True, check=False)
+    listing = run([sys.executable, "-c", script], cwd=project, capture_output=True, text=True, check=False)
     if listing.returncode:
         cause = listing.stderr.strip().rpartition("\n")[2]
         raise EmodelsError(f"The spiders in {project} cannot be listed: {cause}")

@@ -1,4 +1,4 @@
-"""The process that a `Crawl` starts. It reads its job from stdin, and writes items and the outcome to stdout."""
+"""The process that a `Crawl` starts. It reads its job from stdin, and writes a line for each item and the outcome."""
 
 import gc
 import json
@@ -10,7 +10,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from itemadapter import ItemAdapter
 from scrapy import Spider, signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
 from scrapy.settings import Settings
@@ -44,18 +43,17 @@ def main() -> None:
         os.dup2(2, 1)
         sys.stdout = sys.stderr = log = MaskedOutput(job)
 
-        def send(**message: object) -> None:
-            print(json.dumps(message, default=str), file=channel, flush=True)
-
+        outcome: dict[str, Any]
         try:
+            stats = _crawl(job, lambda: print(file=channel, flush=True))
             # The reason for closing may quote an error, and our own stats do.
-            stats = _crawl(job, send).items()
-            send(stats={name: log.masked(value) if isinstance(value, str) else value for name, value in stats})
+            outcome = {"stats": {name: log.masked(one) if isinstance(one, str) else one for name, one in stats.items()}}
         except EmodelsError as error:
-            send(error=log.masked(str(error)), usage=isinstance(error, UsageError))
+            outcome = {"error": log.masked(str(error)), "usage": isinstance(error, UsageError)}
         except Exception as error:
-            send(error=f"The spider {job['spider']} cannot run: {log.masked(describe_error(error))}", usage=False)
+            outcome = {"error": log.masked(f"The spider {job['spider']} cannot run: {describe_error(error)}")}
             traceback.print_exc()
+        print(json.dumps(outcome, default=str), file=channel)
 
 
 def list_spiders() -> None:
@@ -70,7 +68,7 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
+def _crawl(job: dict[str, Any], on_item: Callable[[], None]) -> dict[str, Any]:
     settings = get_project_settings() if job["in_project"] else Settings()
     for name, value in job["defaults"].items():
         if settings.getpriority(name) == 0:
@@ -85,31 +83,24 @@ def _crawl(job: dict[str, Any], send: Callable[..., None]) -> dict[str, Any]:
             "Rename it, and make it `async def start(self)`."
         )
     # Among Scrapy's own, ours stay whatever a spider's `custom_settings` replace.
-    settings["DOWNLOADER_MIDDLEWARES_BASE"].update(
-        {global_object_name(LossCounter): 0, global_object_name(HeadersMiddleware): 950}
-    )
+    settings["DOWNLOADER_MIDDLEWARES_BASE"][global_object_name(HeadersMiddleware)] = 950
+    if job["in_project"]:
+        settings["DOWNLOADER_MIDDLEWARES_BASE"][global_object_name(LossCounter)] = 0
     if job["labels"]:
         from emodels_pipeline.scrapyutils.addon import ItemSaver
 
         settings["SPIDER_MIDDLEWARES_BASE"][global_object_name(ItemSaver)] = ItemSaver.PRIORITY
-    process = _process_for(settings)
+    # As `scrapy crawl` chooses.
+    uses_asyncio = settings["TWISTED_REACTOR"] == _ASYNCIO_REACTOR and not settings.getbool("FORCE_CRAWLER_PROCESS")
+    is_async = uses_asyncio or not settings.getbool("TWISTED_REACTOR_ENABLED")
+    process = AsyncCrawlerProcess(settings) if is_async else CrawlerProcess(settings)
     crawler = process.create_crawler(spider)
     if job["max_pages"]:
         own_limit = crawler.settings.getint("CLOSESPIDER_PAGECOUNT") or job["max_pages"]
         crawler.settings.set("CLOSESPIDER_PAGECOUNT", min(own_limit, job["max_pages"]), "cmdline")
-    crawler.signals.connect(
-        lambda item: send(item=ItemAdapter(item).asdict() if job["items"] else {}), signals.item_scraped, weak=False
-    )
+    crawler.signals.connect(on_item, signals.item_scraped)
     _run(process, crawler, job["arguments"])
     return crawler.stats.get_stats()
-
-
-def _process_for(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:
-    """Choose as `scrapy crawl` does."""
-    uses_asyncio = settings["TWISTED_REACTOR"] == _ASYNCIO_REACTOR and not settings.getbool("FORCE_CRAWLER_PROCESS")
-    if uses_asyncio or not settings.getbool("TWISTED_REACTOR_ENABLED"):
-        return AsyncCrawlerProcess(settings)
-    return CrawlerProcess(settings)
 
 
 def _run(process: AsyncCrawlerProcess | CrawlerProcess, crawler: Crawler, arguments: dict[str, Any]) -> None:

@@ -32,7 +32,7 @@ def run_demo() -> Path:
         # So that it is known in any other folder too.
         remember_target(TARGET, settings.targets[TARGET])
 
-        say(f"1. Ordinary spiders crawl {len(settings.sources)} generated shops, and their items label the pages.")
+        say("1. Ordinary spiders crawl two generated shops, and their items label the pages. Others' are imported.")
         for source in settings.sources:
             say(str(crawl(source, project=project)))
         _confirm_a_label(project)

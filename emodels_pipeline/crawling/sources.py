@@ -98,9 +98,8 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
             settings.fetch,
             project=project,
             settings={"EMODELS_SOURCE": addon, **run.settings},
-            environment={"EMODELS_SAVE_EXTRACT_ITEMS": "1", "EMODELS_ITEMS_DIR": str(staging)},
             log=run.log,
-            labels=True,
+            labels=staging,
             max_pages=run.max_pages,
         ) as crawl:
             items = sum(1 for _ in track(crawl, f"Crawling with {source.spider}"))

@@ -63,20 +63,20 @@ class Product:
 
 def invent_product(site: str, number: int, sku_pattern: str) -> Product:
     """In `sku_pattern`, `#` stands for a digit and `?` for a letter."""
-    chance = random.Random(f"{site} {number}")
-    thing = chance.choice(_THINGS)
-    price = Decimal(chance.randrange(6, 240) * 100 + chance.choice((0, 49, 50, 95, 99))).scaleb(-2)
+    rng = random.Random(f"{site} {number}")
+    thing = rng.choice(_THINGS)
+    price = Decimal(rng.randrange(6, 240) * 100 + rng.choice((0, 49, 50, 95, 99))).scaleb(-2)
     alphabets = {"#": "123456789", "?": ascii_uppercase}
     return Product(
         number=number,
-        name=f"{chance.choice(_STYLES)} {chance.choice(_MATERIALS)} {thing}",
+        name=f"{rng.choice(_STYLES)} {rng.choice(_MATERIALS)} {thing}",
         price=price,
-        sku="".join(chance.choice(alphabets.get(mark, mark)) for mark in sku_pattern),
-        brand=None if number % 6 == 5 else chance.choice(_BRANDS),
-        features=[text.format(n=chance.randrange(2, 9)) for text in chance.sample(_FEATURES, chance.randrange(2, 6))],
-        old_price=price + chance.randrange(3, 40),
-        on_sale=chance.random() < 0.4,
-        barcode=str(chance.randrange(10**12, 10**13)),
-        blurb=chance.choice(_BLURBS).format(thing=thing.lower()),
-        reviews=chance.randrange(2, 300),
+        sku="".join(rng.choice(alphabets.get(mark, mark)) for mark in sku_pattern),
+        brand=None if number % 6 == 5 else rng.choice(_BRANDS),
+        features=[text.format(n=rng.randrange(2, 9)) for text in rng.sample(_FEATURES, rng.randrange(2, 6))],
+        old_price=price + rng.randrange(3, 40),
+        on_sale=rng.random() < 0.4,
+        barcode=str(rng.randrange(10**12, 10**13)),
+        blurb=rng.choice(_BLURBS).format(thing=thing.lower()),
+        reviews=rng.randrange(2, 300),
     )

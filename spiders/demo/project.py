@@ -1,5 +1,6 @@
 """The demo's project, in `demo/` in the repository. Its shops are served for as long as one of its runs lasts."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,13 +29,16 @@ def demo_folder() -> Path:
 
 def write_project() -> None:
     """Start from the shops' first designs."""
-    from emodels_pipeline.spiders.demo.spiders import spider_for
+    from emodels_pipeline.spiders.demo.spiders import ShopSpider
 
+    spiders = {spider.site: spider for spider in ShopSpider.__subclasses__()}
+    saved = (labelled for shop in SHOPS if shop.site not in spiders for labelled in shop.pages(PRODUCTS_A_SHOP))
+    lines = ({"url": one.page.url, "html": one.page.decode(), "labels": one.labels} for one in saved)
+    write_text(demo_folder() / "saved.jsonl", "".join(f"{json.dumps(line)}\n" for line in lines))
+    sources = {spider.name: f'spider = "{_SPIDERS}.{spider.__name__}"' for spider in spiders.values()}
+    sources["demo_saved_pages"] = 'files = "saved.jsonl"'
     tables = [
-        *(
-            f'[sources.{spider.name}]\nspider = "{_SPIDERS}.{spider.__name__}"\nitem_class = "{_ITEM_CLASS}"'
-            for spider in map(spider_for, SHOPS)
-        ),
+        *(f'[sources.{name}]\n{kind}\nitem_class = "{_ITEM_CLASS}"' for name, kind in sources.items()),
         f'[datasets.{DATASET}]\nitem_classes = ["{_ITEM_CLASS}"]\nreader_steps = {READER_STEPS}',
         f'[targets.{TARGET}]\nurl = "{NEW_SHOP.url}"\nmodel = "{DATASET}"',
     ]

@@ -29,7 +29,7 @@ def test_the_demo_tells_its_whole_story_twice(monkeypatch, capsys):
     with open_instance() as instance:
         assert {key.path[0] for key in instance.all_asset_keys()} == ASSET_PARTITIONS.keys()
     # As the UI would, from a folder that is not the demo's.
-    crawled, ingested = materialize("demo_everhome", "crawled_items", "extraction_records")
+    crawled, ingested = materialize("demo_northwind", "crawled_items", "extraction_records")
     assert (crawled["items"], ingested["records"]) == (12, 12)
     assert materialize(project.TARGET, "extracted_items")[0]["items"] == 24
 

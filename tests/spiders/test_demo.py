@@ -6,15 +6,16 @@ from scrapy.http import HtmlResponse
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import align
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS
-from emodels_pipeline.spiders.demo.spiders import spider_for
+from emodels_pipeline.spiders.demo.spiders import ShopSpider
 from emodels_pipeline.store.splits import bucket_of, bucket_splits
 
 
-@pytest.mark.parametrize("shop", SHOPS, ids=lambda shop: shop.name)
-def test_a_shops_spider_gives_its_labels(shop):
+@pytest.mark.parametrize("spider", ShopSpider.__subclasses__())
+def test_a_shops_spider_gives_its_labels(spider):
+    (shop,) = (shop for shop in SHOPS if shop.site == spider.site)
     for labelled in shop.pages(6):
         response = HtmlResponse(labelled.page.url, body=labelled.page.body)
-        (item,) = spider_for(shop)().parse_product(response)
+        (item,) = spider().parse_product(response)
         assert item == labelled.labels
 
 

@@ -11,7 +11,7 @@ from emodels_pipeline.spiders.runner import Crawl
 from tests.mockserver import MockServer, Reply
 
 SPIDERS = """
-import os
+import os, pathlib
 import scrapy
 
 class Titles(scrapy.Spider):
@@ -21,8 +21,9 @@ class Titles(scrapy.Spider):
         self.start_urls, self.then = [url], then
 
     def parse(self, response):
-        print("noise")
-        yield {"title": response.css("h1::text").get(), "pid": os.getpid()}
+        print("noise", response.css("h1::text").get())
+        pathlib.Path("pid").write_text(str(os.getpid()))
+        yield {"title": "A"}
         if self.then:
             yield response.follow(self.then)
 
@@ -62,12 +63,12 @@ def server():
 def test_items_stats_and_log_come_back_and_the_project_overrides_fetch(project, server):
     fetch = FetchSettings(user_agent="ours", headers={"x-key": "1"}, proxy=server.url(""))
     log = project / "crawl.log"
-    with Crawl("titles", {"url": server.url()}, fetch, project=project, log=log, items=True) as crawl:
-        assert [item["title"] for item in crawl] == ["Café"]
+    with Crawl("titles", {"url": server.url()}, fetch, project=project, log=log) as crawl:
+        assert len(list(crawl)) == 1
         assert crawl.wait()["item_scraped_count"] == 1
     [request] = server.requests
     assert (request.target, request.headers["User-Agent"], request.headers["X-Key"]) == (server.url(), "shop", "1")
-    assert "noise" in log.read_text()
+    assert "noise Café" in log.read_text()
     assert "listening" not in log.read_text()
 
 
@@ -103,8 +104,9 @@ def test_a_users_spider_leaks_no_secret_and_its_redirects_are_named(project, ser
 
 
 def test_a_killed_crawl_is_an_error(project, server):
-    with Crawl("titles", {"url": server.url(), "then": "/slow"}, FetchSettings(), project=project, items=True) as crawl:
-        os.kill(next(iter(crawl))["pid"], signal.SIGKILL)
+    with Crawl("titles", {"url": server.url(), "then": "/slow"}, FetchSettings(), project=project) as crawl:
+        next(iter(crawl))
+        os.kill(int((project / "pid").read_text()), signal.SIGKILL)
         with pytest.raises(EmodelsError, match="titles did not finish: its process ended with status -9"):
             crawl.wait()
 
@@ -115,10 +117,11 @@ import os, pathlib
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.spiders.runner import Crawl
 arguments = {{"url": {server.url()!r}, "then": "/slow"}}
-with Crawl("titles", arguments, FetchSettings(timeout=300), project=pathlib.Path(), items=True) as crawl:
-    print(next(iter(crawl))["title"], flush=True)
+with Crawl("titles", arguments, FetchSettings(timeout=300), project=pathlib.Path()) as crawl:
+    next(iter(crawl))
+    print("An item", flush=True)
     os.kill(os.getpid(), 9)
 """
     # The crawl shares the parent's stderr, so this returns only when both are gone.
     result = subprocess.run([sys.executable, "-c", parent], capture_output=True, text=True, timeout=200, check=False)
-    assert (result.returncode, result.stdout) == (-signal.SIGKILL, "Café\n")
+    assert (result.returncode, result.stdout) == (-signal.SIGKILL, "An item\n")
