@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError, ValidationInfo, model_validator
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, ValidationError, ValidationInfo, model_validator
 
 from emodels_pipeline.errors import UsageError
 
@@ -50,7 +51,9 @@ Texts = Annotated[list[str], _ONE_OR_MORE]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
-class Section(BaseModel, extra="forbid", frozen=True, validate_by_name=True, coerce_numbers_to_str=True):
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, validate_by_name=True, coerce_numbers_to_str=True)
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: object) -> object:

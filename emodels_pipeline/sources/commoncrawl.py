@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from itertools import islice, product
 from typing import Annotated, Protocol, TypeVar, get_args
 from urllib.parse import quote, urlencode
@@ -233,7 +233,9 @@ def fetch_records(
 
 
 def _moment(bound: date | None, time_of_day: time) -> datetime | None:
-    return bound and as_utc(bound if isinstance(bound, datetime) else datetime.combine(bound, time_of_day))
+    if isinstance(bound, datetime):
+        return as_utc(bound)
+    return datetime.combine(bound, time_of_day, UTC) if bound else None
 
 
 def _page_count(body: bytes) -> int:
