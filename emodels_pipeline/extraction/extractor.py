@@ -109,7 +109,8 @@ class Extractor:
     @classmethod
     def _untrained(cls, model: Model, wrappers: bool, precision: float | None) -> Self:
         name = "@fields-" + digest({name: field.as_json() for name, field in model.fields.items()})
-        return cls(ModelReader(model, precision), WrapperStore(name, model.fields) if wrappers else None)
+        store = WrapperStore(name, model.fields) if wrappers else None
+        return cls(ModelReader(model, precision, is_untrained=True), store)
 
     def table(self, *, flat: bool = False, columns: Sequence[str] = ()) -> Table:
         """Return the layout of results in a table. To pick `columns` makes it flat."""

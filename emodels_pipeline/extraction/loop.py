@@ -15,7 +15,6 @@ from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.model_readers import ModelReader, PageTypeReader
 from emodels_pipeline.extraction.outline import group_alike, is_alike, outline_of
 from emodels_pipeline.extraction.page_state import PageState
-from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.slot_votes import FEWEST_VOTERS, SlotVote
 from emodels_pipeline.extraction.teaching import FEWEST_PAGES, teach
 from emodels_pipeline.extraction.template import Doubt, Template
@@ -146,9 +145,9 @@ class _Loop:
         known = {name: usual for name, usual in baselines if usual.confidence and (has_changed or usual.misleads_model)}
         states = {page.document: page for page in pages}
         read = {page.document: page.prediction for page in pages if page.prediction}
-        for document, name, (value, proof) in SlotVote(voters).answers(read, self._model.types, known):
-            if not value or confidence_of(Result("", {}, {name: proof}), name) >= self._model.thresholds.get(name, 0):
-                states[document].amend(name, value, proof)
+        slots = SlotVote(voters, self._model.types, known)
+        for document, amendment in slots.amendments(read, self._model.is_untrained):
+            states[document].amend(amendment)
         if meant:
             _note_misreadings(meant, pages)
 

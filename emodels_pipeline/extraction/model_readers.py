@@ -23,11 +23,11 @@ class ModelReader(Reader):
     batch_pages = VOTE_PAGES
     votes = True
 
-    def __init__(self, model: Model, precision: float | None = None) -> None:
+    def __init__(self, model: Model, precision: float | None = None, *, is_untrained: bool = False) -> None:
         if precision is not None and not 0 <= precision <= 1:
             raise UsageError(f"The precision must be from 0 to 1, such as 0.95, not {precision:g}.")
         model.warm()
-        self.model, self.thresholds = model, model.thresholds(precision)
+        self.model, self.thresholds, self.is_untrained = model, model.thresholds(precision), is_untrained
         self.fields, self.types = tuple(model.fields), model.fields
         self._list = list_field(model.fields)
 

@@ -59,12 +59,14 @@ class PageState:
         """Whether nothing but a spot check casts doubt on the wrapper."""
         return set(self.doubts.values()) == {Doubt.CONTESTED}
 
-    def amend(self, name: str, value: Value, proof: Proof) -> None:
-        """Replace one value of the model's."""
+    def amend(self, amendment: Result) -> None:
+        """Replace one value of the model's, unless the new one has less confidence than is asked for."""
         assert self.prediction
-        self.amended.add(name)
-        item, proofs = self.prediction.item | {name: value}, self.prediction.evidence | {name: proof}
-        self.prediction = Result(self.document.url, item, {field: own for field, own in proofs.items() if own})
+        ((name, value),) = amendment.item.items()
+        if not value or confidence_of(amendment, name) >= self._model.thresholds.get(name, 0):
+            self.amended.add(name)
+            others = {field: proof for field, proof in self.prediction.evidence.items() if field != name}
+            self.prediction = Result(amendment.url, self.prediction.item | amendment.item, others | amendment.evidence)
 
     def overruled(self) -> dict[str, Doubt]:
         """Return the fields in which the model's answer replaces the wrapper's, and why."""

@@ -6,16 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.document import Document
+from emodels_pipeline.document import Document, Result
 from emodels_pipeline.extraction.outline import HEADINGS, Outline, OutlineText, Parts, outline_of
+from emodels_pipeline.extraction.proofs import signed
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.wrappers.contract import Found, Hit
+from emodels_pipeline.wrappers.evidence import prove
 
 _CONSTANT, _RECURRING, _USUAL = 0.85, 0.25, 0.8
 _LONGEST_CAPTION = 40
-_SHORTEST_PROSE = 120
+SHORTEST_PROSE = 120
 _MARKS = 8
 _MOST_POSITIONS = 6
 _FEWEST_CARDS = 3
@@ -111,7 +115,8 @@ class Alignment:
                 count = size if is_regular and size <= _MOST_POSITIONS else min(sizes) * is_block
                 positions = [*range(count), *[None] * (count < size or not is_regular)]
                 placed += [slot._replace(position=position) for position in positions]
-        return captioned + [slot for slot in placed if len({text_in(cells, slot) for cells in pages}) > 1]
+        shown = {slot: {tuple(text.text for text in texts_in(cells, slot)) for cells in pages} for slot in placed}
+        return captioned + [slot for slot in placed if len(shown[slot]) > 1]
 
     def _main_texts(self, document: Document) -> list[OutlineText]:
         """Leave out what surrounds the template's own parts, and the cards of other items."""
@@ -127,7 +132,7 @@ class Alignment:
         cards = defaultdict(list)
         for block, link in blocks.items():
             if len(block.text_content().split()) > len(link.text_content().split()) or block.find(".//img") is not None:
-                cards[outline.places[link].part].append(block)
+                cards[outline.places[link].part, outline.places[block].part].append(block)
         others = {
             inner for alike in cards.values() if len(alike) >= _FEWEST_CARDS for one in alike for inner in one.iter()
         }
@@ -165,14 +170,15 @@ class Alignment:
 
     def _may_be_caption(self, text: OutlineText) -> bool:
         is_control = text.link is not None or text.element.tag == "button"
-        return _hash(text.text) in self.recurring and not is_control and bool(_FEW_WORDS.fullmatch(text.text))
+        is_worded = bool(_FEW_WORDS.fullmatch(text.text)) and not text.text[0].islower()
+        return _hash(text.text) in self.recurring and is_worded and not is_control
 
     def _prose(self, outline: Outline, texts: Sequence[OutlineText]) -> Iterator[tuple[Slot, list[OutlineText]]]:
         """A long text's slot is the largest element around it that has no fixed text, however it is built inside."""
         fixed = (text for text in outline.texts if self.is_constant(text) or text.element.tag == "h1")
         taken = {above for text in fixed for above in (text.element, *text.element.iterancestors())}
         holders = {}
-        for text in (text for text in texts if len(text.text) >= _SHORTEST_PROSE and text.element not in taken):
+        for text in (text for text in texts if len(text.text) >= SHORTEST_PROSE and text.element not in taken):
             holder = [text.element, *takewhile(lambda above: above not in taken, text.element.iterancestors())][-1]
             holders[holder] = Slot(part=outline.places[holder].part, is_prose=True)
         for slot in dict.fromkeys(holders.values()):
@@ -186,13 +192,28 @@ def texts_in(cells: Cells, slot: Slot) -> Sequence[OutlineText]:
     return cells.get(slot._replace(position=None), ())[slot.position : slot.position + 1]
 
 
-def text_in(cells: Cells, slot: Slot) -> str:
-    return " ".join(text.text for text in texts_in(cells, slot))
+def read_slots(
+    document: Document, fields: Mapping[str, tuple[Field, Sequence[OutlineText]]], confidence: float, by: str
+) -> Result:
+    """Return the value that some texts make for each field: a list, the first that is valid, or all of them as one."""
+    item: dict[str, Any] = {}
+    found: dict[str, Found] = {}
+    for name, (field, texts) in fields.items():
+        values = ((field.normalise(text.text, document.url, document.locale), text) for text in texts)
+        hits = [Hit(value, text.text, 0, text.element) for value, text in values if value]
+        if hits and field.is_list:
+            item[name], found[name] = [hit.value for hit in hits], [*hits]
+        else:
+            separator = ", " if all(text.link is not None or text.element.tag == "li" for text in texts) else " "
+            whole = separator.join(hit.value for hit in (hits[:1] if field.is_checked or field.pattern else hits))
+            item[name], found[name] = whole or None, next(iter(hits), None)
+    proofs = prove(document, found, dict.fromkeys(found, confidence))
+    return Result(document.url, item, {name: signed(proof, by) for name, proof in proofs.items()})
 
 
 def _trimmed(text: OutlineText) -> OutlineText:
     """Leave out what only parts a text from its neighbours."""
-    return text._replace(text=text.text.strip(" ,|·•"))
+    return text._replace(text=text.text.strip(" ,|·•").removeprefix(": "))
 
 
 def _is_caption(text: OutlineText) -> bool:

@@ -39,7 +39,7 @@ def teach(results: Mapping[Document, Result], types: Mapping[str, Field]) -> Tem
         wrapper = learn_from(examples, "dom", types=types, strict=False)
     template = Template(wrapper, {}, url_pattern(document.url for document in documents))
     template.allow(documents)
-    inspected, slots = {document: wrapper.inspect(document) for document in documents}, SlotVote(documents)
+    inspected, slots = {document: wrapper.inspect(document) for document in documents}, SlotVote(documents, types, {})
     for name, rules in wrapper.fields.items():
         right = {page: own[name] for page, own in inspected.items() if agree(results[page].item[name], own[name].value)}
         values = {page: reading.value for page, reading in right.items() if reading.value}
@@ -52,7 +52,7 @@ def teach(results: Mapping[Document, Result], types: Mapping[str, Field]) -> Tem
             confidence=round(fmean([confidence_of(results[page], name) for page in values] or [0]), 3),
             columns=max(map(filled_columns, values.values()), default=0),
             is_closed=3 * len(set(map(answer_key, values.values()))) <= len(values),
-            caption=slots.caption_of(types[name], texts),
+            caption=slots.caption_of(name, texts),
             other_captions=slots.captions,
             values={page.url: text for page, text in texts.items() if len(text) <= _LONGEST_REMEMBERED},
         )

@@ -7,13 +7,14 @@ import pytest
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.extraction.outline import outline_of
-from emodels_pipeline.extraction.slot_reader import SlotTable
+from emodels_pipeline.extraction.slot_reader import SlotReader, SlotTable
 from tests.crawling.shop import changes, crawl, items
 from tests.crawling.store import Store
 
 pytestmark = pytest.mark.usefixtures("one_spider")
 
 NO_OPTION = {"page_type": None}
+HOSTS = ["Ann", "Omar", "Li", "Eve", "Tom", "Ida", "Raj"]
 
 
 def table():
@@ -81,3 +82,17 @@ def test_a_side_column_with_a_changing_box_gives_no_column():
         for n in range(5)
     ]
     assert list(SlotTable().updated(pages, outline_of(page("")).parts).columns) == ["maker"]
+
+
+def test_menus_and_repeats_give_no_column_and_the_others_are_named_by_their_words_and_links():
+    def page(n):
+        hosts = "".join(f"<div><a href='/host/{name}'>{name}</a></div>" for name in HOSTS[n : n + 1 + n // 5])
+        return Document(
+            Page.from_html(f"""<main><h1>Talk {n}</h1><p class=muted>{HOSTS[n]}field Room</p><section>{hosts}</section>
+            <p class=again>Talk {n}</p>
+            <h4>Explore</h4><ul><li><a href=/a>Maps</a><li><a href=/b>Help</a></ul></main>""")
+        )
+
+    pages = list(map(page, range(6)))
+    item = SlotReader(SlotTable().updated(pages, frozenset())).result(pages[1]).item
+    assert item == {"name": "Talk 1", "room": "Omarfield Room", "host": ["Omar"]}

@@ -143,3 +143,14 @@ def test_a_field_takes_the_slot_that_its_name_captions_and_a_list_is_whole():
 
     results = Extractor.for_fields("mill,ingredients").extract_many(map(page, range(8)))
     assert [result.item for result in results][1] == {"mill": "Stone 1", "ingredients": NAMES[1:4]}
+
+
+def test_a_plural_name_gives_whole_lists_of_links_though_the_first_pages_have_one_and_a_count_stays_one_value():
+    def page(number):
+        links = "".join(f'<p><a href="/speaker/{at}">{NAMES[at]}</a></p>' for at in {number, min(number, 14)})
+        html = f"<body><h1>Talk {number}</h1><p>Seats: <b>{number + 30}</b></p><div class=people>{links}</div>"
+        return Page.from_html(html, f"https://talks.example/{number}")
+
+    items = [result.item for result in Extractor.for_fields("speakers,seats").extract_many(map(page, range(17)))]
+    assert items[1] == {"speakers": [NAMES[1]], "seats": "31"}
+    assert sorted(items[16]["speakers"]) == sorted([NAMES[14], NAMES[16]])
