@@ -102,7 +102,7 @@ class SlotVote:
             valid = (any(field.normalise(one.text, page.url, page.locale) for one in found[page]) for page in found)
             if (score := support[slot] + evidence) >= _ENOUGH and fmean(valid) > 0.5:
                 # Of two slots with the same values, the one with a caption or more of a list is the better.
-                size = fmean(map(len, found.values())) * (1 if field.is_list or _PLURAL.fullmatch(name) else -1)
+                size = fmean(map(len, found.values())) * (1 if field.is_list else -1)
                 yield _SlotCandidate(score + 0.01 * bool(slot.caption) + 0.001 * size, evidence, name, slot)
 
     def _likeness(self, name: str, slot: Slot, found: Mapping[Document, Sequence[OutlineText]]) -> float:
