@@ -31,7 +31,9 @@ FIELDS = {
 # `articles` has many pages that are no articles, and looser labels than the others.
 _WEIGHTS = {"articles": 1.0, "stories": 2.0, "news": 2.0, "redesigns": 1.5, "made up": 0.5}
 _ROUNDS = 300
-_PARAMETERS = {"num_leaves": 20, "learning_rate": 0.08, "lambda_l2": 4, "feature_fraction": 0.15, "extra_trees": True}
+_PARAMETERS = {"num_leaves": 20, "learning_rate": 0.08, "lambda_l2": 4, "feature_fraction": 0.15}
+# Bylines vary more than titles and dates do.
+_FOR_AUTHORS = {"num_leaves": 31, "min_data_in_leaf": 8, "learning_rate": 0.06, "lambda_l2": 2, "feature_fraction": 0.1}
 
 
 class Question(NamedTuple):
@@ -80,7 +82,8 @@ def _is_unwanted(features: Features, right: np.ndarray) -> bool:
 
 def fit(name: str, asked: Sequence[Question]) -> Ranker:
     choices = [question.choice for question in asked if question.teaches]
-    return Ranker(prior={"prior": 0.3}).taught(choices, _ROUNDS, 12, **_PARAMETERS)
+    parameters = _FOR_AUTHORS if name == "author" else _PARAMETERS
+    return Ranker(prior={"prior": 0.3}).taught(choices, _ROUNDS, 12, extra_trees=True, **parameters)
 
 
 def cross_validated(name: str, asked: Sequence[Question]) -> Iterator[tuple[Question, int, float]]:

@@ -6,22 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from urllib.parse import unquote
 
 import numpy as np
 
-from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.dates import MAY_BE_DATED, find_dates, parse_date
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.document.table import Indexes
 from emodels_pipeline.document.vocabulary import KINDS, name_words
 from emodels_pipeline.fields import person
 from emodels_pipeline.fields.date import PUBLISHED
-from emodels_pipeline.fields.layout import ANY_ITEM, Layout, layout_of
+from emodels_pipeline.fields.layout import ANY_ITEM, Layout, once_per_page
 from emodels_pipeline.fields.names import TITLE
 from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import words
@@ -29,8 +27,8 @@ from emodels_pipeline.fields.words import words
 _SEPARATOR = re.compile(r" [-–—|·•»/] |\| ?| :: |[｜_](?=\D)")
 _DATED_URL = re.compile(r"(?<!\d)((?:19|20)\d\d)[/-]?(\d\d)[/-]?(\d\d)(?!\d)")
 _OF_DATES = re.compile(r"date|time|publi|creat|modif|updat|issued", re.IGNORECASE)
-_OF_AUTHORS = re.compile(r"author|creator|byl|writer|twitter:data1", re.IGNORECASE)
-_ABOUT_AN_AUTHOR = re.compile(r"(?:Title|tion|mage|ogo|For|About)(?:\.|$)")
+_ABOUT_AN_AUTHOR = r".*(?:Title|tion|mage|ogo|For|About)(?:\.|$)"
+_OF_AUTHORS = re.compile(rf"^(?!{_ABOUT_AN_AUTHOR}).*(?i:author|creator|byl|writer|twitter:data1)")
 _CAPTION_LINE = re.compile(r"^[^\W\d].{0,17}", re.MULTILINE)
 _WORD = re.compile(r"[^\W\d_]+")
 # A name's words start with a letter that is not a small one, but for particles such as "van".
@@ -45,10 +43,10 @@ _SHORT_LINE, _MOST_LINES, _MOST_MARKUP = 160, 14, 12
 
 
 class _Columns:
-    """What the cues need of a page beyond its layout. Get it by `document.derived`."""
+    """What the cues need of a page beyond its layout. Get it by `_columns`."""
 
-    def __init__(self, document: Document) -> None:
-        layout, table = layout_of(document), document.table
+    def __init__(self, layout: Layout) -> None:
+        table = layout.table
         self.kinds = table.inherited(table.kinds * ~layout.spine)
         self.links = table.nearest(table.tagged("a"))
         self.line_nodes = table.nodes_at(table.line_starts)
@@ -57,6 +55,9 @@ class _Columns:
         short = ((number, text) for number, text in enumerate(table.line_texts) if len(text) <= _SHORT_LINE)
         self.dated_lines = np.array([number for number, text in short if MAY_BE_DATED.search(text)], np.intp)
         self.markup = [datum for datum in islice(layout.markup.values(), 1000) if len(datum.text) <= _SHORT_LINE]
+
+
+_columns = once_per_page(_Columns)
 
 
 @lru_cache(maxsize=4096)
@@ -68,10 +69,8 @@ def _cues_at(layout: Layout, start: int, end: int) -> dict[str, float]:
     """Describe a place by the elements around it, its line, and the words on each side."""
     table, node = layout.table, layout.index_at(start)
     row, number = table.owners[node], table.node_lines[node]
-    line = layout.lines[number]
-    parent = table.parents[row]
-    columns = layout.document.derived(_Columns)
-    before, after = layout.lower[max(start - 20, 0) : start], layout.lower[end : end + 16]
+    parent, columns = table.parents[row], _columns(layout)
+    before, after = layout.before(start, 20), layout.lower[end : end + 16]
     cues = {
         "closeness": layout.node_closeness[node],
         "ahead": math.asinh(start - layout.centre),
@@ -79,11 +78,11 @@ def _cues_at(layout: Layout, start: int, end: int) -> dict[str, float]:
         "to_prose": math.asinh(columns.prose_start - start),
         "aside": layout.is_aside[row],
         "hidden": layout.is_hidden[row],
-        "line_length": len(line.text),
-        "before_in_line": start - line.start,
-        "after_in_line": line.end - end,
+        "line_length": table.line_ends[number] - table.line_starts[number],
+        "before_in_line": start - table.line_starts[number],
+        "after_in_line": table.line_ends[number] - end,
         "share_of_node": (end - start) / table.lengths[node],
-        "line_before": len(layout.lines[number - 1].text) if number else 0,
+        "line_before": len(table.line_texts[number - 1]) if number else 0,
         "lines_to_date": min(np.abs(columns.dated_lines - number).min(initial=20), 20),
         f"tag:{table.tags[row]}": 1,
         f"before:{(_WORD.findall(before) or [''])[-1]}": 1,
@@ -96,18 +95,15 @@ def _cues_at(layout: Layout, start: int, end: int) -> dict[str, float]:
     return cues | {f"class:{word}": 1 for word in named}
 
 
-def _stated(data: Iterable[Datum], read: Callable[[str], str | None]) -> Iterator[RoleCandidate]:
+def _stated(layout: Layout, keys: re.Pattern[str], read: Callable[[str], str | None]) -> Iterator[RoleCandidate]:
     """Each key of the markup is a source of its own."""
+    data = (datum for datum in _columns(layout).markup if keys.search(datum.key.split(".", 1)[-1]))
     for datum in islice(data, _MOST_MARKUP):
         if value := read(datum.text):
             key = " ".join(name_words(datum.key if datum.source == "meta" else datum.key.partition(".")[2]))
             mention = Mention(value, path=datum.path, text=datum.text)
             yield RoleCandidate(f"{datum.source}:{key}", mention, {"stated": 1})
             yield RoleCandidate(datum.source, mention, {"any": 1})
-
-
-def _keyed(layout: Layout, pattern: re.Pattern[str]) -> Iterator[Datum]:
-    return (datum for datum in layout.document.derived(_Columns).markup if pattern.search(datum.key.split(".", 1)[-1]))
 
 
 def _titles(layout: Layout) -> Iterator[RoleCandidate]:
@@ -149,27 +145,23 @@ def _dates(layout: Layout) -> Iterator[RoleCandidate]:
         day = parse_date(re.sub(r"^(\d{4})(\d\d)(\d\d)(?=\D|$|\d{4})", r"\1-\2-\3 ", text), locale)
         return day.isoformat() if day and day.year > _EPOCH else None
 
-    yield from _stated(_keyed(layout, _OF_DATES), day_of)
+    yield from _stated(layout, _OF_DATES, day_of)
     if (match := _DATED_URL.search(unquote(layout.document.url))) and (day := day_of("-".join(match.groups()))):
         yield RoleCandidate("url", Mention(day, path="url", text=match[0]), {"stated": 1})
     for row in _nearest(layout, np.flatnonzero(table.tagged("time", "abbr")), table.firsts)[:6]:
         mention = layout.attribute(table.elements[row], "datetime" if table.tags[row] == "time" else "title")
         if (day := day_of(mention.value)) and table.text:
             yield RoleCandidate("attribute", mention.meaning(day), _cues_at(layout, *table.place(row)))
-    columns = layout.document.derived(_Columns)
-    dated = columns.dated_lines
-    for rank, number in enumerate(_nearest(layout, dated, columns.line_nodes)[:12]):
-        line = layout.lines[number]
-        for order, found in enumerate(islice(find_dates(line.text, locale), 3)):
-            start, end = line.start + found.start, line.start + found.end
-            own = {"rank": rank + 1, "order": order + 1, "dated_lines": len(dated)}
-            own |= {
-                name: bool(words(name).search(layout.lower, max(start - 30, 0), start))
-                for name in ("posted", "updated")
-            }
-            yield RoleCandidate(
-                "shown", Mention(found.value.isoformat(), (start, end)), _cues_at(layout, start, end) | own
+    dated = _columns(layout).dated_lines
+    for rank, number in enumerate(_nearest(layout, dated, _columns(layout).line_nodes)[:12]):
+        offset = int(table.line_starts[number])
+        for order, found in enumerate(islice(find_dates(layout.lower[offset : table.line_ends[number]], locale), 3)):
+            start, end = offset + found.start, offset + found.end
+            own = {name: bool(words(name).search(layout.before(start, 30))) for name in ("posted", "updated")}
+            cues = (
+                _cues_at(layout, start, end) | own | {"rank": rank + 1, "order": order + 1, "dated_lines": len(dated)}
             )
+            yield RoleCandidate("shown", Mention(found.value.isoformat(), (start, end)), cues)
 
 
 def _nearest(layout: Layout, entries: Indexes, nodes: Indexes) -> list[int]:
@@ -178,32 +170,30 @@ def _nearest(layout: Layout, entries: Indexes, nodes: Indexes) -> list[int]:
 
 
 def _authors(layout: Layout) -> Iterator[RoleCandidate]:
-    stated = (datum for datum in _keyed(layout, _OF_AUTHORS) if not _ABOUT_AN_AUTHOR.search(datum.key))
-    yield from _stated(stated, person.parse_names)
+    yield from _stated(layout, _OF_AUTHORS, person.parse_names)
     text, run, mentions = layout.document.text, list[Slice](), defaultdict(list)
     for place in (place for line in _byline_lines(layout) for place in islice(_names_in(layout, line), 6)):
         is_next = run and place[0] >= run[-1][1] and _BETWEEN_NAMES.fullmatch(text, run[-1][1], place[0])
         run = [*run[-7:], place] if is_next else [place]
         are_several = len(run) > 1 and all(person.is_full_name(text[slice(*name)]) for name in run)
-        for names in [[place], *[run] * are_several]:
-            if candidate := _name_at(layout, names[0][0], place[1], len(names)):
-                mentions[person.AUTHOR.key(candidate.mention.value)].append(candidate)
+        for names in [[place], run] if are_several else [[place]]:
+            shown = " ".join(text[names[0][0] : place[1]].replace("\n", ", ").split())
+            if "://" not in shown and not words("byline").fullmatch(shown.lower()):
+                mention = Mention(shown, (names[0][0], place[1]))
+                mentions[person.AUTHOR.key(shown)].append(RoleCandidate("shown", mention, _name_cues(layout, names)))
     # A name's mentions pool their cues, under those of the one nearest to the title.
     for candidates in mentions.values():
-        candidates.sort(
-            key=lambda candidate: candidate.cues["closeness"] - candidate.cues["aside"] - candidate.cues["hidden"]
-        )
-        pooled = {name: value for candidate in candidates for name, value in candidate.cues.items()}
-        is_linked = any(candidate.cues["linked_to_author"] for candidate in candidates)
-        yield candidates[-1]._replace(cues=pooled | {"mentions": len(candidates), "linked_to_author": is_linked})
+        candidates.sort(key=lambda one: one.cues["closeness"] - one.cues["aside"] - one.cues["hidden"])
+        pooled = {name: value for one in candidates for name, value in one.cues.items()}
+        yield candidates[-1]._replace(cues=pooled | {"mentions": len(candidates)})
 
 
 def _byline_lines(layout: Layout) -> list[int]:
     """Return the short lines that their elements or a word such as "By" mark as a byline, and others near the title."""
-    table, nodes, opens = layout.table, layout.document.derived(_Columns).line_nodes, words("byline").search
+    table, nodes, opens = layout.table, _columns(layout).line_nodes, words("byline").search
     is_short = table.line_ends - table.line_starts <= _SHORT_LINE
     is_short[table.node_lines[table.within(table.mask_of(layout.title_rows))[table.owners]]] = False
-    named = table.marked("byline", "user") & (table.sizes < 30) | table.mask_of(person.author_links(layout))
+    named = table.marked("byline", "user") & (table.sizes < 30) | person.author_links(layout)
     is_named = np.bincount(table.node_lines, table.within(named)[table.owners]) > 0
     for match in _CAPTION_LINE.finditer(layout.lower):
         if caption := opens(match[0]):
@@ -217,12 +207,11 @@ def _byline_lines(layout: Layout) -> list[int]:
 
 def _names_in(layout: Layout, number: int) -> Iterator[tuple[int, int]]:
     """Yield the runs of capitalised words in a line, none across two text nodes, and its short nodes as they are."""
-    table, line = layout.table, layout.lines[number]
-    for node in range(layout.index_at(line.start), layout.index_at(line.end - 1) + 1):
-        start, end = int(table.offsets[node]), int(table.offsets[node] + table.lengths[node])
-        if (caption := words("byline").match(layout.lower, start, end)) and (
-            gap := person.AFTER_CAPTION.match(table.text, caption.end(), end + 1)
-        ):
+    table = layout.table
+    for node in layout.document.nodes[slice(*table.node_lines.searchsorted([number, number + 1]))]:
+        start, end = node.offset, node.offset + len(node.text)
+        caption = words("byline").match(layout.lower, start, end)
+        if gap := caption and person.AFTER_CAPTION.match(table.text, caption.end(), end + 1):
             start = min(gap.end(), end)
         names = [match.span() for match in _NAME.finditer(table.text, start, end) if len(match[0]) > 1]
         yield from names
@@ -230,21 +219,22 @@ def _names_in(layout: Layout, number: int) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _name_at(layout: Layout, start: int, end: int, count: int) -> RoleCandidate | None:
-    text, row = " ".join(layout.document.text[start:end].replace("\n", ", ").split()), layout.row_at(start)
-    if "://" in text or words("byline").fullmatch(text.lower()):
-        return None
-    link = layout.table.elements[layout.document.derived(_Columns).links[row]]
-    own = {"names": count, "linked_to_author": person.is_author_link(link)}
+def _name_cues(layout: Layout, names: list[Slice]) -> dict[str, float]:
+    """What follows a name in another style, or after a comma alone, may be a job title or an employer."""
+    table, rows = layout.table, [layout.row_at(start) for start, _ in names]
+    link = table.elements[_columns(layout).links[rows[0]]]
+    own = {"names": len(names), "styles": len({(table.tags[row], table.names[row]) for row in rows})}
+    own |= {f"joiner:{layout.lower[one[1] : other[0]].strip()}": 1 for one, other in pairwise(names[-2:])}
     own |= {f"link:{word}": 1 for word in _WORD.findall(link.get("href", "").rstrip("/").rpartition("/")[0])[-1:]}
-    return RoleCandidate("shown", Mention(text, (start, end)), _cues_at(layout, start, end) | own)
+    own |= {"linked_to_author": 1} if person.is_author_link(link) else {}
+    return _cues_at(layout, names[0][0], names[-1][1]) | own
 
 
 def value_cues(layout: Layout, role: Role, values: list[str]) -> list[dict[str, float]]:
     """Describe each value by itself, and among the page's others."""
     if role.name == PUBLISHED.name:
-        days = sorted(np.array(values, "datetime64[D]").astype(int).tolist())
         own = np.array(values, "datetime64[D]").astype(int).tolist()
+        days = sorted(own)
         return [
             {"since_first": day - days[0], "until_last": days[-1] - day, "rank": days.index(day), "values": len(days)}
             for day in own
@@ -258,6 +248,7 @@ def value_cues(layout: Layout, role: Role, values: list[str]) -> list[dict[str, 
             "capitalised": sum(word[0].isupper() for word in value.split()) / (value.count(" ") + 1),
             "capitals": value.isupper(),
             "digits": sum(map(str.isdigit, value)),
+            f"ending:{value[-2:].lower()}": 1,
             "in_url": fold(value) in site,
             "lower_copies": layout.document.text.count(value.lower().partition(" ")[0]),
             "full_name": person.is_full_name(value),
@@ -279,7 +270,5 @@ def _widened(role: Role, more: Callable[[Layout], Iterable[RoleCandidate]]) -> R
     return replace(role, candidates=lambda layout: chain(role.candidates(layout), more(layout)))
 
 
-WIDER_ROLES = {
-    role.name: role
-    for role in (_widened(TITLE, _titles), _widened(person.AUTHOR, _authors), _widened(PUBLISHED, _dates))
-}
+_MORE = {TITLE: _titles, person.AUTHOR: _authors, PUBLISHED: _dates}
+WIDER_ROLES = {role.name: _widened(role, more) for role, more in _MORE.items()}

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import compress, islice
+from itertools import islice
 from urllib.parse import unquote
 
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.facts import captioned
 from emodels_pipeline.fields.layout import Layout, Line, once_per_page
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
@@ -37,7 +36,6 @@ _PRIOR = {
     "text.model": 0.6,
     "text.any_caption": 0.1,
     "text.any_number": 0.6,
-    "text.named_sku": 2.2,
     "text.only_code": 2.4,
     "text.beside_title_and_in_url": 3.0,
     "text.anywhere": 0.9,
@@ -117,10 +115,6 @@ def _shown_candidates(layout: Layout) -> Iterator[RoleCandidate]:
                 start = layout.start_of(code)
                 trust = 0.8 + 0.4 * layout.closeness(start) - 0.4 * layout.is_hidden[layout.row_at(start)]
                 yield RoleCandidate("text", code, {caption: trust, "only_code": is_alone and code.value in near})
-    is_named = layout.table.named(OFFER_PARTS["sku"]) & layout.is_main
-    for node in compress(layout.document.nodes, is_named[layout.table.owners].tolist()):
-        if _CODE.fullmatch(node.text) and _is_code(node.text):
-            yield RoleCandidate("text", layout.shown(node.offset, node.offset + len(node.text)), {"named_sku": 1})
 
 
 def _echo_candidates(layout: Layout) -> Iterator[RoleCandidate]:

@@ -9,11 +9,11 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.code import captioned_codes
 from emodels_pipeline.fields.layout import Layout, once_per_page
 from emodels_pipeline.fields.product_data import in_markup, in_scripts, scripts_mention
-from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate, by_source
 
 _PATTERN = re.compile(r"(?<![\w-])(?:[0-9][ -]?){7,13}[0-9Xx](?![\w-])")
 GTIN_KEYS = ("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn", "ean")
-_PREFIXES = {"9790": "ismn", "978": "isbn13", "979": "isbn13", "977": "issn", "": "ean13"}
+_PREFIXES = {"9790": "ismn", "978": "isbn13", "979": "isbn13", "977": "issn"}
 
 
 def _check_digit(digits: str) -> str:
@@ -25,10 +25,9 @@ def code_type(code: str) -> str | None:
     if not (re.fullmatch(r"[0-9]{7,13}[0-9X]", code) and code.strip("0")):
         return None
     if code[-1] == _check_digit(code[:-1]):
-        if len(code) == 13:
-            return next(name for prefix, name in _PREFIXES.items() if code.startswith(prefix))
-        if len(code) in (8, 12, 14):
-            return {8: "gtin8", 12: "upc", 14: "gtin14"}[len(code)]
+        kinds = {8: "gtin8", 12: "upc", 14: "gtin14", 13: _PREFIXES.get(code[:4]) or _PREFIXES.get(code[:3], "ean13")}
+        if len(code) in kinds:
+            return kinds[len(code)]
     values = (10 if character == "X" else int(character) for character in reversed(code))
     is_modulo_11 = sum(value * weight for weight, value in enumerate(values, 1)) % 11 == 0
     return {8: "issn", 10: "isbn10"}.get(len(code)) if is_modulo_11 else None
@@ -69,8 +68,7 @@ GTIN = Role(
     "gtin",
     r"(?:product )?(?:gtin|ean|upc|bar ?code)(?: ?\d+| code)?",
     _candidates,
-    {"bias": -1, "text.stated": 4, "markup.stated": 4, "script.stated": 2.5}
-    | {"text.later": -1, "markup.later": -1, "script.later": -1},
+    {"bias": -1} | by_source({"text": 4, "markup": 4, "script": 2.5}, later=-1),
     # A UPC is an EAN with a zero before it.
     lambda code: code.lstrip("0"),
     is_whole_type=True,

@@ -14,7 +14,7 @@ from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.subject import likeness, page_titles, subject_of, with_subtypes
-from emodels_pipeline.document.table import Indexes, Mask, Numbers, interned, ranks_within, running
+from emodels_pipeline.document.table import Mask, Numbers, interned, ranks_within, running
 from emodels_pipeline.document.urls import linked_url
 from emodels_pipeline.document.vocabulary import offer_parts
 from emodels_pipeline.fields.money import PRICE
@@ -31,9 +31,9 @@ _NOT_A_PAGE = re.compile(r"#|javascript:|mailto:|tel:|$|.*\.(?:jpe?g|png|webp|gi
 _TITLE_TAGS: dict[str, float] = {"h1": 1.5, "h2": 0.3, "h3": 0.0, "h4": 0.0, "big": 0.2, "font": 0.2}
 _EXACT_TITLE, _OPENING_LIKENESS = 0.2, 0.55
 _SEPARATOR = re.compile(r" ?[:|] | [-–—] ")
+_DIGIT = re.compile(r"\d")
 _LONGEST_TITLE, _MOST_TITLES = 300, 2000
-_LARGEST_CARD, _LARGEST_OF_TWO_CARDS, _MANY_CARDS = 30, 12, 4
-_DEEPEST_LINK = 8
+_LARGEST_CARD, _LARGEST_OF_TWO_CARDS, _MANY_CARDS, _DEEPEST_LINK = 30, 12, 4, 7
 # At this many text nodes after the title, closeness has halved. What comes before the title counts as farther.
 _HALF_DISTANCE, _BACKWARDS = 30, 3
 
@@ -79,9 +79,11 @@ class Layout:
         self.visible_only = visible_only
         self.markup = Markup(Document(Page("", b""))) if visible_only else document.derived(Markup)
         self.page_titles = page_titles(document, self.markup)
+        self.domain = document.page.site.partition(".")[0]
         self.url_path = re.sub(r"^\w+://[^/]*|[?#].*", "", document.url)
         self.lower = lower(document.text)
         self.derived: dict[object, Any] = {}
+        self._site_names = [self.domain, *(name.value for name in self.markup.meta("og:site_name")[:1])]
         self._offsets = self.table.offsets.tolist()
 
     def slice_of(self, element: HtmlElement) -> Slice:
@@ -168,10 +170,6 @@ class Layout:
         resemblance = -2 if is_logo else 3 * max([least, *(likeness(text, title) for title in known)])
         return resemblance + _TITLE_TAGS.get(self.table.tags[row], 0) + _EXACT_TITLE * (text in known and not has_h1)
 
-    @cached_property
-    def _site_names(self) -> list[str]:
-        return [self.document.page.site.partition(".")[0], *(m.value for m in self.markup.meta("og:site_name")[:1])]
-
     def is_site_name(self, text: str, degree: float) -> bool:
         return any(likeness(text, name) > degree for name in self._site_names)
 
@@ -244,7 +242,12 @@ class Layout:
     @cached_property
     def is_card(self) -> Mask:
         """Which elements are small blocks that link to another page, beside others like them."""
-        table, rows = self.table, self._around_links()
+        table = self.table
+        links = np.flatnonzero(table.tagged("a")).tolist()
+        has_link = table.mask_of([a for a in links if not _NOT_A_PAGE.match(table.elements[a].get("href", "").strip())])
+        for _ in range(_DEEPEST_LINK):
+            has_link[table.parents[has_link]] = True
+        rows = np.flatnonzero(has_link & (table.sizes <= _LARGEST_CARD) & ~self.spine)
         names, name_ids = table.name_ids
         first_words = interned(text.partition(" ")[0] for text in names)[1][name_ids[rows]]
         kinds = (table.parents[rows] * len(table) + table.tag_ids[rows]) * len(names) + first_words
@@ -254,20 +257,9 @@ class Layout:
         may_be_a_column = ~is_listed & (table.sizes[rows] > _LARGEST_OF_TWO_CARDS)
         are_cards = is_plain & (ranks_within(kinds * is_plain)[1] > 1 + may_be_a_column)
         others = rows[~are_cards & (ranks_within(kinds)[1] >= _MANY_CARDS)].tolist()
-        priced = (row for row in others if PRICE.search(table.text_of(row)))
+        # Most such blocks are entries of menus, and a search for a digit is many times faster.
+        priced = (row for row in others if _DIGIT.search(text := table.text_of(row)) and PRICE.search(text))
         return table.mask_of([*rows[are_cards], *priced])
-
-    def _around_links(self) -> Indexes:
-        table = self.table
-        is_small = (table.sizes <= _LARGEST_CARD) & ~self.spine
-        links = np.flatnonzero(table.tagged("a"))
-        rows = links[[not _NOT_A_PAGE.match(table.elements[row].get("href", "").strip()) for row in links.tolist()]]
-        found = np.zeros(len(table), bool)
-        for _ in range(_DEEPEST_LINK):
-            rows = rows[is_small[rows]]
-            found[rows] = True
-            rows = table.parents[rows]
-        return np.flatnonzero(found)
 
     def _related_sections(self) -> Iterator[int]:
         table, (starts, ends) = self.table, self.table.places

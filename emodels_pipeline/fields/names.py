@@ -13,7 +13,7 @@ from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.facts import captioned, is_prompt
 from emodels_pipeline.fields.layout import ANY_ITEM, JOB, Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
-from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate, by_source
 from emodels_pipeline.fields.words import lower, words
 
 _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
@@ -62,31 +62,28 @@ def _without_site(layout: Layout, title: Mention) -> Mention:
     return title.meaning(title.value[: cut.start()].strip()) if cut else title
 
 
-def _site_names(layout: Layout) -> Iterator[Mention]:
-    """Yield the shop's own name, from where it is spelled as its domain is."""
-    domain = layout.document.page.site.partition(".")[0]
+def _shop_name(layout: Layout) -> Mention | None:
+    """Return the shop's own name, from where it is spelled as its domain is."""
+    domain = layout.domain
     owners = (name for node in layout.markup.objects("organization", "website", "store") for name in node.texts("name"))
     segments = (t.meaning(part) for t in layout.page_titles for part in _TITLE_SEPARATOR.split(t.value)[1:])
     for name in (*layout.markup.meta("og:site_name"), *islice(owners, 3), *segments):
         plain = _LEGAL_FORM.sub("", name.value).strip()
         if 1 < len(plain) <= _LONGEST_BRAND and (fold(plain) in fold(domain) or likeness(plain, domain) > 0.6):
-            yield name.meaning(plain)
-    if len(domain) > 2 and (shown := re.search(rf"(?<!\w){' ?'.join(map(re.escape, domain))}(?![\w.])", layout.lower)):
-        yield layout.shown(*shown.span())
+            return name.meaning(plain)
+    shown = len(domain) > 2 and re.search(rf"(?<!\w){' ?'.join(map(re.escape, domain))}(?![\w.])", layout.lower)
+    return layout.shown(*shown.span()) if shown else None
 
 
-def _own_make_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+def _own_make(layout: Layout, name: Mention) -> RoleCandidate:
     """A shop may sell its own make. Then it speaks of itself where it describes the product."""
-    for name in islice(_site_names(layout), 1):
-        places = re.finditer(rf"(?<!\w){re.escape(lower(name.value))}(?!\w|\.\w)", layout.lower[layout.centre :])
-        in_text = sum(layout.is_main[layout.row_at(layout.centre + one.start())] for one in islice(places, 200))
-        cues = {
-            "named": 1,
-            "in_title": fold(name.value) in fold(layout.title),
-            "in_text": math.log1p(min(in_text, 8)),
-            "lists_brands": any(words("brands").fullmatch(text) for text in layout.lower.split("\n") if len(text) < 24),
-        }
-        yield RoleCandidate("site", name, cues)
+    said = layout.search(re.compile(rf"{re.escape(lower(name.value))}(?!\w|\.\w)"), 0)
+    in_text = sum(
+        start > layout.centre and not layout.before(start, 1).isalnum() for start in map(layout.start_of, said)
+    )
+    lists_brands = any(words("brands").fullmatch(text) for text in layout.lower.split("\n") if len(text) < 24)
+    cues = {"named": 1, "in_title": fold(name.value) in fold(layout.title), "lists_brands": lists_brands}
+    return RoleCandidate("site", name, cues | {"in_text": math.log1p(min(in_text, 8))})
 
 
 def _named_brands(layout: Layout) -> Iterator[Mention]:
@@ -114,7 +111,8 @@ def _brand_candidates(layout: Layout) -> Iterator[RoleCandidate]:
         for name in islice(filter(_may_be_brand, mentions), 1):
             cues = {"stated": 1, "in_title": fold(name.value) in fold(layout.title), "wordy": name.value.count(" ") > 3}
             yield RoleCandidate(source, name, cues)
-    yield from _own_make_candidates(layout)
+    if shop := _shop_name(layout):
+        yield _own_make(layout, shop)
 
 
 def _job_candidates(layout: Layout, stated: Iterable[Mention], caption: str) -> Iterator[RoleCandidate]:
@@ -171,13 +169,8 @@ BRAND = Role(
     "brand",
     r"(?:product )?brand(?: name)?",
     _brand_candidates,
-    {"bias": -1.5, "markup.stated": 4, "meta.stated": 2.5, "script.stated": 2.5, "caption.stated": 3.5}
-    | {"element.stated": 1.6, "site.named": 0.3, "site.in_title": 2, "site.in_text": 1, "site.lists_brands": -2}
-    | {
-        f"{source}.{cue}": weight
-        for source in ("markup", "meta", "script", "caption", "element")
-        for cue, weight in {"in_title": 0.7, "wordy": -1.8}.items()
-    },
+    {"bias": -1.5, "site.named": 0.3, "site.in_title": 2, "site.in_text": 1, "site.lists_brands": -2}
+    | by_source({"markup": 4, "meta": 2.5, "script": 2.5, "caption": 3.5, "element": 1.6}, in_title=0.7, wordy=-1.8),
     ranker=0.3,
 )
 EMPLOYER = Role(

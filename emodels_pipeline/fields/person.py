@@ -1,17 +1,18 @@
 """The type `person`: one name or several, without a leading "By"."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import compress
+from collections.abc import Callable, Iterator
+from itertools import compress, islice
 
 import numpy as np
 from lxml.html import HtmlElement
 
+from emodels_pipeline.document import TextNode
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.table import Mask
+from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.fields.layout import ANY_ITEM, Layout
-from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
+from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate, by_source
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.metrics import words as words_in
 
@@ -41,60 +42,40 @@ def parse_names(text: str, url: str = "", locale: str = "") -> str | None:
     return text if any(map(str.isalpha, text)) and len(text) <= _LONGEST and not _NO_NAME.search(text) else None
 
 
-def _names(mentions: Iterable[Mention]) -> list[Mention]:
-    named = {name: mention.meaning(name) for mention in mentions if (name := parse_names(mention.value))}
-    return list(named.values())[:_MOST_AUTHORS]
-
-
 def is_author_link(link: HtmlElement) -> bool:
     return bool(_AUTHOR_LINK.search(link.get("href", "")) or "author" in link.get("rel", ""))
 
 
 def _near_title(layout: Layout) -> Mask:
     ahead = layout.table.places[0] - layout.centre
-    return np.asarray(
-        (ahead > _NEAR_TITLE[0]) & (ahead < _NEAR_TITLE[1]) & (layout.table.sizes > 0) & ~layout.is_hidden
-    )
+    return np.asarray((ahead > _NEAR_TITLE[0]) & (ahead < _NEAR_TITLE[1]) & ~layout.is_hidden)
 
 
-def author_links(layout: Layout) -> list[int]:
-    """Return the rows of the links to authors' pages near the title."""
+def author_links(layout: Layout) -> Mask:
+    """Tell which elements are links to authors' pages near the title."""
     rows = np.flatnonzero(layout.table.tagged("a") & _near_title(layout)).tolist()
-    return [row for row in rows if is_author_link(layout.table.elements[row])]
+    return layout.table.mask_of([row for row in rows if is_author_link(layout.table.elements[row])])
 
 
-def _named_authors(layout: Layout) -> list[Mention]:
-    """Return the names near the title in elements that are called an author's."""
-    table = layout.table
-    is_named = table.named(_AUTHOR_HINT) & (table.sizes <= _MOST_AUTHORS) & layout.is_main & _near_title(layout)
-    nodes = compress(layout.document.nodes, table.within(is_named)[table.owners].tolist())
-    names = [layout.shown(node.offset, node.offset + len(node.text)) for node in nodes if is_full_name(node.text)]
-    # A name and a job title look alike, but are not marked up alike.
-    styles = [(table.tags[row], table.names[row]) for row in map(layout.row_at, map(layout.start_of, names))]
-    return [name for name, style in zip(names, styles, strict=True) if style == styles[0]]
+def _first_run(layout: Layout, holders: Mask, is_name: Callable[[str], object]) -> list[Mention]:
+    """Return the first names in some elements. A name and a job title look alike, but are not marked up alike."""
+    run: list[TextNode] = []
+    for node in compress(layout.document.nodes, layout.table.within(holders)[layout.table.owners].tolist()):
+        is_alike = not run or (node.element.tag, hints(node.element)) == (run[0].element.tag, hints(run[0].element))
+        if is_alike and is_name(node.text) and (not run or node.offset - run[-1].offset - len(run[-1].text) <= 8):
+            run.append(node)
+    return [layout.shown(node.offset, node.offset + len(node.text)) for node in run]
 
 
-def _first_run(mentions: list[Mention]) -> list[Mention]:
-    run = mentions[:1]
-    for mention in mentions[1:]:
-        if mention.place and run[-1].place and mention.place[0] - run[-1].place[1] <= 8:
-            run.append(mention)
-    return _names(run)
-
-
-def _byline_authors(layout: Layout) -> list[Mention]:
-    """Return the names in the first line near the title that has nothing else but a word such as "By"."""
-    for line in layout.lines[slice(*np.searchsorted(layout.table.line_starts - layout.centre, _NEAR_TITLE))]:
+def _bylines(layout: Layout) -> Iterator[Mention]:
+    """Yield the names in the lines near the title that have nothing else but a word such as "By"."""
+    for line in layout.lines_in(_near_title(layout), longest=_LONGEST):
         caption = words("byline").match(line.text)
-        gap = caption and AFTER_CAPTION.match(layout.document.text, line.start + caption.end(), line.end)
-        if gap and line.end - line.start <= _LONGEST:
+        if gap := caption and AFTER_CAPTION.match(layout.document.text, line.start + caption.end(), line.end):
             rest = _END_OF_NAMES.search(layout.document.text, gap.end(), line.end)
             byline = layout.shown(gap.end(), rest.start() if rest else line.end)
-            names = split_names(byline.value)
-            if names and all(map(is_full_name, names)):
-                starts = [gap.end() + byline.value.index(name) for name in names]
-                return _names(layout.shown(start, start + len(name)) for start, name in zip(starts, names, strict=True))
-    return []
+            if all(map(is_full_name, split_names(byline.value))):
+                yield byline
 
 
 def is_full_name(text: str) -> bool:
@@ -111,39 +92,38 @@ def _joined(layout: Layout, names: list[Mention]) -> Mention:
     if place and len(split_names(layout.shown(*place).value)) == len(names) > 1:
         return layout.shown(*place)
     text = ", ".join(name.value for name in names)
-    return replace(first, value=text, place=place, text=first.text and text)
+    return Mention(text, place, first.path, first.text and text)
 
 
 def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    tagged = ([tag for tag in layout.markup.meta(name) if parse_names(tag.value)] for name in _META_NAMES)
+    is_named = layout.table.named(_AUTHOR_HINT) & (layout.table.sizes <= _MOST_AUTHORS) & ~layout.is_aside
     sources = {
-        "markup": _names(layout.subject(ANY_ITEM).texts("author.name", "author")),
-        "meta": _names(max((layout.markup.meta(name) for name in _META_NAMES), key=lambda tags: len(_names(tags)))),
-        "links": _first_run([layout.shown(*layout.table.place(row)) for row in author_links(layout)]),
-        "named": _first_run(_named_authors(layout)),
-        "byline": _byline_authors(layout),
+        "markup": layout.subject(ANY_ITEM).texts("author.name", "author"),
+        "meta": max(tagged, key=len),
+        "links": _first_run(layout, author_links(layout), parse_names),
+        "named": _first_run(layout, is_named & _near_title(layout), is_full_name),
+        "byline": islice(_bylines(layout), 1),
     }
-    for source, names in sources.items():
-        if names:
-            everyone = _joined(layout, names)
-            parts = split_names(everyone.value)
-            are_several = len(names) > 1 or (len(parts) > 1 and all(map(is_full_name, parts)))
-            cues = {"stated": 1, "several": are_several, "site_name": layout.is_site_name(everyone.value, 0.6)}
-            yield RoleCandidate(source, everyone, cues)
-        for name in names if len(names) > 1 else ():
-            yield RoleCandidate(source, name, {"one_of_several": 1})
+    for source, mentions in sources.items():
+        names = {name: mention.meaning(name) for mention in mentions if (name := parse_names(mention.value))}
+        if not names:
+            continue
+        everyone = _joined(layout, list(names.values())[:_MOST_AUTHORS])
+        parts = split_names(everyone.value)
+        are_several = len(names) > 1 or (len(parts) > 1 and all(map(is_full_name, parts)))
+        cues = {"stated": 1, "several": are_several, "site_name": layout.is_site_name(everyone.value, 0.6)}
+        yield RoleCandidate(source, everyone, cues)
+        for name in parts if are_several else ():
+            yield RoleCandidate(source, names.get(name) or everyone.meaning(name), {"one_of_several": 1})
 
 
+_SOURCES = {"markup": 1.5, "meta": 0.7, "links": 0.7, "named": 0.7, "byline": 2}
 AUTHOR = Role(
     "author",
     r"author(?: name)?|byline",
     _candidates,
-    {"bias": 0}
-    | {
-        f"{source}.{cue}": weight
-        for source in ("markup", "meta", "links", "named", "byline")
-        for cue, weight in {"stated": 0.7, "several": 3, "site_name": -0.7, "one_of_several": -3}.items()
-    }
-    | {"markup.stated": 1.5, "byline.stated": 2, "markup.several": 4},
+    by_source(_SOURCES, several=3, site_name=-0.7, one_of_several=-3) | {"bias": 0, "markup.several": 4},
     lambda names: frozenset(words_in(names)) - _JOINERS,
     ranker=1,
 )

@@ -15,7 +15,6 @@ from emodels_pipeline.fields.layout import PRODUCT, Layout, once_per_page
 
 _NAME_KEYS = ("name", "title", "productName", "product_name", "displayName")
 _PRODUCT_KEY = re.compile(r"(?:^|\.)(?:current|selected)?_?product_?(?:json|data|details?|info)?$", re.IGNORECASE)
-_VARIANT_KEYS = ("id", "variantId", "sku")
 _VARIANTS = ("variants.nodes", "variants.edges.node", "variants", "variations")
 _SAME_NAME = 0.8
 _MOST_RECORDS = 6
@@ -71,7 +70,7 @@ def _query(url: str) -> set[tuple[str, str]]:
     return set(parse_qsl(url.partition("#")[0].partition("?")[2]))
 
 
-def _addressed(nodes: list[Node], url: str, *routes: str) -> list[Node]:
+def _addressed(nodes: list[Node], url: str, *routes: str, codes: tuple[str, ...] = ("sku",)) -> list[Node]:
     """Return the variants that the page's address names, if it tells them from the others.
 
     It may have more parameters than a variant's own, for tracking.
@@ -80,7 +79,7 @@ def _addressed(nodes: list[Node], url: str, *routes: str) -> list[Node]:
     values = {value for _, value in query}
     ways: list[Callable[[Node], bool]] = [
         lambda node: any((own := _query(link.value)) and own <= query for link in node.texts(*routes)),
-        lambda node: any(code.value in values for code in node.texts("sku")),
+        lambda node: any(code.value in values for code in node.texts(*codes)),
         lambda node: any(_place(link.value) == place and not _query(link.value) for link in node.texts(*routes)),
     ]
     return next((named for way in ways if 0 < len(named := list(filter(way, nodes))) < max(len(nodes), 2)), [])
@@ -97,9 +96,8 @@ def in_scripts(layout: Layout) -> ProductData:
     """Return the objects in scripts that bear the page's title, or that are its one `product`."""
     records = list(islice(_records(layout), _MOST_RECORDS))
     variants = next(filter(None, ([*record.parts(key)] for record in records for key in _VARIANTS)), [])
-    wanted = {value for _, value in _query(layout.document.url)}
-    chosen = [variant for variant in variants if any(key.value in wanted for key in variant.texts(*_VARIANT_KEYS))]
-    return ProductData([*chosen[:1], *records], chosen[:1] or [*records, *variants], variants)
+    chosen = _addressed(variants, layout.document.url, codes=("id", "variantId", "sku"))[:1]
+    return ProductData([*chosen, *records], chosen or [*records, *variants], variants)
 
 
 def scripts_mention(layout: Layout, *keys: str) -> bool:

@@ -1,22 +1,26 @@
 """A schema: named, typed fields, from a list of names, a TOML file, a pydantic model or a dataclass."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, PydanticUserError, TypeAdapter, ValidationError, model_validator
 
 from emodels_pipeline.config.section import Section, Texts, describe_faults, read_toml
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.fields.classes import tables_of
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.registry import TYPES
 
 TYPE_NAMES = (*TYPES, "choice", "records")
 # `og:image` is the name of a meta tag, and not a field `og` of the type `image`.
 _META_PREFIXES = ("og", "twitter")
+_FORMATS = {"date": "date", "date-time": "date", "uri": "url", "email": "email"}
+_JSON_TYPES = {"integer": "number", "number": "number", "boolean": "boolean"}
+_MAX_DEPTH = 2
+
+_Json = Mapping[str, Any]
 
 
 def _type_name(name: str) -> str:
@@ -77,19 +81,7 @@ class _SchemaFile(Section):
     fields: dict[str, Annotated[_FieldTable, BeforeValidator(_as_table)]] = {}  # noqa: RUF012
 
 
-class Schema(Mapping[str, Field]):
-    def __init__(self, fields: Mapping[str, Field]) -> None:
-        self._fields = dict(fields)
-
-    def __getitem__(self, name: str) -> Field:
-        return self._fields[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._fields)
-
-    def __len__(self) -> int:
-        return len(self._fields)
-
+class Schema(dict[str, Field]):
     @classmethod
     def parse(cls, names: str | Iterable[str]) -> Self:
         """Read `name,price:price`. A suffix is a type only if it names one, so `og:title` is a name."""
@@ -108,7 +100,7 @@ class Schema(Mapping[str, Field]):
         if isinstance(source, Schema):
             return cls(source)
         if isinstance(source, type):
-            return cls._from_tables({"fields": tables_of(source)}, source.__name__)
+            return cls._from_tables({"fields": _tables_of(source)}, source.__name__)
         path = Path(source).expanduser()
         if not path.is_file():
             raise UsageError(f"There is no schema file {path}.")
@@ -123,3 +115,48 @@ class Schema(Mapping[str, Field]):
         if not tables:
             raise UsageError(f"{origin} has no fields. Give each one a table, as in [fields.name].")
         return cls({name: table.field() for name, table in tables.items()})
+
+
+def _tables_of(cls: type) -> dict[str, Any]:
+    """Return a class's fields as a schema file's tables.
+
+    A field's own `type`, in pydantic's `json_schema_extra` or a dataclass's `metadata`, outranks its annotation.
+    """
+    try:
+        schema = TypeAdapter(cls).json_schema(by_alias=False)
+    except PydanticUserError as error:
+        message = f"{cls.__name__} is no pydantic model or dataclass of plain fields: {error.message}"
+        raise UsageError(message) from error
+    tables = _tables(_resolved(schema, schema), schema, 0)
+    for name, field in getattr(cls, "__dataclass_fields__", {}).items():
+        if name in tables and "type" in field.metadata:
+            tables[name]["type"] = field.metadata["type"]
+    return tables
+
+
+def _resolved(part: _Json, root: _Json) -> _Json:
+    """Follow a reference, and take of a union the first member that is not null."""
+    if "$ref" in part:
+        return {**root["$defs"][part["$ref"].rpartition("/")[2]], **part}
+    members = (_resolved(member, root) for member in part.get("anyOf", ()) if member.get("type") != "null")
+    return {**next(members, {}), **part}
+
+
+def _tables(schema: _Json, root: _Json, depth: int) -> dict[str, Any]:
+    return {name: _table(_resolved(part, root), root, depth) for name, part in schema.get("properties", {}).items()}
+
+
+def _table(part: _Json, root: _Json, depth: int) -> dict[str, Any]:
+    table = {key: part[key] for key in ("description", "pattern") if key in part}
+    if "examples" in part:
+        table["examples"] = list(map(str, part["examples"]))
+    if "items" in part:
+        own = {"type": part["type"]} if part["type"] in TYPES else {}
+        return _table(_resolved(part["items"], root), root, depth) | table | own | {"many": True}
+    if "properties" in part and depth < _MAX_DEPTH:
+        return table | {"fields": _tables(part, root, depth + 1)}
+    if "enum" in part:
+        return table | {"choices": list(map(str, part["enum"]))}
+    given = part.get("type", "")
+    kind = _FORMATS.get(part.get("format", "")) or _JSON_TYPES.get(given) or (given if given in TYPES else None)
+    return table | ({"type": kind} if kind else {})

@@ -69,6 +69,12 @@ def score(cues: Cues, weights: Cues) -> float:
     return weights.get("bias", 0) + sum(weights.get(name, 0) * value for name, value in cues.items())
 
 
+def by_source(stated: Cues, **shared: float) -> dict[str, float]:
+    """Return the prior of some sources: each one's weight for the cue `stated`, and the weights that all share."""
+    own = {f"{source}.stated": weight for source, weight in stated.items()}
+    return own | {f"{source}.{cue}": weight for source in stated for cue, weight in shared.items()}
+
+
 @once_per_page
 def _supports(layout: Layout, role: Role) -> dict[Hashable, Support]:
     found: dict[Hashable, dict[str, list[Support]]] = defaultdict(lambda: defaultdict(list))

@@ -8,13 +8,20 @@ from lxml.html import HtmlElement, tostring
 from emodels_pipeline.document.images import IMAGE_TAGS
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.fields.date import dates_after, stated_modification, stated_publication
+from emodels_pipeline.fields.date import modification, publication
 from emodels_pipeline.fields.layout import ARTICLE, Layout
 from emodels_pipeline.fields.person import split_names
 from emodels_pipeline.models.page_types.body import body_html, main_text
-from emodels_pipeline.models.page_types.item import Parts, Read, distinct, first
 from emodels_pipeline.models.page_types.page_fields import as_shown, breadcrumbs, canonical_url, moments, pictures
-from emodels_pipeline.models.page_types.page_type import PageType, same_names, shipped_model
+from emodels_pipeline.models.page_types.page_type import (
+    PageType,
+    Parts,
+    Read,
+    distinct,
+    first,
+    same_names,
+    shipped_model,
+)
 from emodels_pipeline.models.page_types.probability import probability
 
 _MOST = 50
@@ -26,7 +33,7 @@ _PLAYERS = {
 
 def _parts(layout: Layout, read: Read) -> dict[str, Parts]:
     subject, body = layout.subject(ARTICLE), main_text(layout)
-    modified = first(moments(layout, stated_modification(layout), dates_after(layout, "updated")))
+    modified = first(moments(layout, *modification(layout)))
     day, author = read.get("date"), read.get("author")
     holders = [body.element] if body else []
     images = (image for holder in holders for image in holder.iter(*IMAGE_TAGS) if _is_in_text(layout, image))
@@ -62,7 +69,7 @@ def _with_time(layout: Layout, day: Mention) -> Mention:
     """Add the time of day to the model's date, from whichever source gives one for that day."""
     marked = (layout.attribute(element, "datetime") for element in islice(layout.document.tree.iter("time"), _MOST))
     written = layout.shown(day.place[0], day.place[1] + 20) if day.place else Mention(day.text)
-    found = moments(layout, stated_publication(layout), marked, [written, day])
+    found = moments(layout, publication(layout)[0], marked, [written, day])
     same_day = [moment.value for moment in found if moment.value.startswith(day.value)]
     return day.meaning(min(same_day, key=lambda moment: "T00:00:00" in moment, default=None))
 

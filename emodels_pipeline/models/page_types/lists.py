@@ -19,9 +19,8 @@ from emodels_pipeline.models.lists.pager import previous_link
 from emodels_pipeline.models.lists.rules import SCORE
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.page_types import product
-from emodels_pipeline.models.page_types.item import Parts, Read, ReadValue, answers, first
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, moments
-from emodels_pipeline.models.page_types.page_type import PageType, same_names
+from emodels_pipeline.models.page_types.page_type import PageType, Parts, Read, ReadValue, answers, first, same_names
 
 _HIGHEST_SCORE = 10
 # Each is sought in the rows' captions and classes.

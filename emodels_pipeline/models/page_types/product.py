@@ -19,9 +19,18 @@ from emodels_pipeline.fields.pictures import gallery
 from emodels_pipeline.fields.price import currencies
 from emodels_pipeline.fields.shown_prices import shown_prices
 from emodels_pipeline.models.page_types.body import described, described_in_markup
-from emodels_pipeline.models.page_types.item import Parts, Read, answers, distinct, first
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, canonical_url, pictures
-from emodels_pipeline.models.page_types.page_type import PageType, Row, same_names, shipped_model
+from emodels_pipeline.models.page_types.page_type import (
+    PageType,
+    Parts,
+    Read,
+    Row,
+    answers,
+    distinct,
+    first,
+    same_names,
+    shipped_model,
+)
 from emodels_pipeline.models.page_types.probability import probability
 from emodels_pipeline.models.page_types.variants import variants
 
@@ -90,9 +99,11 @@ def _description(layout: Layout, text: Mention | None) -> list[Mention | None]:
     if text is None:
         return [None, None]
     table, (starts, ends) = layout.table, layout.table.places
-    rows = np.flatnonzero((starts == text.place[0]) & (ends == text.place[1])) if text.place else ()
-    forms = described(layout, table.elements[rows[0]]) if len(rows) else None
-    forms = forms if text.place else described_in_markup(layout, layout.subject(PRODUCT))
+    if text.place:
+        holders = table.elements_of((starts == text.place[0]) & (ends == text.place[1]))
+        forms = described(layout, holders[0]) if holders else None
+    else:
+        forms = described_in_markup(layout, layout.subject(PRODUCT))
     return [text.meaning(form.value) for form in forms] if forms else [text, None]
 
 

@@ -4,16 +4,15 @@ import re
 
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.fields.date import dates_after, stated_publication
+from emodels_pipeline.fields.date import publication
 from emodels_pipeline.fields.facts import HOME, Fact, number_in, whole_number
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.pictures import gallery
 from emodels_pipeline.fields.price import currencies, stated_prices
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.models.page_types import product
-from emodels_pipeline.models.page_types.item import Parts, Read, first
 from emodels_pipeline.models.page_types.page_fields import as_shown, moments, pictures
-from emodels_pipeline.models.page_types.page_type import PageType, same_names
+from emodels_pipeline.models.page_types.page_type import PageType, Parts, Read, first, same_names
 from emodels_pipeline.models.page_types.probability import likelihood
 
 _FEW = r"\d\d?(?:[.,]\d)?(?![\d.,/]).{0,20}"
@@ -48,7 +47,7 @@ def _parts(layout: Layout, read: Read) -> dict[str, Parts]:
     as_product, subjects = product.PAGE_TYPE.parts(layout, {}), layout.markup.objects(*HOME)
     counts = {name: whole_number(fact.find(layout)) for name, fact in _COUNTS.items()}
     area, trade = _AREA.find(layout), _trade(layout, read)
-    published = first(moments(layout, stated_publication(layout), dates_after(layout, "posted")))
+    published = first(moments(layout, *publication(layout)))
     in_url = [Mention(number, path="url", text=number) for number in re.findall(r"\d{6,}", layout.url_path)]
     signs = min(sum(map(bool, counts.values())), 2) + bool(area) + bool(trade["tradeType"])
     return {

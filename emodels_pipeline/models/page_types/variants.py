@@ -1,20 +1,32 @@
-"""The variants that a product comes in, as its markup, its scripts or its option lists have them."""
+"""A product's variants, as its markup, its scripts, or drop-downs and radio buttons with prices have them."""
 
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from decimal import Decimal
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from lxml.html import HtmlElement
+
+from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.fields import gtin
-from emodels_pipeline.fields.availability import record_availability
+from emodels_pipeline.fields.availability import OUT_OF_STOCK, record_availability, shown_availability
+from emodels_pipeline.fields.facts import is_prompt
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.price import offer_prices, script_prices
 from emodels_pipeline.fields.product_data import in_markup, script_variants
-from emodels_pipeline.models.page_types.item import first
-from emodels_pipeline.models.page_types.option_lists import listed_variants
+from emodels_pipeline.fields.words import lower, words
+from emodels_pipeline.models.page_types.page_type import first
 
 Variant: TypeAlias = dict[str, Mention]
+_SIGN_BEFORE = re.compile(r"(?:(?P<plus>\+|\(add:?)|[(\[] ?[-−–]|\((?:subtract|less):?) ?$| [-−]$")
+_MARKS = " :*+-−–—|,"
+_NAME_PART = re.compile(r".+?(?:[)\]]|(?=[(\[,]| [-–—] |$))")
+_LONGEST_CAPTION, _LONGEST_LABEL = 40, 200
+_FARTHEST, _FARTHEST_BEFORE = 0.2, 0.7
 
 
 def variants(layout: Layout, price: Mention | None) -> list[Variant]:
@@ -24,7 +36,7 @@ def variants(layout: Layout, price: Mention | None) -> list[Variant]:
     sources = [
         [_stated(layout, node, next(node.parts("offers"), node)) for node in markup.variants],
         [] if markup.variants else _scripted(layout, price),
-        [_filled(variant) for variant in listed_variants(layout, price)] if price else [],
+        list(_listed(layout, price)) if price else [],
         [_stated(layout, next(offer.parts("itemOffered"), offer), offer) for offer in offers],
     ]
     # One source may have a variant's name, and another its stock.
@@ -53,29 +65,26 @@ def _stated(layout: Layout, product: Node, offer: Node | None) -> Variant:
     offer, price = offer or product, first(prices.current)
     codes = product.texts(*gtin.GTIN_KEYS, "barcode")
     return _filled(
-        {
-            "name": first(product.texts("public_title", "name", "title"), _joined(product.parts("attributes"))),
-            "price": price,
-            "currency": first(offer.texts("priceCurrency", "priceSpecification.priceCurrency", "price.currencyCode")),
-            "regularPrice": price and first(old for old in prices.former if Decimal(old.value) > Decimal(price.value)),
-            "availability": record_availability([offer]),
-            **{name: first(product.texts(name), offer.texts(name)) for name in ("sku", "mpn", "color", "size")},
-            "gtin": first(code.meaning(gtin.TYPE.parse(code.value, "", "")) for code in codes),
-            "url": first(map(layout.absolute, (*product.texts("url"), *offer.texts("url")))),
-            "mainImage": first(map(layout.absolute, product.texts("image", "image.url", "featured_image.src"))),
-        }
+        name=first(product.texts("public_title", "name", "title"), map(_joined, product.parts("attributes"))),
+        price=price,
+        currency=first(offer.texts("priceCurrency", "priceSpecification.priceCurrency", "price.currencyCode")),
+        regularPrice=price and first(old for old in prices.former if Decimal(old.value) > Decimal(price.value)),
+        availability=record_availability([offer]),
+        **{name: first(product.texts(name), offer.texts(name)) for name in ("sku", "mpn", "color", "size")},
+        gtin=first(code.meaning(gtin.TYPE.parse(code.value, "", "")) for code in codes),
+        url=first(map(layout.absolute, (*product.texts("url"), *offer.texts("url")))),
+        mainImage=first(map(layout.absolute, product.texts("image", "image.url", "featured_image.src"))),
     )
 
 
-def _filled(parts: dict[str, Mention | None]) -> Variant:
+def _filled(**parts: Mention | None) -> Variant:
     return {name: mention for name, mention in parts.items() if mention and mention.value}
 
 
-def _joined(tables: Iterable[Node]) -> Iterable[Mention]:
-    """Yield `blue / M` for an object such as `{"color": "blue", "size": "M"}`."""
-    for table in tables:
-        text = " / ".join(filter(None, (part.text for _, part in table.own_properties())))
-        yield Mention(text, path=table.path, text=text)
+def _joined(table: Node) -> Mention:
+    """Return `blue / M` for an object such as `{"color": "blue", "size": "M"}`."""
+    text = " / ".join(filter(None, (part.text for _, part in table.own_properties())))
+    return Mention(text, path=table.path, text=text)
 
 
 def _named_apart(found: list[Variant]) -> list[Variant]:
@@ -86,3 +95,86 @@ def _named_apart(found: list[Variant]) -> list[Variant]:
         if len({name.value for name in names}) == len(found):
             return [variant | {"name": name} for name, variant in zip(names, found, strict=True)]
     return list({variant["name"].value: variant for variant in reversed(found) if "name" in variant}.values())[::-1]
+
+
+class _Choice(NamedTuple):
+    """One option. Its `sign` is 1 or -1 if its amount is written as a difference."""
+
+    name: Mention
+    availability: Mention | None
+    amount: Mention | None = None
+    sign: int = 0
+
+
+def _listed(layout: Layout, price: Mention) -> Iterator[Variant]:
+    """Yield one variant for each option, at what the product costs with that option alone."""
+    for options in _option_lists(layout):
+        control = next(iter(options.values()))
+        start = min(layout.slice_of(next(control.iterancestors("select"), control))[0], *next(iter(options)))
+        caption = layout.document.text[max(start - 200, 0) : start].rstrip("\n :*").rpartition("\n")[2]
+        caption = caption if len(caption) <= _LONGEST_CAPTION and not re.search(r"\d", caption) else ""
+        is_near = layout.closeness(start) >= (_FARTHEST if start > layout.centre else _FARTHEST_BEFORE)
+        if not is_near or words("not_price_before").search(lower(caption)):
+            continue
+        choices = [choice for option in options.items() if (choice := _choice(layout, *option))]
+        for choice, total in zip(choices, _totals(layout, choices, price), strict=False):
+            is_bare = caption and ":" not in choice.name.value
+            name = choice.name.meaning(f"{caption}: {choice.name.value}") if is_bare else choice.name
+            yield _filled(name=name, price=total, availability=choice.availability)
+
+
+def _option_lists(layout: Layout) -> Iterator[dict[Slice, HtmlElement]]:
+    """Yield each drop-down and each group of radio buttons, as the places of its labels and their controls."""
+    table = layout.table
+    labels = {label.get("for"): label for label in table.elements_of(table.tagged("label")) if label.get("for")}
+    groups: dict[object, dict[Slice, HtmlElement]] = defaultdict(dict)
+    for control in table.elements_of(table.tagged("select", "input") & ~layout.is_aside):
+        if control.tag == "select" and amounts_in(layout.document, *layout.slice_of(control)):
+            groups[control] = {layout.slice_of(one): one for one in control.iter("option") if one.get("value") != ""}
+        elif control.get("type") == "radio":
+            label = labels.get(control.get("id"), next(control.iterancestors("label"), None))
+            start = layout.slice_of(control)[0]
+            rest_of_line = start, start + len(layout.lower[start : start + _LONGEST_LABEL].partition("\n")[0])
+            groups[control.get("name")][rest_of_line if label is None else layout.slice_of(label)] = control
+    return (group for group in groups.values() if len(group) > 1)
+
+
+def _choice(layout: Layout, place: Slice, control: HtmlElement) -> _Choice | None:
+    start, end = place
+    text, amounts = layout.shown(start, end), amounts_in(layout.document, start, end)
+    if (not amounts and is_prompt(text.value)) or not 0 < len(fold(text.value)) < _LONGEST_LABEL:
+        return None
+    states = filter(None, map(shown_availability, _NAME_PART.findall(text.value)))
+    stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else next(states, None))
+    if not amounts:
+        return _Choice(_name(text), stock)
+    # In `Gift card $25 (+$20)` and in `Large $30 $25`, the last amount is the one that counts.
+    left, right = amounts[-1].place
+    written = _SIGN_BEFORE.search(layout.lower, start, left)
+    names = (_name(layout.shown(start, written.start() if written else left)), _name(layout.shown(right, end)), text)
+    sign = 0 if not written else 1 if written["plus"] else -1
+    return _Choice(first(names) or text, stock, Mention(amounts[-1].value, (left, right)), sign)
+
+
+def _name(text: Mention) -> Mention:
+    """Leave out what is said of the stock, so that a variant keeps its name when it sells out."""
+    parts = _NAME_PART.findall(text.value)
+    name = "".join(part for part in parts if not shown_availability(part))
+    return text.meaning(name.lstrip(f"{_MARKS})]").rstrip(f"{_MARKS}(["))
+
+
+def _totals(layout: Layout, choices: list[_Choice], price: Mention) -> list[Mention]:
+    """Return each option's price, or none where the amounts are those of something else, such as a service."""
+    base, amounts = Decimal(price.value), [choice.amount for choice in choices if choice.amount]
+    values, is_signed = [amount.value for amount in amounts], any(choice.sign for choice in choices)
+    if len(amounts) == len(choices) > 1:
+        # "From $5" over `+$5` and `+$10` includes the cheapest option already.
+        is_lowest = base == min(values) and words("from_price").search(layout.before(layout.start_of(price), 20))
+        if is_lowest or (not is_signed and (base in values or base < min(values))):
+            return [amount.meaning(f"{amount.value:f}") for amount in amounts]
+    if not amounts or not (is_signed or len(amounts) < len(choices)):
+        return []
+    return [
+        choice.amount.meaning(f"{base + (choice.sign or 1) * choice.amount.value:f}") if choice.amount else price
+        for choice in choices
+    ]
