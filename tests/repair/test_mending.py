@@ -54,16 +54,25 @@ def items_of(shop):
     return sorted(crawl(shop).items, key=repr)
 
 
-def assert_mended(new, right=None):
-    expected = items_of(right or Shop())
-    breaks_of(Shop())
+def assert_mended(new, right=None, old=None):
+    expected = items_of(right or old or Shop())
+    breaks_of(old or Shop())
     assert breaks_of(new)
     proposed = repair()
     assert (proposed.unmended, items_of(new)) == ([], expected), proposed.diff
     return proposed
 
 
-@pytest.mark.parametrize("body", [DICT, LOADER, RAISING, HELPER])
+F_STRING = """        main = "main"
+        yield {"name": response.css("h1::text").get(), "price": response.css(f"{main} .price::text").get()}"""
+OWN_PATTERN = """        import re
+
+        code = re.search(r"Code:\\s*(\\S+)", response.css(".facts li::text").get(""))
+        yield {"price": response.css(".price::text").get().strip(), "sku": code[1]}"""
+TWICE = """        yield {"price": response.css(".price::text").get() and response.css(".price::text").get()[1:]}"""
+
+
+@pytest.mark.parametrize("body", [DICT, LOADER, RAISING, HELPER, F_STRING, OWN_PATTERN, TWICE])
 def test_the_patched_spider_gives_what_it_gave_through_its_own_clean_up(body):
     write_spider(body)
     assert "and proved on 4 others" in assert_mended(redesigned("item")).proof
@@ -75,6 +84,46 @@ def test_the_patched_spider_gives_what_it_gave_through_its_own_clean_up(body):
 def test_rows_links_and_carried_items_are_mended(source):
     FILE.write_text(source)
     assert_mended(redesigned("card", "next"))
+
+
+def test_a_row_and_an_element_inside_it_are_mended_together():
+    link = (
+        'link = card.css("a.go")[0]\n            item = {"url": link.attrib["href"], "name": link.css("::text").get()}'
+    )
+    FILE.write_text(re.sub(r"item = .*", link, LIST % 'item | {"price": card.css("b::text").get()[1:]}', count=1))
+    assert_mended(redesigned("card", "next"))
+
+
+@pytest.mark.parametrize(
+    ("lookup", "patched"),
+    [
+        ('{row.css("th::text").get(): row.css("td::text").get() for row in response.css("tr")}[name]', '"dt::text"'),
+        ("""response.xpath("//th[.='%s']/../td/text()" % name).get()""", "//dt[contains(., '%s')]"),
+    ],
+)
+def test_a_lookup_by_caption_follows_a_table_that_became_a_list(lookup, patched):
+    write_spider(f'        cell = lambda name: {lookup}\n        yield {{"sku": cell("Code"), "size": cell("Size")}}')
+    rows = (
+        "<h1>{name}</h1><table><tr><th>Size</th><td>{number}0 cm</td></tr><tr><th>Code</th><td>{sku}</td></tr></table>"
+    )
+    terms = re.sub(r"table|tr|th|td", lambda tag: {"table": "dl", "tr": "div", "th": "dt", "td": "dd"}[tag[0]], rows)
+    old, new = (Shop(OLD | {"item": page + "{price}{button}"}) for page in (rows, terms))
+    assert patched in assert_mended(new, old=old).diff
+
+
+def test_a_selector_that_two_callbacks_share_is_not_mended_at_the_others_cost():
+    write_spider(DICT.replace("'.price::text'", "PRICE"))
+    source = FILE.read_text().replace("import scrapy", 'import scrapy\nPRICE = ".price::text"')
+    FILE.write_text(
+        source.replace(
+            "    def parse_item", '        yield {"all": response.css(PRICE).getall()}\n\n    def parse_item'
+        )
+    )
+    card = {"card": OLD["card"].replace("<b>", '<b class="price">')}
+    breaks_of(Shop(OLD | card))
+    breaks_of(Shop(OLD | card | {"item": OLD["item"].replace('price"', 'cost"')}))
+    proposed = repair()
+    assert (proposed.diff, "would break something else" in proposed.proof) == ("", True)
 
 
 def test_a_field_is_mended_on_the_page_that_it_is_carried_from():

@@ -61,6 +61,13 @@ def test_a_sale_a_sold_out_range_new_products_and_an_outage_are_no_break(body, s
     assert breaks_of(Shop()) == set()
 
 
+def test_a_truth_value_that_turns_as_products_sell_out_is_no_break():
+    write_spider('        yield {"name": response.css("h1::text").get(), "in_stock": bool(response.css("button"))}')
+    design = OLD | {"item": OLD["item"] + '<i aria-hidden="true"></i>'}
+    breaks_of(Shop(design))
+    assert breaks_of(Shop(design, dict.fromkeys(range(6), ""))) == set()
+
+
 def test_a_field_that_was_taken_out_of_the_code_or_respelled_is_no_break():
     write_spider()
     breaks_of(Shop())

@@ -44,6 +44,14 @@ def test_the_rows_of_a_list_get_their_own_values():
     assert rescued(Shop(OLD | {"card": OLD["card"].replace("b>", "i>")}))[0] == sound
 
 
+def test_a_list_page_that_gives_no_row_is_read_by_a_model_once_that_has_been_noticed():
+    FILE.write_text(LIST % "item")
+    sound, _ = rescued(Shop())
+    breaks_of(Shop())
+    assert breaks_of(redesigned("card")) == {("no_items", "")}
+    assert rescued(redesigned("card"))[0] == sound
+
+
 def test_a_selector_that_works_is_left_alone_even_where_it_finds_nothing():
     write_spider()
     breaks_of(Shop())

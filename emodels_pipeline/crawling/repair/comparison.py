@@ -94,10 +94,12 @@ class PagePair:
 
     def kept_links(self, links: Iterable[str]) -> list[Expected]:
         """Find some of the old page's links on the new page, by their addresses or else by their texts."""
-        found = []
+        found, anchors = [], self.new.anchors
         for key in dict.fromkeys(map(self.old.link_key, links)) if self.old else ():
-            texts = self.old.anchors.get(key, set()) if self.old else set()
-            keys = [key] if key in self.new.anchors else [at for at, shown in self.new.anchors.items() if texts & shown]
+            texts = {*self.old.anchors.get(key, {}).values()} - {""} if self.old else set()
+            keys = (
+                [key] if key in anchors else [at for at, own in anchors.items() if not texts.isdisjoint(own.values())]
+            )
             found += [Expected(f"//{keys[0]}", {*keys})] if 0 < len(keys) <= 3 else []
         return found
 

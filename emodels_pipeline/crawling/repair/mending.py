@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import product
 
 from emodels_pipeline.crawling.repair.comparison import Comparison, usual
 from emodels_pipeline.crawling.repair.literals import Edits
@@ -43,12 +44,10 @@ def _lessons(comparison: Comparison, replayer: Replayer) -> list[Lesson]:
     replays = {page: replayer.run(comparison.before, page.document.page) for page in comparison.old_pages}
     for page, replayed in replays.items():
         # Only a replay tells what requests carried. What it does not give again, such as the time, is no lesson.
-        page.columns = {
-            name: texts
-            for name, texts in (replayed.columns | page.columns).items()
-            if texts
-            and (texts == replayed.columns.get(name) or name.startswith(LINKS) or any(map(page.mentions, texts)))
-        }
+        page.columns = {name: texts for name, texts in (replayed.columns | page.columns).items() if texts}
+        for name, texts in [*page.columns.items()]:
+            if not (texts == replayed.columns.get(name) or name.startswith(LINKS) or any(map(page.mentions, texts))):
+                del page.columns[name]
     fullest = max(replays, key=lambda page: len(page.columns), default=None)
     pairs = [pair for pair in comparison.pairs if pair.old or not comparison.has_history]
     pairs.sort(key=lambda pair: (pair.old is None, sorted(pair.old.columns if pair.old else ()), pair.new.url))
@@ -120,12 +119,11 @@ class _Mender:
         if passed := _passed(scores):
             self.edits = edits
             others = f"proved on {counted(len(held_out), 'other')}" if held_out else "no other is stored to prove it on"
-            self.proof += [
-                f"{run.callback} on {run.site}: learned from {counted(len(learning), 'page')}, and {others}."
-            ]
+            pages = counted(len(learning), "page")
+            self.proof.append(f"{run.callback} on {run.site}: learned from {pages}, and {others}.")
         for name in sorted(passed):
             shown = next(replayed for replayed in map(Lesson.replay, proving) if replayed.columns.get(name))
-            example = f"{shown.columns[name][0][:60]!r} on {shown.page.url}"
+            example = f"{shown.columns[name][0][:60]!r} on {shown.url}"
             self.proof.append(f"  {name}: {scores[name].right} of {scores[name].expected} right, such as {example}")
         return {name: _why_not(lessons, feeds, name, best.get(name)) for name in columns.keys() - passed}
 
@@ -152,10 +150,11 @@ class _Mender:
         now = [(lesson.pair.new, text) for lesson in lessons for text in lesson.values([column], 1)]
         old, new = (usual(page.captions(text) for page, text in shown if page) for shown in (before, now))
         literals = [text for text in self._replayer.source.literals if len(text.value) < 200 and text.value != column]
-        edits = (
-            (text, reword(text.value, caption, min(new - old, default=caption))) for text in literals for caption in old
-        )
-        return {text: reworded for text, reworded in edits if reworded != text.value}
+        edits: Edits = {}
+        for literal, caption in product(literals, sorted(old)):
+            if (text := reword(literal.value, caption, min(new - old, default=caption))) != literal.value:
+                edits[literal] = text
+        return edits
 
     def _is_harmed(self, patched: Replayer) -> bool:
         """Tell whether a patch spoils a column that works, as it may if two callbacks share a constant."""
@@ -210,9 +209,7 @@ def _scores(lessons: Sequence[Lesson], columns: Collection[str]) -> dict[str, Co
 
 
 def _passed(scores: Mapping[str, Counts]) -> set[str]:
-    return {
-        name for name, counts in scores.items() if counts.right and min(counts.precision, counts.recall) >= _PASS_MARK
-    }
+    return {name for name, own in scores.items() if own.right and min(own.precision, own.recall) >= _PASS_MARK}
 
 
 def _why_not(lessons: Sequence[Lesson], feeds: Feeds, column: str, best: Counts | None) -> str:

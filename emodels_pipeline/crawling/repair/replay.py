@@ -7,7 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, partialmethod
+from functools import cache, partial, partialmethod
 from itertools import chain, islice
 from traceback import walk_stack
 from typing import Any, NamedTuple, TypeAlias
@@ -28,6 +28,7 @@ from scrapy.utils.project import get_project_settings
 from emodels_pipeline.crawling.repair.literals import Edits, ProjectSource, StringLiteral, importing, project_modules
 from emodels_pipeline.crawling.repair.snapshot import LINKS
 from emodels_pipeline.document import Page
+from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.scrapyutils.spelling import flattened, item_values
 from emodels_pipeline.scrapyutils.watching import callback_name, site_name
@@ -63,10 +64,10 @@ Change: TypeAlias = str | Sequence[list[Selector]]
 
 @dataclass(eq=False)
 class Replayed:
-    """What a run's callback gave for a page. Its `columns` are its items' fields, its links, and what those carry."""
+    """What a callback gave for a page. Its `columns` are its items' fields, its links, and what those carry."""
 
-    run: CallbackRun
-    page: Page
+    url: str
+    again: Callable[[Mapping[Query, Change]], "Replayed"]
     calls: list[Call] = field(default_factory=list)
     columns: Row = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)
@@ -79,10 +80,8 @@ class Replayed:
         return [found.root for found in chain(*self.results(query)) if isinstance(found.root, HtmlElement)]
 
     def texts(self, query: Query) -> list[str]:
-        nodes = (found.root for found in chain(*self.results(query)))
-        return [
-            " ".join((node.text_content() if isinstance(node, HtmlElement) else str(node)).split()) for node in nodes
-        ]
+        roots = (found.root for found in chain(*self.results(query)))
+        return [squeeze(root.text_content() if isinstance(root, HtmlElement) else str(root)) for root in roots]
 
     def inside(self, query: Query) -> set[Query]:
         """Return the queries that were run within what one found."""
@@ -113,7 +112,7 @@ class Replayer:
         self, run: CallbackRun, page: Page, changes: Mapping[Query, Change] = {}, route: tuple[str, ...] = ()
     ) -> Replayed:
         """Give a page to the callback of a run, with the request that the spider itself would make for it."""
-        made, replayed = self._requests(run.site, run.callback, route), Replayed(run, page)
+        made, replayed = self._requests(run.site, run.callback, route), Replayed(page.url, partial(self.run, run, page))
         # The sound runs come first. A new page is to be handed what the new page before it gave.
         made = made if run is self._samples.sound[run.key] else made[::-1]
         plain = Request(page.url, callback=getattr(self._spider, run.callback, None))

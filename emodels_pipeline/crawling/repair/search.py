@@ -53,7 +53,7 @@ def proven_feeds(lessons: Sequence[Lesson], columns: Collection[str]) -> Feeds:
     for lesson in list(unlike.values())[:_TRACED_PAGES]:
         for whole in (lesson.old, lesson.replay()):
             for query in dict.fromkeys(call.query for call in whole.calls if call.results):
-                without = lesson.replayer.run(whole.run, whole.page, {query: []})
+                without = whole.again({query: []})
                 changed = {name for name, texts in whole.columns.items() if texts != without.columns.get(name, [])}
                 # If the callback then gives nothing at all, the query's own texts tell which columns are its.
                 if without.error or not (without.columns or whole.inside(query)):
@@ -148,9 +148,8 @@ class _Search:
         """Score how many of the values the elements hold, and how near their number is to what it was."""
         page, found, values = lesson.pair.new, replayed.elements(self._query), lesson.values(self._columns)[:30]
         # What was found inside the old elements, such as a row's caption, should be inside the new ones too.
-        values += lesson.pair.kept(
-            text for inner in lesson.old.inside(self._query) for text in lesson.old.texts(inner)[:2]
-        )
+        for inner in lesson.old.inside(self._query):
+            values += lesson.pair.kept(lesson.old.texts(inner)[:2])
         twins = (twin_of(element, page.document) for element in found)
         inside = {element for twin in twins if twin is not None for element in twin.iter()}
         held = sum(any(holder.element in inside for holder in page.holders(value)) for value in values)

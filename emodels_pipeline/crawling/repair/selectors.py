@@ -9,6 +9,7 @@ from typing import TypeAlias
 from lxml.html import HtmlElement
 
 from emodels_pipeline.crawling.repair.snapshot import Snapshot
+from emodels_pipeline.document.nodes import lineage
 from emodels_pipeline.document.vocabulary import name_words
 
 Option: TypeAlias = tuple[str, float]
@@ -61,7 +62,7 @@ class SelectorWriter:
     ) -> Iterator[Option]:
         """Yield selectors that lead from one of the scopes to a value's place, though perhaps to other places too."""
         for holder in {holder for value in values for holder in page.holders(value)}:
-            line = [holder.element, *holder.element.iterancestors()]
+            line = lineage(holder.element)
             scope = next((depth for depth, element in enumerate(line) if element in scopes), -1)
             is_relative = scope < len(line) - 1
             for depth in range(scope + is_relative):

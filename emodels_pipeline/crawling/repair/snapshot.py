@@ -1,10 +1,9 @@
 """A sampled page and what a callback gave for it: where it has a value, what it links to, and how it is built."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache, cached_property
-from html import unescape
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,16 +11,18 @@ from lxml.html import HtmlElement
 from w3lib.url import safe_url_string
 
 from emodels_pipeline.document.align import find
+from emodels_pipeline.document.nodes import element_of, lineage, text_of
 from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.urls import linked_url
+from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.locator import PageTexts
 from emodels_pipeline.scrapyutils.opinion import product_reader, value_key, without_caption
-from emodels_pipeline.store.labelling.values import page_key
+from emodels_pipeline.store.labelling.values import BOOLEANS, page_key
 from emodels_pipeline.store.spider_history import Row, SampledPage
 
 LINKS = "links to "
 
 _MAX_PLACES = 8
-_HIDDEN = "//*[self::title or self::script or @*[name() != 'class' and name() != 'id']]"
 _CAPTION = re.compile(r"([^\W\d_][^\d\n:|'\"\\()]{1,29}?)(\s*:)?[\s#$€£]*\Z")
 
 
@@ -42,7 +43,7 @@ class Snapshot:
         self.url, self.document, self.items, self.error = sampled.url, sampled.document, sampled.items, sampled.error
         self.columns: Row = {name: sampled.values(name) for name in {name for row in self.items for name in row}}
         self.columns |= {LINKS + callback: urls for callback, urls in sampled.links.items()}
-        self.shown, self.holders = cache(self._shown), cache(self._holders)
+        self.shown, self.holders, self.link_key = cache(self._shown), cache(self._holders), cache(self._link_key)
 
     def values(self, column: str) -> list[str]:
         return self.columns.get(column, [])
@@ -61,31 +62,20 @@ class Snapshot:
         return holders
 
     def _holders(self, value: str) -> list[Holder]:
-        hidden = (holder for element in self.document.tree.xpath(_HIDDEN) for holder in self._hidden(element, value))
-        return [*self.shown(value, struck=True), *islice(hidden, _MAX_PLACES)]
-
-    def _hidden(self, element: HtmlElement, value: str) -> Iterator[Holder]:
-        if element.tag in ("title", "script") and value in (element.text or ""):
-            yield Holder(element, cost=1.5)
-        is_address = "/" in value and " " not in value
-        for name, text in element.items():
-            if (
-                name not in ("class", "style")
-                and 0 < len(text) < 2 * len(value) + 100
-                and re.fullmatch(r"[\w-]+", name)
-            ):
-                is_link = is_address and self.link_key(text) == self.link_key(value)
-                if is_link or text == value or (name not in ("href", "src") and value_key(text) == value_key(value)):
-                    yield Holder(element, name)
+        """Return all the places of a value: in view, in a link or another attribute, or in a script."""
+        is_address, key = "/" in value and " " not in value, value_key(value)
+        links = [*self.anchors.get(self.link_key(value), ())] if is_address else []
+        holders = [*self.shown(value, struck=True), *(Holder(link, "href") for link in links[:_MAX_PLACES])]
+        label, kind = (f"{key:f}", "number") if isinstance(key, Decimal) else (value, "url" if is_address else "text")
+        unseen = self.document.derived(PageTexts).unseen(label, Field(kind, normalised=True))
+        for string, before, after in islice(unseen, 2 * _MAX_PLACES):
+            if isinstance(string, str) and re.fullmatch(r"[\w-]*", name := string.attrname or ""):
+                holders.append(Holder(element_of(string), name, 1.5 * bool(before or after or not name)))
+        return holders
 
     def mentions(self, value: str) -> bool:
-        """Tell whether a value is anywhere in the source, as a picture's address is, if only without its host."""
-        spelled = value if " " in value else value.partition("://")[2].partition("/")[2] or value
-        return bool(self.shown(value)) or (len(value) > 3 and spelled in self._source)
-
-    @cached_property
-    def _source(self) -> str:
-        return unescape(self.document.page.decode())
+        """Any page's markup has a short value or a truth value somewhere."""
+        return value not in BOOLEANS and bool(self.shown(value) or (len(value) > 3 and self.holders(value)))
 
     def captions(self, value: str) -> set[str]:
         return {holder.caption for holder in self.shown(value) if holder.caption}
@@ -94,25 +84,24 @@ class Snapshot:
         """Describe each place of a value by the elements around it and by its caption, as on the site's other pages."""
         found = set()
         for holder in self.shown(value, struck=True):
-            line = [holder.element, *islice(holder.element.iterancestors(), 3)]
-            path = " ".join(f"{element.tag!s}.{element.get('class')}" for element in line)
+            path = " ".join(f"{element.tag!s}.{element.get('class')}" for element in lineage(holder.element)[:4])
             found.add((re.sub(r"\d", "", path), holder.caption if holder.has_colon else ""))
         return found
 
-    def link_key(self, link: str) -> str:
+    def _link_key(self, link: str) -> str:
         """Return what the spellings of one address share. One that is still relative to this page is made whole."""
         with suppress(ValueError):
             link = safe_url_string(linked_url(self.document, link) or "")
         return page_key(link)
 
     @cached_property
-    def anchors(self) -> dict[str, set[str]]:
-        """The texts of the links to each address."""
-        texts: dict[str, set[str]] = {}
+    def anchors(self) -> dict[str, dict[HtmlElement, str]]:
+        """The links to each address, with their texts."""
+        links: dict[str, dict[HtmlElement, str]] = {}
         for link in self.document.tree.xpath("//a[@href][not(starts-with(@href, '#'))]"):
             if key := self.link_key(link.get("href")):
-                texts.setdefault(key, set()).update(filter(None, [" ".join(link.text_content().split())]))
-        return texts
+                links.setdefault(key, {})[link] = text_of(link)
+        return links
 
     @cached_property
     def markup(self) -> set[tuple[object, ...]]:
