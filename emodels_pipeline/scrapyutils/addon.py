@@ -18,7 +18,7 @@ from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
 from emodels_pipeline.scrapyutils.rescue import Rescuer
 from emodels_pipeline.scrapyutils.spelling import item_values
-from emodels_pipeline.scrapyutils.watching import Visit, Watcher
+from emodels_pipeline.scrapyutils.watching import CallbackVisit, Watcher
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class ItemSaver:
         note_secrets(self._spider)
         self._excluded = excluded_fields(self._spider)
         self._watcher, self._rescuer = Watcher(self._spider, self._excluded), Rescuer.if_wanted(crawler)
-        self._visits: WeakKeyDictionary[Response, Visit] = WeakKeyDictionary()
+        self._visits: WeakKeyDictionary[Response, CallbackVisit] = WeakKeyDictionary()
         self._file: ScrapeFileWriter | None = None
 
     @classmethod
@@ -131,7 +131,7 @@ class ItemSaver:
         fault = _why_no_page(page) if page else "no response"
         try:
             # A loader's item may have been handed on to this page from the one that it labels.
-            if visit and not fault and all(entry.line.labelled.page.url != visit.page.url for entry in loaded):
+            if visit and not fault and all(entry.page.url != visit.page.url for entry in loaded):
                 self._save(item, visit, cast(TextResponse, page), kept=kept)
             elif kept and not loaded:
                 self._write({"skipped": fault or "no response"})
@@ -143,13 +143,13 @@ class ItemSaver:
             self._report_error(error, page)
             raise
 
-    def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], visit: Visit | None) -> None:
+    def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], visit: CallbackVisit | None) -> None:
         from emodels_pipeline.scrapyutils.saving import save_loaded
 
         excluded = {name.removeprefix(prefix) for name in self._excluded if name.startswith(prefix)}
-        save_loaded(item, loaded, excluded, visit)
+        save_loaded(item, loaded, excluded, visit.page.url if visit else "", visit.withheld if visit else ())
 
-    def _save(self, item: Any, visit: Visit, response: TextResponse, *, kept: bool) -> None:
+    def _save(self, item: Any, visit: CallbackVisit, response: TextResponse, *, kept: bool) -> None:
         """A dropped item teaches nothing, but it tells that the items beside it were not alone on their page."""
         values = item_values(item)
         if kept and not visit.is_saved:

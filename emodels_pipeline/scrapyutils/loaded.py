@@ -1,33 +1,39 @@
 """A loader's labels while its item is on its way through the pipelines, which may change, copy or drop it."""
 
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from itemadapter import ItemAdapter
 from scrapy import Request
 
-from emodels_pipeline.scrapyutils.spelling import as_label
+from emodels_pipeline.scrapyutils.spelling import flattened, item_values
+from emodels_pipeline.store.spider_history import Row
 
 if TYPE_CHECKING:
-    from emodels_pipeline.store.item_files import ItemLine
+    from emodels_pipeline.document import Page
+    from emodels_pipeline.scrapyutils.tracing import Traced
 
 
 @dataclass(eq=False)
 class Loaded:
-    """What one loader would save, and the name of its file."""
+    """The strings of the `fields` that one loader had selectors for, and the `stem` of its file's name."""
 
-    line: "ItemLine"
+    page: "Page"
+    markdown: str
+    fields: dict[str, "list[Traced]"]
+    item_class: str
+    position: int
     stem: str
     is_settled: bool = False
 
-    def likeness(self, item: Mapping[str, object]) -> int:
+    def likeness(self, row: Row) -> int:
         """Count the labels that an item still has. One that lacks most of the fields is another item."""
-        labels = {name: label for name, label in self.line.labelled.labels.items() if label}
-        if 2 * len(labels.keys() & item.keys()) <= len(labels):
+        labels = {name: [value.text for value in traced] for name, traced in self.fields.items() if traced}
+        if 2 * len(labels.keys() & row.keys()) <= len(labels):
             return 0
-        return sum(as_label(item.get(name)) == label for name, label in labels.items())
+        return sum(row.get(name) == label for name, label in labels.items())
 
 
 class LoadedItems:
@@ -54,7 +60,7 @@ class LoadedItems:
         held = self._by_request.get(request, []) if request else []
         own = self._own(item, held)
         if not own and (waiting := [(original, loaded) for original, loaded in held if not loaded.is_settled]):
-            values = ItemAdapter(item)
+            values = flattened(item_values(item))
             original, likest = max(waiting, key=lambda entry: entry[1].likeness(values))
             own = self._own(original, held) if likest.likeness(values) else []
         for loaded in own:

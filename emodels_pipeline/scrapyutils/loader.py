@@ -4,7 +4,6 @@ import inspect
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -14,17 +13,15 @@ from scrapy.http import TextResponse
 from scrapy.loader import ItemLoader
 
 from emodels_pipeline.config.environment import items_stem, saves_items
-from emodels_pipeline.document import LabelledPage, Span
+from emodels_pipeline.document import Span
 from emodels_pipeline.document.align import leaves
-from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
-from emodels_pipeline.scrapyutils.private import storable, withheld_texts
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
-from emodels_pipeline.scrapyutils.saving import open_files
+from emodels_pipeline.scrapyutils.saving import open_files, save_loaded
 from emodels_pipeline.scrapyutils.spelling import as_label, item_values
 from emodels_pipeline.scrapyutils.tracing import Selected, Traced, select, trace, trace_selected
-from emodels_pipeline.store.item_files import ItemLine, first_spans
+from emodels_pipeline.store.item_files import first_spans
 
 __all__ = ["ExtractItemLoader"]
 
@@ -35,7 +32,7 @@ _converted: WeakKeyDictionary[TextResponse, ExtractTextResponse] = WeakKeyDictio
 _first_callers: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
-class _Selection(NamedTuple):
+class _SelectorCall(NamedTuple):
     """What one call selected, and which of the field's collected values it added."""
 
     source: list[Selected] | Traced
@@ -50,7 +47,7 @@ class ExtractItemLoader(ItemLoader):
         if isinstance(response := self.context.get("response"), TextResponse):
             self.context["response"] = _convert(response)
         self._outermost: ExtractItemLoader | None = None
-        self._selections: dict[str, list[_Selection]] = {}
+        self._selections: dict[str, list[_SelectorCall]] = {}
         if isinstance(self.parent, ExtractItemLoader):
             self._outermost, self._selections = self.parent._outermost or self.parent, self.parent._selections
         self._position: int | None = None
@@ -60,8 +57,8 @@ class ExtractItemLoader(ItemLoader):
     @property
     def extract_indexes(self) -> dict[str, Span]:
         """For each field that has one, its span in the response's markdown. A list has that of its first element."""
-        filled = [name for name, selections in self._selections.items() if selections]
-        return first_spans({name: self._spans(name, self.get_output_value(name)) for name in filled})
+        outputs = {name: self.get_output_value(name) for name, selections in self._selections.items() if selections}
+        return first_spans({name: [value.span for value in self._traced(name, outputs[name])] for name in outputs})
 
     @property
     def savefile(self) -> str:
@@ -82,7 +79,8 @@ class ExtractItemLoader(ItemLoader):
         """Add match number `idx` of `text_re`, unless the field has a span already: later calls are fallbacks."""
         if self._response is None:
             raise ValueError(f"add_text_re({attr!r}) needs a text response. Pass response= to the loader.")
-        if self._selections.setdefault(attr, []) and any(self._spans(attr, self.get_collected_values(attr))):
+        self._selections.setdefault(attr, [])
+        if any(value.span for value in self._traced(attr, self.get_collected_values(attr))):
             return
         if matches := self._response.text_re(reg, tid, flags, skip_prefix, idx, optimize=True):
             text, start, end = matches[0]
@@ -151,11 +149,11 @@ class ExtractItemLoader(ItemLoader):
         # A call that replaces the field's values has dropped its selections too.
         selections = self._selections.setdefault(name, [])
         if added := range(before if selections is earlier else 0, len(self.get_collected_values(name))):
-            selections.append(_Selection(source(), added))
+            selections.append(_SelectorCall(source(), added))
 
-    def _spans(self, name: str, output: object) -> list[Span | None]:
+    def _traced(self, name: str, output: object) -> list[Traced]:
         """Follow a field's strings from the page to its collected values, and from those to its output."""
-        if self._response is None:
+        if self._response is None or not self._selections[name]:
             return []
         document, values, done = self._response.document, self.get_collected_values(name), 0
         collected: list[Traced] = []
@@ -163,32 +161,27 @@ class ExtractItemLoader(ItemLoader):
             collected += [Traced(text, None) for text in _strings(values[done : added.start])]
             texts, done = _strings(values[added.start : added.stop]), added.stop
             if isinstance(source, Traced):
-                collected += trace(document, [source], texts)
+                collected += trace([source], texts, document)
             else:
                 collected += trace_selected(document, source, texts)
         collected += [Traced(text, None) for text in _strings(values[done:])]
-        return [value.span for value in trace(document, collected, _strings(output))]
+        return trace(collected, _strings(output), document)
 
     def _save(self, item: Any) -> None:
         if (response := self._response) is None:
             logger.warning("An item's labels were not saved. Pass response= to %s.", type(self).__name__)
             return
-        # Where the selectors missed and the spider filled the field itself, the label is unknown.
-        values, known = item_values(item), self._selections.items()
-        labels = {name: values.get(name) if own else None for name, own in known if own or not values.get(name)}
-        # The add-on leaves the excluded fields out itself, once the pipelines are done.
-        excluded = () if loaded_items.watchers and response.request else open_files.excluded
-        labels = storable(labels, excluded)
-        if not (spans := {name: self._spans(name, label) for name, label in labels.items() if label}):
+        values = item_values(item)
+        fields = {name: self._traced(name, values.get(name)) for name in self._selections}
+        if not any(fields.values()):
             return
         if self._position is None:
             download = response.request or response.split_from or response
             self._position = open_files.next_position(download, self._item_class)
-        page = LabelledPage(response.document.page, labels, spans)
-        line = ItemLine(page, self._item_class, open_files.spider, self._position, response.markdown, RENDERER_VERSION)
-        if not (loaded_items.watchers and loaded_items.hold(item, response.request, Loaded(line, self._stem))):
-            line = replace(line, others={} if loaded_items.watchers else None)
-            open_files.append(line, self._stem, withheld_texts(values, excluded))
+        loaded = Loaded(response.document.page, response.markdown, fields, self._item_class, self._position, self._stem)
+        # The add-on saves what it can hold, once the pipelines are done.
+        if not (loaded_items.watchers and loaded_items.hold(item, response.request, loaded)):
+            save_loaded(item, [loaded], open_files.excluded, "" if loaded_items.watchers else None)
 
 
 def _convert(response: TextResponse) -> ExtractTextResponse:

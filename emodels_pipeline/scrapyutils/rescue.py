@@ -14,7 +14,7 @@ from scrapy.utils.misc import load_object
 
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.scrapyutils.private import sources_of, state_of
-from emodels_pipeline.scrapyutils.watching import Visit
+from emodels_pipeline.scrapyutils.watching import CallbackVisit
 from emodels_pipeline.store.spider_history import CallbackRun, Row, SpiderSamples, SpiderState
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Rescuer:
         wish = _SWITCHES.get(str(wish).strip().lower(), wish)
         return cls(crawler, None if wish is True else Path(wish).expanduser()) if wish else None
 
-    def fill(self, item: Any, row: Row, visit: Visit, response: Response) -> None:
+    def fill(self, item: Any, row: Row, visit: CallbackVisit, response: Response) -> None:
         """Give an item the model's values for its broken fields."""
         sound = self._sound(visit.run, row)
         broken = [name for name in sound.types if self._is_broken(visit.run, sound, name, row)]
@@ -70,7 +70,7 @@ class Rescuer:
                     ItemAdapter(item)[name] = _converted(own[name], sound, name)
                     self._count("fields", [name], visit)
 
-    def items(self, visit: Visit, response: Response) -> Iterator[Any]:
+    def items(self, visit: CallbackVisit, response: Response) -> Iterator[Any]:
         """Yield the items of a page whose callback raised, less those that it gave first, or is known to give none."""
         if not visit.page.error and (visit.page.items or not self._was_noticed(visit.run, "no_items")):
             return
@@ -149,7 +149,7 @@ class Rescuer:
             logger.warning("%s was not rescued on %s. %s", name, response.url, error)
         return []
 
-    def _count(self, kind: str, names: list[str], visit: Visit) -> None:
+    def _count(self, kind: str, names: list[str], visit: CallbackVisit) -> None:
         self._stats.inc_value(f"emodels/rescued/{kind}")
         for name in names:
             if name not in self._filled:

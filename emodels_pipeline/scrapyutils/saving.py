@@ -14,12 +14,13 @@ from scrapy import Request, Spider, signals
 from scrapy.http import Response
 
 from emodels_pipeline.config.environment import items_folder
-from emodels_pipeline.document import LabelledPage, Page, Span, Value
+from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.document.align import leaves
+from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.scrapyutils.loaded import Loaded
 from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
 from emodels_pipeline.scrapyutils.spelling import item_values
-from emodels_pipeline.scrapyutils.watching import Visit
+from emodels_pipeline.scrapyutils.tracing import trace
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine
 
 
@@ -59,12 +60,7 @@ class OpenFiles:
                 self._writers[key] = ItemFileWriter(*key)
             return self._writers[key]
 
-    def append(self, item: ItemLine, stem: str, withheld: Collection[str] = ()) -> None:
-        if withheld:
-            page = item.labelled.page
-            blanked = Page.from_html(masked(page.decode(), withheld))
-            page = replace(page, body=blanked.body, content_type=blanked.content_type)
-            item = replace(item, labelled=replace(item.labelled, page=page), markdown=masked(item.markdown, withheld))
+    def append(self, item: ItemLine, stem: str) -> None:
         with self._lock:
             self.writer(item.item_class, stem).append(item)
 
@@ -88,41 +84,29 @@ class OpenFiles:
 open_files = OpenFiles()
 
 
-def save_loaded(item: object, loaded: Sequence[Loaded], excluded: Collection[str], visit: Visit | None) -> None:
-    """Save a line for each page that loaders filled an item from, with the values that it left the pipelines with.
+def save_loaded(
+    item: object, loaded: Sequence[Loaded], excluded: Collection[str], url: str | None, withheld: Collection[str] = ()
+) -> None:
+    """Save a line for each page that loaders filled an item from, with the values that the item has now.
 
-    The fields that no selector gave go with the page of the `visit` that yielded the item.
+    Under the add-on, the fields that no selector gave go with the page at `url`, which yielded the item.
     """
-    values = storable(item_values(item), excluded)
-    withheld = withheld_texts(item_values(item), excluded).union(visit.withheld if visit else ())
-    by_page: dict[Page, list[Loaded]] = {}
-    for entry in loaded:
-        by_page.setdefault(entry.line.labelled.page, []).append(entry)
-    selected = {name for entry in loaded for name, label in entry.line.labelled.labels.items() if label}
-    for page, entries in by_page.items():
-        labels: dict[str, Value] = {}
-        spans: dict[str, Sequence[Span | None]] = {}
-        for labelled in (entry.line.labelled for entry in entries):
-            for name, before in labelled.labels.items():
-                now = values.get(name)
-                # What a pipeline removed, or filled in after a selector's miss, is not the selector's label.
-                if name not in excluded and bool(now) == bool(before):
-                    labels[name] = now
-                if name in labels and before:
-                    spans[name] = _kept_spans(leaves(before), labelled.spans[name], leaves(now))
-        rest = {name: value for name, value in values.items() if name not in selected and name not in labels}
-        others = rest if visit and page.url == visit.page.url else {}
-        line = replace(entries[-1].line, labelled=LabelledPage(page, labels, spans), others=others)
-        open_files.append(line, entries[-1].stem, withheld)
+    values, withheld = storable(item_values(item), excluded), {*withheld, *withheld_texts(item_values(item), excluded)}
+    selected = {name for entry in loaded for name, traced in entry.fields.items() if traced}
+    for page, last in {entry.page: entry for entry in loaded}.items():
+        fields = {name: own for entry in loaded if entry.page == page for name, own in entry.fields.items()}
+        # What was removed since, or filled in after a selector's miss, is not the selector's label.
+        names = [name for name in fields if name not in excluded and bool(values.get(name)) == bool(fields[name])]
+        labels = {name: values.get(name) for name in names}
+        traced = {name: trace(fields[name], leaves(label)) for name, label in labels.items() if label}
+        spans = {name: [value.span for value in own] for name, own in traced.items()}
+        others = {name: values[name] for name in values if page.url == url and name not in {*selected, *names}}
+        if spans or others:
+            labelled, markdown = LabelledPage(_masked(page, withheld), labels, spans), masked(last.markdown, withheld)
+            line = ItemLine(labelled, last.item_class, open_files.spider, last.position, markdown, RENDERER_VERSION)
+            open_files.append(line if url is None else replace(line, others=others), last.stem)
 
 
-def _kept_spans(before: list[str], spans: Sequence[Span | None], now: list[str]) -> Sequence[Span | None]:
-    """A value that a pipeline cleaned keeps its span, as it does through a loader's processors."""
-    if len(now) == len(before) == len(spans) and sorted(now) != sorted(before):
-        return spans
-    waiting = list(zip(before, spans, strict=False))
-    kept = []
-    for text in now:
-        index = next((index for index, (old, _) in enumerate(waiting) if old == text), None)
-        kept.append(None if index is None else waiting.pop(index)[1])
-    return kept
+def _masked(page: Page, withheld: Collection[str]) -> Page:
+    blanked = Page.from_html(masked(page.decode(), withheld)) if withheld else page
+    return replace(page, body=blanked.body, content_type=blanked.content_type)

@@ -84,26 +84,28 @@ def trace_selected(document: Document, nodes: Sequence[Selected], values: Sequen
     """Place the values that processors made of these nodes. One from an attribute or a script may be visible too."""
     slices = [node.slices(document) for node in nodes]
     sources = [Traced(node.text, own and document.span(*own)) for node, (own, _) in zip(nodes, slices, strict=True)]
-    traced = trace(document, sources, values)
+    traced = trace(sources, values, document)
     if nodes and all(source.span for source in sources):
         return traced
     near = [around for _, around in slices if around]
     return [value if value.span else Traced(value.text, _elsewhere(document, value.text, near)) for value in traced]
 
 
-def trace(document: Document, sources: Sequence[Traced], values: Sequence[str]) -> list[Traced]:
-    """Place the values that one step made of `sources`, by keeping, cutting, joining or rewriting them."""
+def trace(sources: Sequence[Traced], values: Sequence[str], document: Document | None = None) -> list[Traced]:
+    """Place the values that one step kept, cut, joined or rewrote. With no `document`, it cannot place a cut."""
     equal: dict[str, list[Span | None]] = {}
     for source in reversed(sources):
         equal.setdefault(_squeezed(source.text), []).append(source.span)
     traced, position = [], 0
     for index, value in enumerate(values):
+        own = sources[index : index + 1] if len(values) == len(sources) else sources
         if same := equal.get(_squeezed(value)):
             span = same.pop() if len(same) > 1 else same[0]
-        else:
-            own = sources[index : index + 1] if len(values) == len(sources) else sources
+        elif document:
             span = _cut(document, value, own, position) or _cut(document, value, sources, position)
             span = span or _rewritten(value, own)
+        else:
+            span = _rewritten(value, own) if len(values) <= len(sources) else None
         position = span.end if span else position
         traced.append(Traced(value, span))
     return traced

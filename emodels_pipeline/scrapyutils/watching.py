@@ -52,7 +52,7 @@ def code_digest(spider: Spider) -> str:
 
 
 @dataclass
-class Visit:
+class CallbackVisit:
     """One response in its callback. It has a `number` in the add-on's file, and a model may have `rescued` fields.
 
     Its page is stored without the `withheld` texts. Until all of those are known, its items are `waiting` to be saved.
@@ -104,21 +104,21 @@ class Watcher:
         self._sites: set[str] = set()
         self._samplers: dict[str, _Sampler] = defaultdict(_Sampler)
 
-    def start(self, request: Request, url: str) -> Visit:
+    def start(self, request: Request, url: str) -> CallbackVisit:
         site, callback = site_name(request), callback_name(request, self._spider)
         if len(self._sites) < _MAX_SITES:
             self._sites.add(site)
         site = site if site in self._sites else ""
         if (site, callback) not in self._runs:
             self._runs[site, callback] = CallbackRun(site=site, callback=callback, code=self._code)
-        return Visit(self._runs[site, callback], SampledPage(url=without_secrets(url)), next(self._numbers))
+        return CallbackVisit(self._runs[site, callback], SampledPage(url=without_secrets(url)), next(self._numbers))
 
-    def note_request(self, visit: Visit, request: Request) -> None:
+    def note_request(self, visit: CallbackVisit, request: Request) -> None:
         urls = visit.page.links.setdefault(callback_name(request, self._spider), [])
         if len(urls) < MAX_OUTPUTS:
             urls.append(without_secrets(request.url))
 
-    def note_item(self, visit: Visit, item: Any) -> Row:
+    def note_item(self, visit: CallbackVisit, item: Any) -> Row:
         run, fields = visit.run, ItemAdapter(item)
         row = flattened(storable(values := item_values(item), self._excluded))
         visit.withheld |= withheld_texts(values, self._excluded)
@@ -139,7 +139,7 @@ class Watcher:
         self._crawl.items += 1
         self._crawl.filled.update(str(name) for name, value in ItemAdapter(item).items() if as_label(value))
 
-    def end(self, visit: Visit, response: Response, error: Exception | None) -> None:
+    def end(self, visit: CallbackVisit, response: Response, error: Exception | None) -> None:
         run, page, visit.has_ended = visit.run, visit.page, True
         # An exception's message may quote an excluded field.
         page.error = type(error).__name__ if error else ""

@@ -135,7 +135,7 @@ class Replayer:
     def _columns(self, output: Any) -> Row:
         if isinstance(output, Request):
             meta = {key: value for key, value in output.meta.items() if key not in ("rule", "link_text")}
-            carried = flattened(item_values(meta | output.cb_kwargs))
+            carried = flattened(item_values(meta | output.cb_kwargs | getattr(output.callback, "keywords", {})))
             columns = {CARRIED + name.rpartition(".")[2]: texts for name, texts in carried.items()}
             return columns | {LINKS + callback_name(output, self._spider): [output.url]}
         values = item_values(output) if ItemAdapter.is_item(output) else {}
