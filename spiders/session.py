@@ -1,25 +1,29 @@
-"""Keeping a crawl logged in. A page is passed on only once it is known that a member was shown it.
+"""Logging in and staying so. A page is passed on only once it is known that a member was shown it.
 
 A page proves that itself if it has a link to log out which guests lack. For any other, a probe is fetched afterwards:
 a page that members and guests see differently. Sessions do not come back, so if it has lasted it covered them all.
 """
 
 import asyncio
-from dataclasses import dataclass
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, TypeAlias
+from urllib.parse import urljoin, urlsplit
 
-from scrapy import Request
+from lxml.html import FormElement
+from scrapy import FormRequest, Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.cookies import CookieJar
+from scrapy.utils.response import get_base_url
 
 from emodels_pipeline.config.fetch import LoginSettings
+from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.spiders.channel import SpiderPlan
-from emodels_pipeline.spiders.login import Download, LoginError, post_form
 from emodels_pipeline.spiders.logout import offers_logout
-from emodels_pipeline.spiders.polite import Refused, explain
+from emodels_pipeline.spiders.polite import UNCHECKED, Refused, explain
+
+Download: TypeAlias = Callable[[Request], Awaitable[Response]]
 
 _LARGEST_BATCH = 16
 _MOST_COMPARED, _MOST_COMPARED_FOR_HEADER = 200, 16
@@ -27,6 +31,7 @@ _MOST_LOGINS_IN_VAIN = 8
 _GUEST = "guest"
 _LOGOUT = "<a link that logs out>"
 _TEXTS = "//text()[not(parent::script or parent::style)]"
+_BUTTONS = ".//input[@type='submit'] | .//button[not(@type) or @type='submit']"
 
 
 class _Probe(NamedTuple):
@@ -38,12 +43,6 @@ class _Probe(NamedTuple):
         marks = _marks(response)
         has_ours = not self.members_only or not marks.isdisjoint(self.members_only)
         return response.status < 500 and has_ours and marks.isdisjoint(self.guests_only)
-
-
-@dataclass
-class _PendingPage:
-    request: Request
-    outcome: Response | BaseException | None = None
 
 
 class Session:
@@ -60,7 +59,8 @@ class Session:
         self._is_watched, self._by_header = plan.login or plan.has_cookies, not (plan.login or plan.cookies)
         if plan.cookies and not plan.login:
             jars[_GUEST] = CookieJar()
-        self._waiting: list[_PendingPage] = []
+        self._waiting: list[Request] = []
+        self._outcomes: dict[Request, Response | BaseException] = {}
         self._turn = asyncio.Lock()
         self._opening: asyncio.Future[None] | None = None
         self._probe: _Probe | None = None
@@ -81,13 +81,13 @@ class Session:
         """Raises `EmodelsError` if there is no session to be had."""
         if not self._is_watched:
             return await self._download(request)
-        self._waiting.append(pending := _PendingPage(request))
+        self._waiting.append(request)
         async with self._turn:
-            while pending.outcome is None:
+            while request not in self._outcomes:
                 await self._download_batch()
-        if isinstance(pending.outcome, BaseException):
-            raise pending.outcome
-        return pending.outcome
+        if isinstance(outcome := self._outcomes.pop(request), BaseException):
+            raise outcome
+        return outcome
 
     async def _download_batch(self) -> None:
         is_new = self._opening is None
@@ -95,15 +95,15 @@ class Session:
         self._opening = self._opening or asyncio.ensure_future(self._open())
         await self._opening
         batch = self._waiting[: self._batch_size]
-        outcomes = await self._download_all([pending.request for pending in batch])
+        outcomes = await self._download_all(batch)
         proofs = [self._proves_itself(outcome) for outcome in outcomes]
         has_lasted = all(proofs) or await self._has_lasted()
-        for pending, outcome, is_proven in zip(batch, outcomes, proofs, strict=True):
+        for request, outcome, is_proven in zip(batch, outcomes, proofs, strict=True):
             if has_lasted or is_proven:
-                pending.outcome, self._logins_in_vain = outcome, 0
+                self._outcomes[request], self._logins_in_vain = outcome, 0
             elif is_new and len(batch) == 1:
-                pending.outcome = Refused("the session ends whenever it is asked for")
-        self._waiting = [pending for pending in self._waiting if pending.outcome is None]
+                self._outcomes[request] = Refused("the session ends whenever it is asked for")
+        self._waiting = [request for request in self._waiting if request not in self._outcomes]
         self._batch_size = min(self._batch_size + 1, _LARGEST_BATCH) if has_lasted else max(len(batch) // 2, 1)
         self._opening = self._opening if has_lasted else None
 
@@ -125,7 +125,7 @@ class Session:
         if self._logins_in_vain > _MOST_LOGINS_IN_VAIN:
             raise LoginError(login, "its sessions end at once")
         self._jars.clear()
-        await post_form(login, self._download)
+        await _post_form(login, self._download)
         start = Request(self._start)
         self._probe = await self._compare_with_guest(start, await self._download(start)) or self._probe
 
@@ -145,9 +145,8 @@ class Session:
 
     async def _compare_with_guest(self, request: Request, response: Response) -> _Probe | None:
         """A guest looks twice, so that what changes at every visit is not taken for a difference."""
-        as_guest = request.replace(
-            meta=request.meta | {"cookiejar": _GUEST, "without_header": "Cookie" * self._by_header}
-        )
+        guest = {"cookiejar": _GUEST, "without_header": "Cookie" if self._by_header else None}
+        as_guest = request.replace(meta=request.meta | guest)
         ours = _marks(response)
         try:
             first = _marks(await self._download(as_guest))
@@ -181,3 +180,53 @@ def _marks(response: Response) -> set[str]:
         marks.update(link.partition("?")[0] for link in response.xpath("//a/@href").getall())
         marks.update([_LOGOUT] * offers_logout(response.selector.root))
     return marks
+
+
+class LoginError(EmodelsError):
+    def __init__(self, login: LoginSettings, cause: str) -> None:
+        super().__init__(f"The login at {login.url} failed: {cause}. Check `login` in the target's settings.")
+
+
+async def _post_form(login: LoginSettings, download: Download) -> None:
+    """Fill in the form and send it. Raises `LoginError` if it plainly refuses."""
+    # The user has named the login page, which robots.txt often keeps from search engines.
+    page = await download(Request(login.url, meta=UNCHECKED))
+    if not (forms := [form for form in _forms(page) if _field_names(form) & login.fields.keys()]):
+        names = ", ".join(sorted({name for form in _forms(page) for name in _field_names(form)})) or "none"
+        raise LoginError(login, f"no form has those fields. The page has status {page.status} and the fields: {names}")
+    # A form for new customers has the same fields, and more.
+    form = max(forms, key=lambda form: (len(_field_names(form) & login.fields.keys()), -len(_field_names(form))))
+    action = _action(page, form)
+    if site_of(action) != site_of(login.url) or (login.url.startswith("https:") and not action.startswith("https:")):
+        raise LoginError(login, f"its form would send the password to {action}")
+    button = {each.get("name"): each.get("value", "") for each in form.xpath(_BUTTONS)[:1] if each.get("name")}
+    values = dict(form.form_values()) | button | login.fields
+    # A redirect with status 307 would take the password along, to any site.
+    meta = UNCHECKED | {"dont_redirect": True}
+    answer = await download(FormRequest(action, formdata=values, headers={"Referer": page.url}, meta=meta))
+    location = (answer.headers.get("Location") or b"").decode("latin-1")
+    landing = await download(Request(answer.urljoin(location), meta=UNCHECKED)) if location else answer
+    if answer.status >= 400:
+        raise LoginError(login, f"the site answered with status {answer.status}")
+    if _identity(page, form) in (_identity(landing, other) for other in _forms(landing)):
+        missing = ", ".join(sorted(login.fields.keys() - _field_names(form)))
+        raise LoginError(login, "the site showed its form again" + f", which has no field {missing}" * bool(missing))
+
+
+def _forms(page: Response) -> list[FormElement]:
+    return list(page.selector.root.iter("form")) if isinstance(page, HtmlResponse) else []
+
+
+def _field_names(form: FormElement) -> set[str]:
+    return {field.name for field in form.inputs if field.name and field.get("type") != "hidden"}
+
+
+def _action(page: Response, form: FormElement) -> str:
+    assert isinstance(page, HtmlResponse)
+    action = form.get("action", "").strip()
+    return urljoin(get_base_url(page), action) if action else page.url
+
+
+def _identity(page: Response, form: FormElement) -> tuple[str, bool]:
+    """After a failure, a form may have gained a token in its address, or a captcha."""
+    return urlsplit(_action(page, form)).path, bool(form.xpath(".//input[@type='password']"))

@@ -26,8 +26,7 @@ from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST, Downloader
 from emodels_pipeline.sources.messages import MAX_REDIRECTS, MAX_REFRESH_SECONDS, PageRequest
 from emodels_pipeline.spiders.channel import FetchResult, SpiderPlan
 from emodels_pipeline.spiders.headers import CrawlerPart, HeadersMiddleware
-from emodels_pipeline.spiders.pace import PaceMiddleware
-from emodels_pipeline.spiders.polite import PermissionMiddleware, download, explain, pairs_of, reply_of
+from emodels_pipeline.spiders.polite import PaceMiddleware, PermissionMiddleware, download, explain, pairs_of, reply_of
 from emodels_pipeline.spiders.session import Session
 
 

@@ -13,6 +13,7 @@ from w3lib.encoding import html_to_unicode
 from emodels_pipeline.crawling.urls import address_of, clean_url, on_host
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.urls import base_url
+from emodels_pipeline.models.lists.model import next_page
 from emodels_pipeline.spiders.logout import logs_out
 
 _NOFOLLOW = re.compile(r"\b(?:nofollow|none)\b", re.IGNORECASE)
@@ -81,9 +82,10 @@ def is_nofollow(document: Document) -> bool:
     return any(forbids_following(meta.get("content", "")) for meta in robots)
 
 
-def declared_next(document: Document) -> str | None:
+def next_link(document: Document) -> str | None:
     links = document.tree.iter("link", "a")
-    return link_url(document, next((link for link in links if link.get("rel", "").lower() == "next"), None))
+    declared = next((link for link in links if link.get("rel", "").lower() == "next"), None)
+    return link_url(document, declared) or next_page(document)
 
 
 def forbids_following(directives: str) -> bool:

@@ -47,7 +47,7 @@ class SiteCrawl:
         self._frontier, self._survey, self._rows = Frontier(self._useful), Survey(reader), DistinctRows()
         self._walk: SiteWalk | None = None
         self._shells: list[str] = []
-        self._under_way = self._failures_in_a_row = 0
+        self._failures_in_a_row = 0
 
     def __iter__(self) -> Iterator[str]:
         findings, is_list = self.findings, bool(self._reader.rows.field)
@@ -88,7 +88,7 @@ class SiteCrawl:
     def _room(self) -> int:
         """How many more pages may be asked for."""
         limit = 0 if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW else self._target.max_pages
-        return sys.maxsize if limit is None else limit - self.findings.pages - self._under_way
+        return sys.maxsize if limit is None else limit - self.findings.pages - len(self._frontier.in_flight)
 
     def _has_more(self) -> bool:
         if self._walk:
@@ -98,7 +98,6 @@ class SiteCrawl:
     def _rounds(self) -> Iterator[str]:
         while self._room > 0:
             for pages in self._reader.read_ahead(self._batches()):
-                self._under_way -= len(pages)
                 yield from self._take_in(pages)
             if not self._has_more():
                 # Nothing is left to ask for, unless the templates' verdicts find more.
@@ -120,18 +119,12 @@ class SiteCrawl:
                 return
 
     def _next_round(self) -> dict[str, Arrival]:
-        if self._room <= 0:
-            return {}
-        if self._walk:
-            self._walk.read_sitemaps()
-        taken = self._frontier.take(min(BATCH_PAGES, self._room))
-        self._under_way += len(taken)
+        taken = self._frontier.take(min(BATCH_PAGES, self._room)) if self._room > 0 and self._has_more() else []
         return {queued.url: self._visitor.order(queued.url, queued.lastmod) for queued in taken}
 
     def _arrivals(self, orders: dict[str, Arrival]) -> Iterator[Fetched]:
         for url, arrival in orders.items():
             if isinstance(page := arrival(), str):
-                self._under_way -= 1
                 self._note_fault(url, page)
             else:
                 yield page

@@ -85,9 +85,9 @@ class SitePage:
 
     def listed_urls(self) -> set[str]:
         """Return where its cards lead, if it may be a list. Even an item's page may, until its template is known."""
-        cards = (
-            [] if self.is_item and self.template.is_established else [one for one in self.teasers or () if one.is_card]
-        )
+        if self.is_item and self.template.is_established:
+            return set()
+        cards = [teaser for teaser in self.teasers or () if teaser.is_card]
         return {card.url for card in cards} if sum(card.share for card in cards) >= _LIST_SHARE else set()
 
 
@@ -230,10 +230,8 @@ class SiteTemplates:
         usual = [common_parts(spread(builds, _STUDIED_PAGES), _SOME_PAGES) for builds in shapes.values()]
         self.frame = common_parts(usual, _FRAME_SHARE) if len(usual) > 1 else frozenset()
         builds = sorted(self._builds, key=lambda parts: -len(self._builds[parts]))
-        groups = [
-            (core, [builds[index] for index in members])
-            for core, members in group_alike([parts - self.frame for parts in builds])
-        ]
+        alike = group_alike([parts - self.frame for parts in builds])
+        groups = [(core, [builds[index] for index in members]) for core, members in alike]
         groups.sort(key=lambda group: -sum(len(self._builds[parts]) for parts in group[1]))
         self.templates = []
         for core, members in groups:
@@ -304,8 +302,8 @@ class SiteTemplates:
         rivals = [template for template in self.templates if not template.is_list]
         established = [template for template in rivals if template.is_established]
         best = max((merits[template] for template in established or rivals), default=0) or math.inf
-        # A table that nobody has described has one kind of item, however close the second is.
-        shares = {
-            one: 1 if merit >= best else merit / best * (self._scoring != "open") for one, merit in merits.items()
-        }
+        shares = {template: min(merit / best, 1) for template, merit in merits.items()}
+        if self._scoring == "open":
+            # A table has one kind of item, however close the second is.
+            shares = {template: share == 1 for template, share in shares.items()}
         return {one: max(_STEEPNESS * (share - _NEAR_BEST), _FAR_FROM_BEST) for one, share in shares.items()}

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from emodels_pipeline.crawling.changes import is_shown, stored_state
-from emodels_pipeline.crawling.frontier import Frontier
+from emodels_pipeline.crawling.frontier import Frontier, UrlKind, Via
 from emodels_pipeline.crawling.identity import name_in
-from emodels_pipeline.crawling.kinds import UrlKind, Via
 from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.crawling.templates import SitePage
 from emodels_pipeline.crawling.urls import address_of, is_script

@@ -3,7 +3,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from emodels_pipeline.crawling.freshness import Freshness, differs_only_in_tokens
+from emodels_pipeline.crawling.visits import Freshness, differs_only_in_tokens
 from emodels_pipeline.store.target_pages import Visit
 
 NOW = datetime.now(UTC)

@@ -1,5 +1,4 @@
-from emodels_pipeline.crawling.frontier import Frontier
-from emodels_pipeline.crawling.kinds import Via
+from emodels_pipeline.crawling.frontier import Frontier, Via
 from tests.crawling.test_identity import sighting
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.links import page_links
-from emodels_pipeline.crawling.scope import CrawlScope
+from emodels_pipeline.crawling.scope import CrawlScope, LanguageFilter
 from emodels_pipeline.crawling.urls import clean_url, session_parameters
 from emodels_pipeline.document import Document, Page
 
@@ -50,7 +50,9 @@ def test_links_are_resolved_and_normalised_as_the_host_is():
     ],
 )
 def test_a_category_is_what_lies_under_its_url(start, inside, outside):
-    scope = CrawlScope(TargetSettings(url=f"http://a.test{start}", scope="category"), f"http://a.test{start}")
+    scope = CrawlScope(
+        TargetSettings(url=f"http://a.test{start}", scope="category"), f"http://a.test{start}", LanguageFilter(None)
+    )
     assert scope.contains(f"http://a.test{inside}")
     assert not scope.contains(f"http://a.test{outside}")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from emodels_pipeline.spiders.pace import Pace
+from emodels_pipeline.spiders.polite import Pace
 
 
 def test_a_host_that_slows_is_asked_less_often_until_it_recovers():

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.crawling.monitoring.damage import damaged_files
-from emodels_pipeline.crawling.monitoring.status import status
+from emodels_pipeline.crawling.monitoring.status import damaged_files, status
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.datasets import build_dataset

@@ -56,11 +56,6 @@ def waiting_alerts() -> list[Alert]:
     return [Alert.read(path) for path in sorted(outbox().glob("*.json"))]
 
 
-def delivery_problems() -> Iterator[Problem]:
-    if refused := [alert for alert in waiting_alerts() if alert.refusal]:
-        yield Problem(of="webhook", what=f"{counted(len(refused), 'alert')} not delivered", why=refused[0].refusal)
-
-
 def failure_alert(run_id: str, time: datetime, problem: Problem) -> Alert:
     text = _text([f"{problem.of}: the {problem.what} failed.", *problem.why.splitlines()[:_CHANGES_SHOWN]])
     return Alert(id=f"failure-{run_id}", event="failure", of=problem.of, time=time, text=text)
@@ -75,11 +70,9 @@ def break_alert(source: str, repair: Repair, run_id: str, run_url: str) -> Alert
     lines = []
     for found in repair.breaks[:_CHANGES_SHOWN]:
         lines.append(f"{source}: {found}.")
-        for example in found.examples[:2]:
-            lines.append(f"{quote(example.url, safe=_URL_MARKS)} {_ADDRESS.sub(_BREAK, example.outcome)}")
-    lines.append(
-        f"{'A patch is ready' if repair.diff else 'No patch was found'}: emodels repair {source}, or {run_url}"
-    )
+        lines += (_linked(example.url, f" {example.outcome}") for example in found.examples[:2])
+    patch = "A patch is ready" if repair.diff else "No patch was found"
+    lines.append(f"{patch}: emodels repair {source}, or {run_url}")
     return Alert(id=f"drift-{run_id}", event="drift", of=source, time=datetime.now(UTC), text=_text(lines))
 
 
@@ -87,19 +80,15 @@ def target_alerts(extraction: Extraction, previous: Extraction | None, settings:
     """Yield one crawl's news. A fault that lasts is none, and nor is a new reading of stored pages."""
     if not extraction.is_crawl:
         return
-    name, known = extraction.target, _faults(previous) if previous else []
+    name, known = extraction.target, [*previous.drifts, *previous.collapses] if previous else []
     news: dict[Literal["changes", "drift"], list[str]] = {
         "changes": _changes(extraction, settings),
-        "drift": [f"{name}: {fault}" for fault in _faults(extraction) if fault not in known],
+        "drift": [f"{name}: {fault}" for fault in (*extraction.drifts, *extraction.collapses) if fault not in known],
     }
     for event, lines in news.items():
         if lines:
             identity = f"{event}-{name}-{extraction.time.timestamp():.6f}"
             yield Alert(id=identity, event=event, of=name, time=extraction.time, text=_text(lines))
-
-
-def _faults(extraction: Extraction) -> list[str]:
-    return [*extraction.drifts, *extraction.collapses]
 
 
 def _changes(extraction: Extraction, settings: AlertSettings) -> list[str]:
@@ -110,7 +99,8 @@ def _changes(extraction: Extraction, settings: AlertSettings) -> list[str]:
     for change in changes_of(extraction):
         if _is_wanted(change, settings):
             urls[change.change].add(change.url)
-            lines += [_change_line(change)] if len(lines) <= _CHANGES_SHOWN else []
+            what = f"{change.field} went from {change.before} to {change.after}" if change.field else change.change
+            lines += [_linked(change.url, f": {what}")] if len(lines) <= _CHANGES_SHOWN else []
     if len(lines) > _CHANGES_SHOWN:
         lines[-1] = f"For the rest: emodels changes {extraction.target}"
     summary = ", ".join(f"{counted(len(items), 'item')} {change}" for change, items in urls.items() if items)
@@ -138,19 +128,13 @@ def _is_code(field: str) -> bool:
     return type_by_name(field) not in (None, *AMOUNTS)
 
 
-def _change_line(change: Change) -> str:
-    """The item's address is the only link."""
-    url = quote(change.url, safe=_URL_MARKS)
-    what = f"{change.field} went from {change.before} to {change.after}" if change.field else change.change
-    return f"{url}: {_ADDRESS.sub(_BREAK, what)}"
+def _linked(url: str, text: str) -> str:
+    """The page's address is the only link."""
+    return f"{quote(url, safe=_URL_MARKS)}{_ADDRESS.sub(_BREAK, text)}"
 
 
 def _text(lines: list[str]) -> str:
-    return "\n".join(map(_inert, lines))
-
-
-def _inert(line: str) -> str:
     """Chat services obey markup such as `<!channel>`, `@all` and `[pay](address)`, which a page's text may hold."""
-    line = " ".join(line.split())
-    cut = line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…"
-    return _MARKUP.sub(_BREAK, cut).replace("<", "&lt;")
+    squashed = (" ".join(line.split()) for line in lines)
+    cut = (line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…" for line in squashed)
+    return "\n".join(_MARKUP.sub(_BREAK, line).replace("<", "&lt;") for line in cut)

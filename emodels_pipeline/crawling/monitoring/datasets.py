@@ -21,7 +21,8 @@ class DatasetSummary(Manifest):
 
 
 def summarize(name: str, dataset: DatasetSettings) -> DatasetSummary:
-    path, inputs = repository() / "cache" / "summaries" / f"{name}.json", _inputs(dataset)
+    batches = [batch.model_dump() for batch in live_batches() if batch.holds(dataset.item_classes)]
+    path, inputs = repository() / "cache" / "summaries" / f"{name}.json", digest_of(batches, dataset.model_dump())
     with suppress(OSError, EmodelsError):
         if (kept := DatasetSummary.read(path)).inputs == inputs:
             return kept
@@ -40,8 +41,3 @@ def summarize(name: str, dataset: DatasetSettings) -> DatasetSummary:
     with suppress(OSError):
         summary.write(path)
     return summary
-
-
-def _inputs(dataset: DatasetSettings) -> str:
-    batches = [batch.model_dump() for batch in live_batches() if batch.holds(dataset.item_classes)]
-    return digest_of(batches, dataset.model_dump())

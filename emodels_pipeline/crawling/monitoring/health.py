@@ -1,4 +1,4 @@
-"""A note on each source, dataset and target: what was wrong after its last run, and which process is running it."""
+"""The state of each source, dataset and target: what was wrong after its last run, and which process is running it."""
 
 import socket
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ class Health(Manifest):
 
     @classmethod
     def of(cls, subject: Subject) -> Self:
-        return cls.read(subject.path) if subject.path.exists() else cls()
+        return cls.read_or_empty(subject.path)
 
 
 def health_folder() -> Path:

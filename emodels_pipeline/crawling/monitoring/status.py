@@ -1,4 +1,4 @@
-"""The state of everything at a glance. It reads small notes only, and so needs neither Dagster nor MLflow."""
+"""The state of everything at a glance. It reads small manifests only, and so needs neither Dagster nor MLflow."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -7,26 +7,31 @@ from typing import Any, NamedTuple, TypeAlias
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import Settings, load_settings
-from emodels_pipeline.crawling.monitoring import health
-from emodels_pipeline.crawling.monitoring.alerts import delivery_problems
-from emodels_pipeline.crawling.monitoring.damage import damaged_files
+from emodels_pipeline.crawling.monitoring.alerts import waiting_alerts
 from emodels_pipeline.crawling.monitoring.datasets import summarize
+from emodels_pipeline.crawling.monitoring.health import Problem, problems
 from emodels_pipeline.models import registry
-from emodels_pipeline.store import catalog
-from emodels_pipeline.store.batches import live_batches, stored_batches
+from emodels_pipeline.store import catalog, extracted
+from emodels_pipeline.store.batches import RECORDS_FILE, batch_folders, live_batches, stored_batches
+from emodels_pipeline.store.bodies import body_files
 from emodels_pipeline.store.corrections import all_logs
-from emodels_pipeline.store.extracted import last_extraction
+from emodels_pipeline.store.formats import is_whole
 from emodels_pipeline.store.landing import waiting_files
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.targets import all_targets
+from emodels_pipeline.terminal import counted
 
 Row: TypeAlias = dict[str, Any]
 
 _KINDS = ("spider", "files", "commoncrawl", "topic")
-_SPELLINGS: dict[str, Callable[[Any], str]] = {
+_FORMATS: dict[str, Callable[[Any], str]] = {
     "champion": "version {}".format,
     "test_f1": "{:.3f}".format,
     "in_use": ", ".join,
+}
+_ADVICE = {
+    extracted.ITEMS_FILE: "Its rows are rebuilt from the history, and the target's next crawl writes it again.",
+    RECORDS_FILE: "Restore it from a backup, or remove its whole folder.",
 }
 
 
@@ -68,14 +73,30 @@ class Status(NamedTuple):
 
 def status(*, project: Path = Path()) -> Status:
     settings = load_settings(project)
-    problems = [problem.model_dump() for problem in (*health.problems(), *delivery_problems(), *damaged_files())]
-    return Status([*_sources(settings)], [*_datasets(settings)], [*_wrappers()], [*_targets(settings)], problems)
+    found = list(problems())
+    if refused := [alert.refusal for alert in waiting_alerts() if alert.refusal]:
+        found.append(Problem(of="webhook", what=f"{counted(len(refused), 'alert')} not delivered", why=refused[0]))
+    rows = [problem.model_dump() for problem in (*found, *damaged_files())]
+    return Status([*_sources(settings)], [*_datasets(settings)], [*_wrappers()], [*_targets(settings)], rows)
+
+
+def damaged_files() -> Iterator[Problem]:
+    """Of a target, only the last crawl is looked at, so that this stays quick. A query warns of the others."""
+    owners = {folder / RECORDS_FILE: folder.parent.name for folder in batch_folders()}
+    for target in sorted(extracted.target_folder("").glob("*/")):
+        for folder in extracted.reading_folders(target.name)[-1:]:
+            files = extracted.ITEMS_FILE, extracted.HISTORY_FILE, extracted.CHANGES_FILE
+            owners |= {folder / file: target.name for file in files}
+    for path, owner in (owners | dict.fromkeys(body_files(), "bodies")).items():
+        if not is_whole(path):
+            why = f"{path} is damaged or missing. {_ADVICE.get(path.name, 'Restore it from a backup.')}"
+            yield Problem(of=owner, what="stored file", why=why)
 
 
 def _shown(key: str, value: object) -> object:
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M}"
-    return _SPELLINGS[key](value) if key in _SPELLINGS and value is not None else value
+    return _FORMATS[key](value) if key in _FORMATS and value is not None else value
 
 
 def _sources(settings: Settings) -> Iterator[Row]:
@@ -127,7 +148,7 @@ def _wrappers() -> Iterator[Row]:
 
 def _targets(settings: Settings) -> Iterator[Row]:
     for name, target in all_targets(settings).items():
-        last = last_extraction(name)
+        last = extracted.last_extraction(name)
         drift = last and ("not repaired" if last.unrepaired else "repaired" if last.drifts or last.repair else "none")
         counts = {count: last and getattr(last, count) for count in ("pages", "items", "by_wrapper")}
         yield {

@@ -34,7 +34,8 @@ def deliver(url: str) -> None:
             try:
                 status = downloader.fetch(_request(url, alert), _status).result(_PATIENCE_SECONDS)
             except (DownloadError, Unavailable, TimeoutError) as error:
-                _put_off(alert, _cause(error))
+                cause = error.explanation if isinstance(error, DownloadError) else str(error).rstrip(".")
+                _put_off(alert, cause or f"it did not answer in {_PATIENCE_SECONDS} seconds")
                 return
             if 200 <= status < 300:
                 alert.path.unlink()
@@ -53,12 +54,6 @@ def _request(url: str, alert: Alert) -> PageRequest:
 def _status(reply: Reply) -> int:
     """The error for a busy server starts with the reply's address, which is left out."""
     return unless_busy(replace(reply, url="it")).status
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, DownloadError):
-        return error.explanation
-    return str(error).rstrip(".") or f"it did not answer in {_PATIENCE_SECONDS} seconds"
 
 
 def _put_off(alert: Alert, cause: str) -> None:
