@@ -162,7 +162,7 @@ def main() -> None:
     parser.add_argument(
         "--weights",
         type=lambda text: Path(text).absolute(),
-        help="has a folder for each vertical, from `pretrain --without`",
+        help="has a folder for each vertical",
     )
     parser.add_argument("--keep", type=Path, help="a scratch folder to keep the crawls in, for the next run")
     arguments = parser.parse_args()

@@ -11,7 +11,7 @@ from pathlib import Path
 from zlib import crc32
 
 from benchmarks.article_weights import questions, write_article
-from benchmarks.harness import ROOT, VERTICALS, print_table
+from benchmarks.harness import ROOT, print_table
 from benchmarks.pretrain_ranker import MatchedPage, matched_pages, pretrain
 from benchmarks.pretrain_tagger import stage
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
@@ -36,9 +36,9 @@ def all_matched_pages() -> list[MatchedPage]:
     return [page for task in tasks(tokens) for page in matched_pages(task, tokens)]
 
 
-def write_fields(pages: Sequence[MatchedPage], folder: Path, without: Sequence[str] = ()) -> None:
-    """Write the shared trees and the known fields, leaving out verticals of `swde` and their sites' other verticals."""
-    barred = {brand(site) for vertical in without for site in sites_of(f"swde/{vertical}")}
+def write_fields(pages: Sequence[MatchedPage], folder: Path, without: str | None = None) -> None:
+    """Write the shared trees and the known fields, leaving out a vertical of `swde` and its sites' other verticals."""
+    barred = {brand(site) for site in sites_of(f"swde/{without}")} if without else set()
     kept = [page for page in pages if barred.isdisjoint(map(brand, page.sites))]
     examples, types = defaultdict(list), {}
     for task in {page.task.name: page.task for page in kept}.values():
@@ -71,11 +71,11 @@ def write_job(sites: set[str], folder: Path) -> None:
 
 
 def weights_without(vertical: str) -> Path:
-    """Return a folder for `$EMODELS_PRETRAINED`. Its ranker lacks this half of the verticals, and its tagger all."""
-    half, shipped = VERTICALS.index(vertical) % 2, crc32((SHIPPED / "fields" / "trees.json.gz").read_bytes())
-    folder = ROOT / ".peers" / f"weights-{shipped:08x}" / f"half-{half}"
+    """Return a folder for `$EMODELS_PRETRAINED`. Its ranker has not seen a vertical of `swde`, nor its tagger any."""
+    shipped = crc32((SHIPPED / "fields" / "trees.json.gz").read_bytes())
+    folder = ROOT / ".peers" / f"weights-{shipped:08x}" / vertical
     if not (folder / "fields" / "model.json").exists():
-        write_fields(all_matched_pages(), folder, VERTICALS[half::2])
+        write_fields(all_matched_pages(), folder, vertical)
     shutil.copy(stage("no-swde"), folder / "fields" / TAGGER_FILE)
     return folder
 

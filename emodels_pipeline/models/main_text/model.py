@@ -40,7 +40,8 @@ def main_lines(layout: Layout) -> list[Line]:
     kept &= (features["in caption"] < IN_A_SMALL_PART) | (guesses > _CONFIDENT)
     kept &= (features["in advert"] < IN_A_SMALL_PART) | (lines.lengths > _LONGEST_MARK)
     kept &= (features["after title"] != 0) & ~_past_footer(lines, kept)
-    return [layout.lines[index] for index in np.flatnonzero(kept | _lists_within(lines, kept, guesses))]
+    kept |= _lists_within(lines, kept, guesses) | _lists_after(lines, kept)
+    return [layout.lines[index] for index in np.flatnonzero(kept)]
 
 
 def _past_footer(lines: Lines, kept: Mask) -> Mask:
@@ -50,6 +51,18 @@ def _past_footer(lines: Lines, kept: Mask) -> Mask:
     end = lines.stops[footers].max(initial=0)
     has_text = lines.lengths[kept & (indexes > lines.title) & (indexes < end)].sum() > _LEAST_TEXT
     return np.asarray(has_text & (indexes >= end))
+
+
+def _lists_after(lines: Lines, kept: Mask) -> Mask:
+    """Find the lists without links that follow a paragraph of the text as its sibling."""
+    table, features, after = lines.table, lines.features, np.zeros_like(kept)
+    is_plain = features["link"] + features["hidden"] + features["aside"] == 0
+    for index in np.flatnonzero(kept[:-1] & ~kept[1:]):
+        holder = table.parents[lines.blocks[index + 1]]
+        items = slice(index + 1, lines.stops[holder])
+        is_sibling = table.parents[holder] == table.parents[lines.blocks[index]]
+        after[items] |= table.tags[holder] in ("ul", "ol") and is_sibling and is_plain[items].all()
+    return after
 
 
 def _lists_within(lines: Lines, kept: Mask, guesses: Numbers) -> Mask:
