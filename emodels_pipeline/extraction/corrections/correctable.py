@@ -42,11 +42,12 @@ class OpenPage(NamedTuple):
     own: PageItems
     shown: PageItems
 
-    def index_of(self, key: str) -> int:
-        keys = [item.key for item in self.shown.items]
-        if key not in keys:
-            raise PageError("the item is no longer on its stored page")
-        return keys.index(key)
+    def item(self, key: str) -> tuple[PageItem, PageItem]:
+        """Return an item as it was read, and as it is shown."""
+        for index, shown in enumerate(self.shown.items):
+            if shown.key == key:
+                return self.own.items[index], shown
+        raise PageError("the item is no longer on its stored page")
 
 
 class Correctable(ABC):
@@ -111,8 +112,7 @@ class Correctable(ABC):
     def item(self, key: str) -> PageItem:
         """Return an item on its page, as the table shows it."""
         row = self.row(key)
-        page = self.open(row.page_url)
-        return page.shown.items[page.index_of(row.key)]
+        return self.open(row.page_url).item(row.key)[1]
 
     def correct(self, edits: Sequence[Edit], *, dry_run: bool = False, by: Author = "person") -> CorrectionReport:
         """Apply the edits whose values are on their pages, and refuse the others."""
@@ -198,10 +198,9 @@ class Correctable(ABC):
 
 
 def _correction(page: OpenPage, edit: Edit) -> tuple[PageItem, Correction]:
-    index, value, seen = page.index_of(edit.key), edit.value or None, edit.seen or None
-    item, now = page.own.items[index], page.shown.items[index].value(edit.field) or None
+    (item, shown), value, seen = page.item(edit.key), edit.value or None, edit.seen or None
     # A file was compared with the table as it was read. An open page may be older.
-    if not edit.origin and now not in (seen, value):
+    if not edit.origin and (now := shown.value(edit.field) or None) not in (seen, value):
         raise PageError(f"it has just been changed to {quote(now)}. Look at the page again")
     if value in (None, seen, item.value(edit.field)):
         return item, item.correction(edit.field, value, seen)

@@ -1,20 +1,19 @@
 """A dataset's records as a table to correct, and the labels in it that its champion disputes."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof, Result
+from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.correctable import Correctable, OpenPage
 from emodels_pipeline.extraction.corrections.items import ItemRow, PageItems
-from emodels_pipeline.extraction.corrections.places import shaped_like
+from emodels_pipeline.extraction.corrections.places import shown_at
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import compare
 from emodels_pipeline.models import registry
@@ -59,7 +58,7 @@ class DatasetItems(Correctable):
     def _rows_of(self, url: str, records: Sequence[Mapping[str, Any]]) -> Iterator[ItemRow]:
         for key, record in zip(_keys(url, len(records)), records, strict=True):
             labels, by = json.loads(record["labels"]), record["labelled_by"]
-            disputes = {} if by == PERSON else _disputes(labels, self._answers.get(url))
+            disputes = {} if by == PERSON else _disputes(labels, self._answers.get(url, Result(url)))
             yield ItemRow(key, url, url, record["site"], labels, {}, dict.fromkeys(labels, by), disputes)
 
     def open(self, page_url: str) -> OpenPage:
@@ -67,9 +66,9 @@ class DatasetItems(Correctable):
             raise PageError("the page is no longer in the dataset")
         body = Bodies()[records[0]["body_hash"]]
         labelled = [labelled_page(record, body) for record in records]
-        document = Document(labelled[0].page)
+        document, by = Document(labelled[0].page), records[0]["labelled_by"]
         items = [dict(one.labels) for one in labelled]
-        proofs = [_proofs(document, one, records[0]["labelled_by"]) for one in labelled]
+        proofs = [{at: shown_at(document, one.labels[at], one.spans[at], by) for at in one.spans} for one in labelled]
         types = {name: infer_field(item.get(name) for item in items) for item in items for name in item}
         keys = _keys(page_url, len(records))
 
@@ -113,12 +112,12 @@ class DatasetItems(Correctable):
                 members, _ = select_members(connection, dataset)
                 sql = f"SELECT {_COLUMNS} FROM ({members}) WHERE url <> '' ORDER BY site, url, item_class, position"
                 records = connection.sql(sql).to_arrow_table().to_pylist()
-            by_url: dict[str, list[dict[str, Any]]] = defaultdict(list)
+            by_url: dict[str, list[dict[str, Any]]] = {}
             for record in records:
-                own = by_url[record["url"]]
+                own = by_url.setdefault(record["url"], [])
                 if not own or own[0]["item_class"] == record["item_class"]:
                     own.append(record)
-            self._by_url, self._batches, self._rows = dict(by_url), batches, None
+            self._by_url, self._batches, self._rows = by_url, batches, None
         return self._by_url
 
 
@@ -126,17 +125,7 @@ def _keys(url: str, count: int) -> list[str]:
     return [url] if count == 1 else [f"{url} {position}" for position in range(count)]
 
 
-def _proofs(document: Document, labelled: LabelledPage, by: str) -> dict[str, Proof]:
-    proofs = {}
-    for name, spans in labelled.spans.items():
-        evidence = (span and Evidence(document.markdown[slice(*span)], 1.0, by, *span) for span in spans)
-        proofs[name] = shaped_like(labelled.labels[name], evidence)
-    return proofs
-
-
-def _disputes(labels: Mapping[str, Any], answer: Result | None) -> dict[str, str]:
-    if answer is None:
-        return {}
+def _disputes(labels: Mapping[str, Any], answer: Result) -> dict[str, str]:
     return {
         name: f"the model reads {name} as {quote(answer.item[name])}"
         for name, label in labels.items()

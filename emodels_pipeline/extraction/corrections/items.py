@@ -123,7 +123,7 @@ class PageItem:
     def place(self, name: str) -> str:
         return place_of(self.page.document, self.proof(name))
 
-    def is_doubtful(self, name: str) -> bool:
+    def is_guess(self, name: str) -> bool:
         return any(evidence.confidence < _LOW_CONFIDENCE for evidence in evidence_in(self.proof(name)))
 
     def correction(self, name: str, value: Any, seen: Any, picked: Slice | None = None) -> Correction:
@@ -131,7 +131,7 @@ class PageItem:
         if not (was := self.value(name)):
             return Correction(field=name, value=value, seen=seen, picked=picked)
         others = tuple(other for other in self.page.columns.types if other != name and self.value(other) == was)
-        read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_doubtful(name)}
+        read = {"was": was, "was_at": self.place(name), "was_also": others, "was_unsure": self.is_guess(name)}
         return Correction(field=name, value=value, seen=seen, picked=picked, **read)
 
     def corrected(self, corrections: list[Correction]) -> CorrectedItem:

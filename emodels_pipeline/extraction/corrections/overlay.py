@@ -6,7 +6,7 @@ from typing import Self
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.items import PageItem, PageItems, Replacement
-from emodels_pipeline.extraction.corrections.overrides import SiteOverrides
+from emodels_pipeline.extraction.corrections.overrides import FieldOverride, field_overrides
 from emodels_pipeline.extraction.corrections.places import STATE_KINDS, locate, place_of
 from emodels_pipeline.extraction.proofs import signed
 from emodels_pipeline.store.corrections import Log, LoggedCorrection
@@ -17,8 +17,9 @@ class Overlay:
 
     def __init__(self, log: Log, columns: Columns) -> None:
         self._columns = columns
-        self._overrides = {site: SiteOverrides.model_validate(taught) for site, taught in log.taught().items()}
-        self._overruled = {one.site_field for one in log.active() if one.correction.overrules}
+        self._overrides: dict[str, dict[str, FieldOverride]] = defaultdict(dict)
+        for site, name, override in field_overrides(log):
+            self._overrides[site][name] = override
         self._active: dict[str, list[LoggedCorrection]] = defaultdict(list)
         for one in log.active():
             self._active[one.item.key].append(one)
@@ -36,30 +37,19 @@ class Overlay:
 
     def _cells(self, item: PageItem) -> dict[str, Replacement]:
         """Return the values that replace the extractor's."""
-        site = item.page.document.page.site
-        overrides = self._overrides.get(site) or SiteOverrides()
-        taught, cells = overrides.read(item.document), {}
-        for name, override in overrides.fields.items():
-            if (site, name) in self._overruled and (taught.item[name] or None) != (item.value(name) or None):
-                if taught.item[name] and overrides.outranks(item, name):
-                    cells[name] = _taught_cell(taught, name)
-                elif override.rejections.has(item, name):
-                    cells[name] = Replacement(None)
+        overrides = self._overrides[item.page.document.page.site]
+        cells = {name: cell for name, override in overrides.items() if (cell := override.replacement(item))}
         for active in self._active.get(item.key, ()):
             name = active.correction.field
             read = cells[name].value if name in cells else item.value(name)
             is_as_accepted = name not in cells and (read or None) == active.correction.value
-            if not is_as_accepted and (cell := _held_cell(item, active, read, overrides, taught)):
+            if not is_as_accepted and (cell := _held_cell(item, active, read, overrides.get(name))):
                 cells[name] = cell
         return cells
 
 
-def _taught_cell(taught: Result, name: str) -> Replacement:
-    return Replacement(taught.item[name], lambda: signed(taught.evidence[name], "corrections"))
-
-
 def _held_cell(
-    item: PageItem, active: LoggedCorrection, read: object, overrides: SiteOverrides, taught: Result
+    item: PageItem, active: LoggedCorrection, read: object, override: FieldOverride | None
 ) -> Replacement | None:
     """Return a person's value if it still holds on the page as it is now, where `read` would stand otherwise."""
     correction, document = active.correction, item.document
@@ -70,10 +60,11 @@ def _held_cell(
     is_news = is_news and not locate(then, field, read)
     if not correction.value:
         return None if is_news else Replacement(None)
-    has_successor = has_changed and taught.item.get(name) not in (None, [], correction.value)
     # Rules that gave the person's value on the page as it was know where that stands.
-    if has_successor and overrides.read(then).item[name] == correction.value:
-        return _taught_cell(taught, name)
+    if has_changed and override and override.wrapper.read(then).item[name] == correction.value:
+        reading = override.wrapper.read(document)
+        if reading.item[name] and reading.item[name] != correction.value:
+            return override.cell(reading)
     if not (found := locate(document, field, correction.value, correction.picked)):
         return None
     # Last week's price may still be shown, but struck out, beside a new one. "Sold out" may be left in a footnote.

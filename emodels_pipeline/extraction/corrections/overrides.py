@@ -1,22 +1,22 @@
 """What a site's corrections teach: a wrapper for the corrected fields, and where it outranks the extractor."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
-from pydantic import BaseModel
-
-from emodels_pipeline.document import Document, LabelledPage, Result, Span
+from emodels_pipeline.document import Document, LabelledPage, Span
 from emodels_pipeline.extraction.corrections.columns import Columns
-from emodels_pipeline.extraction.corrections.items import PageItem
+from emodels_pipeline.extraction.corrections.items import PageItem, Replacement
 from emodels_pipeline.extraction.corrections.places import STATE_KINDS, Wording, wordings
+from emodels_pipeline.extraction.proofs import signed
 from emodels_pipeline.extraction.template import watched_rules
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import answer_key, compare
 from emodels_pipeline.store.corrections import Correction, Log, LogEntry, LoggedCorrection
 from emodels_pipeline.wrappers import Wrapper, learn
+from emodels_pipeline.wrappers.wrapper import PageReading
 
 # More examples than this cost time, and teach little more.
 _MOST_EXAMPLES = 12
@@ -24,78 +24,53 @@ _MOST_EXAMPLES = 12
 _MOSTLY = 0.8
 
 
-class Rejections(BaseModel, frozen=True):
-    """The extractor's values to drop, as "not on this page" has shown them.
+class FieldOverride:
+    """What a site's corrections of one field say of the extractor's values in its other items.
 
-    They are some `values` by their place, any from some `places`, copies of other `fields`, and perhaps the `unsure`.
+    The `wrapper` that they taught fills nulls, and replaces what was read at a place that gave a wrong value. If the
+    extractor is not `trusted`, it replaces every value.
     """
 
-    values: dict[str, list[str]] = {}
-    places: list[str] = []
-    fields: list[str] = []
-    unsure: bool = False
-
-    @classmethod
-    def of(cls, corrections: Sequence[Correction]) -> Self:
-        blanked = [one for one in corrections if one.was and one.value is None]
+    def __init__(self, name: str, wrapper: Wrapper, trusted: bool, corrections: Sequence[Correction]) -> None:
+        self._name, self._trusted, self.wrapper = name, trusted, Wrapper(fields={name: wrapper.fields[name]})
+        self._wrong_places = {one.was_at for one in corrections if one.was and one.overrules}
+        self._blanked = [one for one in corrections if one.was and one.value is None]
         kept = [one for one in corrections if one.value is not None]
-        values = defaultdict(list)
-        for one in blanked:
-            values[one.was_at].append(_text(one.was))
-        return cls(
-            values=values,
-            places=sorted(_wrong_twice([*blanked, *(one for one in kept if not one.overrules)])),
-            fields=sorted({name for one in blanked for name in one.was_also}),
-            unsure=not kept and len({_text(one.was) for one in blanked if one.was_unsure}) > 1,
-        )
+        self._empty_places = _wrong_twice([*self._blanked, *(one for one in kept if not one.overrules)])
+        self._drops_guesses = not kept and len({_text(one.was) for one in self._blanked if one.was_unsure}) > 1
 
-    def has(self, item: PageItem, name: str) -> bool:
-        if not self.values:
-            return False
-        value = item.value(name)
-        if any(item.value(other) == value for other in self.fields) or (self.unsure and item.is_doubtful(name)):
-            return True
-        place = item.place(name)
-        return place in self.places or _text(value) in self.values.get(place, ())
+    def cell(self, reading: PageReading) -> Replacement:
+        ((name, value),) = reading.item.items()
+        return Replacement(value, lambda: signed(reading.result().evidence[name], "corrections"))
 
+    def replacement(self, item: PageItem) -> Replacement | None:
+        name, reading = self._name, self.wrapper.read(item.document)
+        own, value = item.value(name), reading.item[name]
+        if value == own or not (value or own):
+            return None
+        # After a redesign a spare rule may stray, and must not overrule an extractor that has been repaired.
+        answers = (reading.fields[name].answers[index] for index in watched_rules(self.wrapper.fields[name]))
+        if value and (not own or (not self._trusted and value in answers) or item.place(name) in self._wrong_places):
+            return self.cell(reading)
+        return Replacement(None) if self._blanked and self._is_like_blanked(item) else None
 
-class FieldOverride(BaseModel, frozen=True):
-    """What is known of the extractor's values for one field.
-
-    The taught wrapper fills nulls, and replaces what was read at one of the `wrong_places`. If the extractor is not
-    `trusted`, it replaces every value. `rejections` are dropped even where the wrapper finds nothing.
-    """
-
-    trusted: bool
-    wrong_places: list[str]
-    rejections: Rejections
+    def _is_like_blanked(self, item: PageItem) -> bool:
+        """Tell whether a value is like those that were "not on this page": a guess, a copy, or from such a place."""
+        value, place = item.value(self._name), item.place(self._name)
+        is_copy = any(item.value(other) == value for one in self._blanked for other in one.was_also)
+        is_same = any((one.was_at, _text(one.was)) == (place, _text(value)) for one in self._blanked)
+        return is_copy or is_same or place in self._empty_places or (self._drops_guesses and item.is_guess(self._name))
 
 
-class SiteOverrides(BaseModel, frozen=True):
-    """`rules` is the taught wrapper's file."""
-
-    fields: dict[str, FieldOverride] = {}
-    rules: dict[str, Any] | None = None
-
-    @cached_property
-    def wrapper(self) -> Wrapper | None:
-        return Wrapper.from_json(self.rules, "The wrapper that corrections taught") if self.rules else None
-
-    def read(self, document: Document) -> Result:
-        return self.wrapper.read(document).result() if self.wrapper else Result(document.url)
-
-    def outranks(self, item: PageItem, name: str) -> bool:
-        """Tell whether a value that the wrapper reads replaces the extractor's."""
-        assert self.wrapper
-        override, rules = self.fields[name], self.wrapper.fields[name]
-        if not item.value(name):
-            return True
-        if not override.trusted:
-            # After a redesign a spare rule may stray, and must not overrule an extractor that has been repaired.
-            reading = self.wrapper.inspect(item.document)[name]
-            if any(reading.answers[index] == reading.value for index in watched_rules(rules)):
-                return True
-        return bool(override.wrong_places) and item.place(name) in override.wrong_places
+def field_overrides(log: Log) -> Iterator[tuple[str, str, FieldOverride]]:
+    """Yield each site's corrected fields. What was accepted since a site last learned does not count yet."""
+    active = log.active()
+    for site, taught in log.taught().items():
+        last = max(entry.number for entry in log.entries if site in entry.taught)
+        for name, known in taught["fields"].items():
+            own = [one.correction for one in active if one.site_field == (site, name) and one.entry.number <= last]
+            if any(one.overrules for one in own):
+                yield site, name, FieldOverride(name, _wrapper(taught), known["trusted"], own)
 
 
 def with_overrides(
@@ -103,25 +78,25 @@ def with_overrides(
 ) -> LogEntry:
     """Add to an entry what its sites learn. `sample` returns a few items of a site, but for those with some keys."""
     touched = next((old for old in log.entries if old.number == entry.undoes), entry).corrections()
-    active, known, sample = log.with_entry(entry).active(), log.taught(), cache(sample)
+    active, sample = log.with_entry(entry).active(), cache(sample)
     taught: dict[str, dict[str, Any]] = {}
     for site, name in dict.fromkeys(one.site_field for one in touched):
-        old = SiteOverrides.model_validate(taught.get(site) or known.get(site, {}))
-        fields = {other: override for other, override in old.fields.items() if other != name}
-        rules = {other: old.wrapper.fields[other] for other in fields} if old.wrapper else {}
+        old = (log.taught() | taught).get(site, {"fields": {}})
+        fields = {other: known for other, known in old["fields"].items() if other != name}
+        rules = {other: _wrapper(old).fields[other] for other in fields}
         own = [one for one in active if one.site_field == (site, name)]
         # A field whose values were only ever accepted is left to the extractor.
-        if wrong := [one.correction for one in own if one.correction.overrules]:
+        if any(one.correction.overrules for one in own):
             others = sample(site, frozenset(one.item.key for one in active))
             wrapper, trusted = _teach_field(name, columns.type_of(name), own, others)
-            rules |= wrapper.fields
-            places = sorted({one.was_at for one in wrong if one.was})
-            rejections = Rejections.of([one.correction for one in own])
-            fields[name] = FieldOverride(trusted=trusted, wrong_places=places, rejections=rejections)
-        new = SiteOverrides(fields=fields, rules=Wrapper(fields=rules).as_json() if rules else None)
-        if new.model_dump() != old.model_dump():
-            taught[site] = new.model_dump(mode="json")
+            rules[name], fields[name] = wrapper.fields[name], {"trusted": trusted}
+        if name in fields or name in old["fields"]:
+            taught[site] = {"fields": fields, "rules": Wrapper(fields=rules).as_json() if rules else None}
     return entry.model_copy(update={"taught": taught})
+
+
+def _wrapper(taught: Mapping[str, Any]) -> Wrapper:
+    return Wrapper.from_json(taught["rules"], "The wrapper that corrections taught")
 
 
 def _teach_field(

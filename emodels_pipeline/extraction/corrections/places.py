@@ -1,18 +1,19 @@
 """Where a value stands on a page: finding it there, and naming the kind of place."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof
-from emodels_pipeline.document.align import Slice, align, find, leaves
+from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof, Span
+from emodels_pipeline.document.align import Slice, align, leaves
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.outline import style_of
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
+from emodels_pipeline.fields.locator import PageTexts
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.wrappers import learn
 
@@ -70,31 +71,22 @@ def locate(document: Document, field: Field, value: Any, picked: Slice | None = 
     spans = align(document, value)
     if not spans or not all(spans):
         return _unseen(document, field, value)
-    found = (Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span) for span in spans if span)
-    return value, shaped_like(value, found)
+    return value, shown_at(document, value, spans)
 
 
-def _visible(document: Document, field: Field, value: str, picked: Slice | None) -> tuple[str, Evidence] | None:
+def _visible(document: Document, field: Field, value: str, picked: Slice | None) -> tuple[str, Proof] | None:
     if not field.normalised and not field.categories and (typed := infer_field([value])).normalised:
         # Whoever types 1299.00 for the page's "1.299,00" wants plain numbers, and likewise for dates.
         field = typed
+    shown = document.derived(PageTexts).shown
     if picked and normalise(field, document.text[slice(*picked)], document) == value:
         places = [picked]
     else:
-        places = find(document, value) or find(document, normalise(field, value, document) or value)
-        places = places or _worded(document, field, value)
-    if picked:
-        places.sort(key=lambda place: abs(place[0] - picked[0]))
-    for place in places:
+        places = shown(value, Field()) or shown(normalise(field, value, document) or value, field)
+    for place in sorted(places, key=lambda place: abs(place[0] - picked[0]) if picked else 0):
         if normalised := normalise(field, document.text[slice(*place)], document):
-            span = document.span(*place)
-            return normalised, Evidence(document.markdown[slice(*span)], 1.0, BY_PERSON, *span)
+            return normalised, shown_at(document, normalised, [document.span(*place)])
     return None
-
-
-def _worded(document: Document, field: Field, value: str) -> list[Slice]:
-    wanted = normalise(field, value, document) if field.kind in _WORDED_KINDS else None
-    return [one.at for one in wordings(document, field) if one.value == wanted] if wanted else []
 
 
 def wordings(document: Document, field: Field) -> Iterator[Wording]:
@@ -117,10 +109,12 @@ def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] |
     return found, map_evidence(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=BY_PERSON))
 
 
-def shaped_like(value: Any, evidence: Iterator[Evidence | None]) -> Proof:
-    """Arrange the evidence of each string in a value, depth first, in the shape of the value."""
+def shown_at(document: Document, value: Any, spans: Iterable[Span | None], by: str = BY_PERSON) -> Proof:
+    """Return the proof of a value, given the span of each string in it, depth first."""
+    left = iter(spans)
     if isinstance(value, dict):
-        return {name: shaped_like(part, evidence) for name, part in value.items()}
+        return {name: shown_at(document, part, left, by) for name, part in value.items()}
     if isinstance(value, list):
-        return [shaped_like(part, evidence) for part in value]
-    return None if value is None else next(evidence)
+        return [shown_at(document, part, left, by) for part in value]
+    span = None if value is None else next(left)
+    return span and Evidence(document.markdown[slice(*span)], 1.0, by, *span)

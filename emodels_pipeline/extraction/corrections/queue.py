@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.extraction.corrections.items import ItemRow, filled_fields
+from emodels_pipeline.extraction.template import is_figures
 from emodels_pipeline.store.corrections import LoggedCorrection
 
 _DISPUTED = 1.0
@@ -34,7 +35,7 @@ def queue(rows: Sequence[ItemRow], active: Iterable[LoggedCorrection]) -> list[Q
         name, correction = one.correction.field, one.correction
         seen.setdefault(one.item.key, set()).add(name)
         if name in columns and not correction.overrules:
-            columns[name].note_accepted(correction.value)
+            columns[name].accepted[columns[name].look(correction.value)] += 1
     queued = []
     for index, row in enumerate(rows):
         done = seen.get(row.key, ())
@@ -53,25 +54,20 @@ class _ColumnProfile:
         self.name, self._rows = name, rows
         texts = [_text(row.values.get(name)) for row in rows]
         self._length = median([len(text) for text in texts if text] or [1])
-        self._looks = list(map(self._look, texts))
+        self._looks = list(map(self.look, texts))
         self._counts = Counter(self._looks)
-        self._accepted: Counter[str] = Counter()
+        self.accepted: Counter[str] = Counter()
         self._readers = Counter(row.read_by.get(name) for row, text in zip(rows, texts, strict=True) if text)
 
-    def note_accepted(self, value: Any) -> None:
-        self._accepted[self._look(_text(value))] += 1
-
-    def _look(self, text: str) -> str:
-        if not text:
+    def look(self, value: Any) -> str:
+        if not (text := _text(value)):
             return "empty"
-        opening = text[:_LOOKED_AT]
-        kind = "figures" if sum(map(str.isdigit, opening)) > sum(map(str.isalpha, opening)) else "words"
-        return f"{kind} {int(log(len(text) / self._length, _LENGTH_RATIO))}"
+        return f"{is_figures(text[:_LOOKED_AT])} {int(log(len(text) / self._length, _LENGTH_RATIO))}"
 
     def suspicion(self, index: int) -> tuple[float, str]:
         """Return how likely a row's value is to need correcting, and the reason if it is worth saying."""
         row, look = self._rows[index], self._looks[index]
-        novelty = _SEEN ** self._accepted[look]
+        novelty = _SEEN ** self.accepted[look]
         share = self._counts[look] / len(self._rows)
         if look == "empty":
             # Where few items have a value, it is those that are odd.

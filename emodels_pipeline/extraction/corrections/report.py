@@ -1,6 +1,6 @@
 """What a correction did or would do, and how that is told."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -46,34 +46,26 @@ class CorrectionReport:
     def as_json(self, most_changes: int) -> dict[str, Any]:
         changes = [change._asdict() for change in sorted(self.changes, key=lambda one: one.follows)[:most_changes]]
         counts = {"number": self.number, "others": self.others, "total": len(self.changes)}
-        return {
-            "message": str(replace(self, use="")),
-            "use": self.use,
-            **counts,
-            "refused": self.refused,
-            "changes": changes,
-        }
+        message = str(replace(self, use=""))
+        return {"message": message, "use": self.use, **counts, "refused": self.refused, "changes": changes}
 
     def __str__(self) -> str:
-        return " ".join(filter(None, self._sentences()))
+        refused = f"Refused: {len(self.refused):,}." if self.refused else ""
+        return " ".join(filter(None, [self._outcome(), self.use, refused]))
 
-    def _sentences(self) -> Iterator[str]:
+    def _outcome(self) -> str:
         values, others = counted(self.corrected, "value"), counted(self.others, "other item")
         if self.undoes:
             what = f"the correction of {values}" if self.corrected else "the acceptance"
-            yield f"Undid {what} made at {self.undoes.astimezone():%Y-%m-%d %H:%M}."
+            undid = f"Undid {what} made at {self.undoes.astimezone():%Y-%m-%d %H:%M}."
             if self.changes:
-                yield f"{others} changed back."
-            elif self.corrected:
-                yield "No value changed, as later corrections or crawls give the same."
-        elif not self.is_applied:
-            yield f"Would correct {values}, and {others} would change. Nothing was stored."
-        elif self.corrected:
-            yield f"Corrected {values}, and {others} changed."
-        else:
-            yield "Accepted." if self.number else "Nothing was corrected."
-        yield self.use
-        yield f"Refused: {len(self.refused):,}." if self.refused else ""
+                return f"{undid} {others} changed back."
+            return undid + " No value changed, as later corrections or crawls give the same." * bool(self.corrected)
+        if not self.is_applied:
+            return f"Would correct {values}, and {others} would change. Nothing was stored."
+        if self.corrected:
+            return f"Corrected {values}, and {others} changed."
+        return "Accepted." if self.number else "Nothing was corrected."
 
 
 def differences(before: Sequence[ItemRow], after: Iterable[ItemRow], edited: set[str]) -> list[Difference]:
