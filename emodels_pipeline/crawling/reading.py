@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from emodels_pipeline.config.environment import installed_version
@@ -14,6 +13,7 @@ from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.crawling.rows import Rows
 from emodels_pipeline.crawling.scope import may_give_item
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.align import leaves
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor, Reading
 from emodels_pipeline.extraction.grouping import GROUP_BYTES
@@ -161,7 +161,9 @@ class SiteReader:
         if "probability" in line["item"] and self.extractor.page_type:
             return float(line["item"]["probability"])
         result = result_of("", line["item"], line["evidence"])
-        return fmean(bool(value) * (1 + confidence_of(result, name)) / 2 for name, value in result.item.items())
+        # One text counts once: on a speaker's own page, the title is the speaker.
+        found = {text: name for name, value in reversed(result.item.items()) for text in leaves(value)[:1]}
+        return sum((1 + confidence_of(result, name)) / 2 for name in found.values()) / len(result.item)
 
     def save_columns(self) -> None:
         if self.slots:
