@@ -109,23 +109,17 @@ def _ingest(name: str, project: Path, *options: Mapping[str, Any]) -> Ingestion:
     return Ingestion(name, summary, is_faulty or failed > 0, records, new, failed, unlabelled)
 
 
-def crawl_all(
-    arguments: Mapping[str, str] = {},
-    *,
-    settings: Mapping[str, str] = {},
-    max_pages: int | None = None,
-    project: Path = Path(),
-) -> Outcome:
+def crawl_all(arguments: Mapping[str, str], settings: Mapping[str, str], max_pages: int | None) -> Outcome:
     """Crawl the sources that have a spider, and the project's other spiders. Only if all fail is it an error."""
-    known = load_settings(project)
+    known = load_settings()
     sources = {name: source.spider for name, source in known.sources.items() if source.spider}
-    folder = scrapy_folder(known, project)
+    folder = scrapy_folder(known, Path())
     names = [*sources, *(name for name in project_spiders(folder) if name not in {*sources, *sources.values()})]
     if not names:
         raise UsageError(f"There are no spiders in {folder.absolute()}. Set scrapy_project to scrapy.cfg's folder.")
     if max_pages is None and "CLOSESPIDER_PAGECOUNT" not in settings:
         max_pages = PAGES_PER_SPIDER
-    crawl_one = partial(crawl, arguments=arguments, settings=settings, max_pages=max_pages, project=project)
+    crawl_one = partial(crawl, arguments=arguments, settings=settings, max_pages=max_pages)
     return _summed_up("Source", _each(crawl_one, names).values())
 
 
@@ -223,17 +217,16 @@ def run_target(name: str, withheld: Mapping[str, Any] = {}, *, project: Path = P
     return Outcome(name, made["extracted_items"]["report"], is_faulty or made["extracted_items"]["failed"] > 0)
 
 
-def crawl_targets(*, project: Path = Path()) -> Outcome:
+def crawl_targets() -> Outcome:
     """Crawl every target in the settings. Those of one site take turns. Only if all fail is it an error."""
-    if not (targets := load_settings(project).targets):
-        raise UsageError(f"There is no [targets.NAME] in {project.absolute() / SETTINGS_FILE}.")
+    if not (targets := load_settings().targets):
+        raise UsageError(f"There is no [targets.NAME] in {Path.cwd() / SETTINGS_FILE}.")
     by_site = defaultdict(list)
     for name, target in targets.items():
         by_site[site_of(target.url or "")].append(name)
-    crawl_site_targets = partial(_each, partial(run_target, project=project))
     # Unlike an executor's, this pool's threads do not keep the process alive after Ctrl-C.
     with ThreadPool(SITES_AT_ONCE) as pool:
-        results = ChainMap(*pool.map(crawl_site_targets, by_site.values(), chunksize=1))
+        results = ChainMap(*pool.map(partial(_each, run_target), by_site.values(), chunksize=1))
     return _summed_up("Target", [results[name] for name in targets])
 
 

@@ -79,7 +79,7 @@ def crawl(
     elif site_options or output or columns:
         raise UsageError(f"Those options are for a site, and {name or '--all'} is no URL. Start it with https://.")
     elif all_:
-        print(outcome := commands.crawl_all(arguments, settings=overrides, max_pages=max_pages))
+        print(outcome := commands.crawl_all(arguments, overrides, max_pages))
     else:
         print(outcome := commands.crawl(name, arguments, settings=overrides, max_pages=max_pages))
     return finish(outcome.is_faulty)

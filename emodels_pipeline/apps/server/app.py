@@ -14,17 +14,24 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from emodels_pipeline.apps.server import autoextract, openapi, page
+from emodels_pipeline.apps.server import autoextract, page
 from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
 from emodels_pipeline.apps.server.service import Limits, Service, page_types
 from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.apps.server.zyte import protocol as zyte
+from emodels_pipeline.apps.server.zyte.request import ZyteRequest
 from emodels_pipeline.apps.web.front_end import add_front_end
+from emodels_pipeline.autoextract.constants import API_MAX_BATCH
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode
 from emodels_pipeline.sources.fetch import Downloader
 
 _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"
+_PROBLEM_TYPE = "application/problem+json"
+_PROBLEM = {
+    "description": "The request is refused, or the Zyte API's one page has failed.",
+    "content": {_PROBLEM_TYPE: {"schema": zyte.ProblemDetails.model_json_schema()}},
+}
 
 _routes = APIRouter()
 
@@ -49,8 +56,21 @@ def create_app(
     add_front_end(app, "serve")
     app.exception_handler(QueryError)(_report)
     app.exception_handler(HTTPException)(_refuse_route)
-    openapi.describe(app)
+    _describe_body_and_key(app.openapi())
     return app
+
+
+def _describe_body_and_key(document: dict[str, Any]) -> None:
+    """The routes read these themselves, so FastAPI's OpenAPI document lacks them."""
+    one = ZyteRequest.model_json_schema(ref_template="#/components/schemas/{model}")
+    query = autoextract.UserQuery.model_json_schema()
+    many = {"type": "array", "minItems": 1, "maxItems": API_MAX_BATCH, "items": query}
+    key = {"type": "http", "scheme": "basic", "description": "The API key as the user name, and an empty password."}
+    document["components"]["schemas"] |= one.pop("$defs")
+    document["components"]["securitySchemes"] = {"apiKey": key}
+    extract = document["paths"]["/v1/extract"]["post"]
+    extract["requestBody"] = {"required": True, "content": {"application/json": {"schema": {"oneOf": [many, one]}}}}
+    extract["security"] = document["paths"]["/v1/page-types"]["get"]["security"] = [{"apiKey": []}]
 
 
 def is_loopback(host: str) -> bool:
@@ -84,7 +104,7 @@ async def _report(request: Request, error: QueryError) -> Response:
     # A challenge makes a browser open its own password box over our page.
     challenge = status == 401 and "X-Requested-With" not in request.headers
     headers = {"WWW-Authenticate": 'Basic realm="emodels"'} if challenge else {}
-    return Response(_json(body), status, headers, "application/problem+json")
+    return Response(_json(body), status, headers, _PROBLEM_TYPE)
 
 
 async def _refuse_route(request: Request, error: HTTPException) -> Response:
@@ -101,7 +121,9 @@ def _json(content: object) -> str:
     return json.dumps(content, separators=(",", ":"))
 
 
-@_routes.post("/v1/extract", **openapi.EXTRACT)
+@_routes.post(
+    "/v1/extract", response_model=list[autoextract.QueryResult] | zyte.ZyteReply, responses={"default": _PROBLEM}
+)
 async def extract(request: Request) -> Response:
     """One object is a request of the Zyte API. An array is up to 100 queries of AutoExtract, each failing alone."""
     # A server with no key may still have a reverse proxy before it, which then tells the client's own address.

@@ -6,7 +6,7 @@ import time
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from emodels_pipeline.apps.server.errors import QueryError
 from emodels_pipeline.apps.server.service import Service, check_url, page_source
@@ -37,10 +37,8 @@ _ERRORS = {
 }
 
 
-class UserQuery(BaseModel):
+class UserQuery(BaseModel, strict=True, frozen=True):
     """One page to extract. Other fields are echoed and ignored, and a null is the same as no field."""
-
-    model_config = ConfigDict(strict=True, frozen=True)
 
     url: str = Field(description=f"http or https, of at most {MAX_URL_LENGTH} UTF-16 units.")
     pageType: str = Field(description="One of the names at /v1/page-types.")
@@ -49,6 +47,29 @@ class UserQuery(BaseModel):
     fullHtml: bool = Field(False, description="Add the page's source as `html`.")
     customHtml: str | None = Field(None, max_length=2_000_000, description="Read this, and download nothing.")
     evidence: bool = Field(False, description="Add each value's `evidence`, and the `markdown` that it points into.")
+
+
+class Echo(BaseModel):
+    id: str
+    domain: str
+    userQuery: Json = Field(description="The query as it was sent.")
+
+
+class QueryResult(BaseModel, extra="allow"):
+    """One query's result. The item is under its page type's name, unless there is an `error`."""
+
+    query: Echo
+    article: Json | None = None
+    product: Json | None = None
+    jobPosting: Json | None = None
+    webPage: Json | None = Field(None, description="The page's languages, as `inLanguages`.")
+    algorithmVersion: str | None = None
+    html: str | None = Field(None, description="With `fullHtml`.")
+    evidence: Json | None = Field(None, description="With `evidence`.")
+    markdown: str | None = Field(None, description="With `evidence`.")
+    warning: str | None = Field(None, description="The page is an empty shell, or is not whole.")
+    error: str | None = Field(None, description="One of the protocol's error strings.")
+    detail: str | None = Field(None, description="The error's cause, for a person.")
 
 
 def problem_body(problem: QueryError) -> Json:

@@ -10,11 +10,11 @@ from urllib.parse import parse_qsl, urlsplit
 from lxml.html import HtmlElement
 
 from emodels_pipeline.apps.server.workers import Json
-from emodels_pipeline.document import Document, Evidence
+from emodels_pipeline.document import Document, Proof
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.document.result import Proof
 from emodels_pipeline.document.urls import link_key, linked_url
 from emodels_pipeline.document.vocabulary import hints
+from emodels_pipeline.extraction.proofs import text_slice
 from emodels_pipeline.fields.money import amounts
 
 _MAX_LINKS = 2000
@@ -161,8 +161,7 @@ def page_number(url: str, next_url: str | None) -> int | None:
 
 def holder_path(document: Document, proof: Proof) -> str | None:
     """Return the XPath of the smallest element that holds a value."""
-    if not isinstance(proof, Evidence) or proof.start is None or proof.end is None:
+    if not (shown := text_slice(document, proof)):
         return None
-    start, end = document.text_range((proof.start, proof.end))
     table = document.table
-    return table.xpath(table.holders(table.nodes_at([start]), table.nodes_at([end - 1]))[0])
+    return table.xpath(table.holders(table.nodes_at([shown[0]]), table.nodes_at([shown[1] - 1]))[0])

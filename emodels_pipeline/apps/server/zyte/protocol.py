@@ -3,6 +3,8 @@
 from base64 import b64encode
 from functools import partial
 
+from pydantic import BaseModel, Field
+
 from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
 from emodels_pipeline.apps.server.service import Service, check_url, page_source
 from emodels_pipeline.apps.server.workers import ExtractedPage, Job, Json
@@ -32,6 +34,20 @@ _PROBLEMS = {
 _TEMPORARY = (520, "/download/temporary-error", "Temporary Download Error")
 # The server frames its own requests.
 _FRAMING = frozenset({"connection", "content-length", "expect", "transfer-encoding", "upgrade"})
+
+
+class ZyteReply(BaseModel, extra="allow"):
+    """Each output that was asked for is under its own name."""
+
+    url: str
+    statusCode: int
+
+
+class ProblemDetails(BaseModel):
+    title: str
+    type: str
+    status: int | None = Field(None, description="In the Zyte API's protocol.")
+    detail: str | None = Field(None, description="In the Zyte API's protocol.")
 
 
 def problem_body(error: QueryError) -> Json:
