@@ -10,7 +10,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.javascript import Tree
 from emodels_pipeline.document.markdown import BLOCK_TAGS
-from emodels_pipeline.document.scripts import Script, Steps
+from emodels_pipeline.document.scripts import Script, Steps, children
 
 if TYPE_CHECKING:
     String: TypeAlias = etree._ElementUnicodeResult[HtmlElement]
@@ -44,16 +44,13 @@ class JsonPart:
         """Return this part and those that hold it, from it upwards."""
         line = [JsonPart(self.script, (), self.script.tree)]
         for step in self.steps:
-            line += line[-1].child(step)
+            line += line[-1].children(step)
         return line[::-1]
 
-    def child(self, step: str | int) -> list["JsonPart"]:
-        """Return the part under a key or an index, if there is one."""
-        try:
-            is_apt = isinstance(self.tree, list if isinstance(step, int) else dict)
-            return [JsonPart(self.script, (*self.steps, step), self.tree[step])] if is_apt else []  # type: ignore[index]
-        except LookupError:
-            return []
+    def children(self, only: str | int | None = None) -> list["JsonPart"]:
+        """Return all the parts in this one, or the one under a key or an index."""
+        entries = (entry for entry in children(self.tree) if only in (None, entry[0]))
+        return [JsonPart(self.script, (*self.steps, step), tree) for step, tree in entries]
 
 
 def holder_of(node: Node) -> HtmlElement:

@@ -11,8 +11,7 @@ from emodels_pipeline.extraction.slot_votes import SlotVote
 from emodels_pipeline.extraction.template import FieldBaseline, Template, filled_columns, url_pattern, watched_rules
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, compare
-from emodels_pipeline.wrappers.examples import TrainingPage
-from emodels_pipeline.wrappers.learning import learn_from
+from emodels_pipeline.wrappers import learn
 from emodels_pipeline.wrappers.shapes import addressed, column_of
 
 FEWEST_PAGES = 6
@@ -30,13 +29,14 @@ def teach(results: Mapping[Document, Result], types: Mapping[str, Field]) -> Tem
     """Return a template for some pages, or None if no wrapper gives the results that are taken for right."""
     documents = list(results)
     examples = [_example(document, result, types) for document, result in results.items()]
-    wrapper = learn_from([one for at, one in enumerate(examples) if at % 3 != 2], "dom", types=types, strict=False)
+    teaching = [example for at, example in enumerate(examples) if at % 3 != 2]
+    wrapper = learn(teaching, "dom", types=types, strict=False, documents=documents)
     held_out = [(results[document].item, wrapper.read(document).item) for document in documents[2::3]]
     checks = [agree(value, read[name]) for item, read in held_out for name, value in item.items() if value]
     if sum(checks) < _HELD_OUT_AGREEMENT * len(checks):
         return None
     if not all(checks):
-        wrapper = learn_from(examples, "dom", types=types, strict=False)
+        wrapper = learn(examples, "dom", types=types, strict=False, documents=documents)
     template = Template(wrapper, {}, url_pattern(document.url for document in documents))
     template.allow(documents)
     inspected, slots = {document: wrapper.inspect(document) for document in documents}, SlotVote(documents, types, {})
@@ -73,10 +73,10 @@ def _cells(table: Value) -> Counter[object]:
     return Counter((column_of(address), answer_key(text)) for address, text in addressed(table))
 
 
-def _example(document: Document, result: Result, types: Mapping[str, Field]) -> TrainingPage:
+def _example(document: Document, result: Result, types: Mapping[str, Field]) -> LabelledPage:
     spans = {
         name: [None if at.start is None or at.end is None else Span(at.start, at.end) for at in evidence_in(proof)]
         for name, proof in result.evidence.items()
     }
     labels = {name: result.item[name] for name in types}
-    return TrainingPage(LabelledPage(document.page, labels, spans), document, document.url)
+    return LabelledPage(document.page, labels, spans)

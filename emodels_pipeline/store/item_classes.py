@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from pydantic import BaseModel
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.store.labelling.labeller import DictShape
-from emodels_pipeline.store.labelling.shapes import ALIKE, likeness
+from emodels_pipeline.store.labelling.labeller import ALIKE, DictShape, likeness
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import Manifest
 

@@ -15,8 +15,7 @@ from emodels_pipeline.store.item_classes import classify
 from emodels_pipeline.store.item_files import ItemLine
 from emodels_pipeline.store.labelling.labeller import Kind, Labeller
 from emodels_pipeline.store.labelling.report import Report
-from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage, Skipped
-from emodels_pipeline.store.labelling.values import page_key
+from emodels_pipeline.store.labelling.values import ScrapedItem, ScrapedPage, Skipped, page_key
 from emodels_pipeline.store.records import Record, digest_of
 from emodels_pipeline.store.scrape_files import read_scrape_file
 from emodels_pipeline.terminal import track
@@ -44,8 +43,7 @@ def scraped_records(
     def class_of(kind: Kind) -> str:
         return classes[kind] if isinstance(kind, int) else source.item_class or kind
 
-    for found in labeller.labels(class_of):
-        yield Record(found.labelled, found.item_class, labelled_by, found.markdown, RENDERER_VERSION)
+    yield from labeller.labels(class_of, labelled_by)
     # A crawl may have left only the pages that gave no item.
     if any(labeller.report.lines()):
         yield labeller.report

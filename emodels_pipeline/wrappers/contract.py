@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from lxml.html import HtmlElement
@@ -101,8 +101,8 @@ class FieldExample:
     document: Document
     name: str
     label: Value
-    spans: Mapping[Address, Span] = field(default_factory=dict)
-    partial: bool = False
+    spans: Mapping[Address, Span]
+    partial: bool
 
     @property
     def source(self) -> str:

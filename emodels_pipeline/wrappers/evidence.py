@@ -1,8 +1,8 @@
 """Where on the page the values of a wrapper stand."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Iterator
+from itertools import accumulate, pairwise
 from typing import cast
 
 from lxml.html import HtmlElement
@@ -60,54 +60,42 @@ def trace(document: Document, slices: Collection[Slice]) -> tuple[dict[Slice, Sp
     """
     if not slices or document.page.is_markdown:
         return {where: Span(*where) for where in slices}, document
-    ends = [_inner_ends(document.derived(source_of), *where) for where in slices]
-    marked = _marked_copy(document, sorted({offset for pair in ends for offset in pair}))
+    source = document.derived(source_of)
+    ends = {where: _inner_ends(source, *where) for where in slices}
+    offsets = sorted({offset for pair in ends.values() for offset in pair})
+    html = "".join(f"{source[start:end]}\ufdd0{end}\ufdd1" for start, end in pairwise([0, *offsets]))
+    html += source[offsets[-1] : max(source.find("<", offsets[-1] + _PAST_THE_TAG), 0) or None]
+    marked = Document(Page.from_html(html, document.url, document.page.site))
     strings = cast("list[Node]", marked.tree.xpath("(//@* | //text())[contains(., '\ufdd0')]"))
     originals = dict(zip(_elements(marked), _elements(document), strict=False))
-    paths = {
-        int(offset): path_of(string, originals.get(element_of(string)))
-        for string in strings
-        for offset in _MARK.findall(str(string))
-    }
-    holders = [holder_of(string) for string in strings if not is_attribute(string)]
+    paths = {at: path_of(one, originals.get(element_of(one))) for one in strings for at in _marks_in(str(one))}
     opening, shown = document, {}
-    if holders:
+    if holders := [holder_of(string) for string in strings if not is_attribute(string)]:
         opening = document.opening(originals[holder] for holder in holders if holder in originals)
-        shown = _places_of_marks(marked.opening(holders).text, opening.text)
-    places = [
-        opening.span(shown[start], shown[end])
-        if start in shown and end in shown
-        else paths.get(start, f"source[{start}:{end}]")
-        for start, end in ends
-    ]
-    return dict(zip(slices, places, strict=True)), opening
-
-
-def _marked_copy(document: Document, offsets: Sequence[int]) -> Document:
-    source = document.derived(source_of)
-    stop = source.find("<", offsets[-1] + _PAST_THE_TAG)
-    pieces = [f"{source[start:end]}\ufdd0{end}\ufdd1" for start, end in pairwise([0, *offsets])]
-    html = "".join(pieces) + source[offsets[-1] : stop if stop >= 0 else None]
-    return Document(Page.from_html(html, document.url, document.page.site))
+        text = marked.opening(holders).text
+        # The marks may have changed more than their own places.
+        shown = _marks_in(text) if opening.text.startswith(_MARK.sub("", text)) else {}
+    places: dict[Slice, Span | str] = {}
+    for where, (start, end) in ends.items():
+        if start in shown and end in shown:
+            places[where] = opening.span(shown[start], shown[end])
+        else:
+            places[where] = paths.get(start, f"source[{start}:{end}]")
+    return places, opening
 
 
 def _elements(document: Document) -> Iterator[HtmlElement]:
     return (element for top in (document.tree, *document.tree.itersiblings("html")) for element in top.iter())
 
 
-def _places_of_marks(marked: str, text: str) -> dict[int, int]:
-    """Return where each mark's offset is in a text, unless the marks have changed more than their own places."""
-    places, removed = {}, 0
-    for mark in _MARK.finditer(marked) if text.startswith(_MARK.sub("", marked)) else ():
-        places[int(mark[1])] = mark.start() - removed
-        removed += len(mark[0])
-    return places
+def _marks_in(text: str) -> dict[int, int]:
+    """Return for each mark's offset in the source its offset in a text, were the marks taken out."""
+    pieces = _MARK.split(text)
+    return dict(zip(map(int, pieces[1::2]), accumulate(map(len, pieces[::2])), strict=False))
 
 
 def _inner_ends(source: str, start: int, end: int) -> Slice:
     """Narrow a slice past the tags at its ends, where a mark would be a text node of its own."""
-    piece = source[start:end]
-    opening, closing = (
-        cast(re.Match[str], m).end() for m in (_TAGS_AT_START.match(piece), _TAGS_AT_END.match(piece[::-1]))
-    )
-    return (start + opening, end - closing) if opening + closing < len(piece) else (start, end)
+    first = end - len(_TAGS_AT_START.sub("", source[start:end], count=1))
+    last = start + len(_TAGS_AT_END.sub("", source[start:end][::-1], count=1))
+    return (first, last) if first < last else (start, end)

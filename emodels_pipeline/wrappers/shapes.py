@@ -94,7 +94,7 @@ class Shape(WrapperPart):
         return value_in(text, self.field, document, stated=stated)
 
 
-def quoted(value: Value) -> str:
+def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 

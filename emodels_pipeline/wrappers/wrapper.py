@@ -13,7 +13,7 @@ from lxml.html import HtmlElement
 from pydantic import ValidationError, model_validator
 
 from emodels_pipeline.atomic import write_text
-from emodels_pipeline.document import Document, Proof, Result, Value
+from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.store.migrations.wrappers import upgraded_wrapper
@@ -37,8 +37,8 @@ class FieldRules(WrapperPart):
 
     shape: Shape
     rules: Annotated[AnyRules, pydantic.Field(discriminator="kind")] | None = None
-    pages: Annotated[int, pydantic.Field(ge=0)] = 0
-    right: Annotated[int, pydantic.Field(ge=0)] = 0
+    pages: pydantic.NonNegativeInt = 0
+    right: pydantic.NonNegativeInt = 0
     note: str = ""
 
     @model_validator(mode="after")
@@ -50,10 +50,11 @@ class FieldRules(WrapperPart):
     def read(self, document: Document) -> Found:
         return self.rules.read(document, self.shape) if self.rules else None
 
-    def answers(self, document: Document, found: Found) -> tuple[Value, ...]:
-        """Return what each independent rule says, given what they `found` together."""
+    def reading(self, document: Document, found: Found) -> "FieldReading":
+        """Ask each independent rule, given what they `found` together."""
         answers = self.rules.answers(document, self.shape, found) if self.rules else []
-        return tuple(value_of(answer, self.shape) or None for answer in answers)
+        values = tuple(value_of(answer, self.shape) or None for answer in answers)
+        return FieldReading(value_of(found, self.shape), values, found)
 
     def confidence(self, reading: "FieldReading") -> float:
         """Apply Laplace's rule of succession to the examples, each rule that agrees counting as one more."""
@@ -107,31 +108,29 @@ class Wrapper(WrapperPart):
     def result(self, document: Document, readings: Mapping[str, FieldReading]) -> Result:
         """Return what `apply` would, given what `inspect` did."""
         item = {name: reading.value for name, reading in readings.items()}
-        return Result(document.url, item, lambda: _evidence(self, document, readings))
+        found = {name: reading.found for name, reading in readings.items()}
+        confidences = {name: self.fields[name].confidence(reading) for name, reading in readings.items()}
+        return Result(document.url, item, lambda: prove(document, found, confidences))
 
     def summary(self) -> list[str]:
         """Return a line for each field: the kind of its rules, how well they fit, and why they were chosen."""
-        return [self._headline(name) for name in self.fields]
+        lines = []
+        for name, own in self.fields.items():
+            fit = f"{own.rules.kind}, right on {own.right} of {own.pages} pages" if own.rules else "no rules"
+            lines.append(f"{name}: {fit}. {own.note}".rstrip())
+        return lines
 
     def describe(self) -> str:
         """Return the rules for people to read, as XPath where they are."""
-        lines = []
-        for name, own in self.fields.items():
-            lines.append(self._headline(name))
-            lines += (f"  {line}" for line in (own.rules.describe(name) if own.rules else ()) if line != name)
+        lines: list[str] = []
+        for (name, own), headline in zip(self.fields.items(), self.summary(), strict=True):
+            rules = own.rules.describe(name) if own.rules else ()
+            lines += headline, *(f"  {line}" for line in rules if line != name)
         return "\n".join(lines)
 
-    def _headline(self, name: str) -> str:
-        own = self.fields[name]
-        fit = f"{own.rules.kind}, right on {own.right} of {own.pages} pages" if own.rules else "no rules"
-        return f"{name}: {fit}. {own.note}".rstrip()
-
     def as_json(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "version": VERSION,
-            **self.model_dump(mode="json", by_alias=True, exclude_defaults=True),
-        }
+        parts = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return {"format": FORMAT, "version": VERSION, **parts}
 
     @classmethod
     def from_json(cls, data: object, name: str = "The wrapper") -> Self:
@@ -161,25 +160,16 @@ class PageReading:
     """A wrapper's values on one page. The rules that they did not need are run only if `fields` is asked for."""
 
     def __init__(self, wrapper: Wrapper, document: Document) -> None:
-        self._wrapper = wrapper
-        self._document = document
+        self._wrapper, self._document = wrapper, document
         self.found = {name: own.read(document) for name, own in wrapper.fields.items()}
         self.item = {name: value_of(self.found[name], own.shape) for name, own in wrapper.fields.items()}
 
     @cached_property
     def fields(self) -> dict[str, FieldReading]:
-        return {
-            name: FieldReading(self.item[name], own.answers(self._document, self.found[name]), self.found[name])
-            for name, own in self._wrapper.fields.items()
-        }
+        return {name: own.reading(self._document, self.found[name]) for name, own in self._wrapper.fields.items()}
 
     def result(self) -> Result:
-        return Result(self._document.url, self.item, lambda: _evidence(self._wrapper, self._document, self.fields))
-
-
-def _evidence(wrapper: Wrapper, document: Document, readings: Mapping[str, FieldReading]) -> dict[str, Proof]:
-    confidences = {name: wrapper.fields[name].confidence(reading) for name, reading in readings.items()}
-    return prove(document, {name: reading.found for name, reading in readings.items()}, confidences)
+        return Result(self._document.url, self.item, lambda: self._wrapper.result(self._document, self.fields).evidence)
 
 
 def load(path: str | PathLike[str]) -> Wrapper:

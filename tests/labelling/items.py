@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from emodels_pipeline.document import Page
 from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.store.labelling.labeller import Labeller
-from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage
+from emodels_pipeline.store.labelling.values import ScrapedItem, ScrapedPage
 
 NOW = datetime(2026, 3, 4, 10, 30, tzinfo=UTC)
 NAMES = ["Blue mug", "Iron pan", "Clay pot", "Oak tray", "Tin jug", "Wire sieve"]
@@ -24,7 +24,7 @@ def label(*pages, **options):
     labeller = Labeller(**options)
     for number, page in enumerate(pages):
         labeller.add(page if isinstance(page, ScrapedPage) else scraped(*page, number=number))
-    return list(labeller.labels(lambda kind: f"Item{kind or ''}")), labeller.report
+    return list(labeller.labels(lambda kind: f"Item{kind or ''}", "selector")), labeller.report
 
 
 def labels(*pages, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from emodels_pipeline.store.labelling.shapes import ALIKE, likeness
+from emodels_pipeline.store.labelling.labeller import ALIKE, likeness
 from tests.labelling.items import NAMES, label, labels, scraped, shown
 
 

@@ -1,5 +1,7 @@
 """Labelling a crawl's pages with its items, in two passes: each page alone, and then a site's pages together."""
 
+import math
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -8,15 +10,15 @@ from typing import NamedTuple
 
 from emodels_pipeline.document.align import MAX_PLACES
 from emodels_pipeline.document.document import Document
+from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store.labelling.places import PagePlaces
 from emodels_pipeline.store.labelling.report import ClassReport, Report
 from emodels_pipeline.store.labelling.rows import arrange
-from emodels_pipeline.store.labelling.scraped import ScrapedPage
-from emodels_pipeline.store.labelling.shapes import DictShapes
 from emodels_pipeline.store.labelling.site import SiteFields
-from emodels_pipeline.store.labelling.values import Fields, fields_of
+from emodels_pipeline.store.labelling.values import Fields, ScrapedPage, fields_of
+from emodels_pipeline.store.records import Record
 
 LIST_SUFFIX = "List"
 
@@ -25,6 +27,12 @@ _SAMPLE_PAGES = 200
 
 Kind = str | int
 """An item's class, or for a dict the number of its shape."""
+ALIKE = 0.5
+
+# Jobs, books and houses all have these, so they count for little.
+_GENERIC = {"name", "description", "url", "link", "image", "id", "date", "category", "text", "tag", "type", "source"}
+_GENERIC_WEIGHT = 0.25
+_SYNONYMS = {"title": "name", "headline": "name", "productname": "name", "imageurl": "image", "img": "image"}
 
 
 @dataclass
@@ -33,12 +41,6 @@ class DictShape:
 
     pages: int = 0
     keys: set[str] = field(default_factory=set)
-
-
-class LabelledItem(NamedTuple):
-    labelled: LabelledPage
-    item_class: str
-    markdown: str
 
 
 class _ItemGroup(NamedTuple):
@@ -66,7 +68,7 @@ class Labeller:
         self.report = Report()
         self.shapes: dict[int, DictShape] = defaultdict(DictShape)
         self._excluded, self._filled_before = excluded, filled_before
-        self._shapes = DictShapes()
+        self._keys: list[set[str]] = []
         self._sites = ScratchTable[_Aligned]()
 
     def add(self, scraped: ScrapedPage) -> None:
@@ -79,7 +81,7 @@ class Labeller:
         page = replace(scraped.page, body=zlib.compress(scraped.page.body, 1))
         self._sites.add(page.site, _Aligned(page, markdown, groups, places.cues(), link))
 
-    def labels(self, class_of: Callable[[Kind], str]) -> Iterator[LabelledItem]:
+    def labels(self, class_of: Callable[[Kind], str], labelled_by: str) -> Iterator[Record]:
         """Yield a site's pages together. A list's class is its records' with `List` after it."""
         for site in self._sites:
             known = self._learn(self._sites.values(site, step=self._sites.count(site) // _SAMPLE_PAGES + 1))
@@ -92,33 +94,36 @@ class Labeller:
                     items = [known[group.kind, is_list].settle(fields, page, report) for fields in group.items]
                     if taught := [item for item in items if item]:
                         report.pages += 1
-                        yield LabelledItem(
-                            _as_list(taught, aligned) if is_list else taught[0], item_class, aligned.markdown
-                        )
+                        labelled = _as_list(taught, aligned) if is_list else taught[0]
+                        yield Record(labelled, item_class, labelled_by, aligned.markdown, RENDERER_VERSION)
                     self.report.skipped += Counter({"no value is on the page": len(items) - len(taught)})
 
     def _groups(self, scraped: ScrapedPage, places: PagePlaces) -> Iterator[_ItemGroup]:
         kinds: dict[Kind, dict[str, tuple[Fields, bool]]] = defaultdict(dict)
         for item in sorted(scraped.items, key=lambda item: item.is_dropped):
             fields = fields_of(item, scraped, places, self._excluded)
-            kind = item.item_class or self._shapes.number({name.partition(".")[0] for name in fields})
-            kinds[kind].setdefault(_identity(fields), (fields, item.is_dropped))
+            kind = item.item_class or self._shape_of({name.partition(".")[0] for name in fields})
+            # An item that was yielded twice has the same values on the page, though not the same time or random id.
+            kinds[kind].setdefault(repr(_found(fields)), (fields, item.is_dropped))
         for kind, distinct in kinds.items():
             items, are_dropped = zip(*distinct.values(), strict=True)
             arranged, is_list = arrange(items, places.table)
             kept = [fields for index, fields in arranged.items() if not are_dropped[index]]
             if is_list:
                 self.report.skipped += Counter({"in no row of a list": are_dropped.count(False) - len(kept)})
+            if kept and isinstance(kind, int):
+                self.shapes[kind].pages += 1
+                self.shapes[kind].keys.update(name.partition(".")[0] for fields in kept for name in _found(fields))
             if kept:
-                self._count_shape(kind, kept)
                 yield _ItemGroup(kind, kept, is_list)
 
-    def _count_shape(self, kind: Kind, items: list[Fields]) -> None:
-        if isinstance(kind, int):
-            self.shapes[kind].pages += 1
-            for fields in items:
-                found = (name for name, value in fields.items() if any(part.places for part in value.parts))
-                self.shapes[kind].keys.update(name.partition(".")[0] for name in found)
+    def _shape_of(self, keys: set[str]) -> int:
+        """Number the kinds of dict as they come. Empty keys may be left out, so a subset is of the same shape."""
+        scores = [1.0 if keys <= known or known <= keys else likeness(keys, known) for known in self._keys]
+        if max(scores, default=0) >= ALIKE:
+            return scores.index(max(scores))
+        self._keys.append(keys)
+        return len(scores)
 
     def _learn(self, sample: Iterable[_Aligned]) -> Mapping[tuple[Kind, bool], SiteFields]:
         """Return what is known of each kind's single items, and of its records in lists."""
@@ -131,9 +136,8 @@ class Labeller:
         return defaultdict(lambda: SiteFields([], self._filled_before), known)
 
 
-def _identity(fields: Fields) -> str:
-    """Return what an item that was yielded twice has both times, unlike a time or a random id."""
-    return repr({name: value.label for name, value in fields.items() if any(part.places for part in value.parts)})
+def _found(fields: Fields) -> dict[str, Value]:
+    return {name: value.label for name, value in fields.items() if any(part.places for part in value.parts)}
 
 
 def _as_list(items: list[LabelledPage], aligned: _Aligned) -> LabelledPage:
@@ -142,3 +146,19 @@ def _as_list(items: list[LabelledPage], aligned: _Aligned) -> LabelledPage:
     if aligned.next:
         labels["next"], spans["next"] = aligned.next[0], [aligned.next[1]]
     return LabelledPage(items[0].page, labels, spans)
+
+
+def likeness(first: Collection[str], second: Collection[str]) -> float:
+    """Return the cosine of two sets of keys, whatever their case, separators or plurals."""
+    ours, theirs = _plain(first), _plain(second)
+    sizes = _weight(ours) * _weight(theirs)
+    return _weight(ours & theirs) / math.sqrt(sizes) if sizes else 0.0
+
+
+def _plain(keys: Collection[str]) -> set[str]:
+    words = (re.sub(r"[\W_]", "", key.rpartition(".")[2].lower()).removesuffix("s") for key in keys)
+    return {_SYNONYMS.get(word, word) for word in words}
+
+
+def _weight(keys: set[str]) -> float:
+    return sum(_GENERIC_WEIGHT if key in _GENERIC else 1 for key in keys)

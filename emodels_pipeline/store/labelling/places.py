@@ -33,8 +33,8 @@ _VALUE_KEYS = re.compile(r"content|value|title|alt|datetime|aria-label|class|id|
 class ValuePlace(NamedTuple):
     """A visible place has a span, and so may a link. `start` is in the visible text, or near it. Data have no `row`.
 
-    The hashes hold in this process only. `structure` is of the tags and classes around the place, `caption` of the text
-    before it too, `position` of its element's index too, and `node` of its caption and its whole text.
+    The hashes hold in this process only. `structure` is of the tags and classes around the place, its `details` of the
+    text before it or its element's index too, and `node` of its caption and its whole text.
     """
 
     span: Span | None
@@ -43,8 +43,7 @@ class ValuePlace(NamedTuple):
     rank: Rank
     is_heading: bool
     structure: int
-    caption: int
-    position: int
+    details: tuple[int, ...]
     node: int
 
     @property
@@ -64,6 +63,8 @@ class PagePlaces:
         self._structures = hashed(*(styles[rows] for rows in lines))
         self._positions = hashed(*(table.twins[0][rows] for rows in lines[:3]))
         self._in_heading = table.within(table.tagged("h1"))
+        self._before = ["", *(node.text for node in document.nodes)]
+        self._nodes = [*map(hash, zip(self._structures[table.owners], self._before, self._before[1:], strict=False))]
 
     def _find(self, text: str) -> list[ValuePlace]:
         """Return a value's visible places. Those in attributes and data count if it has none, or none that is sure."""
@@ -75,42 +76,24 @@ class PagePlaces:
     def at(self, span: Span) -> ValuePlace:
         """Return the place of a span that a selector gave."""
         if not self.document.nodes:
-            return ValuePlace(span, 0, None, (0, False), False, 0, 0, 0, 0)
+            return ValuePlace(span, 0, None, (0, False), False, 0, (0,), 0)
         return self._visible((-2, False), *self.document.text_range(span))._replace(span=span)
 
     def cues(self) -> dict[int, int]:
         """Map each short node, hashed as `ValuePlace.node` is, to a hash of its structure and its words."""
-        return {
-            self._node_hash(index): hash((self._structures[self.table.owners[index]], _DIGITS.sub("", node.text)))
-            for index, node in enumerate(self.document.nodes)
-            if len(node.text) <= _CUE_LENGTH
-        }
+        nodes = zip(self._nodes, self._structures[self.table.owners], self.document.nodes, strict=True)
+        short = ((key, structure, node.text) for key, structure, node in nodes if len(node.text) <= _CUE_LENGTH)
+        return {key: hash((structure, _DIGITS.sub("", text))) for key, structure, text in short}
 
     def _visible(self, rank: Rank, start: int, end: int) -> ValuePlace:
         index = max(self.document.node_at(start), 0)
         node, row = self.document.nodes[index], int(self.table.owners[index])
         before = node.text[: start - node.offset].strip()
-        caption = before if fold(before) else self._text_before(index)
-        structure = hash((self._structures[row], rank[0]))
-        return ValuePlace(
-            span=self.document.span(start, end),
-            start=start,
-            row=row,
-            rank=rank,
-            is_heading=rank[0] == -2 and bool(self._in_heading[row]),
-            structure=structure,
-            caption=hash((structure, _DIGITS.sub("", caption[-_CAPTION_LENGTH:]))),
-            position=hash((structure, self._positions[row])),
-            node=self._node_hash(index),
-        )
-
-    def _text_before(self, index: int) -> str:
-        return self.document.nodes[index - 1].text if index else ""
-
-    def _node_hash(self, index: int) -> int:
-        return hash(
-            (self._structures[self.table.owners[index]], self._text_before(index), self.document.nodes[index].text)
-        )
+        caption = _DIGITS.sub("", (before if fold(before) else self._before[index])[-_CAPTION_LENGTH:])
+        structure, is_heading = hash((self._structures[row], rank[0])), rank[0] == -2 and bool(self._in_heading[row])
+        details = hash((structure, caption)), hash((structure, self._positions[row]))
+        span = self.document.span(start, end)
+        return ValuePlace(span, start, row, rank, is_heading, structure, details, self._nodes[index])
 
     def _hidden(self, text: str) -> Iterator[ValuePlace]:
         for label, field in self._spellings(text):
@@ -120,7 +103,7 @@ class PagePlaces:
                     row = self.table.rows.get(element_of(unseen.holder)) if isinstance(unseen.holder, str) else None
                     start, around = (0, 0) if row is None else (self.table.place(row)[0], self._structures[row])
                     key = hash((around, unseen.key))
-                    yield ValuePlace(span, start, row, _HIDDEN_RANK, False, key, key, key, id(unseen.holder))
+                    yield ValuePlace(span, start, row, _HIDDEN_RANK, False, key, (key,), id(unseen.holder))
 
     def _spellings(self, text: str) -> Iterator[tuple[str, Field]]:
         """Yield a value as an amount, an address or a day, if it may be one, or else as a text."""

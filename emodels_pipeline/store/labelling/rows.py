@@ -23,9 +23,7 @@ def arrange(items: Sequence[Fields], table: NodeTable) -> tuple[dict[int, Fields
         return {0: items[0]}, False
     rows = _find_rows(items, table)
     headed = [index for index, fields in enumerate(items) if has_heading(fields)]
-    looks = {
-        index: (table.parents[row], table.tags[row], table.elements[row].get("class")) for index, row in rows.items()
-    }
+    looks = {at: (table.parents[row], table.tags[row], table.names[row]) for at, row in rows.items()}
     if len(headed) == 1 and sum(look == looks.get(headed[0]) for look in looks.values()) <= 2:
         # The others are its variants, or cards of related items.
         return {headed[0]: items[headed[0]]}, False
@@ -57,9 +55,8 @@ def _find_rows(items: Sequence[Fields], table: NodeTable) -> dict[int, int]:
                     used.add(owners[paths[row]].setdefault(index, row))
         if not (options := [own for own in owners.values() if len(own) >= (1 if rows else 2)]):
             return rows
-        rows |= max(
-            options, key=lambda own: (sum(covers[at][row] for at, row in own.items()), -table.depths[min(own.values())])
-        )
+        held = [(sum(covers[at][row] for at, row in own.items()), -table.depths[min(own.values())]) for own in options]
+        rows |= options[held.index(max(held))]
 
 
 def _lineage(row: int, table: NodeTable) -> Iterator[int]:
@@ -78,20 +75,16 @@ def _are_variants(items: Sequence[Fields], rows: dict[int, int], table: NodeTabl
     if 2 * len({urldefrag(link).url.partition("?variant")[0] for link in links}) > max(len(rows), 2):
         return False
     if name:
-        heading = fold(
-            next((table.text_of(row) for row in range(len(table)) if table.tags[row] == "h1" and table.sizes[row]), "")
-        )
+        headings = (fold(table.text_of(row)) for row, tag in enumerate(table.tags) if tag == "h1")
+        heading = next(filter(None, headings), "")
         names = (fold(str(fields[name].label)) if name in fields else "" for fields in items)
         return bool(heading) and all(text.startswith(heading) for text in names)
     return has_heading({name: items[0][name] for name in shared if not _CONTEXT.search(name)})
 
 
 def _shared(items: Sequence[Fields]) -> set[str]:
-    return {
-        name
-        for name, value in items[0].items()
-        if all(name in fields and fields[name].label == value.label for fields in items)
-    }
+    labels = [{name: value.label for name, value in fields.items()} for fields in items]
+    return {name for name, label in labels[0].items() if all(own.get(name, ()) == label for own in labels)}
 
 
 def _visible_values(items: Sequence[Fields], name: str) -> list[FieldValue]:

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
 
-from emodels_pipeline.document.page import LabelledPage, Page, Span, Value
+from emodels_pipeline.document.page import LabelledPage, Page, Value
 from emodels_pipeline.store.labelling.places import ValuePlace, is_short
 from emodels_pipeline.store.labelling.report import ClassReport, FieldReport
 from emodels_pipeline.store.labelling.rows import has_heading
@@ -22,7 +24,6 @@ class _FieldVotes:
     values: Counter[str] = field(default_factory=Counter)
     votes: Counter[int] = field(default_factory=Counter)
     items: int = 0
-    is_found: bool = False
     # For each item that has one value here, that value and the short texts of its page.
     cues: list[tuple[str, set[int]]] = field(default_factory=list)
 
@@ -30,27 +31,20 @@ class _FieldVotes:
 class SiteFields:
     """Learned from a sample of one site's items of one class, all single items or all records of lists."""
 
-    def __init__(self, sample: Iterable[tuple[Fields, dict[int, int]]], filled_before: Collection[str]) -> None:
+    def __init__(self, sample: Sequence[tuple[Fields, dict[int, int]]], filled_before: Collection[str]) -> None:
         """Each item comes with its page's `cues`. Fields that were `filled_before` are known to have a selector."""
         self._columns: dict[str, _FieldVotes] = defaultdict(_FieldVotes)
-        self._filled_before = filled_before
-        self._items = 0
-        template: set[int] | None = None
+        self._filled_before, self._items = filled_before, len(sample)
         for fields, cues in sample:
-            self._items += 1
-            template = set(cues) if template is None else template.intersection(cues)
             self._count(fields, cues)
-        self._template = template or set()
+        self._template = set(sample[0][1]).intersection(*(cues for _, cues in sample)) if sample else set()
         self._choices = {name for name, column in self._columns.items() if _is_choice(name, column)}
 
     def holds(self, fields: Fields) -> bool:
         """Say whether an item stands where these ones do, as the only card on a list's last page does."""
         # The heading that a list's items all carry, such as their category, is no part of their rows.
-        own = {
-            name: value
-            for name, value in fields.items()
-            if self._columns[name].is_found or not self._columns[name].values
-        }
+        outside = {name for name, column in self._columns.items() if column.values and not column.votes}
+        own = {name: value for name, value in fields.items() if name not in outside}
         found = [part for part in parts_of(own) if part.places]
         agree = (any(self._columns[part.column].votes[place.structure] for place in part.places) for part in found)
         return bool(found) and not has_heading(own) and 3 * sum(agree) > 2 * len(found)
@@ -59,19 +53,17 @@ class SiteFields:
         """Return an item's labels, unless the page has none of its values, and report what became of each."""
         labels, spans, is_on_page = {}, {}, False
         for name, value in fields.items():
-            places = (
-                [next(iter(part.places), None) for part in value.parts] if value.is_selected else [*self._choose(value)]
-            )
+            places = [*self._choose(value)]
             is_missing = isinstance(value.label, str) and not (any(places) or value.is_selected)
             is_choice = is_missing and name in self._choices and not value.parts[0].is_bookkeeping
             outcome = report.fields.setdefault(name, FieldReport())
             for part, place in zip(value.parts, places, strict=True):
                 outcome.add(part.text, is_found=bool(place), is_choice=is_choice)
             if value.is_selected or self._is_known(name, value, places, is_choice):
-                labels[name], spans[name] = value.label, [place and place.span for place in places]
-                if not value.is_selected:
-                    spans[name] = []
-                    labels[name] = _pruned(value.label, iter(places), spans[name]) if places else None
+                # Of an object in a list, only the keys that are found stay.
+                stay = [bool(place) or part.column == name for part, place in zip(value.parts, places, strict=True)]
+                labels[name] = value.label if value.is_selected else _pruned(value.label, iter(stay))
+                spans[name] = [place and place.span for place in compress(places, stay)]
                 outcome.taught |= bool(labels[name])
                 is_on_page |= any(places) or (value.is_selected and bool(value.label))
         return LabelledPage(page, labels, spans) if is_on_page else None
@@ -80,7 +72,7 @@ class SiteFields:
         column = self._columns[name]
         if not value.parts:
             # Where a spider never fills a field, its null is the item's default and says nothing of the page.
-            return column.is_found or name in self._choices or (name in self._filled_before and not column.values)
+            return bool(column.votes) or name in self._choices or (name in self._filled_before and not column.values)
         if isinstance(value.label, str):
             # An object's keys may be data themselves, as in a table of specifications. Only the common ones are fields.
             return (any(places) or is_choice) and ("." not in name or 4 * column.items >= self._items)
@@ -93,10 +85,7 @@ class SiteFields:
             for part in value.parts:
                 column = self._columns[part.column]
                 column.values[part.text] += not part.is_bookkeeping
-                column.is_found |= bool(part.places)
-                column.votes.update(
-                    {key for place in part.places for key in (place.structure, place.caption, place.position)}
-                )
+                column.votes.update({key for place in part.places for key in (place.structure, *place.details)})
             if isinstance(value.label, str) and len(self._columns[name].values) <= _MAX_CHOICES:
                 others = (part for part in parts_of(fields) if part.column != name)
                 taken = {place.node for part in others for place in part.places}
@@ -106,16 +95,14 @@ class SiteFields:
         """Yield each part's place. Those of a list keep apart, and in order where they can."""
         taken: set[ValuePlace] = set()
         last = 0
+
+        def merit(place: ValuePlace, votes: Counter[int]) -> tuple[object, ...]:
+            support = votes[place.structure] + max(map(votes.__getitem__, place.details))
+            return place.span is None, place in taken, -support, place.rank, not place.is_heading, place.start < last
+
         for part in value.parts:
-            votes = self._columns[part.column].votes
-
-            def merit(place: ValuePlace, votes: Counter[int] = votes, last: int = last) -> tuple[object, ...]:
-                support = votes[place.structure] + max(votes[place.caption], votes[place.position])
-                is_free = place not in taken
-                return place.span is None, not is_free, -support, place.rank, not place.is_heading, place.start < last
-
-            place = min(self._credible(part, is_single=isinstance(value.label, str)), key=merit, default=None)
-            if place:
+            places = part.places if value.is_selected else self._credible(part, is_single=isinstance(value.label, str))
+            if place := min(places, key=partial(merit, votes=self._columns[part.column].votes), default=None):
                 taken.add(place)
                 last = place.start
             yield place
@@ -158,20 +145,10 @@ def _has_cue(text: str, cues: list[tuple[str, set[int]]]) -> bool:
     return bool(own) and bool(set.intersection(*own).difference(*(page for label, page in cues if label != text)))
 
 
-def _pruned(
-    label: Value, places: Iterator[ValuePlace | None], spans: list[Span | None], in_object: bool = False
-) -> Value:
-    """Return a list without the keys of its objects that were not found, and add a span for each string that stays."""
+def _pruned(label: Value, stay: Iterator[bool]) -> Value:
+    """Return a label with only the strings that `stay`, depth first."""
     if isinstance(label, list):
-        parts = [_pruned(part, places, spans) for part in label]
-        return [part for part in parts if part]
+        return [kept for part in label if (kept := _pruned(part, stay))] or None
     if isinstance(label, dict):
-        pruned = {key: _pruned(part, places, spans, in_object=True) for key, part in label.items()}
-        return {key: part for key, part in pruned.items() if part}
-    if label is None:
-        return None
-    place = next(places)
-    if place or not in_object:
-        spans.append(place.span if place else None)
-        return label
-    return None
+        return {key: kept for key, part in label.items() if (kept := _pruned(part, stay))}
+    return label if label and next(stay) else None

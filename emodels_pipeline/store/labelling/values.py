@@ -1,19 +1,19 @@
-"""An item's values, tidied into fields, with the places of each string in them."""
+"""A page's items, and their values tidied into fields, with the places of each string in them."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from w3lib.url import canonicalize_url
 
 from emodels_pipeline.document.align import fold, leaves
-from emodels_pipeline.document.page import Value
+from emodels_pipeline.document.page import Page, Span, Value
 from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.values import ISO_DATE
 from emodels_pipeline.store.labelling.places import PagePlaces, ValuePlace
-from emodels_pipeline.store.labelling.scraped import ScrapedItem, ScrapedPage
 
 BOOLEANS = ("true", "false")
 
@@ -23,6 +23,33 @@ _MARKUP = re.compile(r"</[a-zA-Z]\w*>|<br\s*/?>")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[T ]00:00:00$")
 _CLOCK_NAME = re.compile(r"scrap|crawl|fetch|extract|download|retriev|collect|seen|visited", re.IGNORECASE)
 _CLOCK_SLACK = timedelta(minutes=2)
+
+
+class ScrapedItem(NamedTuple):
+    """`item_class` is empty for a dict. A loader's labels are `selected`, and stay as they are, with their `spans`."""
+
+    item_class: str
+    values: Mapping[str, Value]
+    selected: Mapping[str, Value] = {}
+    spans: Mapping[str, Sequence[Span | None]] = {}
+    is_dropped: bool = False
+
+
+class ScrapedPage(NamedTuple):
+    """`next` is the one link that the spider followed to read another page in the same way."""
+
+    page: Page
+    items: Sequence[ScrapedItem]
+    spider: str = ""
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Items that have no page to label, and why."""
+
+    cause: str
+    count: int = 1
 
 
 class ValuePart(NamedTuple):

@@ -8,26 +8,29 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import combinations, groupby
-from operator import attrgetter
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import accumulate
+from statistics import median
+from typing import TypeAlias
 
 from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import Slice
-from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.classic.source import source_places
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, source_of
 from emodels_pipeline.wrappers.evidence import trace
 from emodels_pipeline.wrappers.shapes import Address, Column, Shape, addressed, column_of
 
 _PER_CHARACTER = 0.002
+# A whole text node is favoured, and then a whole attribute.
+_WHOLE = {">|": 0.5, "|<": 0.5, '"|': 0.4, '|"': 0.4}
 _DIGITS = re.compile(r"\d+")
 
 Marks: TypeAlias = dict[Address, Slice]
 """Where each string of a label is, in the page's order."""
 
 _Scores: TypeAlias = dict[Slice, float]
+_Support: TypeAlias = dict[Column, Counter[str]]
 
 
 def locate(shape: Shape, examples: Sequence[FieldExample]) -> dict[FieldExample, Marks]:
@@ -35,139 +38,105 @@ def locate(shape: Shape, examples: Sequence[FieldExample]) -> dict[FieldExample,
     located: dict[FieldExample, Marks] = {}
     # A second round goes by what most values chose in the first, which brings the strays into line.
     for _ in range(2):
-        support: dict[Column, Counter[str]] = defaultdict(Counter)
+        support: _Support = defaultdict(Counter)
         for example, values in places.items():
             for address, own in values.items():
-                contexts = [own[located[example][address]]] if located else own.values()
+                taken = [located[example][address]] if located else own
+                contexts = (example.document.derived(_contexts, *place) for place in taken)
                 support[column_of(address)].update({""}.union(*contexts))  # The empty context counts the values.
         located = {example: _place_columns(example, values, support) for example, values in places.items()}
     _untangle(located)
     return {example: dict(sorted(marks.items(), key=lambda mark: mark[1])) for example, marks in located.items()}
 
 
-def _places_of_values(example: FieldExample, shape: Shape) -> dict[Address, dict[Slice, tuple[str, ...]]]:
-    """Return each value's places with their contexts: only those at its span, if it has one."""
-    document = example.document
+def _places_of_values(example: FieldExample, shape: Shape) -> dict[Address, list[Slice]]:
+    """Return each value's places: only those at its span, if it has one."""
     values = {
-        address: document.derived(_contexts, label, shape.at(column_of(address)).field)
+        address: example.document.derived(source_places, label, shape.at(column_of(address)).field)
         for address, label in addressed(example.label)
     }
-    doubtful = [address for address in example.spans if len(values[address]) > 1]
-    traced, _ = document.derived(trace, frozenset(place for address in doubtful for place in values[address]))
-    for address in doubtful:
-        meant = {
-            place: own for place, own in values[address].items() if _overlap(traced[place], example.spans[address])
-        }
+    doubtful = {address: span for address, span in example.spans.items() if len(values[address]) > 1}
+    traced, _ = example.document.derived(trace, frozenset(place for address in doubtful for place in values[address]))
+    for address, (start, end) in doubtful.items():
+        spans = {place: span for place in values[address] if isinstance(span := traced[place], Span)}
+        meant = [place for place, own in spans.items() if own.start < end and start < own.end]
         values[address] = meant or values[address]
     return values
 
 
-def _overlap(place: Span | str, span: Span) -> bool:
-    return isinstance(place, Span) and place.start < span.end and span.start < place.end
+def _contexts(document: Document, start: int, end: int) -> set[str]:
+    """Return four stretches of the source before a place, and three after it."""
+    source = document.derived(source_of)
+    left = _DIGITS.sub("0", source[max(start - 60, 0) : start].rstrip())
+    right = _DIGITS.sub("0", source[end : end + 40].lstrip())
+    return {f"{left[-size:]}|" for size in (1, 4, 12, 30)} | {f"|{right[:size]}" for size in (1, 4, 12)}
 
 
-def _contexts(document: Document, label: str, field: Field) -> dict[Slice, tuple[str, ...]]:
-    """Return for each place of a label the marks beside it, and some longer stretches of the source on each side."""
-    source, contexts = document.derived(source_of), {}
-    for start, end in document.derived(source_places, label, field):
-        left = _DIGITS.sub("0", source[max(start - 60, 0) : start].rstrip())
-        right = _DIGITS.sub("0", source[end : end + 40].lstrip())
-        sides = *(f"<{left[-size:]}" for size in (1, 4, 12, 30)), *(f">{right[:size]}" for size in (1, 4, 12))
-        contexts[start, end] = left[-1:] + right[:1], *sides
-    return contexts
-
-
-def _score(contexts: tuple[str, ...], support: Counter[str]) -> float:
-    """Favour what the column's other values have around them too, and then a whole text node or attribute."""
-    wholeness = {"><": 1, '""': 0.8, "''": 0.8}.get(contexts[0], 0.5 * (contexts[1] == "<>" or contexts[5] == "><"))
-    return sum(support[context] for context in contexts[1:]) / support[""] + wholeness
-
-
-def _place_columns(
-    example: FieldExample,
-    values: Mapping[Address, Mapping[Slice, tuple[str, ...]]],
-    support: Mapping[Column, Counter[str]],
-) -> Marks:
+def _place_columns(example: FieldExample, values: Mapping[Address, list[Slice]], support: _Support) -> Marks:
     """Place one column after another, each beside those before it. The one with the fewest places goes first."""
+
+    @cache
+    def score(place: Slice, column: Column) -> float:
+        contexts, counts = example.document.derived(_contexts, *place), support[column]
+        return sum(counts[context] / counts[""] + _WHOLE.get(context, 0) for context in contexts)
+
     columns: dict[Column, dict[Address, _Scores]] = defaultdict(dict)
     for address, places in values.items():
-        column = column_of(address)
-        columns[column][address] = {place: _score(contexts, support[column]) for place, contexts in places.items()}
+        columns[column_of(address)][address] = {place: score(place, column_of(address)) for place in places}
     waiting = sorted(columns.values(), key=lambda own: sum(map(len, own.values())) / len(own))
     # If the first is placed in a copy of the list, such as an index, the others find no room, and another starts.
-    for _ in range(len(waiting) + 1):
+    for first in range(len(waiting) or 1):
         marks: Marks = {}
-        for own in waiting:
+        for own in waiting[first:] + waiting[:first]:
             marks |= zip(own, _in_order(_beside(own, marks)), strict=False)
         if len(marks) == len(values):
             return marks
-        waiting.append(waiting.pop(0))
     raise FitError(example, "its values are not in the page's source one after the other, as labelled")
 
 
-def _beside(column: Mapping[Address, _Scores], marks: Marks) -> list[_Scores]:
-    """Keep each value's free places between the neighbours of its record, and favour those near that record."""
+def _beside(column: Mapping[Address, _Scores], marks: Marks) -> Iterator[_Scores]:
+    """Yield each value's free places between the neighbours of its record, and favour those near that record."""
     extents: dict[Address, Slice] = {}
     for address, (start, end) in sorted(marks.items(), key=lambda mark: mark[1]):
         for depth in range(len(address) + 1):
             extents[address[:depth]] = extents.get(address[:depth], (start, end))[0], end
     starts, ends = sorted(start for start, _ in marks.values()), sorted(end for _, end in marks.values())
-    kept = []
     for address, scores in column.items():
         lists = [(address[:depth], index) for depth, index in enumerate(address) if isinstance(index, int)]
         first = max((own[1] for above, index in lists if (own := extents.get((*above, index - 1)))), default=0)
         last = min((own[0] for above, index in lists if (own := extents.get((*above, index + 1)))), default=math.inf)
-        record = extents.get(address[:-1]) or extents.get(address[:-2])
-        kept.append(
-            {
-                (start, end): score - _PER_CHARACTER * (max(record[0] - end, start - record[1], 0) if record else 0)
-                for (start, end), score in scores.items()
-                if first <= start and end <= last and bisect_left(starts, end) == bisect_right(ends, start)
-            }
-        )
-    return kept
+        opening, closing = extents.get(address[:-1]) or extents.get(address[:-2]) or (0, math.inf)
+        yield {
+            (start, end): score - _PER_CHARACTER * max(opening - end, start - closing, 0)
+            for (start, end), score in scores.items()
+            if first <= start and end <= last and bisect_left(starts, end) == bisect_right(ends, start)
+        }
 
 
-class _Chain(NamedTuple):
-    """The place of a value, and those of the values before it. Its score is less the length of the gaps."""
-
-    start: int
-    end: int
-    score: float
-    before: "_Chain | None" = None
-
-
-def _in_order(values: Sequence[_Scores]) -> list[Slice]:
-    """Return the best places that come one after the other, by dynamic programming, or none."""
-    chains = [_Chain(*place, score) for place, score in values[0].items()]
-    for scores in values[1:]:
-        waiting, best, chains = sorted(chains, key=attrgetter("end"), reverse=True), None, []
-        for (start, end), score in scores.items():
-            while waiting and waiting[-1].end <= start:
-                chain = waiting.pop()
-                if best is None or chain.score + _PER_CHARACTER * (chain.end - best.end) > best.score:
-                    best = chain
-            if best:
-                chains.append(_Chain(start, end, best.score + score - _PER_CHARACTER * (start - best.end), best))
-    places, link = [], max(chains, key=attrgetter("score"), default=None)
-    while link:
-        places.append((link.start, link.end))
-        link = link.before
-    return places[::-1]
+def _in_order(values: Iterator[_Scores]) -> list[Slice]:
+    """Return the best places that come one after the other and close together, by dynamic programming, or none."""
+    # For each value and each of its places, the best score of a run that ends there, and the place before.
+    steps = [{place: (score + _PER_CHARACTER * place[0], place) for place, score in next(values).items()}]
+    for scores in values:
+        ends = [end for _, end in steps[-1]]
+        best = [*accumulate(((score, place) for place, (score, _) in steps[-1].items()), max)]
+        before = {place: best[at - 1] for place in scores if (at := bisect_right(ends, place[0]))}
+        steps.append({place: (score + scores[place], other) for place, (score, other) in before.items()})
+    if not (last := steps[-1]):
+        return []
+    end = max(last, key=lambda place: last[place][0] - _PER_CHARACTER * place[0])
+    return [*accumulate(reversed(steps[1:]), lambda place, step: step[place][1], initial=end)][::-1]
 
 
 def _untangle(located: Mapping[FieldExample, Marks]) -> None:
-    """Where two values of a record are equal, put them in the order that their columns have where they differ."""
-    orders: Counter[tuple[Column, Column]] = Counter()
-    equal = []
+    """Where some values of a record are equal, put them in the order that their columns mostly have."""
+    offsets, equal = defaultdict(list), defaultdict(list)
     for example, marks in located.items():
-        for _, record in groupby(addressed(example.label), key=lambda value: value[0][:-1]):
-            named = [value for value in record if value[0] and isinstance(value[0][-1], str)]
-            for (one, text), (other, other_text) in combinations(named, 2):
-                if text == other_text:
-                    equal.append((marks, one, other))
-                else:
-                    orders[column_of(one), column_of(other)] += 1 if marks[one] < marks[other] else -1
-    for marks, one, other in equal:
-        is_reversed = orders[column_of(one), column_of(other)] < orders[column_of(other), column_of(one)]
-        marks[one], marks[other] = sorted((marks[one], marks[other]), reverse=is_reversed)
+        openings = {address[:-1]: marks[address][0] for address in sorted(marks, key=marks.__getitem__, reverse=True)}
+        for address, label in addressed(example.label):
+            offsets[column_of(address)].append(marks[address][0] - openings[address[:-1]])
+            equal[example, address[:-1], label].append(address)
+    usual = {column: median(own) for column, own in offsets.items()}
+    for (example, *_), addresses in equal.items():
+        places = sorted(located[example][address] for address in addresses)
+        located[example].update(zip(sorted(addresses, key=lambda at: usual[column_of(at)]), places, strict=True))

@@ -1,6 +1,7 @@
 """SoftMealy (Hsu and Dung, 1998): a transducer whose edges fire on the tokens around a separator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Literal, Self
 
@@ -8,8 +9,7 @@ from pydantic import Field, model_validator
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.wrappers.classic import splitters
-from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns, opened_list
-from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog
+from emodels_pipeline.wrappers.classic.source import NO_LIST, assemble, check_columns, forward_search, opened_list
 from emodels_pipeline.wrappers.classic.splitters import BEGIN, MAX_DISJUNCTS, Leg, SplitCase, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, lineage, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules
@@ -25,7 +25,7 @@ class Context(WrapperPart):
     left: Pattern = ()
     right: Pattern = ()
 
-    def fires(self, tokens: PageTokens, first: int, last: int) -> int | None:
+    def fires(self, first: int, last: int, tokens: PageTokens) -> int | None:
         """Return the first separator from `first` to `last`, inclusive, that has this context."""
         found = tokens.find(self.left + self.right, first - len(self.left), last - len(self.left))
         return None if found is None else found + len(self.left)
@@ -57,15 +57,10 @@ class Transducer(Splitter):
         return self
 
     def split_body(self, tokens: PageTokens, start: int, end: int) -> Iterator[Stretch]:
-        upcoming: dict[int, int] = {}
+        fires: Callable[[Context, int], int] = forward_search(partial(Context.fires, tokens=tokens, last=end), end + 1)
 
         def first(contexts: Sequence[Context], position: int) -> int:
-            """Return where a rule next fires, or a position past the end. No stretch is searched twice."""
-            for context in contexts:
-                if upcoming.get(id(context), -1) < position:
-                    found = context.fires(tokens, position, end)
-                    upcoming[id(context)] = end + 1 if found is None else found
-            return min((upcoming[id(context)] for context in contexts), default=end + 1)
+            return min((fires(context, position) for context in contexts), default=end + 1)
 
         state = self.begin
         while edges := [edge for edge in self.edges if edge.source == state]:
@@ -108,17 +103,12 @@ class SinglePassRules(Rules):
             raise ValueError("each column needs one end rule")
 
 
-class MultiPassRules(CatalogRules):
+class MultiPassRules(splitters.CatalogRules):
     """A transducer that finds the records, and one for each of their fields, so that order does not matter."""
 
     blanks = True
     kind: Literal["softmealy-multi"]
     splitters: tuple[Transducer, ...] = Field(alias="passes")
-
-    def check(self, shape: Shape) -> None:
-        super().check(shape)
-        if any(len(own.ends) != 1 for own in self.splitters):
-            raise ValueError("each pass needs one end rule")
 
 
 def learn_single_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> SinglePassRules:
@@ -136,7 +126,7 @@ def learn_single_pass(name: str, shape: Shape, examples: Sequence[FieldExample])
 
 def learn_multi_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> MultiPassRules:
     opened, pages = splitters.page_cases(shape, examples, blanks=True)
-    passes = tuple(learn_catalog(_learn_transducer, name, shape, pages))
+    passes = tuple(splitters.learn_catalog(_learn_transducer, name, shape, pages))
     return MultiPassRules(kind="softmealy-multi", opened=opened, passes=passes)
 
 
@@ -153,14 +143,12 @@ def _learn_rule(legs: list[Leg], *, opening: bool) -> tuple[Context, ...]:
     """Merge the contexts of the legs' goals, as far as that fires on no separator on the way to one."""
 
     def is_safe(context: Context) -> bool:
-        return all(
-            context.fires(case.tokens, start, goal - 1 if goal else end) is None for case, start, end, goal in legs
-        )
+        return not any(context.fires(start, goal - 1 if goal else end, case.tokens) for case, start, end, goal in legs)
 
     left, right = (_OUTSIDE, _INSIDE) if opening else (_INSIDE, _OUTSIDE)
     contexts: list[Context] = []
     for case, _, _, at in legs:
-        if at is None or any(context.fires(case.tokens, at, at) is not None for context in contexts):
+        if at is None or any(context.fires(at, at, case.tokens) for context in contexts):
             continue
         words = case.tokens.words
         own = Context(left=tuple(words[max(at - left, 0) : at]), right=tuple(words[at : at + right]))

@@ -7,8 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from emodels_pipeline.wrappers.classic import splitters
-from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog
-from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Leg, SplitCase, Splitter, Stretch
+from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, CatalogRules, Leg, SplitCase, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, is_class, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
 from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
@@ -73,7 +72,8 @@ class StalkerRules(CatalogRules):
 
 def learn_stalker(name: str, shape: Shape, examples: Sequence[FieldExample]) -> StalkerRules:
     opened, pages = splitters.page_cases(shape, examples, blanks=False)
-    return StalkerRules(kind="stalker", opened=opened, nodes=tuple(learn_catalog(_learn_landmarks, name, shape, pages)))
+    nodes = tuple(splitters.learn_catalog(_learn_landmarks, name, shape, pages))
+    return StalkerRules(kind="stalker", opened=opened, nodes=nodes)
 
 
 def _learn_landmarks(cases: Sequence[SplitCase], begin: int) -> Landmarks:
@@ -128,7 +128,7 @@ def _perfect_skip(seed: Leg, legs: Sequence[Leg], opening: bool) -> Skip | None:
     tallies: dict[Skip, _Tally] = {}
     refined: set[Skip] = set()
     candidates, goal = _first_candidates(seed.case.tokens, seed.goal or 0, opening), seed.goal or 0
-    for turn in range(_MAX_REFINEMENTS + 1):
+    for _ in range(_MAX_REFINEMENTS + 1):
         for skip in candidates:
             if skip not in tallies and (_landing(skip, seed) or goal + 1) <= goal:
                 tallies[skip] = _tally(skip, legs, opening)
@@ -137,11 +137,7 @@ def _perfect_skip(seed: Leg, legs: Sequence[Leg], opening: bool) -> Skip | None:
         waiting = [skip for skip in tallies if skip not in refined]
         if not waiting or (best and tallies[best].right == sum(bool(leg.goal) for leg in legs)):
             break
-        # Every other turn goes to the nearest to perfect, in case no one disjunct can cover all the legs.
-        if turn % 2:
-            skip = max(waiting, key=lambda skip: (tallies[skip].right - tallies[skip].wrong, -tallies[skip].looseness))
-        else:
-            skip = max(waiting, key=lambda skip: tallies[skip].promise)
+        skip = max(waiting, key=lambda skip: tallies[skip].promise)
         refined.add(skip)
         candidates = _refinements(skip, seed, goal)
     return best

@@ -2,19 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-
-from lxml.html import HtmlElement
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
+from statistics import fmean
+from typing import NamedTuple, cast
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.nodes import Node, lineage, text_before, visible_nodes
-from emodels_pipeline.metrics import Counts
-from emodels_pipeline.wrappers.contract import FieldExample, FitError, hits_in, spread
+from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nodes import Node, element_of, lineage, text_before, visible_nodes
+from emodels_pipeline.document.values import PLAIN_NUMBER
+from emodels_pipeline.fields.locator import Haystack
+from emodels_pipeline.metrics import Counts, answer_key
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, Hit, hits_in, spread
+from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
 from emodels_pipeline.wrappers.dom.places import DomSample
 from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter, most_proposed
 from emodels_pipeline.wrappers.dom.rows import row_choices
-from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, is_numeric
+from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, Rule, is_numeric
 from emodels_pipeline.wrappers.dom.scope import DomScope
-from emodels_pipeline.wrappers.dom.trials import DomTrial, Judge
+from emodels_pipeline.wrappers.dom.struck import StruckText
 from emodels_pipeline.wrappers.shapes import EACH, Shape, addressed
 
 _MAX_RULES = 5
@@ -25,6 +32,19 @@ _MAX_LAYOUTS = 3
 _MAX_RIVALS = 40
 _MAX_SPARE_COST = 5
 _NEAR = 24
+_MAX_CUTS = 400
+# A right value scores 1. Labels are sometimes wrong, and nulls most often, so to differ from one costs less.
+_WRONG, _UNWANTED = -0.15, -0.4
+_RISK = 0.04
+
+
+class _Trial(NamedTuple):
+    """A rule, and its answer and score on each sample."""
+
+    rule: Rule
+    cost: float
+    answers: list[list[Hit]]
+    scores: list[float]
 
 
 def learn_dom(name: str, shape: Shape, examples: Sequence[FieldExample]) -> DomRules:
@@ -71,16 +91,15 @@ def _learn_values(name: str, shape: Shape, samples: Sequence[DomSample]) -> DomR
     # Few enough samples are kept to try rules on, with room for the rarer of those with and without a value.
     rare, common = sorted(([one for one in samples if one.label], [one for one in samples if not one.label]), key=len)
     samples = spread(rare, _MAX_SAMPLES // 2) + spread(common, _MAX_SAMPLES - min(len(rare), _MAX_SAMPLES // 2))
-    chosen: list[DomTrial] = []
+    chosen: list[_Trial] = []
     rules, unread = None, [at for at, sample in enumerate(samples) if sample.label]
     # Each round after the first is for pages of another layout, on which the rules so far find nothing.
     for _ in range(_MAX_LAYOUTS):
         teachers = spread(unread, _MAX_PROPOSERS)
         routes = most_proposed(_routes(name, shape, samples[at], alone=len(samples) == 1) for at in teachers)
-        trials = filter(None, map(Judge(shape, samples, teachers).try_route, routes))
-        if not (
-            good := [trial for trial in trials if sum(trial.scores) > 0 and (not chosen or min(trial.scores) >= 0)]
-        ):
+        trials = filter(None, map(_Judge(shape, samples, teachers).try_route, routes))
+        good = [trial for trial in trials if sum(trial.scores) > 0 and (not chosen or min(trial.scores) >= 0)]
+        if not good:
             break
         chosen += _choose(good)[: 2 if chosen else _MAX_RULES]
         rules = DomRules(kind="dom", rules=tuple(trial.rule for trial in chosen), expect=_expect(chosen, samples))
@@ -96,35 +115,31 @@ def _routes(name: str, shape: Shape, sample: DomSample, *, alone: bool) -> Itera
             yield from router.routes(place)
 
 
-def _choose(trials: list[DomTrial]) -> list[DomTrial]:
+def _choose(trials: list[_Trial]) -> list[_Trial]:
     """Return the best rule, then one of each other basis to the same place, then one to each other place."""
-    best, *others = sorted(trials, key=lambda trial: (-trial.merit, trial.rule.select))
+    best, *others = sorted(trials, key=lambda trial: (_RISK * trial.cost - fmean(trial.scores), trial.rule.select))
     sample = best.scores.index(max(best.scores))
-    beside: dict[str, DomTrial] = {best.rule.basis: best}
-    elsewhere: dict[object, DomTrial] = {}
+    beside: dict[str, _Trial] = {best.rule.basis: best}
+    elsewhere: dict[object, _Trial] = {}
     for trial in others:
         is_cheap = trial.cost + 3 * trial.rule.cut.cost <= best.cost + 3 * best.rule.cut.cost + _MAX_SPARE_COST
         # Scripts take longer to read than the rest of a page.
         is_quick = trial.rule.basis != "script" or best.rule.basis == "script"
-        if (
-            is_cheap
-            and is_quick
-            and all(own >= other - 0.02 for own, other in zip(trial.scores, best.scores, strict=True))
-        ):
-            if _are_one_place(place := trial.answers[sample][0].place, best.answers[sample][0].place):
+        is_as_good = all(own >= other - 0.02 for own, other in zip(trial.scores, best.scores, strict=True))
+        if is_cheap and is_quick and is_as_good:
+            here, there = trial.answers[sample][0], best.answers[sample][0]
+            if here.place in _around(there) or there.place in _around(here):
                 beside.setdefault(trial.rule.basis, trial)
             else:
-                elsewhere.setdefault(place, trial)
+                elsewhere.setdefault(here.place, trial)
     return [*beside.values(), *elsewhere.values()]
 
 
-def _are_one_place(here: object, there: object) -> bool:
-    if isinstance(here, HtmlElement) and isinstance(there, HtmlElement):
-        return here in lineage(there) or there in lineage(here)
-    return here == there
+def _around(hit: Hit) -> Sequence[object]:
+    return [hit.path] if hit.node is None else lineage(element_of(hit.node))
 
 
-def _expect(chosen: list[DomTrial], samples: Sequence[DomSample]) -> Expectation:
+def _expect(chosen: list[_Trial], samples: Sequence[DomSample]) -> Expectation:
     right = [hits for trial in chosen for hits, score in zip(trial.answers, trial.scores, strict=True) if score > 0]
     values = [hit.value for hits in right for hit in hits]
     numeric = set(map(is_numeric, values))
@@ -154,3 +169,94 @@ def _set_like_caption(document: Document, node: Node | None) -> list[str]:
         return []
     near = range(max(own[0] - 1 - _NEAR, 0), min(own[0] - 1 + _NEAR, len(document.nodes)))
     return [document.nodes[at].text for at in near if len(document.nodes[at].text) <= 40 and setting(at) == model]
+
+
+class _Judge:
+    """Tries routes on the samples. Those at the indexes `teachers` propose cuts, and say whether a number is struck."""
+
+    def __init__(self, shape: Shape, samples: Sequence[DomSample], teachers: Sequence[int]) -> None:
+        self.shape, self.samples, self.teachers = shape, samples, spread(teachers, 3)
+        self.labels = [sample.labels for sample in samples]
+        self.struck = _struck(shape, [samples[at] for at in teachers])
+        self.cuts: dict[object, Cut] = {}
+
+    def try_route(self, route: DomRoute) -> _Trial | None:
+        is_visible = route.basis not in ("json-ld", "script") and not route.select.rpartition("/")[2].startswith("@")
+        try:
+            rule = Rule(basis=route.basis, select=route.select, struck=self.struck if is_visible else None)
+        except ValueError:  # It is past the limits on a stored XPath.
+            return None
+        selected = [[*islice(rule.texts(sample.scope), 2 * len(sample.labels) + 4)] for sample in self.samples]
+        cost, basis = route.cost, route.basis
+        if not self.shape.is_list:
+            # A rule that selects several different texts, and takes the first, is in truth counting.
+            if (several := max(len({hit.text for hit in texts}) for texts in selected)) > 1:
+                cost += 0.3 + 0.15 * several
+                basis = "position" if basis in ("attribute", "tag") else basis
+            selected = [texts[:1] for texts in selected]
+        key = (rule.is_stated, *(tuple(hit.text for hit in texts) for texts in selected))
+        if key not in self.cuts:
+            self.cuts[key] = self._best_cut(rule, selected)
+        rule = rule.model_copy(update={"basis": basis, "cut": self.cuts[key]})
+        answers = [rule.hits(sample.scope, self.shape) for sample in self.samples]
+        return _Trial(rule, cost + rule.cut.cost, answers, [*map(_score, self.labels, answers)])
+
+    def _best_cut(self, rule: Rule, selected: list[list[Hit]]) -> Cut:
+        def merit(cut: Cut, to_beat: float) -> float:
+            """Stop as soon as the samples that are left cannot make up for the others."""
+            trying, most = rule.model_copy(update={"cut": cut}), perfect - _RISK * cut.cost
+            for sample, labels, texts in zip(self.samples, self.labels, selected, strict=True):
+                if most <= to_beat:
+                    break
+                most += (_score(labels, trying.hits(sample.scope, self.shape, texts)) - bool(texts and labels)) / count
+            return most
+
+        count = len(selected)
+        perfect = sum(bool(texts and labels) for texts, labels in zip(selected, self.labels, strict=True)) / count
+        best, best_merit = WHOLE, merit(WHOLE, -1)
+        if best_merit < perfect:
+            cuts = dict.fromkeys(cut for at in self.teachers for cut in self._propose_cuts(at, selected[at]))
+            for cut in sorted(cuts, key=lambda cut: cut.cost)[:_MAX_CUTS]:
+                if perfect - _RISK * cut.cost > best_merit and (own := merit(cut, best_merit)) > best_merit:
+                    best, best_merit = cut, own
+        return best
+
+    def _propose_cuts(self, at: int, texts: list[Hit]) -> Iterator[Cut]:
+        for hit in texts[:3]:
+            haystack = Haystack(hit.text, self.samples[at].scope.document)
+            found = [haystack.find(label, self.shape.each.field) for label in self.labels[at][:50]]
+            for place in [place for places in found for place in places][:3]:
+                yield from cuts_for(hit.text, [place])
+            # A list may be all in one text, each value after the one before.
+            run: list[Slice] = []
+            for places in found:
+                run += islice((place for place in places if not run or place[0] > run[-1][1]), 1)
+            if len(run) == len(found) > 1:
+                yield from cuts_for(hit.text, run)
+
+
+def _struck(shape: Shape, samples: Sequence[DomSample]) -> bool | None:
+    """Tell whether a number is struck out where the pages show it, if that is the same on all of them."""
+    states = set()
+    for sample in samples:
+        if not isinstance(sample.label, str) or not is_numeric(sample.label):
+            return None
+        shown = [cast(Node, place.holder) for place in sample.places((), sample.label, shape) if place.shown]
+        states |= {sample.scope.document.derived(StruckText).is_struck(element_of(node)) for node in shown[:1]}
+    return states.pop() if len(states) == 1 else None
+
+
+def _score(labels: list[str], hits: list[Hit]) -> float:
+    if not hits or not labels:
+        return _UNWANTED * bool(hits)
+    given, expected = Counter(hit.value for hit in hits), Counter(labels)
+    longest = 8 + 1.5 * max(map(len, labels))
+    # Another spelling counts for less. A value that is far longer than the labels is not worth comparing.
+    others = (value for value in (given - expected).elements() if len(value) <= longest)
+    respelled = Counter(map(_key, others)) & Counter(map(_key, (expected - given).elements()))
+    return 2 * ((expected & given).total() + 0.7 * respelled.total()) / (len(labels) + len(hits)) or _WRONG
+
+
+@lru_cache(maxsize=4096)
+def _key(value: str) -> object:
+    return Decimal(value) if PLAIN_NUMBER.fullmatch(value) else answer_key(value)

@@ -9,24 +9,17 @@ from typing import NamedTuple, cast
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.nodes import (
-    JsonPart,
-    Node,
-    element_of,
-    holder_of,
-    is_attribute,
-    is_tail,
-    lineage,
-    visible_nodes,
-)
+from emodels_pipeline.document.nodes import JsonPart, Node, element_of, is_attribute, lineage, visible_nodes
 from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.fields.locator import PageTexts
 from emodels_pipeline.metrics import words
-from emodels_pipeline.wrappers.dom.json_routes import json_routes
+from emodels_pipeline.wrappers.dom.json_paths import json_routes
 from emodels_pipeline.wrappers.dom.places import DomPlace, DomSample
 from emodels_pipeline.wrappers.dom.rules import Basis, is_numeric
-from emodels_pipeline.wrappers.dom.xpaths import literal, name_test, normalize_space
 
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_XPATH_SPACE = re.compile(r"[ \t\r\n]+")  # To XPath, a no-break space is no space.
 _TEXT = "text()[normalize-space()]"
 _MAX_ROUTES = 40  # For each basis.
 _MAX_ANCHORS = 5
@@ -57,10 +50,10 @@ class _Step(NamedTuple):
 
 def most_proposed(proposals: Iterable[Iterable[DomRoute]]) -> list[DomRoute]:
     """Given each sample's routes, return for each basis those that most samples propose, then the cheapest."""
-    cheapest = [{route.select: route for route in sorted(routes, reverse=True)} for routes in proposals]
-    votes = Counter(select for own in cheapest for select in own)
+    by_sample = [{route.select: route for route in sorted(routes, reverse=True)} for routes in proposals]
+    votes = Counter(select for own in by_sample for select in own)
     # A step that needs no index on one page may have rivals on another, so the dearer view is the truer.
-    dearest = {route.select: route for route in sorted(route for own in cheapest for route in own.values())}
+    dearest = {route.select: route for route in sorted(route for own in by_sample for route in own.values())}
     taken: Counter[str] = Counter()
     kept = []
     for route in sorted(dearest.values(), key=lambda route: (-votes[route.select], route)):
@@ -145,7 +138,8 @@ class DomRouter:
         for skipped, index in enumerate(range(own.start - 1, own.start - 1 - _CAPTION_REACH, -1)):
             if index not in within or (caption := strings.get(index)) is None:
                 continue
-            price, text = self._caption_cost(self.document.nodes[index].text), literal(normalize_space(caption))
+            price = self._caption_cost(self.document.nodes[index].text)
+            text = _literal(_XPATH_SPACE.sub(" ", caption).strip(" "))
             way = self._line(caption)[-_MAX_STEPS:]
             fork = next((at for at, pair in enumerate(zip(way, line, strict=False)) if pair[0] is not pair[1]), 0)
             if price is None or not text or not fork or is_attribute(line[fork]):
@@ -158,9 +152,8 @@ class DomRouter:
             onward = [self._step_between(way[fork], line[fork]), *steps[fork + 1 :]]
             if climb + len(onward) <= _MAX_CAPTION_STEPS:
                 # Stepping to the nearest sibling is what makes it a caption, not a count that could be off.
-                yield from self._along(
-                    head + "/.." * climb, onward, "caption", price + 0.35 * skipped + 0.15 * climb - 0.3
-                )
+                detour = 0.35 * skipped + 0.15 * climb - 0.3
+                yield from self._along(head + "/.." * climb, onward, "caption", price + detour)
                 if not (skipped or self.many or is_attribute(node)) and self.row is None and isinstance(node, str):
                     yield DomRoute(price + 0.5, f"{head}/following::{_TEXT}[1]", "caption")
 
@@ -169,7 +162,7 @@ class DomRouter:
         opening = self.document.text_slice(visible_nodes(self.document, node))[0]
         before = self.document.text[opening:start].rstrip(" \n$€£¥")
         match = _INLINE_CAPTION.search(before, max(len(before) - _MAX_CAPTION, 0))
-        if match and (price := self._caption_cost(match[0])) is not None and (text := literal(match[0])):
+        if match and (price := self._caption_cost(match[0])) is not None and (text := _literal(match[0])):
             head = self.search + _test_of(element_of(node))
             if isinstance(node, str):
                 yield DomRoute(cost + price, f"{head}/text()[contains(., {text})]", "caption")
@@ -196,8 +189,7 @@ class DomRouter:
     def _tests(self, element: HtmlElement) -> list[tuple[float, str]]:
         """Return the tests that may single out an element after their costs, cheapest first."""
         tag, tests = _test_of(element), []
-        is_distinct = self.row is not None or self.many or tag == "h1" or self.document.derived(_tags)[element.tag] == 1
-        if is_distinct and tag not in ("html", "body", "head"):
+        if tag not in ("html", "body", "head"):
             tests.append((0.3 if tag in ("h1", "title") else 1.2, tag))
         for name, value in element.items():
             if _NAMING.fullmatch(name) and 0 < len(value) <= 80:
@@ -207,18 +199,18 @@ class DomRouter:
     def _attribute_tests(self, name: str, value: str) -> Iterator[tuple[float, str]]:
         base = _NAMING_COSTS.get(name, 0.6 if name.startswith("data-") else 1.1)
         for index, part in enumerate(value.split()[:4] if name == "class" else [value]):
-            if self._has_label(part) or not literal(part):
+            if self._has_label(part) or not _literal(part):
                 continue
             cost = base + 0.5 * bool(re.search(r"\d\d", part)) - 0.4 * self._is_hinted(part) + 0.01 * index * self.many
             # One of many may come to have a class more, such as `job--featured`. Its first says what it is.
             if name == "class" and (self.many or part != value):
-                yield cost, f"contains(concat(' ', normalize-space(@class), ' '), {literal(f' {part} ')})"
+                yield cost, f"contains(concat(' ', normalize-space(@class), ' '), {_literal(f' {part} ')})"
             else:
-                yield cost, f"@{name}={literal(part)}"
+                yield cost, f"@{name}={_literal(part)}"
 
     def _step_to(self, node: Node) -> _Step:
         if isinstance(node, str) and node.is_attribute:
-            return _Step(f"@{name_test(node.attrname or '')}")
+            return _Step(f"@{_name_test(node.attrname or '')}")
         if isinstance(node, str) and not self.many and len(element_of(node)) == 0 and is_numeric(node):
             return _Step("/text()")  # At any depth, so that a new tag around a number does not hide it.
         alike = self._siblings(node, _test_of(node))
@@ -257,12 +249,22 @@ class DomRouter:
         return [*(test for _, test in self._tests(node) if "[" in test), *holding]
 
 
+def _name_test(name: str) -> str:
+    """Return the test for a tag or an attribute. XPath cannot name one such as `fb:like` directly."""
+    if _NAME.fullmatch(name):
+        return name
+    return f"*[name()={quoted}]" if (quoted := _literal(name)) else "*"
+
+
+def _literal(text: str) -> str | None:
+    """Return a text in quotes, or None if XPath has no way to write it."""
+    if _UNWRITABLE.search(text) or ('"' in text and "'" in text):
+        return None
+    return f"'{text}'" if "'" not in text else f'"{text}"'
+
+
 def _test_of(node: Node) -> str:
-    return _TEXT if isinstance(node, str) else name_test(str(node.tag))
-
-
-def _tags(document: Document) -> Counter[object]:
-    return Counter(element.tag for element in document.tree.iter())
+    return _TEXT if isinstance(node, str) else _name_test(str(node.tag))
 
 
 def _indexes(_: Document, parent: HtmlElement, test: str) -> dict[object, int]:
@@ -271,4 +273,4 @@ def _indexes(_: Document, parent: HtmlElement, test: str) -> dict[object, int]:
 
 def _identity(node: Node) -> object:
     """lxml makes a new string each time that a text is selected."""
-    return (holder_of(node), is_tail(node)) if isinstance(node, str) else node
+    return (node.getparent(), node.is_tail) if isinstance(node, str) else node

@@ -42,9 +42,7 @@ class _ListSample:
 
     def _cover(self, at: int, shape: Shape) -> dict[Row, float]:
         labels = spread([*addressed(self.sample.records[at])], _MAX_VALUES)
-        values = [
-            self.sample.places((at, *address), label, shape.each.at(column_of(address))) for address, label in labels
-        ]
+        values = [self.sample.places((at, *key), label, shape.each.at(column_of(key))) for key, label in labels]
         cover: dict[Row, float] = defaultdict(float)
         # A value that stands in many places does not tell which row is its record's.
         for places in [places for places in values if 0 < len(places) <= _MAX_PLACES] or values:
@@ -62,9 +60,8 @@ class _ListSample:
     def candidates(self, at: int, kind: type[Row]) -> list[Row]:
         """Return the smallest likely rows of a record that are one of several, and the smallest with all its values."""
         cover = self.covers[at]
-        rows = sorted(
-            (row for row in cover if isinstance(row, kind)), key=lambda row: (-cover[row], -len(_lineage(row)))
-        )
+        rows = [row for row in cover if isinstance(row, kind)]
+        rows.sort(key=lambda row: (-cover[row], -len(_lineage(row))))
         chosen: list[Row] = []
         for row in rows:
             is_smallest = not any(cover[other] == cover[row] and row in _lineage(other) for other in chosen)
@@ -154,29 +151,18 @@ def _is_repeated(row: Row, held: float) -> bool:
 
 
 def _like(document: Document, row: HtmlElement) -> list[HtmlElement]:
-    others = document.tree.iter(str(row.tag))
-    return [other for other in others if _is_placed_alike(other, row) and _looks_alike(other, row)]
+    """Return the elements that look like a row, in the same container or in containers that are set alike."""
+    others, above = document.tree.iter(str(row.tag)), lineage(row)[1:]
+    return [other for other in others if all(map(_match, other.iterancestors(), above)) and _looks_alike(other, row)]
 
 
-def _is_placed_alike(first: HtmlElement, second: HtmlElement) -> bool:
-    """Tell whether two elements are in the same container, or in containers that are set alike."""
-    for one, other in zip(first.iterancestors(), second.iterancestors(), strict=False):
-        if one is other:
-            return True
-        if one.tag != other.tag or ((_classes(one) or _classes(other)) and not _classes(one) & _classes(other)):
-            break
-    return False
+def _match(first: HtmlElement, second: HtmlElement) -> bool:
+    """Tell whether two elements have one tag, and share a class unless they have none."""
+    one, other = (set(element.get("class", "").split()) for element in (first, second))
+    return first.tag == second.tag and (one == other or not one.isdisjoint(other))
 
 
 def _looks_alike(first: HtmlElement, second: HtmlElement) -> bool:
-    one, other = _inner_styles(first), _inner_styles(second)
-    similarity = len(one & other) / len(one | other)
-    return similarity >= (_SAME_STYLES / 2 if _classes(first) & _classes(second) else _SAME_STYLES)
-
-
-def _classes(element: HtmlElement) -> set[str]:
-    return set(element.get("class", "").split())
-
-
-def _inner_styles(element: HtmlElement) -> set[str]:
-    return {*map(first_style, element.iterdescendants("*"))} or {str(element.tag)}
+    one, other = ({*map(first_style, row.iterdescendants("*"))} or {""} for row in (first, second))
+    share_a_class = first.get("class") and _match(first, second)
+    return len(one & other) / len(one | other) >= (_SAME_STYLES / 2 if share_a_class else _SAME_STYLES)

@@ -1,21 +1,19 @@
 """The stored rules of a `dom` wrapper, and their vote."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
 from emodels_pipeline.document import Document
-from emodels_pipeline.document.nodes import text_before, text_of
+from emodels_pipeline.document.nodes import JsonPart, text_before
 from emodels_pipeline.document.scripts import leaf_text
 from emodels_pipeline.document.structured import json_ld_values
 from emodels_pipeline.wrappers.contract import Found, Hit, Rules, pruned
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut
 from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
-from emodels_pipeline.wrappers.dom.scope import DomScope, Selection
+from emodels_pipeline.wrappers.dom.scope import DomScope, Selection, compile_xpath
 from emodels_pipeline.wrappers.dom.struck import StruckText
-from emodels_pipeline.wrappers.dom.xpaths import compile_xpath
 from emodels_pipeline.wrappers.shapes import EACH, Shape, WrapperPart, column_name
 
 Basis: TypeAlias = Literal["caption", "attribute", "tag", "position", "json-ld", "script"]
@@ -52,12 +50,14 @@ class Rule(WrapperPart):
         """Yield what is selected and not blank."""
         if self.basis == "json-ld":
             data = scope.document.derived(json_ld_values)
-            return (Hit(datum.text, datum.text, 0, path=datum.path) for datum in data if datum.key == self.select)
-        if self.basis == "script":
-            parts = follow(scope.document, self.select, scope.data)
-            return (Hit(text, text, 0, path=part.path) for part in parts if (text := leaf_text(part.tree)))
-        read = text_of if self.struck is None else partial(scope.document.derived(StruckText).text, struck=self.struck)
-        return (Hit(text, text, 0, node) for node in scope.select(self.select) if (text := read(node)))
+            yield from (Hit(one.text, one.text, 0, path=one.path) for one in data if one.key == self.select)
+            return
+        for node in self.selection(scope):
+            if isinstance(node, JsonPart):
+                if text := leaf_text(node.tree):
+                    yield Hit(text, text, 0, path=node.path)
+            elif text := scope.document.derived(StruckText).text(node, self.struck):
+                yield Hit(text, text, 0, node)
 
     def hits(self, scope: DomScope, shape: Shape, texts: Iterable[Hit] | None = None) -> list[Hit]:
         """Return a list's values, or the one value in the first text. A learner has selected the `texts` already."""
@@ -96,14 +96,6 @@ class Expectation(WrapperPart):
         size = len(hit.value)
         fits = self.shortest < 4 * size and (self.longest is None or size <= 4 * self.longest + 20)
         return not spare or (fits and not (self.numeric is False and is_numeric(hit.value)))
-
-    def joined(self, other: "Expectation") -> "Expectation":
-        return Expectation(
-            numeric=self.numeric if self.numeric == other.numeric else None,
-            shortest=min(self.shortest, other.shortest),
-            longest=self.longest and other.longest and max(self.longest, other.longest),
-            rivals=self.rivals,
-        )
 
     def is_rivals(self, hit: Hit) -> bool:
         """Tell whether a value is another caption or follows one, as when its own row is missing."""
@@ -145,7 +137,9 @@ class DomRules(Rules):
         given: list[tuple[Rule, list[Hit]]] = []
         for rule, hits in zip(self.rules, answers, strict=True):
             for other, earlier in given if hits else ():
-                if _confirms(rule, hits, other, earlier) and self._stands(earlier[0], (other, rule)):
+                are_equal = [hit.value for hit in hits] == [hit.value for hit in earlier]
+                are_independent = rule.basis != other.basis or hits[0].place != earlier[0].place
+                if are_equal and are_independent and self._stands(earlier[0], (other, rule)):
                     return earlier
             given += [(rule, hits)] if hits else []
         return next((hits for rule, hits in given if self._stands(hits[0], (rule,))), [])
@@ -158,11 +152,6 @@ class DomRules(Rules):
         # Two cuts in similar texts, such as a link and its copy, go wrong together.
         trusted = confirmed and (by_best or any(rule.cut == WHOLE for rule in backers))
         return (trusted or self.expect.allows(hit, spare=not by_best)) and not self.expect.is_rivals(hit)
-
-    def followed_by(self, other: "DomRules") -> "DomRules":
-        """Return these rules and then the best two of some that were learned on pages where these find nothing."""
-        added = [rule for rule in other.rules if rule not in self.rules][:2]
-        return self.model_copy(update={"rules": (*self.rules, *added), "expect": self.expect.joined(other.expect)})
 
     def _vote_on_rows(self, scope: DomScope) -> Selection:
         given: list[Selection] = []
@@ -194,9 +183,3 @@ class DomRules(Rules):
 
 def _shaped(hits: list[Hit], shape: Shape) -> Found:
     return None if not hits else [*hits] if shape.is_list else hits[0]
-
-
-def _confirms(rule: Rule, hits: list[Hit], other: Rule, earlier: list[Hit]) -> bool:
-    """Tell whether two rules give the same values, on different grounds or from different places."""
-    are_independent = rule.basis != other.basis or hits[0].place != earlier[0].place
-    return are_independent and [hit.value for hit in hits] == [hit.value for hit in earlier]

@@ -1,6 +1,8 @@
-"""Where `dom` rules look: a whole page, or one row of a list."""
+"""Running XPaths, of the subset that a wrapper file may hold, on a whole page or in one row of a list."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from lxml import etree
@@ -9,12 +11,23 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.nodes import JsonPart, Node, holder_of, is_tail
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.dom.xpaths import compile_xpath, split_at_anchor
 
 Selection: TypeAlias = Sequence[Node | JsonPart]
 
 # lxml takes time in the square of their number to pass elements to an XPath.
 _MOST_ANCHORS = 200
+_MAX_LENGTH = 2000
+_MAX_SEARCHES = 3
+_FUNCTIONS = frozenset(
+    {"concat", "contains", "last", "name", "node", "normalize-space", "not", "position", "starts-with", "text"}
+)
+_LITERAL = re.compile(r"\"[^\"]*\"|'[^']*'")
+_CALL = re.compile(r"(?<![\w.-])([\w.-]++)\s*\(")
+_PREFIX_OR_VARIABLE = re.compile(r"\$|(?<!:):(?!:)")
+_SEARCH = re.compile(r"//|descendant|ancestor|following|preceding")
+_INNERMOST_PREDICATE = re.compile(r"\[[^\[\]]*\]")
+_UNORDERED_SEARCH = re.compile(r"//(?=[\w*-]+(?:\[(?:@|contains\(|normalize-space\()[^\[\]]*\])+(?:/|$))")
+_ANCHOR = re.compile(r"//[\w-]+(?:\[[^\[\]]*\])*(?=/)")
 
 
 class DomScope(NamedTuple):
@@ -63,7 +76,7 @@ def _places_of_children(_: Document, parent: HtmlElement) -> dict[HtmlElement, i
 
 def _select_in_page(document: Document, xpath: str) -> list[Node]:
     """The routes that a learner tries share a few anchors, and searching the page for those takes most of the time."""
-    if split := split_at_anchor(xpath):
+    if split := _split_at_anchor(xpath):
         anchors = document.derived(_select_in_page, split[0])
         if len(anchors) <= _MOST_ANCHORS:
             return anchors and _run(split[1], document.tree, xpath, anchors=anchors)
@@ -75,3 +88,52 @@ def _run(compiled: etree.XPath, start: HtmlElement, xpath: str, **variables: Any
         return cast("list[Node]", compiled(start, **variables))
     except etree.XPathError as error:
         raise EmodelsError(f"The wrapper's XPath {xpath} fails: {error}. Correct it, or learn again.") from error
+
+
+@lru_cache(maxsize=4096)
+def compile_xpath(xpath: str) -> etree.XPath:
+    """Compile an XPath, or raise ValueError if it is malformed or could call out or run for very long."""
+    _check_limits(_without_literals(xpath))
+    try:
+        compiled = _compiled(xpath)
+        selects_nodes = isinstance(compiled(etree.Element("html")), list)
+    except etree.XPathError as error:
+        raise ValueError(f"it is not valid XPath ({error})") from error
+    if not selects_nodes:
+        raise ValueError("the XPath selects no nodes")
+    return compiled
+
+
+@lru_cache(maxsize=4096)
+def _split_at_anchor(xpath: str) -> tuple[str, etree.XPath] | None:
+    """Split a checked XPath into its opening search for some elements, and the way on from those, as `$anchors`."""
+    bare = _without_literals(xpath)
+    if "|" in bare or not (anchor := _ANCHOR.match(bare)):
+        return None
+    return xpath[: anchor.end()], _compiled(f"$anchors{xpath[anchor.end() :]}")
+
+
+def _without_literals(xpath: str) -> str:
+    return _LITERAL.sub(lambda match: "'" * len(match[0]), xpath)
+
+
+def _compiled(xpath: str) -> etree.XPath:
+    # libxml2 takes several times longer over `//p[@a]` than over the equivalent `/descendant::p[@a]`.
+    for search in reversed([*_UNORDERED_SEARCH.finditer(_without_literals(xpath))]):
+        xpath = f"{xpath[: search.start()]}/descendant::{xpath[search.end() :]}"
+    return etree.XPath(xpath, regexp=False)
+
+
+def _check_limits(bare: str) -> None:
+    if len(bare) > _MAX_LENGTH:
+        raise ValueError(f"an XPath may have {_MAX_LENGTH:,} characters")
+    if unknown := set(_CALL.findall(bare)) - _FUNCTIONS - {"and", "or"}:
+        raise ValueError(f"an XPath may call only {', '.join(sorted(_FUNCTIONS))}, and not {min(unknown)}")
+    if _PREFIX_OR_VARIABLE.search(bare):
+        raise ValueError("an XPath may have no variables or namespaces")
+    if len(_SEARCH.findall(bare)) > _MAX_SEARCHES:
+        raise ValueError(f"an XPath may search with // or a long axis {_MAX_SEARCHES} times")
+    while predicates := "".join(_INNERMOST_PREDICATE.findall(bare)):
+        if "/" in predicates or ".." in predicates or "::" in predicates:
+            raise ValueError("an XPath's predicates may look only at the node, its attributes and its children")
+        bare = _INNERMOST_PREDICATE.sub("", bare)

@@ -23,9 +23,9 @@ class StruckText:
         self.is_struck = cache(_is_struck)
         self._repeats_former = cache(self._spells_out_former)
 
-    def text(self, node: Node, *, struck: bool) -> str:
+    def text(self, node: Node, struck: bool | None) -> str:
         """Return as much of a node's text as is struck out, or as is not. An attribute is neither, and stays whole."""
-        if is_attribute(node):
+        if struck is None or is_attribute(node):
             return text_of(node)
         element = element_of(node)
         if self.is_struck(element):
