@@ -177,17 +177,18 @@ def _control_candidates(layout: Layout) -> Iterator[RoleCandidate]:
 
 
 def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    shown = [*_text_candidates(layout), *_control_candidates(layout)]
     tagged = layout.markup.meta("product:availability", "og:availability")
     if state := _of_any_variant([*in_markup(layout).offer_texts("availability")] or tagged):
         yield RoleCandidate("markup", state, {_CUES[state.value]: 1})
-    elif state := record_availability(in_scripts(layout).offers):
+    # Scripts are slow to read, and would not outweigh what the page shows.
+    elif not shown and (state := record_availability(in_scripts(layout).offers)):
         yield RoleCandidate("script", state, {_CUES[state.value]: 1})
     for value in captioned(layout, "availability", _FARTHEST):
         flag = BOOLEAN.parse(value.value, "", "") or value.value
         if said := _stated(flag) if flag.isdecimal() else _parse(flag, "", ""):
             yield RoleCandidate("caption", value.meaning(said), {_CUES[said]: 1})
-    yield from _text_candidates(layout)
-    yield from _control_candidates(layout)
+    yield from shown
 
 
 def _parse(text: str, url: str, locale: str) -> str | None:

@@ -1,7 +1,7 @@
 """The types of contact details: `phone`, `email`, and `address` with its parts, which keep the page's words."""
 
 import re
-from functools import cache
+from functools import cache, partial
 
 from emodels_pipeline.document.dates import parse_date
 from emodels_pipeline.fields.type import FieldType
@@ -19,7 +19,6 @@ _POSTCODE = re.compile(
     r"(?<![\w-])(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4,5}(?:-\d{3,4})?)(?![\w-])"
 )
 _NO_PLACE = re.compile(r"@|://|www\.|[$€£]")
-_LONGEST_ADDRESS, _LONGEST_STREET, _LONGEST_CITY = 200, 100, 50
 
 
 def _phone(text: str, url: str, locale: str) -> str | None:
@@ -53,23 +52,15 @@ def _postcode(text: str, url: str, locale: str) -> str | None:
     return code if any(map(str.isdigit, code)) and len(code) <= 12 and _postcodes().fullmatch(code) else None
 
 
-def _place(text: str, longest: int) -> str | None:
-    has_words = sum(map(str.isalpha, text)) > 1
-    return text.strip(" ,|") if has_words and len(text) <= longest and not _NO_PLACE.search(text) else None
+def _place(pattern: str, text: str, url: str, locale: str) -> str | None:
+    is_place = sum(map(str.isalpha, text)) > 1 and re.fullmatch(pattern, text) and not _NO_PLACE.search(text)
+    return text.strip(" ,|") if is_place else None
 
 
-def _address(text: str, url: str, locale: str) -> str | None:
-    """One word alone is a caption or a town."""
-    return _place(text, _LONGEST_ADDRESS) if re.search(r"[\d,]| .* ", text) else None
-
-
-def _street(text: str, url: str, locale: str) -> str | None:
-    return _place(text, _LONGEST_STREET)
-
-
-def _city(text: str, url: str, locale: str) -> str | None:
-    return None if re.search(r"\d{3}|:", text) else _place(text, _LONGEST_CITY)
-
+# One word alone is a caption or a town.
+_address = partial(_place, r"(?=.*[\d,]|.* .* ).{,200}")
+_street = partial(_place, r".{,100}")
+_city = partial(_place, r"(?!.*(?:\d{3}|:)).{,50}")
 
 TYPES = (
     FieldType("phone", _phone, PHONE, names=r"(?:.* )?(?:(?:tele)?phone|tel|fax|mobile)(?: number| no)?"),

@@ -12,7 +12,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import elements
 
 _AMOUNT = re.compile(rf"\D{{0,4}}{NUMBER.pattern}\D{{0,4}}")
-_TIME = re.compile(r"(?:[01]\d|2[0-3]):[0-5]\d")
+_NORMAL_SPELLINGS = {"date": ISO_DATE, "time": re.compile(r"(?:[01]\d|2[0-3]):[0-5]\d"), "number": PLAIN_NUMBER}
 _URL = re.compile(r"(?:https?://|\.{0,2}/)\S*")
 
 # A few odd labels do not change a field's type.
@@ -33,12 +33,9 @@ def _element_type(texts: list[str]) -> Field:
 
     if texts and {text.lower() for text in texts} <= {"true", "false"}:
         return Field("boolean", normalised=True)
-    if mostly(map(ISO_DATE.fullmatch, texts)):
-        return Field("date", normalised=True)
-    if mostly(map(_TIME.fullmatch, texts)):
-        return Field("time", normalised=True)
-    if mostly(map(PLAIN_NUMBER.fullmatch, texts)):
-        return Field("number", normalised=True)
+    for kind, pattern in _NORMAL_SPELLINGS.items():
+        if mostly(map(pattern.fullmatch, texts)):
+            return Field(kind, normalised=True)
     if mostly(map(_URL.fullmatch, texts)):
         return Field("url", normalised=mostly(text.startswith("http") for text in texts))
     if mostly(len(text) <= 32 and parse_date(text) for text in texts):

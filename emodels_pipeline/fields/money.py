@@ -1,4 +1,4 @@
-"""The amounts of money that a page shows, also those that its tags cut into pieces, and ranges of them."""
+"""The amounts of money that a page shows, also those that its tags cut into pieces, and their currencies."""
 
 import re
 from bisect import bisect_left
@@ -7,11 +7,31 @@ from decimal import Decimal
 from operator import attrgetter
 from typing import NamedTuple
 
+from price_parser._currencies import CURRENCIES, REPLACED_BY_EURO
+
 from emodels_pipeline.document import Document, TextNode
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.values import NUMBER, parse_price
-from emodels_pipeline.fields.currency import CODES
 
+# The signs and ISO 4217 codes are price-parser's.
+_SIGNS_OF = {
+    code: {sign.rstrip(".\u200f").lower() for sign in (code, known["s"], known["sn"], *known.get("sn2", ()))}
+    for code, known in CURRENCIES.items()
+    if code not in REPLACED_BY_EURO
+}
+# The table lacks these signs, or also gives them to a currency that few shops use.
+_USUAL = (
+    {"£": "GBP", "p": "GBP", "euro": "EUR", "euros": "EUR", "fr": "CHF", "лв": "BGN", "₺": "TRY", "nis": "ILS"}
+    | {"₽": "RUB", "руб": "RUB", "грн": "UAH", "₸": "KZT", "us$": "USD", "c$": "CAD", "a$": "AUD"}
+    | {"₩": "KRW", "원": "KRW", "元": "CNY", "rmb": "CNY", "nt$": "TWD", "₱": "PHP", "บาท": "THB"}
+)
+_CODE_OF = {sign: code for code, signs in _SIGNS_OF.items() for sign in signs} | _USUAL
+_SHARED_SIGNS = ("$", "¥", "kr", "rs")
+_COUNTRY_OF = {"sv": "se", "no": "no", "nb": "no", "da": "dk", "is": "is", "ja": "jp", "zh": "cn"}
+# Beside a number, these are more often words, makes or units.
+_ALSO_WORDS = "ALL AMD ANG BAM BOB BSD BTN CHE CUP CVE GEL IMP KGS MGA MOP SCR SOS SRD SSP STD TMT TOP USN XXX"
+
+CODES = f"(?=[A-Z]{{3}})(?:{'|'.join(sorted(_SIGNS_OF.keys() - _ALSO_WORDS.split()))}|NIS)"
 _SIGNS = r"[£¥￥฿৳₠-₿]"
 _PREFIXES = r"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS]) ?\$|Rs\.?|Rp\.?|RM|R|S/\.?|[Kk]r\.?|Fr\.|KSh|лв\.?"
 _BEFORE = re.compile(rf"((?<![^\W\d])(?:{CODES}|{_PREFIXES})|\$|{_SIGNS})\s?$")
@@ -39,6 +59,17 @@ _FIGURE = rf"({NUMBER.pattern})( ?[kK]\b)?"
 _RANGE = re.compile(rf"{_FIGURE}(?: ?{_ANY_SIGN})?(?: ?(?:[-–—~]|to|bis|à|and) ?(?:{_ANY_SIGN} ?)?{_FIGURE})?")
 PRICED_RANGE = re.compile(rf"{_ANY_SIGN} ?{_RANGE.pattern}\+?|{_RANGE.pattern} ?{_ANY_SIGN}")
 _SCALES = {"¢": -2, "p": -2, "万": 4, "萬": 4, "만": 4}
+
+
+def iso_currency(sign: str, locale: str = "") -> str | None:
+    """Return the code of a currency's sign, or None if the locale does not tell which one is meant."""
+    name = sign.replace(" ", "").lstrip("万萬만").rstrip(".").replace("￥", "¥").lower()
+    if name not in _SHARED_SIGNS:
+        return _CODE_OF.get(name) or (sign if len(sign) == 3 and sign.isupper() else None)
+    # A code begins with that of its country.
+    country = locale.rpartition("-")[2] if "-" in locale else _COUNTRY_OF.get(locale)
+    local = (code for code in _SIGNS_OF if code[:2].lower() == country)
+    return next((code for code in local if any(own.endswith(name) for own in _SIGNS_OF[code])), None)
 
 
 class Amount(NamedTuple):

@@ -99,12 +99,13 @@ def _may_be_brand(name: Mention) -> bool:
 
 def _brand_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     marked = list(in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"))
-    is_settled = any(_may_be_brand(name) and name.value.count(" ") < 2 for name in marked[:1])
+    shown = list(captioned(layout, "brand", 0.1, with_pictures=True))
+    is_settled = any(_may_be_brand(name) and name.value.count(" ") < 2 for name in marked[:1] + shown[:1])
     sources: dict[str, Iterable[Mention]] = {
         "markup": marked,
         "meta": layout.markup.meta("product:brand", "og:brand"),
         "script": () if is_settled else in_scripts(layout).texts(*_BRAND_KEYS),
-        "caption": captioned(layout, "brand", 0.1, with_pictures=True),
+        "caption": shown,
         "element": _named_brands(layout),
     }
     for source, mentions in sources.items():

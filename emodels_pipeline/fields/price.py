@@ -13,8 +13,8 @@ from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import ISO_DATE, parse_price, stated_number
 from emodels_pipeline.fields import money
 from emodels_pipeline.fields.availability import buy_buttons
-from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.money import iso_currency
 from emodels_pipeline.fields.product_data import in_markup, in_scripts, offer_has
 from emodels_pipeline.fields.shown_prices import BESIDE, PLAUSIBLE, SHOWN_PRIOR, shown_prices
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate

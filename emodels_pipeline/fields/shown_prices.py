@@ -165,8 +165,7 @@ def _own_words_after(layout: Layout, amount: Amount, after: str) -> str:
 
 def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     start, end = amount.place
-    before = layout.before(start, 40).rpartition("\n")[2]
-    after = layout.lower[end : end + 40].partition("\n")[0]
+    before, after = layout.before(start, 40).rpartition("\n")[2], layout.lower[end : end + 40].partition("\n")[0]
     prose = sum(map(str.isalpha, before + after))
     if not amount.currency and (prose > 8 or "%" in after[:2]):
         return None

@@ -1,7 +1,7 @@
 import pytest
 
-from emodels_pipeline.fields.currency import iso_currency
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.fields.money import iso_currency
 from emodels_pipeline.fields.roles import role_of
 
 

@@ -13,6 +13,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.person import split_names
+from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.lists.finding import ListKind
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.pager import previous_link
@@ -29,12 +30,9 @@ _TITLES = ("review_title", "heading", "subject")
 _VERIFIED = r"(?i)(?<!\w)(?<!not )verified(?: (?:purchase|buyer|customer|owner|reviewer))?$"
 
 
-def _model(wanted: ListKind, *texts: str, **others: Field) -> Callable[[], Model]:
-    return cache(partial(ListModel.pretrained, dict.fromkeys(texts, Field()) | others, wanted))
-
-
-def _typed(kind: str, *names: str) -> dict[str, Field]:
-    return dict.fromkeys(names, Field(kind, normalised=True))
+def _model(wanted: ListKind, fields: str, **others: Field) -> Callable[[], Model]:
+    """`fields` are written as those of `--fields` are."""
+    return cache(partial(ListModel.pretrained, Schema.parse(fields) | others, wanted))
 
 
 def _rows(layout: Layout, read: Read, *needed: str) -> list[Read]:
@@ -178,21 +176,15 @@ def _review(layout: Layout, row: Read, captions: set[str]) -> Parts:
     }
 
 
-_LINKS, _VOTES = _typed("url", "url", "image"), _typed("number", *_UPVOTES, "downvotes")
-_WRITTEN = ("text", "author", "date", "date_text")
-_PRODUCTS = _model(
-    "items",
-    *("name", "currency", "sku", "brand", "vendor", "description", "date"),
-    **_LINKS | _typed("price", "price", "old_price") | _typed("number", "rating", "review_count"),
-    **_typed("availability", "availability"),
-)
-_ARTICLES = _model(
-    "items", "name", "date", "date_text", "summary", **_LINKS | _typed("person", "author") | _typed("price", "price")
-)
-_POSTS = _model("posts", *_WRITTEN, **_VOTES, **_typed("number", "reply_count"))
-_COMMENTS = _model("comments", *_WRITTEN, **_VOTES)
-_SCORES = _typed("number", "rating", "helpful", "unhelpful")
-_REVIEWS = _model("reviews", *_WRITTEN, *_TITLES, **_SCORES, verified=Field(pattern=_VERIFIED))
+_OFFER = "price:price,old_price:price,rating:number,review_count:number,availability:availability"
+_WRITTEN = "text,author,date,date_text"
+_VOTES = ",".join(f"{name}:number" for name in (*_UPVOTES, "downvotes"))
+_SCORES = "rating:number,helpful:number,unhelpful:number"
+_PRODUCTS = _model("items", f"name,currency,sku,brand,vendor,description,date,url:url,image:url,{_OFFER}")
+_ARTICLES = _model("items", "name,date,date_text,summary,url:url,image:url,author:person,price:price")
+_POSTS = _model("posts", f"{_WRITTEN},{_VOTES},reply_count:number")
+_COMMENTS = _model("comments", f"{_WRITTEN},{_VOTES}")
+_REVIEWS = _model("reviews", f"{_WRITTEN},{','.join(_TITLES)},{_SCORES}", verified=Field(pattern=_VERIFIED))
 
 _DATES = ("datePublished", "datePublishedRaw")
 _OF_POSTS = ("author", *_DATES, "text", "upvoteCount", "downvoteCount")

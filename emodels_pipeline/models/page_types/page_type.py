@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, TypeAlias
 
@@ -72,8 +72,7 @@ class PageType:
     def shape(self, document: Document, result: Result) -> Result:
         """Make the protocol's item of the values that the model or a wrapper read."""
         layout, read = layout_of(document), answers(document, result.item, result.evidence)
-        kept = _without_empty({"url": document.url, **self.parts(layout, read)})
-        return Result(document.url, _values(kept), lambda: _proof(kept, layout))
+        return Result(document.url, *_assembled({"url": document.url, **self.parts(layout, read)}, layout) or ())
 
     def warm(self) -> None:
         """Load now what the first page would, so that its time is not the page's and forked workers share it."""
@@ -125,35 +124,26 @@ def distinct(mentions: Iterable[Mention]) -> list[Mention]:
     return list(unique.values())
 
 
-def _without_empty(parts: Parts) -> Any:
+def _assembled(parts: Parts, layout: Layout) -> tuple[Any, Any] | None:
+    """Return the value of some parts and its evidence, without what is empty."""
     if isinstance(parts, Mapping):
-        kept = {name: _without_empty(part) for name, part in parts.items()}
-        return {name: part for name, part in kept.items() if part is not None} or None
+        named = {name: pair for name, part in parts.items() if (pair := _assembled(part, layout))}
+        values = {name: value for name, (value, _) in named.items()}
+        return (values, {name: proof for name, (_, proof) in named.items() if proof}) if named else None
     if isinstance(parts, list):
-        return [part for part in map(_without_empty, parts) if part is not None] or None
-    return None if isinstance(parts, Mention) and parts.value in ("", None) else parts
+        listed = [pair for part in parts if (pair := _assembled(part, layout))]
+        return ([value for value, _ in listed], [proof for _, proof in listed]) if listed else None
+    if isinstance(parts, Mention):
+        return None if parts.value in ("", None) else (parts.value, _proof(parts, layout))
+    return None if parts is None else (parts, None)
 
 
-def _values(parts: Any) -> Any:
-    if isinstance(parts, dict):
-        return {name: _values(part) for name, part in parts.items()}
-    if isinstance(parts, list):
-        return list(map(_values, parts))
-    return parts.value if isinstance(parts, Mention) else parts
-
-
-def _proof(parts: object, layout: Layout) -> Any:
-    if isinstance(parts, dict):
-        return {name: proof for name, part in parts.items() if (proof := _proof(part, layout))}
-    if isinstance(parts, list):
-        return [_proof(part, layout) for part in parts]
-    if isinstance(parts, ReadValue):
-        return parts.proof
-    if not isinstance(parts, Mention) or not (parts.place or parts.path):
-        return None
+def _proof(mention: Mention, layout: Layout) -> Proof:
+    if isinstance(mention, ReadValue):
+        return mention.proof
     # A short value would be found by chance, and a URL is not in the text.
-    page, text = layout.document.text, parts.text
-    if parts.place is None and len(text) > 2 and "/" not in text[:8] and text in page:
+    page, text = layout.document.text, mention.text
+    if mention.place is None and len(text) > 2 and "/" not in text[:8] and text in page:
         places = [match.span() for match in re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", page)]
-        parts = Mention(text, min(places, key=lambda place: abs(place[0] - layout.centre))) if places else parts
-    return parts.evidence(layout.document, _RULE_CONFIDENCE, "rules")
+        mention = replace(mention, place=min(places, key=lambda place: abs(place[0] - layout.centre), default=None))
+    return mention.evidence(layout.document, _RULE_CONFIDENCE, "rules") if mention.place or mention.path else None

@@ -11,8 +11,8 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
-from emodels_pipeline.fields import gtin
 from emodels_pipeline.fields.availability import OUT_OF_STOCK, record_availability, shown_availability
+from emodels_pipeline.fields.code import GTIN_KEYS, parse_gtin
 from emodels_pipeline.fields.facts import is_prompt
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import amounts_in
@@ -63,7 +63,7 @@ def _stated(layout: Layout, product: Node, offer: Node | None) -> Variant:
     """Read a variant in the markup, with its offer, or in a script."""
     prices = offer_prices(offer, layout.document) if offer else script_prices(product)
     offer, price = offer or product, first(prices.current)
-    codes = product.texts(*gtin.GTIN_KEYS, "barcode")
+    codes = product.texts(*GTIN_KEYS, "barcode")
     return _filled(
         name=first(product.texts("public_title", "name", "title"), map(_joined, product.parts("attributes"))),
         price=price,
@@ -71,7 +71,7 @@ def _stated(layout: Layout, product: Node, offer: Node | None) -> Variant:
         regularPrice=price and first(old for old in prices.former if Decimal(old.value) > Decimal(price.value)),
         availability=record_availability([offer]),
         **{name: first(product.texts(name), offer.texts(name)) for name in ("sku", "mpn", "color", "size")},
-        gtin=first(code.meaning(gtin.TYPE.parse(code.value, "", "")) for code in codes),
+        gtin=first(code.meaning(parse_gtin(code.value)) for code in codes),
         url=first(map(layout.absolute, (*product.texts("url"), *offer.texts("url")))),
         mainImage=first(map(layout.absolute, product.texts("image", "image.url", "featured_image.src"))),
     )
