@@ -15,7 +15,7 @@ from emodels_pipeline.crawling.sources import route_pages
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.stored import stored_sites
-from emodels_pipeline.models import mlflow_files, registry
+from emodels_pipeline.models import registry, tracking
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store import corrections
@@ -192,7 +192,7 @@ def _erase_from_datasets(keep: Keep, erasure: Erasure) -> None:
         for model in registry.all_versions(version.name) if touched else ():
             if model.dataset_version == version.version:
                 erasure.models += [model] if touched - {"test"} else []
-                copies = mlflow_files.own_artifacts().glob(f"*/{model.run_id}/artifacts/{model.report.name}")
+                copies = tracking.own_artifacts().glob(f"*/{model.run_id}/artifacts/{model.report.name}")
                 for report in (model.report, *copies):
                     erasure.path("reports", report)
         for split in touched:

@@ -4,8 +4,8 @@ import shutil
 import uuid
 from collections.abc import Mapping
 
-from emodels_pipeline.atomic import rename, scratch_folder
-from emodels_pipeline.config.datasets import DatasetSettings, ModelSettings
+from emodels_pipeline.atomic import remove_folder, rename, scratch_folder
+from emodels_pipeline.config.settings import DatasetSettings, ModelSettings
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.models.tracking import Tracker
@@ -49,8 +49,7 @@ def train_challenger(
     home, settings = registry.models_folder(data.name), model_settings(data, dataset)
     with write_lock(home), scratch_folder(home) as temporary:
         registry.follow_alias(data.name, tracker)
-        last = max(registry.model_versions(data.name), default=0)
-        newest = registry.model_version(data.name, last) if last else None
+        newest = next(reversed(registry.all_versions(data.name)), None)
         # If the last command was killed after its training, only the evaluation is left to do.
         if newest and newest.recipe == recipe(data, dataset) and newest.run_id in tracker.open_runs(data.name, {}):
             tracker.tag_run(newest.run_id, tags)
@@ -72,14 +71,14 @@ def train_challenger(
             tracker.log(run_id, parameters=settings.model_dump(exclude_none=True) | parameters)
             model = ModelVersion(
                 dataset=data.name,
-                version=tracker.register(data.name, run_id, folder, facts, lowest=last + 1),
+                version=tracker.register(data.name, run_id, folder, facts, lowest=newest.version + 1 if newest else 1),
                 dataset_version=data.version,
                 recipe=recipe(data, dataset),
                 settings=settings,
                 run_id=run_id,
             )
             tracker.tag_run(run_id, {"mlflow.runName": model.title})
-            registry.discard_copy(model)
+            remove_folder(model.folder)
             rename(folder, model.folder)
             model.save()
         shutil.rmtree(home / "checkpoints", ignore_errors=True)

@@ -10,10 +10,10 @@ from pathlib import Path
 from pydantic import Field
 
 from emodels_pipeline.atomic import remove_folder, rename, scratch_folder
-from emodels_pipeline.config.datasets import ModelSettings
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.errors import unknown
-from emodels_pipeline.models import mlflow_files
+from emodels_pipeline.models import tracking
 from emodels_pipeline.models.tracking import Registered, Tracker, tracker
 from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.store.manifests import Manifest
@@ -140,30 +140,27 @@ def fetch(model: ModelVersion, mlflow: Tracker) -> Path:
     if not model.folder.exists():
         with scratch_folder(model.folder.parent) as temporary:
             # The repository's own artifacts are still there after a move to a server.
-            if own := next(mlflow_files.own_artifacts().glob(f"*/{model.run_id}/artifacts/model/artifacts/*"), None):
+            if own := next(tracking.own_artifacts().glob(f"*/{model.run_id}/artifacts/model/artifacts/*"), None):
                 copy = shutil.copytree(own, temporary / "model")
             else:
                 registered = mlflow.registered(model.dataset).get(model.run_id, model)
-                copy = mlflow.download(registered.run_id, temporary)
+                artifacts = mlflow.client.download_artifacts(registered.run_id, "model/artifacts", str(temporary))
+                (copy,) = Path(artifacts).iterdir()
             rename(copy, model.folder)
     return upgraded_model(model.folder)
-
-
-def discard_copy(model: ModelVersion) -> None:
-    remove_folder(model.folder)
 
 
 def publish(model: ModelVersion, mlflow: Tracker) -> Registered:
     """Return a version's place in MLflow, copying it there if it was trained under another or was deleted."""
     if found := mlflow.registered(model.dataset).get(model.run_id):
         return found
-    folder, tags = fetch(model, mlflow), {mlflow_files.ORIGIN_TAG: model.run_id}
+    folder, tags = fetch(model, mlflow), {tracking.ORIGIN_TAG: model.run_id}
     run_id = mlflow.start_run(model.dataset, tags | {"mlflow.runName": model.title})
     with mlflow.failing(run_id):
         if assessment := model.assessment():
             mlflow.log(run_id, assessment.metrics, model.settings.model_dump(exclude_none=True))
         if model.report.exists():
-            mlflow.log_file(run_id, model.report)
+            mlflow.client.log_artifact(run_id, str(model.report))
         version = mlflow.register(model.dataset, run_id, folder, tags, lowest=model.version)
     mlflow.finish(run_id)
     return Registered(version, run_id)
@@ -180,7 +177,7 @@ def promote(model: ModelVersion, mlflow: Tracker) -> None:
         registered = mlflow.registered(model.dataset)
         for other in all_versions(model.dataset):
             if other.version < model.version and other.version != former and other.run_id in registered:
-                discard_copy(other)
+                remove_folder(other.folder)
 
 
 def follow_alias(dataset: str, mlflow: Tracker) -> str | None:
@@ -204,8 +201,8 @@ def follow_alias(dataset: str, mlflow: Tracker) -> str | None:
 
 def follow_local_alias(dataset: str) -> None:
     """Do the same if MLflow's database is a file, and import MLflow only if the alias has moved."""
-    mlflow_files.relocate()
-    run_id, current = mlflow_files.aliased_run(dataset), find_champion(dataset)
+    tracking.relocate()
+    run_id, current = tracking.aliased_run(dataset), find_champion(dataset)
     if run_id is None or (current and current.run_id == run_id):
         return
     if any(model.run_id == run_id for model in all_versions(dataset)):

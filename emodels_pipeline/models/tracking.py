@@ -1,12 +1,17 @@
-"""MLflow: a run for each training, a registered model for each dataset, and the alias `champion`."""
+"""MLflow: a run for each training, a registered model for each dataset, and the alias `champion`.
+
+Two things are done to its database directly. The alias is read from it because importing its client takes seconds,
+which every `extract` would pay. Paths are corrected in it because it stores them absolute, and no call changes them.
+"""
 
 import json
 import logging
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
@@ -14,20 +19,28 @@ from urllib.parse import quote
 from emodels_pipeline.atomic import atomic_path, scratch_folder
 from emodels_pipeline.config.environment import installed_version, repository
 from emodels_pipeline.errors import EmodelsError, needing_full_install
-from emodels_pipeline.models.mlflow_files import (
-    ALIAS,
-    ORIGIN_TAG,
-    has_server,
-    own_artifacts,
-    own_database,
-    relocate,
-    tracking_uri,
-)
 from emodels_pipeline.store.locks import write_lock
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+ALIAS = "champion"
+# On a version that was copied from another registry: the id of the run that trained it there.
+ORIGIN_TAG = "original_run_id"
+
+_ALIASED_RUN = """
+    SELECT coalesce(tags.value, run_id)
+    FROM registered_model_aliases AS aliases
+    JOIN model_versions AS versions USING (name, version)
+    LEFT JOIN model_version_tags AS tags ON (tags.name, tags.version, key) = (versions.name, versions.version, ?)
+    WHERE aliases.name = ? AND alias = ?
+"""
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 # MLflow's own limits make a command wait for minutes on a server that is down.
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -51,6 +64,48 @@ def metric_name(name: str) -> str:
     """Return a `MEASURE` or a `MEASURE/FIELD` as MLflow accepts it. A user may call a field anything."""
     measure, slash, field = name.partition("/")
     return measure + slash + (re.sub(r"[^\w -]", "_", field)[:200] or "_") if slash else measure
+
+
+def own_database() -> Path:
+    return repository() / "mlflow" / "mlflow.db"
+
+
+def own_artifacts() -> Path:
+    return repository() / "mlflow" / "artifacts"
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{own_database()}"
+
+
+def has_server() -> bool:
+    return tracking_uri().startswith(("http://", "https://"))
+
+
+def aliased_run(dataset: str) -> str | None:
+    """Return the id of the run whose model has the alias, if MLflow's database is a file."""
+    if tracking_uri().startswith("sqlite:///"):
+        path = Path(tracking_uri().removeprefix("sqlite:///"))
+        with suppress(sqlite3.OperationalError), _connect(path, "ro") as database:
+            for (run_id,) in database.execute(_ALIASED_RUN, (ORIGIN_TAG, dataset, ALIAS)):
+                return str(run_id)
+    return None
+
+
+def relocate() -> None:
+    """Correct the absolute paths in the repository's own database, if the repository was copied or moved."""
+    here = f"{own_artifacts().as_uri()}/"
+    # There may be no database yet, or it may be read-only.
+    with suppress(sqlite3.OperationalError), _connect(own_database(), "rw") as database, database:
+        locations = database.execute("SELECT artifact_location FROM experiments").fetchall()
+        roots = {"".join(location.rpartition("/mlflow/artifacts/")[:2]) for (location,) in locations}
+        for former in (root for root in roots - {here} if root.startswith("file:")):
+            for table, column in _PATH_COLUMNS:
+                database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (former, here))
+
+
+def _connect(path: Path, mode: str) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True))
 
 
 @contextmanager
@@ -119,9 +174,8 @@ class Tracker:
         return [run.info.run_id for run in runs if tags.items() <= run.data.tags.items()]
 
     def tag_run(self, run_id: str, tags: Mapping[str, str]) -> None:
-        from mlflow.entities import RunTag
-
-        self.client.log_batch(run_id, tags=[RunTag(name, value) for name, value in tags.items()])
+        for name, value in tags.items():
+            self.client.set_tag(run_id, name, value)
 
     def log(self, run_id: str, metrics: Mapping[str, float] = {}, parameters: Mapping[str, object] = {}) -> None:
         from mlflow.entities import Metric, Param
@@ -136,16 +190,9 @@ class Tracker:
     def log_point(self, run_id: str, curve: str, value: float, step: int) -> None:
         self.client.log_metric(run_id, metric_name(curve), value, step=step)
 
-    def log_file(self, run_id: str, path: Path) -> None:
-        self.client.log_artifact(run_id, str(path))
-
     def replace_in_tags(self, run_id: str, old: str, new: str) -> None:
         tags = self.client.get_run(run_id).data.tags
         self.tag_run(run_id, {name: value.replace(old, new) for name, value in tags.items() if old in value})
-
-    def tag_version(self, dataset: str, version: int, tags: Mapping[str, str]) -> None:
-        for name, value in tags.items():
-            self.client.set_model_version_tag(dataset, str(version), name, value)
 
     def finish(self, run_id: str, status: str = "FINISHED") -> None:
         self.client.set_terminated(run_id, status)
@@ -190,16 +237,9 @@ class Tracker:
             if found.run_id is not None
         }
 
-    def download(self, run_id: str, parent: Path) -> Path:
-        """Copy a run's model to a new folder under `parent`, and return that."""
-        (folder,) = Path(self.client.download_artifacts(run_id, "model/artifacts", str(parent))).iterdir()
-        return folder
-
     def aliased_version(self, dataset: str) -> int | None:
-        for found in self.client.search_registered_models(f"name = '{dataset}'"):
-            if ALIAS in found.aliases:
-                return int(found.aliases[ALIAS])
-        return None
+        found = self.client.search_registered_models(f"name = '{dataset}'")
+        return int(found[0].aliases[ALIAS]) if found and ALIAS in found[0].aliases else None
 
     def set_alias(self, dataset: str, version: int) -> None:
         self.client.set_registered_model_alias(dataset, ALIAS, str(version))

@@ -1,6 +1,6 @@
 import pytest
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.training import train_model

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from emodels_pipeline.apps.cli import build_app
 from emodels_pipeline.assets.commands import import_files
-from emodels_pipeline.config.datasets import DatasetSettings, ModelSettings
+from emodels_pipeline.config.settings import DatasetSettings, ModelSettings
 from emodels_pipeline.models import registry
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
 from emodels_pipeline.store.datasets import build_dataset

@@ -33,7 +33,7 @@ def test_the_sites_add_up_to_the_whole(evaluation):
 
 
 def test_each_rival_is_compared_on_pages_of_its_own(evaluation):
-    assert (evaluation.untuned.pages, evaluation.champion.pages) == (2 * UNTUNED_PAGES_A_SITE, len(PAGES) - 2)
+    assert (evaluation.untuned.ours.pages, evaluation.champion.ours.pages) == (2 * UNTUNED_PAGES_A_SITE, len(PAGES) - 2)
     metrics = evaluation.metrics()
     assert metrics["champion_f1"] < metrics["f1_on_champion_pages"]
     assert metrics["untuned_f1"] < metrics["f1_on_untuned_pages"]

@@ -5,7 +5,6 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from emodels_pipeline.models.evaluation.evaluation import Evaluation, evaluate
-from emodels_pipeline.models.evaluation.report import write_report
 from emodels_pipeline.models.registry import Assessment
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.evaluation.marked import marked_page
@@ -31,7 +30,7 @@ def rows(tree, name):
 
 def test_the_report_shows_the_figures(evaluation, tmp_path):
     verdict = Assessment(promote=False, reason="Not promoted.")
-    write_report(evaluation, tmp_path / "r.html", "products", {"Pages": "test split"}, verdict)
+    evaluation.write(tmp_path / "r.html", "products", {"Pages": "test split"}, verdict)
     tree = lxml.html.parse(tmp_path / "r.html").getroot()
 
     for row, (name, counts) in zip(rows(tree, "fields"), evaluation.scores.fields.items(), strict=True):
@@ -46,21 +45,21 @@ def test_the_report_shows_the_figures(evaluation, tmp_path):
 
 
 def test_a_report_with_no_pages_says_so(model, tmp_path):
-    write_report(Evaluation(model), tmp_path / "r.html", "products", {})
+    Evaluation(model).write(tmp_path / "r.html", "products", {})
     assert "There are no test pages" in (tmp_path / "r.html").read_text()
 
 
 def test_a_report_with_no_guess_and_no_rival_says_not_compared(confused_model, tmp_path):
     evaluation = Evaluation(confused_model, confused_model)
     evaluation.add(marked_page("<p>Kettle</p>", {"name": "Kettle"}, {}))
-    write_report(evaluation, tmp_path / "r.html", "products", {})
+    evaluation.write(tmp_path / "r.html", "products", {})
     assert "Not compared: the champion trained on all of these pages" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_in_a_browser_it_loads_nothing_fits_a_phone_and_shows_page_text_as_text(evaluation, tmp_path):
     path, requests = tmp_path / "r.html", []
-    write_report(evaluation, path, MARKUP, {MARKUP: MARKUP})
+    evaluation.write(path, MARKUP, {MARKUP: MARKUP})
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_viewport_size({"width": 400, "height": 800})

@@ -4,7 +4,7 @@ from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts
 from emodels_pipeline.models.evaluation.marking import BATCH_PAGES, batches
-from emodels_pipeline.models.evaluation.scores import Band, Hindsight, Reliability, Scores
+from emodels_pipeline.models.evaluation.scores import Band, Reliability, Scores
 from tests.evaluation.marked import marked_page
 
 
@@ -63,13 +63,13 @@ MIXED = marked_page("", {"x": ["a", "b", "c"]}, {"x": [("a", 1.0), ("y", 0.9), (
 
 def test_calibration_gives_bands_and_a_curve():
     calibration = Reliability()
-    calibration.add(MIXED.answers[0].guesses)
+    calibration.add(MIXED.answers[0])
     assert calibration.bands() == {0: Band(1, 0, 0), 8: Band(1, 0.899, 1), 9: Band(2, pytest.approx(0.95, 0.01), 0.5)}
     assert calibration.curve() == [(0.25, 1), (0.5, 0.5), (0.75, 2 / 3), (1, 0.5)]
 
 
 def test_hindsight_takes_the_best_threshold():
-    scores = Hindsight()
+    scores = Scores(None)
     scores.add(MIXED)
     assert scores.fields == {"x": Counts(2, 3, 3)}
 

@@ -1,34 +1,48 @@
-"""One pass over labelled pages that gathers all that the report shows."""
+"""One pass over labelled pages, and the report on it: one HTML file, with no script, that loads nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.models.evaluation.marking import MarkedPage, batches, mark
 from emodels_pipeline.models.evaluation.mistakes import WorstMistakes
-from emodels_pipeline.models.evaluation.scores import Hindsight, Reliability, ScoreComparison, Scores
+from emodels_pipeline.models.evaluation.scores import Reliability, ScoreComparison, Scores
 from emodels_pipeline.models.model import Model
+from emodels_pipeline.models.registry import Assessment
 from emodels_pipeline.models.tracking import metric_name
-from emodels_pipeline.terminal import track
+from emodels_pipeline.terminal import counted, track
 
 PRECISIONS = (0.8, 0.9, 0.95, 0.99)
 # The untuned tagger doubles the time, so it gets a sample of the pages.
 UNTUNED_PAGES = 100
 UNTUNED_PAGES_A_SITE = 5
+# What `facts` has under "Pages", unless the pages were given in files.
+TEST_SPLIT = "test split"
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.filters.update(share="{:.3f}".format, counted=counted)
 
 
 class Evaluation:
     """A model's results on labelled pages."""
 
     def __init__(self, model: Model, champion: Model | None = None) -> None:
-        thresholds = model.thresholds()
+        self._thresholds = thresholds = model.thresholds()
         self.scores = Scores(thresholds)
         self.sites: dict[str, Scores] = defaultdict(lambda: Scores(thresholds))
-        self.at_precision = {precision: Scores(model.thresholds(precision)) for precision in PRECISIONS}
+        # These share the guesses of `scores`.
+        self.at_precision = {level: replace(self.scores, thresholds=model.thresholds(level)) for level in PRECISIONS}
         self.calibration = Reliability()
-        self.field_calibration: dict[str, Reliability] = defaultdict(Reliability)
         self.mistakes = WorstMistakes()
-        self.untuned = ScoreComparison(Scores(thresholds), Hindsight())
+        self.untuned = ScoreComparison(Scores(thresholds), Scores(None))
         self.champion = champion and ScoreComparison(Scores(thresholds), Scores(champion.thresholds()))
         self.failures: list[str] = []
         self.caveats: list[str] = []
@@ -46,20 +60,27 @@ class Evaluation:
                 for name, counts in self.scores.fields.items():
                     metrics[metric_name(f"{measure}/{name}")] = getattr(counts, measure)
         for name, comparison in (("untuned", self.untuned), ("champion", self.champion)):
-            if comparison and comparison.pages:
+            if comparison and comparison.ours.pages:
                 metrics[f"{name}_f1"] = comparison.theirs.f1
                 metrics[f"f1_on_{name}_pages"] = comparison.ours.f1
         return metrics
 
     def add(self, marked: MarkedPage) -> None:
-        for scores in (self.scores, self.sites[marked.parsed.labelled.page.site], *self.at_precision.values()):
-            scores.add(marked)
+        self.scores.add(marked)
+        self.sites[marked.parsed.labelled.page.site].add(marked)
         for answer in marked.answers:
-            self.calibration.add(answer.guesses)
-            self.field_calibration[answer.field].add(answer.guesses)
-            self.mistakes.add(marked, answer, self.scores.thresholds[answer.field])
+            self.calibration.add(answer)
+            self.mistakes.add(marked, answer, self._thresholds[answer.field])
         if marked.error is not None:
             self.failures.append(marked.error)
+
+    def write(self, path: Path, title: str, facts: Mapping[str, object], verdict: Assessment | None = None) -> None:
+        """`facts`, such as the versions of the model and the dataset, are listed under the title."""
+        facts = {**facts, "Written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"}
+        template = _TEMPLATES.get_template("report.html")
+        html = template.render(evaluation=self, title=title, facts=facts, verdict=verdict, test_split=TEST_SPLIT)
+        # A label read from JSON can hold half of a surrogate pair.
+        write_text(path, html.encode(errors="replace").decode())
 
 
 def evaluate(
@@ -96,7 +117,6 @@ def evaluate(
             unseen = [marked for marked in marked_pages if marked.parsed.labelled.page not in champion_trained_on]
             evaluation.champion.add(unseen, mark(champion, [marked.parsed for marked in unseen], fields))
     if unknown_fields:
-        evaluation.caveats.append(
-            f"Not scored, since the model has no such field: {', '.join(sorted(unknown_fields))}."
-        )
+        names = ", ".join(sorted(unknown_fields))
+        evaluation.caveats.append(f"Not scored, since the model has no such field: {names}.")
     return evaluation

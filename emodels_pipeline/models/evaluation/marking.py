@@ -1,5 +1,6 @@
 """Reading labelled pages with a model, and marking each of its guesses right or wrong."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import groupby, islice
@@ -9,12 +10,15 @@ from emodels_pipeline.document import Document, Evidence, LabelledPage, Result, 
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.metrics import Counts, answer_key, elements
-from emodels_pipeline.models.evaluation.rows import pair_rows
+from emodels_pipeline.metrics import answer_key, elements
 from emodels_pipeline.models.model import Model, TaggerMode
 
 # Enough pages of a site to vote, and few enough to hold parsed.
 BATCH_PAGES = 24
+
+# A value that more of the rows have, such as a currency, does not tell which row is which.
+_MOST_HOLDERS = 50
+_LEAST_SHARED = 1 / 3
 
 
 class ParsedPage(NamedTuple):
@@ -41,10 +45,6 @@ class MarkedField(NamedTuple):
     guesses: list[Guess]
     # For each element of the label, the confidence of the guess that found it.
     found: list[float | None]
-
-    def counts(self, threshold: float) -> Counts:
-        kept = [guess.right for guess in self.guesses if guess.confidence >= threshold]
-        return Counts(sum(kept), len(kept), len(self.found))
 
 
 class MarkedPage(NamedTuple):
@@ -104,7 +104,7 @@ def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: R
     def values(row: Mapping[str, Value]) -> set[Hashable]:
         return {(key, _key(part, fields[key], result.url)) for key in fields for part in elements(row.get(key))}
 
-    pairs = pair_rows([values(row) for row in expected], [values(row.item) for row in given])
+    pairs = _pair_rows([values(row) for row in expected], [values(row.item) for row in given])
     found: list[float | None] = [None] * len(expected)
     guesses = []
     for number, row in enumerate(given):
@@ -120,6 +120,33 @@ def _row_answers(name: str, fields: Mapping[str, Field], label: Value, result: R
         if any(key in row for row in expected):
             known = ((row and row[key], answer) for row, answer in rows if row is None or key in row)
             yield _joined(f"{name}.{key}", [_answer(key, field_type, value, answer) for value, answer in known])
+
+
+def _pair_rows(labels: Sequence[set[Hashable]], given: Sequence[set[Hashable]]) -> dict[int, int]:
+    """Return the label's index for each given row that has one. A row is the set of its fields with their values.
+
+    Two rows are one if they share a third of the label's values, each counting for less the more labels have it.
+    """
+    holders: dict[Hashable, list[int]] = defaultdict(list)
+    for index, label in enumerate(labels):
+        for value in label:
+            holders[value].append(index)
+
+    def weight(values: set[Hashable]) -> float:
+        return sum(sorted(1 / len(holders[value]) for value in values))
+
+    shares = []
+    for row, values in enumerate(given):
+        telling = (holders[value] for value in values & holders.keys() if len(holders[value]) <= _MOST_HOLDERS)
+        for index in {index for indexes in telling for index in indexes}:
+            shares.append((weight(values & labels[index]) / weight(labels[index]), row, index))
+    pairs: dict[int, int] = {}
+    taken = set()
+    for share, row, index in sorted(shares, key=lambda entry: (-entry[0], entry[1:])):
+        if share >= _LEAST_SHARED and row not in pairs and index not in taken:
+            pairs[row] = index
+            taken.add(index)
+    return pairs
 
 
 def _joined(field: str, answers: Sequence[MarkedField]) -> MarkedField:

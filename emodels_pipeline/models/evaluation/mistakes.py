@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -28,22 +27,25 @@ class TextPiece(NamedTuple):
     expected: bool = False
 
 
-@dataclass(frozen=True)
 class Mistake:
-    """One field of one page. Of a list, it holds the first few elements that are at fault."""
+    """One field of one page. Of a list, it holds the first few elements that are at fault.
 
-    url: str
-    site: str
-    field: str
-    kind: Kind
-    # A wrong value's confidence. For a miss, 1 less the confidence of the right guess, if there was one.
-    severity: float
-    # The wrong values or, for a miss, the best guesses that were withheld.
-    given: list[str]
-    expected: list[str]
-    is_list: bool
-    paths: list[str]
-    passages: list[list[TextPiece]]
+    `given` has the wrong values or, for a miss, the best guesses that were withheld. `severity` is a wrong value's
+    confidence or, for a miss, 1 less the confidence of the right guess, if there was one.
+    """
+
+    def __init__(
+        self, page: ParsedPage, answer: MarkedField, kind: Kind, severity: float, shown: list[Guess], missed: list[int]
+    ) -> None:
+        self.url, self.site = page.labelled.page.url, page.labelled.page.site
+        self.field, self.kind, self.severity = answer.field, kind, severity
+        self.is_list = isinstance(answer.label, list)
+        self.given = [_show(guess.value) for guess in shown]
+        self.expected = [_show(elements(answer.label)[index]) for index in missed]
+        evidence = [leaf for guess in shown for leaf in guess.evidence]
+        self.paths = [leaf.path for leaf in evidence if leaf.path]
+        spans = [Span(leaf.start, leaf.end) for leaf in evidence if leaf.start is not None and leaf.end is not None]
+        self.passages = _passages(page.document, spans, _label_spans(page, answer, missed))
 
 
 class WorstMistakes:
@@ -70,28 +72,7 @@ class WorstMistakes:
                 return
             del kept[rival.site]
         shown = wrong or [guess for guess in answer.guesses if guess.confidence < threshold]
-        kept[site] = _describe(
-            marked.parsed, answer, kind, severity, shown[:_VALUES_SHOWN], list(missed)[:_VALUES_SHOWN]
-        )
-
-
-def _describe(
-    page: ParsedPage, answer: MarkedField, kind: Kind, severity: float, guesses: list[Guess], missed: list[int]
-) -> Mistake:
-    evidence = [leaf for guess in guesses for leaf in guess.evidence]
-    given = [Span(leaf.start, leaf.end) for leaf in evidence if leaf.start is not None and leaf.end is not None]
-    return Mistake(
-        url=page.labelled.page.url,
-        site=page.labelled.page.site,
-        field=answer.field,
-        kind=kind,
-        severity=severity,
-        given=[_show(guess.value) for guess in guesses],
-        expected=[_show(elements(answer.label)[index]) for index in missed],
-        is_list=isinstance(answer.label, list),
-        paths=[leaf.path for leaf in evidence if leaf.path],
-        passages=_passages(page.document, given, _label_spans(page, answer, missed)),
-    )
+        kept[site] = Mistake(marked.parsed, answer, kind, severity, shown[:_VALUES_SHOWN], [*missed][:_VALUES_SHOWN])
 
 
 def _show(value: object) -> str:

@@ -1,30 +1,84 @@
-"""Running totals over marked pages. Their size depends on the fields and sites, never on the number of pages."""
+"""Running totals over marked pages, from which the scores at any threshold follow."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, groupby
 from statistics import fmean
+from typing import NamedTuple
 
 from emodels_pipeline.metrics import Counts
-from emodels_pipeline.models.evaluation.marking import Guess, MarkedPage
+from emodels_pipeline.models.evaluation.marking import MarkedField, MarkedPage
 
-_STEPS = 1000
+
+class Band(NamedTuple):
+    """Guesses of about the same confidence: how many there are, their mean confidence, and the share that is right."""
+
+    guesses: int
+    confidence: float
+    precision: float
+
+
+class Reliability:
+    """How often guesses are right at each confidence, and how many values the labels hold."""
+
+    def __init__(self) -> None:
+        self._given: Counter[float] = Counter()
+        self._right: Counter[float] = Counter()
+        self._expected = 0
+
+    def add(self, answer: MarkedField) -> None:
+        self._given.update(guess.confidence for guess in answer.guesses)
+        self._right.update(guess.confidence for guess in answer.guesses if guess.right)
+        self._expected += len(answer.found)
+
+    def at(self, threshold: float) -> Counts:
+        return self._counts([confidence for confidence in self._given if confidence >= threshold])
+
+    def best(self) -> Counts:
+        """Return the counts at the threshold that, with hindsight, gives the highest F1."""
+        return max(self._as_threshold_falls(), key=lambda counts: counts.f1)
+
+    def curve(self) -> list[tuple[float, float]]:
+        """Return the share of guesses kept, and their precision, as the threshold falls."""
+        return [(kept.given / self._given.total(), kept.precision) for kept in self._as_threshold_falls() if kept.given]
+
+    def bands(self) -> dict[int, Band]:
+        """Return the tenths of the confidence range that hold a guess. Band 9 is 0.9 and above."""
+        bands = {}
+        for tenth, group in groupby(sorted(self._given), lambda confidence: min(int(confidence * 10), 9)):
+            counts = self._counts(confidences := list(group))
+            mean = sum(each * self._given[each] for each in confidences) / counts.given
+            bands[tenth] = Band(counts.given, mean, counts.precision)
+        return bands
+
+    def _counts(self, confidences: list[float]) -> Counts:
+        right, given = (sum(counter[each] for each in confidences) for counter in (self._right, self._given))
+        return Counts(right, given, self._expected)
+
+    def _as_threshold_falls(self) -> Iterator[Counts]:
+        steps = (Counts(self._right[each], self._given[each]) for each in sorted(self._given, reverse=True))
+        return accumulate(steps, initial=Counts(expected=self._expected))
 
 
 @dataclass
 class Scores:
-    """Counts by field at given thresholds. The overall figures are means over the fields."""
+    """Counts by field, and their means. Without `thresholds`, each field gets the one that suits it best."""
 
-    thresholds: Mapping[str, float]
+    thresholds: Mapping[str, float] | None
     pages: int = 0
-    fields: dict[str, Counts] = field(default_factory=dict)
+    guesses: dict[str, Reliability] = field(default_factory=lambda: defaultdict(Reliability))
 
     def add(self, marked: MarkedPage) -> None:
         self.pages += 1
         for answer in marked.answers:
-            counts = answer.counts(self.thresholds.get(answer.field, 0.0))
-            self.fields[answer.field] = self.fields.get(answer.field, Counts()) + counts
+            self.guesses[answer.field].add(answer)
+
+    @property
+    def fields(self) -> dict[str, Counts]:
+        if self.thresholds is None:
+            return {name: guesses.best() for name, guesses in self.guesses.items()}
+        return {name: guesses.at(self.thresholds.get(name, 0.0)) for name, guesses in self.guesses.items()}
 
     @property
     def precision(self) -> float:
@@ -46,8 +100,7 @@ class Scores:
         return "\n".join([f"{'field':{width}}  precision  recall     F1", *lines])
 
 
-@dataclass(frozen=True)
-class ScoreComparison:
+class ScoreComparison(NamedTuple):
     """Two models' scores on the same pages."""
 
     ours: Scores
@@ -57,70 +110,3 @@ class ScoreComparison:
         for our_page, their_page in zip(ours, theirs, strict=True):
             self.ours.add(our_page)
             self.theirs.add(their_page)
-
-    @property
-    def pages(self) -> int:
-        return self.ours.pages
-
-
-@dataclass(frozen=True)
-class Band:
-    """Guesses of about the same confidence: how many there are, their mean confidence, and the share that is right."""
-
-    guesses: int
-    confidence: float
-    precision: float
-
-
-class Reliability:
-    """How often guesses are right at each confidence, to three decimal places."""
-
-    def __init__(self) -> None:
-        self._given: Counter[int] = Counter()
-        self._right: Counter[int] = Counter()
-
-    def add(self, guesses: Iterable[Guess]) -> None:
-        for guess in guesses:
-            step = min(round(guess.confidence * _STEPS), _STEPS - 1)
-            self._given[step] += 1
-            self._right[step] += guess.right
-
-    def bands(self) -> dict[int, Band]:
-        """Return the tenths of the confidence range that hold a guess. Band 9 is 0.9 and above."""
-        tenths = defaultdict(list)
-        for step in sorted(self._given):
-            tenths[step * 10 // _STEPS].append(step)
-        return {tenth: self._band(steps) for tenth, steps in tenths.items()}
-
-    def curve(self) -> list[tuple[float, float]]:
-        """Return the share of guesses kept, and their precision, as the threshold falls."""
-        return [(kept.given / self._given.total(), kept.precision) for kept in self._as_threshold_falls()]
-
-    def best(self, expected: int) -> Counts:
-        """Return the counts at the threshold that, with hindsight, gives the highest F1."""
-        options = [Counts(), *self._as_threshold_falls()]
-        return max((kept + Counts(expected=expected) for kept in options), key=lambda counts: counts.f1)
-
-    def _as_threshold_falls(self) -> Iterator[Counts]:
-        return accumulate(Counts(self._right[step], self._given[step]) for step in sorted(self._given, reverse=True))
-
-    def _band(self, steps: list[int]) -> Band:
-        guesses = sum(self._given[step] for step in steps)
-        confidence = sum(step / _STEPS * self._given[step] for step in steps)
-        return Band(guesses, confidence / guesses, sum(self._right[step] for step in steps) / guesses)
-
-
-class Hindsight(Scores):
-    """The scores of a model that has no thresholds of its own. Each field gets the one that suits it best."""
-
-    def __init__(self) -> None:
-        super().__init__({})
-        self._calibrations: dict[str, Reliability] = defaultdict(Reliability)
-
-    def add(self, marked: MarkedPage) -> None:
-        self.pages += 1
-        for answer in marked.answers:
-            calibration = self._calibrations[answer.field]
-            calibration.add(answer.guesses)
-            expected = self.fields.get(answer.field, Counts()).expected + len(answer.found)
-            self.fields[answer.field] = calibration.best(expected)

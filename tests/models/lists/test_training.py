@@ -9,7 +9,6 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.metrics import Counts
 from emodels_pipeline.models.evaluation.evaluation import evaluate
 from emodels_pipeline.models.evaluation.promotion import judge
-from emodels_pipeline.models.evaluation.report import write_report
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.training import train_model
@@ -72,7 +71,7 @@ def test_it_is_scored_by_rows_and_by_fields(folder, tmp_path):
         "records.pay": Counts(3, 4, 4),
         "next": Counts(1, 1, 1),
     }
-    write_report(evaluation, tmp_path / "report.html", "Jobs", {})
+    evaluation.write(tmp_path / "report.html", "Jobs", {})
     assert "records.town" in (tmp_path / "report.html").read_text()
 
 
