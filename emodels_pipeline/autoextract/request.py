@@ -22,18 +22,10 @@ class Request:
 
 
 class _TypedRequest(Request):
-    """A request whose page type has a default and comes last, so that `meta` is the second argument."""
+    """A request whose page type has a default, so that `meta` is the second argument."""
 
-    def __init__(
-        self,
-        url: str,
-        meta: str | None = None,
-        articleBodyRaw: bool | None = False,
-        fullHtml: bool | None = None,
-        extra: dict[str, Any] | None = None,
-        pageType: str | None = None,
-    ) -> None:
-        super().__init__(url, pageType or self.pageType, meta, articleBodyRaw, fullHtml, extra)
+    def __init__(self, url: str, *others: Any, pageType: str | None = None, **named: Any) -> None:
+        super().__init__(url, pageType or self.pageType, *others, **named)
 
 
 class ArticleRequest(_TypedRequest):

@@ -1,18 +1,19 @@
 """e-models' way from a merged dataset to a fine-tuned Hugging Face model. `emodels train` needs none of it."""
 
+import math
 import random
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from datasets import Dataset, DatasetDict, Features, Value
 from sklearn.metrics import f1_score
-from transformers import EvalPrediction, Trainer, TrainingArguments, default_data_collator
+from transformers import BatchEncoding, EvalPrediction, Trainer, TrainingArguments, default_data_collator
 
-from emodels_pipeline.datasets.answering import HFQuestionAnswerer, QuestionAnswerer, context_tokens, windows
 from emodels_pipeline.datasets.utils import DatasetFilename
 from emodels_pipeline.models.hub import load_transformer
 from emodels_pipeline.terminal import say
@@ -28,6 +29,10 @@ __all__ = [
     "to_hfdataset",
 ]
 
+_MAX_WINDOW = 512
+# The best few spans of each window are kept, for the filters to choose from.
+_SPANS_PER_WINDOW = 20
+_WORDS = re.compile(r"\w(.*\w)?", re.DOTALL)
 _COLUMNS = {"markdown": "string", "attribute": "string", "start": "int64", "end": "int64"}
 _TRAINING_DEFAULTS = {
     "num_train_epochs": 3,
@@ -90,10 +95,10 @@ def prepare_datasetdict(
 def _training_windows(sample: Mapping[str, Any], tokenizer: Any) -> Iterator[dict[str, Any]]:
     """Yield a window with the most of the answer and then, if there is one, a window with none of it."""
     markdown, start, end = sample["markdown"], sample["start"], sample["end"]
-    encoding = windows(tokenizer, _question(sample), markdown, padding="max_length")
+    encoding = _windows(tokenizer, _question(sample), markdown, padding="max_length")
     answers, shown = [], []
     for window, at in enumerate(encoding["offset_mapping"]):
-        tokens = context_tokens(encoding, window)
+        tokens = _context_tokens(encoding, window)
         answers.append([token for token in tokens if at[token][0] < end and start < at[token][1]])
         shown.append(markdown[at[tokens[0]][0] : at[tokens[-1]][1]] if tokens else "")
     order = random.Random(f"{sample['attribute']} {start} {len(markdown)}").sample(range(len(answers)), len(answers))
@@ -138,6 +143,103 @@ def _collate(rows: list[Any]) -> dict[str, torch.Tensor]:
     """Point at the answer's last token, as every pretrained QA model does."""
     batch = default_data_collator(rows)
     return batch | {"end_positions": batch["end_positions"] - 1}
+
+
+def _windows(tokenizer: Any, question: str, context: str, overlap: int = 2, padding: str = "longest") -> BatchEncoding:
+    """Encode the question with each window of the context. Most tokens are in `overlap` windows."""
+    length = min(tokenizer.model_max_length, _MAX_WINDOW)
+    room = length - len(tokenizer.tokenize(question)) - tokenizer.num_special_tokens_to_add(pair=True)
+    if room < 2:
+        raise ValueError(f"The question {question[:60]!r} fills the model's window of {length} tokens. Shorten it.")
+    encoding: BatchEncoding = tokenizer(
+        [question],
+        [context],
+        max_length=length,
+        stride=room - math.ceil(room / max(overlap, 1)),
+        truncation="only_second",
+        padding=padding,
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+    )
+    return encoding
+
+
+def _context_tokens(encoding: BatchEncoding, window: int) -> list[int]:
+    return [token for token, sequence in enumerate(encoding.sequence_ids(window)) if sequence == 1]
+
+
+class _ScoredSpan(NamedTuple):
+    text: str
+    logit: float
+    probability: float
+
+
+class QuestionAnswerer:
+    """Call it with a question and a page's markdown, for the answer and the mean of its two logits.
+
+    Pass `exclusive_end=True` for a model that was taught to point one token past the answer, as e-models' were.
+    """
+
+    def __init__(self, model_path: str, max_vectorized_overlaps: int = 7, *, exclusive_end: bool = False) -> None:
+        self.tokenizer, self.model = load_transformer(str(model_path), "AutoModelForQuestionAnswering")
+        self.model.to("cuda" if torch.cuda.is_available() else "cpu")
+        self._batch_size = max_vectorized_overlaps
+        self._exclusive_end = exclusive_end
+
+    def __call__(
+        self,
+        question: str,
+        context: str,
+        initial_window_overlap: int = 2,
+        score_threshold: float = -10.0,
+        filters: Iterable[Callable[[str], bool]] | None = None,
+    ) -> tuple[str, float]:
+        """Return the best answer that passes the filters, or `("", -inf)`. No threshold ends the reading early."""
+        checks = list(filters or ())
+        answers = self._answers(question, context, initial_window_overlap)
+        passed = (answer for answer in answers if all(check(answer.text) for check in checks))
+        return self._result(max(passed, key=lambda answer: answer.logit, default=_ScoredSpan("", -math.inf, 0.0)))
+
+    answer = __call__
+
+    def _result(self, answer: _ScoredSpan) -> tuple[str, float]:
+        return answer.text, answer.logit
+
+    def _answers(self, question: str, context: str, overlap: int) -> Iterator[_ScoredSpan]:
+        """Yield the spans that the model prefers to having no answer, which it says by pointing at token 0."""
+        encoding = _windows(self.tokenizer, question, context, overlap)
+        for window, (starts, ends) in enumerate(self._logits(encoding)):
+            if not (tokens := _context_tokens(encoding, window)):
+                continue
+            offsets, inside = encoding["offset_mapping"][window], torch.tensor(tokens)
+            closings = inside + self._exclusive_end
+            scores = starts[inside, None] + ends[closings]
+            scores.masked_fill_(inside[:, None] > inside, -math.inf)
+            total = starts[[0, *tokens]].logsumexp(0) + ends[[0, *closings.tolist()]].logsumexp(0)
+            best = scores.flatten().topk(min(_SPANS_PER_WINDOW, scores.numel()))
+            for score, index in zip(best.values.tolist(), best.indices.tolist(), strict=True):
+                first, last = divmod(index, len(tokens))
+                text = context[offsets[tokens[first]][0] : offsets[tokens[last]][1]].strip()
+                if text and score > starts[0] + ends[0]:
+                    yield _ScoredSpan(text, score / 2, math.exp(score - total))
+
+    def _logits(self, encoding: BatchEncoding) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        for first in range(0, len(encoding["input_ids"]), self._batch_size):
+            batch = {
+                name: torch.tensor(encoding[name][first : first + self._batch_size], device=self.model.device)
+                for name in self.tokenizer.model_input_names
+            }
+            with torch.inference_mode():
+                output = self.model(**batch)
+            yield from zip(output.start_logits.cpu(), output.end_logits.cpu(), strict=True)
+
+
+class HFQuestionAnswerer(QuestionAnswerer):
+    """The same, with the answer trimmed to its words and a probability as the score."""
+
+    def _result(self, answer: _ScoredSpan) -> tuple[str, float]:
+        words = _WORDS.search(answer.text)
+        return words[0] if words else "", answer.probability
 
 
 def evaluate(

@@ -1,29 +1,29 @@
 """e-models' dataset files: names that can be read, appended to and built from item files."""
 
 import gzip
+import heapq
 import json
 import os
-import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from functools import cached_property
-from itertools import chain, compress, groupby
+from itertools import chain, groupby
 from pathlib import Path
-from typing import IO, Any, Self, cast
+from typing import IO, Any, Self, TypeVar, cast
 
 from scrapy.http import TextResponse
 
 from emodels_pipeline.atomic import atomic_path
 from emodels_pipeline.config.environment import items_folder, repository
-from emodels_pipeline.datasets.stypes import DatasetBucket, ItemSample
+from emodels_pipeline.datasets.stypes import DatasetBucket, ExtractDict, ItemSample
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.scrapyutils.response import ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files
+from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.files import is_gzip
-from emodels_pipeline.sources.lines import read_json_lines
+from emodels_pipeline.sources.files import is_gzip, read_json_lines
 from emodels_pipeline.store.item_files import ENDING, first_spans, landed_files, read_item_file
 from emodels_pipeline.terminal import say
 
@@ -36,6 +36,8 @@ __all__ = [
     "build_sample_data_from_response",
     "save_sample_data_from_response",
 ]
+
+T = TypeVar("T")
 
 
 class Filename(str):
@@ -80,11 +82,9 @@ class DatasetFilename(Filename):
             open_files.land()
         if not Path(self).exists():
             raise FileNotFoundError(f"There is no dataset {self}.")
-        for entry in read_json_lines(Path(self)):
-            if isinstance(entry, Failure):
-                say(entry.message)
-            elif all(entry[1].get(key) == value for key, value in equals.items()):
-                yield entry[1]
+        for _, record in _reported(read_json_lines(Path(self))):
+            if all(record.get(key) == value for key, value in equals.items()):
+                yield record
 
     def __iter__(self) -> Iterator[dict[str, Any]]:  # type: ignore[override]
         return self.iter()
@@ -176,34 +176,27 @@ def save_sample_data_from_response(response: TextResponse, filename: str | os.Pa
 
 def _merged(files: Sequence[Path], shares: Mapping[DatasetBucket, float], cap: int | None) -> Iterator[ItemSample]:
     """Yield the records of one item class, at most `cap` from a file. No file or site is in two buckets."""
-    chosen: dict[Path, list[bool]] = {}
-    groups: dict[str, list[Path]] = defaultdict(list)
-    sizes: dict[str, int] = defaultdict(int)
+    # The items wait on disk, until the sizes of all files tell their buckets.
+    waiting, sizes = ScratchTable[tuple[ExtractDict, str]](), Counter[str]()
     for path in files:
-        site, fields = _survey(path)
-        kept = set(random.Random(path.name).sample(range(len(fields)), min(cap or len(fields), len(fields))))
-        chosen[path] = [index in kept for index in range(len(fields))]
-        groups[site or path.name].append(path)
-        sizes[site or path.name] += sum(compress(fields, chosen[path]))
+        items, group = _reported(read_item_file(path)), ""
+        for item in heapq.nsmallest(cap, items, key=lambda item: stable_hash(item.markdown)) if cap else items:
+            group = group or item.labelled.page.site or path.name
+            if spans := first_spans(item.labelled.spans):
+                waiting.add(group, ({**spans}, item.markdown))
+                sizes[group] += len(spans)
     filled = dict.fromkeys(shares, 0)
-    for group in sorted(filter(sizes.__getitem__, groups), key=stable_hash):
+    for group in sorted(sizes, key=stable_hash):
         bucket = min(shares, key=lambda name: filled[name] / shares[name])
         filled[bucket] += sizes[group]
-        for path in groups[group]:
-            items = (item for item in read_item_file(path) if not isinstance(item, Failure))
-            for item in compress(items, chosen[path]):
-                if spans := first_spans(item.labelled.spans):
-                    source = path.parent.name
-                    yield ItemSample(indexes={**spans}, markdown=item.markdown, dataset_bucket=bucket, source=source)
+        for indexes, markdown in waiting.values(group):
+            yield ItemSample(indexes=indexes, markdown=markdown, dataset_bucket=bucket, source=files[0].parent.name)
 
 
-def _survey(path: Path) -> tuple[str, list[int]]:
-    """Return the first site that a file names, if any, and the number of spans in each of its items."""
-    site, fields = "", []
-    for item in read_item_file(path):
-        if isinstance(item, Failure):
-            say(item.message)
+def _reported(entries: Iterable[T | Failure]) -> Iterator[T]:
+    """Report each bad line on stderr, and skip it."""
+    for entry in entries:
+        if isinstance(entry, Failure):
+            say(entry.message)
         else:
-            site = site or item.labelled.page.site
-            fields.append(len(first_spans(item.labelled.spans)))
-    return site, fields
+            yield entry

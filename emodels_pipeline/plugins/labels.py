@@ -17,7 +17,7 @@ from emodels_pipeline.plugins.router import create_router
 from emodels_pipeline.plugins.routes import load_config
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.rows import parse_labels
-from emodels_pipeline.sources.warc import describe_skipped
+from emodels_pipeline.sources.warc_record import describe_skipped
 from emodels_pipeline.terminal import say
 
 _NOT_FIELDS = ("url", "domain_record", "additional_info", "evidence")

@@ -1,9 +1,7 @@
 """Pages as plug-ins take them, from any source. Whatever goes wrong with one costs that page only."""
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -15,17 +13,15 @@ from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.plugins.loading import explain
 from emodels_pipeline.plugins.metadata import STATUS, DomainRecord, PipeMetadata, all_purpose_logger
-from emodels_pipeline.plugins.router import Router
+from emodels_pipeline.plugins.router import Router, explain
 from emodels_pipeline.plugins.soup import make_soup
-from emodels_pipeline.sources.commoncrawl import fetch_records
-from emodels_pipeline.sources.commoncrawl_client import CommonCrawlClient
+from emodels_pipeline.sources.commoncrawl import CommonCrawlClient, fetch_records
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.lines import read_json_lines
+from emodels_pipeline.sources.files import read_json_lines
 from emodels_pipeline.sources.messages import header
-from emodels_pipeline.sources.warc import captures_in, read_records
-from emodels_pipeline.sources.warc_record import ArchiveRecord
+from emodels_pipeline.sources.warc import read_records
+from emodels_pipeline.sources.warc_record import ArchiveRecord, captures_in
 
 T = TypeVar("T")
 
@@ -63,9 +59,10 @@ def from_archive(path: Path, skipped: Counter[str]) -> Iterator[Response | Failu
         if isinstance(capture, Failure):
             yield capture
         else:
-            length = header(capture.headers, "Content-Length")
-            place = {"filename": path.name, "offset": capture.offset, "length": length if length.isdecimal() else 0}
-            yield _from_capture(capture, DomainRecord(url=capture.url, timestamp=capture.date, **place))
+            stated = header(capture.headers, "Content-Length")
+            length, url, date = int(stated) if stated.isdecimal() else 0, capture.url, capture.date
+            record = DomainRecord(filename=path.name, url=url, offset=capture.offset, length=length, timestamp=date)
+            yield _from_capture(capture, record)
 
 
 def from_commoncrawl(client: CommonCrawlClient, lines: Iterable[RecordLine]) -> Iterator[Response | Failure]:
@@ -114,19 +111,6 @@ def _from_capture(capture: ArchiveRecord, record: DomainRecord, additional_info:
     return Response(text, metadata, additional_info)
 
 
-@contextmanager
-def _collecting_afterwards() -> Iterator[None]:
-    """Put off garbage collection, which would spend a third of the time on soups that are still in use."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collecting_afterwards()
 def dispatch(
     router: Router, response: Response, convert: Callable[[PipeMetadata, Mapping[str, Any]], T], skipped: Counter[str]
 ) -> T | Failure | None:

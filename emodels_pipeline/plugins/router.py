@@ -1,20 +1,28 @@
-"""Choosing the extractor for a page, by its URL and the time of its capture."""
+"""Loading plug-ins, and choosing the one for a page, by its URL and the time of its capture."""
 
+import importlib.util
 import re
+import sys
+import traceback
 from collections.abc import Iterable
 from datetime import datetime
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from emodels_pipeline.errors import unknown
+from emodels_pipeline.document.page import stable_hash
+from emodels_pipeline.errors import EmodelsError, unknown
 from emodels_pipeline.plugins.extractors import IExtractor, LearnedExtractor
-from emodels_pipeline.plugins.loading import LoadError, load_module
 from emodels_pipeline.plugins.metadata import PipeMetadata, all_purpose_logger
 from emodels_pipeline.plugins.routes import ExtractConfig, RouteError, RoutesConfig
 from emodels_pipeline.sources.warc_record import as_utc
 
 _NOT_A_PLUGIN = "The plug-in {} must set `extractor` to an instance, as in `extractor = MyExtractor()`."
+
+
+class LoadError(EmodelsError, ValueError):
+    """A plug-in cannot be loaded. It is also the `ValueError` that CmonCrawl's callers catch."""
 
 
 class _RegisteredRoute(NamedTuple):
@@ -48,7 +56,7 @@ class Router:
         # Hidden folders hold such things as an editor's checkpoints or a `.venv`.
         for path in sorted(folder.rglob("*.py")):
             if not any(part.startswith(".") for part in path.relative_to(folder).parts):
-                module = load_module(path, folder)
+                module = _run_file(path, folder)
                 if hasattr(module, "extractor") and path.stem != "__init__":
                     self._add(module, path)
                 else:
@@ -56,7 +64,7 @@ class Router:
 
     def load_module_as_extractor(self, module_path: Path) -> IExtractor:
         path = Path(module_path)
-        return self._add(load_module(path, path.parent), path)
+        return self._add(_run_file(path, path.parent), path)
 
     def _add(self, module: ModuleType, path: Path) -> IExtractor:
         extractor: Any = getattr(module, "extractor", None)
@@ -106,3 +114,37 @@ def create_router(config: ExtractConfig) -> Router:
         router.load_modules(config.extractors_path)
     router.register_routes(config.routes)
     return router
+
+
+def _run_file(path: Path, folder: Path) -> ModuleType:
+    """Run a file of the folder. It may import its neighbours, by their plain names or relatively."""
+    root = str(folder.resolve())
+    # At the end of the path, a plug-in named `html.py` hides nothing.
+    if root not in sys.path:
+        sys.path.append(root)
+    package = ModuleSpec(f"_plugins_{stable_hash(root) % 16**12:x}", None, is_package=True)
+    package.submodule_search_locations = [root]
+    sys.modules.setdefault(package.name, importlib.util.module_from_spec(package))
+    parts = [part.replace(".", "_") for part in path.relative_to(folder).with_suffix("").parts if part != "__init__"]
+    spec = importlib.util.spec_from_file_location(".".join([package.name, *parts]), path.absolute())
+    if spec is None or spec.loader is None:
+        raise LoadError(f"The plug-in {path} is not a Python file.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        del sys.modules[spec.name]
+        moved = isinstance(error, ModuleNotFoundError) and error.name == "cmoncrawl"
+        advice = " Import the same names from emodels_pipeline.plugins." if moved else ""
+        raise LoadError(f"The plug-in {path} cannot be loaded: {explain(error)}.{advice}") from error
+    return module
+
+
+def explain(error: BaseException) -> str:
+    """Spell out an error from a plug-in, with the last line of the plug-in's own code that it passed."""
+    places = [
+        f" (line {line} of {Path(frame.f_code.co_filename).name})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith("_plugins_") and frame.f_code.co_filename.endswith(".py")
+    ]
+    return f"{type(error).__name__}: {error}{''.join(places[-1:])}"

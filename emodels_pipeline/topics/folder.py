@@ -11,7 +11,7 @@ from typing import Any
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.lines import read_json_lines
+from emodels_pipeline.sources.files import read_json_lines
 from emodels_pipeline.terminal import json_line, say
 from emodels_pipeline.topics.scoring import ScoredPage
 from emodels_pipeline.topics.sieve import Outcome, SkippedLink

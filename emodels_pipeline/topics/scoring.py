@@ -10,9 +10,8 @@ from emodels_pipeline.config.fetch import TopicSettings
 from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import PageError, UsageError
-from emodels_pipeline.processes import in_processes
+from emodels_pipeline.processes import ahead, in_processes
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.ahead import ahead
 from emodels_pipeline.terminal import say
 from emodels_pipeline.topics.language import is_recognised, language_code, other_language, without_english
 from emodels_pipeline.topics.relevance import Relevance
