@@ -34,6 +34,8 @@ SOURCES = (
 )
 # `lists` is the only corpus of its kind, and the labels of `collections` and `reviews` are only hints.
 _WEIGHTS = {"lists": 2.0, "collections": 0.5, "reviews": 0.4, "made-up": 0.4, "framed": 0.5}
+# `directories` counts as much as `lists` only for finding the rows, since its names mislead on other lists.
+_WEIGHTS_FOR_ROWS = _WEIGHTS | {"directories": 2.0}
 # How many pages of each type in `articles` teach that a page has no list.
 _ITEM_PAGES = {"product": 100, "article": 130, "documentation": 30}
 # The least that a group must have of some features to pass for the list of a page with no labelled records.
@@ -56,7 +58,7 @@ _SETTINGS: dict[str, tuple[int, int, dict[str, float]]] = {
     "posts": (250, 15, {"feature_fraction": 0.2, "num_leaves": 8, "extra_trees": True}),
     "next": (200, 15, {"num_leaves": 6, "min_data_in_leaf": 10, "extra_trees": True}),
     "price": (60, 99, {"num_leaves": 4}),
-    "url": (200, 12, {"learning_rate": 0.1, "num_leaves": 8, "extra_trees": True}),
+    "url": (300, 12, {"learning_rate": 0.08, "num_leaves": 8, "extra_trees": True}),
     "role": (100, 12, {"learning_rate": 0.12, "num_leaves": 8}),
 }
 _PRIORS = {
@@ -178,8 +180,10 @@ def _example(row: Mapping[str, Any]) -> Example:
 def choices_in(source: str) -> Choices:
     """Return what a corpus teaches each set of trees."""
     choices = {"rows": _hinted_lists()} if source == "collections" else _labelled_choices(source)
-    weight = _WEIGHTS.get(source, 1.0)
-    return {name: [choice._replace(weight=weight) for choice in found] for name, found in choices.items()}
+    for name, found in choices.items():
+        weight = (_WEIGHTS_FOR_ROWS if name == "rows" else _WEIGHTS).get(source, 1.0)
+        found[:] = [choice._replace(weight=weight) for choice in found]
+    return choices
 
 
 def _labelled_choices(source: str) -> Choices:

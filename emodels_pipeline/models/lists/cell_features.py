@@ -20,21 +20,9 @@ from emodels_pipeline.models.lists.ranges import NamedFeatures, Runs, as_columns
 from emodels_pipeline.models.ranking.ranker import Features
 
 # The features that tell how a cell's elements are named, and the kinds in the vocabulary that each stands for.
-_NAMED = {
-    "title": ("title",),
-    "subtitle": ("tags",),
-    "summary": ("lead",),
-    "price": ("price",),
-    "author": ("user",),
-    "body": ("prose", "content", "message"),
-    "date": ("dateline",),
-    "aside": ("small_print", "footer"),
-    "rating": ("rating", "reviews"),
-}
+_NAMED = {"title": "title", "price": "price", "author": "user", "body": "prose content message", "date": "dateline"}
 _REGIONS = ("link", "heading", "bold", "struck", "control", "quote", "time", "hidden", "screen_reader", "filter")
 _PROFILE = re.compile(r"user|member|profil|author|people|/u/|/@|[?&]u(?:id)?=", re.IGNORECASE)
-_NOT_WHEN_POSTED = re.compile(r"join|since|regist|edit|seen|updated|seit|inscri|wrote|said")
-_BY = frozenset({"by", "von", "par", "por", "door", "from", "author"})
 _WORD = re.compile(r"[^\W_]+")
 _TEXT_TAGS = ("p", "br", "b", "i", "em", "strong", "u", "font", "blockquote", "pre", "code")
 _READ_LETTERS = 200
@@ -79,22 +67,21 @@ def describe_cells(cells: CellTable, described: Indexes) -> Features:
         own, row = list(of_row), cells.all[starts[number] : starts[number + 1]]
         traits += _text_traits(cells, row, own)
         prices += _price_cues(page, row, own)
-    before = [_word_before(page, cell) for cell in chosen]
     of_all = _contents(cells) | _names(cells) | _alignment(cells)
     columns = as_columns(traits) | {name: values[described] for name, values in of_all.items()}
     for name in _PRICE_FEATURES:
         columns[f"price.{name}"] = np.zeros(len(chosen))
         columns[f"price.{name}"][columns["is_amount"]] = [cues[name] for cues in prices]
-    columns["after_by"] = np.array([word in _BY for word in before])
     aligned = numbered(cells.column[described])
     sizes = np.bincount(aligned)
     columns |= {f"column.{name}": (np.bincount(aligned, columns[name]) / sizes)[aligned] for name in _VOTED}
-    words = [_words(page, cell, word) for cell, word in zip(chosen, before, strict=True)]
-    return Features.of(columns, words)
+    return Features.of(columns, [_words(page, cell) for cell in chosen])
 
 
-def _words(page: ListPage, cell: Cell, before: str) -> tuple[str, ...]:
+def _words(page: ListPage, cell: Cell) -> tuple[str, ...]:
     said = _word_set(page.table.text_of(cell.element)[:30]) if cell.kind == "link" else ()
+    last = _WORD.findall(page.table.text, max(cell.place[0] - 20, 0), cell.place[0])[-1:] if cell.place else []
+    before = "".join(filter(str.isalpha, last)).lower()
     around = f"attribute:{cell.attribute}", f"after:{before}", *(f"says:{word}" for word in said)
     return *page.words(cell.element), *page.words(cell.inner), *around
 
@@ -108,11 +95,6 @@ def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
     return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 
-def _word_before(page: ListPage, cell: Cell) -> str:
-    words = _WORD.findall(page.table.text, max(cell.place[0] - 20, 0), cell.place[0]) if cell.place else []
-    return words[-1].lower() if words and words[-1].isalpha() else ""
-
-
 def _text_traits(cells: CellTable, row: Sequence[Cell], described: Sequence[Cell]) -> Iterator[dict[str, float]]:
     """Yield what each cell's text and link are among the others of its row."""
     page, table, number = cells.page, cells.page.table, row[0].row
@@ -122,7 +104,6 @@ def _text_traits(cells: CellTable, row: Sequence[Cell], described: Sequence[Cell
     link_counts = Counter(link.value for link in links)
     link_ranks = {href: rank for rank, href in enumerate(link_counts)}
     slugs = {href: _word_set(href.partition("?")[0].rstrip("/").rpartition("/")[2]) for href in link_counts}
-    row_words = _word_set(table.text[start:end][:_READ_LETTERS])
     profiles = set(filter(_PROFILE.search, link_counts))
     pictured = {link_around.get(cell.element) for cell in row if cell.kind == "image"}
     headed = {href for inner, href in link_around.items() if page.regions[inner] & KINDS["heading"]}
@@ -132,15 +113,13 @@ def _text_traits(cells: CellTable, row: Sequence[Cell], described: Sequence[Cell
     for cell in described:
         shown = table.text_of(cell.element) if cell.kind == "link" else cell.text
         opening, href = shown[:_READ_LETTERS], link_around.get(cell.inner, "")
-        words, is_dated = _word_set(opening), cell.first in page.dates or cell.stop - 1 in page.dates
-        around = table.text[max(cell.place[0] - 24, 0) : cell.place[0] + 24] if is_dated and cell.place else ""
+        words = _word_set(opening)
         yield {
             "letters": len(shown),
             "words": len(words),
             "lines": shown.count("\n"),
             "digits": sum(map(str.isdigit, opening)) / (len(opening) + 1),
             "ends_sentence": shown.endswith((".", "!", "?")),
-            "is_caption": shown.endswith(":"),
             "row_share": len(shown) / (end - start + 1),
             "of_longest": len(shown) / (longest + 1),
             "copies": copies.get(opening.lower(), 0),
@@ -152,12 +131,10 @@ def _text_traits(cells: CellTable, row: Sequence[Cell], described: Sequence[Cell
             "link_has_heading": href in headed,
             "link_is_profile": href in profiles,
             "link_length": len(href),
-            "link_like_row": len(slugs[href] & row_words) / (len(slugs[href]) + 1) if href else 0,
             "link_has_query": "?" in href,
             "link_is_offsite": "//" in href and page.document.page.site not in href,
             "row_links": len(link_counts),
-            "is_dated": is_dated,
-            "of_other_time": bool(_NOT_WHEN_POSTED.search(around.lower())),
+            "is_dated": cell.first in page.dates or cell.stop - 1 in page.dates,
         }
 
 
@@ -210,21 +187,13 @@ def _contents(cells: CellTable) -> NamedFeatures:
 
 
 def _names(cells: CellTable) -> NamedFeatures:
-    """Say how a cell's own elements are named, how those around it, and how those inside it."""
-    table, starts = cells.page.table, cells.rows.start[cells.row]
+    """Say how the elements that show just each cell's text are named."""
+    table = cells.page.table
     own, wrappers = table.kinds[cells.inner], cells.inner
     while (is_wrapped := wrappers > cells.element).any():
         wrappers = np.where(is_wrapped, table.parents[wrappers], wrappers)
         own = own | table.kinds[wrappers]
-    parents = table.parents[cells.element]
-    above = table.kinds[parents] * (parents > starts)
-    above |= table.kinds[table.parents[parents]] * (table.parents[parents] > starts)
-    columns = {}
-    for name, kinds in _NAMED.items():
-        is_named = table.marked(*kinds)
-        columns[f"named.{name}"], columns[f"under.{name}"] = own & bits_of(*kinds) > 0, above & bits_of(*kinds) > 0
-        columns[f"over.{name}"] = (table.holding(is_named) > is_named)[cells.inner]
-    return columns
+    return {f"named.{name}": own & bits_of(*kinds.split()) > 0 for name, kinds in _NAMED.items()}
 
 
 def _alignment(cells: CellTable) -> NamedFeatures:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,14 +17,13 @@ from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.models.lists.page import ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 
-CellKind = Literal["element", "node", "run", "captioned", "amount", "date", "link", "image", "attribute"]
+CellKind = Literal["element", "node", "captioned", "amount", "date", "link", "image", "attribute"]
 
 # Of one column, a row has no more cells than this.
 _MAX_REPEATS = 200
 _LONGEST_CAPTIONED = 100
 _TEXT_ATTRIBUTES = frozenset({"alt", "title", "aria-label", "datetime", "content"})
 _STEPS_IN_A_COLUMN = 3
-_IN_RUNS = ("p", "a", "blockquote", "pre", "code", "ul", "ol")
 CAPTION = re.compile(r"(?P<caption>[^\W\d][^\d:：\n]{0,29}?) ?(?::\s+|：\s*)(?=\S)|(?P<by>(?:[Pp]osted )?[Bb]y) ")
 
 
@@ -62,7 +62,7 @@ class CellTable:
         self.page, self.rows = page, rows
         self._row_of = _row_numbers(rows.start, rows.end, len(page.table))
         self._elements = np.flatnonzero((self._row_of >= 0) & page.is_read)
-        self._arrange(sorted([*self._element_cells(), *self._run_cells(), *self._other_cells()], key=_position))
+        self._arrange(sorted([*self._element_cells(), *self._other_cells()], key=attrgetter("row", "first")))
         if self.repeat.max(initial=0) >= _MAX_REPEATS:
             self._arrange([self.all[index] for index in np.flatnonzero(self.repeat < _MAX_REPEATS)])
 
@@ -124,39 +124,14 @@ class CellTable:
         cells_before = (table.twins[0] + 1) * table.tagged("td")
         return hashed(table.tag_ids, np.where(first_usual > 0, first_usual, -cells_before))
 
-    def _shown(self, kind: CellKind, elements: Indexes, inners: Indexes, first: Indexes, stop: Indexes) -> list[Cell]:
-        table = self.page.table
-        rows = np.searchsorted(self.rows.stop, first, "right")
-        starts, ends = table.offsets[first], (table.offsets + table.lengths)[stop - 1]
-        return [
-            Cell(row, element, inner, first, stop, kind, table.text[start:end], (start, end))
-            for row, element, inner, first, stop, start, end in np.transpose(
-                [rows, elements, inners, first, stop, starts, ends]
-            ).tolist()
-        ]
-
-    def _element_cells(self) -> list[Cell]:
+    def _element_cells(self) -> Iterator[Cell]:
         table = self.page.table
         shown = self._elements[((table.sizes > 0) & ~table.tagged("svg", "select"))[self._elements]]
         copies = Runs(hashed(table.firsts[shown], table.stops[shown]))
-        outer = shown[copies.heads]
-        return self._shown("element", outer, shown[copies.tails], table.firsts[outer], table.stops[outer])
-
-    def _run_cells(self) -> list[Cell]:
-        """Return the stretches of an element between its blocks: a post's paragraphs may have no element to them."""
-        page, table = self.page, self.page.table
-        is_inline = (table.tagged(*_IN_RUNS) | page.is_emphasis) & (page.first_classes == 0)
-        blocks = np.flatnonzero((self._row_of[table.parents] >= 0) & (table.sizes > 0) & ~is_inline & page.is_read)
-        blocks = blocks[np.argsort(table.parents[blocks], kind="stable")]
-        families = Runs(table.parents[blocks])
-        parents, nexts = table.parents[blocks], families.following(blocks, 0)
-        holders = np.append(parents[families.heads], parents)
-        first = np.append(table.firsts[parents[families.heads]], table.stops[blocks])
-        stop = np.append(
-            table.firsts[blocks[families.heads]], np.where(nexts > 0, table.firsts[nexts], table.stops[parents])
-        )
-        is_long = stop - first > 1
-        return self._shown("run", holders[is_long], holders[is_long], first[is_long], stop[is_long])
+        outer, inners = shown[copies.heads].tolist(), shown[copies.tails].tolist()
+        columns = np.transpose([self._row_of, table.firsts, table.stops, *table.places])[outer].tolist()
+        for element, inner, (row, first, stop, start, end) in zip(outer, inners, columns, strict=True):
+            yield Cell(row, element, inner, first, stop, "element", table.text[start:end], (start, end))
 
     def _other_cells(self) -> Iterator[Cell]:
         table = self.page.table
@@ -170,10 +145,6 @@ class CellTable:
             for kind, place, amount in _parts(self.page, node, is_alone=stops[owner] - firsts[owner] == 1):
                 text = table.text[slice(*place)]
                 yield Cell(int(node_rows[node]), owner, owner, node, node + 1, kind, text, place, "", amount)
-
-
-def _position(cell: Cell) -> tuple[int, int]:
-    return cell.row, cell.first
 
 
 def _row_numbers(starts: Indexes, ends: Indexes, size: int) -> Indexes:

@@ -43,7 +43,7 @@ def find_list(
     if wanted in ("rows", "items"):
         listing = _main_list(page, weights, heading, weights.fields if wanted == "rows" else ())
         return None if listing and listing.are_posts and wanted == "items" else listing
-    return _posts(page, find_groups(page), weights) if wanted == "posts" else _replies(page, weights, wanted)
+    return _posts(page, weights) if wanted == "posts" else _replies(page, weights, wanted)
 
 
 def _main_list(page: ListPage, weights: ListWeights, heading: str, headers: Collection[str]) -> FoundList | None:
@@ -51,7 +51,7 @@ def _main_list(page: ListPage, weights: ListWeights, heading: str, headers: Coll
     groups = find_groups(page)
     named = groups.where(_are_under(page, groups, heading)) if heading else None
     groups, features = describe_groups(page, named or groups)
-    rows, confidence = _likeliest(groups, weights.rows.scores(features), one_is_right=bool(named))
+    rows, confidence = _best_rows(groups, weights.rows.scores(features), one_is_right=bool(named))
     tables = _tables_of(page, rows)
     is_in_doubt = confidence < _TABLE_CONFIDENCE and len(page.document.derived(Markup).objects(*ANY_ITEM)) != 1
     if table := headed_table(page, headers) or (main_table(page) if is_in_doubt else None):
@@ -86,26 +86,34 @@ def _parts_named(page: ListPage, name: list[str]) -> Iterator[tuple[int, int]]:
             yield element, table.ends[element]
 
 
-def _likeliest(groups: RowGroups, scores: Floats, one_is_right: bool = False) -> tuple[RowRanges, float]:
-    """Return the likeliest rows, and the probability that the page has a list at all."""
+def _best_rows(groups: RowGroups, scores: Floats, one_is_right: bool = False) -> tuple[RowRanges, float]:
+    """Return the rows with the best expected F1, and the probability that the page has a list at all."""
     if not groups:
         return groups.rows, 0.0
     # Any page has some element that might be a list of one, so such a list must be likelier than not.
-    probabilities = choice_probabilities(scores, one_is_right)
-    probabilities *= (groups.runs.sizes > 1) | (probabilities > _LIKELY)
-    return groups.rows_of(int(probabilities.argmax())), float(probabilities.sum())
+    probabilities, sizes = choice_probabilities(scores, one_is_right), groups.runs.sizes
+    probabilities *= (sizes > 1) | (probabilities > _LIKELY)
+    overlaps = groups.shared_rows() / (sizes[:, None] + sizes)
+    return groups.rows_of(int((overlaps @ probabilities).argmax())), float(probabilities.sum())
 
 
-def _posts(page: ListPage, groups: RowGroups, weights: ListWeights, log_odds: float = 0) -> ShownList | None:
-    groups, features = describe_groups(page, groups)
-    rows, confidence = _likeliest(groups, weights.posts.scores(features) + log_odds)
-    return ShownList(page, rows, confidence, weights.roles, are_posts=True) if rows else None
+def _posts(page: ListPage, weights: ListWeights, *regions: str) -> ShownList | None:
+    """Return a thread's posts, or those in some `regions`, such as the comments."""
+    groups = find_groups(page, *regions)
+    groups, features = describe_groups(page, groups.where(~page.inside("form")[groups.middles]) if regions else groups)
+    scores = weights.posts.scores(features) + _NAMED * bool(regions)
+    rows, confidence = _best_rows(groups, scores)
+    if not regions:
+        # A thread is its page's main list too, and the trees for those know more of where rows begin and end.
+        rows, _ = _best_rows(groups, (scores + weights.rows.scores(features)) * np.float32(0.5), one_is_right=True)
+    listing = ShownList(page, rows, confidence, weights.roles, [])
+    listing.are_posts = True
+    return listing if rows else None
 
 
 def _replies(page: ListPage, weights: ListWeights, wanted: ListKind) -> FoundList | None:
     """Return the comments or the reviews that the page shows, unless its markup has as many."""
-    groups = find_groups(page, wanted)
-    shown = _posts(page, groups.where(~page.inside("form")[groups.middles]), weights, _NAMED)
+    shown = _posts(page, weights, wanted)
     if shown and 2 * len(shown.role("rating").keys() | shown.role("date").keys()) > shown.size:
         shown.confidence = float(expit(logit(shown.confidence) + _RATED_OR_DATED))
     elif wanted == "reviews":

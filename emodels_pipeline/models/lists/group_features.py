@@ -1,19 +1,20 @@
-"""What tells a page's main list from its menus, filters and carousels."""
+"""What tells a page's main list from its menus, filters and carousels: its rows, their place, and the page."""
 
 import re
 from itertools import pairwise
 from urllib.parse import urlsplit
-from zlib import crc32
 
 import numpy as np
 
 from emodels_pipeline.document.markdown_tags import HEADINGS
-from emodels_pipeline.document.table import Indexes, hashed, interned
+from emodels_pipeline.document.structured import Markup
+from emodels_pipeline.document.table import Indexes, Numbers, hashed, interned, running
+from emodels_pipeline.document.vocabulary import KINDS
+from emodels_pipeline.fields.layout import ARTICLE, JOB, PRODUCT
 from emodels_pipeline.fields.words import lower, words
-from emodels_pipeline.models.lists.group_places import page_features, position_features, surrounding_features
 from emodels_pipeline.models.lists.groups import RowGroups
-from emodels_pipeline.models.lists.page import FRAME, ListPage, stable_classes
-from emodels_pipeline.models.lists.ranges import NamedFeatures, numbered
+from emodels_pipeline.models.lists.page import FRAME, ListPage
+from emodels_pipeline.models.lists.ranges import NamedFeatures
 from emodels_pipeline.models.ranking.ranker import Features
 
 _MOST_GROUPS = 90
@@ -33,6 +34,32 @@ _COUNTED_TAGS = {
 }
 _ASIDES = ("navigation", "footer", "aside", "carousel", "related", "overlay", "hidden")
 _COMPARED = ("rows", "marks", "likeness", "likeness.least", "distinct_links", "settings", "evenness", "letters.mean")
+_REGIONS = (
+    *("navigation", "header", "footer", "aside", "main", "article", "form", "control", "link", "heading", "quote"),
+    *("carousel", "related", "filter", "overlay", "advert", "results", "comments", "reviews", "pager", "hidden"),
+)
+# The features that tell how a group's elements are named, and the kind in the vocabulary that each stands for.
+_NAMED = {"item": "row", "post": "message", "result": "results", "author": "user"}
+_NAMED |= {kind: kind for kind in ("product", "list", "title", "rating", "section")}
+_DECLARED = {
+    "product": PRODUCT,
+    "article": (*ARTICLE, *JOB, "recipe"),
+    "list": ("itemlist", "collectionpage", "searchresultspage"),
+}
+_COUNTED = r"results?|items?|products?|entries|jobs|ergebnis|artikel|treffer|produ|résultat|article|risultat|товар|件"
+# How many rows a page says that it shows: `25–48 of 310`, `24 of 310`, `24 products`.
+_STATED_SIZE = re.compile(
+    r"\b(?P<first>\d{1,4}) ?(?:[-–]|to|bis|à) ?(?P<last>\d{1,4}) \w{1,4} \d"
+    rf"|\b(?P<size>\d{{1,4}}) ?(?:(?:of|von|sur|de|di) \d|{_COUNTED})",
+    re.IGNORECASE,
+)
+_SORT = re.compile(r"^(?:sort|order by|trier|ordenar|ordina|сортир|並び|排序|정렬)", re.IGNORECASE)
+_LIST_URL = re.compile(
+    r"\b(?:collections?|categor\w+|catalog\w*|c|cat|browse|search|results?|tags?|topics?|archives?|list|page|q)\b"
+)
+_ITEM_URL = re.compile(r"/(?:products?|p|dp|item|articles?|story|threads?|20\d\d)/[^/]")
+# Distances, in text nodes.
+_JUST_ABOVE, _FAR = 4, 1000
 
 
 def describe_groups(page: ListPage, groups: RowGroups) -> tuple[RowGroups, Features]:
@@ -52,23 +79,19 @@ def describe_groups(page: ListPage, groups: RowGroups) -> tuple[RowGroups, Featu
         **_contents(page, groups, texts),
         **_likeness(page, groups),
         **_link_features(page, groups),
-        **position_features(page, groups, texts),
-        **surrounding_features(page, groups),
+        **_positions(page, groups, texts),
+        **_surroundings(page, groups),
     }
     columns["evenness"] = columns["bulk"] * columns["likeness"] ** 2 * columns["distinct_texts"]
     for name in ("rows", "bulk", "marks", "evenness", "content.page_share"):
         columns[f"{name}.of_best"] = columns[name] / (columns[name].max() + 1e-9)
     columns |= _rivals(groups, columns) | _wholes_and_parts(groups, columns)
-    return groups, Features.of({**columns, **page_features(page)}, list(map(page.words, groups.middles.tolist())))
+    return groups, Features.of({**columns, **_page_features(page)}, list(map(page.words, groups.middles.tolist())))
 
 
 def _text_counts(page: ListPage) -> NamedFeatures:
     """Return some counts for each text node."""
     letters, content, is_linked = page.table.lengths, page.content_lengths, page.nodes_inside("link")
-    is_buy_button = page.nodes_inside("control") & (content > 0)
-    buttons = [lower(page.texts[node][:40]) for node in np.flatnonzero(is_buy_button).tolist()]
-    buying = set(filter(words("buy").search, set(buttons)))
-    is_buy_button[is_buy_button] = [text in buying for text in buttons]
     return {
         "letters": letters,
         "texts": letters > 0,
@@ -80,7 +103,6 @@ def _text_counts(page: ListPage) -> NamedFeatures:
         "prices": page.has_amount,
         "dates": page.has_date,
         "numbers": page.has_digit & (content > 0),
-        "buy_buttons": is_buy_button,
     }
 
 
@@ -106,17 +128,10 @@ def _contents(page: ListPage, groups: RowGroups, texts: NamedFeatures) -> NamedF
     return columns
 
 
-def _shape_buckets(page: ListPage) -> Indexes:
-    """Put each element in one of a few buckets, by its tag and its first class."""
-    table = page.table
-    _, firsts, kinds = np.unique(hashed(table.tag_ids, page.first_classes), return_index=True, return_inverse=True)
-    steps = ([table.tags[at], *stable_classes(table.elements[at].get("class", ""))[:1]] for at in firsts.tolist())
-    return np.array([crc32(".".join(step).encode()) % _SHAPE_BUCKETS for step in steps])[kinds]
-
-
 def _likeness(page: ListPage, groups: RowGroups) -> NamedFeatures:
     """Measure how alike the rows' tags and classes are, and how different their texts."""
-    table, rows, runs, buckets = page.table, groups.rows, groups.runs, _shape_buckets(page)
+    table, rows, runs = page.table, groups.rows, groups.runs
+    buckets = hashed(table.tag_ids, page.first_classes) % _SHAPE_BUCKETS
     shapes = np.sqrt(rows.sum_elements(np.eye(_SHAPE_BUCKETS, dtype=np.float32)[buckets] * page.is_read[:, None]))
     shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
     others = runs.total(shapes)[runs.ids] - shapes
@@ -163,6 +178,86 @@ def _link_features(page: ListPage, groups: RowGroups) -> NamedFeatures:
     }
 
 
+def _positions(page: ListPage, groups: RowGroups, texts: NamedFeatures) -> NamedFeatures:
+    """Measure what lies before, between and after each group's rows. `texts` has counts for each text node."""
+    rows, runs = groups.rows, groups.runs
+    first, stop = rows.first[runs.heads], rows.stop[runs.tails]
+    columns = {}
+    for name in ("content", "prose", "prices", "dates"):
+        totals, inside = running(texts[name]), runs.total(rows.sum_nodes(texts[name]))
+        columns[f"{name}.before"] = totals[first] / (totals[-1] + 1)
+        columns[f"{name}.after"] = (totals[-1] - totals[stop]) / (totals[-1] + 1)
+        columns[f"{name}.between"] = (totals[stop] - totals[first] - inside) / (inside + 1)
+        columns[f"{name}.since_title"] = totals[first] - totals[page.table.firsts[page.title]]
+        columns[f"{name}.outside"] = totals[-1] - inside
+    content = running(texts["content"])
+    gaps = np.maximum(content[runs.following(rows.first, 0)] - content[rows.stop], 0)
+    columns["gaps"] = runs.mean(gaps > 0)
+    columns["gaps.most"] = runs.most(gaps) / (runs.mean(rows.sum_nodes(texts["content"])) + 1)
+    return columns | _controls(page, runs.sizes, first, stop)
+
+
+def _controls(page: ListPage, sizes: Indexes, first: Indexes, stop: Indexes) -> NamedFeatures:
+    """A main list often has its count and a way to sort it above, and its pager below."""
+    table = page.table
+    counts = list(_STATED_SIZE.finditer(table.text))
+    stated = [int(count["size"] or int(count["last"]) - int(count["first"]) + 1) for count in counts]
+    sorts = [line for line, text in enumerate(table.line_texts) if _SORT.match(text)]
+    return {
+        "size_is_stated": np.isin(sizes, stated) & (sizes > 2),
+        "texts_from_count": _distance_back(first, table.nodes_at([count.start() for count in counts])),
+        "texts_from_sort": _distance_back(first, table.nodes_at(table.line_starts[sorts])),
+        "texts_to_pager": _distance_back(-stop, -np.flatnonzero(page.nodes_inside("pager"))[::-1]),
+    }
+
+
+def _distance_back(places: Indexes, marks: Indexes) -> Numbers:
+    """Return how far each place is past the last of some ascending marks."""
+    previous = np.append(-np.inf, marks)[np.searchsorted(marks, places, "right")]
+    return np.asarray(np.minimum(places - previous, _FAR))
+
+
+def _surroundings(page: ListPage, groups: RowGroups) -> NamedFeatures:
+    table, runs, starts = page.table, groups.runs, groups.rows.start
+    regions, middles = page.regions[starts], groups.middles
+    columns: NamedFeatures = {f"in.{name}": runs.mean(regions & KINDS[name] > 0) for name in _REGIONS}
+    of_rows = table.kinds[middles] | table.kinds[np.minimum(middles + 1, table.ends[middles] - 1)]
+    for part, kinds in (("row", of_rows), ("marks", groups.mark_kinds)):
+        columns |= {f"{part}.{name}": kinds & KINDS[kind] > 0 for name, kind in _NAMED.items()}
+    return columns | _headings_above(page, starts[runs.heads])
+
+
+def _headings_above(page: ListPage, starts: Indexes) -> NamedFeatures:
+    table = page.table
+    headings = np.flatnonzero(table.marked("heading") & (table.sizes > 0))
+    above = np.append(0, headings)[np.searchsorted(headings, starts)]
+    distances = table.firsts[starts] - table.stops[above] * (above > 0)
+    just_above = set(above[distances <= _JUST_ABOVE].tolist()) - {0}
+    related = [heading for heading in just_above if words("related").search(lower(table.text_of(heading)[:80]))]
+    return {
+        "heading.level": np.array([int(table.tags[heading][1]) if heading else 0 for heading in above.tolist()]),
+        "heading.distance": distances,
+        "heading.related": np.isin(above, related) & (distances <= _JUST_ABOVE),
+    }
+
+
+def _page_features(page: ListPage) -> dict[str, float]:
+    """Say what the page declares itself to be. A product or an article has carousels, and no main list."""
+    markup = page.document.derived(Markup)
+    kind = " ".join(mention.value for mention in markup.meta("og:type"))
+    address = urlsplit(page.document.url.lower())
+    return {
+        "page.og_product": "product" in kind and "group" not in kind,
+        "page.og_article": "article" in kind,
+        "page.is_dated": bool(markup.meta("article:published_time")),
+        "page.title_words": len(page.table.text_of(page.title).split()) if page.title else 0,
+        "page.has_pager": bool(page.inside("pager").any()),
+        "page.list_url": bool(_LIST_URL.search(f"{address.path}?{address.query}")),
+        "page.item_url": bool(_ITEM_URL.search(address.path)),
+        **{f"page.declares_{name}": len(markup.objects(*types)) for name, types in _DECLARED.items()},
+    }
+
+
 def _rivals(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
     """Compare each group with those that cover much the same part of the page, and with those elsewhere."""
     sizes, strength = groups.runs.sizes, columns["evenness"]
@@ -179,10 +274,8 @@ def _rivals(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
 
 def _wholes_and_parts(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
     """Compare each group with one that has its rows and more like them, and with one that has only some of them."""
-    sizes, texts = groups.runs.sizes, numbered(hashed(groups.rows.first, groups.rows.stop))
-    members = np.zeros((len(sizes), texts.max() + 1), np.float32)
-    members[groups.runs.ids, texts] = 1
-    is_part = (members @ members.T >= 0.9 * sizes[:, None]) & (sizes[:, None] < sizes)
+    sizes = groups.runs.sizes
+    is_part = (groups.shared_rows() >= 0.9 * sizes[:, None]) & (sizes[:, None] < sizes)
     asides = np.sum([columns[f"in.{name}"] for name in _ASIDES], axis=0)
     compared: NamedFeatures = {}
     for side, relation in (("whole", is_part), ("part", is_part.T)):

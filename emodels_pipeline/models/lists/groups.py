@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emodels_pipeline.document.table import Indexes, Mask, NodeTable, hashed, interned, ranks_within
+from emodels_pipeline.document.table import Floats, Indexes, Mask, NodeTable, hashed, interned, ranks_within
 from emodels_pipeline.models.lists.page import FRAME, ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 
@@ -46,6 +46,13 @@ class RowGroups:
     def rows_of(self, group: int) -> RowRanges:
         return self.rows[self.runs.heads[group] : self.runs.tails[group] + 1]
 
+    def shared_rows(self) -> Floats:
+        """Count for each two groups the rows that show the same text nodes."""
+        texts = numbered(hashed(self.rows.first, self.rows.stop))
+        members = np.zeros((len(self), texts.max() + 1), np.float32)
+        members[self.runs.ids, texts] = 1
+        return members @ members.T
+
     @property
     def middles(self) -> Indexes:
         """The first element of each group's middle row."""
@@ -66,9 +73,8 @@ class _MarkedRows(NamedTuple):
 def find_groups(page: ListPage, *regions: str) -> RowGroups:
     """Return the page's groups, or only those whose first mark is in one of some kinds of region."""
     table, (keys, marks) = page.table, _alike(page)
-    plain = _joined(
-        list(_scopes(table, _MarkedRows(keys, marks, RowRanges.of(table, _grown(table, Runs(keys), marks)))))
-    )
+    grown = _MarkedRows(keys, marks, RowRanges.of(table, _grown(table, Runs(keys), marks)))
+    plain = _joined(list(_scopes(table, grown)))
     parts = [_shown(part) for part in (plain, *_with_siblings(table, plain))]
     lone = _lone_rows(page)
     keys, marks, rows = _joined([*parts, _MarkedRows(lone, lone, RowRanges.of(table, lone))])
@@ -86,8 +92,8 @@ def find_groups(page: ListPage, *regions: str) -> RowGroups:
 
 def _joined(parts: list[_MarkedRows]) -> _MarkedRows:
     keys = np.concatenate([part.keys * len(parts) + number for number, part in enumerate(parts)])
-    marks = np.concatenate([part.marks for part in parts])
-    return _MarkedRows(keys, marks, RowRanges.joined([part.rows for part in parts]))
+    rows = RowRanges(*np.hstack([part.rows.bounds for part in parts]))
+    return _MarkedRows(keys, np.concatenate([part.marks for part in parts]), rows)
 
 
 def _shown(marked: _MarkedRows) -> _MarkedRows:
@@ -138,19 +144,12 @@ def _alike(page: ListPage) -> tuple[Indexes, Indexes]:
     return runs.ids[is_kept], marks[is_kept]
 
 
-def common_ancestors(table: NodeTable, firsts: Indexes, lasts: Indexes) -> Indexes:
-    """Return the smallest element that lies around each of the `firsts` and holds its one of the `lasts`."""
-    ancestors, short = table.parents[firsts], np.arange(len(firsts))
-    while len(short := short[table.ends[ancestors[short]] <= lasts[short]]):
-        ancestors[short] = table.parents[ancestors[short]]
-    return ancestors
-
-
 def _join_depths(table: NodeTable, sets: Runs, elements: Indexes) -> Indexes:
     """Return the depth at which each element meets the next of its set, or -1 for the last."""
-    depths = table.depths[common_ancestors(table, elements, sets.following(elements, 0))]
-    depths[sets.tails] = -1
-    return depths
+    ancestors, nexts, short = table.parents[elements], sets.following(elements, 0), np.arange(len(elements))
+    while len(short := short[table.ends[ancestors[short]] <= nexts[short]]):
+        ancestors[short] = table.parents[ancestors[short]]
+    return np.where(nexts > 0, table.depths[ancestors], -1)
 
 
 def _grown(table: NodeTable, sets: Runs, marks: Indexes) -> Indexes:

@@ -44,7 +44,7 @@ def records_in(labels: Mapping[str, Value]) -> list[Record]:
     return [record for record in label if isinstance(record, dict)] if isinstance(label, list) else []
 
 
-def value_key(field: Field, text: str) -> Hashable:
+def _value_key(field: Field, text: str) -> Hashable:
     """Return what two spellings of one value share."""
     if field.kind in ("url", "image"):
         return link_key(text)
@@ -59,7 +59,17 @@ class _RecordFinder:
         self._links = {link: self._link_key(href) for link, href in page.hrefs.items()}
         on_page = {*self._links.values(), *_WORD.findall(page.table.text.casefold())}
         values = [[self._tokens(text) & on_page for text in leaves(dict(record))] for record in records]
-        self._weights = _token_weights(values)
+        counts = Counter(token for record in values for token in set().union(*record))
+        # Each token's share in each record that has it.
+        self._weights: dict[str, dict[int, float]] = defaultdict(dict)
+        for index, record in enumerate(values):
+            weights: dict[str, float] = defaultdict(float)
+            for tokens in record:
+                for token in sorted(tokens):
+                    weights[token] += (_LINK_WEIGHT if "/" in token else 1 / len(tokens)) / counts[token]
+            total = sum(weights.values())
+            for token, weight in weights.items():
+                self._weights[token][index] = weight / total
         self._best = cache(self._best_record)
 
     def _link_key(self, href: str) -> str:
@@ -81,7 +91,7 @@ class _RecordFinder:
     def pair(self, rows: RowRanges) -> dict[int, tuple[int, float]]:
         """Return for each record that has a row the row's index, and the share of the record that it shows."""
         pairs: dict[int, tuple[int, float]] = {}
-        for index, bounds in enumerate(np.transpose([rows.start, rows.end, rows.first, rows.stop]).tolist()):
+        for index, bounds in enumerate(np.transpose(rows.bounds).tolist()):
             record, share = self._best(*bounds)
             if share > max(_LEAST_SHOWN, pairs.get(record, (0, 0.0))[1] + 1e-6):
                 pairs[record] = index, share
@@ -90,21 +100,6 @@ class _RecordFinder:
     def quality(self, rows: RowRanges) -> float:
         """Return the F1 of some rows, in which a row counts for as much of its record as it shows."""
         return 2 * sum(share for _, share in self.pair(rows).values()) / (len(rows) + self._size)
-
-
-def _token_weights(records: Sequence[Sequence[set[str]]]) -> dict[str, dict[int, float]]:
-    """Return each token's share in each record that has it, given the tokens of each record's values."""
-    counts = Counter(token for record in records for token in set().union(*record))
-    shares: dict[str, dict[int, float]] = defaultdict(dict)
-    for index, record in enumerate(records):
-        weights: dict[str, float] = defaultdict(float)
-        for tokens in record:
-            for token in sorted(tokens):
-                weights[token] += (_LINK_WEIGHT if "/" in token else 1 / len(tokens)) / counts[token]
-        total = sum(weights.values())
-        for token, weight in weights.items():
-            shares[token][index] = weight / total
-    return shares
 
 
 class LabelledList:
@@ -140,8 +135,8 @@ class LabelledList:
 
 
 def _matches(field: Field, label: Value, texts: Sequence[str]) -> list[bool]:
-    wanted = {value_key(field, text) for text in leaves(label)} - {""}
-    exact = [value_key(field, text) in wanted for text in texts]
+    wanted = {_value_key(field, text) for text in leaves(label)} - {""}
+    exact = [_value_key(field, text) in wanted for text in texts]
     if any(exact) or not isinstance(label, str) or len(label) < _LONG_TEXT or field.normalised:
         return exact
     # A long text was seldom copied to the letter.

@@ -1,9 +1,8 @@
 """A page's main list, wherever it was found, as columns of values."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
@@ -42,38 +41,32 @@ class ListColumn(NamedTuple):
     wider_hints: str = ""
 
 
-class FoundList(Protocol):
-    document: Document
-    size: int
-    confidence: float
+class FoundList(ABC):
     # Whether the columns are a table's own, and so complete without the roles.
-    has_headers: bool
-    are_posts: bool
+    has_headers = False
+    # Posts have a text and an author, and no name, link or price of their own.
+    are_posts = False
 
-    def role(self, role: RowRole) -> ColumnValues: ...
+    def __init__(self, document: Document, size: int, confidence: float) -> None:
+        self.document, self.size, self.confidence = document, size, confidence
+        self._by_role: dict[RowRole, ColumnValues] = {}
 
+    def role(self, role: RowRole) -> ColumnValues:
+        if role not in self._by_role:
+            self._by_role[role] = self._values_of(role)
+        return self._by_role[role]
+
+    @abstractmethod
+    def _values_of(self, role: RowRole) -> ColumnValues: ...
+
+    @abstractmethod
     def content(self, row: int) -> str:
         """Return all that a row says, to tell it from the others."""
-        ...
 
     @property
+    @abstractmethod
     def columns(self) -> list[ListColumn]:
         """All that the rows show, in order. Some of it has a role too."""
-        ...
-
-
-def distinctly_named(columns: Iterable[ListColumn], taken: Iterable[str] = ()) -> list[ListColumn]:
-    """Number the columns that share a name, in any letter case: `text`, `text_2`."""
-    used, counts = {name.casefold() for name in taken}, Counter[str]()
-    named = []
-    for column in columns:
-        name = column.name
-        while name.casefold() in used:
-            counts[column.name] += 1
-            name = f"{column.name}_{counts[column.name] + 1}"
-        used.add(name.casefold())
-        named.append(column._replace(name=name))
-    return named
 
 
 def name_parts(name: str) -> list[str]:
@@ -94,7 +87,3 @@ def field_value(document: Document, field: Field, mention: Mention) -> str | Non
     inner = field.pattern or (field.kind in TYPES and TYPES[field.kind].pattern)
     match = re.search(inner, text) if inner else None
     return match and field.normalise(match[0], base, locale)
-
-
-def valid_share(document: Document, field: Field, column: ColumnValues) -> float:
-    return sum(bool(field_value(document, field, value.mentions[0])) for value in column.values()) / (len(column) or 1)

@@ -15,7 +15,6 @@ from emodels_pipeline.document.vocabulary import bits_of
 from emodels_pipeline.fields.money import Amount, amounts
 
 FRAME = ("navigation", "footer", "overlay", "hidden")
-UNSEEN = ("hidden", "screen_reader")
 
 # A name on an element that holds most of the page, such as `has-sidebar`, describes the layout and not a region.
 _MOST_OF_THE_PAGE = 0.7
@@ -35,14 +34,11 @@ _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻
 _POWER = re.compile(r"(?<=\w)[-+−]?[0-9]+")
 
 
-def stable_classes(classes: str) -> list[str]:
-    """Return the classes less their numbers, so that `post-17` and `post-18` are one."""
-    return list(dict.fromkeys(_END_NUMBER.sub("", classes).split()))
-
-
 @lru_cache(maxsize=8192)
 def _class_keys(classes: str) -> tuple[int, ...]:
-    return (*(crc32(name.encode()) for name in stable_classes(classes)), *[0] * _CLASSES_READ)[:_CLASSES_READ]
+    """A class is known without its number, so that `post-17` and `post-18` are one."""
+    names = dict.fromkeys(_END_NUMBER.sub("", classes).split())
+    return (*(crc32(name.encode()) for name in names), *[0] * _CLASSES_READ)[:_CLASSES_READ]
 
 
 @lru_cache(maxsize=8192)
@@ -65,10 +61,23 @@ class ListPage:
         self.hrefs = {link: href for link, href in references if href and not href.startswith(("#", "javascript:"))}
         self.is_link = table.mask_of(self.hrefs)
         self.is_file = table.mask_of([link for link, href in self.hrefs.items() if _FILE.search(href.lower())])
+        self.regions = self._regions()
+        # The length of each text node that is outside the menus, the footer and what is hidden.
+        self.content_lengths: Indexes = table.lengths * ~self.nodes_inside(*FRAME)
+        # For each element, a key for each of its first few classes. 0 stands for none.
+        attributes, ids = interned([element.get("class", "") for element in table.elements])
+        self.classes: Indexes = np.array(list(map(_class_keys, attributes))).take(ids, axis=0)
+        self.first_classes = self.classes[:, 0]
+        # Some elements only stress words, as a search does with those that were asked for.
+        is_plain = table.tagged("b", "strong", "i", "em", "mark", "u", "sup", "sub") & (self.first_classes == 0)
+        self.is_emphasis = is_plain | table.marked("highlight")
+        self.has_digit = np.array([bool(DIGIT.search(text)) for text in self.texts], bool)
+        self.amounts, self.dates = self._amounts(), self._dates()
+        self.has_amount = np.bincount(list(self.amounts), minlength=len(self.texts)) > 0
+        self.has_date = np.bincount(list(self.dates), minlength=len(self.texts)) > 0
 
-    @cached_property
-    def regions(self) -> Indexes:
-        """For each element, its kinds and those of its ancestors."""
+    def _regions(self) -> Indexes:
+        """Return for each element its kinds and those of its ancestors."""
         table = self.table
         # Replies may outgrow what they reply to, so their name holds unless the element has the page's heading too.
         replies = bits_of("comments", "reviews") * (table.holding(table.tagged("h1")) == 0)
@@ -86,30 +95,8 @@ class ListPage:
         """Return an element's tag and the words of its names, as features."""
         return _words(self.table.tags[element], self.table.names[element])
 
-    @cached_property
-    def content_lengths(self) -> Indexes:
-        """The length of each text node that is outside the menus, the footer and what is hidden."""
-        return self.table.lengths * ~self.nodes_inside(*FRAME)
-
-    @cached_property
-    def classes(self) -> Indexes:
-        """For each element, a key for each of its first few classes. 0 stands for none."""
-        attributes, ids = interned([element.get("class", "") for element in self.table.elements])
-        return np.array(list(map(_class_keys, attributes))).take(ids, axis=0)
-
-    @property
-    def first_classes(self) -> Indexes:
-        return self.classes[:, 0]
-
-    @cached_property
-    def is_emphasis(self) -> Mask:
-        """Which elements only stress some words, as a search does with those that were asked for."""
-        is_plain = self.table.tagged("b", "strong", "i", "em", "mark", "u", "sup", "sub") & (self.first_classes == 0)
-        return np.asarray(is_plain | self.table.marked("highlight"))
-
-    @cached_property
-    def amounts(self) -> dict[int, list[Amount]]:
-        """For each text node, its amounts that have a currency, or stand alone in an element named as a price."""
+    def _amounts(self) -> dict[int, list[Amount]]:
+        """Return each text node's amounts that have a currency, or stand alone in an element named as a price."""
         table, numbers = self.table, amounts(self.document)
         is_named = table.marked("price")
         is_priced = (is_named | is_named[table.parents])[table.owners]
@@ -120,9 +107,8 @@ class ListPage:
                 found.setdefault(node, []).append(amount)
         return found
 
-    @cached_property
-    def dates(self) -> dict[int, Slice | None]:
-        """The short text nodes that tell a time, and where each has a whole date."""
+    def _dates(self) -> dict[int, Slice | None]:
+        """Return the short text nodes that tell a time, and where each has a whole date."""
         is_short = self.table.lengths <= _LONGEST_DATED_TEXT
         found: dict[int, Slice | None] = dict.fromkeys(np.flatnonzero(self.nodes_inside("time") & is_short).tolist())
         found |= {index: None for index, text in enumerate(self.texts) if is_short[index] and _DAY.search(text.lower())}
@@ -135,23 +121,11 @@ class ListPage:
         return found
 
     @cached_property
-    def has_digit(self) -> Mask:
-        return np.array([bool(DIGIT.search(text)) for text in self.texts], bool)
-
-    @cached_property
-    def has_amount(self) -> Mask:
-        return np.bincount(list(self.amounts), minlength=len(self.texts)) > 0
-
-    @cached_property
-    def has_date(self) -> Mask:
-        return np.bincount(list(self.dates), minlength=len(self.texts)) > 0
-
-    @cached_property
     def hiders(self) -> Indexes:
         """For each element, the nearest around it that is hidden or is a footnote's mark, or 0."""
         table = self.table
         is_footnote = table.tagged("sup") & (table.holding(table.tagged("a") & ~self.is_link) > 0)
-        return table.nearest(table.marked(*UNSEEN) | is_footnote)
+        return table.nearest(table.marked("hidden", "screen_reader") | is_footnote)
 
     def seen(self, element: int) -> Mention:
         """Return an element's text as a reader sees it: on one line, with raised powers, less its hidden parts."""

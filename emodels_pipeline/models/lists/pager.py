@@ -16,10 +16,31 @@ from emodels_pipeline.document.table import NodeTable
 from emodels_pipeline.document.urls import link_key, linked_url
 from emodels_pipeline.document.vocabulary import KINDS
 from emodels_pipeline.models.lists.page import DIGIT
-from emodels_pipeline.models.lists.pager_words import BACKWARD, END, FORWARD, MORE, NEXT, OTHER_THING, PREVIOUS
 from emodels_pipeline.models.lists.ranges import as_columns
 from emodels_pipeline.models.ranking.ranker import Features
 
+# The words and signs of a pager's links, in some 35 languages. They match text in lower case.
+_NEXT = re.compile(
+    r"next|\bolder|forward|weiter\b|nächste|naechste|\bvor(?:wärts)?\b|ältere|suivant|siguiente|seguinte|pr[oó]xim|següent"
+    r"|successiv|avanti|prossim|volgende|nästa|næste|neste|seuraava|następn|dalej|další|ďalš|következő|următo|înainte"
+    r"|sonraki|ileri|sljedeć|sledeć|naslednj|järgmi|nākam|kitas|selanjutnya|berikut|tiếp|\bsau\b|\bслед|далее|дальше"
+    r"|впер[её]д|наступн|далі|напред|επόμεν|הבא|التالي|بعدی|अगल|ถัดไป|下一?[页頁]|[后後]一?[页頁]|次(?:[へのペ頁]|\b)|다음"
+)
+_PREVIOUS = re.compile(
+    r"prev(?!iew|ent)|newer|\bback\b|zurück|vorherige|neuere|précédent|anterior|precedent|indietro|vorige|föregående|forrige"
+    r"|edellinen|poprzedni|předchozí|előző|önceki|\bпред|назад|попередн|הקודם|السابق|上一?[页頁]|前|이전"
+)
+_END = re.compile(
+    r"last|first|\bend\b|letzte|erste|derni|premi|[uú]ltim|primer|laatste|послед|конец|[尾末首][页頁]|最[後后初]"
+)
+_MORE = re.compile(r"\b(?:more|mehr|plus|más|mais|altri|meer|więcej)\b|ещ[её]|更多|もっと|더보기")
+# What else a link may be the next one of.
+_OTHER_THING = re.compile(
+    r"\b(?:post|article|story|thread|topic|product|day|week|month|year|slide|image|photo|chapter|thema|sujet)\b"
+    r"|carousel|slider|swiper|slick|gallery|calendar"
+)
+_FORWARD = re.compile(r"[>›»→▶►▸⟩〉❯⇒＞≫]")
+_BACKWARD = re.compile(r"[<‹«←◀◄◂⟨〈❮⇐＜≪]")
 _PAGER = re.compile(r"pag(?:e|in|er)|seite|\bpg\b")
 _PAGE_IN_URL = re.compile(
     r"(?<![a-z])(?:page[a-z_]{0,7}|pagina|seite|strona|sayfa|pg|pn|p|start|offset|from|skip|st|o)[=/_-]?\d", re.I
@@ -62,7 +83,8 @@ def describe_links(document: Document) -> tuple[dict[str, int], Features]:
     numbers_in, described = cache(partial(_page_numbers, table)), []
     for key, links in by_key.items():
         cues = [_cues(table, link) | _number_cues(table, link, numbers_in) for link in links]
-        described.append(_pooled(cues) | _url_cues(key, here, links[0].text))
+        pooled = {name: max(link[name] for link in cues) for name in cues[0]}
+        described.append(pooled | {"links": len(links)} | _url_cues(key, here, links[0].text))
     columns = as_columns(described)
     columns |= {f"others.{name}": columns[name].sum() - columns[name] for name in _RIVALLED}
     # Some sites name a next page in the head of their last one too, where the pager leads only back.
@@ -71,10 +93,6 @@ def describe_links(document: Document) -> tuple[dict[str, int], Features]:
     columns["more_of_this_list"] = columns["more"] * columns["url_names_page"] * (columns["url_words_lost"] == 0)
     columns["steps_on"] = columns["url_step_of_one"] * columns["url_names_page"] * (columns["url_step"] == 1)
     return urls, Features.of(columns, [()] * len(urls))
-
-
-def _pooled(cues: list[dict[str, float]]) -> dict[str, float]:
-    return {name: max([link[name] for link in cues]) for name in cues[0]} | {"links": len(cues)}
 
 
 def _links(table: NodeTable) -> Iterator[_PagerLink]:
@@ -98,15 +116,15 @@ def _links(table: NodeTable) -> Iterator[_PagerLink]:
 
 @lru_cache(maxsize=16384)
 def _says_next(word: str) -> bool:
-    return bool(NEXT.search(word))
+    return bool(_NEXT.search(word))
 
 
 def _may_page(link: _PagerLink) -> bool:
     _, href, rel, text, label, names = link
     return bool(
-        (len(text) <= 12 and (_NUMBER.fullmatch(text) or FORWARD.search(text)))
+        (len(text) <= 12 and (_NUMBER.fullmatch(text) or _FORWARD.search(text)))
         or any(map(_says_next, f"{text} {label[:_LONGEST_TEXT]} {rel} {names}".split()))
-        or (DIGIT.search(href) and _PAGE_IN_URL.search(href) and (text.count(" ") < 2 or MORE.search(text)))
+        or (DIGIT.search(href) and _PAGE_IN_URL.search(href) and (text.count(" ") < 2 or _MORE.search(text)))
     )
 
 
@@ -114,7 +132,7 @@ def previous_link(document: Document, following: str | None) -> HtmlElement | No
     """Return the link that says it leads to the page before. A blog may say that of the `following` page too."""
     for link in _links(document.table):
         said = f"{link.text} {link.label} {link.rel}"
-        if (PREVIOUS.search(said) or BACKWARD.fullmatch(link.text)) and not END.search(said):
+        if (_PREVIOUS.search(said) or _BACKWARD.fullmatch(link.text)) and not _END.search(said):
             url, cues = linked_url(document, link.href), _cues(document.table, link)
             is_paging = cues["in_pager"] or _PAGE_IN_URL.search(link.href)
             is_other = cues["other_thing"] or cues["disabled"] or url == following
@@ -145,22 +163,21 @@ def _cues(table: NodeTable, link: _PagerLink) -> dict[str, float]:
     element, _, rel, text, label, names = link
     ancestors = islice(table.elements[element].iterancestors(), 4)
     around = " ".join(f"{table.names[table.rows[above]]} {above.get('aria-label', '')}" for above in ancestors)
-    arrows = len(FORWARD.findall(text))
+    arrows = len(_FORWARD.findall(text))
     return {
         "rel_next": "next" in rel,
         "is_shown": table.tags[element] == "a",
-        "next_text": bool(NEXT.search(text)),
-        "next_label": bool(NEXT.search(label)),
+        "next_text": bool(_NEXT.search(text)),
+        "next_label": bool(_NEXT.search(label)),
         "next_name": "next" in names or "nxt" in names,
-        "only_next": bool(NEXT.search(text)) and text.count(" ") < 2,
-        "right_name": "right" in names or "forward" in names,
-        "previous": bool(PREVIOUS.search(f"{text} {label}") or BACKWARD.search(text)),
+        "only_next": bool(_NEXT.search(text)) and text.count(" ") < 2,
+        "previous": bool(_PREVIOUS.search(f"{text} {label}") or _BACKWARD.search(text)),
         "previous_name": "prev" in names or "left" in names or "prev" in rel,
-        "end": bool(END.search(f"{text} {label}") or "|" in text),
+        "end": bool(_END.search(f"{text} {label}") or "|" in text),
         "end_name": "last" in names,
-        "more": bool(MORE.search(f"{text} {names}")),
-        "other_thing": bool(OTHER_THING.search(f"{text} {label}")),
-        "other_thing_around": bool(OTHER_THING.search(f"{names} {around}")),
+        "more": bool(_MORE.search(f"{text} {names}")),
+        "other_thing": bool(_OTHER_THING.search(f"{text} {label}")),
+        "other_thing_around": bool(_OTHER_THING.search(f"{names} {around}")),
         "disabled": "disabled" in names or table.elements[element].get("aria-disabled") == "true",
         "current": _is_marked_current(table, element),
         "one_arrow": arrows == 1 and text not in ("»", "≫"),
@@ -202,7 +219,6 @@ def _number_cues(table: NodeTable, link: _PagerLink, numbers_in: Callable[[int],
         "is_number": own is not None,
         "is_two": own == 2,
         "follows_current": own is not None and own - 1 in current,
-        "follows_gap": own is not None and own - 1 not in numbers and (own == 2 or own - 2 in numbers),
         "current_is_last": bool(current) and max(current) == max(numbers),
     }
 
@@ -225,7 +241,6 @@ def _url_cues(url: str, here: str, text: str) -> dict[str, float]:
         "url_names_page": bool(_PAGE_IN_URL.search(url)),
         "url_words_lost": len(our_words - words),
         "url_words_gained": len(words - our_words),
-        "same_site": site_of(url) == site_of(here),
     }
 
 

@@ -1,9 +1,10 @@
 """Which of a list's columns are returned, and under what names: all that the rows show, or a schema's fields."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.date import PUBLISHED
@@ -11,15 +12,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.names import TITLE
 from emodels_pipeline.fields.person import AUTHOR
 from emodels_pipeline.fields.price import FORMER_PRICE, PRICE
-from emodels_pipeline.models.lists.listing import (
-    ColumnValues,
-    FoundList,
-    ListColumn,
-    RowRole,
-    distinctly_named,
-    name_parts,
-    valid_share,
-)
+from emodels_pipeline.models.lists.listing import ColumnValues, FoundList, ListColumn, RowRole, field_value, name_parts
 
 # The names that ask for each role, as words.
 _ROLE_NAMES: dict[RowRole, str] = {
@@ -35,16 +28,7 @@ _ROLE_NAMES: dict[RowRole, str] = {
     "summary": r"summary|description|excerpt|snippet|teaser",
     "rating": r"(?:review |star )?rating(?: value)?|stars",
 }
-_ROLE_OF_TYPE: dict[str, RowRole] = {
-    "price": "price",
-    "date": "date",
-    "url": "url",
-    "image": "image",
-    "person": "author",
-}
-_LINK = Field("url", normalised=True)
-_PRICE = Field("price", normalised=True)
-_DAY = Field("date", normalised=True)
+_LINK, _PRICE, _DAY = (Field(kind, normalised=True) for kind in ("url", "price", "date"))
 _ROLE_FIELDS = {"url": _LINK, "image": _LINK, "price": _PRICE, "old_price": _PRICE, "date": _DAY}
 _ROLES_OF_POSTS: tuple[RowRole, ...] = ("author", "date", "text")
 _ROLES_OF_ITEMS: tuple[RowRole, ...] = ("name", "url", "price", "old_price", "image", "date", "author")
@@ -57,8 +41,7 @@ class FieldColumn(NamedTuple):
 
 def role_of(name: str, field: Field) -> RowRole | None:
     said = " ".join(name_parts(name)), field.description.lower()
-    named = (role for text in said for role, names in _ROLE_NAMES.items() if re.fullmatch(names, text))
-    return next(named, None)
+    return next((role for text in said for role, names in _ROLE_NAMES.items() if re.fullmatch(names, text)), None)
 
 
 def every_column(listing: FoundList) -> dict[str, FieldColumn]:
@@ -69,12 +52,10 @@ def every_column(listing: FoundList) -> dict[str, FieldColumn]:
     given = [column.by_row for column in picked.values()]
     if "date" in picked:
         given.append(listing.role("date_text"))
-        if valid_share(listing.document, _DAY, picked["date"].by_row) < 1:
+        if _valid_share(listing, _DAY, picked["date"].by_row) < 1:
             picked["date"] = FieldColumn(Field(), given[-1])
     rest = (column._replace(by_row=not_given(column.by_row, given)) for column in listing.columns)
-    for column in distinctly_named((column for column in rest if column.by_row), picked):
-        picked[column.name] = FieldColumn(Field(), column.by_row)
-    return picked
+    return picked | _distinctly_named((column for column in rest if column.by_row), picked)
 
 
 def _role_columns(listing: FoundList, roles: Iterable[RowRole]) -> dict[str, FieldColumn]:
@@ -87,12 +68,27 @@ def _role_columns(listing: FoundList, roles: Iterable[RowRole]) -> dict[str, Fie
 def _table_columns(listing: FoundList) -> dict[str, FieldColumn]:
     """Keep a table's own columns. One that lists other pages also has each row's `name`, `url` and `price`."""
     picked = _role_columns(listing, ("name", "url", "price")) if _role_columns(listing, ("url",)) else {}
-    own = (column for column in listing.columns if not _repeats(column, picked.get(column.name.casefold())))
-    return picked | {column.name: FieldColumn(Field(), column.by_row) for column in distinctly_named(own, picked)}
+    namesakes = {name: [column.by_row] for name, column in picked.items()}
+    own = (column for column in listing.columns if not_given(column.by_row, namesakes.get(column.name.casefold(), [])))
+    return picked | _distinctly_named(own, picked)
 
 
-def _repeats(column: ListColumn, role: FieldColumn | None) -> bool:
-    return role is not None and not not_given(column.by_row, [role.by_row])
+def _distinctly_named(columns: Iterable[ListColumn], taken: Iterable[str]) -> dict[str, FieldColumn]:
+    """Number the columns that share a name, in any letter case: `text`, `text_2`."""
+    used, counts, named = {name.casefold() for name in taken}, Counter[str](), {}
+    for column in columns:
+        name = column.name
+        while name.casefold() in used:
+            counts[column.name] += 1
+            name = f"{column.name}_{counts[column.name] + 1}"
+        used.add(name.casefold())
+        named[name] = FieldColumn(Field(), column.by_row)
+    return named
+
+
+def _valid_share(listing: FoundList, field: Field, column: ColumnValues) -> float:
+    valid = sum(bool(field_value(listing.document, field, value.mentions[0])) for value in column.values())
+    return valid / (len(column) or 1)
 
 
 def not_given(by_row: ColumnValues, given: list[ColumnValues]) -> ColumnValues:
@@ -161,7 +157,7 @@ def _by_words(listing: FoundList, name: str, field: Field) -> ColumnValues:
         return {}
     for names_of in (attrgetter("caption"), attrgetter("hints"), attrgetter("wider_hints")):
         named = (column for column in listing.columns if wanted <= _singular_words(names_of(column)))
-        if by_row := _fullest(column for column in named if valid_share(listing.document, field, column.by_row) > 0.5):
+        if by_row := _fullest(column for column in named if _valid_share(listing, field, column.by_row) > 0.5):
             return by_row
     return {}
 
@@ -172,12 +168,12 @@ def _singular_words(name: str) -> set[str]:
 
 def _by_type(listing: FoundList, field: Field, given: list[ColumnValues]) -> ColumnValues:
     """Find a field of a telling type among the values that no other field has taken."""
-    if field.kind in _ROLE_OF_TYPE:
-        by_row = listing.role(_ROLE_OF_TYPE[field.kind])
+    if field.kind in ("price", "date", "url", "image", "person"):
+        by_row = listing.role("author" if field.kind == "person" else cast(RowRole, field.kind))
         return by_row if not_given(by_row, given) == by_row else {}
     if field.kind in ("text", "number", "boolean", "category") and not field.pattern:
         return {}
-    return _fullest(column for column in listing.columns if valid_share(listing.document, field, column.by_row) > 0.5)
+    return _fullest(column for column in listing.columns if _valid_share(listing, field, column.by_row) > 0.5)
 
 
 def _fullest(columns: Iterable[ListColumn]) -> ColumnValues:

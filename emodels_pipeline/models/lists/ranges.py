@@ -38,9 +38,9 @@ class RowRanges:
         start = np.asarray(elements, np.intp)
         return cls(start, table.ends[start], table.firsts[start], table.stops[start])
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*np.hstack([(part.start, part.end, part.first, part.stop) for part in parts]))
+    @property
+    def bounds(self) -> tuple[Indexes, Indexes, Indexes, Indexes]:
+        return self.start, self.end, self.first, self.stop
 
     def __len__(self) -> int:
         return len(self.start)
@@ -74,7 +74,7 @@ class Runs:
         return np.add.reduceat(values, self.heads)
 
     def mean(self, values: NDArray[Any]) -> Numbers:
-        return np.asarray((self.total(values).T / self.sizes).T)
+        return np.asarray(self.total(values) / self.sizes)
 
     def least(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.minimum.reduceat(values, self.heads)

@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from operator import itemgetter
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.scripts import scripts, walk
 from emodels_pipeline.document.structured import Markup, Node
 from emodels_pipeline.document.values import stated_number
-from emodels_pipeline.models.lists.listing import ColumnValues, ListColumn, RowRole, RowValue, name_parts
+from emodels_pipeline.models.lists.listing import ColumnValues, FoundList, ListColumn, RowRole, RowValue, name_parts
 
 _AMOUNT = r"(?: (?:value|amount|current|now|raw|formatted|min|min variant price))*"
 # The keys that have each role, as words, the likeliest first.
@@ -38,26 +38,17 @@ _MOST_COLUMNS = 60
 _CONFIDENCE = 0.8
 
 
-class _ScriptArray(NamedTuple):
-    """`place` has the words of the keys that lead to it."""
-
-    place: str
-    rows: list[Node]
-
-
-class ScriptedList:
-    has_headers = are_posts = False
-    confidence = _CONFIDENCE
-
+class ScriptedList(FoundList):
     def __init__(self, document: Document, rows: list[Node]) -> None:
-        self.document, self.size, self._rows = document, len(rows), rows
+        super().__init__(document, len(rows), _CONFIDENCE)
+        self._rows = rows
         self._by_key: dict[str, ColumnValues] = defaultdict(dict)
         for number, row in enumerate(rows):
             for key, leaf in _leaves(_unwrapped(row), "", 0):
                 value = self._by_key[key].setdefault(number, RowValue([], _CONFIDENCE))
                 value.mentions.append(leaf)
 
-    def role(self, role: RowRole) -> ColumnValues:
+    def _values_of(self, role: RowRole) -> ColumnValues:
         keys = [(" ".join(name_parts(key)), key) for key in self._by_key]
         patterns = _ROLE_KEYS["date" if role == "date_text" else role]
         key = next((key for pattern in patterns for words, key in keys if re.fullmatch(pattern, words)), None)
@@ -80,32 +71,29 @@ class ScriptedList:
 
 def scripted_list(document: Document) -> ScriptedList | None:
     """Return the array that is most like a list of items: its objects have names, and its keys do not say otherwise."""
-    worths = ((_worth(document, array), array.rows) for array in _arrays(document) if not _NO_LIST.search(array.place))
-    worth, rows = max(worths, key=lambda entry: entry[0], default=(0, []))
+    arrays = [(_worth(document, place, rows), rows) for place, rows in _arrays(document) if not _NO_LIST.search(place)]
+    worth, rows = max(arrays, key=itemgetter(0), default=(0, []))
     return ScriptedList(document, rows) if worth else None
 
 
-def _arrays(document: Document) -> Iterator[_ScriptArray]:
-    for script, steps, tree in walk(document.derived(scripts)):
+def _arrays(document: Document) -> Iterator[tuple[str, list[Node]]]:
+    """Yield the objects of each array, after the words of the keys that lead to it."""
+    for script, steps, tree in walk(document.derived(scripts), leaves=False):
         if isinstance(tree, list) and len(tree) > 1 and isinstance(tree[0], dict) and isinstance(tree[-1], dict):
             place = " ".join(name_parts(" ".join(step for step in (script.name, *steps) if isinstance(step, str))))
             path = script.path(steps)
-            yield _ScriptArray(
-                place, [Node(row, f"{path}[{i}]") for i, row in enumerate(tree) if isinstance(row, dict)]
-            )
+            yield place, [Node(row, f"{path}[{i}]") for i, row in enumerate(tree) if isinstance(row, dict)]
     for listed in document.derived(Markup).objects("itemlist"):
-        rows = [part for name, part in listed.own_properties() if name == "itemListElement"]
-        yield _ScriptArray("items", rows)
+        yield "items", [part for name, part in listed.own_properties() if name == "itemListElement"]
 
 
-def _worth(document: Document, array: _ScriptArray) -> float:
-    sample = ScriptedList(document, array.rows[:5])
+def _worth(document: Document, place: str, rows: list[Node]) -> float:
+    sample, is_named = ScriptedList(document, rows[:5]), bool(_LISTS.search(place))
     roles = {role for role in _ROLE_KEYS if 2 * len(sample.role(role)) > sample.size}
-    is_named = bool(_LISTS.search(array.place))
     # A menu has names and links too, so a list needs more than those, or else a key that says what it is.
     if roles.isdisjoint({"name", "text"}) or len(roles - {"url"}) + is_named < 2 or sample.size < 2:
         return 0
-    return float(len(array.rows) ** 0.5 * (len(roles) + 2 * is_named))
+    return float(len(rows) ** 0.5 * (len(roles) + 2 * is_named))
 
 
 def _unwrapped(row: Node) -> Node:

@@ -1,7 +1,8 @@
 """Finding the fields that nothing in the rows names: the tagger reads the first rows, and they vote for a column."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import layout_of
@@ -20,15 +21,6 @@ _VOTING_WINDOWS = 4
 _LEAST_PROBABILITY = 0.1
 
 
-class _ColumnVote(NamedTuple):
-    """`share` is the field's mean probability in the rows that voted, and `is_whole` whether it fills their texts."""
-
-    name: str
-    column: ColumnValues
-    share: float
-    is_whole: bool
-
-
 def tagged_columns(
     listing: ShownList, fields: Mapping[str, Field], found: Mapping[str, FieldColumn]
 ) -> dict[str, FieldColumn]:
@@ -40,15 +32,10 @@ def tagged_columns(
         return {}
     place = listing.document.text_slice(range(listing.rows.first[0], listing.rows.stop[-1]))
     windows = [window for window in windows_of(layout_of(listing.document)) if window.overlaps(place)]
-    voters = windows[:_VOTING_WINDOWS]
-    marks = _marks(voters, missing)
-    votes = (
-        _vote(name, column, _spans(marks[name], missing[name], column), voters)
-        for name in missing
-        for column in columns
-    )
+    marks = _marks(windows[:_VOTING_WINDOWS], missing)
+    votes = [(*_vote(marks[name], missing[name], column), name, column) for name in missing for column in columns]
     tagged: dict[str, FieldColumn] = {}
-    for name, column, share, is_whole in sorted(votes, key=lambda vote: -vote.share):
+    for share, is_whole, name, column in sorted(votes, key=itemgetter(0), reverse=True):
         if share >= _LEAST_PROBABILITY and name not in tagged:
             values = column if is_whole else _spans(_marks(windows, {name: missing[name]})[name], missing[name], column)
             left = not_given(values, [other.by_row for other in tagged.values()])
@@ -64,12 +51,12 @@ def _marks(windows: Sequence[Window], fields: Mapping[str, Field]) -> dict[str, 
     return load_tagger(shipped_tagger().untuned, shipped_tagger().base).read(windows, fields)
 
 
-def _vote(name: str, column: ColumnValues, spans: ColumnValues, voters: Sequence[Window]) -> _ColumnVote:
-    places = (value.mentions[0].place for value in column.values())
-    read = {place for place in places if place and any(window.overlaps(place) for window in voters)}
-    whole = sum(span.mentions[0].place in read for span in spans.values())
-    share = sum(span.confidence for span in spans.values()) / (len(read) or 1)
-    return _ColumnVote(name, column, share, 2 * whole > len(spans))
+def _vote(marks: Sequence["Marks"], field: Field, column: ColumnValues) -> tuple[float, bool]:
+    """Return the field's mean probability in the rows that the marks cover, and whether it fills their texts."""
+    spans, places = _spans(marks, field, column).values(), (value.mentions[0].place for value in column.values())
+    read = {place for place in places if place and any(marked.window.overlaps(place) for marked in marks)}
+    whole = sum(span.mentions[0].place in read for span in spans)
+    return sum(span.confidence for span in spans) / (len(read) or 1), 2 * whole > len(spans)
 
 
 def _spans(marks: Sequence["Marks"], field: Field, column: ColumnValues) -> ColumnValues:

@@ -17,7 +17,7 @@ from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.lists.finding import ListKind
 from emodels_pipeline.models.lists.model import ListModel
 from emodels_pipeline.models.lists.pager import previous_link
-from emodels_pipeline.models.lists.rules import SCORE
+from emodels_pipeline.models.lists.shown import SCORE
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.page_types import product
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, moments
