@@ -28,7 +28,7 @@ _IN_URL = re.compile(r"(?<![a-zA-Z0-9])[a-zA-Z]{0,4}\d[a-zA-Z0-9]{3,24}(?![a-zA-
 _NO_CODE = re.compile(r"(?i)\W*|0|n/?a|none|null|undefined|.{41,}|.*[{}].*")
 _MOST, _LONGEST_LINE = 300, 150
 
-_PRIOR = {
+_SKU_PRIOR = {
     "bias": -1.4,
     # The markup, the attributes and the address often repeat one internal id, so a clear caption outweighs all three.
     "text.sku": 5.5,
@@ -140,7 +140,8 @@ def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
     for element in layout.table.elements_of(~layout.is_aside):
         for attribute, value in element.items():
             is_input = attribute == "name" and element.tag == "input"
-            if name := _SKU_NAME.fullmatch(value if is_input else attribute):
+            name = (is_input or attribute.startswith("data-")) and _SKU_NAME.fullmatch(value if is_input else attribute)
+            if name:
                 yield name[1].lower(), layout.attribute(element, "value" if is_input else attribute)
 
 
@@ -249,7 +250,9 @@ def _gtin_candidates(layout: Layout) -> Iterator[RoleCandidate]:
             yield RoleCandidate(source, code.meaning(gtin), {"stated": 1, "later": rank > 0})
 
 
-SKU = Role("sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_candidates, _PRIOR, ranker=0.5)
+SKU = Role(
+    "sku", r"(?:product )?sku|(?:product|item|article) (?:code|number|no)", _sku_candidates, _SKU_PRIOR, ranker=0.5
+)
 MPN = Role(
     "mpn", r"mpn|(?:manufacturer )?part (?:number|no)", _mpn_candidates, {"bias": -1, "markup.mpn": 3, "text.mpn": 2.5}
 )

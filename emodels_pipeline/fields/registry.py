@@ -1,4 +1,4 @@
-"""All the field types. A new one is a module with a `TYPE`, listed here."""
+"""All the field types. A new one is a `FieldType` in one of these modules, listed here."""
 
 import re
 

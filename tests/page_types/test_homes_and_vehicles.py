@@ -59,6 +59,11 @@ def test_the_site_is_not_the_make_of_its_cars(brand, expected):
     assert PAGE_TYPES["vehicle"].read(document(html + CAR, "https://carmart.test/1")).item.get("brand") == expected
 
 
+def test_a_search_forms_prompt_is_no_fact():
+    page = CAR.replace("Manual", "Select one")
+    assert "vehicleTransmission" not in read("vehicle", page).item
+
+
 def test_each_is_unlikely_on_the_other_kind_of_page():
     assert read("vehicle", HOME).item["probability"] < 0.1 < 0.7 < read("vehicle", CAR).item["probability"]
     assert read("realEstate", CAR).item["probability"] < 0.1 < 0.7 < read("realEstate", HOME).item["probability"]

@@ -142,6 +142,7 @@ def test_the_variant_in_the_url_is_the_one_read():
         ("<dl><dt>Product code</dt><dd>204 512 33</dd></dl>", "", "204 512 33"),
         ("<p>Model number: M-1000</p><p>Item #<b>8812</b><i>New</i></p>", "", "8812"),
         ('<form><input type="hidden" name="sku" value="K-77"></form>', "", "K-77"),
+        ('<div itemid="/p/12345"></div>', "", None),
         ("<p>Green - 3310/042</p>", "-p03310042.html", "3310/042"),
         ("", "-3310042.html", "3310042"),
         ("<p>Product code: Lamp 15</p>", "", "Lamp 15"),
@@ -259,6 +260,14 @@ def test_a_details_confidence_grows_with_its_evidence():
 def test_no_reviews_yet_is_no_rating():
     head = json_ld("Product", name="Desk lamp", aggregateRating={"ratingValue": 0, "reviewCount": 0})
     assert "aggregateRating" not in product("<p>$24.90</p><p>Rated 0 out of 5 (0 reviews)</p>", head)
+
+
+@pytest.mark.parametrize(
+    ("main", "count"),
+    [("<p>12 customer reviews</p>", 12), ("<p>(3) reviews</p>", 3), ("<p>Height</p><p>40</p><h3>Reviews</h3>", None)],
+)
+def test_reviews_are_counted_by_a_number_on_their_own_line(main, count):
+    assert product(f"<p>$24.90</p>{main}").get("aggregateRating", {}).get("reviewCount") == count
 
 
 def test_specifications_before_the_title_and_beside_it():
