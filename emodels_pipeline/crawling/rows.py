@@ -13,7 +13,7 @@ from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.extraction import Extractor, write_results
-from emodels_pipeline.extraction.corrections.columns import Columns
+from emodels_pipeline.extraction.corrections.items import Columns
 from emodels_pipeline.extraction.tables import for_products
 from emodels_pipeline.extraction.writers import is_table
 from emodels_pipeline.store.extracted import StoredItem

@@ -1,5 +1,6 @@
 """What a page type takes for an item's own, though all the site's items have it: a slogan, a logo, "no reviews yet"."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,6 @@ SAMPLE_PAGES = 8
 
 _FEWEST_PAGES = 4
 _MOST_PAGES = 0.75
-_NAMES = ("name", "headline", "title")
 _COMPARED_LENGTH = 2000
 
 
@@ -25,25 +25,16 @@ class Boilerplate:
 
     def __init__(self, sample: Sequence[tuple[Document, Mapping[str, Any]]]) -> None:
         named = list({_name(item): (document, item) for document, item in sample}.values())[:SAMPLE_PAGES]
-        named = named if len(named) >= _FEWEST_PAGES else []
-        self._texts = [_squeezed(_words_of(document)) for document, _ in named]
-        # A bestseller's own picture is on every page too, but it is not taken for the others' own.
-        pictures = Counter(url for _, item in named for url in {item.get("image"), *item.get("images", ())} if url)
-        self._pictures = {url for url, count in pictures.items() if count >= _MOST_PAGES * len(named)}
+        self._pages = [_stated_by(document, item) for document, item in named if len(named) >= _FEWEST_PAGES]
 
-    def _is_shared(self, picture: object) -> bool:
-        """Most items have it, or most pages name it in a `<meta>`."""
-        return isinstance(picture, str) and (
-            picture in self._pictures or _is_on_most(picture.split("/", 3)[-1], self._texts)
-        )
+    def _is_shared(self, text: str) -> bool:
+        key = "".join(re.sub(r"^https?://[^/]*/", "", text)[:_COMPARED_LENGTH].split())
+        return bool(key and self._pages) and sum(key in page for page in self._pages) >= _MOST_PAGES * len(self._pages)
 
     def removed_from(self, result: Result) -> Result:
-        item = result.item
-        images, gone = item.get("images", []), set()
-        if _is_on_most(_squeezed(str(item.get("description") or "")[:_COMPARED_LENGTH]), self._texts):
-            gone = {"description", "descriptionHtml"}
-        if self._is_shared(item.get("image")):
-            gone.add("image")
+        item, images = result.item, result.item.get("images", [])
+        gone = {name for name in ("description", "image") if self._is_shared(str(item.get(name) or ""))}
+        gone |= {"descriptionHtml"} if "description" in gone else set()
         own = [index for index, url in enumerate(images) if not self._is_shared(url)]
         if len(own) == len(images) and not gone:
             return result
@@ -68,18 +59,12 @@ def without_boilerplate(documents: Sequence[Document], readings: Sequence[Readin
     return [replace(one, result=boilerplate.removed_from(one.result)) if one.is_item else one for one in readings]
 
 
-def _is_on_most(text: str, pages: Sequence[str]) -> bool:
-    return bool(text and pages) and sum(text in page for page in pages) >= _MOST_PAGES * len(pages)
+def _stated_by(document: Document, item: Mapping[str, Any]) -> str:
+    """Return a page's words and `<meta>`s, with its item's pictures. A bestseller's is on every page too."""
+    stated = (meta.get("content", "") for meta in document.metadata["meta"])
+    pictures = (item.get("image") or "", *item.get("images", ()))
+    return "".join("".join([*(text.text for text in outline_of(document).texts), *stated, *pictures]).split())
 
 
-def _words_of(document: Document) -> str:
-    stated = (meta.get("content", "") for meta in document.tree.iter("meta"))
-    return "".join([*(text.text for text in outline_of(document).texts), *stated])
-
-
-def _name(item: Mapping[str, Any]) -> str:
-    return next((str(item[field]) for field in _NAMES if item.get(field)), "")
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
+def _name(item: Mapping[str, Any]) -> str | None:
+    return next((str(item[field]) for field in ("name", "title", "headline") if item.get(field)), None)

@@ -6,9 +6,9 @@ worker, and meets a batch's error itself.
 
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from celery import Celery, exceptions, states
 from celery.result import AsyncResult
@@ -68,7 +68,7 @@ class Cluster:
         if self._pages > UNSHARED_PAGES and not error:
             say(f"The cluster's workers read {self._pages_by_workers:,} of the pages.")
 
-    def collect(self, sent: AsyncResult) -> Outcome | None:
+    def _collect(self, sent: AsyncResult) -> Outcome | None:
         """Wait for a batch's outcome, if a worker has begun it."""
         with self._doing_without(), suppress(exceptions.TimeoutError):
             if not self._has_failed and sent.state in (states.STARTED, states.SUCCESS):
@@ -78,10 +78,10 @@ class Cluster:
                     outcome = outcome_of(reply)
                     self._pages_by_workers += len(outcome.readings)
                     return outcome
-        self.revoke(sent)
+        self._revoke(sent)
         return None
 
-    def revoke(self, sent: AsyncResult) -> None:
+    def _revoke(self, sent: AsyncResult) -> None:
         if not self._has_failed:
             with self._doing_without():
                 sent.revoke()
@@ -92,7 +92,8 @@ class Cluster:
             if self._pages > UNSHARED_PAGES and not self._has_failed and self._backlog() < _LONGEST_QUEUE:
                 batch = BatchMessage(pages=pages, templates=templates, position=position).model_dump_json()
                 routing = {"queue": WorkerQueue.WORK.value, "priority": _LOWEST_PRIORITY}
-                return _SentBatch(self, self._celery.send_task(TASK_NAME, (self._reader, batch), **routing))
+                sent = self._celery.send_task(TASK_NAME, (self._reader, batch), **routing)
+                return Task(partial(self._collect, sent), partial(self._revoke, sent))
         return None
 
     def _backlog(self) -> int:
@@ -107,17 +108,6 @@ class Cluster:
         except (RedisError, exceptions.OperationalError) as error:
             self._has_failed = True
             say(f"Warning: the broker failed, so the remaining pages are read here. {error}")
-
-
-class _SentBatch(NamedTuple):
-    cluster: Cluster
-    sent: AsyncResult
-
-    def result(self) -> Outcome | None:
-        return self.cluster.collect(self.sent)
-
-    def cancel(self) -> None:
-        self.cluster.revoke(self.sent)
 
 
 def read_batch(reader_json: str, batch_json: str) -> Any:

@@ -1,6 +1,7 @@
 """Writing a champion, with all that it needs, to a folder that reads pages on any machine."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -64,10 +65,8 @@ def export_model(dataset: str, folder: Path) -> Export:
 
 def _files(folder: Path) -> list[str]:
     """List all but the folders, of which a link to one is none."""
-    paths = (
-        path for path in (folder, *folder.rglob("*")) if path.is_symlink() or (path.exists() and not path.is_dir())
-    )
-    return sorted(str(path.relative_to(folder)) for path in paths)
+    paths = (path for path in (folder, *folder.rglob("*")) if os.path.lexists(path))
+    return sorted(str(path.relative_to(folder)) for path in paths if path.is_symlink() or not path.is_dir())
 
 
 def _exported_files(folder: Path) -> set[str]:

@@ -10,8 +10,7 @@ from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.batch import Batch, Reader, Reading
 from emodels_pipeline.extraction.loop import LoopReader
-from emodels_pipeline.extraction.model_readers import ModelReader, PageTypeReader
-from emodels_pipeline.extraction.readers import WrapperReader
+from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader, WrapperReader
 from emodels_pipeline.extraction.run import Run, Workers
 from emodels_pipeline.extraction.stored import WrapperStore, digest
 from emodels_pipeline.extraction.tables import Table, flat_table, list_field

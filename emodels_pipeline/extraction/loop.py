@@ -12,9 +12,9 @@ from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reader, Reading
 from emodels_pipeline.extraction.boilerplate import without_boilerplate
 from emodels_pipeline.extraction.grouping import VOTE_PAGES
-from emodels_pipeline.extraction.model_readers import ModelReader, PageTypeReader
 from emodels_pipeline.extraction.outline import group_alike, is_alike, outline_of
 from emodels_pipeline.extraction.page_state import PageState
+from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader
 from emodels_pipeline.extraction.slot_votes import FEWEST_VOTERS, SlotVote
 from emodels_pipeline.extraction.teaching import FEWEST_PAGES, teach
 from emodels_pipeline.extraction.template import Doubt, Template

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from emodels_pipeline.document import Document, Proof, Result, Value
-from emodels_pipeline.extraction.model_readers import ModelReader
 from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
+from emodels_pipeline.extraction.readers import ModelReader
 from emodels_pipeline.extraction.teaching import agree
 from emodels_pipeline.extraction.template import NULL, Doubt, Template
 from emodels_pipeline.fields.field import Field

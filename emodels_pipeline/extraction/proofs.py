@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from lxml.html import HtmlElement
-
 from emodels_pipeline.document import Document, Evidence, Proof, Result
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.result import evidence_in
@@ -33,8 +31,3 @@ def text_slice(document: Document, proof: Proof) -> Slice | None:
         return None
     start, end = document.text_range((proof.start, proof.end))
     return (start, end) if start < end else None
-
-
-def element_at(document: Document, proof: Proof) -> HtmlElement | None:
-    shown = text_slice(document, proof)
-    return document.nodes[document.node_at(shown[0])].element if shown else None

@@ -2,17 +2,18 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.batch import Batch, Outcome, Reader, Reading
 from emodels_pipeline.extraction.drift import Drift, DriftMonitor
-from emodels_pipeline.extraction.grouping import VOTE_PAGES, WINDOW_PAGES, Group, groups
+from emodels_pipeline.extraction.grouping import VOTE_PAGES, WINDOW_PAGES, groups
 from emodels_pipeline.extraction.stored import WrapperStore
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.processes import in_processes
@@ -21,15 +22,14 @@ from emodels_pipeline.sources import Failure
 _BATCHES_PER_PROCESS, _BATCHES_PER_CLUSTER = 4, 16
 
 
-class Task(Protocol):
+class Task(NamedTuple):
     """A batch that a worker was given. Whatever has no task, or no result, is read in this process."""
 
-    def result(self) -> Outcome | None: ...
+    result: Callable[[], Outcome | None]
+    cancel: Callable[[], object]
 
-    def cancel(self) -> object: ...
 
-
-Submit: TypeAlias = Callable[[Sequence[Page], tuple[Template, ...], int | None], Task | None]
+Submit: TypeAlias = Callable[[Sequence[Page], tuple[Template, ...], int | None], Task | Future[Outcome] | None]
 # A number of processes on this machine, or a cluster.
 Workers: TypeAlias = int | AbstractContextManager[Submit]
 
@@ -40,7 +40,7 @@ class _Job:
     documents: Sequence[Document]
     position: int | None
     expected: Container[str] | None
-    task: Task | None = None
+    task: Task | Future[Outcome] | None = None
     readings: list[Reading] | None = None
 
 
@@ -138,8 +138,8 @@ class Run:
         ahead = _BATCHES_PER_PROCESS * workers if isinstance(workers, int) else _BATCHES_PER_CLUSTER
         with self.using(workers):
             for entry in groups(pages, self._reader.batch_pages if self._teaches else VOTE_PAGES, self._reader.votes):
-                if isinstance(entry, Group):
-                    documents = dict(zip(entry.indexes, map(Document, entry.pages), strict=True))
+                if isinstance(entry, dict):
+                    documents = {index: Document(page) for index, page in entry.items()}
                     started.append((documents, self.start_batch(list(documents.values()))))
                 else:
                     index, failure = entry

@@ -62,14 +62,13 @@ class StoredSite:
 
 def stored_sites(dataset: str | None = None) -> list[StoredSite]:
     """List the sites that have wrappers, for one dataset or for all."""
-    folders = (folder for folder in sorted(_root().glob("*/*/")) if dataset in (None, folder.parent.name))
-    return [_describe(path) for folder in folders if (path := _last_state(folder))]
-
-
-def _describe(path: Path) -> StoredSite:
-    state = _State.read(path)
-    wrappers = [StoredWrapper(f"t{e.number}-v{e.version}", path.with_name(e.file)) for e in state.templates]
-    return StoredSite(path.parent.parent.name, state.site, wrappers, state.drifts, state.saved_at)
+    sites = []
+    for folder in sorted(_root().glob("*/*/")):
+        if dataset in (None, folder.parent.name) and (path := _last_state(folder)):
+            state = _State.read(path)
+            wrappers = [StoredWrapper(f"t{one.number}-v{one.version}", folder / one.file) for one in state.templates]
+            sites.append(StoredSite(folder.parent.name, state.site, wrappers, state.drifts, state.saved_at))
+    return sites
 
 
 class WrapperStore:
@@ -89,24 +88,18 @@ class WrapperStore:
                 return templates
         return ()
 
-    def save(self, site: str, templates: Sequence[Template], drifts: Sequence[Drift]) -> list[Path]:
+    def save(self, site: str, templates: Sequence[Template], drifts: list[Drift]) -> list[Path]:
         """Write a state if anything has changed, and return the wrapper files that are new."""
-        folder = self._folder / _folder_name(site)
-        entries = [_entry(template) for template in templates]
+        folder, entries, now = self._folder / _folder_name(site), list(map(_entry, templates)), datetime.now(UTC)
+        state = _State(site=site, saved_at=now, fields=self._fields, templates=entries, drifts=drifts)
         with write_lock(folder):
-            last = _last_state(folder)
-            old = _State.read(last) if last else None
-            if old and (old.fields, old.templates, old.drifts) == (self._fields, entries, list(drifts)):
+            if (last := _last_state(folder)) and _State.read(last).model_copy(update={"saved_at": now}) == state:
                 return []
             files = {folder / entry.file: template for entry, template in zip(entries, templates, strict=True)}
             new = [path for path in files if not path.exists()]
             for path in new:
                 files[path].wrapper.save(path)
-            state = _State(
-                site=site, saved_at=datetime.now(UTC), fields=self._fields, templates=entries, drifts=[*drifts]
-            )
-            number = int(last.stem.removeprefix("state-")) + 1 if last else 1
-            state.write(folder / f"state-{number:06}.json")
+            state.write(folder / f"state-{int(last.stem.removeprefix('state-')) + 1 if last else 1:06}.json")
         return new
 
 

@@ -11,8 +11,7 @@ from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import Extractor
-from emodels_pipeline.extraction.corrections.columns import MODEL_NAMES
-from emodels_pipeline.extraction.corrections.items import PageItem, PageItems
+from emodels_pipeline.extraction.corrections.items import MODEL_NAMES, PageItem, PageItems
 from emodels_pipeline.extraction.corrections.places import locate, normalise
 from emodels_pipeline.extraction.proofs import map_evidence, text_slice
 from emodels_pipeline.metrics import elements

@@ -10,9 +10,8 @@ from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor
-from emodels_pipeline.extraction.corrections.columns import Columns
 from emodels_pipeline.extraction.corrections.correctable import Correctable, OpenPage
-from emodels_pipeline.extraction.corrections.items import ItemRow, PageItems
+from emodels_pipeline.extraction.corrections.items import Columns, ItemRow, PageItems
 from emodels_pipeline.extraction.corrections.places import shown_at
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.metrics import compare
