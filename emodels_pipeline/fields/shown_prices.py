@@ -176,7 +176,9 @@ def judged_price(layout: Layout, amount: Amount) -> ShownPrice | None:
     own_words = f"{caption.rpartition(' / ')[2]} {_own_words_after(layout, amount, after)[:20]}"
     for_whom = words("everyone").sub("", own_words)
     is_named_former = "former_price" in near and "current_price" not in layout.around(row, 1)
-    is_net = "net_price" in near or words("without_tax").search(f"{caption} {after[:14]}")
+    # Words that end in a colon, as in `$12 Ex Tax: $10`, are the next amount's caption.
+    suffix = "" if re.match(r"[\w\s.]{1,14}: ?\W{0,3}\d", after) else after[:14]
+    is_net = "net_price" in near or words("without_tax").search(f"{caption} {suffix}")
     cues = {
         "currency" if amount.currency else "no_currency": True,
         "named_price": is_captioned or "price" in layout.around(row, 4),

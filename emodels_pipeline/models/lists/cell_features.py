@@ -31,6 +31,7 @@ _PRICE_CUES = (
     *("former", "struck", "net"),
 )
 _PRICE_FEATURES = (*_PRICE_CUES, "amounts", "of_highest", "lower_ones", "copies", "weight", "behind")
+_NOT_PAID = ("net", "former", "other_amount")
 _NO_PRICE = -5.0
 # The traits that are averaged over a column too.
 _VOTED = ("letters", "row_share", "like_picture", "like_link", "copies", "is_dated", "own_text_share", "link_rank")
@@ -152,6 +153,12 @@ def _price_cues(page: ListPage, row: Sequence[Cell], described: Sequence[Cell]) 
         cues["amounts"], cues["copies"] = len(set(values)), values.count(value)
         cues["of_highest"] = value / (max(values) or 1)
         cues["lower_ones"] = len({other for other in values if value / 4 < other < value})
+    # A shopper pays the tax too, though the lower of two prices is mostly the one to give.
+    paid = (amount.value for amount, cues in by_amount.items() if not any(cues[name] for name in _NOT_PAID))
+    highest = max(paid, default=0)
+    for amount, cues in by_amount.items():
+        if cues["net"] and amount.value < highest:
+            cues["weight"] = _NO_PRICE
     best = max((cues["weight"] for cues in by_amount.values()), default=0)
     wanted = (by_amount[cell.amount] for cell in described if cell.amount)
     return [cues | {"behind": best - cues["weight"]} for cues in wanted]

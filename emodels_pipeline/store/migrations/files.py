@@ -40,6 +40,8 @@ def upgraded_manifest(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     """A model of 0.2.0 keeps its trees. If its encoder is the shipped tagger's base, that replaces its reader."""
     if manifest["format"] != 2:
         return manifest
+    if manifest.get("kind") == "list":
+        return manifest | {"format": 3}
     encoder = (read_json(folder / "export.json") or manifest).get("encoder") or ""
     tagger = None
     if manifest.get("base_model") and encoder.partition("@")[0] == _ENGLISH_ENCODER:

@@ -83,6 +83,16 @@ def test_a_struck_price_is_the_old_one():
     assert column(rows, "old_price") == ["9.99", None, None, None, None, None]
 
 
+def test_the_price_with_tax_is_the_one_that_a_shopper_pays():
+    cards = (
+        card(name, price).replace(
+            "</span>", f'</span> <span class="price-tax">Ex Tax: £{float(price) / 1.2:.2f}</span>'
+        )
+        for name, price in TEAS
+    )
+    assert column(records(framed("".join(cards))), "price") == PRICES
+
+
 def test_other_columns_are_named_by_their_captions_and_aligned_by_them():
     more = [f"<p>Origin: Hill {n}</p>" * (n != 2) + f"<p><b>Weight:</b> {n}00 g</p>" for n in range(1, 7)]
     rows = records(framed(grid([(*tea, text) for tea, text in zip(TEAS, more, strict=True)])))

@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 
 import pytest
 
@@ -100,6 +101,12 @@ def test_pages_that_do_not_show_their_records_are_refused(tmp_path):
     pages = [LabelledPage(board(1, 1).page, {"records": [{"name": "Something else"}, {"name": "Another"}]})]
     with pytest.raises(EmodelsError, match="None of the 3 training pages shows its labelled records"):
         train_model(pages * 3, [], ModelSettings(), tmp_path)
+
+
+def test_a_list_model_in_the_format_of_0_2_0_opens(folder, tmp_path):
+    old = shutil.copytree(folder, tmp_path / "old")
+    (old / "model.json").write_text(json.dumps(json.loads((old / "model.json").read_text()) | {"format": 2}))
+    assert Model.load(old).read([Document(board(9, 1).page)])[0].item == board(9, 1).labels
 
 
 def test_a_newer_or_broken_folder_is_refused(folder, tmp_path):
