@@ -25,7 +25,7 @@ _AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
 _OF_OTHERS = re.compile(r"(?i)similar|related|recommend|nearby|search|filter|agen[tc]|branch|office|dealer|school|i18n")
 _LONGEST_CAPTION, _LONGEST_VALUE = 30, 80
 _MOST_MENTIONS = 20
-_PRIOR = {"bias": -0.4, "markup.close": 4, "caption.close": 3, "count.close": 3, "script.close": 1.5}
+_PRIOR = {"bias": -0.4, "markup.close": 4, "title.close": 3, "caption.close": 3, "count.close": 2, "script.close": 1.5}
 
 
 def phrases_of(layout: Layout, line: Line) -> list[Line]:
@@ -123,6 +123,7 @@ class Fact(NamedTuple):
         }
         if self.unit:
             count = re.compile(rf"(?<![\w.,/+-]){NUMBER.pattern}\)?[\s-]?{words(self.unit).pattern}(?!:)")
+            sources["title"] = _in_titles(layout, count)
             sources["count"] = layout.search(count, self.closeness)
         for source, mentions in sources.items():
             for mention in islice(filter(self._fits, mentions), _MOST_MENTIONS):
@@ -131,6 +132,12 @@ class Fact(NamedTuple):
     def _fits(self, mention: Mention) -> bool:
         text = mention.value
         return len(text) <= _LONGEST_VALUE and bool(re.fullmatch(self.pattern, text)) and not is_prompt(text)
+
+
+def _in_titles(layout: Layout, count: re.Pattern[str]) -> Iterator[Mention]:
+    for title in filter(None, (layout.heading, *layout.page_titles)):
+        if match := count.search(lower(title.value)):
+            yield title.meaning(title.value[match.start() : match.end()])
 
 
 @once_per_page
