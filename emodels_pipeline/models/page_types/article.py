@@ -12,16 +12,9 @@ from emodels_pipeline.fields.date import modification, publication
 from emodels_pipeline.fields.layout import ARTICLE, Layout
 from emodels_pipeline.fields.person import split_names
 from emodels_pipeline.models.page_types.body import body_html, main_text
+from emodels_pipeline.models.page_types.item import Parts, Read, distinct, first
 from emodels_pipeline.models.page_types.page_fields import as_shown, breadcrumbs, canonical_url, moments, pictures
-from emodels_pipeline.models.page_types.page_type import (
-    PageType,
-    Parts,
-    Read,
-    distinct,
-    first,
-    same_names,
-    shipped_model,
-)
+from emodels_pipeline.models.page_types.page_type import PageType, same_names, shipped_model
 from emodels_pipeline.models.page_types.probability import probability
 
 _MOST = 50

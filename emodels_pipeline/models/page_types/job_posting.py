@@ -11,8 +11,9 @@ from emodels_pipeline.fields.layout import JOB, Layout
 from emodels_pipeline.fields.money import amounts_in, parse_range
 from emodels_pipeline.fields.words import words
 from emodels_pipeline.models.page_types.body import described, described_in_markup, main_text
+from emodels_pipeline.models.page_types.item import Parts, Read, first
 from emodels_pipeline.models.page_types.page_fields import moments
-from emodels_pipeline.models.page_types.page_type import PageType, Parts, Read, first, same_names, shipped_model
+from emodels_pipeline.models.page_types.page_type import PageType, same_names, shipped_model
 from emodels_pipeline.models.page_types.probability import probability
 
 _DESCRIPTION_HINT = re.compile(r"\b(?:job|posting|vacancy) ?(?:description|desc|body)\b")

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cache, partial
-from typing import cast
+from functools import cache
+from typing import TYPE_CHECKING, cast
 
 from emodels_pipeline.document import Proof
 from emodels_pipeline.document.mention import Mention
@@ -13,15 +13,15 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.person import split_names
-from emodels_pipeline.fields.schema import Schema
-from emodels_pipeline.models.lists.finding import ListKind
-from emodels_pipeline.models.lists.model import ListModel
-from emodels_pipeline.models.lists.pager import previous_link
-from emodels_pipeline.models.lists.shown import SCORE
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.page_types import product
+from emodels_pipeline.models.page_types.item import Parts, Read, ReadValue, answers, first
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, moments
-from emodels_pipeline.models.page_types.page_type import PageType, Parts, Read, ReadValue, answers, first, same_names
+from emodels_pipeline.models.page_types.page_type import PageType, same_names
+
+# The list finder is imported on first use, so that reading an article or a product starts sooner.
+if TYPE_CHECKING:
+    from emodels_pipeline.models.lists.finding import ListKind
 
 _HIGHEST_SCORE = 10
 # Each is sought in the rows' captions and classes.
@@ -30,9 +30,16 @@ _TITLES = ("review_title", "heading", "subject")
 _VERIFIED = r"(?i)(?<!\w)(?<!not )verified(?: (?:purchase|buyer|customer|owner|reviewer))?$"
 
 
-def _model(wanted: ListKind, fields: str, **others: Field) -> Callable[[], Model]:
+def _model(wanted: "ListKind", fields: str, **others: Field) -> Callable[[], Model]:
     """`fields` are written as those of `--fields` are."""
-    return cache(partial(ListModel.pretrained, Schema.parse(fields) | others, wanted))
+
+    def load() -> Model:
+        from emodels_pipeline.fields.schema import Schema
+        from emodels_pipeline.models.lists.model import ListModel
+
+        return ListModel.pretrained(Schema.parse(fields) | others, wanted)
+
+    return cache(load)
 
 
 def _rows(layout: Layout, read: Read, *needed: str) -> list[Read]:
@@ -69,6 +76,8 @@ def _count(row: Read, *names: str) -> Mention | None:
 
 
 def _pagination(layout: Layout, read: Read) -> dict[str, Parts]:
+    from emodels_pipeline.models.lists.pager import previous_link
+
     links: dict[str, Parts] = dict.fromkeys(("paginationNext", "paginationPrevious"))
     if following := read.get("next"):
         alike = (link for link in layout.document.tree.iter("a") if link.get("href", "").strip() == following.text)
@@ -157,6 +166,8 @@ def _reviews(layout: Layout, read: Read) -> dict[str, Parts]:
 
 
 def _review_title(row: Read) -> Mention | None:
+    from emodels_pipeline.models.lists.shown import SCORE
+
     others = [row[name].value for name in ("author", "text", "date_text") if name in row]
     headings = (row[name] for name in _TITLES if name in row)
     return first(heading for heading in headings if heading.value not in others and not SCORE.search(heading.value))

@@ -15,7 +15,7 @@ from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import parse_price
 from emodels_pipeline.fields.details import shown_pictures, stated_pictures
 from emodels_pipeline.fields.layout import Layout
-from emodels_pipeline.models.page_types.page_type import Parts, distinct, first
+from emodels_pipeline.models.page_types.item import Parts, distinct, first
 
 _CRUMBS_LABEL = re.compile("crumb|ariane")
 _CRUMB = re.compile(r"[^\s>›»/|·→\\].*(?<![\s>›»/|·→\\])")

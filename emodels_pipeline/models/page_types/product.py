@@ -17,18 +17,9 @@ from emodels_pipeline.fields.money import amounts_in, iso_currency
 from emodels_pipeline.fields.price import currencies
 from emodels_pipeline.fields.shown_prices import shown_prices
 from emodels_pipeline.models.page_types.body import described, described_in_markup
+from emodels_pipeline.models.page_types.item import Parts, Read, answers, distinct, first
 from emodels_pipeline.models.page_types.page_fields import breadcrumbs, canonical_url, pictures
-from emodels_pipeline.models.page_types.page_type import (
-    PageType,
-    Parts,
-    Read,
-    Row,
-    answers,
-    distinct,
-    first,
-    same_names,
-    shipped_model,
-)
+from emodels_pipeline.models.page_types.page_type import PageType, Row, same_names, shipped_model
 from emodels_pipeline.models.page_types.probability import probability
 from emodels_pipeline.models.page_types.variants import variants
 

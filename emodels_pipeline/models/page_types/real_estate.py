@@ -11,8 +11,9 @@ from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.price import currencies, stated_prices
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.models.page_types import product
+from emodels_pipeline.models.page_types.item import Parts, Read, first
 from emodels_pipeline.models.page_types.page_fields import as_shown, moments, pictures
-from emodels_pipeline.models.page_types.page_type import PageType, Parts, Read, first, same_names
+from emodels_pipeline.models.page_types.page_type import PageType, same_names
 from emodels_pipeline.models.page_types.probability import likelihood
 
 _FEW = r"\d\d?(?:[.,]\d)?(?![\d.,/]).{0,20}"

@@ -19,7 +19,7 @@ from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.price import offer_prices, script_prices
 from emodels_pipeline.fields.product_data import in_markup, script_variants
 from emodels_pipeline.fields.words import lower, words
-from emodels_pipeline.models.page_types.page_type import first
+from emodels_pipeline.models.page_types.item import first
 
 Variant: TypeAlias = dict[str, Mention]
 _SIGN_BEFORE = re.compile(r"(?:(?P<plus>\+|\(add:?)|[(\[] ?[-−–]|\((?:subtract|less):?) ?$| [-−]$")

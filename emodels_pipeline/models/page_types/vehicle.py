@@ -6,7 +6,8 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.fields.facts import VEHICLE, Fact, whole_number
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.models.page_types import product
-from emodels_pipeline.models.page_types.page_type import PageType, Parts, Read, first, same_names
+from emodels_pipeline.models.page_types.item import Parts, Read, first
+from emodels_pipeline.models.page_types.page_type import PageType, same_names
 from emodels_pipeline.models.page_types.probability import likelihood
 
 _NOT_OF_VEHICLES = ("gtin", "size", "style", "variants")
