@@ -14,7 +14,7 @@ import dagster as dg
 from emodels_pipeline.assets.instance import claim_run, dagster_home, open_instance
 from emodels_pipeline.config.settings import SETTINGS_FILE, ClusterSettings, WorkerQueue, load_settings
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.models.mlflow_files import has_server
+from emodels_pipeline.models.tracking import has_server
 
 try:
     from celery import Task

@@ -12,8 +12,7 @@ import dagster as dg
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.errors import without_passwords
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
-from emodels_pipeline.models.tracking import Tracker
+from emodels_pipeline.models.tracking import Tracker, has_server, tracking_uri
 from emodels_pipeline.store.manifests import Manifest
 
 REPORT_PATH = "/emodels/reports/{dataset}/{version}"

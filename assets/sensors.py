@@ -30,8 +30,7 @@ from emodels_pipeline.config.settings import SETTINGS_FILE, Settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.mlflow_files import aliased_run
-from emodels_pipeline.models.tracking import tracker
+from emodels_pipeline.models.tracking import aliased_run, tracker
 from emodels_pipeline.store.batches import landed_fingerprint, live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs

@@ -23,7 +23,7 @@ from benchmarks.harness import corpus_rows, is_test_site, print_table, score_mod
 from benchmarks.pretrain_tagger import FOLDS, fold_of, stage
 from benchmarks.tagger_data import NEW_KINDS
 from benchmarks.trials import Rows, confident_values, documents
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.models.model import Model

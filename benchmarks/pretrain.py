@@ -16,7 +16,7 @@ from benchmarks.pretrain_ranker import MatchedPage, matched_pages, pretrain
 from benchmarks.pretrain_tagger import stage
 from benchmarks.pretraining_data import brand, labelled_pages, sites_of, tasks, usable_sites
 from benchmarks.product_weights import write_product
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.fields.field import Field, name_as_words
 from emodels_pipeline.fields.roles import role_of
 from emodels_pipeline.models.examples import PageExample

@@ -24,7 +24,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import corpus_rows, is_test_site, measure, print_table, score_module
 from benchmarks.product_weights import CORPORA, FOLDS, fold_of, write_product
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page, Result
 from emodels_pipeline.fields.code import code_type
 from emodels_pipeline.fields.schema import Schema

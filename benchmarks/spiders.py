@@ -22,9 +22,7 @@ import lxml.html
 from benchmarks.harness import SHARED, VERTICALS, corpus_rows, measure, print_table
 from benchmarks.pretrain import weights_without
 from benchmarks.trials import Rows, documents, write_rows
-from emodels_pipeline.config.datasets import DatasetSettings
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import DatasetSettings, Settings, SourceSettings
 from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source
 from emodels_pipeline.document import Page
 from emodels_pipeline.models.model import Model

@@ -18,8 +18,8 @@ from benchmarks.harness import SHARED, VERTICALS, corpus_path
 from benchmarks.pretrain import weights_without
 from benchmarks.pretraining_data import labelled_pages, sites_of
 from emodels_pipeline import Extractor
-from emodels_pipeline.config.datasets import ModelSettings
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import LabelledPage, Page, Result
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.training import train_model

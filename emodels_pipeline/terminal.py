@@ -1,9 +1,9 @@
-"""What users see and type. Messages and progress bars are all on stderr, so that stdout holds only results."""
+"""Messages and progress bars, all on stderr, so that stdout holds only results."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timedelta
 from operator import length_hint
 from threading import current_thread, main_thread
 from time import monotonic
@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from emodels_pipeline.errors import UsageError, without_passwords
+from emodels_pipeline.errors import without_passwords
 
 T = TypeVar("T")
 
@@ -23,21 +23,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # JSON leaves these as they are, but a terminal obeys some and `splitlines` breaks at others.
 _UNSAFE_IN_A_LINE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _NEEDS_QUOTES = re.compile(r'[,;\t|"\r\n]')
-_UNITS = {"S": "seconds", "M": "minutes", "H": "hours", "D": "days", "W": "weeks"}
-
-
-def parse_time(text: str, zone: tzinfo | None = None) -> datetime:
-    """Read an age, or a time with the year first, which is never ambiguous. The `zone` defaults to the local one."""
-    typed = re.sub(r"\s*UTC$", "Z", text.strip().upper())
-    padded = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", typed)
-    try:
-        if age := re.fullmatch(r"(\d+) ?([SMHDW])", typed):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        moment = datetime.fromisoformat(padded)
-        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone()
-    except (ValueError, OverflowError) as error:
-        advice = "Write it year first, as 2026-03-01 or 2026-03-01T14:30Z, or as an age, such as 7d."
-        raise UsageError(f"{text!r} is not a time. {advice}") from error
 
 
 def printable(text: str) -> str:

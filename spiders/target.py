@@ -21,8 +21,8 @@ from emodels_pipeline.document.page import site_of
 from emodels_pipeline.errors import EmodelsError, UsageError, split_userinfo
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.fetch import Downloader
+from emodels_pipeline.sources.files import read_lines
 from emodels_pipeline.sources.inputs import read_urls
-from emodels_pipeline.sources.lines import read_lines
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.spiders.channel import FetchResult, SpiderPlan
 from emodels_pipeline.spiders.runner import Crawl

@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from emodels_pipeline import config
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings, load_settings
 from emodels_pipeline.errors import UsageError
 

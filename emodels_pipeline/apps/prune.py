@@ -10,7 +10,7 @@ from emodels_pipeline.atomic import clear_scratch_below
 from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.models import mlflow_files, registry
+from emodels_pipeline.models import registry, tracking
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.models.tracking import tracker
 from emodels_pipeline.scratch import ScratchTable
@@ -104,7 +104,7 @@ def _delete_models(models: list[ModelVersion], removal: Removal) -> list[ModelVe
                 continue
             if twin and not removal.dry_run:
                 mlflow.client.delete_model_version(dataset, str(twin.version))
-            for folder in mlflow_files.own_artifacts().glob(f"*/{model.run_id}/artifacts/model"):
+            for folder in tracking.own_artifacts().glob(f"*/{model.run_id}/artifacts/model"):
                 removal.path("models in MLflow", folder)
             removal.path("model versions", _note(model))
             deleted.append(model)
@@ -162,7 +162,7 @@ def _current_visits(batches: list[StoredBatch]) -> ScratchTable[None]:
 
 def _passing_files() -> Iterator[tuple[str, Path]]:
     yield from (("caches", path) for path in (repository() / "cache").glob("*/*"))
-    yield from (("unfinished uploads", path) for path in mlflow_files.own_artifacts().rglob(f"{MLFLOW_DRAFT}*"))
+    yield from (("unfinished uploads", path) for path in tracking.own_artifacts().rglob(f"{MLFLOW_DRAFT}*"))
     for path in source_folder("").glob("*/logs/*.log"):
         if path.resolve() != (path.parent.parent / "crawl.log").resolve():
             yield "crawl logs", path

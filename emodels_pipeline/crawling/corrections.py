@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.targets import revise_items
@@ -24,9 +24,8 @@ from emodels_pipeline.extraction.corrections.overlay import Overlay, with_overri
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Log, LogEntry
 from emodels_pipeline.store.extracted import StoredItem, current_items, extractions, item_history, reading_folders
-from emodels_pipeline.store.target_pages import stored_readings
+from emodels_pipeline.store.target_pages import result_of, stored_readings
 from emodels_pipeline.store.targets import find_target
-from emodels_pipeline.store.visit import result_of
 from emodels_pipeline.terminal import track
 from emodels_pipeline.wrappers.contract import spread
 

@@ -15,14 +15,14 @@ from celery.result import AsyncResult
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from redis import RedisError
 
-from emodels_pipeline.config.cluster import ClusterSettings, WorkerQueue
+from emodels_pipeline.config.settings import ClusterSettings, WorkerQueue
 from emodels_pipeline.document import Page, Result
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction.batch import Outcome, Reader
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.run import Submit, Task
 from emodels_pipeline.extraction.template import Template
-from emodels_pipeline.store.visit import result_of
+from emodels_pipeline.store.target_pages import result_of
 from emodels_pipeline.terminal import counted, say
 
 TASK_NAME = "emodels.read_batch"

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from emodels_pipeline.config.cluster import ClusterSettings
 from emodels_pipeline.config.fetch import RenderMode
-from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.config.settings import ClusterSettings, load_settings
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.options import ExtractorOptions

@@ -15,7 +15,7 @@ from emodels_pipeline.extraction import stored_sites
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.hub import model_file
 from emodels_pipeline.store.manifests import Manifest
-from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
+from emodels_pipeline.store.migrations.files import upgraded_manifest
 from emodels_pipeline.store.migrations.models import upgraded_export
 from emodels_pipeline.store.spider_history import spider_states
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError, unknown
 from emodels_pipeline.extraction.batch import Batch, Reader, Reading

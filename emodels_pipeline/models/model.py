@@ -74,7 +74,7 @@ class Model(ABC):
 
 def _load(folder: Path, manifest: dict[str, Any]) -> Model:
     from emodels_pipeline.models.storage import FORMAT, StoredModel
-    from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
+    from emodels_pipeline.store.migrations.files import upgraded_manifest
 
     if manifest["format"] > FORMAT:
         raise EmodelsError(

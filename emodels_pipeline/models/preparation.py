@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
+from emodels_pipeline.config.settings import MULTILINGUAL_ENCODER, ModelSettings
 from emodels_pipeline.document import Document, LabelledPage
 from emodels_pipeline.document.language import page_language
 from emodels_pipeline.errors import PageError, unknown

@@ -19,7 +19,7 @@ from emodels_pipeline.models.calibration import Calibration
 from emodels_pipeline.models.ranking.ranker import Ranker, read_trees, write_trees
 from emodels_pipeline.models.ranking.trees import SharedTrees, Trees
 from emodels_pipeline.models.weighing import ASIDE, LEARNED, RANKER, RoleValues, role_values
-from emodels_pipeline.store.migrations.model_manifests import upgraded_manifest
+from emodels_pipeline.store.migrations.files import upgraded_manifest
 
 if TYPE_CHECKING:
     from emodels_pipeline.models.ranking.profile import Profile

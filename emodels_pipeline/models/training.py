@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import LabelledPage
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.calibration import HeldOutValue

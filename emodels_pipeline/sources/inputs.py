@@ -153,7 +153,7 @@ def _captured_rows(path: Path, pages: Iterator[Page | Failure]) -> InputRows:
 
 
 def _folder_rows(folder: Path) -> InputRows:
-    from emodels_pipeline.sources.warc_record import read_http_cache
+    from emodels_pipeline.sources.http_cache import read_http_cache
 
     if not is_remote(folder) and (cached := read_http_cache(folder)):
         return _captured_rows(folder, cached)

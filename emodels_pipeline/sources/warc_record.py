@@ -1,28 +1,21 @@
-"""A response as a crawler stored it, in a WARC's record or in Scrapy's HTTP cache, and the page in it."""
+"""A response as a crawler stored it, in a WARC's record or elsewhere, and the page in it."""
 
-import ast
-import gzip
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
-from w3lib.http import headers_raw_to_dict
 from warcio.bufferedreaders import ChunkedDataReader
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
 from emodels_pipeline.document.page import Page
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
-from emodels_pipeline.sources.files import GZIP_START, as_os_error
 from emodels_pipeline.sources.messages import header, unpack
 from emodels_pipeline.terminal import say
 
-# From a spider's own folder, from the cache's, and from `.scrapy`.
-_CACHE_ENTRIES = [f"{above}[0-9a-f][0-9a-f]/*/response_body" for above in ("", "*/", "httpcache/*/")]
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]")
 
 
@@ -123,28 +116,3 @@ def pages_of(records: Iterable[ArchiveRecord | Failure], name: str) -> Iterator[
 
 def describe_skipped(skipped: Mapping[str, int]) -> str:
     return f"{sum(skipped.values())} skipped ({', '.join(f'{why}: {count}' for why, count in sorted(skipped.items()))})"
-
-
-def read_http_cache(folder: Path) -> Iterator[Page | Failure] | None:
-    """Return the pages of Scrapy's cache, or None if the folder is none. No pickle or request header is read."""
-    entries = sorted(path.parent for pattern in _CACHE_ENTRIES for path in folder.glob(pattern))
-    return pages_of(map(_cached_record, entries), str(folder)) if entries else None
-
-
-def _cached_record(entry: Path) -> ArchiveRecord | Failure:
-    def read(name: str) -> bytes:
-        with (gzip.open if is_packed else open)(entry / name, "rb") as file:
-            return file.read(MAX_PAGE_BYTES + 1)
-
-    try:
-        with as_os_error():
-            is_packed = (entry / "meta").read_bytes().startswith(GZIP_START)
-            facts, body = ast.literal_eval(read("meta").decode()), read("response_body")
-            time = datetime.fromtimestamp(facts["timestamp"], UTC).isoformat()
-            headers = {"WARC-Type": "response", "WARC-Target-URI": str(facts["response_url"]), "WARC-Date": time}
-            sent = headers_raw_to_dict(read("response_headers")).items()
-            http = {name.decode("latin-1").title(): values[-1].decode("latin-1") for name, values in sent}
-            http.pop("Transfer-Encoding", None)  # Scrapy has joined the chunks.
-            return ArchiveRecord(headers, http, int(facts["status"]), body if len(body) <= MAX_PAGE_BYTES else None)
-    except OSError as error:
-        return Failure("", f"{entry} is not a whole entry of Scrapy's cache: {error}.")

@@ -15,7 +15,7 @@ from typing import Any
 
 from emodels_pipeline.config.environment import items_folder
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.item_files import GrowingFile
+from emodels_pipeline.store.growing import GrowingFile
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from emodels_pipeline.atomic import write_text
 from emodels_pipeline.config.settings import Settings, TargetSettings
+from emodels_pipeline.config.times import parse_time
 from emodels_pipeline.errors import EmodelsError, UsageError, split_userinfo, unknown
 from emodels_pipeline.store.extracted import Change, changes_of, extractions, reading_folders, target_folder
 from emodels_pipeline.store.manifests import Manifest, Remembered
-from emodels_pipeline.terminal import parse_time, say
+from emodels_pipeline.terminal import say
 
 _FILE = "target.json"
 _MARKS_FILE = "marks.json"

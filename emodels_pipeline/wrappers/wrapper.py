@@ -16,7 +16,7 @@ from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.store.migrations.wrappers import upgraded_wrapper
+from emodels_pipeline.store.migrations.files import upgraded_wrapper
 from emodels_pipeline.wrappers.classic.softmealy import MultiPassRules, SinglePassRules
 from emodels_pipeline.wrappers.classic.stalker import StalkerRules
 from emodels_pipeline.wrappers.classic.wien import WienRules

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.models import challenger, registry
 from emodels_pipeline.models.tracking import tracker
 from tests.formats.releases import RELEASES

@@ -20,13 +20,12 @@ from emodels_pipeline.assets.sensors import ATTEMPT_TAG, REASON_TAG
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.mlflow_files import tracking_uri
 from emodels_pipeline.models.model import Model
-from emodels_pipeline.models.tracking import Tracker, tracker
+from emodels_pipeline.models.tracking import Tracker, tracker, tracking_uri
 from emodels_pipeline.spiders.demo import NEW_SHOP, SHOPS
-from emodels_pipeline.store.catalog import dataset_settings
-from emodels_pipeline.store.forget import forget
-from emodels_pipeline.store.splits import bucket_of, bucket_splits
+from emodels_pipeline.store.catalog import dataset_settings, forget
+from emodels_pipeline.store.records import bucket_of
+from emodels_pipeline.store.views import bucket_splits
 from tests.assets.projects import launch, materialize, status_rows, tick, write_settings, write_shops
 from tests.faults.trials import inside
 from tests.models.tiny import tiny_transformer

@@ -13,7 +13,7 @@ from celery.exceptions import OperationalError
 
 from emodels_pipeline.assets.cluster import MOST_LOST_WORKERS
 from emodels_pipeline.assets.instance import open_instance
-from emodels_pipeline.config.cluster import ClusterSettings
+from emodels_pipeline.config.settings import ClusterSettings
 from emodels_pipeline.extraction.cluster import UNSHARED_PAGES
 from emodels_pipeline.models import registry
 from emodels_pipeline.spiders.demo import NEW_SHOP

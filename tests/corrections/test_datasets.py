@@ -1,14 +1,14 @@
 import pytest
 
-from emodels_pipeline.config.datasets import DatasetSettings
-from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.settings import DatasetSettings, Settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.datasets import DatasetItems
 from emodels_pipeline.models.sampling import PAGES_PER_SITE, TrainingSample
 from emodels_pipeline.store.datasets import build_dataset
-from emodels_pipeline.store.splits import SPLITS, bucket_of, bucket_splits
+from emodels_pipeline.store.records import bucket_of
+from emodels_pipeline.store.views import SPLITS, bucket_splits
 from tests.store.stores import crawl, row, sql
 
 SHOP = DatasetSettings(item_classes=["shop"])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models.inference import labelled_fields

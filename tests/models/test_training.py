@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER, ModelSettings
+from emodels_pipeline.config.settings import MULTILINGUAL_ENCODER, ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.models.model import Model

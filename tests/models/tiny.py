@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from functools import cache
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.document.align import align
 from emodels_pipeline.errors import EmodelsError

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.config.sources import SourceSettings
+from emodels_pipeline.config.settings import Settings, SourceSettings
 from emodels_pipeline.crawling.sources import SpiderRun, crawl_log, fetch_source
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.scrapyutils.private import storable

@@ -2,7 +2,7 @@ import shutil
 
 import requests
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.models.storage import pretrained_folder

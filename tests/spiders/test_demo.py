@@ -7,7 +7,8 @@ from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import align
 from emodels_pipeline.spiders.demo import NEW_SHOP, REDESIGNED_SHOP, SHOPS
 from emodels_pipeline.spiders.demo.spiders import ShopSpider
-from emodels_pipeline.store.splits import bucket_of, bucket_splits
+from emodels_pipeline.store.records import bucket_of
+from emodels_pipeline.store.views import bucket_splits
 
 
 @pytest.mark.parametrize("spider", ShopSpider.__subclasses__())

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from emodels_pipeline.config.settings import Settings, SourceSettings
+from emodels_pipeline.config.times import parse_time
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.sources import read_labelled
 from emodels_pipeline.store import landing
@@ -18,7 +19,6 @@ from emodels_pipeline.store.catalog import forget
 from emodels_pipeline.store.ingest import ingest
 from emodels_pipeline.store.landing import waiting_files
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.terminal import parse_time
 from tests.mockserver import MockServer
 from tests.store.stores import add, crawl, files_in, land, row, sql, write_rows
 

@@ -9,6 +9,7 @@ import pytest
 
 from emodels_pipeline.apps.prune import parse_age, prune
 from emodels_pipeline.config.settings import Settings
+from emodels_pipeline.config.times import parse_time
 from emodels_pipeline.crawling.erase import erase
 from emodels_pipeline.crawling.monitoring.alerts import failure_alert, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Health, Problem, Subject, problems
@@ -22,7 +23,6 @@ from emodels_pipeline.store.datasets import build_dataset, stored_versions
 from emodels_pipeline.store.formats import open_parquet
 from emodels_pipeline.store.landing import waiting_files
 from emodels_pipeline.store.targets import PageMark, save_page_marks
-from emodels_pipeline.terminal import parse_time
 from tests.formats.releases import RELEASES, restore
 from tests.store.stores import add, crawl, files_in, land, row, sql
 

@@ -1,6 +1,6 @@
 """Short texts on known subjects, and the small encoder that the tests score them with."""
 
-from emodels_pipeline.config.datasets import MULTILINGUAL_ENCODER
+from emodels_pipeline.config.settings import MULTILINGUAL_ENCODER
 
 ENCODER = MULTILINGUAL_ENCODER
 

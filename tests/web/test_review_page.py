@@ -10,8 +10,7 @@ import requests
 from playwright.sync_api import expect
 
 from emodels_pipeline.apps.web.review import create_app
-from emodels_pipeline.config.datasets import ModelSettings
-from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.config.settings import ModelSettings, load_settings
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.document import LabelledPage, Page
 from emodels_pipeline.extraction.corrections.correctable import Edit

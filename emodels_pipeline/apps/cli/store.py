@@ -52,8 +52,8 @@ def forget(
     ] = None,
 ) -> None:
     """Leave a source's records out of later datasets, reversibly, or erase a source or a site."""
+    from emodels_pipeline.config.times import parse_time
     from emodels_pipeline.store.catalog import forget
-    from emodels_pipeline.terminal import parse_time
 
     time = None if since is None else parse_time(since)
     if bool(source) == bool(site):

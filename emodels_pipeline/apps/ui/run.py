@@ -20,8 +20,7 @@ from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.settings import SETTINGS_FILE
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
-from emodels_pipeline.models.mlflow_files import has_server, tracking_uri
-from emodels_pipeline.models.tracking import tracker
+from emodels_pipeline.models.tracking import has_server, tracker, tracking_uri
 from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.terminal import say
 

@@ -18,8 +18,7 @@ from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.extraction.corrections.items import ItemRow, field_names
 from emodels_pipeline.sources import Failure
-from emodels_pipeline.sources.files import JSON_ENDINGS, ending_of
-from emodels_pipeline.sources.lines import read_json_lines
+from emodels_pipeline.sources.files import JSON_ENDINGS, ending_of, read_json_lines
 from emodels_pipeline.sources.rows import FIELD_PREFIX, SCIENTIFIC, as_meant, as_value
 from emodels_pipeline.sources.tables import cell_value, table_cells
 

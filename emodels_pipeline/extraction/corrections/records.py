@@ -13,8 +13,8 @@ from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.corrections import Log, LoggedCorrection
 from emodels_pipeline.store.datasets import describe_dataset
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.records import Record, digest_of
-from emodels_pipeline.store.splits import bucket_of, bucket_splits
+from emodels_pipeline.store.records import Record, bucket_of, digest_of
+from emodels_pipeline.store.views import bucket_splits
 from emodels_pipeline.terminal import counted
 
 _USES = {

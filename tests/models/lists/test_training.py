@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from emodels_pipeline.config.datasets import ModelSettings
+from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.metrics import Counts
