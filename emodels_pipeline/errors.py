@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 __all__ = ["EmodelsError", "PageError", "UsageError"]
 
+SECRET_NAME = re.compile(
+    r"(?i)pass(?:$|[wpc_])|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$"
+)
+
 # A password is often typed with its `/`, `?` or `#` unescaped. What follows a colon is then no port.
 _USERINFO = re.compile(r'(?<=://)(?:[^/?#\s"]*|[^/?#\s":@\[]*:(?!\d*[/?#])[^\s"@]*)@')
 # Each library has its own error for these, but all of them quote the system or SQLite.

@@ -23,8 +23,7 @@ from scrapy.utils.python import global_object_name
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown, without_passwords
-from emodels_pipeline.scrapyutils.private import SECRET_NAME
+from emodels_pipeline.errors import SECRET_NAME, EmodelsError, UsageError, disk_fault, unknown, without_passwords
 from emodels_pipeline.spiders.headers import HeadersMiddleware
 from emodels_pipeline.spiders.losses import LossCounter, describe_error
 

@@ -10,16 +10,12 @@ from urllib.parse import quote, quote_plus
 from scrapy import Spider
 
 from emodels_pipeline.config.settings import SourceSettings, sources_near
-from emodels_pipeline.errors import without_passwords
+from emodels_pipeline.errors import SECRET_NAME, without_passwords
 from emodels_pipeline.scrapyutils.spelling import flattened
 from emodels_pipeline.store.spider_history import SpiderState, spider_states
 
 if TYPE_CHECKING:
     from emodels_pipeline.document import Value
-
-SECRET_NAME = re.compile(
-    r"(?i)pass(?:$|[wpc_])|pwd|secret|token|key$|auth(?:$|_|oriz)|cookies?$|credential|session|(?:^|_)pin$"
-)
 
 # A short value or a single word is as likely to stand for something else on its page.
 _TOO_COMMON = re.compile(r".{0,5}|[^\W\d]+")

@@ -3,14 +3,13 @@
 import random
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cache
 from string import ascii_uppercase
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import Any
 
 from emodels_pipeline.document import LabelledPage, Page, Value
 
 _RELATED = 3
-_TEMPLATES = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
 _STYLES = ("Classic", "Compact", "Nordic", "Rustic", "Everyday", "Studio", "Heritage", "Slim", "Coastal", "Alpine")
 _MATERIALS = ("Oak", "Copper", "Enamel", "Bamboo", "Steel", "Glass", "Walnut", "Ceramic", "Brass", "Stoneware")
 _THINGS = (
@@ -115,7 +114,16 @@ class Shop:
         return self._render(self.template or self.name, product=product, related=related)
 
     def _render(self, template: str, **values: object) -> str:
-        return _TEMPLATES.get_template(f"{template}.html").render(shop=self, money=self.money, **values)
+        return str(_template(template).render(shop=self, money=self.money, **values))
+
+
+@cache
+def _template(name: str) -> Any:
+    # Every run's resources import the demo, and would wait for this.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    return environment.get_template(f"{name}.html")
 
 
 # A site's name decides its split. By default these are nine for training, two for validation and three for testing.
