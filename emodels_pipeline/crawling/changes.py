@@ -129,7 +129,7 @@ def _parts_with(page: Document, pattern: re.Pattern[str]) -> set[int]:
 
 def _pieces(page: Document, texts: set[str]) -> set[str]:
     """Cut each text where it passes, between two words, from one of the page's text nodes to the next."""
-    pieces = set()
+    pieces = set[str]()
     for text in texts:
         if found := re.search(r"\s+".join(map(re.escape, text.split())), page.text):
             starts = (node.offset for node in page.nodes if found.start() < node.offset < found.end())

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +71,7 @@ class SiteReader:
 
     def __init__(self, name: str, target: TargetSettings) -> None:
         self.name, self.target, self.marks = name, target, marked_parts(name)
-        fields = target.fields and ",".join(target.fields)
-        choices = (target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
+        choices = (target.model, target.page_type, target.wrapper, target.fields, target.schema_file, target.records)
         # With no extractor, the columns are for the crawl to find.
         self.options = ExtractorOptions(*choices) if any(choices) else None
         self.reads_all = False
@@ -107,14 +105,17 @@ class SiteReader:
         same on one machine, and so is the crawl.
         """
         started: deque[Callable[[], list[Fetched]]] = deque()
-        for batch in chain(batches, [[]]):
-            started.extend([self._start(batch)] if batch else [])
-            most = min(self._pages_read // _PAGES_PER_WAITING_BATCH, _MOST_WAITING_BATCHES) if batch else 0
-            while len(started) > most:
-                yield (pages := started.popleft()())
-                self._pages_read += len(pages)
-                for page in pages:
-                    page.document.drop_derived()
+        for batch in batches:
+            started.append(self._start(batch))
+            yield from self._finish(started, min(self._pages_read // _PAGES_PER_WAITING_BATCH, _MOST_WAITING_BATCHES))
+        yield from self._finish(started, 0)
+
+    def _finish(self, started: deque[Callable[[], list[Fetched]]], left: int) -> Iterator[list[Fetched]]:
+        while len(started) > left:
+            yield (pages := started.popleft()())
+            self._pages_read += len(pages)
+            for page in pages:
+                page.document.drop_derived()
 
     def _start(self, pages: list[Fetched]) -> Callable[[], list[Fetched]]:
         """Begin to `read`, and return the function that completes it. No page is parsed here until then."""

@@ -106,12 +106,8 @@ class Rows:
         self.field = extractor.rows_key
         self.has_variants = is_open or "variants" in extractor.fields
         self.columns = Columns.of(extractor, self._keys)
-        if (
-            self._key
-            and self._table.fields
-            and not is_open
-            and self._key not in (*self._table.fields, *extractor.fields)
-        ):
+        known = (*self._table.fields, *extractor.fields)
+        if self._key and self._table.fields and not is_open and self._key not in known:
             raise unknown("key field", self._key, self._table.fields)
 
     def split(self, url: str, item: dict[str, Any], evidence: dict[str, Any]) -> list[Row]:
@@ -127,10 +123,9 @@ class Rows:
             proof |= {name: evidence[name] for name in shared if name not in record and name in evidence}
             link = clean_url(record["url"]) if isinstance(record.get("url"), str) else None
             key = self.own_key(row) or link or digest_of(record)[:12]
+            row |= {"url": link} if link else {}
             # A row moves from page to page, so one with no link goes by the list's first.
-            rows.append(
-                Row(key, link or f"{self._start or url}#{key}", row | ({"url": link} if link else {}), proof, index)
-            )
+            rows.append(Row(key, link or f"{self._start or url}#{key}", row, proof, index))
         return rows
 
     def _keys(self, result: Result) -> list[str]:
@@ -147,9 +142,8 @@ class Rows:
         """Return a row's plain columns, with the names that they have in a table."""
         assert self._table.flatten
         cells = next(iter(self._table.flatten({self.field: [item]} if self.field else item)), {})
-        return dict.fromkeys(name for name in self._table.fields if name not in _ABOUT_THE_PAGE) | {
-            name: cell for name, cell in cells.items() if name not in _ABOUT_THE_PAGE
-        }
+        cells = dict.fromkeys(self._table.fields) | cells
+        return {name: cell for name, cell in cells.items() if name not in _ABOUT_THE_PAGE}
 
     def write(
         self, items: Iterable[StoredItem], path: Path | None, columns: Iterable[str] = (), variants: bool = False

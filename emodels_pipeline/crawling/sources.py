@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from emodels_pipeline.atomic import scratch_folder
 from emodels_pipeline.config.settings import Settings, SourceSettings
@@ -110,22 +110,22 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
         files = land(staging, name) if items or name in broken_spiders() else []
     if not files:
         raise EmodelsError(f"The spider {source.spider} {_why_empty(stats)}. Its log is {run.log}.")
-    if lost := stats["emodels/lost"]:
+    if lost := stats.get("emodels/lost"):
         say(f"The spider {source.spider} lost {counted(lost, 'page')}: {stats['emodels/causes']}. See {run.log}")
     if stats["finish_reason"] != "finished":
         say(f"The spider {source.spider} stopped at a limit ({stats['finish_reason']}), so its site may have more.")
     return {
         "responses": stats.get("response_received_count", 0),
         "items": items,
-        "failed": stats["emodels/failed"],
-        "lost_pages": stats["emodels/causes"] or "none",
+        "failed": stats.get("emodels/failed", 0),
+        "lost_pages": stats.get("emodels/causes") or "none",
         "finish_reason": stats["finish_reason"],
         "log": str(run.log),
     }
 
 
 def _why_empty(stats: Mapping[str, Any]) -> str:
-    lost = stats["emodels/causes"]
+    lost = stats.get("emodels/causes")
     if lost and not stats.get("downloader/response_count") and stats.get("downloader/exception_count"):
         return f"got no answer from its site: {lost}. Check the site, and `timeout` and `proxy` in [fetch]"
     causes = [sign.format(stats[key]) for key, sign in _SIGNS.items() if stats.get(key)]
@@ -147,20 +147,17 @@ def _remote_pages(source: SourceSettings, settings: Settings) -> Iterator[Page |
 
 
 def _download(name: str, entries: Iterable[Page | Failure]) -> dict[str, int | str]:
-    failed = 0
+    failures = []
 
-    def pages() -> Iterator[Page]:
-        nonlocal failed
-        for entry in track(entries, f"Fetching {name}"):
-            if isinstance(entry, Failure):
-                failed += 1
-                say(entry.message)
-            else:
-                yield entry
+    def is_page(entry: Page | Failure) -> TypeGuard[Page]:
+        if isinstance(entry, Failure):
+            failures.append(entry.url)
+            say(entry.message)
+        return isinstance(entry, Page)
 
     with write_lock(pages_folder(name)):
-        path, count = write_pages(pages_folder(name), pages())
-    return {"pages": count, "failed": failed, "files": str(path)}
+        path, count = write_pages(pages_folder(name), filter(is_page, track(entries, f"Fetching {name}")))
+    return {"pages": count, "failed": len(failures), "files": str(path)}
 
 
 def route_pages(pages: Iterable[Page | Failure], routes: Path) -> Iterator[tuple[LabelledPage, str] | Failure]:

@@ -141,8 +141,9 @@ def _crawl(reader: SiteReader, store: PageStore, settings: Settings) -> Extracti
         update = TableUpdate(reader, store, table, crawl.findings)
         # Items that were asked for in another way are of no use. If the way is not known, they stay.
         kept = update.add_crawled(keeps_unseen=last is not None or not (crawls and crawls[-1].selection))
-        report = crawl.report() | update.report(earlier) | {"selection": selection, "requests": requests}
-        table.describe(extraction := Extraction(target=name, repair=False, **report))
+        report = crawl.report() | update.report(earlier)
+        extraction = Extraction(target=name, repair=False, selection=selection, requests=requests, **report)
+        table.describe(extraction)
     crawl.save_pages(kept)
     return extraction
 

@@ -235,7 +235,7 @@ class SiteTemplates:
         groups.sort(key=lambda group: -sum(len(self._builds[parts]) for parts in group[1]))
         self.templates = []
         for core, members in groups:
-            pages = (page for parts in members for page in self._builds[parts])
+            pages = [page for parts in members for page in self._builds[parts]]
             score = fmean([page.score for page in pages if page.score is not None] or [0])
             # An item's page may have all of a plainer kind of page too, so none joins a template of less promise.
             hosts = [other for other in self.templates if other.score >= score - _SCORE_MARGIN]
