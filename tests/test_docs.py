@@ -26,7 +26,7 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.sampling import PAGES_PER_SITE
 from emodels_pipeline.models.storage import DEFAULT_ENCODER
 from emodels_pipeline.models.training import MAX_VALIDATION_PAGES, MIN_PAGES
-from emodels_pipeline.sources import fetch, lines, messages
+from emodels_pipeline.sources import fetch, files, messages
 from emodels_pipeline.spiders.demo import NEW_SHOP
 from emodels_pipeline.topics.text import MAX_TEXT_LENGTH
 from emodels_pipeline.wrappers.learning import MAX_PAGES
@@ -212,8 +212,8 @@ def test_the_public_api_is_what_is_listed():
         ("A page, after unpacking", [MAX_PAGE_BYTES]),
         ("Nesting of tags", [MAX_DEPTH]),
         ("Attributes of one tag", [MAX_ATTRIBUTES]),
-        ("A line of a text file", [lines.MAX_LINE_LENGTH]),
-        ("Unpacking of a gzipped", [lines.MAX_EXPANSION]),
+        ("A line of a text file", [files.MAX_LINE_LENGTH]),
+        ("Unpacking of a gzipped", [files.MAX_EXPANSION]),
         ("A download", [messages.MAX_REDIRECTS, fetch.REQUESTS_PER_HOST]),
         ("Training needs", [MIN_PAGES]),
         ("Training reads", [PAGES_PER_SITE, MAX_VALIDATION_PAGES]),

@@ -22,8 +22,6 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.sources.failure import Failure
 from emodels_pipeline.sources.files import GZIP_START, check_expansion, open_input, unreadable
 from emodels_pipeline.sources.warc_record import ArchiveRecord, pages_of
-from emodels_pipeline.sources.warc_record import captures_in as captures_in  # (moved)
-from emodels_pipeline.sources.warc_record import describe_skipped as describe_skipped  # (moved)
 
 MAX_HEADER_BYTES = 2**20
 

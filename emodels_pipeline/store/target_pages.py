@@ -272,6 +272,3 @@ def stored_readings(target: str, urls: Iterable[str] | None = None) -> Iterator[
         for url in [None] if urls is None else dict.fromkeys(urls):
             for visit in store.item_visits(url=url):
                 yield StoredReading(store.page(visit), visit.own_result(), visit.read_by)
-
-
-scratch_page_store = page_store_at  # (moved)

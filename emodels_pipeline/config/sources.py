@@ -1,1 +1,0 @@
-from emodels_pipeline.config.settings import *  # noqa: F403

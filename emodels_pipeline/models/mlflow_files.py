@@ -1,1 +1,0 @@
-from emodels_pipeline.models.tracking import *  # noqa: F403

@@ -1,1 +1,0 @@
-from emodels_pipeline.processes import *  # noqa: F403

@@ -1,1 +1,0 @@
-from emodels_pipeline.sources.commoncrawl import *  # noqa: F403

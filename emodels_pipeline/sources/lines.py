@@ -1,1 +1,0 @@
-from emodels_pipeline.sources.files import *  # noqa: F403

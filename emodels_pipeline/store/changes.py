@@ -1,1 +1,0 @@
-from emodels_pipeline.store.targets import *  # noqa: F403

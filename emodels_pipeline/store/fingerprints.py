@@ -1,1 +1,0 @@
-from emodels_pipeline.store.batches import *  # noqa: F403

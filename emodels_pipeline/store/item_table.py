@@ -1,1 +1,0 @@
-from emodels_pipeline.store.extracted import *  # noqa: F403

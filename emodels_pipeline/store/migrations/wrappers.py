@@ -1,1 +1,0 @@
-from emodels_pipeline.store.migrations.files import *  # noqa: F403

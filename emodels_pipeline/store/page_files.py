@@ -1,1 +1,0 @@
-from emodels_pipeline.store.bodies import *  # noqa: F403

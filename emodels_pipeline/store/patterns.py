@@ -1,1 +1,0 @@
-from emodels_pipeline.sources.inputs import *  # noqa: F403

@@ -1,1 +1,0 @@
-from emodels_pipeline.store.target_pages import *  # noqa: F403
