@@ -12,6 +12,7 @@ from operator import attrgetter
 
 from emodels_pipeline.document.dates import FoundDate, date_readings, find_dates
 from emodels_pipeline.document.document import Document
+from emodels_pipeline.document.nested import addressed
 from emodels_pipeline.document.page import Span, Value
 from emodels_pipeline.document.values import NUMBER, PLAIN_NUMBER, parse_price
 from emodels_pipeline.metrics import answer_key
@@ -51,11 +52,7 @@ def _folded(text: str) -> tuple[str, list[int]]:
 
 def leaves(value: Value) -> list[str]:
     """Return the strings in a value, depth first."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        return [leaf for part in value for leaf in leaves(part)]
-    return [] if value is None else [value]
+    return [leaf for _, leaf in addressed(value)]
 
 
 def find(document: Document, text: str) -> list[Slice]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from emodels_pipeline.document.nested import addressed, mapped
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -27,19 +29,11 @@ Proof: TypeAlias = "Evidence | list[Proof] | dict[str, Proof] | None"
 
 def evidence_in(proof: Proof) -> Iterator[Evidence]:
     """Yield the evidence of each string in a value, depth first."""
-    if isinstance(proof, Evidence):
-        yield proof
-    else:
-        for part in proof.values() if isinstance(proof, dict) else proof or ():
-            yield from evidence_in(part)
+    return (evidence for _, evidence in addressed(proof))
 
 
-def _as_json(proof: Proof) -> Any:
-    if isinstance(proof, Evidence):
-        return {name: value for name, value in vars(proof).items() if value is not None}
-    if isinstance(proof, dict):
-        return {name: _as_json(part) for name, part in proof.items()}
-    return proof and [_as_json(part) for part in proof]
+def _as_json(evidence: Evidence) -> dict[str, Any]:
+    return {name: value for name, value in vars(evidence).items() if value is not None}
 
 
 class Result:
@@ -66,7 +60,7 @@ class Result:
         """Return the line that `emodels extract` writes."""
         if self.error is not None:
             return {"url": self.url, "error": self.error}
-        return {"url": self.url, "item": self.item, "evidence": _as_json(self.evidence)}
+        return {"url": self.url, "item": self.item, "evidence": mapped(self.evidence, _as_json)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Deferred evidence holds a parsed tree, which cannot cross to another process.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from emodels_pipeline.document import Document, LabelledPage, Result, Span, Value
+from emodels_pipeline.document.nested import addressed
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.slot_votes import SlotVote
@@ -12,7 +13,7 @@ from emodels_pipeline.extraction.template import FieldBaseline, Template, filled
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, answer_key, compare
 from emodels_pipeline.wrappers import learn
-from emodels_pipeline.wrappers.shapes import addressed, column_of
+from emodels_pipeline.wrappers.shapes import column_of
 
 FEWEST_PAGES = 6
 # The share of the model's values that a wrapper must give: on pages held out, and in each field.

@@ -64,14 +64,9 @@ class Haystack:
         return _lower(self._text)
 
     def _written(self, label: str, text: str) -> list[Slice]:
-        places: list[Slice] = []
-        start = text.find(label) if label else -1
-        while start >= 0 and len(places) < _MAX_PLACES:
-            end = start + len(label)
-            if all(edge in self._edges or not _INSIDE_WORD.match(text, edge) for edge in (start, end)):
-                places.append((start, end))
-            start = text.find(label, start + 1)
-        return places
+        places = (match.span() for match in re.finditer(re.escape(label), text) if label)
+        whole = (own for own in places if all(at in self._edges or not _INSIDE_WORD.match(text, at) for at in own))
+        return [*islice(whole, _MAX_PLACES)]
 
     def _respelled(self, label: str, field: Field) -> Iterable[Slice]:
         if field.kind in ("url", "image"):
@@ -122,11 +117,12 @@ def _lower(text: str) -> str:
 
 
 class Unseen(NamedTuple):
-    """An attribute, a hidden text or a datum that has a value, between the texts `before` and `after`."""
+    """An attribute, a hidden text or a datum that has a value, from `start` to `end` of its text."""
 
     holder: String | Datum | JsonPart
-    before: str
-    after: str
+    text: str
+    start: int
+    end: int
 
     @property
     def key(self) -> str:
@@ -169,4 +165,4 @@ class PageTexts:
         for start, end in self._hidden.find(label, field):
             index = bisect_right(self._starts, start) - 1
             text, holder = self._unseen[index]
-            yield Unseen(holder, text[: start - self._starts[index]], text[end - self._starts[index] :])
+            yield Unseen(holder, text, start - self._starts[index], end - self._starts[index])

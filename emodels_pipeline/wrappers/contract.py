@@ -8,9 +8,10 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Span, Value
+from emodels_pipeline.document.nested import Address, addressed
 from emodels_pipeline.document.nodes import Node, element_of
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.wrappers.shapes import Address, Shape, WrapperPart
+from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
 
 T = TypeVar("T")
 
@@ -38,17 +39,9 @@ class Hit(NamedTuple):
 Found: TypeAlias = "Hit | list[Found] | dict[str, Found] | None"
 
 
-def hits_in(found: Found) -> Iterator[Hit]:
-    if isinstance(found, Hit):
-        yield found
-    elif found:
-        for part in found.values() if isinstance(found, dict) else found:
-            yield from hits_in(part)
-
-
 def first_element(found: Found) -> HtmlElement | None:
     """Return the element that the first value is in, if it was read from the tree."""
-    return next((element_of(hit.node) for hit in hits_in(found) if hit.node is not None), None)
+    return next((element_of(hit.node) for _, hit in addressed(found) if hit.node is not None), None)
 
 
 def value_of(found: Found, shape: Shape) -> Value:
@@ -58,15 +51,6 @@ def value_of(found: Found, shape: Shape) -> Value:
     if isinstance(found, dict):
         return {name: value_of(found.get(name), part) for name, part in shape.parts.items()}
     return [value_of(part, shape.each) for part in found or ()] if shape.is_list else None
-
-
-def pruned(found: Found) -> Found:
-    """Leave out the elements of lists that hold no value, and make null whatever else holds none."""
-    if isinstance(found, list):
-        return [part for part in map(pruned, found) if part is not None] or None
-    if isinstance(found, dict):
-        return {name: kept for name, part in found.items() if (kept := pruned(part)) is not None} or None
-    return found
 
 
 class Rules(WrapperPart):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import cast
 
@@ -9,8 +10,9 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Span
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nested import addressed, mapped
 from emodels_pipeline.document.nodes import Node, element_of, holder_of, is_attribute, path_of, visible_nodes
-from emodels_pipeline.wrappers.contract import Found, Hit, hits_in, source_of
+from emodels_pipeline.wrappers.contract import Found, Hit, source_of
 
 # Unicode keeps these two characters for a program's own use, so pages do not have them.
 _MARK = re.compile("\ufdd0(\\d+)\ufdd1")
@@ -21,24 +23,20 @@ _PAST_THE_TAG = 2000
 
 def prove(document: Document, found: dict[str, Found], confidences: dict[str, float]) -> dict[str, Proof]:
     """Return the evidence for each field that has a value."""
-    hits = list(hits_in(found))
+    hits = [hit for _, hit in addressed(found)]
     in_source = {hit: (hit.start, hit.start + len(hit.text)) for hit in hits if hit.node is None and hit.path is None}
     places, traced = trace(document, in_source.values())
     # Rendering costs several times what parsing does, so it stops at the last value, and is skipped if none is shown.
     holders = {holder_of(hit.node) for hit in hits if hit.node is not None and not is_attribute(hit.node)}
     opening = document.opening(holders) if holders else document
 
-    def proof(part: Found, confidence: float) -> Proof:
-        if isinstance(part, dict):
-            return {name: proof(inner, confidence) for name, inner in part.items()}
-        if not isinstance(part, Hit):
-            return None if part is None else [proof(inner, confidence) for inner in part]
-        page, place = (traced, places[in_source[part]]) if part in in_source else (opening, _place(opening, part))
+    def evidence(confidence: float, hit: Hit) -> Evidence:
+        page, place = (traced, places[in_source[hit]]) if hit in in_source else (opening, _place(opening, hit))
         if isinstance(place, str):
-            return Evidence(part.text, confidence, "wrapper", path=place)
+            return Evidence(hit.text, confidence, "wrapper", path=place)
         return Evidence(page.markdown[place.start : place.end], confidence, "wrapper", *place)
 
-    return {name: proof(part, confidences[name]) for name, part in found.items() if part is not None}
+    return {name: mapped(own, partial(evidence, confidences[name])) for name, own in found.items() if own is not None}
 
 
 def _place(document: Document, hit: Hit) -> Span | str:

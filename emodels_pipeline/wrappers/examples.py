@@ -7,6 +7,7 @@ from typing import NamedTuple
 from emodels_pipeline.document import Document, LabelledPage, Value
 from emodels_pipeline.document.align import find, leaves
 from emodels_pipeline.document.dates import date_readings
+from emodels_pipeline.document.nested import addressed, pruned
 from emodels_pipeline.document.nodes import first_style, lineage, squeeze
 from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
@@ -15,16 +16,7 @@ from emodels_pipeline.fields.locator import stock_state
 from emodels_pipeline.wrappers.classic.source import ENTITY, shown, source_places
 from emodels_pipeline.wrappers.contract import FieldExample
 from emodels_pipeline.wrappers.dom.places import dom_places
-from emodels_pipeline.wrappers.shapes import (
-    STATE_TYPES,
-    Column,
-    Shape,
-    addressed,
-    column_name,
-    column_of,
-    infer_shape,
-    quoted,
-)
+from emodels_pipeline.wrappers.shapes import STATE_TYPES, Column, Shape, column_name, column_of, infer_shape, quoted
 
 _LONGEST_PHRASE = 60
 _SLOT_DEPTH = 3
@@ -50,7 +42,7 @@ def examples_of(
     shape = infer_shape(field, list(zip(labels, documents, strict=True)), known)
     examples = []
     for page, label in zip(pages, labels, strict=True):
-        tidy = _tidy(label, shape, page, field)
+        tidy = pruned(_tidy(label, shape, page, field))
         pairs = zip(leaves(label), page.labelled.spans.get(field, ()), strict=False)
         given = [span for text, span in pairs if text.strip()]
         spans = {address: span for (address, _), span in zip(addressed(tidy), given, strict=False) if span}
@@ -103,11 +95,9 @@ def _tidy(label: Value, shape: Shape, page: TrainingPage, field: str) -> Value:
     if not label or (isinstance(label, str) and label.isspace()):
         return None
     if shape.is_list:
-        parts = (_tidy(part, shape.each, page, field) for part in (label if isinstance(label, list) else [label]))
-        return [part for part in parts if part is not None] or None
+        return [_tidy(part, shape.each, page, field) for part in (label if isinstance(label, list) else [label])]
     if isinstance(label, dict):
-        record = {key: _tidy(part, shape.parts[key], page, field) for key, part in label.items()}
-        return {key: part for key, part in record.items() if part} or None
+        return {key: _tidy(part, shape.parts[key], page, field) for key, part in label.items()}
     if shape.parts or not isinstance(label, str):
         raise EmodelsError(
             f"The labels of {field!r} mix records with plain values, as on the page {page.name}. Give it one shape."

@@ -8,7 +8,9 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple, get_args
 
-from emodels_pipeline.document import Document, LabelledPage, Value
+from emodels_pipeline.document import Document, LabelledPage
+from emodels_pipeline.document.nested import mapped
+from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, compare, elements
@@ -124,7 +126,7 @@ class _FieldLearner(NamedTuple):
         total = Counts()
         for example in examples:
             answer = value_of(rules.read(example.document, self.shape) if rules else None, self.shape)
-            counts = compare(_comparable(example.label, self.shape), _comparable(answer, self.shape))
+            counts = compare(mapped(example.label, _without_zeros), mapped(answer, _without_zeros))
             total += replace(counts, given=counts.right) if example.partial else counts
         return total
 
@@ -160,10 +162,6 @@ class _FieldLearner(NamedTuple):
         return total
 
 
-def _comparable(value: Value, shape: Shape) -> Value:
+def _without_zeros(text: str) -> str:
     """Drop the zeros that end a decimal, since the label 49 is the page's 49.00."""
-    if isinstance(value, list):
-        return [_comparable(part, shape.each) for part in value]
-    if isinstance(value, dict):
-        return {key: _comparable(part, shape.parts[key]) for key, part in value.items()}
-    return value.rstrip("0").rstrip(".") if shape.type in ("number", "price") and value and "." in value else value
+    return text.rstrip("0").rstrip(".") if "." in text and PLAIN_NUMBER.fullmatch(text) else text

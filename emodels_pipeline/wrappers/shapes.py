@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -10,6 +10,7 @@ from typing import Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from emodels_pipeline.document import Document, Value
+from emodels_pipeline.document.nested import Address
 from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
@@ -20,9 +21,6 @@ TAG = re.compile(r"<[/!]?[A-Za-z-][^<>]*>")
 # These have a few labels for values, which the page may put in other words.
 STATE_TYPES = ("boolean", "choice", "availability")
 _OWN_TYPES = ("text", "markup", "category", "choice", "list", "record")
-
-Address: TypeAlias = tuple[str | int, ...]
-"""The keys and indexes that lead to one string of a label."""
 
 Column: TypeAlias = tuple[str, ...]
 """An address with `*` for each index."""
@@ -96,15 +94,6 @@ class Shape(WrapperPart):
 
 def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def addressed(value: Value, address: Address = ()) -> Iterator[tuple[Address, str]]:
-    """Yield each string in a value with its address, depth first."""
-    if isinstance(value, str):
-        yield address, value
-    elif value:
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from addressed(part, (*address, key))
 
 
 def column_of(address: Address) -> Column:

@@ -148,3 +148,23 @@ def test_the_pac_bound_of_the_published_case(error, pages):
 def test_the_pac_bound_refuses_a_goal_that_no_number_of_pages_reaches():
     with pytest.raises(UsageError, match="The bound needs"):
         pages_needed(4, 5, error=0)
+
+
+@pytest.mark.parametrize("kind", ["wien", "stalker", "softmealy", "softmealy-multi", "dom"])
+def test_an_index_of_the_names_and_equal_numbers_do_not_mislead(kind):
+    def page(*rows):
+        index = "".join(f"<a>{name}</a> " for name, _, _ in rows)
+        lines = "".join(f"<b>{won}</b> <i>{lost}</i> <u>{name}</u><br>" for name, won, lost in rows)
+        labels = [{"name": name, "lost": str(lost), "won": str(won)} for name, won, lost in rows]
+        return f"<h1>Page 1 of 3</h1><nav>{index}</nav><div>{lines}</div>", {"teams": labels}
+
+    wrapper = taught(kind, page(("Ada", 3, 1), ("Bob", 1, 4), ("Cy", 4, 3), ("Dee", 4, 4), ("Eve", 1, 1)))
+    html, labels = page(("Fay", 2, 7), ("Gus", 7, 7), ("Hal", 5, 2))
+    assert read(wrapper, html) == labels
+
+
+def test_a_wien_delimiter_may_end_inside_a_tag():
+    def page(tag, name):
+        return f"<p><{tag} class=name>{name}</{tag}> sold</p>", {"name": name}
+
+    assert read(taught("lr", page("span", "Ada"), page("s", "Bob")), page("s", "Cy")[0]) == {"name": "Cy"}

@@ -99,11 +99,23 @@ def learn(
     partial: Annotated[bool, Option("--partial", help="The labels are only some of a list's rows.")] = False,
 ) -> None:
     """Learn a wrapper from a few labelled pages of one site."""
+    from emodels_pipeline.sources import Failure, read_labelled
     from emodels_pipeline.sources.inputs import check_apart
-    from emodels_pipeline.wrappers.files import learn_from_files
+    from emodels_pipeline.wrappers.learning import MAX_PAGES, learn
 
     check_apart(output, files)
-    wrapper = learn_from_files(files, kind, settings().fetch, partial=partial)
+    pages = []
+    for entry in read_labelled(files, settings().fetch):
+        # Examples are few, so one that cannot be read is an error.
+        if isinstance(entry, Failure):
+            raise EmodelsError(entry.message)
+        pages += [entry] if entry.labels else []
+        if len(pages) > MAX_PAGES:
+            say(f"Learning from the first {MAX_PAGES} labelled pages, which are more than a wrapper needs.")
+            break
+    if len(sites := sorted({labelled.page.site for labelled in pages} - {""})) > 1:
+        say(f"These pages are of {len(sites)} sites, such as {sites[0]} and {sites[1]}. A wrapper fits one template.")
+    wrapper = learn(pages[:MAX_PAGES], kind, partial=partial)
     wrapper.save(output)
     say("\n".join([*wrapper.summary(), f"Wrote {output}."]))
 

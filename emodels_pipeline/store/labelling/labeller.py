@@ -20,8 +20,6 @@ from emodels_pipeline.store.labelling.site import SiteFields
 from emodels_pipeline.store.labelling.values import Fields, ScrapedPage, fields_of
 from emodels_pipeline.store.records import Record
 
-LIST_SUFFIX = "List"
-
 # A site's pages share a template, so a sample of them says as much as all.
 _SAMPLE_PAGES = 200
 
@@ -89,7 +87,7 @@ class Labeller:
                 page = replace(aligned.page, body=zlib.decompress(aligned.page.body))
                 for group in aligned.groups:
                     is_list = group.is_list or known[group.kind, True].holds(group.items[0])
-                    item_class = class_of(group.kind) + (LIST_SUFFIX if is_list else "")
+                    item_class = class_of(group.kind) + ("List" if is_list else "")
                     report = self.report.classes.setdefault(item_class, ClassReport())
                     items = [known[group.kind, is_list].settle(fields, page, report) for fields in group.items]
                     if taught := [item for item in items if item]:

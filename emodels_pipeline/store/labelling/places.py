@@ -121,13 +121,15 @@ class PagePlaces:
 
 def _is_meant(unseen: Unseen, label: str, field: Field) -> bool:
     """Tell whether a value is all of a text that may be data, or a part that is not there by chance."""
-    key, is_link = unseen.key, field.kind == "url" or unseen.before.endswith("schema.org/")
-    if isinstance(unseen.holder, str) and not (_VALUE_KEYS.fullmatch(key) or (is_link and _LINK_KEYS.fullmatch(key))):
+    (holder, text, start, end), key = unseen, unseen.key
+    is_term = text.endswith("schema.org/", 0, start)
+    is_link = (is_term or field.kind == "url") and _LINK_KEYS.fullmatch(key)
+    if isinstance(holder, str) and not (is_link or _VALUE_KEYS.fullmatch(key)):
         return False
     if key == "class" or "srcset" in key:
-        return unseen.before[-1:] in " ," and unseen.after[:1] in " ,"
+        return text[start - 1 : start] in " ," and text[end : end + 1] in " ,"
     is_long = field.kind == "date" or (field.kind == "text" and len(fold(label)) >= _MIN_PART_LENGTH)
-    return is_long or not (unseen.before.rpartition("schema.org/")[2] or unseen.after)
+    return is_long or ((start == 0 or is_term) and end == len(text))
 
 
 def is_short(text: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 
+from emodels_pipeline.document.nested import mapped, pruned
 from emodels_pipeline.document.page import LabelledPage, Page, Value
 from emodels_pipeline.store.labelling.places import ValuePlace, is_short
 from emodels_pipeline.store.labelling.report import ClassReport, FieldReport
@@ -62,7 +63,7 @@ class SiteFields:
             if value.is_selected or self._is_known(name, value, places, is_choice):
                 # Of an object in a list, only the keys that are found stay.
                 stay = [bool(place) or part.column == name for part, place in zip(value.parts, places, strict=True)]
-                labels[name] = value.label if value.is_selected else _pruned(value.label, iter(stay))
+                labels[name] = value.label if value.is_selected else _with_only(value.label, iter(stay))
                 spans[name] = [place and place.span for place in compress(places, stay)]
                 outcome.taught |= bool(labels[name])
                 is_on_page |= any(places) or (value.is_selected and bool(value.label))
@@ -145,10 +146,6 @@ def _has_cue(text: str, cues: list[tuple[str, set[int]]]) -> bool:
     return bool(own) and bool(set.intersection(*own).difference(*(page for label, page in cues if label != text)))
 
 
-def _pruned(label: Value, stay: Iterator[bool]) -> Value:
-    """Return a label with only the strings that `stay`, depth first."""
-    if isinstance(label, list):
-        return [kept for part in label if (kept := _pruned(part, stay))] or None
-    if isinstance(label, dict):
-        return {key: kept for key, part in label.items() if (kept := _pruned(part, stay))}
-    return label if label and next(stay) else None
+def _with_only(label: Value, stay: Iterator[bool]) -> Value:
+    kept: Value = mapped(label, lambda text: text if next(stay) else None)
+    return pruned(kept)

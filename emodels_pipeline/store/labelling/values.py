@@ -10,6 +10,7 @@ from typing import NamedTuple
 from w3lib.url import canonicalize_url
 
 from emodels_pipeline.document.align import fold, leaves
+from emodels_pipeline.document.nested import Address, addressed
 from emodels_pipeline.document.page import Page, Span, Value
 from emodels_pipeline.document.structured import plain_text
 from emodels_pipeline.document.values import ISO_DATE
@@ -78,7 +79,7 @@ Fields = dict[str, FieldValue]
 def fields_of(item: ScrapedItem, scraped: ScrapedPage, places: PagePlaces, excluded: Collection[str]) -> Fields:
     fields = {}
     for name, label in _flattened(_tidied_object("", item.values, excluded)):
-        fields[name] = FieldValue(label, [*_parts(name, label, scraped, places)])
+        fields[name] = FieldValue(label, [_part(name, at, text, scraped, places) for at, text in addressed(label)])
     for name, label in item.selected.items():
         texts, spans = leaves(label), item.spans.get(name, ())
         if len(spans) == len(texts):
@@ -131,18 +132,11 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _parts(column: str, label: Value, scraped: ScrapedPage, places: PagePlaces) -> Iterator[ValuePart]:
-    if isinstance(label, dict):
-        for key, part in label.items():
-            yield from _parts(f"{column}.{key}", part, scraped, places)
-    elif not isinstance(label, str):
-        for part in label or ():
-            yield from _parts(column, part, scraped, places)
-    elif len(label) > _MAX_LENGTH or _is_bookkeeping(column, label, scraped):
-        yield ValuePart(column, label[:_MAX_LENGTH], [], is_bookkeeping=True)
-    else:
-        is_anywhere = label in BOOLEANS or (not fold(label) and len(label) > 3)
-        yield ValuePart(column, label, [] if is_anywhere else places.find(label))
+def _part(name: str, address: Address, text: str, scraped: ScrapedPage, places: PagePlaces) -> ValuePart:
+    column = ".".join([name, *(key for key in address if isinstance(key, str))])
+    if len(text) > _MAX_LENGTH or _is_bookkeeping(column, text, scraped):
+        return ValuePart(column, text[:_MAX_LENGTH], [], is_bookkeeping=True)
+    return ValuePart(column, text, [] if text in BOOLEANS or (not fold(text) and len(text) > 3) else places.find(text))
 
 
 def _is_bookkeeping(column: str, text: str, scraped: ScrapedPage) -> bool:

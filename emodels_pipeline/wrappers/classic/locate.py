@@ -16,12 +16,14 @@ from typing import TypeAlias
 
 from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nested import Address, addressed
 from emodels_pipeline.wrappers.classic.source import source_places
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, source_of
 from emodels_pipeline.wrappers.evidence import trace
-from emodels_pipeline.wrappers.shapes import Address, Column, Shape, addressed, column_of
+from emodels_pipeline.wrappers.shapes import Column, Shape, column_of
 
-_PER_CHARACTER = 0.002
+# What a character costs between a value and its record, and between the ends of a column.
+_APART, _LONG = 0.002, 0.0002
 # A whole text node is favoured, and then a whole attribute.
 _WHOLE = {">|": 0.5, "|<": 0.5, '"|': 0.4, '|"': 0.4}
 _DIGITS = re.compile(r"\d+")
@@ -107,7 +109,7 @@ def _beside(column: Mapping[Address, _Scores], marks: Marks) -> Iterator[_Scores
         last = min((own[0] for above, index in lists if (own := extents.get((*above, index + 1)))), default=math.inf)
         opening, closing = extents.get(address[:-1]) or extents.get(address[:-2]) or (0, math.inf)
         yield {
-            (start, end): score - _PER_CHARACTER * max(opening - end, start - closing, 0)
+            (start, end): score - _APART * max(opening - end, start - closing, 0)
             for (start, end), score in scores.items()
             if first <= start and end <= last and bisect_left(starts, end) == bisect_right(ends, start)
         }
@@ -116,7 +118,7 @@ def _beside(column: Mapping[Address, _Scores], marks: Marks) -> Iterator[_Scores
 def _in_order(values: Iterator[_Scores]) -> list[Slice]:
     """Return the best places that come one after the other and close together, by dynamic programming, or none."""
     # For each value and each of its places, the best score of a run that ends there, and the place before.
-    steps = [{place: (score + _PER_CHARACTER * place[0], place) for place, score in next(values).items()}]
+    steps = [{place: (score + _LONG * place[0], place) for place, score in next(values).items()}]
     for scores in values:
         ends = [end for _, end in steps[-1]]
         best = [*accumulate(((score, place) for place, (score, _) in steps[-1].items()), max)]
@@ -124,7 +126,7 @@ def _in_order(values: Iterator[_Scores]) -> list[Slice]:
         steps.append({place: (score + scores[place], other) for place, (score, other) in before.items()})
     if not (last := steps[-1]):
         return []
-    end = max(last, key=lambda place: last[place][0] - _PER_CHARACTER * place[0])
+    end = max(last, key=lambda place: last[place][0] - _LONG * place[0])
     return [*accumulate(reversed(steps[1:]), lambda place, step: step[place][1], initial=end)][::-1]
 
 

@@ -4,15 +4,16 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from html import unescape
-from typing import Any
+from typing import Any, cast
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import Slice
 from emodels_pipeline.document.markdown import BLOCK_TAGS
+from emodels_pipeline.document.nested import Address, pruned
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.locator import Haystack
-from emodels_pipeline.wrappers.contract import Found, Hit, T, pruned, source_of
-from emodels_pipeline.wrappers.shapes import TAG, Address, Column, Shape
+from emodels_pipeline.wrappers.contract import Found, Hit, T, source_of
+from emodels_pipeline.wrappers.shapes import TAG, Column, Shape
 
 # As in a browser, `&copy` is not an entity in `?a=1&copy=2`.
 ENTITY = re.compile(r"&(?:#\d{1,8};?|#[xX][0-9a-fA-F]{1,6};?|[A-Za-z][A-Za-z0-9]{1,31}+(?:;|(?!=)))")
@@ -109,7 +110,7 @@ def assemble(document: Document, values: Iterable[tuple[Column, int, int, int]],
                 holder.append(None)
         if isinstance(holder, list) or key not in holder:
             holder[key] = hit_at(document, start, end, shape.at(column))
-    return pruned(root.get(""))
+    return pruned(cast(Found, root.get("")))
 
 
 def check_columns(columns: Iterable[Column], known: Iterable[Column]) -> None:

@@ -14,10 +14,11 @@ from itertools import islice, pairwise
 from typing import ClassVar, NamedTuple, TypeVar
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nested import pruned
 from emodels_pipeline.wrappers.classic.locate import Marks, locate
 from emodels_pipeline.wrappers.classic.source import NO_LIST, check_columns, hit_at
 from emodels_pipeline.wrappers.classic.tokens import TAG_NAME, PageTokens, Pattern, phrases, show
-from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules, pruned
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules
 from emodels_pipeline.wrappers.shapes import EACH, Column, Shape, WrapperPart, column_name
 
 BEGIN = -1

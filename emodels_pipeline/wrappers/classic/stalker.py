@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -12,11 +12,13 @@ from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, is_cla
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
 from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
 
-_MAX_REFINEMENTS = 14
+_MAX_REFINEMENTS = 15
 _MAX_LANDMARK = 10
 _MAX_LANDMARKS = 12
 _MAX_NEW_LANDMARKS = 24
 _SAMPLE_LEGS = 60
+
+_Rank: TypeAlias = tuple[float, ...]
 
 
 class Skip(WrapperPart):
@@ -103,44 +105,35 @@ def _cover(legs: list[Leg], *, opening: bool) -> tuple[Skip, ...]:
     return tuple(rule)
 
 
-class _Tally(NamedTuple):
-    """How often a candidate lands on the goal and elsewhere, and how it ranks as a solution and as one to refine."""
-
-    right: int
-    wrong: int
-    looseness: float
-    promise: tuple[float, ...]
-
-
-def _tally(skip: Skip, legs: Sequence[Leg], opening: bool) -> _Tally:
+def _ranks(skip: Skip, legs: Sequence[Leg], opening: bool) -> tuple[_Rank | None, _Rank]:
+    """Rank a candidate as a solution, unless it lands beside a goal, and as one to refine."""
     landings = [(landing, leg.goal or 0) for leg in legs if (landing := _landing(skip, leg)) is not None]
     right = sum(landing == goal for landing, goal in landings)
     unconsumed = [goal - landing for landing, goal in landings if landing <= goal]
     # A tag's name is half a wildcard, and a start rule that reads the value itself has two.
     symbols = [symbol for landmark in skip.landmarks for symbol in landmark]
     wildcards = sum(0.5 if "<" in symbol else 1 for symbol in filter(is_class, symbols)) + 2 * (skip.until and opening)
+    merit = right, -wildcards - 0.5 * len(skip.landmarks) - 0.3 * len(symbols)
     promise = len(unconsumed), right, -len(landings), -wildcards, -sum(unconsumed)
-    return _Tally(right, len(landings) - right, wildcards + 0.5 * len(skip.landmarks) + 0.3 * len(symbols), promise)
+    return merit if right == len(landings) else None, promise
 
 
 def _perfect_skip(seed: Leg, legs: Sequence[Leg], opening: bool) -> Skip | None:
     """Search for the disjunct that is right on the seed and most other legs, and does not match on the rest."""
-    tallies: dict[Skip, _Tally] = {}
-    refined: set[Skip] = set()
+    perfect: dict[Skip, _Rank] = {}
+    promises: dict[Skip, _Rank] = {}
     candidates, goal = _first_candidates(seed.case.tokens, seed.goal or 0, opening), seed.goal or 0
-    for _ in range(_MAX_REFINEMENTS + 1):
+    goals = sum(bool(leg.goal) for leg in legs)
+    for _ in range(_MAX_REFINEMENTS):
         for skip in candidates:
-            if skip not in tallies and (_landing(skip, seed) or goal + 1) <= goal:
-                tallies[skip] = _tally(skip, legs, opening)
-        perfect = (skip for skip, tally in tallies.items() if not tally.wrong)
-        best = max(perfect, key=lambda skip: (tallies[skip].right, -tallies[skip].looseness), default=None)
-        waiting = [skip for skip in tallies if skip not in refined]
-        if not waiting or (best and tallies[best].right == sum(bool(leg.goal) for leg in legs)):
+            if skip not in promises and (_landing(skip, seed) or goal + 1) <= goal:
+                merit, promises[skip] = _ranks(skip, legs, opening)
+                perfect |= {skip: merit} if merit else {}
+        if not any(promises.values()) or any(right == goals for right, _ in perfect.values()):
             break
-        skip = max(waiting, key=lambda skip: tallies[skip].promise)
-        refined.add(skip)
-        candidates = _refinements(skip, seed, goal)
-    return best
+        skip = max(promises, key=promises.__getitem__)
+        candidates, promises[skip] = _refinements(skip, seed, goal), ()
+    return max(perfect, key=perfect.__getitem__, default=None)
 
 
 def _symbols(tokens: PageTokens, position: int) -> Pattern:

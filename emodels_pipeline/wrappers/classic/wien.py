@@ -4,8 +4,9 @@ They are learned by listing candidates for each delimiter, keeping the valid, an
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice, product
+from os.path import commonprefix
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
@@ -129,9 +130,6 @@ class _WienValue(NamedTuple):
                 return False
         return not self.gap[position + len(delimiters[-1]) :].strip()
 
-    def is_ended_by(self, right: str) -> bool:
-        return self.example.source.find(right, self.start) >= self.end and _opens_with(self.after, right)
-
 
 def learn_wien(kinds: Sequence[WienClass], name: str, shape: Shape, examples: Sequence[FieldExample]) -> WienRules:
     """Learn the first of some classes that fits."""
@@ -209,11 +207,12 @@ class _DelimiterSearch:
                 yield WienRules(kind=self.kind, attributes=chosen, head=head, open=opening, close=close)
 
     def _attributes(self, index: int) -> list[Attribute]:
-        """Return the best few pairs of delimiters, of those beside an attribute's first value that suit all."""
+        """Return the best few pairs of delimiters, of those beside an attribute's values that suit all."""
         values = [value for value in self.values if value.attribute == index]
-        lefts, rights = _beside(values[0])
+        lefts, rights = _beside(values)
         for value in values:
-            rights = [right for right in rights if value.is_ended_by(right)]
+            rights = [right for right in rights if _opens_with(value.after, right)]
+            rights = [right for right in rights if value.example.source.find(right, value.start) >= value.end]
             lefts = [left for left in lefts if _opens_with(value.gap[-_REACH:][::-1], left[::-1])]
             if value.previous >= 0 and self._is_in_turn(value) and (index or "oc" not in self.kind):
                 lefts = [left for left in lefts if value.is_reached(left)]
@@ -243,13 +242,19 @@ def _shared(texts: Sequence[str], *, from_end: bool) -> list[str]:
     return [phrase for phrase in candidates if all(phrase in text for text in texts)]
 
 
-def _beside(value: _WienValue) -> tuple[list[str], list[str]]:
-    """Return the strings that adjoin a value, or the blanks around it, on the left and on the right."""
-    before = value.gap.rstrip()[-_MAX_DELIMITER:], value.gap[-_MAX_DELIMITER:]
-    after = value.after.lstrip()[:_MAX_DELIMITER], value.after[:_MAX_DELIMITER]
+def _beside(values: Sequence[_WienValue]) -> tuple[list[str], list[str]]:
+    """Return the strings that adjoin the first value or all, or the blanks around them, on the left and the right."""
+    before, after = [], []
+    for group, blanks in product((values, values[:1]), (None, "")):
+        before.append(_common_start(value.gap[:-_REACH:-1].lstrip(blanks) for value in group)[::-1])
+        after.append(_common_start(value.after.lstrip(blanks) for value in group))
     lefts = dict.fromkeys(side[piece.start() :] for side in before for piece in _PIECE.finditer(side))
     rights = dict.fromkeys(side[: piece.end()] for side in after for piece in _PIECE.finditer(side))
     return [*lefts], [*rights]
+
+
+def _common_start(texts: Iterable[str]) -> str:
+    return commonprefix([text[:_MAX_DELIMITER] for text in texts])  # noqa: RUF071
 
 
 def _rank(delimiter: str, examples: int, *, leftwards: bool) -> tuple[bool, bool, int]:

@@ -10,11 +10,12 @@ from typing import NamedTuple, cast
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nested import addressed
 from emodels_pipeline.document.nodes import Node, element_of, lineage, text_before, visible_nodes
 from emodels_pipeline.document.values import PLAIN_NUMBER
 from emodels_pipeline.fields.locator import Haystack
 from emodels_pipeline.metrics import Counts, answer_key
-from emodels_pipeline.wrappers.contract import FieldExample, FitError, Hit, hits_in, spread
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, Hit, spread
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut, cuts_for
 from emodels_pipeline.wrappers.dom.places import DomSample
 from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter, most_proposed
@@ -22,7 +23,7 @@ from emodels_pipeline.wrappers.dom.rows import row_choices
 from emodels_pipeline.wrappers.dom.rules import DomRules, Expectation, Rule, is_numeric
 from emodels_pipeline.wrappers.dom.scope import DomScope
 from emodels_pipeline.wrappers.dom.struck import StruckText
-from emodels_pipeline.wrappers.shapes import EACH, Shape, addressed
+from emodels_pipeline.wrappers.shapes import EACH, Shape
 
 _MAX_RULES = 5
 _MAX_SAMPLES = 60
@@ -77,7 +78,7 @@ def _learn_rows(name: str, shape: Shape, samples: Sequence[DomSample], *, partia
             continue
         rules, counts = rows.model_copy(update={"parts": {EACH: each}}), Counts()
         for sample in samples:
-            values = Counter(hit.value for hit in hits_in(rules.read_in(sample.scope, shape)))
+            values = Counter(hit.value for _, hit in addressed(rules.read_in(sample.scope, shape)))
             counts += Counts((values & Counter(sample.labels)).total(), values.total(), len(sample.labels))
         if (score := counts.recall if partial else counts.f1) > best_score:
             best, best_score = rules, score

@@ -9,13 +9,14 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Span, Value
 from emodels_pipeline.document.align import Slice, leaves
+from emodels_pipeline.document.nested import Address
 from emodels_pipeline.document.nodes import JsonPart, Node, element_of, lineage
 from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.locator import PageTexts
 from emodels_pipeline.wrappers.dom.rules import is_numeric
 from emodels_pipeline.wrappers.dom.scope import DomScope
-from emodels_pipeline.wrappers.shapes import STATE_TYPES, Address, Shape
+from emodels_pipeline.wrappers.shapes import STATE_TYPES, Shape
 
 _MAX_CLIMB = 3
 _MAX_BLOCK = 400
@@ -37,8 +38,8 @@ def dom_places(document: Document, label: str, field: Field) -> list[DomPlace]:
     texts = document.derived(PageTexts)
     places = [place for where in texts.shown(label, field) for place in _visible_places(document, where)]
     in_data, in_source = [], []
-    for holder, before, after in texts.unseen(label, field):
-        cost = _cut_cost(len(before) + len(after))
+    for holder, text, start, end in texts.unseen(label, field):
+        cost = _cut_cost(len(text) - (end - start))
         if not isinstance(holder, str):
             in_data.append(DomPlace(holder, cost + (0.8 if isinstance(holder, Datum) else 1.6)))
         elif element_of(holder).tag == "script":

@@ -3,7 +3,7 @@
 Routes are proposed to whatever may be the row of a few records. Those whose rows hold the most values win.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -12,6 +12,7 @@ from typing import TypeAlias, cast
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nested import addressed
 from emodels_pipeline.document.nodes import JsonPart, element_of, first_style, lineage
 from emodels_pipeline.document.structured import Datum
 from emodels_pipeline.wrappers.contract import FieldExample, spread
@@ -20,7 +21,7 @@ from emodels_pipeline.wrappers.dom.places import DomPlace, DomSample
 from emodels_pipeline.wrappers.dom.routes import DomRoute, DomRouter, most_proposed
 from emodels_pipeline.wrappers.dom.rules import DomRules, Rule
 from emodels_pipeline.wrappers.dom.scope import DomScope
-from emodels_pipeline.wrappers.shapes import Shape, addressed, column_of
+from emodels_pipeline.wrappers.shapes import Shape, column_of
 
 _MAX_RECORDS = 100
 _MAX_VALUES = 12
@@ -36,24 +37,28 @@ class _ListSample:
 
     def __init__(self, sample: DomSample, shape: Shape) -> None:
         self.sample = sample
+        # The fields that have the most different values best tell the records apart.
+        self._variety = Counter(key for key, _ in {value for record in sample.records for value in addressed(record)})
         self.covers = {at: self._cover(at, shape) for at in spread(range(len(sample.records)), _MAX_RECORDS)}
         pairs = [(held, at, row) for at, cover in self.covers.items() for row, held in cover.items()]
         self._pairs = sorted(pairs, key=lambda pair: -pair[0])
 
     def _cover(self, at: int, shape: Shape) -> dict[Row, float]:
-        labels = spread([*addressed(self.sample.records[at])], _MAX_VALUES)
-        values = [self.sample.places((at, *key), label, shape.each.at(column_of(key))) for key, label in labels]
+        # Equal values count once, since each would be found at the place of the other.
+        labels = spread([*{label: key for key, label in addressed(self.sample.records[at])}.items()], _MAX_VALUES)
+        values = {key: self.sample.places((at, *key), label, shape.each.at(column_of(key))) for label, key in labels}
         cover: dict[Row, float] = defaultdict(float)
         # A value that stands in many places does not tell which row is its record's.
-        for places in [places for places in values if 0 < len(places) <= _MAX_PLACES] or values:
+        for key in [key for key, places in values.items() if 0 < len(places) <= _MAX_PLACES] or values:
             costs: dict[Row, float] = {}
-            for holder, cost, _ in places[:_MAX_PLACES]:
+            for holder, cost, _ in values[key][:_MAX_PLACES]:
                 if not isinstance(holder, Datum):
                     for row in _lineage(holder if isinstance(holder, JsonPart) else element_of(holder)):
                         costs.setdefault(row, cost)
+            weight = 0.75 + 0.25 * self._variety[key] / len(self.sample.records)
             for row, cost in costs.items():
                 # A cost of 2 or more is that of a place away from the label's span, or deep inside a text.
-                cover[row] += 1 / (1 + max(cost, 0) // 2)
+                cover[row] += weight / (1 + max(cost, 0) // 2)
         outside = [] if self.sample.scope.row is None else lineage(self.sample.scope.row)
         return {row: held for row, held in cover.items() if row not in outside}
 
@@ -88,7 +93,9 @@ class _ListSample:
             share *= 1 if len(rows) > len(paired) == len(self.covers) else 0.3
         else:
             share = 2 / max(1 + len(rows) / (len(self.sample.records) or 1), 2)
-        return share * len(paired), share * sum(self.covers[at][row] for at, row in paired.items())
+        # A record that has no element of its own has its other values beside the row, unlike its copy in a menu.
+        beside = sum(self.covers[at].get(parent, 0) for at, row in paired.items() for parent in _lineage(row)[1:2])
+        return share * len(paired), share * (sum(self.covers[at][row] for at, row in paired.items()) + 0.1 * beside)
 
     def alike(self, rows: Sequence[Row]) -> set[Row]:
         models = [row for row in spread(rows, 3) if isinstance(row, HtmlElement)]

@@ -6,10 +6,11 @@ from typing import Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nested import pruned
 from emodels_pipeline.document.nodes import JsonPart, text_before
 from emodels_pipeline.document.scripts import leaf_text
 from emodels_pipeline.document.structured import json_ld_values
-from emodels_pipeline.wrappers.contract import Found, Hit, Rules, pruned
+from emodels_pipeline.wrappers.contract import Found, Hit, Rules
 from emodels_pipeline.wrappers.dom.cuts import WHOLE, Cut
 from emodels_pipeline.wrappers.dom.json_paths import compile_path, follow
 from emodels_pipeline.wrappers.dom.scope import DomScope, Selection, compile_xpath
