@@ -26,7 +26,15 @@ from emodels_pipeline.sources.fetch import REQUESTS_PER_HOST, Downloader
 from emodels_pipeline.sources.messages import MAX_REDIRECTS, MAX_REFRESH_SECONDS, PageRequest
 from emodels_pipeline.spiders.channel import FetchResult, SpiderPlan
 from emodels_pipeline.spiders.headers import CrawlerPart, HeadersMiddleware
-from emodels_pipeline.spiders.polite import PaceMiddleware, PermissionMiddleware, download, explain, pairs_of, reply_of
+from emodels_pipeline.spiders.polite import (
+    PaceMiddleware,
+    PermissionMiddleware,
+    Refused,
+    download,
+    explain,
+    pairs_of,
+    reply_of,
+)
 from emodels_pipeline.spiders.session import Session
 
 
@@ -105,6 +113,9 @@ class DownloaderBridge(CrawlerPart):
 
     async def process_request(self, request: Request) -> Response | None:
         spider = cast(TargetSpider, self.crawler.spider)
+        # Scrapy marks a proxy that came from the environment, which the guard ignores on purpose.
+        if spider.plan.fetch.public_only and request.meta.get("proxy") and not request.meta.get("_scheme_proxy"):
+            raise Refused("a middleware's proxy cannot be used while private addresses are refused")
         if request.meta.get("render"):
             hop = await self._for_browser(request, spider.jars[request.meta.get("cookiejar")])
         elif spider.plan.fetch.public_only:

@@ -209,6 +209,17 @@ def test_a_crawls_browser_uses_the_proxy_that_a_middleware_chooses(tmp_path):
     assert not site.requests
 
 
+def test_a_crawl_does_not_drop_a_middlewares_proxy_for_the_guard(tmp_path):
+    with MockServer() as site:
+        (tmp_path / "chooser.py").write_text(
+            f"class Chooser:\n    def process_request(self, request): request.meta['proxy'] = {site.url()!r}"
+        )
+        access = SiteAccess(settings={"DOWNLOADER_MIDDLEWARES": {"chooser.Chooser": 350}})
+        with start_fetcher(FetchSettings(public_only=True), [site.url()], access) as fetcher:
+            assert "proxy cannot be used" in fetcher.answer(fetcher.ask(site.url())).fault
+    assert not site.requests
+
+
 def test_the_browser_does_not_drop_the_proxy_for_the_guard():
     with MockServer() as site, pytest.raises(UsageError, match="both `proxy` and `public_only`"):
         list(read_pages([site.url()], FetchSettings(proxy=site.url(), public_only=True), render="always"))
