@@ -9,9 +9,9 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from emodels_pipeline.atomic import rename, scratch_folder
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.plugins.metadata import PipeMetadata
-from emodels_pipeline.sources.files import open_output
 
 # File systems allow 255 bytes, and the number and the ending need some.
 _NAME_BYTES = 220
@@ -35,7 +35,7 @@ class OutputFolder:
 
     def __init__(self, root: Path, as_html: bool, entries_per_file: int, files_per_folder: int | None) -> None:
         root.mkdir(parents=True, exist_ok=True)
-        self._as_html, self._ending = as_html, ".html" if as_html else ".jsonl"
+        self._root, self._as_html, self._ending = root, as_html, ".html" if as_html else ".jsonl"
         self._entries_per_file = 1 if as_html else entries_per_file
         self._places = _free_places(root, files_per_folder)
         self._earlier: Counter[bytes] = Counter()
@@ -59,17 +59,20 @@ class OutputFolder:
         return is_there
 
     def write(self, entries: Iterator[OutputEntry]) -> None:
-        for first in entries:
-            (folder, number), failure = next(self._places), None
-            with open_output(folder / f"{number}_{first.file_name}") as file:
-                file.write(first.data)
-                try:
-                    file.writelines(entry.data for entry in islice(entries, self._entries_per_file - 1))
-                except EmodelsError as error:
-                    # When a source fails, the entries so far are whole. After any other error they may not be.
-                    failure = error
-            if failure:
-                raise failure
+        # One scratch folder serves all the files: making it and its lock costs more than writing a page.
+        with scratch_folder(self._root) as scratch:
+            for first in entries:
+                (folder, number), failure = next(self._places), None
+                with (scratch / "draft").open("wb") as file:
+                    file.write(first.data)
+                    try:
+                        file.writelines(entry.data for entry in islice(entries, self._entries_per_file - 1))
+                    except EmodelsError as error:
+                        # When a source fails, the entries so far are whole. After any other error they may not be.
+                        failure = error
+                rename(scratch / "draft", folder / f"{number}_{first.file_name}")
+                if failure:
+                    raise failure
 
     def _key(self, entry: OutputEntry) -> bytes:
         prefix = entry.file_name.encode(errors="replace") if self._as_html else b""
