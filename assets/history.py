@@ -1,30 +1,45 @@
-"""Deleting runs from Dagster's history: old ones, and those that quote pages which were erased."""
+"""Deleting runs from Dagster's history: old ones, and those that quote pages which are being erased."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import MODEL_TAG, PROCESS_TAG, dagster_home, open_instance, subject_of
+from emodels_pipeline.assets.instance import (
+    MODEL_TAG,
+    PARTITION_TAG,
+    PROCESS_TAG,
+    dagster_home,
+    open_instance,
+    subject_of,
+)
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.crawling.erase import Erasure
+from emodels_pipeline.crawling.erase import RunHistory
+from emodels_pipeline.crawling.monitoring.health import Subject
 from emodels_pipeline.crawling.traces import names_site
 from emodels_pipeline.store.removal import Removal
 
 _RUNS_AT_ONCE = 1000
-# Dagster keeps these copies of a deleted run's events, and has no call that removes one run's.
+# On a run from before its events go, since they are what shows that it names a site.
+_ERASING_TAG = "emodels/erasing"
+# Deleting a run leaves its checks' results, and each asset's copy of its last materialization. The only public call
+# that clears those, `wipe_assets`, takes every partition's history along. pyproject.toml pins these tables' release.
 _COPIES = (
     "DELETE FROM asset_check_executions WHERE run_id = '{}'",
-    "UPDATE asset_keys SET last_materialization = NULL "
+    "UPDATE asset_keys SET last_materialization = NULL, last_run_id = NULL, cached_status_data = NULL "
     "WHERE replace(last_materialization, '{}', '') <> last_materialization",
 )
 
 
+def has_history() -> bool:
+    return bool(os.environ.get("DAGSTER_HOME")) or (repository() / "dagster").exists()
+
+
 def prune_runs(cutoff: datetime, models: Container[str], removal: Removal) -> None:
     """Keep the runs that trained these models, and the last of each kind, which the assets and the sensors go by."""
-    if not (os.environ.get("DAGSTER_HOME") or (repository() / "dagster").exists()):
+    if not has_history():
         return
     with open_instance() as instance:
         seen = set()
@@ -35,21 +50,29 @@ def prune_runs(cutoff: datetime, models: Container[str], removal: Removal) -> No
             seen.add(kind)
 
 
-def erase_runs(erasure: Erasure) -> None:
-    """Delete the runs of the sources and targets that have lost pages, and any other that names an erased site."""
-    with open_instance() as instance:
-        for run, _ in list(_finished_runs(instance)):
-            events = repr(instance.all_logs(run.run_id)) if erasure.sites else ""
-            if subject_of(run) in erasure.subjects or names_site(events.replace("\\n", " "), erasure.sites):
-                _delete(instance, run.run_id, erasure)
-        for subject in erasure.subjects:
+class DagsterHistory(RunHistory):
+    def erase_runs_of(self, subject: Subject, removal: Removal) -> None:
+        with open_instance() as instance:
+            for run, _ in list(_finished_runs(instance, {PARTITION_TAG: subject.name})):
+                if subject_of(run) == subject:
+                    _delete(instance, run.run_id, removal)
             instance.delete_dynamic_partition(*subject)
 
+    def erase_runs_naming(self, sites: Collection[str], removal: Removal) -> None:
+        with open_instance() as instance:
+            for run, _ in list(_finished_runs(instance)):
+                events = repr(instance.all_logs(run.run_id)).replace("\\n", " ")
+                if _ERASING_TAG in run.tags or names_site(events, sites):
+                    instance.add_run_tags(run.run_id, {_ERASING_TAG: "yes"})
+                    _delete(instance, run.run_id, removal)
 
-def _finished_runs(instance: dg.DagsterInstance) -> Iterator[tuple[dg.DagsterRun, datetime]]:
+
+def _finished_runs(
+    instance: dg.DagsterInstance, tags: Mapping[str, str] | None = None
+) -> Iterator[tuple[dg.DagsterRun, datetime]]:
     """Yield ours, the latest first. `$DAGSTER_HOME` may also hold other projects' runs."""
     cursor = None
-    while records := instance.get_run_records(dg.RunsFilter(), _RUNS_AT_ONCE, cursor=cursor):
+    while records := instance.get_run_records(dg.RunsFilter(tags=tags), _RUNS_AT_ONCE, cursor=cursor):
         cursor = records[-1].dagster_run.run_id
         for record in records:
             if PROCESS_TAG in record.dagster_run.tags and record.dagster_run.is_finished:
@@ -57,12 +80,16 @@ def _finished_runs(instance: dg.DagsterInstance) -> Iterator[tuple[dg.DagsterRun
 
 
 def _delete(instance: dg.DagsterInstance, run_id: str, removal: Removal) -> None:
+    """The run itself goes last, so that it is found again after a kill. `instance.delete_run` starts with it."""
+    removal.counts["Dagster's runs"] += 1
     if not removal.dry_run:
-        storage: Any = instance.event_log_storage
-        with storage.index_connection() as connection:
+        events: Any = instance.event_log_storage
+        with events.index_connection() as connection:
             for statement in _COPIES:
                 connection.exec_driver_sql(statement.format(run_id))
-        instance.delete_run(run_id)
+        events.delete_events(run_id)
     # Dagster leaves the run's emptied database, and its output.
-    removal.path("Dagster's runs", dagster_home() / "history" / "runs" / f"{run_id}.db")
-    removal.path("runs' output", dagster_home() / "storage" / run_id)
+    for path in (dagster_home() / "history" / "runs" / f"{run_id}.db", dagster_home() / "storage" / run_id):
+        removal.path("runs' files", path)
+    if not removal.dry_run:
+        instance.run_storage.delete_run(run_id)

@@ -35,15 +35,25 @@ from emodels_pipeline.store.target_pages import page_store
 from emodels_pipeline.store.views import SPLITS
 
 
+class RunHistory:
+    """The runs, whose logs quote pages. This one is for a repository that has none, and `assets/` has Dagster's."""
+
+    def erase_runs_of(self, subject: Subject, removal: Removal) -> None:
+        """This comes before the subject's pages go, since after a kill only they would tell whose runs to erase."""
+
+    def erase_runs_naming(self, sites: Collection[str], removal: Removal) -> None:
+        pass
+
+
+NO_RUNS = RunHistory()
+
+
 class Erasure(Removal):
-    """What was deleted, and the `models` that were trained or tuned on it, which still hold what they learned.
+    """What was deleted, and the `models` that were trained or tuned on it, which still hold what they learned."""
 
-    Dagster's history has yet to lose the runs of the `subjects`, and those that name the `sites`.
-    """
-
-    def __init__(self, sites: Collection[str] = ()) -> None:
+    def __init__(self, runs: RunHistory) -> None:
         super().__init__()
-        self.sites, self.subjects = sites, set[Subject]()
+        self.runs = runs
         self.models: list[ModelVersion] = []
 
     def __str__(self) -> str:
@@ -56,18 +66,18 @@ class Erasure(Removal):
         return f"{super().__str__()}\n{learned}\n{later}"
 
 
-def erase(name: str, settings: Settings, since: datetime | None = None) -> Erasure:
+def erase(name: str, settings: Settings, since: datetime | None = None, runs: RunHistory = NO_RUNS) -> Erasure:
     """Erase a source or, if none has that name, a site."""
     if name in source_names(settings) or name in waiting_files(settings):
-        return erase_source(name, settings, since)
+        return erase_source(name, settings, since, runs)
     if since:
         raise unknown("source", name, source_names(settings))
-    return erase_site(name, settings)
+    return erase_site(name, settings, runs)
 
 
-def erase_source(name: str, settings: Settings, since: datetime | None = None) -> Erasure:
+def erase_source(name: str, settings: Settings, since: datetime | None = None, runs: RunHistory = NO_RUNS) -> Erasure:
     """A page that another source has too stays with that one. Until the last step, it can be run again."""
-    erasure = Erasure()
+    erasure = Erasure(runs)
     _ingest_waiting(settings, only=name)
     with write_lock(source_folder(name)), removal_lock(exclusive=True):
         batches, landed = stored_batches(), landed_by_batch()
@@ -91,11 +101,11 @@ def erase_source(name: str, settings: Settings, since: datetime | None = None) -
     return erasure
 
 
-def erase_site(name: str, settings: Settings) -> Erasure:
+def erase_site(name: str, settings: Settings, runs: RunHistory = NO_RUNS) -> Erasure:
     """`name` is a site as the views have it. A host or a URL will do if nothing else of its site is stored."""
     domain = site_of(_as_url(name)).removeprefix("www.")
     sites = {name, domain, f"www.{domain}"} - {""}
-    erasure = Erasure(sites)
+    erasure = Erasure(runs)
     _ingest_waiting(settings)
     _refuse_a_part(name, domain)
 
@@ -113,12 +123,13 @@ def erase_site(name: str, settings: Settings) -> Erasure:
         erasure.path("folders of wrappers", folder)
     with removal_lock(exclusive=True):
         _erase_from_datasets(keep, erasure)
-        landed = landed_by_batch()
-        for batch in stored_batches():
+        batches, landed = stored_batches(), landed_by_batch()
+        for source in {batch.source for batch in batches if not _keeps_all(batch, keep)}:
+            _erase_logs(source, erasure)
+        for batch in batches:
             if batch.folder in landed:
                 _erase_from_item_file(landed[batch.folder], batch, keep, erasure)
-            if erasure.records(batch, keep) != batch:
-                _erase_logs(batch.source, erasure)
+            erasure.records(batch, keep)
         for source in source_names(settings):
             # Its records of the site may have been pruned.
             if any(traces.file_names(path, sites) for path in history_folder(source).glob("*.json")):
@@ -127,6 +138,7 @@ def erase_site(name: str, settings: Settings) -> Erasure:
                 erasure.rows("fetched pages", path, keep)
         erasure.unused_bodies()
     traces.erase_mentions(sites, erasure)
+    runs.erase_runs_naming(sites, erasure)
     if not erasure.counts:
         known = ", ".join(source_names(settings)) or "none"
         raise UsageError(f"Nothing is stored of a source or a site {name!r}. The sources are: {known}.")
@@ -185,6 +197,10 @@ def _pages_of(batches: Iterable[StoredBatch]) -> ScratchTable[None]:
     return pages
 
 
+def _keeps_all(batch: StoredBatch, keep: Keep) -> bool:
+    return all(map(keep, key_rows(batch.folder / RECORDS_FILE)))
+
+
 def _erase_from_datasets(keep: Keep, erasure: Erasure) -> None:
     """Take the rows out of every dataset version, and delete the reports that may quote their pages."""
     for version in stored_versions():
@@ -207,6 +223,8 @@ def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
     with page_store(folder.name) as store:
         pages = {url: keep({"url": url, "site": site}) for url, site in store.sites()}
         verdicts = {*pages.values(), *(keep(row) for path in tables for row in key_rows(path))}
+        if False in verdicts:
+            erasure.runs.erase_runs_of(Subject("targets", folder.name), erasure)
         if verdicts == {True, False}:
             store.erase(erased := [url for url, is_kept in pages.items() if not is_kept])
             erasure.counts["target pages"] += len(erased)
@@ -215,8 +233,6 @@ def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
             erasure.path("logs", folder / "crawl.log")
             # Its columns are named after the pages' captions. The next crawl finds the other sites' again.
             erasure.path("lists of columns", folder / COLUMNS_FILE)
-    if False in verdicts:
-        erasure.subjects.add(Subject("targets", folder.name))
     if verdicts == {False}:
         erasure.path("targets", folder)
         traces.erase_reports_on("targets", folder.name, erasure)
@@ -225,7 +241,7 @@ def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
 def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: Erasure) -> None:
     """Write an item file again without some lines, and note that its batch stands for the new file too."""
     if is_scrape_file(path):
-        if not all(map(keep, key_rows(batch.folder / RECORDS_FILE))):
+        if not _keeps_all(batch, keep):
             erasure.path("item files", path)
         return
 
@@ -251,7 +267,7 @@ def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: E
 
 def _erase_logs(source: str, erasure: Erasure) -> None:
     """A spider's log quotes the items that it dropped, and its history has a sample of its pages."""
-    erasure.subjects.add(Subject("sources", source))
+    erasure.runs.erase_runs_of(Subject("sources", source), erasure)
     erasure.path("spiders' histories", history_folder(source))
     for path in (*source_folder(source).glob("logs/*.log"), source_folder(source) / "crawl.log"):
         erasure.path("crawl logs", path)

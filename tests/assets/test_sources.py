@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import dagster as dg
 import pyarrow as pa
@@ -106,6 +107,31 @@ def test_erasing_a_site_reaches_the_runs_that_quote_it_and_no_others(site, repos
     for line in [*before, "forget --site 127.0.0.1 --erase"]:
         CliRunner().invoke(build_app(), line, catch_exceptions=False)
     assert (quoting(), run_statuses()) == (set(), ["SUCCESS"])
+
+
+@pytest.mark.parametrize("what", ["labels", "--site a.test"])
+@pytest.mark.parametrize("step", ["open_instance", "dagster_home"], ids=["before", "within"])
+def test_repeating_an_interrupted_erasure_finishes_it_in_dagsters_history(what, step, monkeypatch):
+    commands.import_files([write_rows("labels.jsonl", [row("https://a.test/")])], "shop")
+    commands.import_files([write_rows("other.jsonl", [row("https://other.test/")])], "shop")
+    with monkeypatch.context() as patch:
+        patch.setattr(f"emodels_pipeline.assets.history.{step}", Mock(side_effect=KeyboardInterrupt))
+        assert CliRunner().invoke(build_app(), f"forget {what} --erase").exit_code == 130
+    assert "Dagster's runs: 1" in CliRunner().invoke(build_app(), f"forget {what} --erase").output
+    assert (run_statuses(), sql("SELECT url FROM records")) == (["SUCCESS"], [("https://other.test/",)])
+
+
+def test_a_site_that_only_a_failed_run_names_is_erased_even_after_an_interruption(monkeypatch):
+    write_settings('[sources.gone]\nfiles = "gone.jsonl"')
+    with pytest.raises(EmodelsError):
+        commands.crawl("gone")
+    with open_instance() as instance:
+        instance.report_engine_event("https://a.test/ failed.", instance.get_runs()[0])
+    with monkeypatch.context() as patch:
+        patch.setattr("emodels_pipeline.assets.history.dagster_home", Mock(side_effect=KeyboardInterrupt))
+        assert CliRunner().invoke(build_app(), "forget --site a.test --erase").exit_code == 130
+    assert "Dagster's runs: 1" in CliRunner().invoke(build_app(), "forget --site a.test --erase").output
+    assert run_statuses() == []
 
 
 def test_a_cut_crawl_is_a_failed_run_and_leaves_no_records(site, repository):

@@ -179,6 +179,31 @@ def test_a_step_that_fails_or_keeps_killing_its_worker_says_so(cluster):
     assert (outcome.status, outcome.output.splitlines()[-1][:33]) == (2, "Error: Unknown spider 'mistyped'.")
 
 
+def test_erasing_a_site_takes_its_runs_and_their_copies_out_of_postgresql(cluster):
+    def tables_with(text):
+        with inside(cluster.home), open_instance() as instance, instance.run_storage.connect() as connection:
+            tables = connection.exec_driver_sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+            rows = {name: connection.exec_driver_sql(f"SELECT * FROM {name}").fetchall() for (name,) in tables.all()}
+        return {name for name, found in rows.items() if any(text in str(tuple(one)) for one in found)}
+
+    def last_run():
+        with inside(cluster.home), open_instance() as instance:
+            return instance.get_runs(limit=1)[0].run_id
+
+    # PostgreSQL is what this is about, so the steps need no worker.
+    (cluster.home / "emodels.toml").write_text("")
+    write_rows(cluster.home / "secret.jsonl", [row("http://secret.test/1")])
+    cluster.succeed("import", "new.jsonl", "--dataset", "prices")
+    kept = last_run()
+    cluster.succeed("import", "secret.jsonl", "--dataset", "prices")
+    erased = last_run()
+    assert tables_with(erased) >= {"runs", "event_logs", "asset_keys", "asset_check_executions"}
+
+    assert "Dagster's runs: 1" in cluster.succeed("forget", "--site", "secret.test", "--erase").output
+    assert (tables_with(erased), tables_with("secret.test")) == (set(), set())
+    assert tables_with(kept) >= {"runs", "event_logs", "asset_check_executions"}
+
+
 def shared_pages(output):
     return int(re.search(r"workers read ([\d,]+) of the pages", output)[1].replace(",", ""))
 

@@ -61,12 +61,11 @@ def forget(
     if (undo and erase) or (site and (since or not erase)):
         raise UsageError("--erase cannot be undone, and --site goes only with --erase, for all times.")
     if erase:
-        from emodels_pipeline.assets.history import erase_runs
+        from emodels_pipeline.assets.history import DagsterHistory, has_history
         from emodels_pipeline.crawling import erase as erasing
 
-        erasure = erasing.erase(source, settings(), time) if source else erasing.erase_site(str(site), settings())
-        erase_runs(erasure)
-        print(erasure)
+        known, runs = settings(), DagsterHistory() if has_history() else erasing.NO_RUNS
+        print(erasing.erase(source, known, time, runs) if source else erasing.erase_site(str(site), known, runs))
         return
     records = f"{counted(forget(str(source), settings(), time, undo=undo), 'record')} of {source}"
     if undo:
