@@ -7,7 +7,8 @@ import dagster as dg
 from emodels_pipeline.assets import sources, targets, training
 from emodels_pipeline.assets.partitions import JOBS
 from emodels_pipeline.assets.resources import Project
-from emodels_pipeline.assets.sensors import SENSORS, build_schedules
+from emodels_pipeline.assets.schedules import build_schedules
+from emodels_pipeline.assets.sensors import SENSORS
 from emodels_pipeline.config.settings import load_settings
 
 

@@ -1,20 +1,13 @@
 """Deleting runs from Dagster's history: old ones, and those that quote pages which are being erased."""
 
 import os
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator
 from datetime import datetime
 from typing import Any
 
 import dagster as dg
 
-from emodels_pipeline.assets.instance import (
-    MODEL_TAG,
-    PARTITION_TAG,
-    PROCESS_TAG,
-    dagster_home,
-    open_instance,
-    subject_of,
-)
+from emodels_pipeline.assets.instance import MODEL_TAG, PROCESS_TAG, dagster_home, open_instance, subject_of
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.crawling.erase import RunHistory
 from emodels_pipeline.crawling.monitoring.health import Subject
@@ -53,7 +46,7 @@ def prune_runs(cutoff: datetime, models: Container[str], removal: Removal) -> No
 class DagsterHistory(RunHistory):
     def erase_runs_of(self, subject: Subject, removal: Removal) -> None:
         with open_instance() as instance:
-            for run, _ in list(_finished_runs(instance, {PARTITION_TAG: subject.name})):
+            for run, _ in list(_finished_runs(instance)):
                 if subject_of(run) == subject:
                     _delete(instance, run.run_id, removal)
             instance.delete_dynamic_partition(*subject)
@@ -67,12 +60,10 @@ class DagsterHistory(RunHistory):
                     _delete(instance, run.run_id, removal)
 
 
-def _finished_runs(
-    instance: dg.DagsterInstance, tags: Mapping[str, str] | None = None
-) -> Iterator[tuple[dg.DagsterRun, datetime]]:
+def _finished_runs(instance: dg.DagsterInstance) -> Iterator[tuple[dg.DagsterRun, datetime]]:
     """Yield ours, the latest first. `$DAGSTER_HOME` may also hold other projects' runs."""
     cursor = None
-    while records := instance.get_run_records(dg.RunsFilter(tags=tags), _RUNS_AT_ONCE, cursor=cursor):
+    while records := instance.get_run_records(dg.RunsFilter(), _RUNS_AT_ONCE, cursor=cursor):
         cursor = records[-1].dagster_run.run_id
         for record in records:
             if PROCESS_TAG in record.dagster_run.tags and record.dagster_run.is_finished:

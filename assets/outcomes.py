@@ -1,4 +1,4 @@
-"""Copying how runs ended from Dagster's storage to the notes that `emodels status` reads, and to the webhook.
+"""Copying how runs ended from Dagster's storage to the manifests that `emodels status` reads, and to the webhook.
 
 A command does it around its own run, and a sensor for all others. A tag on each run keeps that to one time.
 """
@@ -22,7 +22,7 @@ _RECENT_RUNS = 10
 
 
 def report_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None:
-    """Bring the notes up to date and, if there is a webhook, tell it about the runs that have ended since."""
+    """Bring the status up to date and, if there is a webhook, tell it about the runs that have ended since."""
     is_first = not health_folder().exists()
     unreported = dg.RunsFilter(statuses=[*_ENDED, dg.DagsterRunStatus.CANCELED], tags=UNREPORTED)
     with write_lock(health_folder()):
@@ -32,12 +32,12 @@ def report_outcomes(instance: dg.DagsterInstance, alerts: AlertSettings) -> None
         for subject in set(subjects()) - known:
             subject.path.unlink()
         for subject in known if is_first else ():
-            _note(instance, subject, AlertSettings())
+            _update_status(instance, subject, AlertSettings())
         for record in instance.get_run_records(unreported, ascending=True):
             if (about := subject_of(record.dagster_run)) and about in known:
                 for alert in _run_alerts(instance, record) if alerts.webhook else ():
                     alert.save()
-                _note(instance, about, alerts)
+                _update_status(instance, about, alerts)
             instance.add_run_tags(record.dagster_run.run_id, {REPORTED_TAG: "yes"})
     if alerts.webhook and waiting_alerts():
         from emodels_pipeline.crawling.monitoring.webhook import deliver
@@ -55,7 +55,7 @@ def _run_alerts(instance: dg.DagsterInstance, record: dg.RunRecord) -> Iterator[
             yield check_alert(run.run_id, time, problem)
 
 
-def _note(instance: dg.DagsterInstance, subject: Subject, alerts: AlertSettings) -> None:
+def _update_status(instance: dg.DagsterInstance, subject: Subject, alerts: AlertSettings) -> None:
     until = Health.of(subject).noticed_until
     readings = extractions(subject.name) if subject.kind == "targets" else []
     for previous, extraction in zip([None, *readings], readings, strict=False):

@@ -45,7 +45,7 @@ class Workspace:
         return kept[1]
 
     def target(self, name: str) -> TargetItems:
-        """Find a target by its name or its URL."""
+        """Find a target by its name or its URL. What is stored goes by the table's own `name`."""
         return cast(TargetItems, self.table("targets", target_name(name, self.settings())))
 
     def wrapper_path(self, name: str, *, is_new: bool = False) -> Path:

@@ -94,6 +94,12 @@ def test_a_run_that_starts_leaves_the_logging_of_other_threads_runs_alone():
     running.close.assert_not_called()
 
 
+@pytest.mark.parametrize("ports", [(3100, 3100, None), (3100, 3101, 3100)])
+def test_the_ui_refuses_one_port_for_two_services(ports):
+    with pytest.raises(UsageError, match="must differ"):
+        run_ui(*ports)
+
+
 def test_the_ui_names_a_port_that_is_taken():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(EmodelsError, match="another with --port"):
         run_ui(taken.getsockname()[1])

@@ -13,10 +13,10 @@ from starlette.testclient import TestClient
 
 from emodels_pipeline.apps.ui.webserver import ROUTES
 from emodels_pipeline.assets import commands
-from emodels_pipeline.assets.instance import open_instance
+from emodels_pipeline.assets.instance import ATTEMPT_TAG, open_instance
 from emodels_pipeline.assets.launch import run_job
 from emodels_pipeline.assets.links import Links
-from emodels_pipeline.assets.sensors import ATTEMPT_TAG, REASON_TAG
+from emodels_pipeline.assets.requests import REASON_TAG
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.errors import EmodelsError, UsageError
 from emodels_pipeline.models import registry
@@ -218,7 +218,7 @@ def test_a_failed_retrain_is_tried_again_visibly_and_not_for_ever(mlflow, monkey
     add("few", [row("https://a.test/")])
     launch("train", tick("retrain_on_change").run_requests[0])
     assert tick("retrain_on_change").skip_message == "shop failed, and will be tried again shortly."
-    monkeypatch.setattr("emodels_pipeline.assets.sensors.RETRY_SECONDS", 0)
+    monkeypatch.setattr("emodels_pipeline.assets.requests.RETRY_SECONDS", 0)
     for attempt in (2, 3):
         (request,) = tick("retrain_on_change").run_requests
         assert request.tags[ATTEMPT_TAG] == f"{attempt} of 3"

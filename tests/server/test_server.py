@@ -17,8 +17,9 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from emodels_pipeline.apps.server.jobs import Job
 from emodels_pipeline.apps.server.listen import serve
-from emodels_pipeline.apps.server.workers import Job, WorkerPool
+from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.document import Page
 from emodels_pipeline.errors import EmodelsError, UsageError
 from tests.mockserver import Reply

@@ -17,6 +17,7 @@ from emodels_pipeline.extraction.corrections.correctable import Edit
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.training import train_model
 from emodels_pipeline.store.extracted import current_items
+from emodels_pipeline.store.targets import all_targets
 from tests.corrections.shops import NAMES, Shop, crawled_list, crawled_shop, price, product_page, shipping, shop_routes
 from tests.mockserver import MockServer, Reply
 from tests.repair import crawls
@@ -323,6 +324,15 @@ def test_a_broken_spider_shows_its_examples_and_the_patch(page):
     page.get_by_role("row", name="price has gone empty").get_by_role("link").click()
     expect(page.get_by_role("row", name="empty").first).to_contain_text("http://acme.test/")
     expect(page.locator(".diff .added").first).to_contain_text("response.")
+
+
+def test_a_target_that_is_named_by_its_host_gets_no_second_store(address, repository):
+    with crawled_shop() as shop:
+        host = all_targets(load_settings())["shop"].url.split("/")[2]
+        marked = requests.post(f"{address}/api/targets/{host}/mark", params={"url": shop.url(1), "is_item": False})
+        crawls = requests.get(f"{address}/api/targets/{host}/crawls").json()
+    assert (marked.status_code, crawls["marks"]) == (200, [{"url": shop.url(1), "is_item": False}])
+    assert [path.name for path in repository.glob("extracted/[!.]*/")] == ["shop"]
 
 
 def test_other_origins_and_host_names_are_refused(address):

@@ -1,12 +1,9 @@
 """The HTTP routes, and what is refused before any query is read."""
 
 import asyncio
-import base64
 import json
-import secrets
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from contextlib import asynccontextmanager, closing, suppress
-from ipaddress import ip_address
+from contextlib import asynccontextmanager, closing
 from typing import Any, NoReturn
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -15,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from emodels_pipeline.apps.server import autoextract, page
+from emodels_pipeline.apps.server.access import check_access, is_loopback
 from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
 from emodels_pipeline.apps.server.service import Limits, Service, page_types
 from emodels_pipeline.apps.server.workers import WorkerPool
@@ -52,7 +50,7 @@ def create_app(
     app = FastAPI(title="emodels serve", version=installed_version(), lifespan=lifespan, docs_url=None, redoc_url=None)
     app.state.keys, app.state.limits, app.state.held_bytes = keys, limits, 0
     app.include_router(_routes)
-    app.get("/page/types", include_in_schema=False, dependencies=[Depends(_check_access)])(page.choices)
+    app.get("/page/types", include_in_schema=False, dependencies=[Depends(check_access)])(page.choices)
     add_front_end(app, "serve")
     app.exception_handler(QueryError)(_report)
     app.exception_handler(HTTPException)(_refuse_route)
@@ -71,27 +69,6 @@ def _describe_body_and_key(document: dict[str, Any]) -> None:
     extract = document["paths"]["/v1/extract"]["post"]
     extract["requestBody"] = {"required": True, "content": {"application/json": {"schema": {"oneOf": [many, one]}}}}
     extract["security"] = document["paths"]["/v1/page-types"]["get"]["security"] = [{"apiKey": []}]
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-def _check_access(request: Request) -> None:
-    """Admit the holder of a key or, where there are no keys, a program on this machine."""
-    if keys := request.app.state.keys:
-        scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
-        with suppress(ValueError):
-            user = base64.b64decode(credentials).rpartition(b":")[0]
-            if scheme.lower() == "basic" and any(secrets.compare_digest(user, key.encode()) for key in keys):
-                return
-        raise QueryError("unauthorized", "The API key is missing or wrong. Send it as HTTP Basic's user name.")
-    # A web site can point a name of its own at 127.0.0.1, and then its scripts could use this server.
-    if not is_loopback(request.url.hostname or ""):
-        raise QueryError("unauthorized", "Without --api-key, the server answers only as localhost or 127.0.0.1.")
 
 
 async def _report(request: Request, error: QueryError) -> Response:
@@ -176,7 +153,7 @@ async def _receive(request: Request, body: bytearray) -> None:
 def _admit(request: Request, first_chunk: bytes) -> None:
     """Refuse a stranger before more is read. The first chunk tells in which protocol to say so."""
     request.state.is_object = first_chunk.lstrip(_BEFORE_JSON).startswith(b"{")
-    _check_access(request)
+    check_access(request)
     if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
         raise QueryError("unrecognized-content-type", "The request's Content-Type must be application/json.")
 
@@ -205,7 +182,7 @@ async def _unless_client_leaves(request: Request, work: Coroutine[Any, Any, obje
         left.cancel()
 
 
-@_routes.get("/v1/page-types", dependencies=[Depends(_check_access)])
+@_routes.get("/v1/page-types", dependencies=[Depends(check_access)])
 def list_page_types() -> list[str]:
     """The built-in page types, then the datasets that have a champion."""
     return list(page_types())

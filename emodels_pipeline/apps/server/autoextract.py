@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from emodels_pipeline.apps.server.errors import QueryError
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.service import Service, check_url, page_source
-from emodels_pipeline.apps.server.workers import ExtractedPage, Job, Json
 from emodels_pipeline.autoextract.constants import API_MAX_BATCH
 from emodels_pipeline.config.environment import installed_version
 from emodels_pipeline.document.language import page_language

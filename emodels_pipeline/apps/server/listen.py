@@ -8,7 +8,8 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from emodels_pipeline.apps.server.app import create_app, is_loopback
+from emodels_pipeline.apps.server.access import is_loopback
+from emodels_pipeline.apps.server.app import create_app
 from emodels_pipeline.apps.server.service import Limits
 from emodels_pipeline.apps.web.front_end import listening
 from emodels_pipeline.config.fetch import FetchSettings, RenderMode

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from emodels_pipeline.apps.server.errors import QueryError
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.service import Service, check_url, page_source, page_types
-from emodels_pipeline.apps.server.workers import ExtractedPage, Job, Json
 from emodels_pipeline.apps.web.saved_page import SavedPage
 from emodels_pipeline.document import Evidence, Page, Proof
 from emodels_pipeline.models.page_types import PAGE_TYPES

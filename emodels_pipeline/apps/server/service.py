@@ -10,7 +10,8 @@ from weakref import WeakValueDictionary
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.workers import RECORDS, Job, Json, WorkerPool
+from emodels_pipeline.apps.server.jobs import RECORDS, Job, Json
+from emodels_pipeline.apps.server.workers import WorkerPool
 from emodels_pipeline.autoextract.constants import API_TIMEOUT
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.fetch import RenderMode

@@ -1,17 +1,13 @@
 """Dagster's UI and daemon, MLflow's UI and the review page, on loopback."""
 
 import json
-import os
 import socket
-import subprocess
-import sys
-import sysconfig
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from emodels_pipeline.apps.ui.services import Services
 from emodels_pipeline.apps.web.front_end import LOOPBACK, listening
 from emodels_pipeline.assets import definitions
 from emodels_pipeline.assets.instance import LOCATION, dagster_home, open_instance
@@ -25,53 +21,6 @@ from emodels_pipeline.store.locks import is_locked, write_lock
 from emodels_pipeline.terminal import say
 
 _REVIEW_PORT = 3001
-# Our end of the pipe closes however this process ends. The shell then asks the program's whole group to stop, and
-# kills what is left once the program has gone, or after 15 seconds.
-_TIED_TO_STDIN = """
-exec 3<&0
-(
-    trap '' TERM
-    read -r _ <&3
-    kill -s TERM 0
-    waited=0
-    while [ $waited -lt 15 ] && kill -0 $$ 2>/dev/null; do sleep 1; waited=$((waited + 1)); done
-    kill -s KILL 0
-) &
-exec "$@" </dev/null 3<&-
-"""
-
-
-class _Services:
-    """Programs of this Python environment that end, with all their children, when this process does."""
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = {**os.environ, **environment}
-        self._processes: dict[str, subprocess.Popen[bytes]] = {}
-        self.logs = repository() / "logs"
-        self.logs.mkdir(exist_ok=True)
-
-    def start(self, name: str, *arguments: object, module: str | None = None) -> None:
-        """Start the script of this name, or else a module."""
-        program = [sys.executable, "-P", "-m", module] if module else [Path(sysconfig.get_path("scripts"), name)]
-        command = ["sh", "-c", _TIED_TO_STDIN, "sh", *map(str, [*program, *arguments])]
-        with (self.logs / f"{name}.log").open("wb") as log:
-            self._processes[name] = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=self._environment, start_new_session=True
-            )
-
-    def wait_until(self, is_over: Callable[[], bool]) -> None:
-        while not is_over():
-            for name, process in self._processes.items():
-                if (status := process.poll()) is not None:
-                    raise EmodelsError(f"{name} ended with status {status}. Its log is {self.logs / name}.log")
-            time.sleep(1)
-
-    def close(self) -> None:
-        for process in self._processes.values():
-            assert process.stdin
-            process.stdin.close()
-        for process in self._processes.values():
-            process.wait()
 
 
 def run_ui(port: int = 3000, mlflow_port: int = 5000, review_port: int | None = None) -> None:
@@ -88,7 +37,7 @@ def run_ui(port: int = 3000, mlflow_port: int = 5000, review_port: int | None = 
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    with write_lock(lock), TemporaryDirectory() as scratch, closing(_Services(environment)) as services:
+    with write_lock(lock), TemporaryDirectory() as scratch, closing(Services(environment)) as services:
         say(f"Starting. The logs are in {services.logs}")
         # The databases are created before the services can race to.
         with open_instance():
@@ -107,7 +56,7 @@ def run_ui(port: int = 3000, mlflow_port: int = 5000, review_port: int | None = 
             _reload(port)
 
 
-def _start_dagster(services: _Services, port: int, scratch: Path) -> None:
+def _start_dagster(services: Services, port: int, scratch: Path) -> None:
     """Give the UI and the daemon one code server. Left to itself, the daemon would start a new one every minute."""
     address, workspace = scratch / "socket", scratch / "workspace.yaml"
     code = ("--module-name", definitions.__name__, "--location-name", LOCATION)
@@ -159,6 +108,8 @@ def _link_mlflow(links: Links) -> str:
 
 def _checked_review_port(port: int | None, others: Mapping[str, int]) -> int:
     """Check that all the ports are free and differ. Only a port that was asked for can be in the way."""
+    if len({port, *others.values()}) <= len(others):
+        raise UsageError("--port, --mlflow-port and --review-port must differ.")
     with ExitStack() as held:
         for option, other in others.items():
             held.enter_context(listening(LOOPBACK, other, option))

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from emodels_pipeline.apps.web import new_target, tables
+from emodels_pipeline.apps.web import new_target, tables, targets
 from emodels_pipeline.apps.web.front_end import LOOPBACK, add_front_end, listening
 from emodels_pipeline.apps.workspace import Workspace
 from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault
@@ -38,7 +38,7 @@ def create_app(folder: Path) -> FastAPI:
     app.exception_handler(OSError)(_refuse)
     app.get("/api/overview")(_overview)
     app.get("/api/spiders/{name}")(_spider)
-    for routes in (new_target.routes, tables.target_routes, tables.routes):
+    for routes in (new_target.routes, targets.routes, tables.routes):
         app.include_router(routes)
     add_front_end(app, "review")
     return app

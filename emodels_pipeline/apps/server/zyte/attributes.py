@@ -7,7 +7,7 @@ from typing import Literal
 import pydantic
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.workers import Json
+from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.fields.field import Field
 
 _KINDS = {"string": "text", "number": "number", "integer": "number", "boolean": "boolean"}

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from emodels_pipeline.apps.server.workers import RECORDS, ExtractedPage, Json
+from emodels_pipeline.apps.server.jobs import RECORDS, ExtractedPage, Json
 from emodels_pipeline.apps.server.zyte import navigation
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.values import NUMBER, parse_price

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from lxml.html import HtmlElement
 
-from emodels_pipeline.apps.server.workers import Json
+from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.document import Document, Proof
 from emodels_pipeline.document.page import site_of
 from emodels_pipeline.document.urls import link_key, linked_url

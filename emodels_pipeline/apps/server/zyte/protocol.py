@@ -6,8 +6,8 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from emodels_pipeline.apps.server.errors import REFUSALS, QueryError
+from emodels_pipeline.apps.server.jobs import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.service import Service, check_url, page_source
-from emodels_pipeline.apps.server.workers import ExtractedPage, Job, Json
 from emodels_pipeline.apps.server.zyte.attributes import CustomAttribute
 from emodels_pipeline.apps.server.zyte.items import KINDS, empty_item, zyte_item
 from emodels_pipeline.apps.server.zyte.request import ZyteRequest

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from emodels_pipeline.apps.server.errors import QueryError
-from emodels_pipeline.apps.server.workers import Json
+from emodels_pipeline.apps.server.jobs import Json
 from emodels_pipeline.apps.server.zyte.attributes import CustomAttribute
 from emodels_pipeline.apps.server.zyte.items import KINDS
 from emodels_pipeline.config.section import describe_faults
