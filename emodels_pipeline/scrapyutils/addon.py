@@ -17,7 +17,7 @@ from twisted.python.failure import Failure
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
 from emodels_pipeline.scrapyutils.rescue import Rescuer
-from emodels_pipeline.scrapyutils.spelling import item_values
+from emodels_pipeline.scrapyutils.values import item_values
 from emodels_pipeline.scrapyutils.watching import CallbackVisit, Watcher
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from itemadapter import ItemAdapter
 from scrapy import Request
 
-from emodels_pipeline.scrapyutils.spelling import flattened, item_values
+from emodels_pipeline.scrapyutils.values import flattened, item_values
 from emodels_pipeline.store.spider_history import Row
 
 if TYPE_CHECKING:

@@ -19,8 +19,8 @@ from emodels_pipeline.errors import PageError
 from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import open_files, save_loaded
-from emodels_pipeline.scrapyutils.spelling import as_label, item_values
 from emodels_pipeline.scrapyutils.tracing import Selected, Traced, select, trace, trace_selected
+from emodels_pipeline.scrapyutils.values import as_label, item_values
 from emodels_pipeline.store.item_files import first_spans
 
 __all__ = ["ExtractItemLoader"]

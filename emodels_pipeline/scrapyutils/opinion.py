@@ -19,7 +19,7 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.metrics import answer_key
 from emodels_pipeline.models.registry import champions
-from emodels_pipeline.scrapyutils.spelling import format_of
+from emodels_pipeline.scrapyutils.values import format_of
 from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.spider_history import CallbackRun, SampledPage

@@ -11,7 +11,7 @@ from scrapy import Spider
 
 from emodels_pipeline.config.settings import SourceSettings, sources_near
 from emodels_pipeline.errors import SECRET_NAME, without_passwords
-from emodels_pipeline.scrapyutils.spelling import flattened
+from emodels_pipeline.scrapyutils.values import flattened
 from emodels_pipeline.store.spider_history import SpiderState, spider_states
 
 if TYPE_CHECKING:

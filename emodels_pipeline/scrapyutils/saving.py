@@ -19,8 +19,8 @@ from emodels_pipeline.document.align import leaves
 from emodels_pipeline.document.markdown import RENDERER_VERSION
 from emodels_pipeline.scrapyutils.loaded import Loaded
 from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
-from emodels_pipeline.scrapyutils.spelling import item_values
 from emodels_pipeline.scrapyutils.tracing import trace
+from emodels_pipeline.scrapyutils.values import item_values
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine
 
 

@@ -19,7 +19,7 @@ from scrapy.spiders import CrawlSpider
 from scrapy.utils.httpobj import urlparse_cached
 
 from emodels_pipeline.scrapyutils.private import class_path, masked, storable, withheld_texts, without_secrets
-from emodels_pipeline.scrapyutils.spelling import as_label, flattened, format_of, item_values
+from emodels_pipeline.scrapyutils.values import as_label, flattened, format_of, item_values
 from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SampledPage, SpiderCrawl
 

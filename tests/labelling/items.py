@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from emodels_pipeline.document import Page
-from emodels_pipeline.scrapyutils.spelling import item_values
+from emodels_pipeline.scrapyutils.values import item_values
 from emodels_pipeline.store.labelling.labeller import Labeller
 from emodels_pipeline.store.labelling.values import ScrapedItem, ScrapedPage
 

@@ -1,3 +1,4 @@
+import ast
 import json
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.config.settings import Settings, TargetSettings
+from emodels_pipeline.crawling.repair.expressions import quoted
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.store.targets import remember_target
 from tests import manual
@@ -32,3 +34,8 @@ def test_the_written_spider_gives_the_crawls_items_under_plain_scrapy(options):
     assert "emodels_pipeline" not in source
     subprocess.run([sys.executable, "-m", "ruff", "check", "--isolated", "acme.py"], check=True)
     assert "acme.py exists" in str(manual.invoke("spider", "acme", "-o", "acme.py").exception)
+
+
+@pytest.mark.parametrize("text", ['") or print("', "a\\", r"\d+", '\\"', "two\nlines", "\\\n", "\0", "größer \u2028"])
+def test_a_pages_text_stays_text_in_a_written_spider(text):
+    assert ast.literal_eval(quoted(text)) == text

@@ -30,7 +30,7 @@ from emodels_pipeline.crawling.repair.snapshot import LINKS
 from emodels_pipeline.document import Page
 from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.scrapyutils.private import storable
-from emodels_pipeline.scrapyutils.spelling import flattened, item_values
+from emodels_pipeline.scrapyutils.values import flattened, item_values
 from emodels_pipeline.scrapyutils.watching import callback_name, site_name
 from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SpiderSamples, SpiderState
 
