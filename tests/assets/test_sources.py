@@ -210,7 +210,8 @@ def test_landed_items_are_ingested_once_and_a_collapse_is_named(repository, monk
         assert tick("ingest_landed_items").run_requests == []
         return {check.check_name: check.metadata["offenders"].value for check in result.get_asset_check_evaluations()}
 
-    assert land_and_ingest("4.50") == {"spans_match_text": [], "coverage_holds": [], "spider_holds": []}
+    checks = ("spans_match_text", "coverage_holds", "spider_holds", "meets_expectations")
+    assert land_and_ingest("4.50") == {check: [] for check in checks}
     collapse = "shop.price is filled in 0% of the records, down from 100%"
     assert land_and_ingest(None)["coverage_holds"] == [collapse]
     assert status_rows("Failing") == [("acme", "coverage_holds", collapse, "error")]
