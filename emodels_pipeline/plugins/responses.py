@@ -1,7 +1,9 @@
 """Pages as plug-ins take them, from any source. Whatever goes wrong with one costs that page only."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -111,6 +113,19 @@ def _from_capture(capture: ArchiveRecord, record: DomainRecord, additional_info:
     return Response(text, metadata, additional_info)
 
 
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """Put off garbage collection, which would spend a seventh of the time on soups that are still in use."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collecting_afterwards()
 def dispatch(
     router: Router, response: Response, convert: Callable[[PipeMetadata, Mapping[str, Any]], T], skipped: Counter[str]
 ) -> T | Failure | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emodels_pipeline.document.table import Floats, Indexes, Mask, NodeTable, hashed, interned, ranks_within
+from emodels_pipeline.document.table import Indexes, Mask, NodeTable, hashed, interned, ranks_within
 from emodels_pipeline.models.lists.page import FRAME, ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 
@@ -46,12 +46,14 @@ class RowGroups:
     def rows_of(self, group: int) -> RowRanges:
         return self.rows[self.runs.heads[group] : self.runs.tails[group] + 1]
 
-    def shared_rows(self) -> Floats:
+    def shared_rows(self) -> Indexes:
         """Count for each two groups the rows that show the same text nodes."""
         texts = numbered(hashed(self.rows.first, self.rows.stop))
-        members = np.zeros((len(self), texts.max() + 1), np.float32)
-        members[self.runs.ids, texts] = 1
-        return members @ members.T
+        # A product of matrices would wake BLAS's threads, whose waiting costs more than reading the page.
+        members = np.zeros((len(self), (texts.max() // 64 + 1) * 64), bool)
+        members[self.runs.ids, texts] = True
+        bits = np.packbits(members, axis=1).view(np.uint64)
+        return np.asarray(np.bitwise_count(bits[:, None] & bits).sum(2), np.intp)
 
     @property
     def middles(self) -> Indexes:
