@@ -93,7 +93,7 @@ def _best_rows(groups: RowGroups, scores: Floats, one_is_right: bool = False) ->
     # Any page has some element that might be a list of one, so such a list must be likelier than not.
     probabilities, sizes = choice_probabilities(scores, one_is_right), groups.runs.sizes
     probabilities *= (sizes > 1) | (probabilities > _LIKELY)
-    overlaps = groups.shared_rows() / (sizes[:, None] + sizes)
+    overlaps = groups.shared_rows / (sizes[:, None] + sizes)
     return groups.rows_of(int((overlaps @ probabilities).argmax())), float(probabilities.sum())
 
 

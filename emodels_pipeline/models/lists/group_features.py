@@ -275,7 +275,7 @@ def _rivals(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
 def _wholes_and_parts(groups: RowGroups, columns: NamedFeatures) -> NamedFeatures:
     """Compare each group with one that has its rows and more like them, and with one that has only some of them."""
     sizes = groups.runs.sizes
-    is_part = (groups.shared_rows() >= 0.9 * sizes[:, None]) & (sizes[:, None] < sizes)
+    is_part = (groups.shared_rows >= 0.9 * sizes[:, None]) & (sizes[:, None] < sizes)
     asides = np.sum([columns[f"in.{name}"] for name in _ASIDES], axis=0)
     compared: NamedFeatures = {}
     for side, relation in (("whole", is_part), ("part", is_part.T)):

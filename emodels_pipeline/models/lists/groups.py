@@ -7,6 +7,7 @@ row, and rows may lie in several sections or differ in their outer tags.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,9 @@ class RowGroups:
     def rows_of(self, group: int) -> RowRanges:
         return self.rows[self.runs.heads[group] : self.runs.tails[group] + 1]
 
+    @cached_property
     def shared_rows(self) -> Indexes:
-        """Count for each two groups the rows that show the same text nodes."""
+        """For each two groups, the number of rows that show the same text nodes."""
         texts = numbered(hashed(self.rows.first, self.rows.stop))
         # A product of matrices would wake BLAS's threads, whose waiting costs more than reading the page.
         members = np.zeros((len(self), (texts.max() // 64 + 1) * 64), bool)

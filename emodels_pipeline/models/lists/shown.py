@@ -24,7 +24,7 @@ from emodels_pipeline.models.lists.listing import ColumnValues, FoundList, ListC
 from emodels_pipeline.models.lists.page import ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 from emodels_pipeline.models.lists.tables import TableGrid, table_columns
-from emodels_pipeline.models.ranking.ranker import Features, Ranker
+from emodels_pipeline.models.ranking.ranker import Features, Ranker, choice_probabilities
 
 RANKED_ROLES = ("name", "url", "price", "date", "author", "text")
 # How much its column's record in the other rows counts for a cell, beside its own probability.
@@ -103,8 +103,7 @@ class ShownList(FoundList):
     def _choose(self, candidates: Indexes, scores: Floats, one_is_right: bool = False) -> _ChosenCells:
         """Return each row's likeliest cell, unless the row is unlikely to have any."""
         cells, rows = self.cells, Runs(self.cells.row[candidates])
-        odds = np.exp(scores.astype(float).clip(-30, 30))
-        own = odds / (rows.total(odds) + (not one_is_right))[rows.ids]
+        own = choice_probabilities(scores, one_is_right, rows.ids)
         columns = numbered(hashed(cells.column[candidates], cells.repeat[candidates]))
         voted = (1 - _VOTE) * own + _VOTE * (np.bincount(columns, own) / np.bincount(columns))[columns]
         # Copies of one value, such as a title and its picture's `alt`, pool their probabilities.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from emodels_pipeline.document.table import Floats
+from emodels_pipeline.document.table import Floats, Indexes, Numbers
 from emodels_pipeline.models.ranking.trees import Trees
 
 # Every candidate starts as an unlikely one.
@@ -135,11 +135,11 @@ def read_trees(path: Path) -> Any:
     return json.loads(gzip.decompress(path.read_bytes()), object_hook=typed)
 
 
-def choice_probabilities(scores: Floats, one_is_right: bool = False) -> NDArray[np.float64]:
-    """Return each candidate's probability. What they leave of 1 is that of none."""
+def choice_probabilities(scores: Floats, one_is_right: bool = False, groups: Indexes | None = None) -> Numbers:
+    """Return each candidate's probability among all, or in its one of some `groups`. The rest of 1 is that of none."""
     odds = np.exp(scores.astype(float).clip(-30, 30))
-    probabilities: NDArray[np.float64] = odds / (odds.sum() + (not one_is_right))
-    return probabilities
+    totals = odds.sum() if groups is None else np.bincount(groups, odds)[groups]
+    return np.asarray(odds / (totals + (not one_is_right)))
 
 
 def _common_names(choices: Sequence[Choice], least_sites: int) -> list[str]:
