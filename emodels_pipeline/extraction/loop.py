@@ -1,11 +1,10 @@
 """The loop: wrappers read what they can, the model reads the rest, and its answers teach or repair wrappers."""
 
-from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.error_page import is_error_page
@@ -70,9 +69,8 @@ class _Loop:
             replace(template, baselines={name: copy(usual) for name, usual in template.baselines.items()})
             for template in batch.templates
         ]
-        for template in self.templates:
-            for page in self._pages:
-                page.try_template(template)
+        for template, page in product(self.templates, self._pages):
+            page.try_template(template)
         if batch.position is not None:
             for template in self.templates:
                 self._spot_check(template, batch.position)
@@ -117,7 +115,8 @@ class _Loop:
         missed = [page for page in before if Doubt.MISSING in page.overruled().values() and self._shows_item(page)]
         if len(missed) >= _FEWEST_MISSES:
             examples = {page.document: page.result() for page in missed[:FEWEST_PAGES] + settled[:FEWEST_PAGES]}
-            if taught := teach(examples, self._model.types):
+            taught = teach(examples, self._model.types)
+            if taught and all(taught.wrapper.read(page).item == result.item for page, result in examples.items()):
                 self._add(taught, template.number)
 
     def _ask(self, pages: Sequence[PageState]) -> None:
@@ -125,7 +124,7 @@ class _Loop:
         for page, prediction in zip(pages, self._model.ask([page.document for page in pages]), strict=True):
             page.prediction = prediction
         read = [page for page in self._pages if page in pages and page.prediction and not page.prediction.error]
-        for alike in _by_design(read, _LEAST_FITS[-1]) if self._model.votes and len(self._pages) > 1 else ():
+        for alike in _by_design(read, _LEAST_FITS[-1]) if self._model.votes and len(self._pages) >= FEWEST_VOTERS else ():
             self._vote(alike)
         for template in self.templates:
             # What a page that shows no item looks like must not become usual.
@@ -221,8 +220,7 @@ class _Loop:
             page.template or next((one for one in self.templates if one.expects(page.document.url)), None)
             for page in pages
         ]
-        counts = Counter(map(id, meant))
-        return max(meant, key=lambda template: counts[id(template)])
+        return max(meant, key=lambda template: sum(other is template for other in meant))
 
     def _read_by(self, template: Template) -> list[PageState]:
         return [page for page in self._pages if page.template is template]
@@ -236,12 +234,9 @@ class _Loop:
 def _is_stuck(template: Template, pages: Sequence[PageState]) -> bool:
     """Tell whether the last pages all lack a field, or have one value where it used to vary."""
     last = pages[-_STUCK_PAGES:]
-    return len(last) == _STUCK_PAGES and any(
-        usual.confidence
-        and len({str(page.readings[name].value) for page in last}) == 1
-        and not (usual.is_closed and last[0].readings[name].value)
-        for name, usual in template.baselines.items()
-    )
+    taught = [name for name, usual in template.baselines.items() if usual.confidence and len(last) == _STUCK_PAGES]
+    fixed = (name for name in taught if len({str(page.readings[name].value) for page in last}) == 1)
+    return any(not (template.baselines[name].is_closed and last[0].readings[name].value) for name in fixed)
 
 
 def _by_design(pages: Sequence[PageState], least_fit: float) -> list[list[PageState]]:

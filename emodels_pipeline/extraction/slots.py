@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 from lxml.html import HtmlElement
 
 from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document.nodes import lineage
 from emodels_pipeline.extraction.outline import HEADINGS, Outline, OutlineText, Parts, outline_of
 from emodels_pipeline.extraction.proofs import signed
 from emodels_pipeline.fields.field import Field
@@ -176,7 +177,7 @@ class Alignment:
     def _prose(self, outline: Outline, texts: Sequence[OutlineText]) -> Iterator[tuple[Slot, list[OutlineText]]]:
         """A long text's slot is the largest element around it that has no fixed text, however it is built inside."""
         fixed = (text for text in outline.texts if self.is_constant(text) or text.element.tag == "h1")
-        taken = {above for text in fixed for above in (text.element, *text.element.iterancestors())}
+        taken = {above for text in fixed for above in lineage(text.element)}
         holders = {}
         for text in (text for text in texts if len(text.text) >= SHORTEST_PROSE and text.element not in taken):
             holder = [text.element, *takewhile(lambda above: above not in taken, text.element.iterancestors())][-1]
@@ -222,13 +223,13 @@ def _is_caption(text: OutlineText) -> bool:
 
 
 def _common_ancestor(first: HtmlElement, second: HtmlElement) -> HtmlElement:
-    around = {first, *first.iterancestors()}
-    return next(element for element in (second, *second.iterancestors()) if element in around)
+    around = set(lineage(first))
+    return next(element for element in lineage(second) if element in around)
 
 
 def _branch(block: HtmlElement, element: HtmlElement) -> HtmlElement:
     """Return the child of a block that an element is in, or the block if it is that itself."""
-    return next((one for one in (element, *element.iterancestors()) if one.getparent() is block), block)
+    return next((one for one in lineage(element) if one.getparent() is block), block)
 
 
 def _hash(text: str) -> int:

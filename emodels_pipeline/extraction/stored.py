@@ -63,7 +63,7 @@ class StoredSite:
 def stored_sites(dataset: str | None = None) -> list[StoredSite]:
     """List the sites that have wrappers, for one dataset or for all."""
     sites = []
-    for folder in sorted(_root().glob("*/*/")):
+    for folder in sorted(repository().glob("wrappers/*/*/")):
         if dataset in (None, folder.parent.name) and (path := _last_state(folder)):
             state = _State.read(path)
             wrappers = [StoredWrapper(f"t{one.number}-v{one.version}", folder / one.file) for one in state.templates]
@@ -78,7 +78,7 @@ class WrapperStore:
     """
 
     def __init__(self, name: str, types: Mapping[str, Field], shipped: Path | None = None) -> None:
-        self._folder, self._shipped = _root() / name, shipped
+        self._folder, self._shipped = repository() / "wrappers" / name, shipped
         self._fields = digest({name: [kind.kind, kind.is_list, kind.normalised] for name, kind in types.items()})
 
     def load(self, site: str) -> tuple[Template, ...]:
@@ -106,10 +106,6 @@ class WrapperStore:
 def _folder_name(site: str) -> str:
     name = as_name(site)
     return site if name == site.lower() == site else f"{name}-{digest(site)}"
-
-
-def _root() -> Path:
-    return repository() / "wrappers"
 
 
 def digest(data: object) -> str:

@@ -29,7 +29,7 @@ _LONGEST_REMEMBERED = 200
 def teach(results: Mapping[Document, Result], types: Mapping[str, Field]) -> Template | None:
     """Return a template for some pages, or None if no wrapper gives the results that are taken for right."""
     documents = list(results)
-    examples = [_example(document, result, types) for document, result in results.items()]
+    examples = [_example(document, result) for document, result in results.items()]
     teaching = [example for at, example in enumerate(examples) if at % 3 != 2]
     wrapper = learn(teaching, "dom", types=types, strict=False, documents=documents)
     held_out = [(results[document].item, wrapper.read(document).item) for document in documents[2::3]]
@@ -74,10 +74,9 @@ def _cells(table: Value) -> Counter[object]:
     return Counter((column_of(address), answer_key(text)) for address, text in addressed(table))
 
 
-def _example(document: Document, result: Result, types: Mapping[str, Field]) -> LabelledPage:
+def _example(document: Document, result: Result) -> LabelledPage:
     spans = {
         name: [None if at.start is None or at.end is None else Span(at.start, at.end) for at in evidence_in(proof)]
         for name, proof in result.evidence.items()
     }
-    labels = {name: result.item[name] for name in types}
-    return LabelledPage(document.page, labels, spans)
+    return LabelledPage(document.page, result.item, spans)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
-from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
 
@@ -176,7 +175,4 @@ def _surroundings(element: HtmlElement | None) -> Iterator[str]:
 
 
 def _steps(url: str) -> list[str]:
-    try:
-        return urlsplit(url).path.rstrip("/").split("/")
-    except ValueError:
-        return []
+    return re.sub(r"^[^/]*//[^/]*|/*([?#].*)?$", "", url).split("/")
