@@ -89,7 +89,7 @@ class _Loop:
         # A check falls on the first page of a run, and again at a fixed interval.
         if settled and (-position % SPOT_CHECK_PAGES < len(self._states) or _is_stuck(template, settled)):
             (prediction,) = self._model.ask([settled[-1].document])
-            for name in [name for name in template.baselines if settled[-1].loses(name, Doubt.CONTESTED, prediction)]:
+            for name in [name for name in template.baselines if settled[-1].loses(name, Doubt.NOVELTY, prediction)]:
                 for page in self._read_by(template):
                     page.doubts.setdefault(name, Doubt.CONTESTED if page.readings[name].value else Doubt.MISSING)
 

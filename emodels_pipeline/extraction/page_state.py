@@ -13,7 +13,7 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.wrapper import FieldReading
 
 # The model is confident at this, or at what it had when it taught the field. Beside another doubt, less will do.
-_CONFIDENT, _MARGIN = 0.9, 0.15
+_CONFIDENT, _MARGIN, _GAIN = 0.9, 0.15, 0.05
 
 
 class PageState:
@@ -79,6 +79,9 @@ class PageState:
         usual, value = self.template.baselines[name], prediction.item.get(name)
         if prediction.error or agree(value, self.readings[name].value):
             return False
+        # With nothing else against the wrapper, a model that is only as confident as when it taught may just waver.
+        if doubt is Doubt.CONTESTED and name not in self.amended:
+            return bool(value) and confidence_of(prediction, name) >= min(usual.confidence + _GAIN, _CONFIDENT)
         # Where a field may be absent, the model is apt to offer whatever stands in its place.
         if doubt in (Doubt.NOVELTY, Doubt.CONTESTED) or (doubt is Doubt.MISSING and NULL in usual.seen):
             enough = min(usual.confidence or _CONFIDENT, _CONFIDENT) - _MARGIN
