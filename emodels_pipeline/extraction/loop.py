@@ -124,8 +124,9 @@ class _Loop:
         for page, prediction in zip(pages, self._model.ask([page.document for page in pages]), strict=True):
             page.prediction = prediction
         read = [page for page in self._pages if page in pages and page.prediction and not page.prediction.error]
-        for alike in _by_design(read, _LEAST_FITS[-1]) if self._model.votes and len(self._pages) >= FEWEST_VOTERS else ():
-            self._vote(alike)
+        if self._model.votes and len(self._pages) >= FEWEST_VOTERS:
+            for alike in _by_design(read, _LEAST_FITS[-1]):
+                self._vote(alike)
         for template in self.templates:
             # What a page that shows no item looks like must not become usual.
             self._confirm(template, [page for page in read if page.template is template and self._shows_item(page)])

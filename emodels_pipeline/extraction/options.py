@@ -41,7 +41,7 @@ class ExtractorOptions:
         """A short name for people: the dataset's, the page type's, a file's, or the fields'."""
         if path := self.model or self.wrapper or self.schema:
             return Path(path).resolve().name if self.model else Path(path).stem
-        return self.page_type or ",".join(self._field_names) or "records"
+        return self.page_type or ",".join(self._names) or "records"
 
     @property
     def version(self) -> str:
@@ -50,7 +50,7 @@ class ExtractorOptions:
             folder = model_folder(self.model)
             return digest([folder.name, (folder / "model.json").read_bytes().hex()])
         file = self.wrapper or self.schema
-        return digest([self.page_type, self._field_names, self.records, file and Path(file).read_bytes().hex()])
+        return digest([self.page_type, self._names, self.records, file and Path(file).read_bytes().hex()])
 
     def build(self) -> Extractor:
         records, wrappers, precision = self.records, self.wrappers, self.precision
@@ -63,7 +63,7 @@ class ExtractorOptions:
         elif self.schema is not None:
             extractor = Extractor.for_schema(self.schema, records=records, wrappers=wrappers, precision=precision)
         elif self.fields is not None:
-            extractor = Extractor.for_fields(self.fields, records=records, wrappers=wrappers, precision=precision)
+            extractor = Extractor.for_fields(self._names, records=records, wrappers=wrappers, precision=precision)
         else:
             extractor = Extractor.for_records(wrappers=wrappers, precision=precision)
         if records and not extractor.is_list:
@@ -71,6 +71,7 @@ class ExtractorOptions:
         return extractor
 
     @property
-    def _field_names(self) -> list[str]:
-        names = self.fields.split(",") if isinstance(self.fields, str) else self.fields or ()
-        return [name.strip() for name in names if name.strip()]
+    def _names(self) -> list[str]:
+        """A target's `fields` may be a list of one text with commas, as `crawl --fields` gives it."""
+        text = self.fields if isinstance(self.fields, str) else ",".join(self.fields or ())
+        return [name.strip() for name in text.split(",") if name.strip()]

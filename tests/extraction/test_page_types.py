@@ -127,6 +127,11 @@ def test_options_have_a_name_and_a_version_that_follows_their_file():
         ExtractorOptions(page_type="product", records=True).build()
 
 
+@pytest.mark.parametrize("fields", ["name, price:price", ["name,price:price"], ["name", "price:price"]])
+def test_fields_are_split_at_commas_in_a_list_too(fields):
+    assert ExtractorOptions(fields=fields).build().fields == ("name", "price")
+
+
 def test_a_description_that_all_of_a_sites_products_have_is_left_out():
     slogan = '<meta name="description" content="Good things for the kitchen, since 1987.">'
     pages = [Page.from_html(slogan + page.decode(), page.url) for page in PLAIN[:6]]
