@@ -68,9 +68,9 @@ class Snapshot:
         holders = [*self.shown(value, struck=True), *(Holder(link, "href") for link in links[:_MAX_PLACES])]
         label, kind = (f"{key:f}", "number") if isinstance(key, Decimal) else (value, "url" if is_address else "text")
         unseen = self.document.derived(PageTexts).unseen(label, Field(kind, normalised=True))
-        for string, before, after in islice(unseen, 2 * _MAX_PLACES):
+        for string, text, start, end in islice(unseen, 2 * _MAX_PLACES):
             if isinstance(string, str) and re.fullmatch(r"[\w-]*", name := string.attrname or ""):
-                holders.append(Holder(element_of(string), name, 1.5 * bool(before or after or not name)))
+                holders.append(Holder(element_of(string), name, 1.5 * (end - start < len(text) or not name)))
         return holders
 
     def mentions(self, value: str) -> bool:
