@@ -44,11 +44,11 @@ def build_app() -> Typer:
 
 def main() -> None:
     # A page makes tens of thousands of objects, and looking for cycles after every 700 takes a tenth of the time.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     if sys.argv[1:] and sys.argv[1] in _LOADING_DAGSTER:
         # That makes most of a million objects, none of them garbage. Searching them is a tenth of the start.
         gc.set_threshold(1_000_000)
-        gc.callbacks.append(lambda *_: gc.set_threshold(20_000))
+        gc.callbacks.append(lambda *_: gc.set_threshold(100_000))
     # Python would otherwise search every module's objects for cycles as it exits.
     atexit.register(gc.freeze)
     # OpenMP's threads spin while they wait, which makes training several times slower beside any other work.
