@@ -15,7 +15,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.names import as_name
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.extraction.drift import Drift
 from emodels_pipeline.extraction.template import FieldBaseline, Template

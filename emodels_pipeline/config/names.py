@@ -1,1 +1,0 @@
-from emodels_pipeline.config.section import *  # noqa: F403
