@@ -71,7 +71,9 @@ class SiteReader:
 
     def __init__(self, name: str, target: TargetSettings) -> None:
         self.name, self.target, self.marks = name, target, marked_parts(name)
-        choices = (target.model, target.page_type, target.wrapper, target.fields, target.schema_file, target.records)
+        # The command line gives them all in one text.
+        fields = target.fields and ",".join(target.fields)
+        choices = (target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
         # With no extractor, the columns are for the crawl to find.
         self.options = ExtractorOptions(*choices) if any(choices) else None
         self.reads_all = False

@@ -116,7 +116,7 @@ def test_a_command_uses_cookies_settings_and_a_urls_password_and_stores_no_secre
         Path("cookies.txt").write_text("\ufeff#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tid\tc00kie\r\n")
         options = ["--fields", "name,price", "--cookies", "cookies.txt", "-s", "USER_AGENT=me", "-s", "API_KEY=k3y!"]
         result = emodels("crawl", shop.url().replace("://", "://bob:w0rd@"), *options)
-    assert (result.stdout.count(".50") >= 12, shop.count("/bye")) == (True, 0)
+    assert (result.stdout.count('"price": "') == 12 and ".99" not in result.stdout, shop.count("/bye")) == (True, 0)
     sent = {(request.headers["User-Agent"], request.headers["Authorization"]) for request in shop.requests}
     assert sent == {("me", "Basic Ym9iOncwcmQ=")}
     assert "w0rd" not in result.stdout + result.stderr
