@@ -49,7 +49,11 @@ class JsonPart:
 
     def children(self, only: str | int | None = None) -> list["JsonPart"]:
         """Return all the parts in this one, or the one under a key or an index."""
-        entries = (entry for entry in children(self.tree) if only in (None, entry[0]))
+        entries = children(self.tree)
+        if isinstance(self.tree, dict) and only is not None:
+            entries = [(only, self.tree[only])] if isinstance(only, str) and only in self.tree else []
+        elif isinstance(self.tree, list) and only is not None:
+            entries = [(only, self.tree[only])] if isinstance(only, int) and only < len(self.tree) else []
         return [JsonPart(self.script, (*self.steps, step), tree) for step, tree in entries]
 
 

@@ -1,26 +1,21 @@
 """Turning labelled pages into each field's examples, and refusing those that nothing could learn from."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from emodels_pipeline.document import Document, LabelledPage, Value
 from emodels_pipeline.document.align import find, leaves
 from emodels_pipeline.document.dates import date_readings
 from emodels_pipeline.document.nested import addressed, pruned
-from emodels_pipeline.document.nodes import first_style, lineage, squeeze
+from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.document.values import ISO_DATE, NUMBER, PLAIN_NUMBER
 from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.fields.field import Field, name_as_words, phrase_key
-from emodels_pipeline.fields.locator import stock_state
+from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers.classic.source import ENTITY, shown, source_places
 from emodels_pipeline.wrappers.contract import FieldExample
 from emodels_pipeline.wrappers.dom.places import dom_places
+from emodels_pipeline.wrappers.meanings import with_meanings
 from emodels_pipeline.wrappers.shapes import STATE_TYPES, Column, Shape, column_name, column_of, infer_shape, quoted
-
-_LONGEST_PHRASE = 60
-_SLOT_DEPTH = 3
-_OPPOSITES = {"InStock": "OutOfStock", "OutOfStock": "InStock", "true": "false", "false": "true"}
 
 
 class TrainingPage(NamedTuple):
@@ -49,7 +44,7 @@ def examples_of(
         examples.append(FieldExample(page.document, page.name, tidy, spans, partial and shape.is_list))
     is_open = shape.type == "category" or (shape.type == "text" and known is None)
     if shape.type in STATE_TYPES or (is_open and all(_absent(example, shape) for example in examples if example.label)):
-        shape = _with_meanings(field, shape, examples)
+        shape = with_meanings(field, shape, examples)
     usable = []
     for example in examples:
         if (absent := _absent(example, shape)) and strict:
@@ -107,69 +102,3 @@ def _tidy(label: Value, shape: Shape, page: TrainingPage, field: str) -> Value:
     # A label that was copied from the source has entities where the page shows characters.
     is_copied = shape.type != "markup" and "&" in label and squeeze(label) not in page.document.text
     return squeeze(ENTITY.sub(shown, label) if is_copied else label) or None
-
-
-def _with_meanings(name: str, shape: Shape, examples: Sequence[FieldExample]) -> Shape:
-    """Give a shape the phrases at its labels' spans or else, if it has none, at the place that best explains them."""
-    labels = {example: example.label for example in examples if isinstance(example.label, str)}
-    if pointed := [example for example in labels if example.spans.get(())]:
-        shown = {one: one.document.text[slice(*one.document.text_range(one.spans[()]))] for one in pointed}
-        pairs = [(text, labels[one]) for one, text in shown.items() if shape.normalise(text, one.document) != one.label]
-    else:
-        pairs = _best_explanation(name, labels)
-    if not (meanings := _meanings(pairs)):
-        return shape
-    kind = shape.type if shape.type in ("boolean", "availability") else "choice"
-    categories = tuple(sorted({*shape.categories, *meanings.values()})) if kind == "choice" else ()
-    return Shape(type=kind, categories=categories, meanings=meanings | shape.meanings)
-
-
-def _meanings(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """Return the label of each phrase, unless it stands beside two."""
-    labels = defaultdict(set)
-    for phrase, label in pairs:
-        if len(phrase) <= _LONGEST_PHRASE and any(map(str.isalpha, phrase)):
-            labels[phrase_key(phrase)].add(label)
-    return {key: own.pop() for key, own in labels.items() if len(own) == 1}
-
-
-def _best_explanation(name: str, labels: Mapping[FieldExample, str]) -> list[tuple[str, str]]:
-    slots: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for example, label in labels.items():
-        for slot, phrase in dict(_phrases(example.document)).items():
-            slots[slot].append((phrase, label))
-    hints = [word for word in name_as_words(name).split() if len(word) > 3]
-    supports = {slot: _support(slot, pairs, hints) for slot, pairs in slots.items() if len(pairs) == len(labels)}
-    best = max(supports, key=supports.__getitem__, default="")
-    return [*slots[best], *_states(slots[best])] if supports.get(best) else []
-
-
-def _phrases(document: Document) -> Iterator[tuple[str, str]]:
-    """Yield each short text, last first, after a name for its place that is the same on other pages."""
-    for node in reversed(document.nodes):
-        if len(node.text) <= _LONGEST_PHRASE:
-            element, *around = lineage(node.element)[:_SLOT_DEPTH]
-            above = " ".join(map(first_style, around))
-            yield f"{above} {first_style(element)}", node.text
-            # The element's own class often changes with the phrase, as from `in` to `out`.
-            yield f"{above} {element.tag!s}", node.text
-
-
-def _support(slot: str, pairs: Sequence[tuple[str, str]], hints: Sequence[str]) -> int:
-    """Count the signs that a place's phrases go with the labels by more than chance."""
-    meanings = _meanings(pairs)
-    if not all(meanings.get(phrase_key(phrase)) for phrase, _ in pairs):
-        return 0
-    varies = len(set(meanings.values())) > 1
-    recurs = varies and len(meanings) < len(pairs)
-    is_named = any(hint in f"{slot} {' '.join(meanings)}".lower() for hint in hints)
-    return 2 * bool(_states(pairs)) + recurs + (is_named and (recurs or set(meanings.values()) <= _OPPOSITES.keys()))
-
-
-def _states(pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """If all the phrases speak of stock, pair the states with the labels, so that other wordings are read too."""
-    states: Mapping[str | None, str] = {stock_state(phrase): label for phrase, label in pairs}
-    if any(states[stock_state(phrase)] != label for phrase, label in pairs) or None in states:
-        return []
-    seen = [(str(state), label) for state, label in states.items()]
-    return [*seen, *((_OPPOSITES[state], _OPPOSITES[label]) for state, label in seen if label in _OPPOSITES)]

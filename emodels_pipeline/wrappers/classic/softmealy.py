@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.wrappers.classic import splitters
-from emodels_pipeline.wrappers.classic.source import NO_LIST, assemble, check_columns, forward_search, opened_list
+from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns, forward_search, opened_list
+from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog
 from emodels_pipeline.wrappers.classic.splitters import BEGIN, MAX_DISJUNCTS, Leg, SplitCase, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, lineage, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules
@@ -103,7 +104,7 @@ class SinglePassRules(Rules):
             raise ValueError("each column needs one end rule")
 
 
-class MultiPassRules(splitters.CatalogRules):
+class MultiPassRules(CatalogRules):
     """A transducer that finds the records, and one for each of their fields, so that order does not matter."""
 
     blanks = True
@@ -126,7 +127,7 @@ def learn_single_pass(name: str, shape: Shape, examples: Sequence[FieldExample])
 
 def learn_multi_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> MultiPassRules:
     opened, pages = splitters.page_cases(shape, examples, blanks=True)
-    passes = tuple(splitters.learn_catalog(_learn_transducer, name, shape, pages))
+    passes = tuple(learn_catalog(_learn_transducer, name, shape, pages))
     return MultiPassRules(kind="softmealy-multi", opened=opened, passes=passes)
 
 

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from emodels_pipeline.wrappers.classic import splitters
-from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, CatalogRules, Leg, SplitCase, Splitter, Stretch
+from emodels_pipeline.wrappers.classic.catalog import CatalogRules, learn_catalog
+from emodels_pipeline.wrappers.classic.splitters import MAX_DISJUNCTS, Leg, SplitCase, Splitter, Stretch
 from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, is_class, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread
 from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
@@ -74,7 +75,7 @@ class StalkerRules(CatalogRules):
 
 def learn_stalker(name: str, shape: Shape, examples: Sequence[FieldExample]) -> StalkerRules:
     opened, pages = splitters.page_cases(shape, examples, blanks=False)
-    nodes = tuple(splitters.learn_catalog(_learn_landmarks, name, shape, pages))
+    nodes = tuple(learn_catalog(_learn_landmarks, name, shape, pages))
     return StalkerRules(kind="stalker", opened=opened, nodes=nodes)
 
 

@@ -13,8 +13,8 @@ from pydantic import Field
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.wrappers.classic.assembly import NO_LIST, assemble, check_columns, forward_search
 from emodels_pipeline.wrappers.classic.locate import Marks, locate
-from emodels_pipeline.wrappers.classic.source import NO_LIST, assemble, check_columns, forward_search
 from emodels_pipeline.wrappers.classic.tokens import phrases
 from emodels_pipeline.wrappers.contract import FieldExample, FitError, Found, Rules, source_of, spread
 from emodels_pipeline.wrappers.shapes import TAG, Column, Shape, WrapperPart, column_name, column_of, quoted
