@@ -11,7 +11,7 @@ from lxml.html import HtmlElement
 
 from emodels_pipeline.document.document import Document
 from emodels_pipeline.document.javascript import MAX_DEPTH, LiteralReader, Tree, read_json
-from emodels_pipeline.document.structured import Datum, plain_text
+from emodels_pipeline.document.structured import plain_text
 
 # The limits for one page. What lies beyond them is not read.
 MAX_TOKENS = 400_000
@@ -108,14 +108,6 @@ def leaf_text(tree: Tree) -> str:
     if not isinstance(tree, str):
         return ""
     return tree if tree.isalnum() else plain_text(tree)
-
-
-def script_values(document: Document) -> Iterator[Datum]:
-    """Yield every value in a page's scripts. Its key is its path without indexes, as `meta.product.variants.sku`."""
-    for script, steps, tree in walk(scripts(document)):
-        if text := leaf_text(tree):
-            key = ".".join([script.name, *(step for step in steps if isinstance(step, str))])
-            yield Datum(script.path(steps), key.encode(errors="replace").decode(), text, "script")
 
 
 def _stable(name: str) -> str:

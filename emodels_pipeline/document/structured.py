@@ -145,14 +145,10 @@ class Markup:
     def meta(self, *names: str) -> list[Mention]:
         return [mention for name in names for mention in self._meta.get(name, ())]
 
-    def json_ld_values(self) -> list[Datum]:
-        """Return the JSON-LD's values alone, which needs no rendering of the page."""
-        return list(_leaves(self._json_ld, "json-ld"))
-
     def values(self) -> Iterator[Datum]:
         """Yield every value in the page's meta tags, JSON-LD, microdata and RDFa."""
         yield from self.meta_values
-        yield from _leaves(self._json_ld, "json-ld")
+        yield from _leaves(self.json_ld, "json-ld")
         yield from _leaves(self._in_attributes, "microdata")
 
     def objects(self, *endings: str) -> list[Node]:
@@ -167,7 +163,7 @@ class Markup:
         return by_name
 
     @cached_property
-    def _json_ld(self) -> list[Node]:
+    def json_ld(self) -> list[Node]:
         return self._roots(json_ld_items(self._document), "json-ld")
 
     @cached_property
@@ -181,7 +177,7 @@ class Markup:
     @cached_property
     def _objects(self) -> list[Node]:
         objects: list[Node] = []
-        waiting = deque((node, True) for node in (*self._json_ld, *self._in_attributes))
+        waiting = deque((node, True) for node in (*self.json_ld, *self._in_attributes))
         for _ in range(_MOST_OBJECTS):
             if not waiting:
                 break
@@ -197,12 +193,9 @@ class Markup:
         return objects
 
 
-def structured_values(document: Document) -> list[Datum]:
-    return list(document.derived(Markup).values())
-
-
 def json_ld_values(document: Document) -> list[Datum]:
-    return document.derived(Markup).json_ld_values()
+    """Return the JSON-LD's values alone, which needs no rendering of the page."""
+    return list(_leaves(document.derived(Markup).json_ld, "json-ld"))
 
 
 def _leaves(roots: Iterable[Node], source: str) -> Iterator[Datum]:

@@ -4,8 +4,7 @@ Document -> candidates -> ranker -> cues of the field's role -> (tagger) -> vote
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
@@ -69,11 +68,6 @@ class Engine(Model):
         if self._ranked:
             _ = self._ranker
             self._tagger("tuned")
-
-    def only(self, names: Collection[str]) -> "Engine":
-        """Return a model that reads some of the fields. That saves time only where none of them needs the ranker."""
-        fields = {name: known for name, known in self.stored.fields.items() if name in names}
-        return Engine(replace(self.stored, fields=fields))
 
     def thresholds(self, precision: float | None = None) -> dict[str, float]:
         return {name: known.calibration.threshold_for(precision) for name, known in self.stored.fields.items()}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from emodels_pipeline.models.options import Option, with_probabilities
+from emodels_pipeline.models.options import Option, likeliest_first, with_probabilities
 
 _MIN_PAGES = 3
 # How many pages' worth of its own opinion a page keeps.
@@ -16,22 +16,16 @@ def vote(options: Sequence[list[Option]], is_list: bool) -> list[list[Option]]:
     """Move each option's probability towards the probability that its position has on the site's other pages."""
     if len(options) < _MIN_PAGES:
         return list(options)
-    positions = [[option.positions for option in page] for page in options]
     ballots: dict[tuple[int, ...], list[float]] = defaultdict(list)
-    for page, places in zip(options, positions, strict=True):
-        best: dict[tuple[int, ...], float] = {}
-        for option, held in zip(page, places, strict=True):
-            best |= {position: max(option.probability, best.get(position, 0)) for position in held}
+    for page in options:
+        best = {position: option.probability for option in likeliest_first(page)[::-1] for position in option.positions}
         for position, probability in best.items():
             ballots[position].append(probability)
     voted = []
-    for page, places in zip(options, positions, strict=True):
-        probabilities = [
-            _agreed(option.probability, [ballots[position] for position in held], len(options))
-            for option, held in zip(page, places, strict=True)
-        ]
-        total = 1 if is_list else max(sum(probabilities), 1)
-        voted.append(with_probabilities(page, [probability / total for probability in probabilities]))
+    for page in options:
+        agreed = [_agreed(one.probability, [ballots[at] for at in one.positions], len(options)) for one in page]
+        total = 1 if is_list else max(sum(agreed), 1)
+        voted.append(with_probabilities(page, [probability / total for probability in agreed]))
     return voted
 
 

@@ -4,8 +4,6 @@ import random
 import pytest
 
 from emodels_pipeline.document import Document, Page, scripts
-from emodels_pipeline.document.scripts import script_values
-from emodels_pipeline.document.structured import Datum
 
 NUXT_2 = (
     "window.__NUXT__=(function(a,b,c,d,e){c.sku='K-1';e[0]={size:b};"
@@ -18,16 +16,17 @@ def page(code, attributes=""):
 
 
 def values(code, attributes=""):
-    return {datum.path: datum.text for datum in script_values(page(code, attributes))}
+    parts = scripts.walk(scripts.scripts(page(code, attributes)))
+    return {script.path(steps): text for script, steps, tree in parts if (text := scripts.leaf_text(tree))}
 
 
-def test_a_value_has_a_path_and_a_key_and_is_normalised_as_written():
+def test_a_value_has_a_path_and_is_normalised_as_written():
     data = '{"props": {"sizes": [{"price": 12.50, "inStock": false, "note": null}], "a.b": "<b>Tea</b> &amp; co"}}'
-    assert list(script_values(page(data, 'id="__NEXT_DATA__" type="application/json"'))) == [
-        Datum("script[__NEXT_DATA__].props.sizes[0].price", "__NEXT_DATA__.props.sizes.price", "12.50", "script"),
-        Datum("script[__NEXT_DATA__].props.sizes[0].inStock", "__NEXT_DATA__.props.sizes.inStock", "false", "script"),
-        Datum('script[__NEXT_DATA__].props["a.b"]', "__NEXT_DATA__.props.a.b", "Tea & co", "script"),
-    ]
+    assert values(data, 'id="__NEXT_DATA__" type="application/json"') == {
+        "script[__NEXT_DATA__].props.sizes[0].price": "12.50",
+        "script[__NEXT_DATA__].props.sizes[0].inStock": "false",
+        'script[__NEXT_DATA__].props["a.b"]': "Tea & co",
+    }
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.schema_org import labels_from_markup
-from emodels_pipeline.document.structured import structured_values
+from emodels_pipeline.document.structured import Markup
 
 
 def document(body, *blocks):
@@ -13,7 +13,7 @@ def document(body, *blocks):
 
 
 def test_a_broken_block_costs_only_itself():
-    values = structured_values(document("", "{oops", '{"sku":"K1"};', '{"a":' * 100_000))
+    values = list(Markup(document("", "{oops", '{"sku":"K1"};', '{"a":' * 100_000)).values())
     assert [(datum.path, datum.text) for datum in values] == [("json-ld[0].sku", "K1")]
 
 
@@ -22,7 +22,7 @@ def test_microdata_and_meta_tags_are_read_like_json_ld():
         '<meta property="og:title" content="Mug &amp;amp; pot"><div itemscope itemtype="https://schema.org/Product">'
         '<p itemprop="offers" itemscope><b itemprop="price" content="4.50">four fifty</b></p></div>'
     )
-    assert {datum.key: datum.text for datum in structured_values(page)} == {
+    assert {datum.key: datum.text for datum in Markup(page).values()} == {
         "og:title": "Mug & pot",
         "Product.offers.price": "4.50",
     }
