@@ -13,9 +13,9 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.facts import captioned
-from emodels_pipeline.fields.layout import Layout, once_per_page
+from emodels_pipeline.fields.layout import Layout, Line, once_per_page
 from emodels_pipeline.fields.plain import BOOLEAN
-from emodels_pipeline.fields.product_data import in_markup, in_scripts
+from emodels_pipeline.fields.product_data import in_markup, in_scripts, script_variants
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
 
@@ -35,6 +35,7 @@ _NEGATED_KEYS = ("soldOut", "sold_out", "isSoldOut", "outOfStock", "out_of_stock
 _CUES = {IN_STOCK: "in_stock", OUT_OF_STOCK: "out_of_stock"}
 _NEGATIONS = {"true": "false", "1": "false", "false": "true", "0": "true"}
 _LABELS = ("value", "alt", "aria-label", "title")
+_BUTTON_TYPES = ("submit", "button", "image")
 _LONGEST_STATUS, _LONGEST_LABEL = 140, 50
 _FARTHEST = 0.2
 
@@ -44,7 +45,8 @@ _PRIOR = {
     "markup.in_stock": 3.0,
     "markup.out_of_stock": 4.2,
     "script.in_stock": 1.5,
-    "script.out_of_stock": 3.0,
+    # A script's flag covers every size, and the script may be what disables the button.
+    "script.out_of_stock": 4.5,
     "text.in_stock": 4.6,
     "text.out_of_stock": 4.2,
     "text.named_stock": 0.8,
@@ -54,6 +56,8 @@ _PRIOR = {
     "notice.out_of_stock": 1.5,
     "notice.named_stock": 0.8,
     "button.live": 4.3,
+    "button.far": 1.5,
+    "button.disabled": 1.0,
 }
 
 
@@ -118,15 +122,18 @@ def _text_candidates(layout: Layout) -> Iterator[RoleCandidate]:
             start = line.start + sentence.start() + sentence[0].index(said.match[0])
             row, trust = layout.row_at(start), min(1, 0.35 + layout.closeness(line.start))
             around = layout.around(row, 3)
-            # A table of features says "not available" of those that the product lacks.
-            is_feature = (
-                around & {"<td>", "<dd>"} and "stock" not in around and words("unavailable").fullmatch(line.text)
-            )
-            if layout.is_main[row] and not (
-                around & {"choice", "<label>"} or is_feature or _is_a_spare_badge(layout, row)
-            ):
+            is_other = around & {"choice", "<label>"} or _is_a_feature(layout, line, said, around)
+            if layout.is_main[row] and not (is_other or _is_a_spare_badge(layout, row)):
                 cues = {_CUES[said.state]: trust, "named_stock": trust * ("stock" in around)}
                 yield RoleCandidate(said.source, Mention(said.state, (start, start + len(said.match[0]))), cues)
+
+
+def _is_a_feature(layout: Layout, line: Line, said: _Statement, around: set[str]) -> bool:
+    """A table of features says "not available" of those that the product lacks."""
+    if said.match.re is not words("unavailable") or not around & {"<td>", "<dd>"} or "stock" in around:
+        return False
+    caption = layout.before(line.start, _LONGEST_STATUS).rstrip().rpartition("\n")[2]
+    return bool(re.search(r"[^\W\d]", words("about_the_product").sub("", caption)))
 
 
 def _is_a_spare_badge(layout: Layout, row: int) -> bool:
@@ -137,24 +144,29 @@ def _is_a_spare_badge(layout: Layout, row: int) -> bool:
     return sum("badge" in layout.around(other, 1) for other in layout.table.children(parent)[:5]) > 1
 
 
-@once_per_page
-def _labels(layout: Layout) -> dict[int, Mention]:
-    """Return the labels of the controls in plain view of the title. One with no text has it in an attribute."""
-    table, labels = layout.table, {}
-    is_in_view = layout.is_main & (layout.row_closeness >= _FARTHEST)
-    for row in np.flatnonzero(table.tagged("button", "a", "input", "img") & is_in_view).tolist():
-        control = table.elements[row]
-        holders = () if table.sizes[row] else (control, *islice(control.iter("img"), 1))
-        named = (layout.attribute(holder, name) for holder in holders for name in _LABELS if holder.get(name))
-        labels[row] = next(named, None) or layout.text_of(control)
-    return {row: label for row, label in labels.items() if 0 < len(label.value) < _LONGEST_LABEL}
+def _label(layout: Layout, row: int) -> Mention:
+    """Return a control's text. One with none has its label in an attribute, or in one of its picture's."""
+    control = layout.table.elements[row]
+    holders = () if layout.table.sizes[row] else (control, *islice(control.iter("img"), 1))
+    named = (layout.attribute(holder, name) for holder in holders for name in _LABELS if holder.get(name))
+    return next(named, None) or layout.text_of(control)
+
+
+def _controls(layout: Layout, tags: tuple[str, ...], closeness: float) -> Iterator[tuple[int, Mention]]:
+    """Yield the controls that are in view and have a short label. An `<input>` that is no button has none."""
+    table, (starts, ends) = layout.table, layout.table.places
+    is_in_view = layout.is_main & (layout.row_closeness >= closeness) & (ends - starts < _LONGEST_LABEL)
+    for row in np.flatnonzero(table.tagged(*tags) & is_in_view).tolist():
+        is_control = table.tags[row] != "input" or table.elements[row].get("type", "").lower() in _BUTTON_TYPES
+        if is_control and (label := _label(layout, row)).value:
+            yield row, label
 
 
 @once_per_page
-def buy_buttons(layout: Layout) -> list[int]:
-    """Return the controls that put this page's product in the cart."""
-    controls = ((row, label) for row, label in _labels(layout).items() if layout.table.tags[row] != "img")
-    return [row for row, label in controls if _is_for_buying(lower(label.value), layout.table.names[row])]
+def buy_buttons(layout: Layout, closeness: float = _FARTHEST) -> dict[int, Mention]:
+    """Return the controls that put this page's product in the cart, with their labels."""
+    controls = _controls(layout, ("button", "a", "input"), closeness)
+    return {row: label for row, label in controls if _is_for_buying(lower(label.value), layout.table.names[row])}
 
 
 def _is_for_buying(label: str, names: str) -> bool:
@@ -163,32 +175,45 @@ def _is_for_buying(label: str, names: str) -> bool:
     return bool(is_named or words("buy").search(label) or words("pre_order").match(label))
 
 
-def _control_candidates(layout: Layout) -> Iterator[RoleCandidate]:
-    for row, label in _labels(layout).items():
-        control = layout.table.elements[row]
-        # What an `<input>` button or a picture says is not in the page's text.
-        is_unread = control.tag == "img" or (not label.place and control.get("type") in ("submit", "button"))
-        if is_unread and layout.row_closeness[row] > 0.5 and (said := _statement(lower(label.value))):
+def _label_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    """What a picture or a button with no text says is in an attribute."""
+    for _, label in _controls(layout, ("button", "input", "img"), 0.5):
+        if not label.place and len(label.value) < _LONGEST_LABEL and (said := _statement(lower(label.value))):
             yield RoleCandidate(said.source, label.meaning(said.state), {_CUES[said.state]: 1})
-        # A button is also disabled until a size is chosen, so then it says nothing.
-        is_disabled = "disabled" in control.attrib or control.get("aria-disabled") == "true"
-        if row in buy_buttons(layout) and not (is_disabled or "disabled" in layout.around(row, 1)):
-            yield RoleCandidate("button", label.meaning(IN_STOCK), {"live": 1})
+
+
+def _caption_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    for value in captioned(layout, "availability", _FARTHEST):
+        flag = BOOLEAN.parse(value.value, "", "") or value.value
+        if state := _stated(flag) if flag.isdecimal() else _parse(flag, "", ""):
+            yield RoleCandidate("caption", value.meaning(state), {_CUES[state]: 1})
+
+
+def _button_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    near = buy_buttons(layout)
+    for row, label in (near or buy_buttons(layout, 0)).items():
+        button = layout.table.elements[row]
+        is_disabled = "disabled" in button.attrib or button.get("aria-disabled") == "true"
+        if not (is_disabled or "disabled" in layout.around(row, 1)):
+            yield RoleCandidate("button", label.meaning(IN_STOCK), {"live" if near else "far": 1})
+        elif near:
+            yield RoleCandidate("button", label.meaning(OUT_OF_STOCK), {"disabled": 1})
 
 
 def _candidates(layout: Layout) -> Iterator[RoleCandidate]:
-    shown = [*_text_candidates(layout), *_control_candidates(layout)]
+    said = [*_caption_candidates(layout), *_text_candidates(layout), *_label_candidates(layout)]
     tagged = layout.markup.meta("product:availability", "og:availability")
-    if state := _of_any_variant([*in_markup(layout).offer_texts("availability")] or tagged):
-        yield RoleCandidate("markup", state, {_CUES[state.value]: 1})
-    # Scripts are slow to read, and would not outweigh what the page shows.
-    elif not shown and (state := record_availability(in_scripts(layout).offers)):
-        yield RoleCandidate("script", state, {_CUES[state.value]: 1})
-    for value in captioned(layout, "availability", _FARTHEST):
-        flag = BOOLEAN.parse(value.value, "", "") or value.value
-        if said := _stated(flag) if flag.isdecimal() else _parse(flag, "", ""):
-            yield RoleCandidate("caption", value.meaning(said), {_CUES[said]: 1})
-    yield from shown
+    if marked := _of_any_variant([*in_markup(layout).offer_texts("availability")] or tagged):
+        said.insert(0, RoleCandidate("markup", marked, {_CUES[marked.value]: 1}))
+    buttons = list(_button_candidates(layout))
+    # Scripts are slow to read, so they are left alone where the page bears its markup out.
+    is_settled = marked and {shown.mention.value for shown in (*said[1:], *buttons)} == {marked.value}
+    if not is_settled and (state := record_availability(in_scripts(layout).offers or script_variants(layout))):
+        said.append(RoleCandidate("script", state, {_CUES[state.value]: 1}))
+    # A button is also disabled until a size is chosen, so it only bears out another source.
+    states = {IN_STOCK, *(candidate.mention.value for candidate in said)}
+    yield from said
+    yield from (button for button in buttons if button.mention.value in states)
 
 
 def _parse(text: str, url: str, locale: str) -> str | None:

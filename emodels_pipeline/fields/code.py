@@ -11,7 +11,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.facts import captioned
 from emodels_pipeline.fields.layout import Layout, Line, once_per_page
-from emodels_pipeline.fields.product_data import in_markup, in_scripts, scripts_mention
+from emodels_pipeline.fields.product_data import in_markup, in_scripts, script_objects, scripts_mention
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate, by_source
 from emodels_pipeline.fields.words import lower, words
 
@@ -134,6 +134,7 @@ def _echo_candidates(layout: Layout) -> Iterator[RoleCandidate]:
         code = fold(match[0])
         if code in path and sum(map(str.isdigit, code)) >= 5 and code not in others:
             yield RoleCandidate("text", layout.shown(*match.span()), {"beside_title_and_in_url": 1})
+            yield RoleCandidate("url", Mention(match[0], path="url", text=match[0]), {"confirms": 1})
 
 
 def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
@@ -145,9 +146,18 @@ def _in_attributes(layout: Layout) -> Iterator[tuple[str, Mention]]:
                 yield name[1].lower(), layout.attribute(element, "value" if is_input else attribute)
 
 
+def _in_any_script(layout: Layout) -> Iterator[tuple[str, Mention]]:
+    """A key that ends in `id` is the database's, and would outvote the SKU that the same script has."""
+    for script, steps, tree in script_objects(layout):
+        for key, value in tree.items():
+            if isinstance(value, str) and _SKU_NAME.fullmatch(key) and not key.lower().endswith("id"):
+                yield key.lower(), Mention(value, path=script.path((*steps, key)), text=value)
+
+
 def _source_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     """Yield what the page's attributes and scripts call a SKU or an id. A name with many values is a list's."""
-    named = [(name, code) for name, code in islice(_in_attributes(layout), _MOST) if _is_code(code.value)]
+    found = (*islice(_in_attributes(layout), _MOST), *islice(_in_any_script(layout), _MOST))
+    named = [(name, code) for name, code in found if _is_code(code.value)]
     uses, repeats = Counter(name for name, _ in named), Counter((name, code.value) for name, code in named)
     for name, code in named:
         share = repeats[name, code.value] / uses[name]

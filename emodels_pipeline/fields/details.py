@@ -14,7 +14,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.document.table import Mask
-from emodels_pipeline.document.values import stated_number
+from emodels_pipeline.document.values import parse_price, stated_number
 from emodels_pipeline.document.vocabulary import OFFER_PARTS, hints
 from emodels_pipeline.fields.facts import Fact
 from emodels_pipeline.fields.layout import PRODUCT, Layout, once_per_page
@@ -26,6 +26,7 @@ _SCORE = re.compile(
     r"(?<![\d./])(?P<value>\d{1,2}(?:[.,]\d{1,3})?) ?(?:out of|von|sur|de|su|van|av|из|/) ?(?P<best>5|10)(?![\d/])"
 )
 _RATED = re.compile("rat(?:ing|ed)|star|review|stern|étoile")
+_REVIEWS = re.compile(rf"(?<![\d.,/])(\d[\d,.]*)\)? ?{words('reviews').pattern}")
 _CLOSING_TAG = re.compile(r"</[a-z]+>")
 _MOST_BLOCKS = 200
 _NOT_A_PICTURE = re.compile(
@@ -95,6 +96,16 @@ def _rating_candidates(layout: Layout) -> Iterator[RoleCandidate]:
                 yield RoleCandidate(source, mention.meaning(f"{number:f}"), {"first": 1})
 
 
+def _review_count_candidates(layout: Layout) -> Iterator[RoleCandidate]:
+    """A hidden count is one that a script will show."""
+    stated = list(layout.subject(PRODUCT).texts("aggregateRating.reviewCount", "aggregateRating.ratingCount"))
+    matches = (_REVIEWS.search(layout.lower, *line[:2]) for line in layout.lines_in(~layout.is_aside, 0.4, 100))
+    for source, mentions in (("markup", stated), ("text", [layout.shown(*one.span(1)) for one in matches if one])):
+        for mention in mentions[:1]:
+            if (number := parse_price(mention.value)) and 0 < number < 10**9:
+                yield RoleCandidate(source, mention.meaning(f"{number:.0f}"), {"first": 1})
+
+
 def stated_pictures(layout: Layout, subject: Node) -> dict[str, list[Mention]]:
     """Return those of the item's markup, and those of the meta tags."""
     tagged = (tag for tag in layout.markup.meta("og:image", "twitter:image") if not _is_decoration(tag.value))
@@ -138,7 +149,7 @@ def _image_candidates(layout: Layout) -> Iterator[RoleCandidate]:
         yield RoleCandidate("gallery", address, gallery(layout)[image] | {"first": rank == 0})
 
 
-_COUNTS = "aggregateRating.reviewCount aggregateRating.ratingCount"
+_NUMBER_PRIOR = {"bias": -1, "markup.first": 4.5, "text.first": 3}
 _SHORT = "[^:]{1,60}"
 
 DESCRIPTION = Role(
@@ -149,14 +160,8 @@ DESCRIPTION = Role(
     | {"text.named": 2.0, "text.headed": 1.5, "text.confirmed": 4.0, "text.length": 1.5},
     lambda text: fold(text[:500]),
 )
-RATING = Role(
-    "rating",
-    "product rating|rating value",
-    _rating_candidates,
-    {"bias": -1, "markup.first": 4.5, "text.first": 3},
-    float,
-)
-REVIEW_COUNT = Fact(_COUNTS, unit="reviews", pattern="[1-9].*", closeness=0.4).role("review_count", "reviews? count")
+RATING = Role("rating", "product rating|rating value", _rating_candidates, _NUMBER_PRIOR, float)
+REVIEW_COUNT = Role("review_count", "reviews? count", _review_count_candidates, _NUMBER_PRIOR, float)
 COLOR = Fact("color", caption="color", pattern=_SHORT).role("color", "product colou?r")
 SIZE = Fact("size size.name", caption="size", pattern=_SHORT).role("size", "product size")
 STYLE = Fact("pattern", caption="style", pattern=_SHORT).role("style", "product style")

@@ -24,7 +24,7 @@ _OPENING_CAPTION = re.compile(r"[^\W\d][^:]{1,30}:(?!\S)")
 _AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
 _OF_OTHERS = re.compile(r"(?i)similar|related|recommend|nearby|search|filter|agen[tc]|branch|office|dealer|school|i18n")
 _LONGEST_CAPTION, _LONGEST_VALUE = 30, 80
-_MOST_MENTIONS = 20
+_MOST_MENTIONS, _FARTHEST = 20, 0.1
 _PRIOR = {"bias": -0.4, "markup.close": 4, "title.close": 3, "caption.close": 3, "count.close": 2, "script.close": 1.5}
 
 
@@ -87,16 +87,16 @@ def _is_value(layout: Layout, caption: Line, line: Line, has_colon: bool) -> boo
     return (has_colon or is_row) and not is_caption and not (holder and holder[1] <= line.start)
 
 
-def is_prompt(text: str) -> bool:
-    """Tell whether a text stands in a value's place until a choice is made."""
-    return bool(words("prompt").search(lower(text)))
+def is_prompt(text: Mention) -> bool:
+    """Tell whether a shown text stands in a value's place until a choice is made. "12 Chart Lane" does not."""
+    return bool(text.place and words("prompt").search(lower(text.value)) and not text.value[0].isdigit())
 
 
 class Fact(NamedTuple):
     """Where a fact such as a colour or a mileage may stand, and the `pattern` that its text has.
 
     `routes`, between spaces, lead to it in the markup, and `keys` matches its key in a script, as words. `caption`
-    names the `words` that come before it, and `unit` those that follow its number, at least this close to the title.
+    names the `words` that come before it, and `unit` those that follow its number.
     """
 
     routes: str
@@ -104,7 +104,6 @@ class Fact(NamedTuple):
     caption: str = ""
     unit: str = ""
     pattern: str = r"\S.*"
-    closeness: float = 0.1
 
     def role(self, name: str, names: str) -> Role:
         return Role(name, names, self._candidates, _PRIOR, parse_price if self.unit else fold)
@@ -118,20 +117,20 @@ class Fact(NamedTuple):
         keyed = reversed(_first_of_each_key(layout).items()) if self.keys else ()
         sources = {
             "markup": (stated or layout.markup.meta(f"product:{self.caption}"))[:1],
-            "caption": captioned(layout, self.caption, self.closeness) if self.caption else (),
+            "caption": captioned(layout, self.caption, _FARTHEST) if self.caption else (),
             "script": (mention for key, mention in keyed if re.fullmatch(self.keys, key)),
         }
         if self.unit:
-            count = re.compile(rf"(?<![\w.,/+-]){NUMBER.pattern}\)?[\s-]?{words(self.unit).pattern}(?!:)")
+            count = re.compile(rf"(?<![\w.,/+-]){NUMBER.pattern}[\s-]?{words(self.unit).pattern}(?!:)")
             sources["title"] = _in_titles(layout, count)
-            sources["count"] = layout.search(count, self.closeness)
+            sources["count"] = layout.search(count, _FARTHEST)
         for source, mentions in sources.items():
             for mention in islice(filter(self._fits, mentions), _MOST_MENTIONS):
                 yield RoleCandidate(source, mention, {"close": layout.closeness(layout.start_of(mention))})
 
     def _fits(self, mention: Mention) -> bool:
         text = mention.value
-        return len(text) <= _LONGEST_VALUE and bool(re.fullmatch(self.pattern, text)) and not is_prompt(text)
+        return len(text) <= _LONGEST_VALUE and bool(re.fullmatch(self.pattern, text)) and not is_prompt(mention)
 
 
 def _in_titles(layout: Layout, count: re.Pattern[str]) -> Iterator[Mention]:

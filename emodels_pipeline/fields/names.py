@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from lxml.html import HtmlElement
+
 from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
@@ -20,7 +22,7 @@ _TITLE_SEPARATOR = re.compile(r" [-–—|·•»] |\| ?")
 _LEGAL_FORM = re.compile(
     r"(?i)[®™]|,? (?:inc|llc|ltd|gmbh|official(?: \w+)?|online(?: store| shop)?|store|us|usa|uk)\.?$"
 )
-_BRAND_KEYS = ("brand.name", "brand", "brandName", "vendor", "manufacturer")
+_BRAND_KEYS = ("brand.name", "brand", "brandName", "item_brand", "vendor", "manufacturer")
 _AROUND_A_NAME = re.compile(
     r"(?i)^(?:(?:copyright|©|\(c\)|\d{4}(?: ?[-–] ?\d{4})?|at|@)\s+|©)+|[.,]? all rights reserved.*|[ ,|]+$"
 )
@@ -87,25 +89,32 @@ def _own_make(layout: Layout, name: Mention) -> RoleCandidate:
 
 
 def _named_brands(layout: Layout) -> Iterator[Mention]:
-    is_named = layout.table.named(OFFER_PARTS["brand"]) & layout.is_main & (layout.row_closeness > 0.7)
+    is_named = layout.table.named(OFFER_PARTS["brand"]) & layout.is_main & (layout.row_closeness > 0.4)
     for element in layout.table.elements_of(is_named):
-        text, logo = layout.text_of(element), next(element.iter("img"), None)
+        text, logo = _without_caption(layout, element), next(element.iter("img"), None)
         yield text if text.value or logo is None else layout.attribute(logo, "alt" if logo.get("alt") else "title")
 
 
+def _without_caption(layout: Layout, element: HtmlElement) -> Mention:
+    """Leave out a first text such as "Brand" or "by", if it is a text node of its own."""
+    start, end = layout.slice_of(element)
+    opening = lower(layout.document.nodes[layout.index_at(start)].text) if start < end else ""
+    is_caption = any(words(name).fullmatch(opening.rstrip(" :")) for name in ("brand", "byline"))
+    return layout.shown(end - len(layout.lower[start + len(opening) * is_caption : end].lstrip()), end)
+
+
 def _may_be_brand(name: Mention) -> bool:
-    return 1 < len(name.value) <= _LONGEST_BRAND and ":" not in name.value and not is_prompt(name.value)
+    return 1 < len(name.value) <= _LONGEST_BRAND and ":" not in name.value and not is_prompt(name)
 
 
 def _brand_candidates(layout: Layout) -> Iterator[RoleCandidate]:
     marked = list(in_markup(layout).texts("brand.name", "brand", "manufacturer.name", "manufacturer"))
-    shown = list(captioned(layout, "brand", 0.1, with_pictures=True))
-    is_settled = any(_may_be_brand(name) and name.value.count(" ") < 2 for name in marked[:1] + shown[:1])
+    is_settled = any(_may_be_brand(name) and name.value.count(" ") < 2 for name in marked[:1])
     sources: dict[str, Iterable[Mention]] = {
         "markup": marked,
         "meta": layout.markup.meta("product:brand", "og:brand"),
         "script": () if is_settled else in_scripts(layout).texts(*_BRAND_KEYS),
-        "caption": shown,
+        "caption": captioned(layout, "brand", 0.1, with_pictures=True),
         "element": _named_brands(layout),
     }
     for source, mentions in sources.items():

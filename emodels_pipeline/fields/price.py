@@ -69,8 +69,8 @@ def offer_prices(offer: Node, document: Document) -> StatedPrices:
     parts = [part for part in offer.parts("priceSpecification") if not _is_conditional(part)]
     # Shops leave dates to run out, so they only choose among prices. So do tax and measures.
     parts = [part for part in parts if _is_valid(part, today)] or parts
-    parts = [part for part in parts if not offer_has(part, "valueAddedTaxIncluded", "false")] or parts
     parts = [part for part in parts if not any(part.parts("referenceQuantity"))] or parts
+    parts = [part for part in parts if not offer_has(part, "valueAddedTaxIncluded", "false")] or parts
     kinds = defaultdict(list, plain=list(stated_prices(offer.texts("price"))))
     for part in parts:
         kind = _PRICE_TYPE.search(" ".join(mention.value for mention in part.texts("priceType")))

@@ -6,14 +6,14 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from emodels_pipeline.document.javascript import read_json
+from emodels_pipeline.document.javascript import Tree, read_json
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.scripts import scripts, walk
+from emodels_pipeline.document.scripts import Script, Steps, scripts, walk
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness, name_of
 from emodels_pipeline.fields.layout import PRODUCT, Layout, once_per_page
 
-_NAME_KEYS = ("name", "title", "productName", "product_name", "displayName")
+_NAME_KEYS = ("name", "title", "productName", "product_name", "item_name", "displayName")
 _PRODUCT_KEY = re.compile(r"(?:^|\.)(?:current|selected)?_?product_?(?:json|data|details?|info)?$", re.IGNORECASE)
 _VARIANTS = ("variants.nodes", "variants.edges.node", "variants", "variations")
 _SAME_NAME = 0.8
@@ -115,13 +115,18 @@ def script_variants(layout: Layout) -> list[Node]:
     return in_scripts(layout).variants if scripts_mention(layout, "variants", "variations") else []
 
 
-def _records(layout: Layout) -> Iterator[Node]:
-    has_title = layout.heading or (layout.title and not layout.is_site_name(layout.title, 0.5))
+@once_per_page
+def script_objects(layout: Layout) -> list[tuple[Script, Steps, dict[str, Tree]]]:
     # JSON escapes no word in ASCII, so a script without this one is not about the page's item.
     word = max(re.findall(r"[A-Za-z]{4,}", layout.title), key=len, default="") if layout.heading else ""
     found = () if layout.visible_only else scripts(layout.document, mentioning=word)
-    for script, steps, tree in walk(found, leaves=False):
-        if not isinstance(tree, dict) or len(tree) < 3:
+    return [(script, steps, tree) for script, steps, tree in walk(found, leaves=False) if isinstance(tree, dict)]
+
+
+def _records(layout: Layout) -> Iterator[Node]:
+    has_title = layout.heading or (layout.title and not layout.is_site_name(layout.title, 0.5))
+    for script, steps, tree in script_objects(layout):
+        if len(tree) < 3:
             continue
         name = next((tree[key] for key in _NAME_KEYS if isinstance(tree.get(key), str)), "")
         fit = likeness(str(name), layout.title) if name and has_title else None

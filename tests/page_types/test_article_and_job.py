@@ -75,6 +75,13 @@ def test_every_field_of_a_job_from_the_visible_page_alone():
     assert item["baseSalary"] == {"raw": "£42-48k a year", "value": 42000.0, "currency": "£"}
 
 
+def test_the_hours_of_others_in_a_paragraph_are_not_the_jobs():
+    text = "You will keep the gate in order on three evenings a week, and hand over to the full-time crew who work the "
+    page = f"<h1>Gate engineer</h1><p>{text} day shift at the harbour.</p>"
+    assert "employmentType" not in read(page, "jobPosting").item
+    assert read(f"{page}<p>Hull, part-time</p>", "jobPosting").item["employmentType"] == "part-time"
+
+
 def test_a_job_from_markup_alone():
     markup = json_ld(
         "JobPosting",

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.page_types.pages import json_ld, offer
@@ -65,6 +67,10 @@ def test_markup_alone(state, expected):
         "<p>The fitting guide is temporarily unavailable.</p>",
         "<h3>Collection</h3><p>Not available for this item</p>",
         "<p>Die Ratenzahlung ist nicht verfügbar.</p>",
+        "<table><tr><th>Dimmer</th><td>Currently unavailable</td></tr></table>",
+        '<div style="display: none"><button>Add to cart</button></div>',
+        '<input type="hidden" name="action" value="buy">',
+        "<p>Notify me when the price drops</p>",
     ],
 )
 def test_what_says_nothing_of_the_stock(main):
@@ -82,6 +88,8 @@ def test_what_says_nothing_of_the_stock(main):
         "<p>Availability: 940</p>",
         "<p>Availability: Pre-Order</p>",
         "<p>Back in stock!</p>",
+        '<button aria-label="Add to cart: Desk lamp with a linen shade and a braided cable"></button>',
+        pytest.param("<p>A fact</p>" * 150 + BUY, id="a far button"),
         "<p>Only 3 left in stock - order soon</p>",
     ],
 )
@@ -108,6 +116,9 @@ def test_still_on_offer(main):
         "<p>¡Muy pronto volverá a estar en stock!</p><button>Avísame</button>",
         "<p>Back in stock soon</p>",
         '<img src="/button.gif" alt="Sold Out">',
+        '<input type="image" src="/button.gif" alt="Sold Out">',
+        '<button aria-label="Sold out"></button>',
+        "<table><tr><th>Product</th><td>Not available</td></tr></table>",
         f"<p>Brand: Arco | Code: A-90 | Status: Temporarily unavailable</p>{BUY}",
         "<p>Sorry, this item is not available online.</p>",
         "<p>Dieser Artikel ist derzeit nicht verfügbar.</p>",
@@ -126,6 +137,33 @@ def test_a_live_button_outweighs_markup_that_says_out_of_stock():
     assert offer(PRICE + BUY, marked("OutOfStock"))["availability"] == "InStock"
     assert offer(PRICE + '<button id="addToCart">Ychwanegu</button>', marked("OutOfStock"))["availability"] == "InStock"
     assert offer(PRICE + BUY + "<p>Sold out</p>", marked("OutOfStock"))["availability"] == "OutOfStock"
+
+
+def scripted(*flags):
+    data = {"id": 7, "title": "Desk lamp", "variants": [{"available": flag} for flag in flags]}
+    return f'<script type="application/json" id="data">{json.dumps(data)}</script>'
+
+
+@pytest.mark.parametrize(
+    ("main", "head", "expected"),
+    [
+        (BUY, scripted(False, False), "OutOfStock"),
+        (BUY, scripted(False, True), "InStock"),
+        (BUY, scripted(False) + marked("OutOfStock"), "OutOfStock"),
+        (BUY, scripted(False) + marked("InStock"), "InStock"),
+        ("<button disabled>Add to cart</button>", scripted(False) + marked("InStock"), "OutOfStock"),
+        ("<p>Ready to ship</p><button disabled>Sold out</button>", scripted(False), "OutOfStock"),
+        (f"""<form data-variants='[{{"in_stock": false}}, {{"in_stock": false}}]'>{BUY}</form>""", "", "OutOfStock"),
+    ],
+    ids=range(7),
+)
+def test_the_variants_in_a_script_count_where_the_page_leaves_a_doubt(main, head, expected):
+    assert offer(PRICE + main, head)["availability"] == expected
+
+
+def test_a_disabled_button_bears_out_a_far_notice_against_stale_markup():
+    main = PRICE + "<p>A fact</p>" * 55 + "<p>Sold out</p><button disabled>Add to cart</button>"
+    assert offer(main, marked("InStock"))["availability"] == "OutOfStock"
 
 
 @pytest.mark.parametrize(("state", "expected"), [("", None), ("price--sold-out", "OutOfStock")])

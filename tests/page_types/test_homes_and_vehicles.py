@@ -64,6 +64,11 @@ def test_a_search_forms_prompt_is_no_fact():
     assert "vehicleTransmission" not in read("vehicle", page).item
 
 
+def test_a_fact_may_have_a_prompts_word_in_it():
+    assert read("vehicle", CAR.replace("Manual", "6-speed SelectShift")).item["vehicleTransmission"].endswith("Shift")
+    assert read("realEstate", HOME.replace("Mill", "Chart")).item["address"] == {"raw": "4 Chart Lane, Leeds"}
+
+
 def test_each_is_unlikely_on_the_other_kind_of_page():
     assert read("vehicle", HOME).item["probability"] < 0.1 < 0.7 < read("vehicle", CAR).item["probability"]
     assert read("realEstate", CAR).item["probability"] < 0.1 < 0.7 < read("realEstate", HOME).item["probability"]

@@ -1,6 +1,8 @@
 import pytest
 
-from emodels_pipeline.document import Document
+from emodels_pipeline.document import Document, Page
+from emodels_pipeline.fields.details import REVIEW_COUNT
+from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.models.page_types import PAGE_TYPES
 from emodels_pipeline.spiders.demo import SHOPS
 from tests.page_types.pages import URL, in_a_shop, json_ld, offer, product, read
@@ -143,6 +145,8 @@ def test_the_variant_in_the_url_is_the_one_read():
         ("<p>Model number: M-1000</p><p>Item #<b>8812</b><i>New</i></p>", "", "8812"),
         ('<form><input type="hidden" name="sku" value="K-77"></form>', "", "K-77"),
         ('<div itemid="/p/12345"></div>', "", None),
+        ('<script>var seen = {"label": "Desk lamp", "productSku": "K-77", "productId": "9001"}</script>', "", "K-77"),
+        ("<p>Green - 3310/042</p>" + json_ld("Product", name="Desk lamp", sku="p03310042"), "-p03310042", "3310/042"),
         ("<p>Green - 3310/042</p>", "-p03310042.html", "3310/042"),
         ("", "-3310042.html", "3310042"),
         ("<p>Product code: Lamp 15</p>", "", "Lamp 15"),
@@ -197,10 +201,25 @@ def test_a_caption_and_its_value_may_be_a_row_of_divs():
 
 
 @pytest.mark.parametrize(
-    "main", ["<p>Made by: Arco</p>", '<a class="maker brand" href="/arco"><img src="/a.png" alt="Arco"></a>']
+    "main",
+    [
+        "<p>Made by: Arco</p>",
+        "<p>Vendor: Arco</p>",
+        '<p><span>Category: <a href="/c">Lamps</a></span> <span>Brands: <a href="/arco">Arco</a></span></p>',
+        '<a class="maker brand" href="/arco"><img src="/a.png" alt="Arco"></a>',
+        '<p class="vendor">by <a href="/arco">Arco</a></p>',
+        '<p class="manufacturer"><label>Brand</label><a href="/arco">Arco</a></p>',
+        pytest.param("<p>A fact</p>" * 30 + '<p class="manufacturer"><img alt="Arco"></p>', id="below the details"),
+        '<script>layer.push({"items": [{"item_name": "Desk lamp", "item_brand": "Arco", "price": 24.9}]})</script>',
+    ],
 )
 def test_the_brand_by_its_caption_or_its_logo(main):
     assert product(f"{main}<p>$24.90</p>")["brand"] == "Arco"
+
+
+def test_a_brand_that_starts_as_a_prompt_or_a_caption_does_is_whole():
+    assert product("<p>$24.90</p>", json_ld("Product", name="Desk lamp", brand="Selected"))["brand"] == "Selected"
+    assert product('<p class="brand">By Arco</p><p>$24.90</p>')["brand"] == "By Arco"
 
 
 @pytest.mark.parametrize(
@@ -264,10 +283,25 @@ def test_no_reviews_yet_is_no_rating():
 
 @pytest.mark.parametrize(
     ("main", "count"),
-    [("<p>12 customer reviews</p>", 12), ("<p>(3) reviews</p>", 3), ("<p>Height</p><p>40</p><h3>Reviews</h3>", None)],
+    [
+        ("<p>12 customer reviews</p>", 12),
+        ("<p>(3) reviews</p>", 3),
+        ('<div style="display: none">1,208 reviews</div>', 1208),
+        ("<p>Height</p><p>40</p><h3>Reviews</h3>", None),
+    ],
 )
 def test_reviews_are_counted_by_a_number_on_their_own_line(main, count):
     assert product(f"<p>$24.90</p>{main}").get("aggregateRating", {}).get("reviewCount") == count
+
+
+def test_a_field_for_the_review_count_gets_the_number_alone():
+    layout = layout_of(Document(Page.from_html(in_a_shop("<p>12 customer reviews</p>"), URL)))
+    assert REVIEW_COUNT.best(layout).value == "12"
+
+
+def test_a_price_for_a_measure_yields_to_a_whole_one_without_tax():
+    parts = [{"price": "2.50", "referenceQuantity": {"value": 1}}, {"price": "20.00", "valueAddedTaxIncluded": False}]
+    assert offer("", json_ld("Product", name="Desk lamp", offers={"priceSpecification": parts}))["price"] == "20.00"
 
 
 def test_specifications_before_the_title_and_beside_it():

@@ -32,7 +32,7 @@ def _parts(layout: Layout, read: Read) -> dict[str, Parts]:
         "validThrough": first(moments(layout, dates_after(layout, "deadline"), job.texts("validThrough"))),
         "description": description,
         "descriptionHtml": html,
-        "employmentType": first(_captioned(layout, "employment"), kinds, layout.search(words("employment_kind"), 0.4)),
+        "employmentType": first(_captioned(layout, "employment"), kinds, _shown_kinds(layout)),
         "hiringOrganization": {"raw": read.get("company")},
         "baseSalary": _salary(layout, job),
         "jobLocation": {"raw": read.get("location")},
@@ -41,6 +41,13 @@ def _parts(layout: Layout, read: Read) -> dict[str, Parts]:
 
 def _captioned(layout: Layout, caption: str) -> list[Mention]:
     return [mention for mention in captioned(layout, caption) if len(mention.value) <= _LONGEST_VALUE]
+
+
+def _shown_kinds(layout: Layout) -> list[Mention]:
+    """Return words such as "Full-time" in short lines. A paragraph may speak of other people's hours."""
+    lines = layout.lines_in(layout.is_main, 0.4, _LONGEST_VALUE)
+    matches = (words("employment_kind").search(layout.lower, line.start, line.end) for line in lines)
+    return [layout.shown(*match.span()) for match in matches if match]
 
 
 def _description(layout: Layout, job: Node) -> tuple[Mention, Mention] | None:

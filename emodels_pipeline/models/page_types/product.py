@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.values import parse_price, stated_number
+from emodels_pipeline.document.values import stated_number
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
 from emodels_pipeline.fields.code import code_type, product_codes
 from emodels_pipeline.fields.details import gallery, shown_scores
@@ -102,7 +102,7 @@ def _rating(layout: Layout, value: Mention | None, count: Mention | None) -> Par
     return {
         "ratingValue": value and value.meaning(float(value.value)),
         "bestRating": scales.meaning(float(best)) if value and scales and best else None,
-        "reviewCount": count and count.meaning(int(parse_price(count.value) or 0)),
+        "reviewCount": count and count.meaning(int(count.value)),
     }
 
 

@@ -142,7 +142,7 @@ def _option_lists(layout: Layout) -> Iterator[dict[Slice, HtmlElement]]:
 def _choice(layout: Layout, place: Slice, control: HtmlElement) -> _Choice | None:
     start, end = place
     text, amounts = layout.shown(start, end), amounts_in(layout.document, start, end)
-    if (not amounts and is_prompt(text.value)) or not 0 < len(fold(text.value)) < _LONGEST_LABEL:
+    if (not amounts and is_prompt(text)) or not 0 < len(fold(text.value)) < _LONGEST_LABEL:
         return None
     states = filter(None, map(shown_availability, _NAME_PART.findall(text.value)))
     stock = text.meaning(OUT_OF_STOCK if "disabled" in control.attrib else next(states, None))

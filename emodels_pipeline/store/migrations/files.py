@@ -13,7 +13,7 @@ _ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # The tagger has not seen the dataset, so it has as small a say as the reader had.
 _BLEND = {"ranker": 1.0, "tagger.span": 0.1, "tagger.unread": 0.5, "tagger.behind": -0.1, "bias": 0.1}
 # These cues changed no answer, and are no longer looked for.
-_GONE_CUES = ("text.unit_price", "button.far_or_hidden", "button.disabled", "url.ending")
+_GONE_CUES = ("text.unit_price", "button.far_or_hidden", "url.ending")
 
 
 def read_json(path: Path) -> dict[str, Any]:
