@@ -20,7 +20,8 @@ from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.correctable import Correctable, OpenPage
 from emodels_pipeline.extraction.corrections.files import FileEdits, read_edits
 from emodels_pipeline.extraction.corrections.items import Columns, ItemRow, PageItem, PageItems
-from emodels_pipeline.extraction.corrections.overlay import Overlay, with_overrides
+from emodels_pipeline.extraction.corrections.overlay import Overlay
+from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.store.catalog import all_datasets
 from emodels_pipeline.store.corrections import Log, LogEntry
 from emodels_pipeline.store.extracted import StoredItem, current_items, extractions, item_history, reading_folders

@@ -6,7 +6,8 @@ import pytest
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.extraction.corrections.items import Columns, PageItems
-from emodels_pipeline.extraction.corrections.overlay import Overlay, with_overrides
+from emodels_pipeline.extraction.corrections.overlay import Overlay
+from emodels_pipeline.extraction.corrections.overrides import with_overrides
 from emodels_pipeline.extraction.corrections.places import locate
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.store.corrections import CorrectedItem, CorrectedPage, Log, LogEntry, SavedCopy

@@ -14,7 +14,7 @@ from emodels_pipeline.apps.workspace import download, typed_fields, web_address
 from emodels_pipeline.config.section import as_name
 from emodels_pipeline.document import Document, LabelledPage, Result
 from emodels_pipeline.extraction.corrections.items import Columns, PageItems
-from emodels_pipeline.extraction.corrections.overlay import picked_spans
+from emodels_pipeline.extraction.corrections.overrides import picked_spans
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.store.corrections import Correction, SavedCopy
 from emodels_pipeline.terminal import json_line

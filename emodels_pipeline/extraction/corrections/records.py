@@ -7,7 +7,7 @@ from typing import Any
 
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.document import Document
-from emodels_pipeline.extraction.corrections.overlay import picked_spans
+from emodels_pipeline.extraction.corrections.overrides import picked_spans
 from emodels_pipeline.store.batches import BatchWriter, StoredBatch, set_forgotten, source_folder, stored_batches
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.corrections import Log, LoggedCorrection
