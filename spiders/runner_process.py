@@ -1,17 +1,14 @@
 """The process that a `Crawl` starts. It reads its job from stdin, and writes a line for each item and the outcome."""
 
 import gc
-import io
 import json
 import os
-import re
 import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from scrapy import Spider, signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
@@ -23,9 +20,10 @@ from scrapy.utils.python import global_object_name
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from emodels_pipeline.errors import SECRET_NAME, EmodelsError, UsageError, disk_fault, unknown, without_passwords
+from emodels_pipeline.errors import EmodelsError, UsageError, disk_fault, unknown
 from emodels_pipeline.spiders.headers import HeadersMiddleware
 from emodels_pipeline.spiders.losses import LossCounter, describe_error
+from emodels_pipeline.spiders.masking import MaskedOutput
 
 # Both open a port that runs code.
 _CONSOLES = {
@@ -33,30 +31,6 @@ _CONSOLES = {
     "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
 }
 _ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
-
-
-class MaskedOutput(io.TextIOWrapper):
-    """Standard error, with asterisks for each argument, setting and header whose name says that it is a secret."""
-
-    def __init__(self, job: Mapping[str, Any]) -> None:
-        super().__init__(io.FileIO(2, "w", closefd=False), "utf-8", "backslashreplace", write_through=True)
-        spellings = {form for text in _secrets(job) for form in (text, quote(text), quote_plus(text), repr(text)[1:-1])}
-        longest_first = sorted(spellings, key=len, reverse=True)
-        self._secrets = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})(?![^\W_])")
-
-    def write(self, text: str) -> int:
-        return super().write(self.masked(text))
-
-    def masked(self, text: str) -> str:
-        return self._secrets.sub("***", without_passwords(text))
-
-
-def _secrets(values: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _secrets(value)
-        elif value and isinstance(value, str) and SECRET_NAME.search(name):
-            yield value
 
 
 def main() -> None:

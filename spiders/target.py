@@ -7,8 +7,7 @@ import asyncio
 import json
 import pickle
 import socket
-import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -18,13 +17,12 @@ from urllib.parse import quote, unquote, urljoin
 from emodels_pipeline.config.fetch import FetchSettings, LoginSettings, SiteAccess, expanded
 from emodels_pipeline.config.settings import TargetSettings
 from emodels_pipeline.document.page import site_of
-from emodels_pipeline.errors import EmodelsError, UsageError, split_userinfo
-from emodels_pipeline.sources.failure import Failure
+from emodels_pipeline.errors import EmodelsError, split_userinfo
 from emodels_pipeline.sources.fetch import Downloader
-from emodels_pipeline.sources.files import read_lines
 from emodels_pipeline.sources.inputs import read_urls
 from emodels_pipeline.sources.messages import header
 from emodels_pipeline.spiders.channel import FetchResult, SpiderPlan
+from emodels_pipeline.spiders.cookies import read_cookies
 from emodels_pipeline.spiders.runner import Crawl
 from emodels_pipeline.terminal import say
 
@@ -123,29 +121,6 @@ def start_fetcher(
         with Crawl(_SPIDER, plan.model_dump(), fetch, settings=settings, log=log, pass_fds=[plan.channel]) as crawl:
             theirs.close()
             yield Fetcher(crawl, ours, answers, uses_cookies=plan.has_cookies and not login)
-
-
-def read_cookies(path: Path, sites: Collection[str]) -> list[tuple[str, str]]:
-    """Return a URL and a `Set-Cookie` for each live cookie of these sites, among all those in a Netscape file."""
-    cookies = []
-    for entry in read_lines(path):
-        if isinstance(entry, Failure):
-            raise UsageError(entry.message)
-        number, line = entry[0], entry[1].strip("\r\n ").removeprefix("#HttpOnly_")
-        if not line.strip() or line.startswith("#"):
-            continue
-        try:
-            domain, is_wide, folder, is_secure, expiry, name, *value = line.split("\t" if "\t" in line else None, 6)
-            has_expired = 0 < float(expiry or 0) < time.time()
-        except ValueError:
-            raise UsageError(f"{path}, line {number} is not a cookie. Export them in the Netscape format.") from None
-        url = f"https://{domain.lstrip('.')}/"
-        if site_of(url) in sites and not has_expired:
-            scope = f"; Domain={domain}" * (is_wide.upper() == "TRUE") + "; Secure" * (is_secure.upper() == "TRUE")
-            cookies.append((url, f"{name}={''.join(value)}; Path={folder}{scope}"))
-    if not cookies:
-        raise UsageError(f"{path} has no cookie for {', '.join(sorted(sites))}, or they have expired. Export it again.")
-    return cookies
 
 
 async def _try_browser(fetch: FetchSettings) -> None:

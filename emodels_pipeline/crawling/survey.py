@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Container
 from dataclasses import replace
-from itertools import islice
 
 from emodels_pipeline.crawling.changes import changed_fields, stored_state
 from emodels_pipeline.crawling.identity import ItemIndex, Sighting
@@ -20,7 +19,8 @@ from emodels_pipeline.store.target_pages import Generation, PageStore
 from emodels_pipeline.wrappers.contract import spread
 
 _UNPRICED = 0.25
-_MOST_DISPUTES = 100
+# After so many pairs of pages that do differ, a site is taken to have variants, and no more are compared.
+_MOST_VARIANTS_COMPARED = 8
 _MOST_SUMMARIES = 40
 _EXAMPLES = 3
 
@@ -100,11 +100,14 @@ class Survey:
 
     def _reconcile(self, store: PageStore, generation: Generation) -> None:
         """Two copies of a page may be read differently, as where it has two codes. Then the pages decide."""
-        for first, second in islice(self.item_index().disputes(), _MOST_DISPUTES):
+        variants = 0
+        for first, second in self.item_index().disputes():
             visits = filter(None, (store.get(sighting.page, generation) for sighting in (first, second)))
             states = (stored_state(store, visit, self.reader.rows) for visit in visits)
             if set(changed_fields(*states)).isdisjoint(first.differences(second)):
                 self.pages[second.page].sighting = second._replace(values=first.values)
+            elif (variants := variants + 1) >= _MOST_VARIANTS_COMPARED:
+                return
 
     def _sighting(self, page: Fetched) -> Sighting | None:
         if not page.line or (rows := self.reader.rows).field:

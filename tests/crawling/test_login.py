@@ -11,7 +11,8 @@ from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.config.settings import Settings, TargetSettings
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.errors import EmodelsError, UsageError
-from emodels_pipeline.spiders.target import fetching, read_cookies
+from emodels_pipeline.spiders.cookies import read_cookies
+from emodels_pipeline.spiders.target import fetching
 from emodels_pipeline.store.extracted import extractions
 from tests.commands import emodels
 from tests.mockserver import MockServer, Reply
