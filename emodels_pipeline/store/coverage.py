@@ -38,10 +38,8 @@ def find_collapses(now: ByField, earlier: Sequence[ByField]) -> list[Collapse]:
     for item_class, fields in now.items():
         for field, coverage in fields.items():
             history = [crawl[item_class][field] for crawl in earlier if field in crawl.get(item_class, {})]
-            if not history:
-                continue
-            before = Coverage(*map(sum, zip(*history, strict=True))).share
+            before = Coverage(*map(sum, zip(*history, strict=True))).share if history else 0
             missing = before * coverage.labelled - coverage.filled
-            if coverage.share <= _SHARE_LEFT * before and missing >= _MISSING_VALUES:
+            if missing >= _MISSING_VALUES and coverage.share <= _SHARE_LEFT * before:
                 collapses.append(Collapse(item_class, field, before, coverage.share))
     return collapses

@@ -81,8 +81,7 @@ def loaded_pages(read: Callable[[], Iterable[ItemLine | Failure]]) -> Iterator[S
             spans = labelled.spans if entry.renderer == RENDERER_VERSION else {}
             items.add(_visit(entry), ScrapedItem(entry.item_class, entry.others or {}, labelled.labels, spans))
     for entry in read():
-        if isinstance(entry, ItemLine) and (key := _visit(entry)) not in done:
-            done.add(key, None)
+        if isinstance(entry, ItemLine) and done.add_once(key := _visit(entry), None):
             yield ScrapedPage(entry.labelled.page, list(items.values(key)), entry.source)
 
 

@@ -186,7 +186,7 @@ def _learn(
     for _ in range(2):
         patch = find_patch(learning, feeds) if known else {}
         held_out = [lesson for lesson in [*known, *blank] if lesson not in learning]
-        wrong = [lesson for lesson in [*known, *blank] if lesson.mistakes(columns, lesson.replay(patch)) >= 1]
+        wrong = [lesson for lesson in [*known, *blank] if lesson.mistakes(columns, lesson.replay(patch))]
         provable = sum(lesson in known for lesson in held_out)
         attempts.append((len(wrong), patch, learning, held_out if provable else []))
         if not (more := [lesson for lesson in wrong if lesson in held_out][: min(2, provable // 2)]):

@@ -67,7 +67,9 @@ def notice_breaks(name: str, crawl: SpiderCrawl, settings: Settings) -> list[Bre
 
 def _breaks(comparison: Comparison, crawl: SpiderCrawl) -> list[Break]:
     before, now = comparison.before, comparison.now
-    findings = {("raises", ""): _raised(comparison), ("no_items", ""): _lost_items(comparison)}
+    finished = [Coverage(run.pages - run.errors, run.pages) for run in (before, now)]
+    raised = _lost(comparison, finished, lambda page: bool(page.error), _shown_outputs, share_left=0.5)
+    findings = {("raises", ""): raised, ("no_items", ""): _lost_items(comparison)}
     findings |= {("no_links", target): _lost_links(comparison, target, crawl) for target in before.linking}
     for field in before.fields:
         # A field that was taken out of the code is not broken.
@@ -123,11 +125,6 @@ def _shown_outputs(pair: PagePair) -> list[str]:
         return kept if 2 * len(kept := pair.kept(shown)) >= len(shown) else []
     links = {url for column, urls in old.columns.items() if column.startswith(LINKS) for url in urls}
     return sorted(links) if 2 * len(pair.kept_links(links)) >= len(links) else []
-
-
-def _raised(comparison: Comparison) -> _Finding:
-    coverages = [Coverage(run.pages - run.errors, run.pages) for run in (comparison.before, comparison.now)]
-    return _lost(comparison, coverages, lambda page: bool(page.error), _shown_outputs, share_left=0.5)
 
 
 def _lost_items(comparison: Comparison) -> _Finding:

@@ -38,12 +38,9 @@ class Lesson(NamedTuple):
     def values(self, columns: Collection[str], most: int | None = None) -> list[str]:
         return [value.text for name in sorted(columns) for value in (self.pair.expected(name) or [])[:most]]
 
-    def mistakes(self, columns: Collection[str], replayed: Replayed) -> float:
-        """On a page whose values are not known, it is a small mistake to give none."""
-        unknown = [name for name in columns if self.pair.expected(name) is None and self.pair.before(name)]
+    def mistakes(self, columns: Collection[str], replayed: Replayed) -> int:
         counts = [self.pair.counts(name, replayed.columns.get(name, [])) for name in columns]
-        gaps = sum(not replayed.columns.get(name) for name in unknown)
-        return sum(count.given + count.expected - 2 * count.right for count in counts) + gaps / 4
+        return sum(count.given + count.expected - 2 * count.right for count in counts)
 
 
 def proven_feeds(lessons: Sequence[Lesson], columns: Collection[str]) -> Feeds:
