@@ -9,9 +9,9 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO, cast
 
 from emodels_pipeline.atomic import atomic_path
@@ -94,19 +94,30 @@ def open_input(path: Path, *, unpack: bool = True) -> Iterator[BinaryIO]:
 @contextmanager
 def open_output(path: Path) -> Iterator[BinaryIO]:
     """Yield a file to write. It appears under its name, whole, only if the block succeeds."""
-    with (_upload if is_remote(path) else atomic_path)(path) as draft, draft.open("wb") as file:
-        yield file
+    if not is_remote(path):
+        with atomic_path(path) as draft, draft.open("wb") as file:
+            yield file
+        return
+    remote: Any = path
+    # An upload that is begun and given up shows a wrong bucket or key before any work is done.
+    with _uploading(remote) as trial:
+        remote.fs.open(remote.with_name(f".emodels-{path.name}").path, "wb").close()
+        with suppress(PermissionError):  # A key may allow nothing but writing.
+            trial.files.pop().discard()
+    with TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        with _uploading(remote), remote.open("wb", block_size=_BLOCK_BYTES) as upload:
+            shutil.copyfileobj(spool, upload)
 
 
 @contextmanager
-def _upload(path: Any) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="emodels-") as folder:
-        yield (draft := Path(folder, "output"))
-        try:
-            with path.fs.transaction, draft.open("rb") as local, path.open("wb", block_size=_BLOCK_BYTES) as remote:
-                shutil.copyfileobj(local, remote)
-        except Exception as error:
-            raise EmodelsError(f"{path} cannot be written: {str(error).rstrip('.')}.") from error
+def _uploading(path: Any) -> Iterator[Any]:
+    try:
+        with path.fs.transaction as transaction:
+            yield transaction
+    except Exception as error:
+        raise EmodelsError(f"{path} cannot be written: {str(error).rstrip('.')}.") from error
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str] | Failure]:

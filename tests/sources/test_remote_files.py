@@ -9,6 +9,7 @@ import pytest
 
 from emodels_pipeline.config.fetch import FetchSettings
 from emodels_pipeline.errors import EmodelsError, UsageError
+from emodels_pipeline.extraction import write_results
 from emodels_pipeline.sources import files, read_pages
 from emodels_pipeline.sources.files import as_path, open_output
 from tests.archives import packed, record
@@ -90,22 +91,22 @@ def test_an_output_appears_whole_or_not_at_all(bucket, monkeypatch, size):
     write(data)
     with pytest.raises(KeyboardInterrupt):
         write(data + b"more", KeyboardInterrupt)
-    assert (bucket / "out/items").read_bytes() == data
+    assert {file.name: file.read_bytes() for file in (bucket / "out").iterdir()} == {"items": data}
 
 
 @pytest.mark.parametrize("scheme", ["memory", "file"])
 def test_an_output_may_be_on_any_file_system(tmp_path, scheme):
     with open_output(path := as_path(f"{scheme}://{tmp_path}/items")) as file:
         file.write(b"whole")
-    assert path.read_bytes() == b"whole"
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [b"whole"]
 
 
-def test_an_output_that_cannot_be_written_is_named(bucket):
-    with (
-        pytest.raises(EmodelsError, match="s3://other/a cannot be written"),
-        open_output(as_path("s3://other/a")) as file,
-    ):
-        file.write(b"a")
+@pytest.mark.parametrize(("name", "key"), [("other", "password"), ("bucket", "wrong")])
+def test_an_output_that_cannot_be_written_is_named_before_any_work(bucket, monkeypatch, name, key):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", key)
+    results = (pytest.fail("A page was read.") for _ in range(1))
+    with pytest.raises(EmodelsError, match=f"s3://{name}/a.jsonl cannot be written"):
+        write_results(results, as_path(f"s3://{name}/a.jsonl"))
 
 
 def test_extract_reads_from_a_bucket_and_writes_to_it(bucket):
