@@ -14,16 +14,8 @@ from itertools import chain, islice, product, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from emodels_pipeline.sources import files
 from emodels_pipeline.sources.failure import Failure, NotAPage
-from emodels_pipeline.sources.files import (
-    MAX_LINE_LENGTH,
-    as_os_error,
-    check_expansion,
-    ending_of,
-    open_input,
-    read_lines,
-    unreadable,
-)
 
 Sheet: TypeAlias = Iterator[tuple[str, list[str]] | Failure]
 Cells: TypeAlias = Iterator[tuple[str, dict[str, str]] | Failure]
@@ -39,7 +31,7 @@ def table_cells(path: Path, key: str = "url") -> Cells:
     """
     failures = []
     try:
-        for sheet in _worksheets(path) if ending_of(path) == WORKBOOK else [_split_at(_separator(path, key), path)]:
+        for sheet in _worksheets(path) if files.ending_of(path) == WORKBOOK else [_text_sheet(path, key)]:
             for entry in islice(sheet, TITLE_LINES):
                 if isinstance(entry, Failure):
                     failures.append(entry)
@@ -47,7 +39,7 @@ def table_cells(path: Path, key: str = "url") -> Cells:
                     yield from _cells(path, names, sheet, key)
                     return
     except OSError as error:
-        failures.append(unreadable(path, error, " as a workbook"))
+        failures.append(files.unreadable(path, error, " as a workbook"))
     yield failures[0] if failures else NotAPage("", f"{path} has no column `{key}`. Name the columns in the first row.")
 
 
@@ -82,18 +74,18 @@ def _column_names(cells: list[str], key: str) -> list[str]:
     return [key if name.lower() == key.lower() else name for name in names]
 
 
-def _separator(path: Path, key: str) -> str:
-    """Take the one that sets the key's heading apart. A title, or HTML in the cells, misleads `csv.Sniffer`."""
-    lines = (entry[1] for entry in islice(read_lines(path), TITLE_LINES) if not isinstance(entry, Failure))
-    for line, separator in product(lines, ",;\t|"):
-        if key in _column_names(line.replace('"', "").split(separator), key):
-            return separator
-    return ","
+def _text_sheet(path: Path, key: str) -> Sheet:
+    """Split at what sets the key's heading apart. A title, or HTML in the cells, misleads `csv.Sniffer`."""
+    lines = files.read_lines(path)
+    top = list(islice(lines, TITLE_LINES))
+    for line, separator in product(top, ",;\t|"):
+        if not isinstance(line, Failure) and key in _column_names(line[1].replace('"', "").split(separator), key):
+            return _split_at(separator, path, chain(top, lines))
+    return (line for line in top if isinstance(line, Failure))
 
 
-def _split_at(separator: str, path: Path) -> Sheet:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    lines = read_lines(path)
+def _split_at(separator: str, path: Path, lines: Iterator[tuple[int, str] | Failure]) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), files.MAX_LINE_LENGTH))
     failures: list[Failure] = []
     taken: list[tuple[int, str]] = []
     given_back: deque[tuple[int, str]] = deque()
@@ -129,8 +121,8 @@ def _worksheets(path: Path) -> Iterator[Sheet]:
     """A formula gives its last result. Any fault is an `OSError`."""
     import openpyxl
 
-    with open_input(path, unpack=False) as file:
-        check_expansion(sum(member.file_size for member in zipfile.ZipFile(file).infolist()), path.stat().st_size)
+    with files.open_input(path, unpack=False) as file:
+        files.check_expansion(sum(member.file_size for member in zipfile.ZipFile(file).infolist()), path.stat().st_size)
         # It warns of the styles and extensions that it does not keep.
         with warnings.catch_warnings(action="ignore"):
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -140,7 +132,7 @@ def _worksheets(path: Path) -> Iterator[Sheet]:
 def _worksheet(path: Path, sheet: Any) -> Sheet:
     # Some programs state a smaller size than the sheet has.
     sheet.reset_dimensions()
-    with as_os_error():
+    with files.as_os_error():
         for number, cells in enumerate(sheet.rows, 1):
             yield f"{path}, row {number}", [_shown(cell.value, cell.number_format or "") for cell in cells]
 

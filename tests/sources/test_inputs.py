@@ -1,5 +1,7 @@
 import gzip
 import json
+import os
+import threading
 from datetime import date
 
 import openpyxl
@@ -118,6 +120,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, table):
     ("table", "cause"),
     [
         ("link,name\nu,Pan\n", "has no column `url`"),
+        ('// Mugs\n{"link": "u", "name": "Pan"}\n"Best" mugs\n', "has no column `url`"),
         ("url,name,Name\nu,a,b\n", "more than one column `name`"),
         ("url,name\nu,Pan, large\n", "line 2: there are more cells than columns"),
         ('url,name\nu,"Pan\n', "line 2: a cell's quotes do not match"),
@@ -129,6 +132,12 @@ def test_tables_as_spreadsheets_save_them(tmp_path, table):
 def test_a_faulty_table_names_the_cause(tmp_path, table, cause):
     (failure,) = labelled(saved(tmp_path / "a.csv", table))
     assert cause in failure.message
+
+
+def test_a_table_may_be_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "a.csv")
+    threading.Thread(target=pipe.write_text, args=["url;html\nu;<p>Pan\n"], daemon=True).start()
+    assert [page.decode() for page in pages(pipe)] == ["<p>Pan"]
 
 
 def test_a_folder_is_read_in_order_without_a_browsers_leftovers(tmp_path):
