@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, cast
 import pyarrow as pa
 
 from emodels_pipeline.atomic import atomic_path
+from emodels_pipeline.document.page import stable_hash
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.formats import TIME, RowWriter, is_whole, read_rows, schema_of, whole_files
 from emodels_pipeline.store.manifests import Manifest
@@ -38,6 +39,7 @@ CHANGES_FILE = "changes.parquet"
 COLUMNS_FILE = "columns.json"
 
 _MANIFEST = "extraction.json"
+_DROPPED_FILE = "dropped.json"
 _ROWS_AT_ONCE = 256
 # A query that began before a reading may still have the table of the one before it open.
 _TABLES_KEPT = 2
@@ -84,6 +86,12 @@ class Change(NamedTuple):
     before: str | None
     after: str | None
     noticed_at: datetime
+
+
+class _Dropped(Manifest):
+    """The keys that left the table, even with no change of the site. Only their hashes, so none needs erasing."""
+
+    hashes: list[int] = []
 
 
 class TemplateSummary(NamedTuple):
@@ -238,7 +246,8 @@ def rebuilt_items(folders: list[Path]) -> list[dict[str, Any]]:
         rows, folders = {row["key"]: row for row in read_rows(before)}, folders[-1:]
     for folder in folders:
         removed = {row["url"] for row in read_rows(folder / CHANGES_FILE) if row["change"] == "removed"}
-        rows = {key: row for key, row in rows.items() if row["url"] not in removed}
+        dropped = set(_Dropped.read_or_empty(folder / _DROPPED_FILE).hashes)
+        rows = {key: row for key, row in rows.items() if row["url"] not in removed and stable_hash(key) not in dropped}
         rows |= {row["key"]: row for row in read_rows(folder / HISTORY_FILE)}
     return list(rows.values())
 
@@ -269,6 +278,7 @@ class ItemTable:
         self._before.executescript("CREATE TABLE items (key PRIMARY KEY, visit, row); CREATE INDEX at ON items (visit)")
         rows = ((item.key, item.visit, pickle.dumps(item)) for item in current_items(target))
         self._before.executemany("INSERT OR IGNORE INTO items VALUES (?, ?, ?)", rows)
+        self._earlier_keys = {key for (key,) in self._before.execute("SELECT key FROM items")}
 
     def __contains__(self, key: str) -> bool:
         return key in self._keys
@@ -287,7 +297,7 @@ class ItemTable:
     def put(self, item: StoredItem, *, is_new_state: bool) -> None:
         self._keys.add(item.key)
         self._items.append(row := item.as_row())
-        if is_new_state:
+        if is_new_state or item.key not in self._earlier_keys:
             self._history.append(row)
 
     def report(self, url: str, change: str, fields: dict[str, tuple[Any, Any]] | None = None) -> None:
@@ -299,6 +309,8 @@ class ItemTable:
 
     def describe(self, extraction: Extraction) -> None:
         extraction.write(self._folder / _MANIFEST)
+        if dropped := self._earlier_keys - self._keys:
+            _Dropped(hashes=sorted(map(stable_hash, dropped))).write(self._folder / _DROPPED_FILE)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from emodels_pipeline.crawling.monitoring.status import damaged_files, status
 from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.store.catalog import dataset_settings
 from emodels_pipeline.store.datasets import build_dataset
-from emodels_pipeline.store.extracted import current_items
+from emodels_pipeline.store.extracted import current_items, last_extraction, next_table
 from tests.crawling.shop import Shop, crawl, save_wrapper
 from tests.formats.releases import restore
 from tests.store.stores import add, row, sql
@@ -34,6 +34,20 @@ def test_a_lost_table_is_named_and_rebuilt_from_the_history(repository, capsys, 
     assert sorted(("new", item.url, item.item) for item in current_items("new")) == before[-14:]
     assert status().is_failing
     assert [(problem["of"], str(paths[-1]) in problem["why"]) for problem in status().problems] == [("new", True)]
+
+
+@pytest.mark.parametrize("tables", [1, 2])
+def test_a_rebuilt_table_follows_the_items_that_were_dropped_or_moved_with_no_change(repository, tables):
+    restore("0.2.0")
+    _dropped, moved, *others = current_items("new")
+    with next_table("new") as table:
+        for item in [moved._replace(key="https://moved.test/", url="https://moved.test/"), *others]:
+            table.put(item, is_new_state=False)
+        table.describe(last_extraction("new").model_copy(update={"time": table.time}))
+    before = sql(ITEMS)
+    for path in sorted(repository.glob("extracted/new/*/items.parquet"))[-tables:]:
+        cut(path)
+    assert sql(ITEMS) == before
 
 
 @pytest.mark.parametrize("file", ["history.parquet", "changes.parquet", "extraction.json"])
