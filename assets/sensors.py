@@ -17,11 +17,11 @@ from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.monitoring.datasets import summarize
 from emodels_pipeline.models import registry
 from emodels_pipeline.models.tracking import aliased_run, tracker
-from emodels_pipeline.store.batches import landed_fingerprint, live_batches
+from emodels_pipeline.store.batches import live_batches
 from emodels_pipeline.store.catalog import all_datasets, source_names
 from emodels_pipeline.store.corrections import all_logs
 from emodels_pipeline.store.extracted import last_extraction
-from emodels_pipeline.store.landing import waiting_files
+from emodels_pipeline.store.landing import landed_fingerprint, waiting_files
 from emodels_pipeline.store.targets import all_targets
 from emodels_pipeline.terminal import counted
 

@@ -19,14 +19,14 @@ from emodels_pipeline.models import registry, tracking
 from emodels_pipeline.models.registry import ModelVersion
 from emodels_pipeline.scratch import ScratchTable
 from emodels_pipeline.store import corrections
-from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, landed_fingerprint, source_folder, stored_batches
+from emodels_pipeline.store.batches import RECORDS_FILE, StoredBatch, source_folder, stored_batches
 from emodels_pipeline.store.bodies import page_files
 from emodels_pipeline.store.catalog import find_source, source_names
 from emodels_pipeline.store.datasets import stored_versions
 from emodels_pipeline.store.extracted import COLUMNS_FILE, target_folder
 from emodels_pipeline.store.ingest import SourceReader, pages_folder
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, read_item_file
-from emodels_pipeline.store.landing import land_abandoned, landed_by_batch, waiting_files
+from emodels_pipeline.store.landing import land_abandoned, landed_by_batch, landed_fingerprint, waiting_files
 from emodels_pipeline.store.locks import removal_lock, write_lock
 from emodels_pipeline.store.removal import Keep, KeyRow, Removal, key_rows
 from emodels_pipeline.store.scrape_files import is_scrape_file

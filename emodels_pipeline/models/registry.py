@@ -7,8 +7,6 @@ number: a server may be shared with other repositories, or be newer than this on
 import shutil
 from pathlib import Path
 
-from pydantic import Field
-
 from emodels_pipeline.atomic import remove_folder, rename, scratch_folder
 from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import ModelSettings
@@ -35,7 +33,7 @@ class Assessment(Manifest):
     promote: bool = True
     compared: bool = False
     reason: str
-    metrics: dict[str, float] = Field(default_factory=dict)
+    metrics: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
 
 
 class ModelVersion(Manifest):

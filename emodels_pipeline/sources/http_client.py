@@ -125,6 +125,5 @@ def _explain(url: str, error: Exception) -> DownloadError:
     if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error, aiohttp.ClientProxyConnectionError):
         return messages.not_connected(url, error.os_error)
     cause = next(cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
-    return DownloadError(
-        url, cause, f"with status {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else ""
-    )
+    detail = f"with status {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else ""
+    return DownloadError(url, cause, detail)

@@ -28,8 +28,6 @@ RECORDS_FILE = "records.parquet"
 
 _MANIFEST = "batch.json"
 _FAILURES_KEPT = 20
-# A landed file is a run of checksummed members, each with its time, so its end stands for all of it.
-_END_BYTES = 4096
 
 
 def source_folder(source: str) -> Path:
@@ -46,14 +44,6 @@ def input_fingerprint(inputs: Sequence[str], labelling: object) -> str:
             with suppress(OSError):  # Reading it will say why.
                 digest.update(bytes.fromhex(file_hash(path)))
     return digest_of(digest.hexdigest(), labelling)[:16]
-
-
-def landed_fingerprint(path: Path) -> str:
-    """Identify a file under `items/` quickly, as every tick of a sensor does. Only e-models' own ever grow."""
-    with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(size - _END_BYTES, 0))
-        return digest_of(path.parent.name, path.name, size, hashlib.sha256(file.read()).hexdigest())[:16]
 
 
 class StoredBatch(Manifest):

@@ -11,9 +11,9 @@ from pathlib import Path
 from emodels_pipeline.atomic import abandoned, claim, make_folder, rename
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 _GROWING = ".part"
 

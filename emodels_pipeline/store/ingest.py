@@ -16,17 +16,11 @@ from emodels_pipeline.sources import Failure, read_labelled, read_pages
 from emodels_pipeline.sources.files import JSON_ENDINGS, PAGE_ENDINGS, as_path, ending_of, is_remote
 from emodels_pipeline.sources.inputs import matching
 from emodels_pipeline.sources.rows import is_url
-from emodels_pipeline.store.batches import (
-    BatchWriter,
-    StoredBatch,
-    input_fingerprint,
-    landed_fingerprint,
-    source_folder,
-)
+from emodels_pipeline.store.batches import BatchWriter, StoredBatch, input_fingerprint, source_folder
 from emodels_pipeline.store.bodies import page_files, read_page_file
 from emodels_pipeline.store.item_files import ItemLine, NewerFormat, is_item_file, read_item_file
 from emodels_pipeline.store.labelling.report import Report
-from emodels_pipeline.store.landing import remove_ingested_scrapes, waiting_files
+from emodels_pipeline.store.landing import landed_fingerprint, remove_ingested_scrapes, waiting_files
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.records import IMPORT, SCHEMA_ORG, SELECTOR, Record
 from emodels_pipeline.store.scrape_files import is_scrape_file

@@ -1,5 +1,7 @@
 """Item files under `items/`: whose they are, and which of them have yet to be ingested."""
 
+import hashlib
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,9 +14,13 @@ from emodels_pipeline.config.environment import items_folder, repository
 from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.store import item_files, scrape_files
-from emodels_pipeline.store.batches import batch_folders, landed_fingerprint, stored_batches
+from emodels_pipeline.store.batches import batch_folders, stored_batches
 from emodels_pipeline.store.item_files import ItemFileWriter, ItemLine, landed_files, read_item_file
+from emodels_pipeline.store.records import digest_of
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter, is_scrape_file, landed_scrape_files, read_scrape_file
+
+# A landed file is a run of checksummed members, each with its time, so its end stands for all of it.
+_END_BYTES = 4096
 
 
 def all_landed(folder: Path | None = None) -> list[Path]:
@@ -33,6 +39,14 @@ def land(staging: Path, source: str) -> list[Path]:
             shutil.move(path, draft)
         landed.append(target)
     return landed
+
+
+def landed_fingerprint(path: Path) -> str:
+    """Identify a file under `items/` quickly, as every tick of a sensor does. Only e-models' own ever grow."""
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _END_BYTES, 0))
+        return digest_of(path.parent.name, path.name, size, hashlib.sha256(file.read()).hexdigest())[:16]
 
 
 def _with_batches(paths: list[Path]) -> Iterator[tuple[Path, Path | None]]:

@@ -7,20 +7,14 @@ nothing, so this module parses no page.
 
 import json
 import re
-import sys
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.config.environment import items_folder
-from emodels_pipeline.errors import EmodelsError
-from emodels_pipeline.store.growing import GrowingFile
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from emodels_pipeline.store.growing import GrowingFile, zstd
+from emodels_pipeline.store.manifests import check_version
 
 FORMAT_VERSION = 1
 ENDING = ".scraped.zst"
@@ -63,11 +57,7 @@ def read_scrape_file(path: Path, faults: list[str] | None = None) -> Iterator[tu
         with zstd.ZstdFile(path) as file:
             while text := file.readline():
                 line = json.loads(text)
-                if line["version"] != FORMAT_VERSION:
-                    raise EmodelsError(
-                        f"{path} is in format {line['version']}, and this release reads {FORMAT_VERSION}. "
-                        "Upgrade emodels-pipeline."
-                    )
+                check_version(path, line["version"], FORMAT_VERSION)
                 yield line, file.read(line["length"])
     except (EOFError, zstd.ZstdError, ValueError, LookupError, TypeError) as error:
         if faults is not None:

@@ -2,8 +2,7 @@
 
 A step is a module `step_NN_what`, with two functions. `pending(root)` lists what is still in the old shape, judged
 by the files themselves. `apply(path)` moves one of those forward, so that it may be killed anywhere and run again.
-It reads the old files as plain data and writes today's shape. It is given its paths,
-and never asks for `migrated_repository`.
+It reads the old files as plain data and writes today's shape. It is given its paths, not `migrated_repository`.
 
 Files that can also live outside a repository are moved forward as they are opened: see `files` and `models`.
 """

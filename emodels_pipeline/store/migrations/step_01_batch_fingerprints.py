@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from emodels_pipeline.config.environment import items_folder
-from emodels_pipeline.store.batches import input_fingerprint, landed_fingerprint
+from emodels_pipeline.store.batches import input_fingerprint
+from emodels_pipeline.store.landing import landed_fingerprint
 from emodels_pipeline.store.migrations.files import read_json, write_json
 from emodels_pipeline.store.records import digest_of
 
