@@ -165,7 +165,7 @@ class Frontier:
 
     def require(self, urls: Iterable[str]) -> None:
         """Add URLs that must be asked for."""
-        self._required.extend(self._queued(url, Via.PAGE) for url in urls)
+        self._required.extend(map(self._queued, urls))
 
     def skip(self, url: str, via: Via = Via.PAGE) -> None:
         """Note a URL that there is no need to ask for."""
@@ -174,7 +174,9 @@ class Frontier:
     def add(self, url: str, via: Via, place: object, parent: QueuedUrl | None = None) -> None:
         kind = self._kind(url, via, place)
         if url not in self.urls:
-            if url not in self._useful and self._is_full(kind):
+            # Every page brings links of its own, such as to its reviews, so only so many of a pruned kind are kept.
+            is_long = len(kind.waiting) >= _LONGEST_PRUNED_QUEUE and not kind.gives_items
+            if is_long and url not in self._useful and self._allowance(kind) <= 0:
                 return
             self.urls[url] = QueuedUrl(url, kind, parent=parent)
         queued = self.urls[url]
@@ -264,7 +266,7 @@ class Frontier:
         """Return the URLs that have not been asked for, pruned ones included."""
         return [queued for queued in self.urls.values() if not queued.is_taken]
 
-    def _queued(self, url: str, via: Via) -> QueuedUrl:
+    def _queued(self, url: str, via: Via = Via.PAGE) -> QueuedUrl:
         return self.urls.setdefault(url, QueuedUrl(url, self._kind(url, via, None)))
 
     def _kind(self, url: str, via: Via, place: object) -> UrlKind:
@@ -277,10 +279,6 @@ class Frontier:
             names: Sequence[object] = options if via is Via.COPY else [shape, *parameters]
             self._kinds[traits] = UrlKind(via, place, [self._tallies[name] for name in names])
         return self._kinds[traits]
-
-    def _is_full(self, kind: UrlKind) -> bool:
-        """Every page brings links of its own, such as to its reviews, so only so many of a pruned kind are kept."""
-        return len(kind.waiting) >= _LONGEST_PRUNED_QUEUE and not kind.gives_items and self._allowance(kind) <= 0
 
     def _allowance(self, kind: UrlKind) -> int:
         leniency = _FIRST_LENIENCY if self._is_lenient and not self._found else 1

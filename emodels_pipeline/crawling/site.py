@@ -111,16 +111,13 @@ class SiteCrawl:
         """Download, until the frontier has no more URLs or must first hear of the pages that are being read."""
         rounds: deque[dict[str, Arrival]] = deque()
         while self._failures_in_a_row < _MOST_FAILURES_IN_A_ROW:
-            if len(rounds) < _ROUNDS_AT_ONCE and (orders := self._next_round()):
-                rounds.append(orders)
+            room = min(BATCH_PAGES, self._room) if len(rounds) < _ROUNDS_AT_ONCE else 0
+            if room > 0 and self._has_more() and (taken := self._frontier.take(room)):
+                rounds.append({queued.url: self._visitor.order(queued.url, queued.lastmod) for queued in taken})
             elif rounds:
                 yield from batches(self._arrivals(rounds.popleft()))
             else:
                 return
-
-    def _next_round(self) -> dict[str, Arrival]:
-        taken = self._frontier.take(min(BATCH_PAGES, self._room)) if self._room > 0 and self._has_more() else []
-        return {queued.url: self._visitor.order(queued.url, queued.lastmod) for queued in taken}
 
     def _arrivals(self, orders: dict[str, Arrival]) -> Iterator[Fetched]:
         for url, arrival in orders.items():

@@ -144,14 +144,11 @@ class Visitor:
                 visit.reader, visit.result = old.reader, old.result
                 visit.read_by, visit.is_by_wrapper = old.read_by, old.is_by_wrapper
         if not answer.doubt:
-            self._keep_for_resuming(visit, page)
-        return Fetched(visit, Document(page), old)
-
-    def _keep_for_resuming(self, visit: Visit, page: Page) -> None:
-        self.store.put(visit, page, Generation.UNFINISHED)
+            self.store.put(visit, page, Generation.UNFINISHED)
         if monotonic() - self._flushed_at > _FLUSH_SECONDS:
             self.store.flush()
             self._flushed_at = monotonic()
+        return Fetched(visit, Document(page), old)
 
 
 def fault_of(answer: FetchResult) -> str | None:
