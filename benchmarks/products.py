@@ -26,7 +26,7 @@ from benchmarks.harness import corpus_rows, is_test_site, measure, print_table, 
 from benchmarks.product_weights import CORPORA, FOLDS, fold_of, write_product
 from emodels_pipeline.config.settings import ModelSettings
 from emodels_pipeline.document import Document, LabelledPage, Page, Result
-from emodels_pipeline.fields.code import code_type
+from emodels_pipeline.fields.gtin import code_type
 from emodels_pipeline.fields.schema import Schema
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.models.page_types import PAGE_TYPES

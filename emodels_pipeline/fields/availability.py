@@ -12,7 +12,7 @@ from emodels_pipeline.document.align import fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
-from emodels_pipeline.fields.facts import captioned
+from emodels_pipeline.fields.captions import captioned
 from emodels_pipeline.fields.layout import Layout, Line, once_per_page
 from emodels_pipeline.fields.plain import BOOLEAN
 from emodels_pipeline.fields.product_data import in_markup, in_scripts, script_variants

@@ -1,9 +1,9 @@
-"""The values that a page names: by a caption, a unit, or a key of its markup or scripts."""
+"""Facts such as a colour or a mileage, named by a caption, a unit, or a key of the page's markup or scripts."""
 
 import math
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 
 from emodels_pipeline.document.align import fold
@@ -11,8 +11,9 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.scripts import leaf_text, scripts, walk
 from emodels_pipeline.document.subject import with_subtypes
 from emodels_pipeline.document.values import NUMBER, parse_price, stated_number
+from emodels_pipeline.fields.captions import captioned, is_prompt
 from emodels_pipeline.fields.field import name_as_words
-from emodels_pipeline.fields.layout import Layout, Line, once_per_page
+from emodels_pipeline.fields.layout import Layout, once_per_page
 from emodels_pipeline.fields.product_data import in_markup
 from emodels_pipeline.fields.type import Role, RoleCandidate
 from emodels_pipeline.fields.words import lower, words
@@ -20,76 +21,10 @@ from emodels_pipeline.fields.words import lower, words
 HOME = ("realestatelisting", "residence", "house", "apartment", "accommodation", "apartmentcomplex")
 VEHICLE = with_subtypes("Vehicle")
 
-_OPENING_CAPTION = re.compile(r"[^\W\d][^:]{1,30}:(?!\S)")
-_AFTER_CAPTION = re.compile(r" ?([:：]) ?|$")
 _OF_OTHERS = re.compile(r"(?i)similar|related|recommend|nearby|search|filter|agen[tc]|branch|office|dealer|school|i18n")
-_LONGEST_CAPTION, _LONGEST_VALUE = 30, 80
-_MOST_MENTIONS, _FARTHEST = 20, 0.1
+_LONGEST_VALUE, _MOST_MENTIONS = 80, 20
+_FARTHEST = 0.1
 _PRIOR = {"bias": -0.4, "markup.close": 4, "title.close": 3, "caption.close": 3, "count.close": 2, "script.close": 1.5}
-
-
-def phrases_of(layout: Layout, line: Line) -> list[Line]:
-    """Cut a line that has several captions before each."""
-    if line.text.count(":") < 2:
-        return [line]
-    nodes = layout.document.nodes[layout.index_at(line.start) + 1 : layout.index_at(line.end - 1) + 1]
-    cuts = {node.offset for node in nodes if _OPENING_CAPTION.match(node.text)}
-    cuts |= {line.start + bar.end() for bar in re.finditer(" [|•·] ", line.text)}
-    starts = sorted({line.start, *cuts})
-    texts = (layout.lower[start:end].rstrip(" |•·") for start, end in pairwise([*starts, line.end]))
-    return [Line(start, start + len(text), text) for start, text in zip(starts, texts, strict=True)]
-
-
-@once_per_page
-def _possible_captions(layout: Layout) -> list[tuple[Line, Line | None]]:
-    """Return the main lines' phrases that have a colon or are short enough to stand alone, each with the next."""
-    phrases = [phrase for line in layout.lines_in(layout.is_main) for phrase in phrases_of(layout, line)]
-    pairs = zip(phrases, [*phrases[1:], None], strict=False)
-    return [(one, after) for one, after in pairs if len(one.text) <= _LONGEST_CAPTION or re.search("[:：]", one.text)]
-
-
-def captioned(layout: Layout, caption: str, closeness: float = 0, with_pictures: bool = False) -> Iterator[Mention]:
-    """Yield what follows one of the `words` at the start of a phrase: after a colon, or on the next line.
-
-    `with_pictures`, it may be the `alt` of the caption's one picture, such as a logo.
-    """
-    opens = words(caption).match
-    for line, following in _possible_captions(layout):
-        rest = (match := opens(line.text)) and _AFTER_CAPTION.match(line.text, match.end())
-        if not rest or layout.closeness(line.start) < closeness:
-            continue
-        if rest.end() < len(line.text):
-            yield layout.shown(line.start + rest.end(), line.end)
-        elif with_pictures and rest[1] and len(pictures := _pictures_after(layout, line)) == 1:
-            yield pictures[0]
-        elif following and following.start == line.end + 1 and _is_value(layout, line, following, bool(rest[1])):
-            yield layout.shown(following.start, following.end)
-
-
-def _pictures_after(layout: Layout, caption: Line) -> list[Mention]:
-    table = layout.table
-    holders = [row for row in layout.rows_around(layout.row_at(caption.start), 5) if table.place(row) == caption[:2]]
-    pictures = table.elements[holders[-1]].iter("img") if holders else ()
-    names = (layout.attribute(one, "alt") for one in pictures if layout.slice_of(one)[0] >= caption.end)
-    return [name for name in names if len(name.value) > 1]
-
-
-def _is_value(layout: Layout, caption: Line, line: Line, has_colon: bool) -> bool:
-    """A caption that ends its block has no value: the next line belongs to something else."""
-    row = layout.row_at(caption.start)
-    holder = next(
-        (place for place in map(layout.table.place, layout.rows_around(row, 9)) if place != caption[:2]), None
-    )
-    in_table = layout.around(row, 3) & {"<dt>", "<th>", "<td>"}
-    is_caption = line.text.endswith(":") or "<th>" in in_table & layout.around(layout.row_at(line.start), 3)
-    # A table that is built of `<div>`s has an element that holds these two lines and no more.
-    is_row = bool(in_table) or holder == (caption.start, line.end)
-    return (has_colon or is_row) and not is_caption and not (holder and holder[1] <= line.start)
-
-
-def is_prompt(text: Mention) -> bool:
-    """Tell whether a shown text stands in a value's place until a choice is made. "12 Chart Lane" does not."""
-    return bool(text.place and words("prompt").search(lower(text.value)) and not text.value[0].isdigit())
 
 
 class Fact(NamedTuple):

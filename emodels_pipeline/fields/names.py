@@ -12,7 +12,7 @@ from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
-from emodels_pipeline.fields.facts import captioned, is_prompt
+from emodels_pipeline.fields.captions import captioned, is_prompt
 from emodels_pipeline.fields.layout import ANY_ITEM, JOB, Layout
 from emodels_pipeline.fields.product_data import in_markup, in_scripts
 from emodels_pipeline.fields.type import FieldType, Role, RoleCandidate, by_source
@@ -132,9 +132,8 @@ def _job_candidates(layout: Layout, stated: Iterable[Mention], caption: str) -> 
         yield RoleCandidate("markup", mention, {"stated": 1, "shown": is_shown})
     for mention in captioned(layout, caption):
         if len(mention.value) <= _LONGEST_VALUE:
-            yield RoleCandidate(
-                "text", mention, {"captioned": 1, "closeness": layout.closeness(layout.start_of(mention))}
-            )
+            closeness = layout.closeness(layout.start_of(mention))
+            yield RoleCandidate("text", mention, {"captioned": 1, "closeness": closeness})
 
 
 def _workplaces(job: Node) -> Iterator[Mention]:

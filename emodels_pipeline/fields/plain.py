@@ -5,8 +5,9 @@ import re
 from emodels_pipeline.document.urls import absolute_url
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.fields.code import MPN, SKU
-from emodels_pipeline.fields.details import COLOR, DESCRIPTION, MAIN_IMAGE, RATING, REVIEW_COUNT, SIZE, STYLE
+from emodels_pipeline.fields.details import COLOR, DESCRIPTION, RATING, REVIEW_COUNT, SIZE, STYLE
 from emodels_pipeline.fields.names import BRAND, TITLE, WORKPLACE
+from emodels_pipeline.fields.pictures import MAIN_IMAGE
 from emodels_pipeline.fields.type import FieldType
 
 TRUE, FALSE = "true", "false"

@@ -135,9 +135,8 @@ def _former_candidates(layout: Layout) -> Iterator[RoleCandidate]:
         if distance < 1 and other.lacks("hidden", "aside") and other.is_former and other.amount.value > value:
             yield RoleCandidate("text", other.mention, {"beside": 1, "distance": distance})
     stated = [old for offer in in_markup(layout).offers[:1] for old in offer_prices(offer, layout.document).former]
-    scripted = (
-        [] if price.place else [old for one in in_scripts(layout).offers[:20] for old in script_prices(one).former]
-    )
+    records = [] if price.place else in_scripts(layout).offers[:20]
+    scripted = [old for record in records for old in script_prices(record).former]
     for source, mentions in (("markup", stated), ("script", scripted[:1])):
         yield from (RoleCandidate(source, old, {"stated": 1}) for old in mentions if Decimal(old.value) > value)
 

@@ -2,12 +2,12 @@
 
 import re
 
-from emodels_pipeline.fields import availability, code, contact, date, names, person, plain, price, time
+from emodels_pipeline.fields import availability, contact, date, gtin, names, person, plain, price, time
 from emodels_pipeline.fields.type import FieldType, Role
 
 _LISTED = (
     *(plain.TEXT, plain.DECIMAL, price.TYPE, date.TYPE, plain.URL, plain.IMAGE, person.TYPE, *contact.TYPES),
-    *(code.GTIN_TYPE, availability.TYPE, plain.BOOLEAN, time.TIME, time.DURATION, names.ORGANIZATION, price.RANGE),
+    *(gtin.TYPE, availability.TYPE, plain.BOOLEAN, time.TIME, time.DURATION, names.ORGANIZATION, price.RANGE),
 )
 TYPES: dict[str, FieldType] = {known.name: known for known in _LISTED}
 ROLES: dict[str, tuple[Role, FieldType]] = {role.name: (role, known) for known in _LISTED for role in known.roles}

@@ -124,7 +124,6 @@ def described_in_markup(layout: Layout, subject: Node) -> tuple[Mention, Mention
     html = part.data if "<" in part.data else unescape(part.data)
     html = html if "<" in html else "".join(f"<p>{line}</p>" for line in html.splitlines() if line.strip())
     inner = Layout(Document(Page.from_html(f"<body>{html}", layout.document.url)))
-    text, clean = (
-        Mention(form.value, path=part.path, text=part.text) for form in described(inner, inner.document.tree)
-    )
-    return text, clean
+    text, clean = described(inner, inner.document.tree)
+    stated = Mention(text.value, path=part.path, text=part.text)
+    return stated, stated.meaning(clean.value)

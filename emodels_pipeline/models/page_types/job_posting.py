@@ -5,8 +5,8 @@ import re
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import stated_number
+from emodels_pipeline.fields.captions import captioned
 from emodels_pipeline.fields.date import dates_after
-from emodels_pipeline.fields.facts import captioned
 from emodels_pipeline.fields.layout import JOB, Layout
 from emodels_pipeline.fields.money import amounts_in, parse_range
 from emodels_pipeline.fields.words import words

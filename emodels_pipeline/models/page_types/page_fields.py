@@ -13,8 +13,8 @@ from emodels_pipeline.document.dates import CLOCK, find_dates, parse_date
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.document.values import parse_price
-from emodels_pipeline.fields.details import shown_pictures, stated_pictures
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.pictures import shown_pictures, stated_pictures
 from emodels_pipeline.models.page_types.item import Parts, distinct, first
 
 _CRUMBS_LABEL = re.compile("crumb|ariane")

@@ -13,7 +13,7 @@ import numpy as np
 
 from emodels_pipeline.document.dates import find_dates
 from emodels_pipeline.fields.availability import buy_buttons
-from emodels_pipeline.fields.facts import captioned
+from emodels_pipeline.fields.captions import captioned
 from emodels_pipeline.fields.layout import ARTICLE, JOB, PRODUCT, Layout
 from emodels_pipeline.fields.shown_prices import shown_prices
 from emodels_pipeline.fields.type import score

@@ -9,11 +9,12 @@ import numpy as np
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.values import stated_number
 from emodels_pipeline.document.vocabulary import OFFER_PARTS
-from emodels_pipeline.fields.code import code_type, product_codes
-from emodels_pipeline.fields.details import gallery, shown_scores
-from emodels_pipeline.fields.facts import phrases_of
+from emodels_pipeline.fields.captions import phrases_of
+from emodels_pipeline.fields.details import shown_scores
+from emodels_pipeline.fields.gtin import code_type, product_codes
 from emodels_pipeline.fields.layout import PRODUCT, Layout
 from emodels_pipeline.fields.money import amounts_in, iso_currency
+from emodels_pipeline.fields.pictures import gallery
 from emodels_pipeline.fields.price import currencies
 from emodels_pipeline.fields.shown_prices import shown_prices
 from emodels_pipeline.models.page_types.body import described, described_in_markup
@@ -50,7 +51,9 @@ def _parts(layout: Layout, read: Read) -> dict[str, Parts]:
         "descriptionHtml": html,
         "aggregateRating": _rating(layout, details.get("productRating"), details.get("reviewCount")),
         "additionalProperty": _properties(layout),
-        **{name.lower(): details.get(f"product{name}") for name in ("Color", "Size", "Style")},
+        "color": details.get("productColor"),
+        "size": details.get("productSize"),
+        "style": details.get("productStyle"),
         "variants": variants(layout, read.get("price")),
         "canonicalUrl": canonical_url(layout),
     }

@@ -5,9 +5,9 @@ import re
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.fields.date import publication
-from emodels_pipeline.fields.details import gallery
 from emodels_pipeline.fields.facts import HOME, Fact, number_in, whole_number
 from emodels_pipeline.fields.layout import Layout
+from emodels_pipeline.fields.pictures import gallery
 from emodels_pipeline.fields.price import currencies, stated_prices
 from emodels_pipeline.fields.words import lower, words
 from emodels_pipeline.models.page_types import product

@@ -12,8 +12,8 @@ from emodels_pipeline.document.align import Slice, fold
 from emodels_pipeline.document.mention import Mention
 from emodels_pipeline.document.structured import Node
 from emodels_pipeline.fields.availability import OUT_OF_STOCK, record_availability, shown_availability
-from emodels_pipeline.fields.code import GTIN_KEYS, parse_gtin
-from emodels_pipeline.fields.facts import is_prompt
+from emodels_pipeline.fields.captions import is_prompt
+from emodels_pipeline.fields.gtin import GTIN_KEYS, parse_gtin
 from emodels_pipeline.fields.layout import Layout
 from emodels_pipeline.fields.money import amounts_in
 from emodels_pipeline.fields.price import offer_prices, script_prices

@@ -8,7 +8,7 @@ from emodels_pipeline.apps.server.jobs import RECORDS, ExtractedPage, Json
 from emodels_pipeline.apps.server.zyte import navigation
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.document.values import NUMBER, parse_price
-from emodels_pipeline.fields.code import code_type
+from emodels_pipeline.fields.gtin import code_type
 from emodels_pipeline.fields.money import iso_currency
 from emodels_pipeline.models.lists.model import next_page
 
