@@ -89,7 +89,10 @@ def _own_make(layout: Layout, name: Mention) -> RoleCandidate:
 
 
 def _named_brands(layout: Layout) -> Iterator[Mention]:
-    is_named = layout.table.named(OFFER_PARTS["brand"]) & layout.is_main & (layout.row_closeness > 0.4)
+    """Words count beside the title, and a single logo also among the details below it."""
+    has_logo = layout.table.holding(layout.table.tagged("img")) == 1
+    is_near = (layout.row_closeness > 0.7) | (has_logo & (layout.row_closeness > 0.4))
+    is_named = layout.table.named(OFFER_PARTS["brand"]) & layout.is_main & is_near
     for element in layout.table.elements_of(is_named):
         text, logo = _without_caption(layout, element), next(element.iter("img"), None)
         yield text if text.value or logo is None else layout.attribute(logo, "alt" if logo.get("alt") else "title")

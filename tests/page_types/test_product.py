@@ -217,6 +217,10 @@ def test_the_brand_by_its_caption_or_its_logo(main):
     assert product(f"{main}<p>$24.90</p>")["brand"] == "Arco"
 
 
+def test_a_heading_far_below_the_title_is_no_brand():
+    assert "brand" not in product("<p>$24.90</p>" + "<p>A fact</p>" * 30 + '<h4 class="brand">Our makers</h4>')
+
+
 def test_a_brand_that_starts_as_a_prompt_or_a_caption_does_is_whole():
     assert product("<p>$24.90</p>", json_ld("Product", name="Desk lamp", brand="Selected"))["brand"] == "Selected"
     assert product('<p class="brand">By Arco</p><p>$24.90</p>')["brand"] == "By Arco"
