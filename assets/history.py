@@ -9,9 +9,8 @@ import dagster as dg
 
 from emodels_pipeline.assets.instance import MODEL_TAG, PROCESS_TAG, dagster_home, open_instance, subject_of
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.crawling.erase import RunHistory
+from emodels_pipeline.crawling.erase import RunHistory, names_site
 from emodels_pipeline.crawling.monitoring.health import Subject
-from emodels_pipeline.crawling.traces import names_site
 from emodels_pipeline.store.removal import Removal
 
 _RUNS_AT_ONCE = 1000

@@ -1,15 +1,21 @@
 """Deleting a source's or a site's pages for good, from every place in the repository that holds them."""
 
+import gzip
+import json
+import re
+import zlib
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
-from emodels_pipeline.atomic import rename, scratch_folder
+from emodels_pipeline.atomic import rename, scratch_folder, write_text
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import Settings
-from emodels_pipeline.crawling import traces
+from emodels_pipeline.crawling.monitoring.alerts import outbox, waiting_alerts
 from emodels_pipeline.crawling.monitoring.health import Subject
 from emodels_pipeline.crawling.sources import route_pages
 from emodels_pipeline.document.page import site_of
@@ -33,6 +39,21 @@ from emodels_pipeline.store.scrape_files import is_scrape_file
 from emodels_pipeline.store.spider_history import history_folder
 from emodels_pipeline.store.target_pages import page_store
 from emodels_pipeline.store.views import SPLITS
+
+_HOST = re.compile(r"(?<=//)[\w.-]*\w|(?<![\w.-])[\w-]+(?:\.[\w-]+)+")
+_ERASED = "(erased)"
+_MANIFESTS = (
+    "health/*/*.json",
+    "extracted/*/[!.]*/extraction.json",
+    "extracted/*/marks.json",
+    "records/*/[!.]*/batch.json",
+)
+_DISPENSABLE = {
+    "records/*/logs/*.log": "crawl logs",
+    "extracted/*/crawl.log": "crawl logs",
+    "reports/*/*.html": "reports",
+    "commoncrawl/*/*/[!.]*": "cached downloads",
+}
 
 
 class RunHistory:
@@ -94,7 +115,7 @@ def erase_source(name: str, settings: Settings, since: datetime | None = None, r
                 erasure.path("files of fetched pages", pages_folder(name) / Path(batch.input).name)
         erasure.unused_bodies()
         _erase_logs(name, erasure)
-        traces.erase_reports_on("sources", name, erasure)
+        _erase_reports_on("sources", name, erasure)
         rest = [batch.folder for batch in chosen] if since else source_folder(name).glob("[!.]*")
         for path in list(rest):
             Removal().path("manifests", path)
@@ -132,12 +153,12 @@ def erase_site(name: str, settings: Settings, runs: RunHistory = NO_RUNS) -> Era
             erasure.records(batch, keep)
         for source in source_names(settings):
             # Its records of the site may have been pruned.
-            if any(traces.file_names(path, sites) for path in history_folder(source).glob("*.json")):
+            if any(_file_names(path, sites) for path in history_folder(source).glob("*.json")):
                 _erase_logs(source, erasure)
             for path in page_files(pages_folder(source)):
                 erasure.rows("fetched pages", path, keep)
         erasure.unused_bodies()
-    traces.erase_mentions(sites, erasure)
+    _erase_mentions(sites, erasure)
     runs.erase_runs_naming(sites, erasure)
     if not erasure.counts:
         known = ", ".join(source_names(settings)) or "none"
@@ -235,7 +256,7 @@ def _erase_from_target(folder: Path, keep: Keep, erasure: Erasure) -> None:
             erasure.path("lists of columns", folder / COLUMNS_FILE)
     if verdicts == {False}:
         erasure.path("targets", folder)
-        traces.erase_reports_on("targets", folder.name, erasure)
+        _erase_reports_on("targets", folder.name, erasure)
 
 
 def _erase_from_item_file(path: Path, batch: StoredBatch, keep: Keep, erasure: Erasure) -> None:
@@ -271,3 +292,54 @@ def _erase_logs(source: str, erasure: Erasure) -> None:
     erasure.path("spiders' histories", history_folder(source))
     for path in (*source_folder(source).glob("logs/*.log"), source_folder(source) / "crawl.log"):
         erasure.path("crawl logs", path)
+
+
+def _erase_reports_on(kind: str, name: str, removal: Removal) -> None:
+    """Delete the status and the waiting alerts of a source or a target that is gone."""
+    removal.path("statuses", Subject(kind, name).path)
+    with write_lock(outbox()):
+        for alert in waiting_alerts():
+            if alert.of == name:
+                removal.path("alerts", alert.path)
+
+
+def _erase_mentions(sites: Collection[str], removal: Removal) -> None:
+    """Delete each line of an alert, each message in a manifest and each dispensable file that names a site."""
+    with write_lock(outbox()):
+        for alert in waiting_alerts():
+            lines = [line for line in alert.text.splitlines() if not names_site(line, sites)]
+            if not lines:
+                removal.path("alerts", alert.path)
+            elif lines != alert.text.splitlines():
+                alert.model_copy(update={"text": "\n".join(lines)}).save()
+    for path in (path for pattern in _MANIFESTS for path in repository().glob(pattern)):
+        if _file_names(path, sites):
+            # The texts at a manifest's top identify it.
+            parts = json.loads(path.read_bytes()).items()
+            redacted = {key: part if isinstance(part, str) else _redacted(part, sites) for key, part in parts}
+            write_text(path, json.dumps(redacted, indent=2) + "\n")
+    for pattern, kind in _DISPENSABLE.items():
+        for path in repository().glob(pattern):
+            if _file_names(path, sites):
+                removal.path(kind, path)
+
+
+def names_site(text: str, sites: Collection[str]) -> bool:
+    hosts = _HOST.findall(text.lower()) if any(site in text.lower() for site in sites) else ()
+    return any(site_of(f"//{host}") in sites for host in hosts)
+
+
+def _file_names(path: Path, sites: Collection[str]) -> bool:
+    with path.open("rb") as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
+        lines = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+        return any(names_site(line.decode(errors="replace"), sites) for line in lines)
+    return False
+
+
+def _redacted(data: Any, sites: Collection[str]) -> Any:
+    """The name of a source or a dataset stays, even if it is the site's."""
+    if isinstance(data, dict):
+        return {_redacted(key, sites): _redacted(part, sites) for key, part in data.items()}
+    if isinstance(data, list):
+        return [_redacted(part, sites) for part in data]
+    return _ERASED if isinstance(data, str) and data != as_name(data) and names_site(data, sites) else data

@@ -94,4 +94,4 @@ def status_rows(title):
     """Return a table of `emodels status`, once the runs that were launched by hand are noted."""
     with open_instance() as instance:
         report_outcomes(instance, load_settings().alerts)
-    return next([tuple(line) for line in table.rows] for table in status().tables() if table.title.startswith(title))
+    return next([tuple(line) for line in rows] for name, _, rows in status().tables() if name.startswith(title))

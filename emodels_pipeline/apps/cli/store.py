@@ -33,9 +33,9 @@ def status(
         print(json.dumps(found.as_json(), indent=2, default=datetime.isoformat))
     else:
         print(f"Repository: {repository()}")
-        for table in found.tables():
-            print(f"\n{table.title}" if table.rows else f"\n{table.title}: none")
-            print_table(table.columns, table.rows, cell_width=600)
+        for title, columns, rows in found.tables():
+            print(f"\n{title}" if rows else f"\n{title}: none")
+            print_table(columns, rows, cell_width=600)
     if check and found.is_failing:
         raise Exit(1)
 

@@ -1,6 +1,6 @@
 """The state of everything at a glance. It reads small manifests only, and so needs neither Dagster nor MLflow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -44,12 +44,6 @@ class _SiteWrappers(Manifest):
     drifts: list[Row]
 
 
-class StatusTable(NamedTuple):
-    title: str
-    columns: Sequence[str]
-    rows: list[Sequence[object]]
-
-
 class Status(NamedTuple):
     sources: list[Row]
     datasets: list[Row]
@@ -64,11 +58,12 @@ class Status(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         return {"repository": str(repository()), "failing": self.is_failing, **self._asdict()}
 
-    def tables(self) -> Iterator[StatusTable]:
+    def tables(self) -> Iterator[tuple[str, list[str], list[list[object]]]]:
+        """Yield each one's title, columns and rows."""
         for name, rows in self._asdict().items():
             title = "Failing checks and runs" if name == "problems" else name.title()
             columns = [key.replace("_", " ").replace("f1", "F1") for row in rows[:1] for key in row]
-            yield StatusTable(title, columns, [[_shown(key, value) for key, value in row.items()] for row in rows])
+            yield title, columns, [[_shown(key, value) for key, value in row.items()] for row in rows]
 
 
 def status(*, project: Path = Path()) -> Status:
