@@ -13,9 +13,8 @@ from emodels_pipeline.crawling.rows import Rows
 from emodels_pipeline.crawling.scope import may_give_item
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.align import leaves
-from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction import Extractor, Reading
-from emodels_pipeline.extraction.grouping import GROUP_BYTES
+from emodels_pipeline.extraction.batch import GROUP_BYTES, parse_error
 from emodels_pipeline.extraction.options import ExtractorOptions
 from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.slot_reader import SlotReader, SlotTable
@@ -136,7 +135,7 @@ class SiteReader:
 
         def finish() -> list[Fetched]:
             for page in pages:
-                page.error = _parse_error(page.document)
+                page.error = parse_error(page.document)
             for batch, wait in zip(unread.values(), waits, strict=True):
                 for page, reading in zip(batch, wait(), strict=True):
                     if not page.error:
@@ -174,11 +173,3 @@ class SiteReader:
 
     def save_wrappers(self) -> list[Path]:
         return self.run.save_wrappers() if self.run.can_save else []
-
-
-def _parse_error(document: Document) -> str | None:
-    try:
-        document.tree  # noqa: B018 (it raises if the page cannot be parsed)
-    except PageError as error:
-        return str(error)
-    return None

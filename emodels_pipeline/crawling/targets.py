@@ -13,8 +13,8 @@ from emodels_pipeline.crawling.site import SiteCrawl
 from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.document import Document
 from emodels_pipeline.errors import UsageError
+from emodels_pipeline.extraction.command import cluster_or
 from emodels_pipeline.extraction.outline import outline_of
-from emodels_pipeline.extraction.run import Workers
 from emodels_pipeline.extraction.writers import check_output
 from emodels_pipeline.models import registry
 from emodels_pipeline.sources.files import as_path
@@ -41,7 +41,10 @@ _NO_CHANGES = {"added": 0, "changed": 0, "removed": 0, "requests": 0, "warnings"
 
 def read_target(name: str, settings: Settings, *, repair: bool = False) -> Extraction:
     """Store the items of a new crawl or, for a repair, of the stored pages, and keep the wrappers that were learned."""
-    with _opened(name, settings) as (reader, store, last), reader.run.using(_workers(settings, reader)):
+    with (
+        _opened(name, settings) as (reader, store, last),
+        reader.run.using(cluster_or(1, settings.cluster, reader.options)),
+    ):
         reader.reads_all = bool(last and last.needs_repair)
         if repair and last and next(store.visits(), None):
             reader.reads_all = True
@@ -118,14 +121,6 @@ def _opened(
         yield reader, store, last_extraction(name)
         if target.output:
             reader.rows.write(current_items(name), as_path(target.output), target.columns, target.variants)
-
-
-def _workers(settings: Settings, reader: SiteReader) -> Workers:
-    if not (settings.cluster and reader.options):
-        return 1
-    from emodels_pipeline.extraction.cluster import Cluster
-
-    return Cluster(settings.cluster, reader.options)
 
 
 def _crawl(reader: SiteReader, store: PageStore, settings: Settings) -> Extraction:

@@ -1,20 +1,33 @@
-"""The unit of work: some pages of one site go in, and what was read and learned comes out.
+"""The unit of work: a stream is cut into batches of one site's pages, which give what was read and learned.
 
-Reading a batch is a pure function, which is why the output does not depend on the number of workers.
+The cuts depend on nothing but the stream, and reading a batch is a pure function. That is why the output does not
+depend on the number of workers.
 """
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.extraction.template import Doubt, Template
 from emodels_pipeline.fields.field import Field
+from emodels_pipeline.sources import Failure
 from emodels_pipeline.sources.downloads import status_fault
 from emodels_pipeline.sources.rendering import is_empty_shell
+
+VOTE_PAGES = 10
+# How far the stream may run ahead of a site that waits for more of its pages.
+WINDOW_PAGES = 2000
+WINDOW_BYTES = 100_000_000
+# A parsed page takes over ten times its size, and a group's pages are all parsed at once.
+GROUP_BYTES = 8_000_000
+LARGEST_GROUP_BYTES = 3 * GROUP_BYTES
+
+Group: TypeAlias = dict[int, Page]
+"""Pages by their places in the stream."""
 
 
 class Check(NamedTuple):
@@ -88,8 +101,10 @@ class Reader(ABC):
         """Read a batch of one page or more, which can all be parsed."""
 
     def read(self, batch: Batch) -> Outcome:
-        readings = {document: failed for document in batch.documents if (failed := _failed_reading(document))}
-        templates = batch.templates
+        readings, templates = {}, batch.templates
+        for document in batch.documents:
+            if error := status_fault(document.page) or parse_error(document):
+                readings[document] = Reading(Result(document.url, error=error), document.page.site)
         if readable := [document for document in batch.documents if document not in readings]:
             found, templates = self.read_pages(batch._replace(documents=readable))
             for document, reading in zip(readable, found, strict=True):
@@ -105,11 +120,43 @@ class Reader(ABC):
         return outcome
 
 
-def _failed_reading(document: Document) -> Reading | None:
+def parse_error(document: Document) -> str | None:
     try:
-        if fault := status_fault(document.page):
-            raise PageError(fault)
         document.tree  # noqa: B018 (it raises if the page cannot be parsed)
     except PageError as error:
-        return Reading(Result(document.url, error=str(error)), document.page.site)
+        return str(error)
     return None
+
+
+class _Waiting(NamedTuple):
+    """A site's pages, and how far the stream may get before they are read, however few they are."""
+
+    pages: Group
+    last_index: int
+    last_byte: int
+
+
+def groups(entries: Iterable[Page | Failure], size: int, by_site: bool) -> Iterator[Group | tuple[int, Failure]]:
+    """Yield groups of about `size` pages, and each failure with its index. A site's groups keep their order."""
+    waiting: dict[str, _Waiting] = {}
+    # So many pages are held back that a site's last group is not too small to vote.
+    reserve, read_bytes = VOTE_PAGES if by_site else 0, 0
+    for index, entry in enumerate(entries):
+        if isinstance(entry, Failure):
+            yield index, entry
+        else:
+            site, read_bytes = entry.site if by_site else "", read_bytes + len(entry.body)
+            anew = _Waiting({}, index + WINDOW_PAGES, read_bytes + WINDOW_BYTES)
+            pages = waiting.setdefault(site, anew).pages
+            pages[index] = entry
+            length, spare = sum(len(page.body) for page in pages.values()), len(pages) - reserve
+            if length >= LARGEST_GROUP_BYTES:
+                yield waiting.pop(site).pages
+            elif spare >= size or (spare >= reserve and length >= GROUP_BYTES):
+                yield {at: pages.pop(at) for at in list(waiting.pop(site).pages)[:spare]}
+                waiting |= {site: anew._replace(pages=pages)} if pages else {}
+        while (oldest := next(iter(waiting), None)) is not None:
+            if index < waiting[oldest].last_index and read_bytes <= waiting[oldest].last_byte:
+                break
+            yield waiting.pop(oldest).pages
+    yield from (rest.pages for rest in waiting.values())

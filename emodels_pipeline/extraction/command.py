@@ -49,7 +49,8 @@ def extract(
     extractor = options.build()
     is_flat = bool(flat or options.records or is_typed(output) or picked or variants)
     table = for_products(extractor.table(flat=is_flat), tuple(picked), variants)
-    run = extractor.run(pages, workers=workers or _all_workers(settings.cluster, options), saving=save_wrappers)
+    readers = workers or cluster_or(core_count(), settings.cluster, options)
+    run = extractor.run(pages, workers=readers, saving=save_wrappers)
     counts: Counter[str] = Counter()
     write_results(_counting(run, counts, notes_shells=render == "never"), output, table)
     for line in [_summary(counts, extractor.is_list), *map(str, run.drifts)]:
@@ -71,10 +72,10 @@ def picked_columns(columns: str | None, output: Path | None) -> list[str]:
     return names
 
 
-def _all_workers(cluster: ClusterSettings | None, options: ExtractorOptions) -> Workers:
-    """Return the cluster's workers, or else this machine's cores. A light install has no way to a cluster."""
-    if not (cluster and find_spec("celery")):
-        return core_count()
+def cluster_or(processes: int, cluster: ClusterSettings | None, options: ExtractorOptions | None) -> Workers:
+    """Return a cluster's workers, or else so many processes here. A light install has no way to a cluster."""
+    if not (cluster and options and find_spec("celery")):
+        return processes
     from emodels_pipeline.extraction.cluster import Cluster
 
     return Cluster(cluster, options)

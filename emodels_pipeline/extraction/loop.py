@@ -8,9 +8,8 @@ from itertools import islice, product
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.document.error_page import is_error_page
-from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reader, Reading
+from emodels_pipeline.extraction.batch import VOTE_PAGES, Batch, Check, Outcome, Reader, Reading
 from emodels_pipeline.extraction.boilerplate import without_boilerplate
-from emodels_pipeline.extraction.grouping import VOTE_PAGES
 from emodels_pipeline.extraction.outline import group_alike, is_alike, outline_of
 from emodels_pipeline.extraction.page_state import PageState
 from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader

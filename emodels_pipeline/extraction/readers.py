@@ -10,8 +10,7 @@ from lxml.html import HtmlElement
 from emodels_pipeline.document import Document, Page, Result, Value
 from emodels_pipeline.document.error_page import is_error_page
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.extraction.batch import Batch, Check, Outcome, Reader, Reading
-from emodels_pipeline.extraction.grouping import VOTE_PAGES
+from emodels_pipeline.extraction.batch import VOTE_PAGES, Batch, Check, Outcome, Reader, Reading
 from emodels_pipeline.extraction.proofs import text_slice
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.extraction.template import Doubt, FieldBaseline, watched_rules

@@ -11,9 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.document import Document, Page, Result
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.extraction.batch import Batch, Outcome, Reader, Reading
+from emodels_pipeline.extraction.batch import VOTE_PAGES, WINDOW_PAGES, Batch, Outcome, Reader, Reading, groups
 from emodels_pipeline.extraction.drift import Drift, DriftMonitor
-from emodels_pipeline.extraction.grouping import VOTE_PAGES, WINDOW_PAGES, groups
 from emodels_pipeline.extraction.stored import WrapperStore
 from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.processes import in_processes

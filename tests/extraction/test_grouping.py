@@ -4,8 +4,8 @@ from itertools import count
 import pytest
 
 from emodels_pipeline.document import Page
-from emodels_pipeline.extraction import grouping
-from emodels_pipeline.extraction.grouping import groups
+from emodels_pipeline.extraction import batch
+from emodels_pipeline.extraction.batch import groups
 from emodels_pipeline.sources import Failure
 
 
@@ -23,7 +23,7 @@ def test_a_page_does_not_wait_for_ever_for_others_of_its_site():
     numbers = count()
     first = next(groups((page(number) for number in numbers), 10, by_site=True))
     assert list(first) == [0]
-    assert next(numbers) == grouping.WINDOW_PAGES + 1
+    assert next(numbers) == batch.WINDOW_PAGES + 1
 
 
 def test_large_pages_make_small_groups():
@@ -33,7 +33,7 @@ def test_large_pages_make_small_groups():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_page_is_in_one_group_and_a_site_keeps_its_order(seed, monkeypatch):
-    monkeypatch.setattr(grouping, "WINDOW_PAGES", 60)
+    monkeypatch.setattr(batch, "WINDOW_PAGES", 60)
     chance = random.Random(seed)
     entries = [page(chance.choice("aaaabbc") if chance.random() < 0.8 else n) for n in range(400)]
     entries = [Failure("", "no") if chance.random() < 0.1 else entry for entry in entries]

@@ -15,9 +15,8 @@ from typing import IO, Any
 from emodels_pipeline.document import Result
 from emodels_pipeline.errors import UsageError, needing_full_install
 from emodels_pipeline.extraction.tables import Table
-from emodels_pipeline.extraction.writers.databases import write_duckdb, write_sqlite
 from emodels_pipeline.extraction.writers.typed import Spool
-from emodels_pipeline.extraction.writers.workbook import write_workbook
+from emodels_pipeline.extraction.writers.typed_formats import write_duckdb, write_sqlite, write_workbook
 from emodels_pipeline.sources.files import ending_of, is_gzip, is_remote, open_output
 from emodels_pipeline.terminal import csv_line, json_line
 
