@@ -18,13 +18,13 @@ def addressed(value: object, address: Address = ()) -> Iterator[tuple[Address, A
         yield address, value
 
 
-def mapped(value: object, change: Callable[[Any], object]) -> Any:
+def mapped(value: T, change: Callable[[Any], object]) -> T:
     """Return a value with each leaf but None changed, depth first."""
     if isinstance(value, dict):
-        return {key: mapped(part, change) for key, part in value.items()}
+        return cast(T, {key: mapped(part, change) for key, part in value.items()})
     if isinstance(value, list):
-        return [mapped(part, change) for part in value]
-    return None if value is None else change(value)
+        return cast(T, [mapped(part, change) for part in value])
+    return value if value is None else cast(T, change(value))
 
 
 def pruned(value: T) -> T | None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from emodels_pipeline.document import Document, Proof, Result, Value
-from emodels_pipeline.extraction.proofs import confidence_of, map_evidence
+from emodels_pipeline.document.nested import mapped
+from emodels_pipeline.extraction.proofs import confidence_of
 from emodels_pipeline.extraction.readers import ModelReader
 from emodels_pipeline.extraction.teaching import agree
 from emodels_pipeline.extraction.template import NULL, Doubt, Template
@@ -120,4 +121,4 @@ def _matches(value: Value, field: Field) -> bool:
 
 
 def _capped(proof: Proof, ceiling: float) -> Proof:
-    return map_evidence(proof, lambda evidence: replace(evidence, confidence=min(evidence.confidence, ceiling)))
+    return mapped(proof, lambda evidence: replace(evidence, confidence=min(evidence.confidence, ceiling)))

@@ -1,10 +1,10 @@
 """Reading and changing the evidence of a value."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from emodels_pipeline.document import Document, Evidence, Proof, Result
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nested import mapped
 from emodels_pipeline.document.result import evidence_in
 
 
@@ -13,16 +13,8 @@ def confidence_of(result: Result, name: str) -> float:
     return sum(confidences) / (len(confidences) or 1)
 
 
-def map_evidence(proof: Proof, change: Callable[[Evidence], Evidence]) -> Proof:
-    if isinstance(proof, Evidence):
-        return change(proof)
-    if isinstance(proof, dict):
-        return {name: map_evidence(part, change) for name, part in proof.items()}
-    return proof and [map_evidence(part, change) for part in proof]
-
-
 def signed(proof: Proof, by: str) -> Proof:
-    return map_evidence(proof, lambda evidence: replace(evidence, by=by))
+    return mapped(proof, lambda evidence: replace(evidence, by=by))
 
 
 def text_slice(document: Document, proof: Proof) -> Slice | None:

@@ -36,7 +36,8 @@ def prove(document: Document, found: dict[str, Found], confidences: dict[str, fl
             return Evidence(hit.text, confidence, "wrapper", path=place)
         return Evidence(page.markdown[place.start : place.end], confidence, "wrapper", *place)
 
-    return {name: mapped(own, partial(evidence, confidences[name])) for name, own in found.items() if own is not None}
+    given = {name: cast(Proof, own) for name, own in found.items() if own is not None}
+    return {name: mapped(own, partial(evidence, confidences[name])) for name, own in given.items()}
 
 
 def _place(document: Document, hit: Hit) -> Span | str:

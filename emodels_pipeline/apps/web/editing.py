@@ -8,12 +8,13 @@ from pydantic import BaseModel
 from emodels_pipeline.apps.web.saved_page import SavedPage
 from emodels_pipeline.document import Proof
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nested import mapped
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.items import MODEL_NAMES, PageItem, PageItems
 from emodels_pipeline.extraction.corrections.places import locate, normalise
-from emodels_pipeline.extraction.proofs import map_evidence, text_slice
+from emodels_pipeline.extraction.proofs import text_slice
 from emodels_pipeline.metrics import elements
 from emodels_pipeline.wrappers.examples import quote
 
@@ -69,7 +70,7 @@ def picked_cell(item: PageItem, pick: Selection) -> dict[str, Any]:
         return {"value": None, "places": []}
     if (found := locate(item.document, field, value, picked)) is None:
         raise UsageError(f"{quote(text)} is not {'on this page' if item.row is None else 'in this row'}.")
-    return _cell(SavedPage(whole), found[0], map_evidence(found[1], item.on_page), item.page)
+    return _cell(SavedPage(whole), found[0], mapped(found[1], item.on_page), item.page)
 
 
 def alternatives(page: PageItems, extractor: Extractor | None) -> dict[str, list[dict[str, Any]]]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from pydantic import BaseModel, NonNegativeInt
 
 from emodels_pipeline.document.dates import parse_date
+from emodels_pipeline.document.nested import addressed
 from emodels_pipeline.document.values import NUMBER, PLAIN_NUMBER, parse_price
 from emodels_pipeline.extraction.corrections.items import ItemRow
 from emodels_pipeline.fields.inference import infer_field
@@ -54,6 +55,4 @@ def _natural_key(text: str) -> list[tuple[str, Decimal]]:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, list | dict):
-        return " ".join(map(_text, value.values() if isinstance(value, dict) else value))
-    return "" if value is None else str(value)
+    return " ".join(str(leaf) for _, leaf in addressed(value))

@@ -18,11 +18,12 @@ from lxml.html import HtmlElement, tostring
 
 from emodels_pipeline.document import Document, Evidence, Page, Proof, Result
 from emodels_pipeline.document.align import Slice
+from emodels_pipeline.document.nested import mapped
 from emodels_pipeline.document.nodes import path_of
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction import Extractor
 from emodels_pipeline.extraction.corrections.places import nodes_of, place_of
-from emodels_pipeline.extraction.proofs import map_evidence, text_slice
+from emodels_pipeline.extraction.proofs import text_slice
 from emodels_pipeline.extraction.tables import list_field
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.page_types.page_type import Steps, value_at
@@ -180,7 +181,7 @@ class PageItems:
         def evidence() -> dict[str, Proof]:
             proofs = deepcopy(self.result.evidence)
             for (item, name), cell in cells.items():
-                self.columns.put(proofs, item.row, name, map_evidence(cell.prove(), item.on_page))
+                self.columns.put(proofs, item.row, name, mapped(cell.prove(), item.on_page))
             return {name: proof for name, proof in proofs.items() if proof}
 
         return Result(self.result.url, values, evidence)

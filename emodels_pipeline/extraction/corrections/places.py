@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from emodels_pipeline.document import Document, Evidence, LabelledPage, Proof, Span
 from emodels_pipeline.document.align import Slice, align, leaves
+from emodels_pipeline.document.nested import mapped
 from emodels_pipeline.document.result import evidence_in
 from emodels_pipeline.extraction.outline import style_of
-from emodels_pipeline.extraction.proofs import map_evidence, text_slice
+from emodels_pipeline.extraction.proofs import text_slice
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.fields.locator import PageTexts
@@ -106,15 +107,10 @@ def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] |
     found = result.item.get("value")
     if not leaves(found) or answer_key(found) != answer_key(value):
         return None
-    return found, map_evidence(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=BY_PERSON))
+    return found, mapped(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=BY_PERSON))
 
 
 def shown_at(document: Document, value: Any, spans: Iterable[Span | None], by: str = BY_PERSON) -> Proof:
     """Return the proof of a value, given the span of each string in it, depth first."""
-    left = iter(spans)
-    if isinstance(value, dict):
-        return {name: shown_at(document, part, left, by) for name, part in value.items()}
-    if isinstance(value, list):
-        return [shown_at(document, part, left, by) for part in value]
-    span = None if value is None else next(left)
-    return span and Evidence(document.markdown[slice(*span)], 1.0, by, *span)
+    proofs = (span and Evidence(document.markdown[slice(*span)], 1.0, by, *span) for span in spans)
+    return mapped(cast(Proof, value), lambda _: next(proofs))

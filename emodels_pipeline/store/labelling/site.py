@@ -147,5 +147,4 @@ def _has_cue(text: str, cues: list[tuple[str, set[int]]]) -> bool:
 
 
 def _with_only(label: Value, stay: Iterator[bool]) -> Value:
-    kept: Value = mapped(label, lambda text: text if next(stay) else None)
-    return pruned(kept)
+    return pruned(mapped(label, lambda text: text if next(stay) else None))

@@ -118,11 +118,9 @@ class DomRouter:
                 yield from self._along(head, steps[at + 1 :], "attribute", cost + max(price, extra) + 0.35)
 
     def _along(self, head: str, steps: list[_Step], basis: Basis, cost: float) -> Iterator[DomRoute]:
-        """Yield the routes that take some steps from a start, with one of the last few in another form, or all."""
+        """Yield the routes that take some steps from a start, with one of the last few in another form."""
         forks = [at for at, step in enumerate(steps) if step.others][-4 if self.many else -2 :]
         ways = [steps, *([*steps[:at], other, *steps[at + 1 :]] for at in forks for other in steps[at].others)]
-        if self.many:
-            ways.append([step.others[0] if at in forks[-2:] else step for at, step in enumerate(steps)])
         for way in ways:
             select = "/".join(filter(None, [head, *(step.text for step in way)]))
             is_counted = basis != "caption" and any(step.is_counted for step in way)
