@@ -1,5 +1,6 @@
 """What a selector gives, an element, a text or attribute string or a part of a script, and the way to its text."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias, cast
@@ -49,11 +50,10 @@ class JsonPart:
 
     def children(self, only: str | int | None = None) -> list["JsonPart"]:
         """Return all the parts in this one, or the one under a key or an index."""
-        entries = children(self.tree)
-        if isinstance(self.tree, dict) and only is not None:
-            entries = [(only, self.tree[only])] if isinstance(only, str) and only in self.tree else []
-        elif isinstance(self.tree, list) and only is not None:
-            entries = [(only, self.tree[only])] if isinstance(only, int) and only < len(self.tree) else []
+        entries = children(self.tree) if only is None else []
+        if only is not None and isinstance(self.tree, list if isinstance(only, int) else dict):
+            with suppress(LookupError):
+                entries = [(only, self.tree[only])]  # type: ignore[index]
         return [JsonPart(self.script, (*self.steps, step), tree) for step, tree in entries]
 
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import NamedTuple, cast
 from urllib.parse import unquote
@@ -52,16 +52,13 @@ class Haystack:
 
     def __init__(self, text: str, document: Document, edges: Collection[int] = ()) -> None:
         self._text, self._document, self._edges = text.replace("\n", " "), document, edges
+        self._lower = _lower(self._text)
         self._indexes: dict[Field, dict[str | None, list[Slice]]] = {}
 
     def find(self, label: str, field: Field) -> list[Slice]:
         """Return the slices that spell a label, in order. None starts or ends inside a word or a number."""
         places = {*self._written(label, self._text), *islice(self._respelled(label, field), _MAX_PLACES)}
         return sorted(places or self._written(_lower(label), self._lower))
-
-    @cached_property
-    def _lower(self) -> str:
-        return _lower(self._text)
 
     def _written(self, label: str, text: str) -> list[Slice]:
         places = (match.span() for match in re.finditer(re.escape(label), text) if label)

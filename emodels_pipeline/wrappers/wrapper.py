@@ -16,7 +16,6 @@ from emodels_pipeline.atomic import write_text
 from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.errors import EmodelsError, PageError
 from emodels_pipeline.fields.field import Field
-from emodels_pipeline.store.migrations.files import upgraded_wrapper
 from emodels_pipeline.wrappers.classic.softmealy import MultiPassRules, SinglePassRules
 from emodels_pipeline.wrappers.classic.stalker import StalkerRules
 from emodels_pipeline.wrappers.classic.wien import WienRules
@@ -26,7 +25,7 @@ from emodels_pipeline.wrappers.evidence import prove
 from emodels_pipeline.wrappers.shapes import Shape, WrapperPart
 
 FORMAT = "emodels-wrapper"
-VERSION = 2
+VERSION = 2  # It only added kinds of rules to version 1.
 MAX_FILE_BYTES = 5_000_000
 
 AnyRules: TypeAlias = DomRules | WienRules | SinglePassRules | MultiPassRules | StalkerRules
@@ -145,8 +144,7 @@ class Wrapper(WrapperPart):
         if type(version) is not int or version < 1:
             raise _damaged(name, "it has no valid version")
         try:
-            parts = upgraded_wrapper(data).items()
-            return cls.model_validate({key: part for key, part in parts if key not in ("format", "version")})
+            return cls.model_validate({key: part for key, part in data.items() if key not in ("format", "version")})
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"][:12]))

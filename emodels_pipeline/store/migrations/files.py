@@ -1,6 +1,6 @@
 """Old files as plain data, since today's classes may refuse yesterday's shape.
 
-A wrapper and a model's manifest are moved forward in memory, at each reading: they may be the user's own, or read-only.
+A model's manifest is moved forward in memory, at each reading: it may be the user's own, or read-only.
 """
 
 import json
@@ -26,14 +26,6 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, data: dict[str, Any]) -> None:
     write_text(path, json.dumps(data, indent=2) + "\n")
-
-
-def upgraded_wrapper(data: dict[str, Any]) -> dict[str, Any]:
-    """Return a wrapper's JSON in the newest version."""
-    if data["version"] == 1:
-        # Version 2 only added kinds of rules.
-        data = data | {"version": 2}
-    return data
 
 
 def upgraded_manifest(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:

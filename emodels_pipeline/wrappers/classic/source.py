@@ -17,14 +17,14 @@ ENTITY = re.compile(r"&(?:#\d{1,8};?|#[xX][0-9a-fA-F]{1,6};?|[A-Za-z][A-Za-z0-9]
 _BLANK = r"(?:\s|&nbsp;?|&#160;|&#[xX][aA]0;)"
 _TEXT_ODDITY = re.compile(rf"(?:{_BLANK}|{TAG.pattern}){{2,}}|(?! ){_BLANK}|{TAG.pattern}|{ENTITY.pattern}")
 _SOURCE_ODDITY = re.compile(rf"{_BLANK}{{2,}}|(?! ){_BLANK}|{ENTITY.pattern}")
-_TAG_NAME = re.compile(r"</?([A-Za-z][^\s/>]*)")
+TAG_NAME = re.compile(r"<([/!]?[A-Za-z-][^\s/>]*)")
 
 
 def shown(oddity: re.Match[str]) -> str:
     """Return what an entity, or a run of blanks and tags, shows."""
     if ENTITY.fullmatch(oddity[0]):
         return " " if (text := unescape(oddity[0])).isspace() else text
-    breaks = any(name.lower() in BLOCK_TAGS for name in _TAG_NAME.findall(oddity[0]))
+    breaks = any(name.lower().removeprefix("/") in BLOCK_TAGS for name in TAG_NAME.findall(oddity[0]))
     return " " if breaks or TAG.sub("", oddity[0]) else ""
 
 

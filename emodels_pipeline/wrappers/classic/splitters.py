@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 
 from emodels_pipeline.wrappers.classic.assembly import NO_LIST
 from emodels_pipeline.wrappers.classic.locate import Marks, locate
-from emodels_pipeline.wrappers.classic.tokens import TAG_NAME, PageTokens, Pattern, phrases, show
+from emodels_pipeline.wrappers.classic.source import TAG_NAME
+from emodels_pipeline.wrappers.classic.tokens import PageTokens, Pattern, phrases, show
 from emodels_pipeline.wrappers.contract import FieldExample, FitError
 from emodels_pipeline.wrappers.shapes import Column, Shape, WrapperPart
 

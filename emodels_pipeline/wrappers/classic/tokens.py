@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from emodels_pipeline.document import Document
 from emodels_pipeline.fields.locator import LETTER
-from emodels_pipeline.wrappers.classic.source import ENTITY
+from emodels_pipeline.wrappers.classic.source import ENTITY, TAG_NAME
 from emodels_pipeline.wrappers.contract import source_of
 from emodels_pipeline.wrappers.shapes import TAG, quoted
 
@@ -25,7 +25,6 @@ _PARENTS = {
     **dict.fromkeys(("_Word_", "_NonWord_"), ANY),
 }
 _PHRASE_REACH = 250
-TAG_NAME = re.compile(r"<([/!]?[A-Za-z-][^\s/>]*)")
 
 
 @lru_cache(maxsize=65536)

@@ -100,9 +100,8 @@ class Expectation(WrapperPart):
 
     def is_rivals(self, hit: Hit) -> bool:
         """Tell whether a value is another caption or follows one, as when its own row is missing."""
-        return bool(self.rivals) and (
-            hit.text in self.rivals or (hit.node is not None and text_before(hit.node) in self.rivals)
-        )
+        before = text_before(hit.node) if self.rivals and hit.node is not None else None
+        return hit.text in self.rivals or before in self.rivals
 
 
 class DomRules(Rules):
