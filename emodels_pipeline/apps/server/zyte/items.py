@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
 
 from emodels_pipeline.apps.server.jobs import RECORDS, ExtractedPage, Json
 from emodels_pipeline.apps.server.zyte import navigation
 from emodels_pipeline.document import Document, Page
+from emodels_pipeline.document.nested import mapped, pruned
 from emodels_pipeline.document.values import NUMBER, parse_price
 from emodels_pipeline.fields.gtin import code_type
 from emodels_pipeline.fields.money import iso_currency
@@ -39,7 +39,7 @@ _SINGLES = {
 
 def zyte_item(kind: str, extraction: ExtractedPage) -> Json:
     item = empty_item(kind, extraction.document.page)
-    fields = _without_empty(_fields(kind, extraction)) or {}
+    fields = pruned(mapped(_fields(kind, extraction), lambda leaf: None if leaf == "" else leaf)) or {}
     metadata = item.pop("metadata") | fields.pop("metadata", {})
     return {**item, **fields, "metadata": metadata}
 
@@ -47,15 +47,6 @@ def zyte_item(kind: str, extraction: ExtractedPage) -> Json:
 def empty_item(kind: str, page: Page) -> Json:
     metadata: Json = {"dateDownloaded": f"{page.fetched_at or datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
     return {"url": page.url, "metadata": metadata | ({"probability": 0.0} if kind in _SINGLES else {})}
-
-
-def _without_empty(value: Any) -> Any:
-    if isinstance(value, dict):
-        parts = {name: _without_empty(part) for name, part in value.items()}
-        return {name: part for name, part in parts.items() if part is not None} or None
-    if isinstance(value, list):
-        return [part for part in map(_without_empty, value) if part is not None] or None
-    return None if value == "" else value
 
 
 def _fields(kind: str, extraction: ExtractedPage) -> Json:
