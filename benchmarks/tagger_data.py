@@ -83,7 +83,7 @@ class Sample:
     site: str
     tokens: WindowTokens
     spans: Mapping[str, Sequence[Slice]]
-    unsure: Mapping[str, Sequence[Slice]]
+    ambiguous: Mapping[str, Sequence[Slice]]
     captions: Sequence[Slice] = ()
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -124,9 +124,9 @@ class Samples:
         empty = sorted((entry for entry in marked if not any(entry[1].values())), key=lambda entry: -entry[0].closeness)
         if source not in NEW_KINDS:
             empty = empty[:2] + random.Random(site).sample(empty[2:], min(len(empty[2:]), 2))
-        for window, spans, unsure in (*(entry for entry in marked if any(entry[1].values())), *empty):
+        for window, spans, ambiguous in (*(entry for entry in marked if any(entry[1].values())), *empty):
             if spans:
-                self.add(source, Sample(site, encoder.window(window), spans, unsure, **more))
+                self.add(source, Sample(site, encoder.window(window), spans, ambiguous, **more))
 
 
 def collect(encoder: TokenEncoder) -> Samples:
@@ -159,7 +159,9 @@ def _labels(document: Document, row: Mapping[str, Any]) -> dict[str, Mentions]:
         kind = _TIME if name.endswith("time") else Field()
         own = mentions_of(document, [text.strip(" :|") for text in leaves(label)], kind)
         others = mentions_of(document, accepted.get(name, []), kind)
-        labels[name_as_words(name)] = Mentions(own.texts, own.sure or others.sure, [*own.unsure, *others.unsure])
+        labels[name_as_words(name)] = Mentions(
+            own.texts, own.certain or others.certain, [*own.ambiguous, *others.ambiguous]
+        )
     return labels
 
 
@@ -178,7 +180,7 @@ def _from_markup(document: Document) -> dict[str, Mentions]:
                 name = {"WebSite": "siteName", "Person": "author"}.get(owner, owner)
             texts[" ".join(name_words(name))].append(re.sub(r"(?<=^\d{4}-\d\d-\d\d)T.*", "", datum.text))
     labels = {name: mentions_of(document, list(dict.fromkeys(found))[:12], Field()) for name, found in texts.items()}
-    return {name: label for name, label in labels.items() if name and label.sure}
+    return {name: label for name, label in labels.items() if name and label.certain}
 
 
 def _from_captions(document: Document, windows: Sequence[Window], encoder: TokenEncoder) -> Iterator[Sample]:
@@ -232,7 +234,7 @@ class Mixture:
             tokens = tokens.take(
                 (tokens.offsets[:, 0] < start) | (tokens.offsets[:, 1] > end) | (tokens.offsets[:, 1] == 0)
             )
-        return MarkedWindow(tokens, spans, {asked[name]: found for name, found in sample.unsure.items()})
+        return MarkedWindow(tokens, spans, {asked[name]: found for name, found in sample.ambiguous.items()})
 
     def _worded(self, name: str, sample: Sample, chance: random.Random) -> str:
         names = sample.aliases.get(name) or _SYNONYMS_OF.get(name, [name])

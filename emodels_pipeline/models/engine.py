@@ -18,7 +18,7 @@ from emodels_pipeline.fields.names import TITLE
 from emodels_pipeline.models.cross_checks import discount_other_pages, discount_shared_values, keep_former_price_higher
 from emodels_pipeline.models.model import Model, TaggerMode
 from emodels_pipeline.models.options import Option, Options, offered
-from emodels_pipeline.models.other_pages import is_of_another_type
+from emodels_pipeline.models.page_types.probability import is_of_another_type
 from emodels_pipeline.models.siblings import with_siblings
 from emodels_pipeline.models.storage import StoredField, StoredModel
 from emodels_pipeline.models.tagging.windows import Window, windows_of
@@ -85,7 +85,7 @@ class Engine(Model):
         sites: dict[str | int, dict[int, _Page]] = defaultdict(dict)
         for index, document in enumerate(documents):
             try:
-                if not (is_error_page(document) or (page_type and is_of_another_type(document, page_type))):
+                if not (is_error_page(document) or (page_type and is_of_another_type(layout_of(document), page_type))):
                     sites[document.page.site if vote else index][index] = self._page(document)
             except PageError as error:
                 results[index] = Result(document.url, error=str(error))

@@ -42,7 +42,7 @@ class Model(ABC):
         """Load now what the first page would, so that processes forked later share it."""
 
     def alternatives(self, document: Document) -> dict[str, list[tuple[str, Evidence]]]:
-        """Return the likeliest values of each field, however unsure they are."""
+        """Return the likeliest values of each field, however low their confidence."""
         return {}
 
     @staticmethod

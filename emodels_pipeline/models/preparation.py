@@ -19,7 +19,7 @@ from emodels_pipeline.models.features.tokens import load_tokens
 from emodels_pipeline.models.hub import with_revision
 from emodels_pipeline.models.inference import labelled_fields, retyped
 from emodels_pipeline.models.meanings import with_meanings
-from emodels_pipeline.models.other_pages import usual_page_type
+from emodels_pipeline.models.page_types.probability import usual_page_type
 from emodels_pipeline.models.ranking.shortlisting import wanted_by
 from emodels_pipeline.models.sampling import TrainingSample
 from emodels_pipeline.models.spool import spooled
@@ -88,7 +88,7 @@ def prepare(sample: TrainingSample, settings: ModelSettings, encoder: str) -> tu
     keys |= set() if settings.visible_only else learn_data_keys(sample, fields)
     shared = StoredModel.pretrained("fields").shared
     stored = StoredModel(shared, start, encoder, settings.visible_only, data_keys=tuple(sorted(keys)))
-    stored = replace(stored, page_type=usual_page_type(_few_documents(sample)))
+    stored = replace(stored, page_type=usual_page_type(map(layout_of, _few_documents(sample))))
     examples = read_examples(sample, stored, tagged := settings.reader_steps != 0)
 
     learned = {name: with_meanings(name, retyped(name, start[name].field, examples), examples) for name in fields}

@@ -81,7 +81,7 @@ def _require_pages(count: int, what: str) -> None:
 
 def _shows_a_label(example: PageExample) -> bool:
     return any(truth.right.any() for truth in example.truths.values()) or any(
-        label.sure for label in example.mentions.values()
+        label.certain for label in example.mentions.values()
     )
 
 

@@ -14,7 +14,7 @@ from emodels_pipeline.errors import PageError, unknown
 EMPTY_SHELL = "is an empty shell that its scripts fill in. Have them run with --render auto."
 
 _MAX_TEMPLATES = 10_000
-_MAX_FRUITLESS_TRIES = 3
+_MAX_MISSES = 3
 # What a shell may show all the same: a title, "Loading", a line of small print.
 _SHELL_TEXT_LENGTH = 100
 _MOUNT_POINTS = (
@@ -67,7 +67,7 @@ class RenderChoice:
         counts["plain"] += shows_item
         if shows_item:
             return False
-        return counts["rendered"] > 0 or counts["neither"] < _MAX_FRUITLESS_TRIES or is_empty_shell(Document(plain))
+        return counts["rendered"] > 0 or counts["neither"] < _MAX_MISSES or is_empty_shell(Document(plain))
 
     def record(self, template: Hashable, rendered_shows_item: bool) -> None:
         self._counts(template)["rendered" if rendered_shows_item else "neither"] += 1

@@ -6,8 +6,10 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from statistics import fmean
 
 import numpy as np
 
@@ -34,6 +36,8 @@ _JOB_WEIGHTS = {
 }
 _BYLINE_HINT = re.compile(r"author|byline")
 _PARAGRAPH = 100
+_TOLD_APART = ("product", "article", "jobPosting")
+_UNLIKELY, _LIKELY, _USUAL_SHARE = 0.2, 0.7, 0.75
 _STOCK = ("in_stock", "out_of_stock", "pre_order")
 
 
@@ -120,3 +124,14 @@ def _job_signals(layout: Layout) -> dict[str, float]:
         "apply": any(map(words("apply").match, labels)),
         "job_address": bool(re.search(r"job|career|vacanc|stellen|emploi|empleo", layout.document.url.lower())),
     }
+
+
+def usual_page_type(layouts: Iterable[Layout]) -> str | None:
+    shares = [[probability(layout, name) >= 0.5 for name in _TOLD_APART] for layout in layouts]
+    usual = zip(_TOLD_APART, map(fmean, zip(*shares, strict=True)), strict=False)
+    return next((name for name, share in usual if share >= _USUAL_SHARE), None)
+
+
+def is_of_another_type(layout: Layout, page_type: str) -> bool:
+    others = (probability(layout, name) for name in _TOLD_APART if name != page_type)
+    return probability(layout, page_type) < _UNLIKELY and any(other >= _LIKELY for other in others)

@@ -18,13 +18,13 @@ class Mentions(NamedTuple):
     """A label's texts, the places in the page's text that show it, and others that may or may not mean it."""
 
     texts: Sequence[str] = ()
-    sure: Sequence[Slice] = ()
-    unsure: Sequence[Slice] = ()
+    certain: Sequence[Slice] = ()
+    ambiguous: Sequence[Slice] = ()
 
 
 def mentions_of(document: Document, texts: Sequence[str], field: Field, known: Sequence[Slice] = ()) -> Mentions:
     """Find a label's texts. If its places are `known`, its other mentions are neither right nor wrong."""
-    sure, unsure = list(known), list[Slice]()
+    certain, ambiguous = list(known), list[Slice]()
     for text in texts:
         found = ranked(document, text) or [((0, False), place) for place in _by_type(document, text, field)]
         best = [place for rank, place in found if rank[0] == found[0][0][0]]
@@ -32,9 +32,9 @@ def mentions_of(document: Document, texts: Sequence[str], field: Field, known: S
             chosen = best[:_MOST_MENTIONS] if len(text) >= _SHORT or len(best) == 1 else []
         else:
             chosen = [place for _, place in found]
-        sure += [] if known else chosen
-        unsure += (place for _, place in found)
-    return Mentions(texts, sure, unsure)
+        certain += [] if known else chosen
+        ambiguous += (place for _, place in found)
+    return Mentions(texts, certain, ambiguous)
 
 
 def _by_type(document: Document, value: str, field: Field) -> Iterator[Slice]:
@@ -45,19 +45,19 @@ def _by_type(document: Document, value: str, field: Field) -> Iterator[Slice]:
 
 
 def spans_in(window: Window, labels: Mapping[str, Mentions]) -> tuple[dict[str, list[Slice]], dict[str, list[Slice]]]:
-    """Return each field's sure and unsure spans in a window. A label that the page shows nowhere teaches nothing."""
-    sure: dict[str, list[Slice]] = {}
-    unsure: dict[str, list[Slice]] = {}
+    """Return each field's certain and ambiguous spans in a window. A label that is shown nowhere teaches nothing."""
+    certain: dict[str, list[Slice]] = {}
+    ambiguous: dict[str, list[Slice]] = {}
     for name, label in labels.items():
-        if label.texts and not label.sure:
+        if label.texts and not label.certain:
             continue
         if window.markup:
             values = (re.escape(text) for text in label.texts if len(text) >= _SHORT)
             matches = re.finditer(rf"(?<!\w)(?:{'|'.join(values) or '(?!)'})(?![^\WT])", window.text, re.IGNORECASE)
-            sure[name], unsure[name] = [match.span() for match in matches], []
+            certain[name], ambiguous[name] = [match.span() for match in matches], []
         else:
-            sure[name], unsure[name] = (
+            certain[name], ambiguous[name] = (
                 [(place[0] - window.offset, place[1] - window.offset) for place in places if window.overlaps(place)]
-                for places in (label.sure, label.unsure)
+                for places in (label.certain, label.ambiguous)
             )
-    return sure, unsure
+    return certain, ambiguous

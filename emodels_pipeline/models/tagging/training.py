@@ -29,11 +29,11 @@ _NAMES_DROPPED, _WORDS_DROPPED = 0.3, 0.04
 
 
 class MarkedWindow(NamedTuple):
-    """For each question, the spans that answer it. The spans that are `unsure` are not scored."""
+    """For each question, the spans that answer it. The spans that are `ambiguous` are not scored."""
 
     tokens: WindowTokens
     spans: Mapping[str, Sequence[Slice]]
-    unsure: Mapping[str, Sequence[Slice]] = {}
+    ambiguous: Mapping[str, Sequence[Slice]] = {}
 
 
 def train(
@@ -70,18 +70,18 @@ def train(
         log(loss.item(), step)
 
 
-def _batches(draw: Callable[[random.Random], MarkedWindow], chance: random.Random) -> Iterator[list[MarkedWindow]]:
+def _batches(draw: Callable[[random.Random], MarkedWindow], rng: random.Random) -> Iterator[list[MarkedWindow]]:
     while True:
-        pool = sorted((_varied(draw(chance), chance) for _ in range(_POOL * BATCH)), key=lambda w: len(w.tokens.ids))
-        yield from (pool[start : start + BATCH] for start in chance.sample(range(0, len(pool), BATCH), _POOL))
+        pool = sorted((_varied(draw(rng), rng) for _ in range(_POOL * BATCH)), key=lambda w: len(w.tokens.ids))
+        yield from (pool[start : start + BATCH] for start in rng.sample(range(0, len(pool), BATCH), _POOL))
 
 
-def _varied(window: MarkedWindow, chance: random.Random) -> MarkedWindow:
+def _varied(window: MarkedWindow, rng: random.Random) -> MarkedWindow:
     """Hide the classes, and swap a few words, so that few pages are not learned by heart."""
     ids, offsets, traits, names = window.tokens
     own = ids[1:-1].tolist()
-    swapped = [chance.choice(own) if chance.random() < _WORDS_DROPPED else token for token in own]
-    names = np.full_like(names, -1) if chance.random() < _NAMES_DROPPED else names
+    swapped = [rng.choice(own) if rng.random() < _WORDS_DROPPED else token for token in own]
+    names = np.full_like(names, -1) if rng.random() < _NAMES_DROPPED else names
     return window._replace(tokens=WindowTokens(np.array([ids[0], *swapped, ids[-1]]), offsets, traits, names))
 
 
@@ -131,7 +131,7 @@ def _fill(window: MarkedWindow, question: str, targets: Floats, weights: Floats)
     starts, ends = window.tokens.offsets.T
     # A span has one start and one end, and many tokens inside.
     weights[: len(starts)] = 1, 1, 0.3
-    for start, end in window.unsure.get(question, ()):
+    for start, end in window.ambiguous.get(question, ()):
         weights[np.flatnonzero((starts < end) & (ends > start))] = 0
     for start, end in window.spans[question]:
         if len(inside := np.flatnonzero((starts < end) & (ends > start) & (starts < ends))):
