@@ -14,9 +14,9 @@ from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
-from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
-from emodels_pipeline.scrapyutils.private import excluded_fields, masked, note_secrets, storable, withheld_texts
+from emodels_pipeline.scrapyutils.private import excluded_fields, masked, storable, withheld_texts
 from emodels_pipeline.scrapyutils.rescue import Rescuer
+from emodels_pipeline.scrapyutils.saving import Loaded, loaded_items, save_loaded
 from emodels_pipeline.scrapyutils.values import item_values
 from emodels_pipeline.scrapyutils.watching import CallbackVisit, Watcher
 from emodels_pipeline.store.scrape_files import ScrapeFileWriter
@@ -39,7 +39,6 @@ class ItemSaver:
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider
         self.crawler, self._spider = crawler, crawler.spider
-        note_secrets(self._spider)
         self._excluded = excluded_fields(self._spider)
         self._watcher, self._rescuer = Watcher(self._spider, self._excluded), Rescuer.if_wanted(crawler)
         self._visits: WeakKeyDictionary[Response, CallbackVisit] = WeakKeyDictionary()
@@ -48,7 +47,7 @@ class ItemSaver:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         saver = cls(crawler)
-        crawler.signals.connect(saver._open, signals.spider_opened)
+        loaded_items.watchers.add(saver)
         crawler.signals.connect(saver._close, signals.spider_closed)
         for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
             crawler.signals.connect(saver._item_left_pipelines, signal)
@@ -100,11 +99,8 @@ class ItemSaver:
             signals.spider_error, failure=failure, response=response, spider=self._spider
         )
 
-    def _open(self) -> None:
-        loaded_items.watchers += 1
-
     def _close(self) -> None:
-        loaded_items.watchers -= 1
+        loaded_items.watchers.discard(self)
         if self._rescuer:
             self._rescuer.log_totals()
         try:
@@ -144,8 +140,6 @@ class ItemSaver:
             raise
 
     def _save_loaded(self, prefix: str, item: Any, loaded: list[Loaded], visit: CallbackVisit | None) -> None:
-        from emodels_pipeline.scrapyutils.saving import save_loaded
-
         excluded = {name.removeprefix(prefix) for name in self._excluded if name.startswith(prefix)}
         save_loaded(item, loaded, excluded, visit.page.url if visit else "", visit.withheld if visit else ())
 

@@ -11,19 +11,17 @@ import scrapy
 from parsel import css2xpath
 from scrapy.http import TextResponse
 from scrapy.loader import ItemLoader
+from scrapy.utils.misc import arg_to_iter
 
 from emodels_pipeline.config.environment import items_stem, saves_items
 from emodels_pipeline.document import Span
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.errors import PageError
-from emodels_pipeline.scrapyutils.loaded import Loaded, loaded_items
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
-from emodels_pipeline.scrapyutils.saving import open_files, save_loaded
+from emodels_pipeline.scrapyutils.saving import Loaded, loaded_items, open_files, save_loaded
 from emodels_pipeline.scrapyutils.tracing import Selected, Traced, select, trace, trace_selected
 from emodels_pipeline.scrapyutils.values import as_label, item_values
 from emodels_pipeline.store.item_files import first_spans
-
-__all__ = ["ExtractItemLoader"]
 
 logger = logging.getLogger(__name__)
 
@@ -88,22 +86,22 @@ class ExtractItemLoader(ItemLoader):
                 self.add_value(attr, text, *processors, **kw)
 
     def add_xpath(self, field_name: str | None, xpath: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
-        queries = _listed(xpath)
+        queries = list(arg_to_iter(xpath))
         with self._noting(field_name, lambda: self._select(queries, kw)):
             return super().add_xpath(field_name, queries, *processors, **kw)
 
     def replace_xpath(self, field_name: str | None, xpath: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
-        queries = _listed(xpath)
+        queries = list(arg_to_iter(xpath))
         with self._noting(field_name, lambda: self._select(queries, kw)):
             return super().replace_xpath(field_name, queries, *processors, **kw)
 
     def add_css(self, field_name: str | None, css: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
-        queries = _listed(css)
+        queries = list(arg_to_iter(css))
         with self._noting(field_name, lambda: self._select(map(css2xpath, queries), {})):
             return super().add_css(field_name, queries, *processors, **kw)
 
     def replace_css(self, field_name: str | None, css: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
-        queries = _listed(css)
+        queries = list(arg_to_iter(css))
         with self._noting(field_name, lambda: self._select(map(css2xpath, queries), {})):
             return super().replace_css(field_name, queries, *processors, **kw)
 
@@ -199,10 +197,6 @@ def _calling_module(loader: ExtractItemLoader) -> str:
     while frame and (frame.f_globals is globals() or frame.f_locals.get("self") is loader):
         frame = frame.f_back
     return str(frame.f_globals.get("__name__", "items")) if frame else "items"
-
-
-def _listed(queries: str | Iterable[str]) -> list[str]:
-    return [queries] if isinstance(queries, str) else list(queries)
 
 
 def _strings(value: object) -> list[str]:

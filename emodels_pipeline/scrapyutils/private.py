@@ -4,18 +4,15 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
 from scrapy import Spider
 
 from emodels_pipeline.config.settings import SourceSettings, sources_near
+from emodels_pipeline.document import Value
 from emodels_pipeline.errors import SECRET_NAME, without_passwords
 from emodels_pipeline.scrapyutils.values import flattened
 from emodels_pipeline.store.spider_history import SpiderState, spider_states
-
-if TYPE_CHECKING:
-    from emodels_pipeline.document import Value
 
 # A short value or a single word is as likely to stand for something else on its page.
 _TOO_COMMON = re.compile(r".{0,5}|[^\W\d]+")
@@ -57,10 +54,10 @@ def excluded_fields(spider: Spider | None) -> frozenset[str]:
     return frozenset(given).union(*named)
 
 
-def storable(values: Mapping[str, "Value"], excluded: Collection[str], prefix: str = "") -> dict[str, "Value"]:
+def storable(values: Mapping[str, Value], excluded: Collection[str], prefix: str = "") -> dict[str, Value]:
     """Return an item's values less those excluded. A dotted name, as `offer.cost`, reaches into objects and lists."""
 
-    def kept(name: str, value: "Value") -> "Value":
+    def kept(name: str, value: Value) -> Value:
         if isinstance(value, dict):
             return storable(value, excluded, f"{name}.")
         if isinstance(value, list):
@@ -70,7 +67,7 @@ def storable(values: Mapping[str, "Value"], excluded: Collection[str], prefix: s
     return {key: kept(f"{prefix}{key}", value) for key, value in values.items() if f"{prefix}{key}" not in excluded}
 
 
-def withheld_texts(values: Mapping[str, "Value"], excluded: Collection[str]) -> set[str]:
+def withheld_texts(values: Mapping[str, Value], excluded: Collection[str]) -> set[str]:
     """Return the strings that only an item's excluded fields have."""
     if not excluded:
         return set()

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +13,15 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.utils.misc import load_object
 
+from emodels_pipeline.config.settings import load_settings
+from emodels_pipeline.document import Document
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.scrapyutils.private import sources_of, state_of
 from emodels_pipeline.scrapyutils.watching import CallbackVisit
-from emodels_pipeline.store.spider_history import CallbackRun, Row, SpiderSamples, SpiderState
+from emodels_pipeline.sources.responses import page_of
+from emodels_pipeline.store.spider_history import CallbackRun, Row, SpiderHistory, SpiderState
 
 if TYPE_CHECKING:
-    from emodels_pipeline.document import Document
     from emodels_pipeline.scrapyutils.opinion import ModelRow, ModelValue, SecondOpinion
 
 logger = logging.getLogger(__name__)
@@ -46,7 +49,7 @@ class Rescuer:
         self._misses: Counter[tuple[str, str]] = Counter()
         self._filled: Counter[str] = Counter()
         self._opinions: dict[str, SecondOpinion] = {}
-        self._page: tuple[Response, Document] | None = None
+        self._document = lru_cache(maxsize=1)(lambda response: Document(page_of(response)))
 
     @classmethod
     def if_wanted(cls, crawler: Crawler) -> "Rescuer | None":
@@ -128,23 +131,18 @@ class Rescuer:
 
     def _read(self, sound: CallbackRun, response: Response, name: str) -> "list[ModelRow]":
         """The shipped weights fill only a field that they read rightly on the spider's sound pages."""
-        from emodels_pipeline.config.settings import load_settings
-        from emodels_pipeline.document import Document
         from emodels_pipeline.scrapyutils.opinion import SecondOpinion, champions_of
-        from emodels_pipeline.sources.responses import page_of
 
-        if not self._page or self._page[0] is not response:
-            self._page = response, Document(page_of(response))
         try:
             if sound.key not in self._opinions:
                 models = [str(self._folder.absolute())] if self._folder else champions_of(self._source, load_settings())
-                samples = SpiderSamples.of(self._source)
-                self._opinions[sound.key] = SecondOpinion(samples.sound[sound.key] if samples else sound, models)
+                history = SpiderHistory.of(self._source)
+                self._opinions[sound.key] = SecondOpinion(history.sound[sound.key] if history else sound, models)
             opinion = self._opinions[sound.key]
             if isinstance(response, HtmlResponse) and (name in opinion.trained or opinion.is_reliable(name)):
                 # A menu would pass for a list, but that its rows lack some field.
                 usual = opinion.usual_fields(name) if sound.is_list else set()
-                return [row for row in opinion.rows(self._page[1], name) if usual <= row.keys()]
+                return [row for row in opinion.rows(self._document(response), name) if usual <= row.keys()]
         except Exception as error:  # Whatever goes wrong here must not cost the spider its item.
             logger.warning("%s was not rescued on %s. %s", name, response.url, error)
         return []

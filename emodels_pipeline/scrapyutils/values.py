@@ -4,15 +4,13 @@ import math
 import re
 from collections.abc import Mapping
 from enum import Enum
-from typing import TYPE_CHECKING
 
 from itemadapter import ItemAdapter
 
-if TYPE_CHECKING:
-    from emodels_pipeline.document import Value
+from emodels_pipeline.document import Value
 
 
-def as_label(value: object) -> "Value":
+def as_label(value: object) -> Value:
     """Write a value as a feed would, rather than as Python shows it. What is blank is null, and left out of a list."""
     value = value.value if isinstance(value, Enum) else value
     if isinstance(value, str | bytes):
@@ -27,15 +25,15 @@ def as_label(value: object) -> "Value":
     return None if value is None or (isinstance(value, float) and math.isnan(value)) else as_label(str(value))
 
 
-def item_values(item: object) -> dict[str, "Value"]:
+def item_values(item: object) -> dict[str, Value]:
     return {str(name): as_label(value) for name, value in ItemAdapter(item).items()}
 
 
-def flattened(values: Mapping[str, "Value"]) -> dict[str, list[str]]:
+def flattened(values: Mapping[str, Value]) -> dict[str, list[str]]:
     """Return each field's strings. A key of an object, also in a list, is a field of its own, as `offer.price`."""
     row: dict[str, list[str]] = {}
 
-    def add(name: str, value: "Value") -> None:
+    def add(name: str, value: Value) -> None:
         if isinstance(value, dict):
             for key, part in value.items():
                 add(f"{name}.{key}", part)

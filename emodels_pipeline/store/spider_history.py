@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
+from typing import ClassVar, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
 
 from emodels_pipeline.config.environment import repository
+from emodels_pipeline.document import Document, Page
 from emodels_pipeline.store.manifests import Manifest
 from emodels_pipeline.store.scrape_files import unpack
-
-if TYPE_CHECKING:
-    from emodels_pipeline.document import Document
 
 # A page that gives more items or links than this is compared by its first ones.
 MAX_OUTPUTS = 300
@@ -39,22 +37,29 @@ class SampledPage(BaseModel):
         return [text for row in self.items for text in row.get(field, [])]
 
     @cached_property
-    def document(self) -> "Document":
-        from emodels_pipeline.document import Document, Page
-
+    def document(self) -> Document:
         return Document(Page.from_html(unpack(self.packed), self.url))
 
 
-class CallbackRun(BaseModel):
-    """What one callback did on one site in one crawl, before the pipelines. `code` is a digest of the spider's source.
+class SiteCallback(BaseModel):
+    """A callback on one site. `code` is a digest of the spider's source."""
+
+    site: str
+    callback: str
+    code: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.site} {self.callback}"
+
+
+class CallbackRun(SiteCallback):
+    """What a callback did in one crawl, before the pipelines.
 
     `filled` counts items by field, and `linking` counts requests by the callback that they went to. `types` names each
     field's Python type, or is `url` for the page's own, and `formats` tells how its first values were written.
     """
 
-    site: str
-    callback: str
-    code: str = ""
     item_class: str = ""
     types: dict[str, str] = {}
     formats: dict[str, list[str]] = {}
@@ -65,10 +70,6 @@ class CallbackRun(BaseModel):
     filled: Counter[str] = Counter()
     linking: Counter[str] = Counter()
     sample: list[SampledPage] = []
-
-    @property
-    def key(self) -> str:
-        return f"{self.site} {self.callback}"
 
     @property
     def is_list(self) -> bool:
@@ -104,19 +105,12 @@ class BreakExample(BaseModel):
         return f"gives {after}" + (f" in place of {before}" if self.before else "")
 
 
-class Break(BaseModel):
-    """`field` is a field's name, or for `no_links` the callback that the links led to. `code` is the run's."""
+class Break(SiteCallback):
+    """`field` is a field's name, or for `no_links` the callback that the links led to."""
 
     kind: Literal["emptied", "wrong", "raises", "no_items", "no_links"]
-    site: str
-    callback: str
     field: str = ""
-    code: str = ""
     examples: list[BreakExample] = []
-
-    @property
-    def key(self) -> str:
-        return f"{self.site} {self.callback}"
 
     @property
     def is_field(self) -> bool:
@@ -160,19 +154,18 @@ class SpiderState(HistoryFile):
     misses: list[str] = []
     sound: dict[str, CallbackRun]
 
-    @field_validator("sound")
-    @classmethod
-    def _drop_samples(cls, runs: dict[str, CallbackRun]) -> dict[str, CallbackRun]:
-        return {key: run.model_copy(update={"sample": []}) for key, run in runs.items()}
 
-
-class SpiderSamples(HistoryFile):
-    """Each callback's last `sound` run and, while the spider is broken, its `latest` one, by their keys."""
+class SpiderHistory(SpiderState):
+    """The state with its runs' samples and, while the spider is broken, each callback's `latest` run. It is large."""
 
     NAME = "samples.json"
 
-    sound: dict[str, CallbackRun]
     latest: dict[str, CallbackRun]
+
+    def save(self, source: str) -> None:
+        super().save(source)
+        sound = {key: run.model_copy(update={"sample": []}) for key, run in self.sound.items()}
+        SpiderState.model_validate(dict(self) | {"sound": sound}).save(source)
 
 
 class Repair(HistoryFile):

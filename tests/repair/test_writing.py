@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from emodels_pipeline.config.settings import Settings, TargetSettings
-from emodels_pipeline.crawling.repair.expressions import quoted
+from emodels_pipeline.crawling.repair.literals import quoted
 from emodels_pipeline.crawling.targets import read_target
 from emodels_pipeline.store.targets import remember_target
 from tests import manual

@@ -14,7 +14,7 @@ from emodels_pipeline.scrapyutils.opinion import champions_of
 from emodels_pipeline.store.batches import source_folder
 from emodels_pipeline.store.landing import source_for_spider, waiting_files
 from emodels_pipeline.store.locks import write_lock
-from emodels_pipeline.store.spider_history import Break, Repair, SpiderSamples, SpiderState, spider_states
+from emodels_pipeline.store.spider_history import Break, Repair, SpiderHistory, SpiderState, spider_states
 
 
 def propose_repair(name: str, settings: Settings, project: Path, arguments: Mapping[str, str] = {}) -> Repair:
@@ -24,7 +24,7 @@ def propose_repair(name: str, settings: Settings, project: Path, arguments: Mapp
     if state.breaks:
         own = settings.sources[name].arguments if name in settings.sources else {}
         job = {"source": name, "arguments": {**own, **arguments}, "models": champions_of(name, settings)}
-        command, folder = [sys.executable, "-m", __name__], scrapy_folder(settings, project)
+        command, folder = [sys.executable, "-m", f"{__name__}.mending"], scrapy_folder(settings, project)
         done = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True, cwd=folder, check=False)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
@@ -40,10 +40,8 @@ def accept_breaks(name: str, settings: Settings) -> list[Break]:
     """Take what a spider now gives as its standard, and return the breaks that this dismisses."""
     name, state = _state(name, settings)
     with write_lock(source_folder(name)):
-        if samples := SpiderSamples.of(name):
-            sound = samples.sound | samples.latest
-            SpiderSamples(sound=sound, latest={}).save(name)
-            SpiderState.model_validate(dict(state) | {"breaks": [], "sound": sound}).save(name)
+        if history := SpiderHistory.of(name):
+            history.model_copy(update={"breaks": [], "sound": history.sound | history.latest, "latest": {}}).save(name)
     return state.breaks
 
 

@@ -1,6 +1,5 @@
 """The code that a written spider gives each column by: a selector inside a cleaner, tried on a crawl's own items."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ from urllib.parse import urljoin
 from parsel import Selector
 
 from emodels_pipeline.crawling.repair import cleaners
+from emodels_pipeline.crawling.repair.literals import quoted
 from emodels_pipeline.crawling.repair.selectors import SelectorWriter, cheapest
 from emodels_pipeline.crawling.repair.snapshot import Snapshot
 from emodels_pipeline.document.align import fold
@@ -89,7 +89,7 @@ def expressions_for(items: Sequence[SampleItem], scope: str) -> tuple[dict[str, 
             remarks += [f"{column!r} differs from the crawl's in {len(wrong)} of {len(items)} items."] if wrong else []
     lists = {
         "No selector gives": [column for column in counts if column not in fields],
-        "These never varied, so they are constants:": [name for name in fields if fields[name].startswith('"')],
+        "These never varied, so they are constants:": [name for name in fields if re.match("r?['\"]", fields[name])],
     }
     return fields, [*remarks, *(f"{what} {', '.join(map(repr, names))}." for what, names in lists.items() if names)]
 
@@ -161,9 +161,3 @@ def _choices(nodes: str, items: Sequence[SampleItem], column: str) -> Iterator[s
     if len(table) <= _MAX_CHOICES and len(set(table.values())) > 1:
         entries = [f"{phrase and quoted(phrase)}: {quoted(value)}," for phrase, value in table.items() if value]
         yield "\n                ".join(["{", *entries]) + f"\n            }}.get({words})"
-
-
-def quoted(text: str) -> str:
-    """Write any text as a literal, in the quotes that formatters prefer."""
-    is_raw = "\\" in text and text.isprintable() and '"' not in text and not text.endswith("\\")
-    return f'r"{text}"' if is_raw else json.dumps(text, ensure_ascii=False)

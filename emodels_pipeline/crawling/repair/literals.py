@@ -118,8 +118,8 @@ class ProjectSource:
         texts: dict[str, str] = {}
         for literal in sorted(edits, reverse=True):
             text = texts.get(literal.path, self.texts[literal.path])
-            quoted = _quoted(edits[literal], text[literal.start : literal.end])
-            texts[literal.path] = text[: literal.start] + quoted + text[literal.end :]
+            written = quoted(edits[literal], text[literal.start : literal.end])
+            texts[literal.path] = text[: literal.start] + written + text[literal.end :]
         return texts
 
     def diff(self, edits: Edits) -> str:
@@ -157,9 +157,9 @@ def _value(node: ast.expr) -> str:
     return "".join(map(_value, node.values)) if isinstance(node, ast.JoinedStr) else ast.unparse(node)
 
 
-def _quoted(value: str, like: str) -> str:
-    """Write a string with the prefix and, where they fit, the quotes of the literal that it replaces."""
-    prefix, quote = opening.groups() if (opening := _OPENING.match(like)) else ("", '"')
+def quoted(value: str, like: str = "") -> str:
+    """Write any text as a literal: with the prefix and, where they fit, the quotes of one that it replaces."""
+    prefix, quote = opening.groups() if (opening := _OPENING.match(like)) else ("r" if "\\" in value else "", '"')
     quote = quote if quote not in value else "'" if quote == '"' else '"'
     is_plain = quote not in value and value.isprintable() and not value.endswith(("\\", quote[0]))
     needs_escapes = "\\" in value and "r" not in prefix.lower()

@@ -1,6 +1,11 @@
-"""From a spider's breaks to a patch of its source, and the proof that the patch is right."""
+"""From a spider's breaks to a patch of its source, and the proof that the patch is right.
 
+This runs the spider's code, so it has a process of its own. Its job is on stdin, and its answer ends stdout.
+"""
+
+import json
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import product
@@ -11,7 +16,7 @@ from emodels_pipeline.crawling.repair.replay import CARRIED, Replayer
 from emodels_pipeline.crawling.repair.search import Feeds, Lesson, Patch, feeds_of, find_patch, proven_feeds
 from emodels_pipeline.crawling.repair.snapshot import LINKS
 from emodels_pipeline.metrics import Counts
-from emodels_pipeline.store.spider_history import Break, CallbackRun, Repair, SpiderSamples, SpiderState
+from emodels_pipeline.store.spider_history import Break, CallbackRun, Repair, SpiderHistory
 from emodels_pipeline.terminal import counted
 
 # Some values will really have changed, and a model may misread a page.
@@ -21,17 +26,16 @@ _LEARNING_PAGES = 10
 
 def mend(source: str, arguments: Mapping[str, str], models: Sequence[str]) -> Repair:
     """Work in the Scrapy project's folder. Nothing is written, and no request is sent."""
-    state, samples = SpiderState.of(source), SpiderSamples.of(source)
-    assert state
-    assert samples
-    replayer = Replayer(state, samples, arguments)
-    comparisons = [Comparison(samples.sound[key], run, models) for key, run in samples.latest.items()]
+    history = SpiderHistory.of(source)
+    assert history
+    replayer = Replayer(history, arguments)
+    comparisons = [Comparison(history.sound[key], run, models) for key, run in history.latest.items()]
     mender = _Mender(replayer, {comparison.now.key: _lessons(comparison, replayer) for comparison in comparisons})
-    for key, columns in mender.broken_columns(state.breaks).items():
-        mender.mend(samples.latest[key], columns)
+    for key, columns in mender.broken_columns(history.breaks).items():
+        mender.mend(history.latest[key], columns)
     code = replayer.source
     return Repair(
-        breaks=state.breaks,
+        breaks=history.breaks,
         diff=code.diff(mender.edits),
         proof="\n".join(mender.proof),
         unmended=mender.unmended,
@@ -226,3 +230,8 @@ def _why_not(lessons: Sequence[Lesson], feeds: Feeds, column: str, best: Counts 
     if best is None:
         return "The best selector would break something else that uses the same string."
     return f"Through the spider's code, no selector gave more than {best.right} of the {best.expected} right values."
+
+
+if __name__ == "__main__":
+    repair = mend(**json.load(sys.stdin))
+    print(f"\n{json.dumps(repair.model_dump(mode='json') | {'files': repair.files})}")

@@ -16,14 +16,7 @@ from emodels_pipeline.store.catalog import find_source
 from emodels_pipeline.store.coverage import Coverage
 from emodels_pipeline.store.labelling.places import is_short
 from emodels_pipeline.store.labelling.values import BOOLEANS, page_key
-from emodels_pipeline.store.spider_history import (
-    MAX_OUTPUTS,
-    Break,
-    BreakExample,
-    SpiderCrawl,
-    SpiderSamples,
-    SpiderState,
-)
+from emodels_pipeline.store.spider_history import MAX_OUTPUTS, Break, BreakExample, SpiderCrawl, SpiderHistory
 
 _EXAMPLES = 3
 # A shorter run than this, such as a trial with --max-pages, does not replace a longer one as the standard.
@@ -37,8 +30,8 @@ _Finding: TypeAlias = list[BreakExample] | None
 
 def notice_breaks(name: str, crawl: SpiderCrawl, settings: Settings) -> list[Break] | None:
     """Judge a crawl, and bring the source's history up to date. Return None if there was nothing to judge it by."""
-    samples, state = SpiderSamples.of(name), SpiderState.of(name)
-    sound, latest = (dict(samples.sound), dict(samples.latest)) if samples else ({}, {})
+    history = SpiderHistory.of(name)
+    sound, latest = (dict(history.sound), history.latest) if history else ({}, {})
     models, breaks, judged = champions_of(name, settings), [], {}
     for run in crawl.runs:
         comparison = Comparison(sound[run.key], run, models) if run.key in sound else None
@@ -51,18 +44,18 @@ def notice_breaks(name: str, crawl: SpiderCrawl, settings: Settings) -> list[Bre
         if key not in sound or not (is_suspect or run.pages < min(sound[key].pages / 2, _ENOUGH_PAGES)):
             sound[key] = run
     # An outage or a short crawl mends nothing, though an edit may have.
-    unjudged = [old for old in state.breaks if old.key not in judged] if state else []
+    unjudged = [old for old in history.breaks if old.key not in judged] if history else []
     breaks += [old for old in unjudged if all(run.code == old.code for run in crawl.runs)]
-    SpiderSamples(sound=sound, latest=latest | judged if breaks else {}).save(name)
     source = find_source(name, settings) or SourceSettings(spider=name)
-    SpiderState(
+    SpiderHistory(
         spider_class=crawl.spider_class,
         exclude_fields=source.exclude_fields,
         breaks=breaks,
         misses=source.expect.misses(crawl.items, crawl.filled),
         sound=sound,
+        latest=latest | judged if breaks else {},
     ).save(name)
-    return breaks if samples else None
+    return breaks if history else None
 
 
 def _breaks(comparison: Comparison, crawl: SpiderCrawl) -> list[Break]:

@@ -32,7 +32,7 @@ from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.scrapyutils.values import flattened, item_values
 from emodels_pipeline.scrapyutils.watching import callback_name, site_name
-from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SpiderSamples, SpiderState
+from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SpiderHistory
 
 CARRIED = "carried "
 
@@ -92,12 +92,10 @@ class Replayed:
 class Replayer:
     """A spider of the project in the working folder. It is imported afresh, with `texts` in place of some files."""
 
-    def __init__(
-        self, state: SpiderState, samples: SpiderSamples, arguments: Mapping[str, str], texts: Mapping[str, str] = {}
-    ) -> None:
-        self._state, self._samples, self._arguments = state, samples, arguments
+    def __init__(self, history: SpiderHistory, arguments: Mapping[str, str], texts: Mapping[str, str] = {}) -> None:
+        self._history, self._arguments = history, arguments
         with _offline(), importing(texts):
-            crawler = Crawler(load_object(state.spider_class), get_project_settings())
+            crawler = Crawler(load_object(history.spider_class), get_project_settings())
             crawler.stats = MemoryStatsCollector(crawler)
             self._spider = crawler.spider = crawler.spidercls.from_crawler(crawler, **arguments)
         self.source, self._restore = ProjectSource(), _state_keeper(self._spider)
@@ -106,7 +104,7 @@ class Replayer:
         self._parse = cache(create_root_node)
 
     def patched(self, edits: Edits) -> "Replayer":
-        return Replayer(self._state, self._samples, self._arguments, self.source.edited(edits)) if edits else self
+        return Replayer(self._history, self._arguments, self.source.edited(edits)) if edits else self
 
     def run(
         self, run: CallbackRun, page: Page, changes: Mapping[Query, Change] = {}, route: tuple[str, ...] = ()
@@ -114,7 +112,7 @@ class Replayer:
         """Give a page to the callback of a run, with the request that the spider itself would make for it."""
         made, replayed = self._requests(run.site, run.callback, route), Replayed(page.url, partial(self.run, run, page))
         # The sound runs come first. A new page is to be handed what the new page before it gave.
-        made = made if run is self._samples.sound[run.key] else made[::-1]
+        made = made if run is self._history.sound[run.key] else made[::-1]
         plain = Request(page.url, callback=getattr(self._spider, run.callback, None))
         request = next((request for request in made if request.url == page.url), made[0] if made else plain)
         try:
@@ -139,7 +137,7 @@ class Replayer:
             columns = {CARRIED + name.rpartition(".")[2]: texts for name, texts in carried.items()}
             return columns | {LINKS + callback_name(output, self._spider): [output.url]}
         values = item_values(output) if ItemAdapter.is_item(output) else {}
-        return flattened(storable(values, self._state.exclude_fields))
+        return flattened(storable(values, self._history.exclude_fields))
 
     def _make_requests(self, site: str, callback: str, route: tuple[str, ...]) -> list[Request]:
         """No request is stored, so some are made again: by `start`, or by another callback on its stored pages."""
@@ -151,7 +149,7 @@ class Replayer:
         with _offline():
             self._restore()
             found = wanted(_drain(self._spider.start, _START_REQUESTS)[0])
-        for run in () if found else (*self._samples.sound.values(), *self._samples.latest.values()):
+        for run in () if found else (*self._history.sound.values(), *self._history.latest.values()):
             if run.callback not in (*route, callback):
                 for page in islice((page for page in run.sample if callback in page.links), 3):
                     found += wanted(self.run(run, page.document.page, {}, (*route, callback)).requests)

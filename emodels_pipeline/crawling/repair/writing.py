@@ -16,7 +16,8 @@ from w3lib.url import url_query_parameter
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.repair import cleaners
-from emodels_pipeline.crawling.repair.expressions import SampleItem, expressions_for, quoted, rows_of
+from emodels_pipeline.crawling.repair.expressions import SampleItem, expressions_for, rows_of
+from emodels_pipeline.crawling.repair.literals import quoted
 from emodels_pipeline.crawling.repair.snapshot import Snapshot
 from emodels_pipeline.crawling.urls import shape_of
 from emodels_pipeline.document.result import evidence_in
