@@ -4,7 +4,8 @@ import inspect
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
 import scrapy
@@ -14,12 +15,12 @@ from scrapy.loader import ItemLoader
 from scrapy.utils.misc import arg_to_iter
 
 from emodels_pipeline.config.environment import items_stem, saves_items
-from emodels_pipeline.document import Span
+from emodels_pipeline.document import Document, Span
 from emodels_pipeline.document.align import leaves
 from emodels_pipeline.errors import PageError
 from emodels_pipeline.scrapyutils.response import DEFAULT_SKIP_PREFIX, ExtractTextResponse
 from emodels_pipeline.scrapyutils.saving import Loaded, loaded_items, open_files, save_loaded
-from emodels_pipeline.scrapyutils.tracing import Selected, Traced, select, trace, trace_selected
+from emodels_pipeline.scrapyutils.tracing import Traced, select, trace, trace_selected
 from emodels_pipeline.scrapyutils.values import as_label, item_values
 from emodels_pipeline.store.item_files import first_spans
 
@@ -29,12 +30,8 @@ logger = logging.getLogger(__name__)
 _converted: WeakKeyDictionary[TextResponse, ExtractTextResponse] = WeakKeyDictionary()
 _first_callers: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
-
-class _SelectorCall(NamedTuple):
-    """What one call selected, and which of the field's collected values it added."""
-
-    source: list[Selected] | Traced
-    added: range
+_Tracer: TypeAlias = Callable[[list[str], Document], list[Traced]]
+"""Places the values that one call added, by what it selected."""
 
 
 class ExtractItemLoader(ItemLoader):
@@ -45,7 +42,7 @@ class ExtractItemLoader(ItemLoader):
         if isinstance(response := self.context.get("response"), TextResponse):
             self.context["response"] = _convert(response)
         self._outermost: ExtractItemLoader | None = None
-        self._selections: dict[str, list[_SelectorCall]] = {}
+        self._selections: dict[str, list[tuple[_Tracer, range]]] = {}
         if isinstance(self.parent, ExtractItemLoader):
             self._outermost, self._selections = self.parent._outermost or self.parent, self.parent._selections
         self._position: int | None = None
@@ -82,27 +79,27 @@ class ExtractItemLoader(ItemLoader):
             return
         if matches := self._response.text_re(reg, tid, flags, skip_prefix, idx, optimize=True):
             text, start, end = matches[0]
-            with self._noting(attr, lambda: Traced(text, Span(start, end))):
+            with self._noting(attr, lambda: partial(trace, [Traced(text, Span(start, end))])):
                 self.add_value(attr, text, *processors, **kw)
 
     def add_xpath(self, field_name: str | None, xpath: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
         queries = list(arg_to_iter(xpath))
-        with self._noting(field_name, lambda: self._select(queries, kw)):
+        with self._noting(field_name, lambda: self._tracer(queries, kw)):
             return super().add_xpath(field_name, queries, *processors, **kw)
 
     def replace_xpath(self, field_name: str | None, xpath: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
         queries = list(arg_to_iter(xpath))
-        with self._noting(field_name, lambda: self._select(queries, kw)):
+        with self._noting(field_name, lambda: self._tracer(queries, kw)):
             return super().replace_xpath(field_name, queries, *processors, **kw)
 
     def add_css(self, field_name: str | None, css: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
         queries = list(arg_to_iter(css))
-        with self._noting(field_name, lambda: self._select(map(css2xpath, queries), {})):
+        with self._noting(field_name, lambda: self._tracer(map(css2xpath, queries), {})):
             return super().add_css(field_name, queries, *processors, **kw)
 
     def replace_css(self, field_name: str | None, css: str | Iterable[str], *processors: Any, **kw: Any) -> Self:
         queries = list(arg_to_iter(css))
-        with self._noting(field_name, lambda: self._select(map(css2xpath, queries), {})):
+        with self._noting(field_name, lambda: self._tracer(map(css2xpath, queries), {})):
             return super().replace_css(field_name, queries, *processors, **kw)
 
     def load_item(self) -> Any:
@@ -131,14 +128,14 @@ class ExtractItemLoader(ItemLoader):
     def _stem(self) -> str:
         return items_stem() or _first_callers[type(self)]
 
-    def _select(self, queries: Iterable[str], options: Mapping[str, Any]) -> list[Selected]:
-        if self._response is None or self.selector is None:
-            return []
-        return [node for query in queries for node in select(self.selector, query, options)]
+    def _tracer(self, queries: Iterable[str], options: Mapping[str, Any]) -> _Tracer:
+        contexts = arg_to_iter(self.selector) if self._response else ()
+        nodes = [node for query in queries for context in contexts for node in select(context, query, options)]
+        return partial(trace_selected, nodes)
 
     @contextmanager
-    def _noting(self, name: str | None, source: Callable[[], list[Selected] | Traced]) -> Iterator[None]:
-        """Note which values the block gives a field, and their source."""
+    def _noting(self, name: str | None, make_tracer: Callable[[], _Tracer]) -> Iterator[None]:
+        """Note which values the block gives a field, and how to trace them."""
         if not name:
             yield
             return
@@ -147,7 +144,7 @@ class ExtractItemLoader(ItemLoader):
         # A call that replaces the field's values has dropped its selections too.
         selections = self._selections.setdefault(name, [])
         if added := range(before if selections is earlier else 0, len(self.get_collected_values(name))):
-            selections.append(_SelectorCall(source(), added))
+            selections.append((make_tracer(), added))
 
     def _traced(self, name: str, output: object) -> list[Traced]:
         """Follow a field's strings from the page to its collected values, and from those to its output."""
@@ -155,13 +152,10 @@ class ExtractItemLoader(ItemLoader):
             return []
         document, values, done = self._response.document, self.get_collected_values(name), 0
         collected: list[Traced] = []
-        for source, added in self._selections[name]:
+        for tracer, added in self._selections[name]:
             collected += [Traced(text, None) for text in _strings(values[done : added.start])]
-            texts, done = _strings(values[added.start : added.stop]), added.stop
-            if isinstance(source, Traced):
-                collected += trace([source], texts, document)
-            else:
-                collected += trace_selected(document, source, texts)
+            collected += tracer(_strings(values[added.start : added.stop]), document)
+            done = added.stop
         collected += [Traced(text, None) for text in _strings(values[done:])]
         return trace(collected, _strings(output), document)
 

@@ -57,20 +57,18 @@ def twin_of(element: HtmlElement, document: Document) -> HtmlElement | None:
     return None
 
 
-def select(selector: Selector | list[Selector], query: str, options: Mapping[str, Any]) -> Iterator[Selected]:
+def select(context: Selector, query: str, options: Mapping[str, Any]) -> Iterator[Selected]:
     """Yield the non-blank results of an XPath. Scrapy's own strings do not remember where they were."""
-    variables = {name: value for name, value in options.items() if name not in ("re", "namespaces")}
-    for context in selector if isinstance(selector, list) else [selector]:
-        if isinstance(root := context.root, HtmlElement):
-            namespaces = context.namespaces | (options.get("namespaces") or {})
-            for node in _evaluate(root, query, namespaces=namespaces, **variables):
-                if isinstance(node, HtmlElement):
-                    selected = Selected(node, node, node.text_content())
-                else:
-                    owner = node.getparent() if hasattr(node, "getparent") else None
-                    selected = Selected(root if owner is None else owner, node, str(node))
-                if selected.text.strip():
-                    yield selected
+    variables = {name: value for name, value in options.items() if name != "re"}
+    variables["namespaces"] = context.namespaces | (options.get("namespaces") or {})
+    for node in _evaluate(context.root, query, **variables) if isinstance(context.root, HtmlElement) else ():
+        if isinstance(node, HtmlElement):
+            selected = Selected(node, node, node.text_content())
+        else:
+            owner = node.getparent() if hasattr(node, "getparent") else None
+            selected = Selected(context.root if owner is None else owner, node, str(node))
+        if selected.text.strip():
+            yield selected
 
 
 def _evaluate(root: HtmlElement, query: str, **options: Any) -> list[Any]:
@@ -80,7 +78,7 @@ def _evaluate(root: HtmlElement, query: str, **options: Any) -> list[Any]:
     return result if isinstance(result, list) else [result]
 
 
-def trace_selected(document: Document, nodes: Sequence[Selected], values: Sequence[str]) -> list[Traced]:
+def trace_selected(nodes: Sequence[Selected], values: Sequence[str], document: Document) -> list[Traced]:
     """Place the values that processors made of these nodes. One from an attribute or a script may be visible too."""
     slices = [node.slices(document) for node in nodes]
     sources = [Traced(node.text, own and document.span(*own)) for node, (own, _) in zip(nodes, slices, strict=True)]

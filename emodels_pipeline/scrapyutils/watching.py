@@ -20,7 +20,6 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from emodels_pipeline.scrapyutils.private import class_path, masked, storable, withheld_texts, without_secrets
 from emodels_pipeline.scrapyutils.values import as_label, flattened, format_of, item_values
-from emodels_pipeline.store.scrape_files import pack
 from emodels_pipeline.store.spider_history import MAX_OUTPUTS, CallbackRun, Row, SampledPage, SpiderCrawl
 
 _FIRST_PAGES = 12
@@ -85,7 +84,8 @@ class _Sampler:
         for name, size in {"first": _FIRST_PAGES, "hashed": _HASHED_PAGES, outcome: _PAGES_AN_OUTCOME}.items():
             kept = self._strata.get(name)
             if kept is not None and (len(kept) < size or (name != "first" and rank < kept[-1][0])):
-                page.packed = page.packed or pack(masked(response.text, withheld))
+                if not page.packed:
+                    page.pack(masked(response.text, withheld))
                 insort(kept, (rank, page), key=itemgetter(0))
                 del kept[size:]
 
@@ -128,7 +128,8 @@ class Watcher:
             if name in run.filled or len(run.filled) < _MAX_FIELDS:
                 run.filled[name] += bool(texts)
                 if texts and name in fields and run.filled[name] <= _FORMATS_KEPT:
-                    run.types.setdefault(name, "url" if texts == [visit.page.url] else _type_name(fields[name]))
+                    if run.types.get(name, "url") == "url":
+                        run.types[name] = "url" if texts == [visit.page.url] else _type_name(fields[name])
                     run.formats.setdefault(name, []).append(format_of(texts[0]))
         if len(visit.page.items) < MAX_OUTPUTS:
             visit.page.items.append(row)

@@ -7,7 +7,6 @@ nothing, so this module parses no page.
 
 import json
 import re
-from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -28,15 +27,6 @@ def landed_scrape_files(folder: Path | None = None) -> list[Path]:
 
 def is_scrape_file(path: Path) -> bool:
     return path.name.endswith(ENDING)
-
-
-def pack(text: str) -> str:
-    """Compress a page into a text that JSON can hold."""
-    return b64encode(zstd.compress(text.encode(errors="replace"), 1)).decode()
-
-
-def unpack(packed: str) -> str:
-    return zstd.decompress(b64decode(packed)).decode()
 
 
 class ScrapeFileWriter(GrowingFile):

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, Field
+from pydantic import Base64Bytes, BaseModel, Field
 
 from emodels_pipeline.config.environment import repository
 from emodels_pipeline.document import Document, Page
+from emodels_pipeline.store.growing import zstd
 from emodels_pipeline.store.manifests import Manifest
-from emodels_pipeline.store.scrape_files import unpack
 
 # A page that gives more items or links than this is compared by its first ones.
 MAX_OUTPUTS = 300
@@ -28,17 +28,20 @@ class SampledPage(BaseModel):
     """A page, whose text is `packed`, and what a callback made of it. `links` has URLs by the callback they go to."""
 
     url: str
-    packed: str = Field(default="", repr=False)
-    items: list[Row] = Field(default_factory=list)
-    links: Row = Field(default_factory=dict)
+    packed: Base64Bytes = Field(default=b"", repr=False)
+    items: list[Row] = []
+    links: Row = {}
     error: str = ""
 
     def values(self, field: str) -> list[str]:
         return [text for row in self.items for text in row.get(field, [])]
 
+    def pack(self, html: str) -> None:
+        self.packed = zstd.compress(html.encode(errors="replace"), 1)
+
     @cached_property
     def document(self) -> Document:
-        return Document(Page.from_html(unpack(self.packed), self.url))
+        return Document(Page.from_html(zstd.decompress(self.packed).decode(), self.url))
 
 
 class SiteCallback(BaseModel):

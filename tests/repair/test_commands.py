@@ -11,11 +11,13 @@ import pytest
 from emodels_pipeline.assets import commands
 from emodels_pipeline.config.settings import Settings
 from emodels_pipeline.crawling.erase import erase_site
+from emodels_pipeline.crawling.repair import propose_repair
+from emodels_pipeline.store.landing import all_landed
 from emodels_pipeline.store.scrape_files import landed_scrape_files
 from emodels_pipeline.store.spider_history import Repair, broken_spiders, history_folder
 from tests.assets.projects import launch, status_rows, tick, write_settings
 from tests.mockserver import MockServer
-from tests.repair.crawls import FILE, crawl
+from tests.repair.crawls import FILE, breaks_of, crawl
 from tests.repair.shop import DICT, Shop, price_of, redesigned, write_spider
 from tests.store.stores import sql
 
@@ -90,3 +92,17 @@ def test_the_sensor_notices_a_plain_crawl_that_no_longer_gives_any_item(server):
     assert broken_spiders() == {}
     erase_site("127.0.0.1", Settings())
     assert not history_folder("shop").exists()
+
+
+def test_a_repair_saves_no_labels_and_is_not_confused_by_what_the_spider_prints(monkeypatch):
+    write_spider(ONLY_PRICE)
+    breaks_of(Shop())
+    breaks_of(redesigned("item"))
+    write_spider(
+        "        from emodels_pipeline.scrapyutils import ExtractItemLoader\n"
+        "        ExtractItemLoader({}, response=response).add_css('name', 'h1::text').load_item()\n"
+        f"        __import__('atexit').register(print, 'Goodbye')\n{ONLY_PRICE}"
+    )
+    monkeypatch.setenv("EMODELS_SAVE_EXTRACT_ITEMS", "1")
+    assert ".amount::text" in propose_repair("shop", Settings(), Path()).diff
+    assert all_landed() == []

@@ -82,3 +82,12 @@ def test_any_value_passes_through_the_watching_unharmed():
     )
     assert len(crawl(Shop()).items) == 8
     assert (judge(), breaks_of(Shop())) == ([], set())
+
+
+def test_a_field_that_is_the_pages_url_only_on_the_first_page_is_watched():
+    write_spider(
+        "        first, self.has_begun = not hasattr(self, 'has_begun'), True\n"
+        "        yield {'source': response.url if first else response.css('.price::text').get()}"
+    )
+    breaks_of(Shop())
+    assert breaks_of(redesigned("item")) == {("emptied", "source")}

@@ -14,7 +14,8 @@ from emodels_pipeline.errors import EmodelsError
 from emodels_pipeline.scrapyutils.private import storable
 from emodels_pipeline.store.ingest import ingest
 from emodels_pipeline.store.landing import all_landed, waiting_files
-from emodels_pipeline.store.scrape_files import is_scrape_file, read_scrape_file, unpack
+from emodels_pipeline.store.scrape_files import is_scrape_file, read_scrape_file
+from emodels_pipeline.store.spider_history import SpiderCrawl
 from tests.mockserver import MockServer, Reply
 from tests.store.stores import sql
 
@@ -214,7 +215,8 @@ def test_an_excluded_value_is_blanked_out_of_the_pages_that_a_repair_is_learned_
     Path("shop_settings.py").write_text(SETTINGS + ADDON + "EMODELS_EXCLUDE_FIELDS = ['email']")
     scrapy_crawl(site, "shop", "/mug.html")
     *lines, (last, _) = read_scrape_file(*all_landed())
-    copies = [unpack(last["report"]["runs"][0]["sample"][0]["packed"]), *(body.decode() for _, body in lines if body)]
+    (sampled,) = SpiderCrawl.model_validate(last["report"]).runs[0].sample
+    copies = [sampled.document.page.decode(), *(body.decode() for _, body in lines if body)]
     assert copies == [product("Blue mug").body.replace("ann@x.test", "xxx@x.xxxx")] * 2
 
 

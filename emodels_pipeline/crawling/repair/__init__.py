@@ -31,7 +31,7 @@ def propose_repair(name: str, settings: Settings, project: Path, arguments: Mapp
             fault = f"{state.spider_class} cannot run here ({cause}). If it needs arguments, give them with -a."
             repair = repair.model_copy(update={"proof": fault, "unmended": [fault]})
         else:
-            repair = Repair.model_validate_json(done.stdout.splitlines()[-1])
+            repair = Repair.model_validate_json(done.stdout)
     repair.save(name)
     return repair
 

@@ -1,9 +1,10 @@
 """From a spider's breaks to a patch of its source, and the proof that the patch is right.
 
-This runs the spider's code, so it has a process of its own. Its job is on stdin, and its answer ends stdout.
+This runs the spider's code, so it has a process of its own. Its job is on stdin, and its answer on stdout.
 """
 
 import json
+import os
 import re
 import sys
 from collections import defaultdict
@@ -233,5 +234,9 @@ def _why_not(lessons: Sequence[Lesson], feeds: Feeds, column: str, best: Counts 
 
 
 if __name__ == "__main__":
-    repair = mend(**json.load(sys.stdin))
-    print(f"\n{json.dumps(repair.model_dump(mode='json') | {'files': repair.files})}")
+    # What a spider prints is no part of the answer, and what its loaders get from a trial selector is no label.
+    os.environ["EMODELS_SAVE_EXTRACT_ITEMS"] = "0"
+    with os.fdopen(os.dup(1), "w") as answer:
+        os.dup2(2, 1)
+        repair = mend(**json.load(sys.stdin))
+        json.dump(repair.model_dump(mode="json") | {"files": repair.files}, answer)
