@@ -39,8 +39,9 @@ class ExtractItemLoader(ItemLoader):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._response: ExtractTextResponse | None = None
         if isinstance(response := self.context.get("response"), TextResponse):
-            self.context["response"] = _convert(response)
+            self._response = self.context["response"] = _convert(response)
         self._outermost: ExtractItemLoader | None = None
         self._selections: dict[str, list[tuple[_Tracer, range]]] = {}
         if isinstance(self.parent, ExtractItemLoader):
@@ -114,11 +115,6 @@ class ExtractItemLoader(ItemLoader):
     def _replace_value(self, field_name: str, value: Any) -> None:
         self._selections.pop(field_name, None)
         super()._replace_value(field_name, value)
-
-    @property
-    def _response(self) -> ExtractTextResponse | None:
-        response = self.context.get("response")
-        return response if isinstance(response, ExtractTextResponse) else None
 
     @property
     def _item_class(self) -> str:
