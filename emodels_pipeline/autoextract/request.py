@@ -1,7 +1,7 @@
 """Queries as objects. A plain dict is accepted wherever these are."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 
@@ -21,23 +21,19 @@ class Request:
         return {name: value for name, value in (named | (self.extra or {})).items() if value is not None}
 
 
-class _TypedRequest(Request):
-    """A request whose page type has a default, so that `meta` is the second argument."""
-
-    def __init__(self, url: str, *others: Any, pageType: str | None = None, **named: Any) -> None:
-        super().__init__(url, pageType or self.pageType, *others, **named)
+@dataclass
+class ArticleRequest(Request):
+    pageType: str = field(default="article", kw_only=True)
 
 
-class ArticleRequest(_TypedRequest):
-    pageType = "article"
+@dataclass
+class ProductRequest(Request):
+    pageType: str = field(default="product", kw_only=True)
 
 
-class ProductRequest(_TypedRequest):
-    pageType = "product"
-
-
-class JobPostingRequest(_TypedRequest):
-    pageType = "jobPosting"
+@dataclass
+class JobPostingRequest(Request):
+    pageType: str = field(default="jobPosting", kw_only=True)
 
 
 Query: TypeAlias = Iterable[Request | dict[str, Any]]

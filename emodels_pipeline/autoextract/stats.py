@@ -1,7 +1,5 @@
 """Counts and timings of a client's work, in constant memory."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 __all__ = ["AggStats"]
@@ -51,21 +49,6 @@ class AggStats:
     n_billable_query_responses: int = 0
     time_connect_stats: _Mean = field(default_factory=_Mean)
     time_total_stats: _Mean = field(default_factory=_Mean)
-
-    @contextmanager
-    def counting(self, attempt: ResponseStats) -> Iterator[None]:
-        """Count the attempt that the block makes."""
-        self.n_attempts += 1
-        try:
-            yield
-        except Exception as error:
-            attempt.error = attempt.error or error
-            self.n_429 += attempt.status == 429
-            self.n_errors += attempt.status != 429
-            raise
-        finally:
-            self.time_connect_stats.push(attempt.time_connect)
-            self.time_total_stats.push(attempt.time_total)
 
     def throttle_ratio(self) -> float:
         return _ratio(self.n_429, self.n_attempts)

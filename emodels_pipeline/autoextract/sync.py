@@ -1,16 +1,14 @@
-"""The blocking client. It runs the asyncio one in a thread, and raises the original's errors, those of requests."""
+"""The blocking client. Like the original, it has the settings and the errors of requests."""
 
 from collections.abc import Iterable
-from io import BytesIO
 from typing import Any
 
-import aiohttp
 import requests
-from anyio.from_thread import start_blocking_portal
+from tenacity import Retrying
 
-from emodels_pipeline.autoextract import aio
-from emodels_pipeline.autoextract.aio.client import Row
-from emodels_pipeline.autoextract.constants import API_MAX_BATCH
+from emodels_pipeline.autoextract.aio.client import Batch, Row
+from emodels_pipeline.autoextract.aio.retry import RetryFactory
+from emodels_pipeline.autoextract.constants import API_MAX_BATCH, API_TIMEOUT
 from emodels_pipeline.autoextract.request import Query, Request
 
 __all__ = ["request_batch", "request_raw"]
@@ -18,21 +16,20 @@ __all__ = ["request_batch", "request_raw"]
 
 def request_raw(query: Query, api_key: str | None = None, endpoint: str | None = None, **options: Any) -> list[Row]:
     """Send up to 100 queries, and return a result for each, in any order. The `options` are the asyncio client's."""
+    if not isinstance(retrying := options.pop("retrying", None) or RetryFactory().build_sync(), Retrying):
+        raise TypeError("The blocking client needs a blocking policy. Pass the factory's build_sync() as `retrying`.")
+    batch = Batch(query, api_key, endpoint, **options)
+    with batch.all_attempts(retrying) as policy:
+        policy(_post, batch)
+    return batch.result
 
-    async def send(queries: Query) -> list[Row]:
-        async with aio.create_session(trust_env=True) as session:
-            return await aio.request_raw(queries, api_key, endpoint, session=session, **options)
 
-    try:
-        with start_blocking_portal() as portal:
-            return portal.call(send, list(query))
-    except aio.RequestError as error:
-        response = requests.Response()
-        response.status_code, response.raw = error.status, BytesIO(error.response_content)
-        response.headers.update(error.headers or {})
-        raise requests.HTTPError(str(error), response=response) from error
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise (requests.Timeout if isinstance(error, TimeoutError) else requests.ConnectionError)(error) from error
+def _post(batch: Batch) -> None:
+    with batch.attempt() as timing:
+        response = requests.post(batch.url, json=batch.pending, headers=batch.headers, timeout=(10, API_TIMEOUT + 60))
+        timing.status = response.status_code
+        response.raise_for_status()
+        batch.settle(response.content)
 
 
 def request_batch(

@@ -1,18 +1,21 @@
 import asyncio
 import itertools
 import json
+import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 import pytest
 import requests
-from tenacity import RetryCallState, stop_after_attempt, wait_none
+import trustme
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_none
 
 from emodels_pipeline.autoextract import ArticleRequest, JobPostingRequest, ProductRequest, Request, aio, sync
 from emodels_pipeline.autoextract.aio.retry import QueriesFailed, RetryFactory, is_billable, is_retriable
 from emodels_pipeline.autoextract.apikey import NoApiKey
 from emodels_pipeline.autoextract.stats import AggStats
 from emodels_pipeline.errors import EmodelsError
-from tests.mockserver import Reply, in_turn
+from tests.mockserver import MockServer, Reply, in_turn
 from tests.server.serving import KEY, answering, closed_port, sent_urls
 
 ABC = [ProductRequest(url, meta=f"of {url}") for url in "abc"]
@@ -114,6 +117,49 @@ def test_the_blocking_client_raises_the_errors_of_requests_even_inside_an_event_
     assert raised.value.response.json()["type"].endswith("/queries-limit-reached.html")
 
 
+def test_the_blocking_client_serves_several_threads_with_one_policy(site):
+    site.routes["/"], policy = in_turn(Reply(status=503), answering()), Hasty().build_sync()
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [pool.submit(sync.request_raw, [query], KEY, site.url(), retrying=policy) for query in ABC]
+    assert [errors_by_meta(job.result()) for job in jobs] == [{"of a": None}, {"of b": None}, {"of c": None}]
+
+
+def test_the_blocking_client_trusts_the_certificates_that_requests_does(monkeypatch, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with MockServer({"/": answering()}, tls=context) as server:
+        with pytest.raises(requests.exceptions.SSLError):
+            sync.request_raw(ABC, KEY, server.url(), handle_retries=False)
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+        assert len(sync.request_raw(ABC, KEY, server.url())) == 3
+
+
+def test_the_blocking_client_takes_a_policy_about_the_errors_of_requests(site):
+    site.routes["/"] = in_turn(Reply(status=404), answering())
+    policy = Retrying(retry=retry_if_exception_type(requests.HTTPError), stop=stop_after_attempt(2))
+    assert len(sync.request_raw(ABC, KEY, site.url(), retrying=policy)) == 3
+
+
+def test_the_blocking_client_refuses_an_asyncio_policy(site):
+    with pytest.raises(TypeError, match="build_sync"):
+        sync.request_raw(ABC, KEY, site.url(), retrying=Hasty().build())
+
+
+def test_a_factory_may_override_its_wait_and_its_stop(site):
+    class Twice(RetryFactory):
+        def wait(self, retry_state):
+            return 0
+
+        def stop(self, retry_state):
+            return retry_state.attempt_number == 2
+
+    site.routes["/"] = Reply(status=429)
+    with pytest.raises(aio.RequestError):
+        asyncio.run(aio.request_raw(ABC, KEY, site.url(), retrying=Twice().build()))
+    assert len(site.requests) == 2
+
+
 def test_a_batch_comes_back_in_order(site):
     site.routes["/"] = answering()
     urls = [f"u{number}" for number in range(12)]
@@ -171,7 +217,7 @@ def test_parallel_requests_answer_every_query_once(site):
 def test_the_first_wait(error, shortest, longest):
     state = RetryCallState(RetryFactory().build(), None, (), {})
     state.set_exception((type(error), error, None))
-    assert shortest <= RetryFactory().build().wait(state) <= longest
+    assert shortest <= RetryFactory().wait(state) <= longest
 
 
 @pytest.mark.parametrize(

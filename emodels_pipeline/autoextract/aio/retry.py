@@ -3,12 +3,16 @@
 import logging
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import aiohttp
+import requests
 import tenacity
+from requests import HTTPError, Response
 from tenacity import stop_after_attempt, stop_after_delay, wait_exponential, wait_random, wait_random_exponential
 from tenacity.stop import stop_base
 from tenacity.wait import wait_base
+from urllib3.exceptions import MaxRetryError
 
 from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule, Unavailable
 
@@ -25,6 +29,10 @@ _TRANSIENT = re.compile(
 )
 _REFUSED = re.compile(
     r"malformed url|non-http schemas are not allowed|url cannot be longer than|extraction not permitted", re.I
+)
+_NETWORK_ERRORS = (
+    *(TimeoutError, aiohttp.ClientConnectionError, aiohttp.ClientPayloadError),
+    *(requests.Timeout, requests.ConnectionError, requests.exceptions.ChunkedEncodingError),
 )
 _UNREADABLE_DELAY = 300.0
 _BACK_OFF = wait_random(3, 7) + wait_random_exponential(max=55)
@@ -48,19 +56,18 @@ class QueriesFailed(Unavailable):
 
 
 def fault_of(error: BaseException | None) -> Fault | None:
-    """Classify the errors that the original client raises, which are those of aiohttp."""
+    """Classify the errors that the original clients raise, which are those of aiohttp and of requests."""
     match error:
         case QueriesFailed():
             return "query"
-        case aiohttp.ClientResponseError(status=429):
+        case aiohttp.ClientResponseError(status=429) | HTTPError(response=Response(status_code=429)):
             return "throttling"
-        case aiohttp.ClientResponseError() if error.status >= 500:
-            return "server"
-        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
+        case aiohttp.ClientResponseError(status=status) | HTTPError(response=Response(status_code=status)):
+            return "server" if status >= 500 else None
+        # requests wraps a `MaxRetryError` only for a connection that was never made.
+        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError() | OSError(args=[MaxRetryError()]):
             return "unreachable"
-        case TimeoutError() | aiohttp.ClientConnectionError() | aiohttp.ClientPayloadError():
-            return "network"
-    return None
+    return "network" if isinstance(error, _NETWORK_ERRORS) else None
 
 
 class RetryFactory:
@@ -81,7 +88,7 @@ class RetryFactory:
     retriable_query_error_wait: wait_base = _BACK_OFF
     retryable_query_error_stop: stop_base = _QUARTER_HOUR
 
-    def build(self) -> tenacity.AsyncRetrying:
+    def _policy(self) -> RetryPolicy:
         rules: dict[Fault, RetryRule] = {
             "throttling": RetryRule(self.throttling_wait, self.throttling_stop),
             "server": RetryRule(self.server_error_wait, self.server_error_stop),
@@ -89,9 +96,20 @@ class RetryFactory:
             "unreachable": RetryRule(self.unreachable_wait, self.unreachable_stop | self.network_error_stop),
             "network": RetryRule(self.network_error_wait, self.network_error_stop),
         }
-        log = tenacity.before_sleep_log(logger, logging.DEBUG)
-        return RetryPolicy(rules, fault_of).retrying(retry=self.retry_condition, before_sleep=log)
+        return RetryPolicy(rules, fault_of)
 
-    def build_sync(self) -> tenacity.AsyncRetrying:
-        """The blocking client runs the asyncio one, so it takes the same policy."""
-        return self.build()
+    def wait(self, retry_state: tenacity.RetryCallState) -> float:
+        return self._policy().wait(retry_state)
+
+    def stop(self, retry_state: tenacity.RetryCallState) -> bool:
+        return self._policy().stop(retry_state)
+
+    def _options(self) -> dict[str, Any]:
+        log = tenacity.before_sleep_log(logger, logging.DEBUG)
+        return {"retry": self.retry_condition, "wait": self.wait, "stop": self.stop, "before_sleep": log}
+
+    def build(self) -> tenacity.AsyncRetrying:
+        return tenacity.AsyncRetrying(**self._options(), reraise=True)
+
+    def build_sync(self) -> tenacity.Retrying:
+        return tenacity.Retrying(**self._options(), reraise=True)
