@@ -23,7 +23,7 @@ from emodels_pipeline.models.lists.groups import find_groups
 from emodels_pipeline.models.lists.labels import LabelledList, next_choices
 from emodels_pipeline.models.lists.page import ListPage
 from emodels_pipeline.models.lists.scripted import ScriptedList
-from emodels_pipeline.models.lists.shown import RANKED_ROLES, role_candidates
+from emodels_pipeline.models.lists.shown import role_candidates
 from emodels_pipeline.models.lists.weights import ListWeights
 from emodels_pipeline.models.ranking.ranker import Choice, Ranker
 from emodels_pipeline.models.storage import pretrained_folder
@@ -32,6 +32,7 @@ SOURCES = (
     *("lists", "directories", "results", "forums", "pagers"),
     *("shops", "news", "articles", "collections", "reviews", "made-up", "framed"),
 )
+RANKED_ROLES = ("name", "url", "price", "date", "author", "text")
 # `lists` is the only corpus of its kind, and the labels of `collections` and `reviews` are only hints.
 _WEIGHTS = {"lists": 2.0, "collections": 0.5, "reviews": 0.4, "made-up": 0.4, "framed": 0.5}
 # `directories` counts as much as `lists` only for finding the rows, since its names mislead on other lists.

@@ -36,6 +36,28 @@ def written(kind, more=""):
     )
 
 
+@pytest.mark.parametrize("body", ["<p>{}</p><p>{}</p>", "{}<br>{}"])
+def test_a_post_whose_text_has_no_element_of_its_own(body):
+    more = "That is all that I can tell you about it for now."
+    posts = "".join(
+        f'<div class="post"><div class="meta"><a class="author" href="/user/{name}">{name}</a> '
+        f'<span class="date">{n} May 2021</span></div>{body.format(text, more)}'
+        '<div class="actions"><a href="/reply">Reply</a></div></div>'
+        for n, (name, text) in enumerate(SAID, 1)
+    )
+    assert [post["text"] for post in read("forumPosts", posts).item["posts"]] == [f"{text}\n{more}" for _, text in SAID]
+
+
+def test_a_time_of_day_in_an_element_of_its_own_is_not_the_date():
+    posts = "".join(
+        f'<div class="post"><div class="meta"><a class="author" href="/user/{name}">{name}</a></div>'
+        f'<div class="head">#{n} erstellt: 2{n}. Apr 2004, <span class="time">09:1{n}</span></div>'
+        f'<div class="post-body"><p>{text}</p></div></div>'
+        for n, (name, text) in enumerate(SAID, 1)
+    )
+    assert read("forumPosts", posts).item["posts"][1]["datePublished"].startswith("2004-04-22")
+
+
 def test_product_list():
     result = read("productList", grid() + PAGER)
     product = result.item["products"][0]

@@ -1,6 +1,7 @@
 """The candidates for a row's values, and the column that each stands in."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from operator import attrgetter
@@ -17,13 +18,14 @@ from emodels_pipeline.fields.money import Amount
 from emodels_pipeline.models.lists.page import ListPage
 from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 
-CellKind = Literal["element", "node", "captioned", "amount", "date", "link", "image", "attribute"]
+CellKind = Literal["element", "node", "run", "captioned", "amount", "date", "link", "image", "attribute"]
 
 # Of one column, a row has no more cells than this.
 _MAX_REPEATS = 200
 _LONGEST_CAPTIONED = 100
 _TEXT_ATTRIBUTES = frozenset({"alt", "title", "aria-label", "datetime", "content"})
 _STEPS_IN_A_COLUMN = 3
+_IN_RUNS = ("p", "a", "blockquote", "pre", "code", "ul", "ol")
 CAPTION = re.compile(r"(?P<caption>[^\W\d][^\d:：\n]{0,29}?) ?(?::\s+|：\s*)(?=\S)|(?P<by>(?:[Pp]osted )?[Bb]y) ")
 
 
@@ -62,7 +64,8 @@ class CellTable:
         self.page, self.rows = page, rows
         self._row_of = _row_numbers(rows.start, rows.end, len(page.table))
         self._elements = np.flatnonzero((self._row_of >= 0) & page.is_read)
-        self._arrange(sorted([*self._element_cells(), *self._other_cells()], key=attrgetter("row", "first")))
+        cells = *self._element_cells(), *self._run_cells(), *self._other_cells()
+        self._arrange(sorted(cells, key=attrgetter("row", "first")))
         if self.repeat.max(initial=0) >= _MAX_REPEATS:
             self._arrange([self.all[index] for index in np.flatnonzero(self.repeat < _MAX_REPEATS)])
 
@@ -132,6 +135,21 @@ class CellTable:
         columns = np.transpose([self._row_of, table.firsts, table.stops, *table.places])[outer].tolist()
         for element, inner, (row, first, stop, start, end) in zip(outer, inners, columns, strict=True):
             yield Cell(row, element, inner, first, stop, "element", table.text[start:end], (start, end))
+
+    def _run_cells(self) -> Iterator[Cell]:
+        """Yield the stretches of an element between its blocks: a post's paragraphs may have no element to them."""
+        page, table = self.page, self.page.table
+        is_inline = (table.tagged(*_IN_RUNS) | page.is_emphasis) & (page.first_classes == 0)
+        blocks = np.flatnonzero((self._row_of[table.parents] >= 0) & (table.sizes > 0) & ~is_inline & page.is_read)
+        edges: dict[int, list[int]] = defaultdict(list)
+        for holder, first, stop in np.transpose([table.parents, table.firsts, table.stops])[blocks].tolist():
+            edges[holder] += first, stop
+        for holder, inner in edges.items():
+            bounds = [int(table.firsts[holder]), *inner, int(table.stops[holder])]
+            for first, stop in zip(bounds[::2], bounds[1::2], strict=True):
+                if stop - first > 1:
+                    place, row = page.document.text_slice(range(first, stop)), self._row_of[holder]
+                    yield Cell(int(row), holder, holder, first, stop, "run", table.text[slice(*place)], place)
 
     def _other_cells(self) -> Iterator[Cell]:
         table = self.page.table

@@ -52,6 +52,7 @@ _RIVALLED = (
     *("rel_next", "next_text", "next_name", "one_arrow", "follows_current", "url_step_of_one"),
     *("current_is_last", "steps_back"),
 )
+_says_next = lru_cache(maxsize=16384)(_NEXT.search)
 _LONGEST_TEXT = 60
 _MOST_LINKS = 1000
 _LABELS = ("aria-label", "title", "alt")
@@ -112,11 +113,6 @@ def _links(table: NodeTable) -> Iterator[_PagerLink]:
                 elif name == "src":
                     names += f" {value.rpartition('/')[2].lower()}"
         yield _PagerLink(link, href, rel, text.replace("\n", " "), label, names)
-
-
-@lru_cache(maxsize=16384)
-def _says_next(word: str) -> bool:
-    return bool(_NEXT.search(word))
 
 
 def _may_page(link: _PagerLink) -> bool:

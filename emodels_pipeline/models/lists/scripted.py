@@ -45,8 +45,7 @@ class ScriptedList(FoundList):
         self._by_key: dict[str, ColumnValues] = defaultdict(dict)
         for number, row in enumerate(rows):
             for key, leaf in _leaves(_unwrapped(row), "", 0):
-                value = self._by_key[key].setdefault(number, RowValue([], _CONFIDENCE))
-                value.mentions.append(leaf)
+                self._by_key[key].setdefault(number, RowValue([], _CONFIDENCE)).mentions.append(leaf)
 
     def _values_of(self, role: RowRole) -> ColumnValues:
         keys = [(" ".join(name_parts(key)), key) for key in self._by_key]

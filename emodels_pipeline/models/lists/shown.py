@@ -26,7 +26,6 @@ from emodels_pipeline.models.lists.ranges import RowRanges, Runs, numbered
 from emodels_pipeline.models.lists.tables import TableGrid, table_columns
 from emodels_pipeline.models.ranking.ranker import Features, Ranker, choice_probabilities
 
-RANKED_ROLES = ("name", "url", "price", "date", "author", "text")
 # How much its column's record in the other rows counts for a cell, beside its own probability.
 _VOTE = 0.5
 _LEAST_PROBABILITY = 0.3
@@ -37,6 +36,7 @@ SCORE = re.compile(
     r"|(?P<stars>★(?: ?[★☆]){1,4})"
 )
 _BARE_SCORE = re.compile(r"\d(?:[.,]\d\d?)?")
+_CLOCK = re.compile(r"[\d:]+:\d\d(?: ?[ap]m)?", re.IGNORECASE)
 _LONGEST_RATING, _LEAST_SUMMARY_WORDS = 60, 7
 
 
@@ -50,19 +50,21 @@ _ChosenCells = dict[int, _ChosenCell]
 
 
 def role_candidates(cells: CellTable) -> dict[str, Mask]:
-    """Return the cells that are worth ranking for each of the `RANKED_ROLES`."""
+    """Return the cells that are worth ranking for each role that has trees."""
     is_text, nodes, length = cells.of_kind("element", "node", "captioned"), cells.stop - cells.first, cells.length
     digits = running(cells.page.has_digit)
     has_digit = digits[cells.stop] > digits[cells.first]
     fits_time = np.where(has_digit, (length >= 2) & (length <= 80), (length >= 5) & (length <= 24))
     is_number = np.array([cell.text.isdigit() for cell in cells.all], bool)
+    # A time of day in an element of its own is the end of the date before it.
+    ends_date = [bool(cells.page.dates.get(cell.first - 1) and _CLOCK.fullmatch(cell.text)) for cell in cells.all]
     return {
         "name": (is_text | cells.of_kind("attribute")) & (length <= 400) & (nodes <= 12),
         "url": np.array([cell.kind == "link" and not NOT_A_LOCATION.match(cell.text) for cell in cells.all], bool),
         "price": cells.of_kind("amount"),
-        "date": (is_text | cells.of_kind("date")) & (nodes <= 4) & fits_time,
+        "date": (is_text | cells.of_kind("date")) & (nodes <= 4) & fits_time & ~np.array(ends_date, bool),
         "author": is_text & (length > 1) & (length <= 50) & (nodes <= 2) & ~is_number,
-        "text": cells.of_kind("element", "node"),
+        "text": cells.of_kind("element", "node", "run"),
     }
 
 
