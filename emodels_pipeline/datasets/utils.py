@@ -1,9 +1,9 @@
 """e-models' dataset files: names that can be read, appended to and built from item files."""
 
 import gzip
-import heapq
 import json
 import os
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
@@ -179,10 +179,11 @@ def _merged(files: Sequence[Path], shares: Mapping[DatasetBucket, float], cap: i
     # The items wait on disk, until the sizes of all files tell their buckets.
     waiting, sizes = ScratchTable[tuple[ExtractDict, str]](), Counter[str]()
     for path in files:
-        items, group = _reported(read_item_file(path)), ""
-        for item in heapq.nsmallest(cap, items, key=lambda item: stable_hash(item.markdown)) if cap else items:
-            group = group or item.labelled.page.site or path.name
-            if spans := first_spans(item.labelled.spans):
+        sites = [item.labelled.page.site for item in _reported(read_item_file(path))]
+        group = next(filter(None, sites), path.name)
+        kept = set(random.Random(path.name).sample(range(len(sites)), min(cap or len(sites), len(sites))))
+        for index, item in enumerate(item for item in read_item_file(path) if not isinstance(item, Failure)):
+            if index in kept and (spans := first_spans(item.labelled.spans)):
                 waiting.add(group, ({**spans}, item.markdown))
                 sizes[group] += len(spans)
     filled = dict.fromkeys(shares, 0)

@@ -87,6 +87,14 @@ def test_classes_a_cap_and_renaming():
     assert renamed.count_samples_by_attribute() == {"Pot": {"name": 6, "phone": 6}}
 
 
+def test_a_cap_takes_the_sample_of_0_2_0_even_where_items_share_a_page():
+    items = DatasetFilename.local_by_name("items/Pot/shop")
+    for number in range(20):
+        items.append({"markdown": "a" * 30 if number < 10 else "b" * 30, "indexes": {"name": [number, number + 1]}})
+    dataset = ExtractDatasetFilename.build_from_items("p/a", max_samples_per_source=5)
+    assert [record["indexes"]["name"][0] for record in dataset] == [2, 4, 7, 9, 17]
+
+
 def test_what_a_loader_saved_can_be_read_at_once_and_a_recrawl_joins_its_site(monkeypatch):
     monkeypatch.setenv("EMODELS_SAVE_EXTRACT_ITEMS", "1")
     for site in "aab":
