@@ -51,8 +51,9 @@ def main() -> None:
         gc.callbacks.append(lambda *_: gc.set_threshold(100_000))
     # Python would otherwise search every module's objects for cycles as it exits.
     atexit.register(gc.freeze)
-    # OpenMP's threads spin while they wait, which makes training several times slower beside any other work.
+    # OpenMP's and numpy's threads spin while they wait, which slows any other work. numpy gains nothing by them here.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with needing_full_install():
             build_app()(prog_name="emodels")
