@@ -10,11 +10,9 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
 from emodels_pipeline.assets.launch import run_job
 from emodels_pipeline.config.environment import repository
-from emodels_pipeline.config.section import as_name, checked_name, describe_faults
+from emodels_pipeline.config.section import as_name, checked_name
 from emodels_pipeline.config.settings import SETTINGS_FILE, Settings, SourceSettings, TargetSettings, load_settings
 from emodels_pipeline.crawling.sources import scrapy_folder
 from emodels_pipeline.crawling.urls import clean_url
@@ -232,10 +230,7 @@ def crawl_targets() -> Outcome:
 
 def crawl_site(url: str, options: Mapping[str, Any], *, project: Path = Path(), **switches: bool) -> Outcome:
     """Crawl a site as a target with these keys. The same URL and kind of item make the same target each time."""
-    try:
-        target = TargetSettings.model_validate({"url": url, "scope": "category", **options}, context=Path.cwd())
-    except ValidationError as error:
-        raise UsageError(f"{describe_faults(error)}.") from error
+    target = TargetSettings.checked({"url": url, "scope": "category", **options}, folder=Path.cwd())
     name = _name(target)
     if name in load_settings(project).targets:
         raise UsageError(f"emodels.toml has a target {name} already. Run `emodels crawl {name}`, or rename it.")

@@ -4,7 +4,7 @@ import codecs
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import pydantic
@@ -66,6 +66,14 @@ class Section(pydantic.BaseModel):
         if extra := sorted(table.keys() - {*known, *cls.model_fields}):
             raise ValueError(f"unknown setting {extra[0]!r}. Known: {', '.join(known)}")
         return table
+
+    @classmethod
+    def checked(cls, values: object, prefix: str = "", folder: Path | None = None) -> Self:
+        """Raise `UsageError` for wrong values, with a `prefix` that says where they are. Paths start at `folder`."""
+        try:
+            return cls.model_validate(values, context=folder)
+        except ValidationError as error:
+            raise UsageError(f"{prefix}{describe_faults(error)}") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:

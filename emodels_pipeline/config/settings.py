@@ -6,12 +6,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from emodels_pipeline.config import section
 from emodels_pipeline.config.fetch import CommonCrawlSettings, FetchSettings, RenderMode, SiteAccess, TopicSettings
 from emodels_pipeline.config.section import Location, Locations, Name, Section, SettingsPath, Texts, WebAddress
-from emodels_pipeline.errors import UsageError, split_userinfo
+from emodels_pipeline.errors import split_userinfo
 
 SETTINGS_FILE = "emodels.toml"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -234,10 +234,7 @@ def load_settings(folder: Path | None = None, only: str | None = None) -> Settin
     path = (folder or Path()).absolute() / SETTINGS_FILE
     tables = section.read_toml(path) if path.exists() else {}
     chosen = {name: table for name, table in tables.items() if only in (None, name.lower())}
-    try:
-        return Settings.model_validate(chosen, context=path.parent)
-    except ValidationError as error:
-        raise UsageError(f"{path}: {section.describe_faults(error)}") from error
+    return Settings.checked(chosen, f"{path}: ", path.parent)
 
 
 def sources_near(folder: Path) -> dict[str, SourceSettings]:

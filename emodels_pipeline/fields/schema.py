@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, PydanticUserError, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, PydanticUserError, TypeAdapter, model_validator
 
-from emodels_pipeline.config.section import Section, Texts, describe_faults, read_toml
+from emodels_pipeline.config.section import Section, Texts, read_toml
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.registry import TYPES
@@ -108,11 +108,7 @@ class Schema(dict[str, Field]):
 
     @classmethod
     def _from_tables(cls, data: Mapping[str, Any], origin: str) -> Self:
-        try:
-            tables = _SchemaFile.model_validate(data).fields
-        except ValidationError as error:
-            raise UsageError(f"{origin}: {describe_faults(error)}") from error
-        if not tables:
+        if not (tables := _SchemaFile.checked(data, f"{origin}: ").fields):
             raise UsageError(f"{origin} has no fields. Give each one a table, as in [fields.name].")
         return cls({name: table.field() for name, table in tables.items()})
 

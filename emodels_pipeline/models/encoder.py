@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -54,8 +53,3 @@ def _pooling(name: str) -> Callable[[Any], Any]:
     if mode not in _POOLINGS:
         raise EmodelsError(f"The encoder {name!r} pools by {mode}. Choose one that pools by {', '.join(_POOLINGS)}.")
     return _POOLINGS[mode]
-
-
-@cache
-def load_encoder(name: str) -> Encoder:
-    return Encoder(name)

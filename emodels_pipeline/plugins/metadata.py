@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Annotated, Any
 from urllib.parse import ParseResult, urlparse
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BeforeValidator
 
+from emodels_pipeline.sources.warc_record import CapturePlace
 from emodels_pipeline.terminal import say
 
 STATUS = "http_response_code"
@@ -28,15 +29,9 @@ def _from_iso(time: object) -> object:
 IsoTime = Annotated[datetime | None, BeforeValidator(_from_iso)]
 
 
-class DomainRecord(BaseModel):
+class DomainRecord(CapturePlace):
     """A capture, and its place in an archive."""
 
-    filename: str
-    url: str | None
-    offset: int
-    length: int
-    digest: str | None = None
-    encoding: str | None = None
     timestamp: IsoTime = None
 
 

@@ -18,6 +18,7 @@ _NAME_BYTES = 220
 _UNSAFE_IN_NAME = re.compile(r"[/\\\x00-\x1f\x7f-\x9f]")
 _NUMBERED = re.compile(r"(\d+)_")
 _NAMES_ITS_PAGE = re.compile(rb'"(domain_record|url)":')
+_JSON = json.JSONEncoder(sort_keys=True, default=str, ensure_ascii=False, separators=(",", ":"))
 
 
 class OutputEntry(NamedTuple):
@@ -49,7 +50,7 @@ class OutputFolder:
     def entry(self, metadata: PipeMetadata, fields: Mapping[str, Any]) -> OutputEntry:
         name = (metadata.name or metadata.url_parsed.hostname) if self._entries_per_file == 1 else None
         safe = _UNSAFE_IN_NAME.sub("_", str(name or "file")).encode(errors="replace")[:_NAME_BYTES]
-        text = fields["html"] if self._as_html else _json_line(fields)
+        text = fields["html"] if self._as_html else _JSON.encode(fields)
         return OutputEntry(safe.decode(errors="ignore") + self._ending, f"{text}\n".encode(errors="replace"))
 
     def take_earlier(self, entry: OutputEntry) -> bool:
@@ -77,10 +78,6 @@ class OutputFolder:
     def _key(self, entry: OutputEntry) -> bytes:
         prefix = entry.file_name.encode(errors="replace") if self._as_html else b""
         return hashlib.blake2b(prefix + entry.data, digest_size=16).digest()
-
-
-def _json_line(fields: Mapping[str, Any]) -> str:
-    return json.dumps(fields, sort_keys=True, default=str, ensure_ascii=False, separators=(",", ":"))
 
 
 def _free_places(root: Path, files_per_folder: int | None) -> Iterator[tuple[Path, int]]:

@@ -68,7 +68,10 @@ class _SoupBuilder:
             text, name, attributes, closing, end, comment, declaration = token.groups()
             position = token.end()
             if "&" in text:
-                text = _resolve_references(text, is_last=token.lastgroup == "text")
+                # The parser takes a reference at the very end of a page for an unfinished one.
+                if token.lastgroup == "text":
+                    raise _Irregular
+                text = _REFERENCE.sub(lambda match: _read_reference(match[0]), text)
             text, held = held + text, ""
             if end and self.unclosed_void.get(end := end.lower()):
                 # The `</br>` of a `<br>` is dropped, and does not part the text around it.
@@ -171,13 +174,6 @@ def _read_attributes(markup: str, list_attributes: frozenset[str]) -> AttributeD
         name = name.lower()
         attributes[name] = AttributeValueList(value.split()) if name in list_attributes else value
     return AttributeDict(attributes)
-
-
-def _resolve_references(text: str, is_last: bool) -> str:
-    # The parser takes a reference at the very end of a page for an unfinished one.
-    if is_last:
-        raise _Irregular
-    return _REFERENCE.sub(lambda match: _read_reference(match[0]), text)
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from itertools import islice, product
-from typing import Annotated, Protocol, TypeVar, get_args
+from typing import Annotated, TypeVar, get_args
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
@@ -29,7 +29,14 @@ from emodels_pipeline.sources.fetch import BackgroundDownloader
 from emodels_pipeline.sources.messages import DownloadError, PageRequest, Reply, header
 from emodels_pipeline.sources.retry import Fault, RetryPolicy, RetryRule, Unavailable, fault_of, retry_after
 from emodels_pipeline.sources.warc import parse_record
-from emodels_pipeline.sources.warc_record import ArchiveRecord, as_utc, describe_skipped, is_html, pages_of
+from emodels_pipeline.sources.warc_record import (
+    ArchiveRecord,
+    CapturePlace,
+    as_utc,
+    describe_skipped,
+    is_html,
+    pages_of,
+)
 from emodels_pipeline.terminal import say
 
 T = TypeVar("T")
@@ -61,36 +68,20 @@ class _PageCount(BaseModel):
     pages: int
 
 
-class Capture(BaseModel):
+class Capture(CapturePlace):
     """A line of the index. Its time is in UTC, with no zone."""
 
     url: str
     timestamp: Annotated[datetime, BeforeValidator(lambda stamp: datetime.strptime(str(stamp), _STAMP))]
-    filename: str
-    offset: int
-    length: int
     status: str = "200"
     mime: str = ""
     mime_detected: str = Field("", alias="mime-detected")
-    digest: str | None = None
-    encoding: str | None = None
     urlkey: str = ""
 
     @property
     def page_key(self) -> str:
         """What the `http`, `https` and `www` copies of a page share."""
         return self.urlkey or self.url
-
-
-class CapturePlace(Protocol):
-    """Where a capture lies in a file of the data server."""
-
-    @property
-    def url(self) -> str | None: ...
-
-    filename: str
-    offset: int
-    length: int
 
 
 class CommonCrawlClient(BackgroundDownloader):

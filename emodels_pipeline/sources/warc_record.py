@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from pydantic import BaseModel
 from warcio.bufferedreaders import ChunkedDataReader
 
 from emodels_pipeline.document.document import MAX_PAGE_BYTES
@@ -17,6 +18,17 @@ from emodels_pipeline.sources.messages import header, unpack
 from emodels_pipeline.terminal import say
 
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]")
+
+
+class CapturePlace(BaseModel):
+    """Where a capture lies in an archive, and what an index says of its content."""
+
+    filename: str
+    url: str | None
+    offset: int
+    length: int
+    digest: str | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

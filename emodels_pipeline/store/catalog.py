@@ -4,11 +4,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from emodels_pipeline.config.section import as_name, describe_faults
+from emodels_pipeline.config.section import as_name
 from emodels_pipeline.config.settings import DatasetSettings, Settings, SourceSettings
-from emodels_pipeline.errors import UsageError, unknown
+from emodels_pipeline.errors import unknown
 from emodels_pipeline.store.batches import batch_folders, forgotten, set_forgotten, source_folder, stored_batches
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.manifests import Remembered
@@ -88,10 +86,7 @@ def remembered_options(name: str) -> dict[str, Any]:
 
 def remember_dataset(name: str, settings: Settings, options: dict[str, Any]) -> None:
     """Keep a command's options, and the dataset's settings for commands that are run from another folder."""
-    try:
-        DatasetSettings.model_validate(options)
-    except ValidationError as error:
-        raise UsageError(f"{describe_faults(error)}.") from error
+    DatasetSettings.checked(options)
     table = _DatasetManifest.read_or_empty(path := dataset_folder(name) / _DATASET_FILE).settings
     if name in settings.datasets:
         table = settings.datasets[name].model_dump(mode="json", exclude_defaults=True)

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from emodels_pipeline.models.encoder import MAX_TOKENS, load_encoder
+from emodels_pipeline.models.encoder import MAX_TOKENS, Encoder
 from emodels_pipeline.topics import ordinary
 from emodels_pipeline.topics.text import sentences, words
 
@@ -59,7 +59,7 @@ class _Vectors:
     """An encoder that remembers its latest texts, since a site repeats its links and a language its words."""
 
     def __init__(self, name: str) -> None:
-        self._encoder = load_encoder(name)
+        self._encoder = Encoder(name)
         self._known: dict[str, NDArray[np.float32]] = {}
 
     def of(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -4,10 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from emodels_pipeline.config.fetch import TopicSettings
-from emodels_pipeline.config.section import describe_faults
 from emodels_pipeline.document import Document, Page
 from emodels_pipeline.errors import PageError, UsageError
 from emodels_pipeline.processes import ahead, in_processes
@@ -26,10 +23,7 @@ _PAGES_AHEAD_PER_WORKER = 4
 def topic_settings(name: str, **values: object) -> TopicSettings:
     """Take a command's or a function's arguments, of which None stands for the default."""
     given = {key: value for key, value in values.items() if value is not None}
-    try:
-        return TopicSettings.model_validate({"name": name, **given})
-    except ValidationError as error:
-        raise UsageError(describe_faults(error)) from error
+    return TopicSettings.checked({"name": name, **given})
 
 
 @dataclass(frozen=True)

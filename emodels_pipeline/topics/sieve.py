@@ -1,8 +1,7 @@
 """Which of the scored pages a collection keeps."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.topics.scoring import ScoredPage
@@ -14,8 +13,7 @@ _FIXED_LINKS = 6
 _COPIED_SHARE = 0.9
 
 
-@dataclass(frozen=True)
-class SkippedLink:
+class SkippedLink(NamedTuple):
     """A link that is sound but not wanted."""
 
     url: str

@@ -3,7 +3,7 @@ import pytest
 
 from emodels_pipeline.document import Page
 from emodels_pipeline.errors import UsageError
-from emodels_pipeline.models.encoder import load_encoder
+from emodels_pipeline.models.encoder import Encoder
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.topics import TopicScorer, TopicSettings
 from tests.topics.texts import CRICKET, ENCODER, HINDI_CRICKET, HINDI_SOUP, MORE_CRICKET, SOUP, TAXES, html
@@ -57,7 +57,7 @@ def test_the_end_of_a_long_text_counts(stop):
 
 
 def test_per_word_is_the_mean_cosine_of_the_words():
-    topic, bat, soup = load_encoder(ENCODER).encode(["cricket", "bat", "सूप"])
+    topic, bat, soup = Encoder(ENCODER).encode(["cricket", "bat", "सूप"])
     expected = np.mean([bat @ topic, bat @ topic, soup @ topic])
     assert scored("<p>bat, सूप bat.</p>", per_word=True).score == pytest.approx(expected, abs=1e-3)
 

@@ -118,19 +118,14 @@ def _encoding(text: str) -> str:
 
 
 def _options(given: Namespace) -> "ArchiveOptions":
-    from pydantic import ValidationError
-
     from emodels_pipeline.config.fetch import CommonCrawlSettings
-    from emodels_pipeline.config.section import describe_faults
     from emodels_pipeline.plugins.commands import ArchiveOptions
 
     if given.download_method == "s3":
         raise UsageError(_NO_AWS.format("--download_method"))
     values = {name: value for name, value in vars(given).items() if value is not None}
-    try:
-        query = CommonCrawlSettings(**{name: values[name] for name in values.keys() & CommonCrawlSettings.model_fields})
-    except ValidationError as error:
-        raise UsageError(f"--{describe_faults(error)}") from error
+    of_query = values.keys() & CommonCrawlSettings.model_fields
+    query = CommonCrawlSettings.checked({name: values[name] for name in of_query}, "--")
     names = values.keys() & {field.name for field in dataclasses.fields(ArchiveOptions)}
     return ArchiveOptions(query=query, fetch=settings().fetch, **{name: values[name] for name in names})
 
