@@ -15,7 +15,7 @@ from scrapy.utils.misc import load_object
 
 from emodels_pipeline.config.settings import load_settings
 from emodels_pipeline.document import Document
-from emodels_pipeline.errors import UsageError
+from emodels_pipeline.errors import EmodelsError, PageError, UsageError
 from emodels_pipeline.scrapyutils.private import sources_of, state_of
 from emodels_pipeline.scrapyutils.watching import CallbackVisit
 from emodels_pipeline.sources.responses import page_of
@@ -49,6 +49,7 @@ class Rescuer:
         self._misses: Counter[tuple[str, str]] = Counter()
         self._filled: Counter[str] = Counter()
         self._opinions: dict[str, SecondOpinion] = {}
+        self._has_no_model = False
         self._document = lru_cache(maxsize=1)(lambda response: Document(page_of(response)))
 
     @classmethod
@@ -133,6 +134,8 @@ class Rescuer:
         """The shipped weights fill only a field that they read rightly on the spider's sound pages."""
         from emodels_pipeline.scrapyutils.opinion import SecondOpinion, champions_of
 
+        if self._has_no_model:
+            return []
         try:
             if sound.key not in self._opinions:
                 models = [str(self._folder.absolute())] if self._folder else champions_of(self._source, load_settings())
@@ -145,6 +148,7 @@ class Rescuer:
                 return [row for row in opinion.rows(self._document(response), name) if usual <= row.keys()]
         except Exception as error:  # Whatever goes wrong here must not cost the spider its item.
             logger.warning("%s was not rescued on %s. %s", name, response.url, error)
+            self._has_no_model = isinstance(error, EmodelsError) and not isinstance(error, PageError)
         return []
 
     def _count(self, kind: str, names: list[str], visit: CallbackVisit) -> None:

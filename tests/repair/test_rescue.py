@@ -73,6 +73,15 @@ def test_a_folder_that_is_no_model_is_refused_at_once():
         crawl(Shop(), EMODELS_RESCUE="nowhere")
 
 
+def test_a_damaged_model_is_named_once_and_costs_no_item(caplog):
+    write_spider()
+    breaks_of(Shop())
+    (folder := FILE.with_name("model")).mkdir()
+    (folder / "model.json").write_text("{")
+    assert len(crawl(redesigned("item"), EMODELS_RESCUE="model").items) == 8
+    assert caplog.text.count("was not rescued") == 1
+
+
 def test_an_export_rescues_with_no_repository_and_no_heavy_package(repository):
     restore("0.2.0")
     write_spider(DICT.replace(PRICE, f"{PRICE} and float({PRICE}[1:])"))
