@@ -56,7 +56,7 @@ def _run_alerts(instance: dg.DagsterInstance, record: dg.RunRecord) -> Iterator[
 
 
 def _update_status(instance: dg.DagsterInstance, subject: Subject, alerts: AlertSettings) -> None:
-    until = Health.of(subject).noticed_until
+    until = Health.read_or_empty(subject.path).noticed_until
     readings = extractions(subject.name) if subject.kind == "targets" else []
     for previous, extraction in zip([None, *readings], readings, strict=False):
         if until is None or extraction.time > until:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from emodels_pipeline.crawling.rows import Rows
 from emodels_pipeline.crawling.urls import address_of
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.nested import addressed
+from emodels_pipeline.document.nodes import squeeze
 from emodels_pipeline.extraction.outline import outline_of, similarity
 from emodels_pipeline.store.target_pages import PageStore, Visit
 
@@ -105,7 +107,7 @@ def _traces(values: set[str], state: ItemState, other: Document) -> Iterator[_Tr
     """Look each value up as it is or as the page writes it, in the visible text or else in the markup."""
     written = dict(_written(state.item, state.evidence))
     for value in values:
-        texts = filter(None, map(_squashed, (value, written.get(value, ""))))
+        texts = filter(None, map(squeeze, (value, written.get(value, ""))))
         for view, text in product((_visible_text, _markup), texts):
             # It must not be part of a longer word or number.
             whole = re.compile(rf"{re.escape(text)}(?<!\w.{{{len(text)}}})(?<!\d[.,].{{{len(text)}}})(?!\w|[.,]\d)")
@@ -116,11 +118,11 @@ def _traces(values: set[str], state: ItemState, other: Document) -> Iterator[_Tr
 
 
 def _visible_text(page: Document) -> str:
-    return _squashed(page.text)
+    return squeeze(page.text)
 
 
 def _markup(page: Document) -> str:
-    return _squashed(html.unescape(page.page.decode()))
+    return squeeze(html.unescape(page.page.decode()))
 
 
 def _parts_with(page: Document, pattern: re.Pattern[str]) -> set[int]:
@@ -152,12 +154,4 @@ def _written(value: Any, proof: Any) -> Iterator[tuple[str, str]]:
 
 
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, Mapping | list):
-        for part in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(part)
-    elif value is not None and value != "":
-        yield value if isinstance(value, str) else json.dumps(value)
-
-
-def _squashed(text: str) -> str:
-    return " ".join(text.split())
+    return (leaf if isinstance(leaf, str) else json.dumps(leaf) for _, leaf in addressed(value) if leaf != "")

@@ -90,13 +90,13 @@ class Erasure(Removal):
 def erase(name: str, settings: Settings, since: datetime | None = None, runs: RunHistory = NO_RUNS) -> Erasure:
     """Erase a source or, if none has that name, a site."""
     if name in source_names(settings) or name in waiting_files(settings):
-        return erase_source(name, settings, since, runs)
+        return _erase_source(name, settings, since, runs)
     if since:
         raise unknown("source", name, source_names(settings))
     return erase_site(name, settings, runs)
 
 
-def erase_source(name: str, settings: Settings, since: datetime | None = None, runs: RunHistory = NO_RUNS) -> Erasure:
+def _erase_source(name: str, settings: Settings, since: datetime | None, runs: RunHistory) -> Erasure:
     """A page that another source has too stays with that one. Until the last step, it can be run again."""
     erasure = Erasure(runs)
     _ingest_waiting(settings, only=name)

@@ -55,7 +55,7 @@ class CrawlScope:
     """The host that a target's URL has led to, at `start`, and for a category the part of it that lies under that."""
 
     def __init__(self, target: TargetSettings, start: str, language: "LanguageFilter") -> None:
-        self._target, self.language = target, language
+        self._target, self._language = target, language
         self.origin, steps, parameters = without_paging(start)
         # A home page may redirect to one that looks like a category.
         is_category = target.scope == "category" and not without_paging(clean_url(str(target.url)) or start).is_home
@@ -66,7 +66,7 @@ class CrawlScope:
     def allows(self, url: str, page_url: str) -> bool:
         """Tell whether a link on a page may be followed."""
         is_unwanted = _ACTION.search(url) or _NOT_A_PAGE.fullmatch(url) or _matches(self._target.exclude, url)
-        return not (is_unwanted or self.language.excludes(url) or _is_switch(url, page_url))
+        return not (is_unwanted or self._language.excludes(url) or _is_switch(url, page_url))
 
     def may_list(self, url: str) -> bool:
         """Tell whether a URL from a sitemap is wanted. Nothing but its address says which category it is in."""

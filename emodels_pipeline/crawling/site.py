@@ -48,6 +48,7 @@ class SiteCrawl:
         self._walk: SiteWalk | None = None
         self._shells: list[str] = []
         self._failures_in_a_row = 0
+        self._has_given_up = False
 
     def __iter__(self) -> Iterator[str]:
         findings, is_list = self.findings, bool(self._reader.rows.field)
@@ -118,6 +119,8 @@ class SiteCrawl:
                 yield from batches(self._arrivals(rounds.popleft()))
             else:
                 return
+        # The URLs in `rounds` stay in flight, so the pages that are still being read must not let the crawl go on.
+        self._has_given_up = True
 
     def _arrivals(self, orders: dict[str, Arrival]) -> Iterator[Fetched]:
         for url, arrival in orders.items():
@@ -156,7 +159,8 @@ class SiteCrawl:
     def _accept(self, page: Fetched, known: SitePage) -> None:
         visit = page.visit
         self.findings.pages += 1
-        self._failures_in_a_row = 0
+        if not self._has_given_up:
+            self._failures_in_a_row = 0
         if not page.seems_item and self._target.render == "never" and is_empty_shell(page.document):
             self._shells.append(visit.url)
         self._store.put(visit, page.document.page, Generation.NEW)

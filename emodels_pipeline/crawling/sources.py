@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -19,7 +20,7 @@ from emodels_pipeline.store.ingest import Ingested, ingest, pages_folder
 from emodels_pipeline.store.landing import all_landed, land
 from emodels_pipeline.store.locks import write_lock
 from emodels_pipeline.store.spider_history import Break, SpiderCrawl, SpiderState, broken_spiders
-from emodels_pipeline.store.verdicts import Judge, judged_files
+from emodels_pipeline.store.verdicts import judged_files
 from emodels_pipeline.terminal import counted, say, track
 
 _STATUS_COUNT = "downloader/response_status_count/"
@@ -59,16 +60,13 @@ def fetch_source(
 
 def ingest_source(name: str, settings: Settings, shares: Mapping[str, Ingested] = {}) -> Ingested:
     """Store what is new of a source. Each of its spider's crawls is first compared with the spider's history."""
-    return ingest(name, find_source(name, settings), settings, route_pages, shares, _judge(name, settings))
+    return ingest(name, find_source(name, settings), settings, route_pages, shares, partial(_judge, name, settings))
 
 
-def _judge(name: str, settings: Settings) -> Judge:
-    def judge(crawl: SpiderCrawl) -> list[Break] | None:
-        from emodels_pipeline.crawling.repair.noticing import notice_breaks
+def _judge(name: str, settings: Settings, crawl: SpiderCrawl) -> list[Break] | None:
+    from emodels_pipeline.crawling.repair.noticing import notice_breaks
 
-        return notice_breaks(name, crawl, settings)
-
-    return judge
+    return notice_breaks(name, crawl, settings)
 
 
 def scrapy_folder(settings: Settings, project: Path) -> Path:
@@ -106,7 +104,7 @@ def _crawl(name: str, source: SourceSettings, settings: Settings, project: Path,
             stats = crawl.wait()
         # A crawl with no items fails, unless that is a break, which has its own alert and may be mended.
         if not items and SpiderState.of(name):
-            judged_files(all_landed(staging), _judge(name, settings))
+            judged_files(all_landed(staging), partial(_judge, name, settings))
         files = land(staging, name) if items or name in broken_spiders() else []
     if not files:
         raise EmodelsError(f"The spider {source.spider} {_why_empty(stats)}. Its log is {run.log}.")

@@ -46,18 +46,18 @@ class SiteWalk:
         findings.extent = "site" if self._scope.is_whole_host else "category"
         frontier.skip(first.visit.url, Via.START)
         self._guess = None if answer.sitemaps else f"{self._scope.origin}/sitemap.xml"
-        self._sitemaps = deque(answer.sitemaps or [str(self._guess)] if uses_sitemaps else [])
-        self._read_sitemaps: set[str] = set()
+        self._sitemaps, self._known_sitemaps = deque[str](), set[str]()
+        if uses_sitemaps:
+            self._queue_sitemaps(answer.sitemaps or [str(self._guess)])
         self._detail_shapes: set[str] = set()
         self._on_item_pages: set[str] = set()
 
     def read_sitemaps(self) -> None:
         """Read the next ones, if the URLs from those before have run out or are pruned."""
-        while self._sitemaps and len(self._read_sitemaps) < _MOST_SITEMAPS and not self._frontier.has_more(Via.SITEMAP):
-            url = clean_url(absolute_url(self._sitemaps.popleft(), f"{self._scope.origin}/") or "")
-            if url and url not in self._read_sitemaps and (sitemap := self._sitemap(url)):
+        while self._sitemaps and not self._frontier.has_more(Via.SITEMAP):
+            if sitemap := self._sitemap(url := self._sitemaps.popleft()):
                 if sitemap.is_index:
-                    self._sitemaps.extend(entry.url for entry in sitemap.entries)
+                    self._queue_sitemaps(entry.url for entry in sitemap.entries)
                 else:
                     self._add_listed(url, sitemap)
 
@@ -90,10 +90,16 @@ class SiteWalk:
                 frontier.add(link, via, place and place.part, queued)
         frontier.see_next(queued, next_url or "")
 
+    def _queue_sitemaps(self, urls: Iterable[str]) -> None:
+        for written in urls:
+            url = clean_url(absolute_url(written, f"{self._scope.origin}/") or "")
+            if url and url not in self._known_sitemaps and len(self._known_sitemaps) < _MOST_SITEMAPS:
+                self._known_sitemaps.add(url)
+                self._sitemaps.append(url)
+
     def _sitemap(self, url: str) -> Sitemap | None:
         """Fetch one, or note why it is lost."""
         fetcher, findings = self._visitor.fetcher, self._findings
-        self._read_sitemaps.add(url)
         answer = fetcher.answer(fetcher.ask(url, allow_offsite=True, download_maxsize=MAX_SITEMAP_BYTES))
         fault, status = fault_of(answer), answer.reply and answer.reply.status
         try:

@@ -3,4 +3,3 @@
 from emodels_pipeline.spiders.demo.shops import NEW_SHOP as NEW_SHOP
 from emodels_pipeline.spiders.demo.shops import REDESIGNED_SHOP as REDESIGNED_SHOP
 from emodels_pipeline.spiders.demo.shops import SHOPS as SHOPS
-from emodels_pipeline.spiders.demo.shops import Shop as Shop

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from emodels_pipeline.crawling import reading, site
 from emodels_pipeline.document import Document, LabelledPage, Page
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.wrappers import learn
@@ -111,6 +112,16 @@ def test_failures_are_counted_by_cause_and_a_404_is_none(open_shop):
     account = crawl(shop, fetch={"timeout": 2})
     assert account.failures == {"it answered with status 403": 7, "it timed out": 1}
     assert (account.items, account.failed, account.not_found, account.complete) == (1, 8, 1, False)
+
+
+def test_pages_that_were_read_late_do_not_undo_the_stop_after_many_failures(open_shop, one_spider, monkeypatch):
+    monkeypatch.setattr(reading, "_PAGES_PER_WAITING_BATCH", 1)
+    monkeypatch.setattr(site, "BATCH_PAGES", 2)
+    monkeypatch.setattr(site, "_MOST_FAILURES_IN_A_ROW", 4)
+    shop = open_shop(16)
+    shop.routes |= {f"/product/item-{number}": Reply(status=403) for number in range(6, 12)}
+    Path("urls.txt").write_text("\n".join(map(shop.product_url, shop.products)))
+    assert "it stopped after 4 failures in a row" in crawl(shop, urls="urls.txt").gaps
 
 
 def test_a_page_type_gives_no_row_for_a_list_that_looks_like_a_product(open_shop, one_spider):

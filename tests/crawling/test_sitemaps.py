@@ -1,5 +1,6 @@
 import pytest
 
+from emodels_pipeline.crawling import walk
 from emodels_pipeline.sources.sitemaps import read_sitemap
 from tests.crawling.shop import Product, crawl, items
 from tests.mockserver import MockServer, Reply
@@ -37,6 +38,16 @@ def test_a_sitemap_on_another_host_is_read(open_shop, one_spider):
         shop.routes["/robots.txt"] = f"Sitemap: {other.url('/map')}"
         assert crawl(shop).complete
     assert shop.product_url(9) in items()
+
+
+def test_no_more_sitemaps_wait_than_will_be_read(open_shop, one_spider, monkeypatch):
+    shop, waiting, read = open_shop(4), [], walk.SiteWalk._sitemap
+    entries = "".join(f"<sitemap><loc>/map-{number // 2}</loc></sitemap>" for number in range(20))
+    shop.routes["/sitemap.xml"] = f"<sitemapindex>{entries}</sitemapindex>"
+    monkeypatch.setattr(walk, "_MOST_SITEMAPS", 3)
+    monkeypatch.setattr(walk.SiteWalk, "_sitemap", lambda self, url: waiting.extend(self._sitemaps) or read(self, url))
+    crawl(shop)
+    assert (shop.paths("/map-"), waiting) == (["/map-0", "/map-1"], [shop.url("/map-1")])
 
 
 @pytest.mark.parametrize(("status", "is_complete"), [(500, False), (403, True)])

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import psutil
 from pydantic import BaseModel
@@ -43,10 +43,6 @@ class Health(Manifest):
     running: tuple[str, str] | None = None
     noticed_until: datetime | None = None
 
-    @classmethod
-    def of(cls, subject: Subject) -> Self:
-        return cls.read_or_empty(subject.path)
-
 
 def health_folder() -> Path:
     return repository() / "health"
@@ -58,12 +54,12 @@ def subjects() -> list[Subject]:
 
 def note_start(subject: Subject, run: str) -> None:
     with write_lock(health_folder()):
-        Health.of(subject).model_copy(update={"running": (run, process_tag())}).write(subject.path)
+        Health.read_or_empty(subject.path).model_copy(update={"running": (run, process_tag())}).write(subject.path)
 
 
 def problems() -> Iterator[Problem]:
     for subject in subjects():
-        health = Health.of(subject)
+        health = Health.read_or_empty(subject.path)
         yield from health.problems
         if health.running and is_dead(health.running[1]):
             yield Problem(of=subject.name, what=health.running[0], why=KILLED)
