@@ -7,20 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from emodels_pipeline.crawling.urls import address_of, is_script, name_of
+from emodels_pipeline.document.result import name_in
 from emodels_pipeline.store.target_pages import Visit
 
 _PAGE_NUMBER = re.compile(r"(?<=/)[a-z-]*\d{1,2}/$|/[a-z-]*\d{1,2}$")
 # The fields in which the variants of one item differ.
 _OFFER = re.compile(r"price|cost|sku|gtin|\bean|isbn|mpn|size|colou?r|^key$", re.IGNORECASE)
 _IDENTIFIERS = frozenset(("gtin", "ean", "isbn", "sku", "image", "mainImage"))
-_NAMES = ("name", "title", "headline")
 # Where a long text begins and ends is the reader's choice, so it is no sign that two items differ.
 _LONGEST_COMPARED = 300
 _MOST_VARIANTS = 8
-
-
-def name_in(values: dict[str, Any]) -> str | None:
-    return next((str(values[field]) for field in _NAMES if values.get(field)), None)
 
 
 class Sighting(NamedTuple):

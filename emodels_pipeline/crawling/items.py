@@ -9,12 +9,13 @@ from typing import Any
 
 from emodels_pipeline.crawling.changes import ItemState, changed_fields, is_shown
 from emodels_pipeline.crawling.findings import Findings
-from emodels_pipeline.crawling.identity import name_in
 from emodels_pipeline.crawling.reading import SiteReader
 from emodels_pipeline.crawling.rows import SIBLING_MARK, DistinctRows, Row, same_state
 from emodels_pipeline.document import Document
+from emodels_pipeline.document.result import name_in
 from emodels_pipeline.extraction.boilerplate import SAMPLE_PAGES, Boilerplate
 from emodels_pipeline.extraction.corrections.overlay import Overlay
+from emodels_pipeline.store.corrections import Log
 from emodels_pipeline.store.coverage import Coverage, find_collapses
 from emodels_pipeline.store.extracted import Extraction, ItemTable, StoredItem
 from emodels_pipeline.store.target_pages import Generation, PageStore, Visit, result_of
@@ -93,7 +94,7 @@ class TableUpdate:
 
     def _add(self, visits: Iterable[Visit]) -> None:
         """Add the items of some pages, with the corrections laid over what the extractor read."""
-        overlay = Overlay.load(self._reader.name, self._rows.columns)
+        overlay = Overlay(Log.read("targets", self._reader.name), self._rows.columns)
         is_typed = (self._reader.extractor.page_type or self._reader.slots) and not self._rows.field
         for visit in visits:
             document, line = Document(self._store.page(visit)), json.loads(visit.result or "")

@@ -70,9 +70,7 @@ class SiteReader:
 
     def __init__(self, name: str, target: TargetSettings) -> None:
         self.name, self.target, self.marks = name, target, marked_parts(name)
-        # The command line gives them all in one text.
-        fields = target.fields and ",".join(target.fields)
-        choices = (target.model, target.page_type, target.wrapper, fields, target.schema_file, target.records)
+        choices = (target.model, target.page_type, target.wrapper, target.fields, target.schema_file, target.records)
         # With no extractor, the columns are for the crawl to find.
         self.options = ExtractorOptions(*choices) if any(choices) else None
         self.reads_all = False
@@ -172,4 +170,4 @@ class SiteReader:
             _StoredSlots(table=self.slots).write(self._slots_file)
 
     def save_wrappers(self) -> list[Path]:
-        return self.run.save_wrappers() if self.run.can_save else []
+        return self.run.save_wrappers() if self.extractor.store else []

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from emodels_pipeline.config.settings import TargetSettings
-from emodels_pipeline.crawling.identity import name_in
 from emodels_pipeline.crawling.urls import clean_url
 from emodels_pipeline.document import Result
+from emodels_pipeline.document.result import name_in
 from emodels_pipeline.errors import unknown
 from emodels_pipeline.extraction import Extractor, write_results
 from emodels_pipeline.extraction.corrections.items import Columns

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 
 from emodels_pipeline.crawling.changes import is_shown, stored_state
 from emodels_pipeline.crawling.frontier import Frontier, UrlKind, Via
-from emodels_pipeline.crawling.identity import name_in
 from emodels_pipeline.crawling.survey import Survey
 from emodels_pipeline.crawling.templates import SitePage
 from emodels_pipeline.crawling.urls import address_of, is_script
 from emodels_pipeline.crawling.visits import SAYS_GONE
 from emodels_pipeline.document import Document
 from emodels_pipeline.document.error_page import is_error_page
+from emodels_pipeline.document.result import name_in
 from emodels_pipeline.document.subject import likeness
 from emodels_pipeline.extraction.outline import outline_of
 from emodels_pipeline.store.target_pages import Generation, PageStore, Visit

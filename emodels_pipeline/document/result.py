@@ -1,11 +1,13 @@
 """What is extracted from a page: the item, and where each value stands."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from emodels_pipeline.document.nested import addressed, mapped
+
+NAME_FIELDS = ("name", "title", "headline")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ Proof: TypeAlias = "Evidence | list[Proof] | dict[str, Proof] | None"
 def evidence_in(proof: Proof) -> Iterator[Evidence]:
     """Yield the evidence of each string in a value, depth first."""
     return (evidence for _, evidence in addressed(proof))
+
+
+def name_in(item: Mapping[str, Any]) -> str | None:
+    return next((str(item[field]) for field in NAME_FIELDS if item.get(field)), None)
 
 
 def _as_json(evidence: Evidence) -> dict[str, Any]:

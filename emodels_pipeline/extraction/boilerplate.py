@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from emodels_pipeline.document import Document, Result
+from emodels_pipeline.document.result import name_in
 from emodels_pipeline.extraction.batch import Reading
 from emodels_pipeline.extraction.outline import outline_of
 
@@ -24,7 +25,7 @@ class Boilerplate:
     """
 
     def __init__(self, sample: Sequence[tuple[Document, Mapping[str, Any]]]) -> None:
-        named = list({_name(item): (document, item) for document, item in sample}.values())[:SAMPLE_PAGES]
+        named = list({name_in(item): (document, item) for document, item in sample}.values())[:SAMPLE_PAGES]
         self._pages = [_stated_by(document, item) for document, item in named if len(named) >= _FEWEST_PAGES]
 
     def _is_shared(self, text: str) -> bool:
@@ -64,7 +65,3 @@ def _stated_by(document: Document, item: Mapping[str, Any]) -> str:
     stated = (meta.get("content", "") for meta in document.metadata["meta"])
     pictures = (item.get("image") or "", *item.get("images", ()))
     return "".join("".join([*(text.text for text in outline_of(document).texts), *stated, *pictures]).split())
-
-
-def _name(item: Mapping[str, Any]) -> str | None:
-    return next((str(item[field]) for field in ("name", "title", "headline") if item.get(field)), None)

@@ -1,6 +1,6 @@
 """The way to extract from Python."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
@@ -14,7 +14,6 @@ from emodels_pipeline.extraction.readers import ModelReader, PageTypeReader, Wra
 from emodels_pipeline.extraction.run import Run, Workers
 from emodels_pipeline.extraction.stored import WrapperStore, digest
 from emodels_pipeline.extraction.tables import Table, flat_table, list_field
-from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.model import Model
 from emodels_pipeline.sources import Failure
 from emodels_pipeline.store.migrations.models import upgraded_model
@@ -89,7 +88,15 @@ class Extractor:
         from emodels_pipeline.fields.schema import Schema
 
         fields = Schema.of(schema)
-        return cls._untrained(_list_model(fields) if records else Model.for_schema(fields), wrappers, precision)
+        if records:
+            from emodels_pipeline.models.lists.model import ListModel
+
+            model: Model = ListModel.pretrained(fields)
+        else:
+            model = Model.for_schema(fields)
+        name = "@fields-" + digest({name: field.as_json() for name, field in model.fields.items()})
+        store = WrapperStore(name, model.fields) if wrappers else None
+        return cls(ModelReader(model, precision, is_untrained=True), store)
 
     @classmethod
     def for_fields(
@@ -103,13 +110,9 @@ class Extractor:
     @classmethod
     def for_records(cls, *, wrappers: bool = True, precision: float | None = None) -> Self:
         """Find a page's main list, with every column that its rows show, and the next page."""
-        return cls._untrained(_list_model({}), wrappers, precision)
+        from emodels_pipeline.fields.schema import Schema
 
-    @classmethod
-    def _untrained(cls, model: Model, wrappers: bool, precision: float | None) -> Self:
-        name = "@fields-" + digest({name: field.as_json() for name, field in model.fields.items()})
-        store = WrapperStore(name, model.fields) if wrappers else None
-        return cls(ModelReader(model, precision, is_untrained=True), store)
+        return cls.for_schema(Schema(), records=True, wrappers=wrappers, precision=precision)
 
     def table(self, *, flat: bool = False, columns: Sequence[str] = ()) -> Table:
         """Return the layout of results in a table. To pick `columns` makes it flat."""
@@ -155,12 +158,6 @@ def model_folder(model: str | PathLike[str]) -> Path:
     if not is_exported:
         raise UsageError(f"{model} is neither a dataset's name nor a folder that `emodels export` wrote.")
     return path
-
-
-def _list_model(fields: Mapping[str, Field]) -> Model:
-    from emodels_pipeline.models.lists.model import ListModel
-
-    return ListModel.pretrained(fields)
 
 
 def _as_page(page: PageLike, url: str = "") -> Page:

@@ -101,7 +101,7 @@ class _Loop:
                 while len(waiting := [page for page in alike if page.awaits_model]) >= FEWEST_PAGES:
                     sample = waiting if len(waiting) < VOTE_PAGES + FEWEST_PAGES else waiting[:VOTE_PAGES]
                     self._ask(sample)
-                    examples += [page for page in sample if not page.is_settled and self._shows_item(page)]
+                    examples += [page for page in sample if not page.is_settled and page.shows_item]
                     if len(examples) >= FEWEST_PAGES and failures < _MOST_FAILURES:
                         failures += not self._teach(examples)
                         examples = []
@@ -111,7 +111,7 @@ class _Loop:
         pages = self._read_by(template)
         settled = [page for page in pages if page.is_settled]
         before = pages[: pages.index(settled[-1])] if len(settled) >= FEWEST_PAGES else []
-        missed = [page for page in before if Doubt.MISSING in page.overruled().values() and self._shows_item(page)]
+        missed = [page for page in before if Doubt.MISSING in page.overruled().values() and page.shows_item]
         if len(missed) >= _FEWEST_MISSES:
             examples = {page.document: page.result() for page in missed[:FEWEST_PAGES] + settled[:FEWEST_PAGES]}
             taught = teach(examples, self._model.types)
@@ -128,7 +128,7 @@ class _Loop:
                 self._vote(alike)
         for template in self.templates:
             # What a page that shows no item looks like must not become usual.
-            self._confirm(template, [page for page in read if page.template is template and self._shows_item(page)])
+            self._confirm(template, [page for page in read if page.template is template and page.shows_item])
 
     def _vote(self, pages: Sequence[PageState]) -> None:
         """Amend the model's answers on some pages of one design, by the slots that those and others like them have."""
@@ -224,11 +224,6 @@ class _Loop:
 
     def _read_by(self, template: Template) -> list[PageState]:
         return [page for page in self._pages if page.template is template]
-
-    def _shows_item(self, page: PageState) -> bool:
-        if page.is_item is None:
-            page.is_item = self._model.finish(page.document, page.result())[1]
-        return page.is_item
 
 
 def _is_stuck(template: Template, pages: Sequence[PageState]) -> bool:

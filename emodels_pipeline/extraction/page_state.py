@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from emodels_pipeline.document import Document, Proof, Result, Value
 from emodels_pipeline.document.nested import mapped
@@ -30,7 +31,6 @@ class PageState:
         self.doubts: dict[str, Doubt] = {}
         self.prediction: Result | None = None
         self.amended: set[str] = set()
-        self.is_item: bool | None = None
 
     def try_template(self, template: Template) -> None:
         """Take a template if it finds most values, with fewer doubts than the one before it."""
@@ -59,6 +59,10 @@ class PageState:
     def is_contested_only(self) -> bool:
         """Whether nothing but a spot check casts doubt on the wrapper."""
         return set(self.doubts.values()) == {Doubt.CONTESTED}
+
+    @cached_property
+    def shows_item(self) -> bool:
+        return self._model.finish(self.document, self.result())[1]
 
     def amend(self, amendment: Result) -> None:
         """Replace one value of the model's, unless the new one has less confidence than is asked for."""

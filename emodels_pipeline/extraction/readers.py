@@ -101,7 +101,7 @@ class ModelReader(Reader):
     def read_pages(self, batch: Batch) -> Outcome:
         readings = []
         for document, prediction in zip(batch.documents, self.ask(batch.documents), strict=True):
-            for template in batch.templates:
+            for template in () if is_error_page(document) else batch.templates:
                 prediction = template.completed(document, prediction)
             result, is_item = self.finish(document, prediction)
             readings.append(Reading(batch.release(result, document, None), document.page.site, "model", is_item))

@@ -62,7 +62,6 @@ class Run:
             raise UsageError(f"The number of workers must be at least 1, not {workers}.")
         self._reader, self._store = reader, store
         self._teaches = saving or not reader.teaches_only_to_save
-        self.can_save = store is not None
         self._templates: dict[str, tuple[Template, ...]] = {}
         self._positions: Counter[str] = Counter()
         self._monitor = DriftMonitor()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from emodels_pipeline.document import Document, Result, Value
 from emodels_pipeline.document.align import fold, leaves
+from emodels_pipeline.document.result import NAME_FIELDS
 from emodels_pipeline.document.vocabulary import hints
 from emodels_pipeline.extraction.outline import OutlineText
 from emodels_pipeline.extraction.proofs import confidence_of
@@ -29,7 +30,6 @@ _ENOUGH = 0.35
 _SAME_STEM, _STEM_LENGTH = 0.7, 6
 _CONFIDENT, _DOUBTFUL, _MOST_CONFIDENT = 0.75, 0.5, 0.9
 _LONGEST_TELLING = 30
-_HEADING_NAMES = ("name", "title", "headline")
 _PLURAL = re.compile(r".*[^siu]s")
 
 
@@ -113,7 +113,7 @@ class SlotVote:
         by_caption = _BY_CAPTION * (2 * shared / (len(words) + len(caption) or 1)) ** 2
 
         def is_called_so(document: Document, text: OutlineText) -> bool:
-            if name.lower() in _HEADING_NAMES:
+            if name.lower() in NAME_FIELDS:
                 return (heading := self._alignment.heading(document)) is not None and heading.element is text.element
             names = (hints(one) for one in (text.element, text.element.getparent()) if one is not None)
             folders = [] if text.link is None else text.link.get("href", "").strip("/").split("/")[:-1]

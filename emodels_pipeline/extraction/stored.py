@@ -125,7 +125,9 @@ def _entry(template: Template) -> _Entry:
 @lru_cache(maxsize=256)
 def _templates(path: Path, _modified: int, fields: str) -> tuple[Template, ...]:
     state = _State.read(path)
-    return tuple(
+    stored = (
         Template(load(path.with_name(one.file)), one.habits, one.url_pattern, one.parts, one.number, one.version)
         for one in (state.templates if state.fields == fields else ())
     )
+    # A field with no baseline cannot be checked, so its template is taught afresh.
+    return tuple(template for template in stored if template.baselines.keys() == template.wrapper.fields.keys())

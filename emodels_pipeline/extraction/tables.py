@@ -39,7 +39,7 @@ def flat_table(types: Mapping[str, Field], picked: tuple[str, ...] = ()) -> "Tab
 def for_products(table: "Table", picked: tuple[str, ...], variants: bool) -> "Table":
     """Return a flat table of the `picked` columns, which may be specifications, and a row for each variant."""
     captions = [name for name in picked if name not in (*table.columns(), "variant")]
-    if not (table.flatten and "currency" in table.fields and (captions or variants)):
+    if table.is_list or not (table.flatten and "regularPrice" in table.fields and (captions or variants)):
         if variants:
             raise UsageError("--variants needs a table of products. Use --page-type product.")
         return replace(table, picked=picked)

@@ -12,6 +12,7 @@ from emodels_pipeline.document import Page
 from emodels_pipeline.errors import UsageError
 from emodels_pipeline.extraction import stored_sites, write_results
 from emodels_pipeline.extraction.options import ExtractorOptions
+from emodels_pipeline.extraction.tables import for_products
 
 NAMES = [
     f"{colour} {thing}"
@@ -72,6 +73,7 @@ def test_a_code_that_only_its_site_tells_from_a_name_is_read_on_any_page_of_a_ru
     run.save_wrappers()
     skus = [reading.result.item["sku"] for reading in extractor.run([odd, captioned(PLAIN[0]), odd])]
     assert skus == ["Mug", "K-100", "Mug"]
+    assert "sku" not in extractor.extract(Page.from_html(odd.decode().replace(NAMES[1], "Error 404"), odd.url)).item
 
 
 def test_pages_that_show_no_item_teach_nothing():
@@ -114,6 +116,12 @@ def test_a_flat_table_has_plain_columns_that_can_be_picked(name):
     assert list(row.items()) == [("price", "10.50"), ("name", "Red Mug")]
     with pytest.raises(UsageError, match=r"Unknown column 'cost'.*price"):
         extractor.table(columns=["cost"])
+
+
+@pytest.mark.parametrize("name", ["productList", "realEstate"])
+def test_only_a_table_of_products_takes_variants(name):
+    with pytest.raises(UsageError, match="--variants needs"):
+        for_products(Extractor.for_page_type(name).table(flat=True), (), variants=True)
 
 
 def test_options_have_a_name_and_a_version_that_follows_their_file():

@@ -78,7 +78,7 @@ class Columns:
     keys: Keys = _page_key
 
     @classmethod
-    def of(cls, extractor: Extractor, keys: Keys = _page_key) -> Self:
+    def of(cls, extractor: Extractor, keys: Keys) -> Self:
         rows = list_field(extractor.types)
         types = dict(extractor.types[rows].fields if rows else extractor.types)
         if (page_type := extractor.page_type) is None:

@@ -1,7 +1,6 @@
 """Laying corrections over an extractor's results: a person's value first, then what it taught, then the extractor's."""
 
 from collections import defaultdict
-from typing import Self
 
 from emodels_pipeline.document import Document, Result
 from emodels_pipeline.extraction.corrections.items import Columns, PageItem, PageItems, Replacement
@@ -20,10 +19,6 @@ class Overlay:
         self._active: dict[str, list[LoggedCorrection]] = defaultdict(list)
         for one in log.active():
             self._active[one.item.key].append(one)
-
-    @classmethod
-    def load(cls, target: str, columns: Columns) -> Self:
-        return cls(Log.read("targets", target), columns)
 
     def apply(self, document: Document, result: Result) -> Result:
         """Return the corrected result, which is the same object if nothing applies."""

@@ -16,9 +16,8 @@ from emodels_pipeline.fields.field import Field
 from emodels_pipeline.fields.inference import infer_field
 from emodels_pipeline.fields.locator import PageTexts
 from emodels_pipeline.metrics import answer_key
+from emodels_pipeline.store.records import PERSON
 from emodels_pipeline.wrappers import learn
-
-BY_PERSON = "person"
 
 _ANCESTORS = 3
 # These types have spellings that no search of the text finds, as `OutOfStock` for "Sold out".
@@ -107,10 +106,10 @@ def _unseen(document: Document, field: Field, value: Any) -> tuple[Any, Proof] |
     found = result.item.get("value")
     if not leaves(found) or answer_key(found) != answer_key(value):
         return None
-    return found, mapped(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=BY_PERSON))
+    return found, mapped(result.evidence["value"], lambda at: replace(at, confidence=1.0, by=PERSON))
 
 
-def shown_at(document: Document, value: Any, spans: Iterable[Span | None], by: str = BY_PERSON) -> Proof:
+def shown_at(document: Document, value: Any, spans: Iterable[Span | None], by: str = PERSON) -> Proof:
     """Return the proof of a value, given the span of each string in it, depth first."""
     proofs = (span and Evidence(document.markdown[slice(*span)], 1.0, by, *span) for span in spans)
     return mapped(cast(Proof, value), lambda _: next(proofs))
