@@ -39,7 +39,7 @@ def examples_of(
     for page, label in zip(pages, labels, strict=True):
         tidy = pruned(_tidy(label, shape, page, field))
         pairs = zip(leaves(label), page.labelled.spans.get(field, ()), strict=False)
-        given = [span for text, span in pairs if text.strip()]
+        given = [span for text, span in pairs if ENTITY.sub(shown, text).strip()]
         spans = {address: span for (address, _), span in zip(addressed(tidy), given, strict=False) if span}
         examples.append(FieldExample(page.document, page.name, tidy, spans, partial and shape.is_list))
     is_open = shape.type == "category" or (shape.type == "text" and known is None)

@@ -8,18 +8,16 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple, get_args
 
-from emodels_pipeline.document import Document, LabelledPage
-from emodels_pipeline.document.nested import mapped
-from emodels_pipeline.document.values import PLAIN_NUMBER
+from emodels_pipeline.document import Document, LabelledPage, Value
 from emodels_pipeline.errors import EmodelsError, UsageError, unknown
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.metrics import Counts, compare, elements
 from emodels_pipeline.wrappers.classic.softmealy import learn_multi_pass, learn_single_pass
 from emodels_pipeline.wrappers.classic.stalker import learn_stalker
 from emodels_pipeline.wrappers.classic.wien import WienClass, learn_wien
-from emodels_pipeline.wrappers.contract import FieldExample, FitError, spread, value_of
+from emodels_pipeline.wrappers.contract import FieldExample, FitError, value_of
 from emodels_pipeline.wrappers.dom.learner import learn_dom
-from emodels_pipeline.wrappers.dom.rows import unlabelled_rows
+from emodels_pipeline.wrappers.dom.rows import unlabelled_rows_hint
 from emodels_pipeline.wrappers.examples import TrainingPage, examples_of, quote
 from emodels_pipeline.wrappers.shapes import Shape
 from emodels_pipeline.wrappers.wrapper import AnyRules, FieldRules, Wrapper
@@ -75,7 +73,7 @@ def learn(
     fields = {}
     for name in dict.fromkeys(name for page in pages[:MAX_PAGES] for name in page.labelled.labels):
         shape, own = examples_of(name, pages[:MAX_PAGES], (types or {}).get(name), strict=strict, partial=partial)
-        hint = _unlabelled_rows_hint(shape, own) if strict and not partial else ""
+        hint = unlabelled_rows_hint(shape, own) if strict and shape.is_list and not partial else ""
         try:
             fields[name] = _FieldLearner(name, shape, own).learn("dom" if partial and shape.is_list else kind, hint)
         except FitError as error:
@@ -87,13 +85,6 @@ def learn(
                 ) from error
             fields[name] = FieldRules(shape=shape, pages=len(own), note="Nothing fits its labels.")
     return Wrapper(fields=fields)
-
-
-def _unlabelled_rows_hint(shape: Shape, examples: Sequence[FieldExample]) -> str:
-    for example in spread(examples, 3) if shape.is_list else ():
-        if 2 * (more := unlabelled_rows(example, shape)) >= max(len(example.label or ()), 3):
-            return f" {more} more rows of the page {example.name} look alike: to read them all, use --partial."
-    return ""
 
 
 class _FieldLearner(NamedTuple):
@@ -126,7 +117,7 @@ class _FieldLearner(NamedTuple):
         total = Counts()
         for example in examples:
             answer = value_of(rules.read(example.document, self.shape) if rules else None, self.shape)
-            counts = compare(mapped(example.label, _without_zeros), mapped(answer, _without_zeros))
+            counts = compare(_without_zeros(example.label, self.shape), _without_zeros(answer, self.shape))
             total += replace(counts, given=counts.right) if example.partial else counts
         return total
 
@@ -162,6 +153,10 @@ class _FieldLearner(NamedTuple):
         return total
 
 
-def _without_zeros(text: str) -> str:
-    """Drop the zeros that end a decimal, since the label 49 is the page's 49.00."""
-    return text.rstrip("0").rstrip(".") if "." in text and PLAIN_NUMBER.fullmatch(text) else text
+def _without_zeros(value: Value, shape: Shape) -> Value:
+    """Drop the zeros that end a number, since the label 49 is the page's 49.00. The text 1.10 is not 1.1."""
+    if isinstance(value, list):
+        return [_without_zeros(part, shape.each) for part in value]
+    if isinstance(value, dict):
+        return {key: _without_zeros(part, shape.parts[key]) for key, part in value.items()}
+    return value.rstrip("0").rstrip(".") if shape.type in ("number", "price") and value and "." in value else value

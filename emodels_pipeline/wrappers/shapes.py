@@ -29,7 +29,7 @@ Column: TypeAlias = tuple[str, ...]
 class WrapperPart(BaseModel):
     """A part of a wrapper file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, serialize_by_alias=True)
 
 
 class Shape(WrapperPart):

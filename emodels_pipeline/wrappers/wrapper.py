@@ -128,8 +128,7 @@ class Wrapper(WrapperPart):
         return "\n".join(lines)
 
     def as_json(self) -> dict[str, Any]:
-        parts = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return {"format": FORMAT, "version": VERSION, **parts}
+        return {"format": FORMAT, "version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
 
     @classmethod
     def from_json(cls, data: object, name: str = "The wrapper") -> Self:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from emodels_pipeline.document import LabelledPage, Page
+from emodels_pipeline.document import Document, LabelledPage, Page, Span
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.wrappers import learn
 from tests.wrappers.pages import document, product, read, taught
@@ -196,3 +196,27 @@ def test_labels_with_a_decimal_comma_for_a_page_with_a_point(labels):
 def test_numbers_that_only_tags_part():
     page = "<p><span>{}</span><span>{}</span></p>".format
     assert read(taught("dom", (page("10.99", "10.25"), {"price": "10.25"})), page("8.00", "7.50")) == {"price": "7.50"}
+
+
+def test_the_spare_rule_by_position_needs_no_class():
+    def page(name, maker):
+        facts = f'<div class="main"><p>{name}</p><p class="maker">{maker}</p><p>{name} set</p></div>'
+        return f"<div></div><div><div></div>{facts}</div>", {"maker": maker}
+
+    wrapper = taught("dom", page("Mug", "Acme"), page("Pan", "Bolt"), page("Pot", "Crux"))
+    assert read(wrapper, page("Wok", "Dune")[0].replace('class="', 'class="v2-')) == {"maker": "Dune"}
+
+
+def test_a_text_with_a_zero_less_is_reported_as_misread():
+    examples = [(f"<b>{version}</b><p>Now sold</p>", {"version": version}) for version in ("2.4", "3.5", "4.7")]
+    examples.append(("<b>1.1</b><p>Now 1.10</p>", {"version": "1.10"}))
+    wrapper = taught("dom", *examples, types={"version": Field()})
+    assert "right on 3 of 4 pages" in wrapper.summary()[0]
+
+
+def test_a_label_of_a_blank_entity_does_not_shift_the_spans():
+    page = Page.from_html("<h1>Mug</h1><p><i>&nbsp;</i> <b>Mug</b></p>")
+    start = Document(page).markdown.rindex("Mug")
+    spans = {"card": [None, Span(start, start + 3)]}
+    wrapper = learn([LabelledPage(page, {"card": {"note": "&nbsp;", "kind": "Mug"}}, spans)], "dom")
+    assert read(wrapper, "<h1>Big one</h1><p><i></i> <b>Pan</b></p>")["card"]["kind"] == "Pan"

@@ -8,6 +8,8 @@ import sys
 import pytest
 
 from emodels_pipeline.errors import EmodelsError
+from emodels_pipeline.extraction.cluster import BatchMessage
+from emodels_pipeline.extraction.template import Template
 from emodels_pipeline.wrappers import KINDS, Wrapper, load
 from tests.commands import emodels
 from tests.wrappers.pages import document, product, read, taught
@@ -59,6 +61,20 @@ def test_a_file_written_by_hand_loads(tmp_path, encoding):
 def test_a_bad_file_is_refused_by_name(tmp_path, text, message):
     with pytest.raises(EmodelsError, match=f"shop.json .*{message}"):
         load(written(tmp_path, text))
+
+
+def test_a_pass_with_two_end_rules_is_refused():
+    data = taught("softmealy-multi", ("<b>Mug</b>", {"name": "Mug"})).as_json()
+    data["fields"]["name"]["rules"]["passes"][0]["ends"] *= 2
+    with pytest.raises(EmodelsError, match="each pass needs one end rule"):
+        Wrapper.from_json(data)
+
+
+@pytest.mark.parametrize("kind", ["dom", "wien", "softmealy", "softmealy-multi", "stalker"])
+def test_a_wrapper_reaches_a_cluster_worker_whole(kind):
+    wrapper = taught(kind, ("<b>Mug</b>", {"name": "Mug"}))
+    sent = BatchMessage(pages=[], templates=(Template(wrapper, {}, "/*"),), position=0).model_dump_json()
+    assert BatchMessage.model_validate_json(sent).templates[0].wrapper.as_json() == wrapper.as_json()
 
 
 def in_a_script(seed):

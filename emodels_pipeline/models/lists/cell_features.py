@@ -10,7 +10,7 @@ from typing import get_args
 
 import numpy as np
 
-from emodels_pipeline.document.table import Indexes, Mask, hashed, ranks_within, running
+from emodels_pipeline.document.table import Indexes, hashed, ranks_within
 from emodels_pipeline.document.vocabulary import KINDS, bits_of
 from emodels_pipeline.fields.layout import layout_of
 from emodels_pipeline.fields.shown_prices import SHOWN_PRIOR, judged_price
@@ -167,15 +167,10 @@ def _price_cues(page: ListPage, row: Sequence[Cell], described: Sequence[Cell]) 
 def _contents(cells: CellTable) -> NamedFeatures:
     """Count what lies inside each cell. A post's body has prose of its own, and no avatar, date or button."""
     page, table, letters = cells.page, cells.page.table, cells.page.table.lengths
-
-    def inside(counts: Indexes | Mask) -> Indexes:
-        totals = running(counts)
-        return np.asarray(totals[cells.stop] - totals[cells.first])
-
-    sizes = inside(letters) + 1
+    sizes = cells.sum_nodes(letters) + 1
     columns: NamedFeatures = {f"in.{name}": page.regions[cells.inner] & KINDS[name] > 0 for name in _REGIONS}
     for name in ("link", "heading", "control", "quote", "hidden", "screen_reader"):
-        columns[f"holds.{name}"] = inside(letters * page.nodes_inside(name)) / sizes
+        columns[f"holds.{name}"] = cells.sum_nodes(letters * page.nodes_inside(name)) / sizes
     is_fixed = np.zeros(len(letters), bool)
     is_fixed[cells.first[cells.of_kind("element", "node") & cells.is_fixed]] = True
     # An element's own letters include those of its paragraphs and its emphasis.
@@ -183,10 +178,10 @@ def _contents(cells: CellTable) -> NamedFeatures:
     blocks = np.bincount(table.nearest(~is_paragraph)[table.owners], letters, len(table))
     own = np.where(is_paragraph, table.totals(letters * is_paragraph[table.owners]), blocks)
     return columns | {
-        "holds.dates": inside(page.has_date),
-        "holds.amounts": inside(page.has_amount),
-        "holds.fixed_texts": inside(is_fixed),
-        "holds.fixed_share": inside(is_fixed * letters) / sizes,
+        "holds.dates": cells.sum_nodes(page.has_date),
+        "holds.amounts": cells.sum_nodes(page.has_amount),
+        "holds.fixed_texts": cells.sum_nodes(is_fixed),
+        "holds.fixed_share": cells.sum_nodes(is_fixed * letters) / sizes,
         "own_text_share": own[cells.inner] / sizes,
         "is_file": page.is_file[cells.element],
         "is_paragraph": is_paragraph[cells.element],

@@ -95,6 +95,10 @@ class CellTable:
     def each(self, *kinds: CellKind) -> list[Cell]:
         return [self.all[index] for index in np.flatnonzero(self.of_kind(*kinds)).tolist()]
 
+    def sum_nodes(self, counts: Indexes | Mask) -> Indexes:
+        totals = running(counts)
+        return np.asarray(totals[self.stop] - totals[self.first])
+
     def may_hold(self, field: Field) -> Mask:
         return np.equal(self.of_kind("link", "image"), field.kind in ("url", "image"))
 

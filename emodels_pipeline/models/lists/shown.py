@@ -14,7 +14,7 @@ import numpy as np
 
 from emodels_pipeline.document.dates import parse_date
 from emodels_pipeline.document.mention import Mention
-from emodels_pipeline.document.table import Floats, Indexes, Mask, hashed, running
+from emodels_pipeline.document.table import Floats, Indexes, Mask, hashed
 from emodels_pipeline.document.urls import NOT_A_LOCATION
 from emodels_pipeline.fields.field import Field
 from emodels_pipeline.models.lists.alignment import aligned_columns
@@ -52,8 +52,7 @@ _ChosenCells = dict[int, _ChosenCell]
 def role_candidates(cells: CellTable) -> dict[str, Mask]:
     """Return the cells that are worth ranking for each role that has trees."""
     is_text, nodes, length = cells.of_kind("element", "node", "captioned"), cells.stop - cells.first, cells.length
-    digits = running(cells.page.has_digit)
-    has_digit = digits[cells.stop] > digits[cells.first]
+    has_digit = cells.sum_nodes(cells.page.has_digit) > 0
     fits_time = np.where(has_digit, (length >= 2) & (length <= 80), (length >= 5) & (length <= 24))
     is_number = np.array([cell.text.isdigit() for cell in cells.all], bool)
     # A time of day in an element of its own is the end of the date before it.

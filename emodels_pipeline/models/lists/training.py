@@ -1,7 +1,7 @@
 """Training a list model: the shipped trees, and for each choice a stage more from the dataset."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,8 +53,11 @@ def train_list_model(
             f"None of the {counted(len(sample), 'training page')} shows its labelled records as a list. "
             "If a script fills the list in, crawl with a browser, or read the pages with --records."
         )
+    learnable = [name for name, choices in cells.items() if any(choice.right.any() for choice in choices)]
+    for name in sorted(cells.keys() - learnable):
+        say(f"No row shows the labels of {name!r} as they are written, so it is sought by its name alone.")
     shipped = shipped_weights()
-    own = {name: _fitted(_start(name, fields[name]), choices) for name, choices in _learnable(cells).items()}
+    own = {name: _fitted(_start(name, fields[name]), cells[name]) for name in learnable}
     trained = replace(
         shipped, rows=_fitted(shipped.rows, rows), next=_fitted(shipped.next, links), own=own, fields=fields
     )
@@ -74,13 +77,6 @@ def _field_types(records: Sequence[Record]) -> dict[str, Field]:
         for name, label in record.items():
             labels[name].append(label)
     return {name: infer_field(values) for name, values in labels.items() if leaves(values)}
-
-
-def _learnable(cells: Mapping[str, list[Choice]]) -> dict[str, list[Choice]]:
-    learnable = {name: choices for name, choices in cells.items() if any(choice.right.any() for choice in choices)}
-    for name in sorted(cells.keys() - learnable.keys()):
-        say(f"No row shows the labels of {name!r} as they are written, so it is sought by its name alone.")
-    return learnable
 
 
 def _start(name: str, field: Field) -> Ranker:

@@ -111,6 +111,11 @@ class MultiPassRules(CatalogRules):
     kind: Literal["softmealy-multi"]
     splitters: tuple[Transducer, ...] = Field(alias="passes")
 
+    def check(self, shape: Shape) -> None:
+        super().check(shape)
+        if any(len(splitter.ends) != 1 for splitter in self.splitters):
+            raise ValueError("each pass needs one end rule")
+
 
 def learn_single_pass(name: str, shape: Shape, examples: Sequence[FieldExample]) -> SinglePassRules:
     opened, pages = splitters.page_cases(shape, examples, blanks=True)

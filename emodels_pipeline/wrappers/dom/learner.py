@@ -119,6 +119,8 @@ def _routes(name: str, shape: Shape, sample: DomSample, *, alone: bool) -> Itera
 def _choose(trials: list[_Trial]) -> list[_Trial]:
     """Return the best rule, then one of each other basis to the same place, then one to each other place."""
     best, *others = sorted(trials, key=lambda trial: (_RISK * trial.cost - fmean(trial.scores), trial.rule.select))
+    # Classes are renamed all at once, so a rule by position is independent only if it needs none.
+    others.sort(key=lambda trial: trial.rule.basis == "position" and "@class" in trial.rule.select)
     sample = best.scores.index(max(best.scores))
     beside: dict[str, _Trial] = {best.rule.basis: best}
     elsewhere: dict[object, _Trial] = {}

@@ -88,10 +88,6 @@ class DomSample(NamedTuple):
     def labels(self) -> list[str]:
         return leaves(self.label)
 
-    @property
-    def records(self) -> list[Value]:
-        return self.label if isinstance(self.label, list) else []
-
     def part(self, key: str | int, label: Value, scope: DomScope | None = None) -> "DomSample":
         spans = {address[1:]: span for address, span in self.spans.items() if address[0] == key}
         return DomSample(scope or self.scope, label, spans)

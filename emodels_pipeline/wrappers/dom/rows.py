@@ -37,15 +37,16 @@ class _ListSample:
 
     def __init__(self, sample: DomSample, shape: Shape) -> None:
         self.sample = sample
+        self.labels = sample.label if isinstance(sample.label, list) else []
         # The fields that have the most different values best tell the records apart.
-        self._variety = Counter(key for key, _ in {value for record in sample.records for value in addressed(record)})
-        self.covers = {at: self._cover(at, shape) for at in spread(range(len(sample.records)), _MAX_RECORDS)}
+        self._variety = Counter(key for key, _ in {value for record in self.labels for value in addressed(record)})
+        self.covers = {at: self._cover(at, shape) for at in spread(range(len(self.labels)), _MAX_RECORDS)}
         pairs = [(held, at, row) for at, cover in self.covers.items() for row, held in cover.items()]
         self._pairs = sorted(pairs, key=lambda pair: -pair[0])
 
     def _cover(self, at: int, shape: Shape) -> dict[Row, float]:
         # Equal values count once, since each would be found at the place of the other.
-        labels = spread([*{label: key for key, label in addressed(self.sample.records[at])}.items()], _MAX_VALUES)
+        labels = spread([*{label: key for key, label in addressed(self.labels[at])}.items()], _MAX_VALUES)
         values = {key: self.sample.places((at, *key), label, shape.each.at(column_of(key))) for label, key in labels}
         cover: dict[Row, float] = defaultdict(float)
         # A value that stands in many places does not tell which row is its record's.
@@ -55,7 +56,7 @@ class _ListSample:
                 if not isinstance(holder, Datum):
                     for row in _lineage(holder if isinstance(holder, JsonPart) else element_of(holder)):
                         costs.setdefault(row, cost)
-            weight = 0.75 + 0.25 * self._variety[key] / len(self.sample.records)
+            weight = 0.75 + 0.25 * self._variety[key] / len(self.labels)
             for row, cost in costs.items():
                 # A cost of 2 or more is that of a place away from the label's span, or deep inside a text.
                 cover[row] += weight / (1 + max(cost, 0) // 2)
@@ -92,7 +93,7 @@ class _ListSample:
             share = len(wanted & {*rows}) / (len(wanted) + len({*rows} - wanted) / 2)
             share *= 1 if len(rows) > len(paired) == len(self.covers) else 0.3
         else:
-            share = 2 / max(1 + len(rows) / (len(self.sample.records) or 1), 2)
+            share = 2 / max(1 + len(rows) / (len(self.labels) or 1), 2)
         # A record that has no element of its own has its other values beside the row, unlike its copy in a menu.
         beside = sum(self.covers[at].get(parent, 0) for at, row in paired.items() for parent in _lineage(row)[1:2])
         return share * len(paired), share * (sum(self.covers[at][row] for at, row in paired.items()) + 0.1 * beside)
@@ -103,7 +104,7 @@ class _ListSample:
 
     def records(self, rows: Sequence[Row]) -> list[DomSample]:
         scopes = dict(zip(rows, self.sample.scope.rows(rows), strict=True))
-        return [self.sample.part(at, self.sample.records[at], scopes[row]) for at, row in self.paired(rows).items()]
+        return [self.sample.part(at, self.labels[at], scopes[row]) for at, row in self.paired(rows).items()]
 
 
 def row_choices(
@@ -137,12 +138,15 @@ def _routes(name: str, lists: Sequence[_ListSample], kind: type[Row]) -> Iterato
     return chain.from_iterable(map(most_proposed, proposals))
 
 
-def unlabelled_rows(example: FieldExample, shape: Shape) -> int:
-    """Count the rows of a page that look like those of a list's label, beyond as many as it has."""
-    own = _ListSample(DomSample(DomScope(example.document), example.label, example.spans), shape)
-    options = [[*own.alike([row])] for at in [*own.covers][:1] for row in own.candidates(at, HtmlElement)]
-    rows = max(options, key=lambda rows: own.fit(rows, partial=True)[1], default=[])
-    return max(len(rows) - len(own.sample.records), 0)
+def unlabelled_rows_hint(shape: Shape, examples: Sequence[FieldExample]) -> str:
+    """Advise `--partial` if a page has many more rows that look like those of a list's label."""
+    for example in spread(examples, 3):
+        own = _ListSample(DomSample(DomScope(example.document), example.label, example.spans), shape)
+        options = [[*own.alike([row])] for at in [*own.covers][:1] for row in own.candidates(at, HtmlElement)]
+        rows = max(options, key=lambda rows: own.fit(rows, partial=True)[1], default=[])
+        if 2 * (more := len(rows) - len(own.labels)) >= max(len(own.labels), 3):
+            return f" {more} more rows of the page {example.name} look alike: to read them all, use --partial."
+    return ""
 
 
 def _lineage(row: Row) -> Sequence[Row]:
