@@ -92,7 +92,8 @@ class SlotVote:
         # A role has cues of its own, which know a sale's price from the one that is captioned "Price".
         weight = 0.5 if role_of(name, field) and max(support.values(), default=0) >= _DOUBTFUL else 1.0
         for slot, found in self._slots.items():
-            if known and not known.is_closed and len({texts[0].text for texts in found.values()}) == 1:
+            is_constant = len({texts[0].text for texts in found.values()}) == 1
+            if is_constant and ((known and not known.is_closed) or _leads_elsewhere(found)):
                 continue
             evidence = weight * self._likeness(name, slot, found)
             if known and known.caption and slot.caption == caption_key(known.caption):
@@ -154,6 +155,8 @@ class SlotVote:
         values, known = {str(result.item.get(name)) for result in results}, self._known.get(name)
         is_doubtful = fmean(confidence_of(result, name) for result in results) < (_CONFIDENT if known else _DOUBTFUL)
         may_be_fixed = known.is_closed if known else bool(role_of(name, self._types[name]))
+        holding = self._holding(self._documents[0], name, min(values))
+        is_doubtful |= any(_leads_elsewhere(self._slots[slot]) for slot in holding)
         return len(results) >= FEWEST_VOTERS and len(values) == 1 and is_doubtful and not may_be_fixed
 
     def _holding(self, document: Document, name: str, value: Value) -> list[Slot]:
@@ -174,6 +177,11 @@ class SlotVote:
         is_whole = field.is_list or field.is_checked or chosen.slot.is_prose or _PLURAL.fullmatch(chosen.name)
         confidence = round(min(max(chosen.score, _DOUBTFUL), _MOST_CONFIDENT), 3)
         return read_slots(document, {chosen.name: (field, texts if is_whole else texts[:1])}, confidence, "model")
+
+
+def _leads_elsewhere(found: Mapping[Document, Sequence[OutlineText]]) -> bool:
+    """One text that links to another address on each page, as "more" does, only points to a value."""
+    return len({link.get("href") for texts in found.values() if (link := texts[0].link) is not None}) > len(found) / 2
 
 
 def _alike(word: str, other: str) -> float:

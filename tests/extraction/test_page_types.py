@@ -167,3 +167,10 @@ def test_a_plural_name_gives_whole_lists_of_links_though_the_first_pages_have_on
     items = [result.item for result in Extractor.for_fields("speakers,seats").extract_many(map(page, range(17)))]
     assert items[1] == {"speakers": [NAMES[1]], "seats": "31"}
     assert sorted(items[16]["speakers"]) == sorted([NAMES[14], NAMES[16]])
+
+
+def test_a_link_that_every_page_has_after_a_caption_is_no_value():
+    html = "<h1>{}</h1><p>A {}.0L V6 with {}0 hp.</p><dl><dt>Fuel economy</dt><dd><a href='/mpg/{}'>more</a></dd></dl>"
+    pages = [Page.from_html(html.format(NAMES[n], n + 1, n + 20, n), f"https://cars.example/{n}") for n in range(6)]
+    results = Extractor.for_fields(["name", "fuel_economy"]).extract_many(pages)
+    assert [result.item["fuel_economy"] for result in results] == [None] * 6
