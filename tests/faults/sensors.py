@@ -1,12 +1,12 @@
 """The daemon's work in one process that is quick to start: the real sensors, and the runs that they ask for."""
 
-from emodels_pipeline.assets import instance, sensors
+from emodels_pipeline.assets import instance, requests, sensors
 from tests.assets.projects import launch, tick
 
 
 def run_until_idle():
     """Go on without the daemon's pauses. A run that fails raises its error."""
-    sensors.RETRY_SECONDS = sensors.QUIET_SECONDS = instance.START_SECONDS = 0
+    requests.RETRY_SECONDS = sensors.QUIET_SECONDS = instance.START_SECONDS = 0
     is_idle = False
     while not is_idle:
         is_idle = True
