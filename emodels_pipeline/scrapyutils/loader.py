@@ -24,6 +24,8 @@ from emodels_pipeline.scrapyutils.tracing import Traced, select, trace, trace_se
 from emodels_pipeline.scrapyutils.values import as_label, item_values
 from emodels_pipeline.store.item_files import first_spans
 
+__all__ = ["ExtractItemLoader"]
+
 logger = logging.getLogger(__name__)
 
 # The loaders of a list page share one rendering of it.
