@@ -153,11 +153,12 @@ class SlotVote:
     def _is_boilerplate(self, name: str, results: Sequence[Result]) -> bool:
         """Where a field is absent, the model is apt to offer one of the template's fixed texts."""
         values, known = {str(result.item.get(name)) for result in results}, self._known.get(name)
-        is_doubtful = fmean(confidence_of(result, name) for result in results) < (_CONFIDENT if known else _DOUBTFUL)
         may_be_fixed = known.is_closed if known else bool(role_of(name, self._types[name]))
-        holding = self._holding(self._documents[0], name, min(values))
-        is_doubtful |= any(_leads_elsewhere(self._slots[slot]) for slot in holding)
-        return len(results) >= FEWEST_VOTERS and len(values) == 1 and is_doubtful and not may_be_fixed
+        if len(results) < FEWEST_VOTERS or len(values) > 1 or may_be_fixed:
+            return False
+        if fmean(confidence_of(result, name) for result in results) < (_CONFIDENT if known else _DOUBTFUL):
+            return True
+        return any(_leads_elsewhere(self._slots[one]) for one in self._holding(self._documents[0], name, min(values)))
 
     def _holding(self, document: Document, name: str, value: Value) -> list[Slot]:
         """Return the slots of a page that have a value, or a part of a list, and not much else."""
